@@ -1,0 +1,1 @@
+//! Makes every tool call of a local model fit the tool's schema.

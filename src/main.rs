@@ -1,0 +1,3 @@
+//! The `tooljig` binary.
+
+fn main() {}
