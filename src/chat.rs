@@ -1,0 +1,13 @@
+//! The request, event and call types that every client protocol and every backend share.
+
+mod error;
+mod event;
+mod reply;
+mod request;
+mod tool;
+
+pub(crate) use error::{ApiError, ErrorKind};
+pub(crate) use event::{Delivery, Event, Extra, Finish, Input, Usage};
+pub(crate) use reply::{Choice, Reply, Summary};
+pub(crate) use request::{OutputSpec, Request, ToolChoice, Wire};
+pub(crate) use tool::{Call, InputKind, Tool, ToolSpec, Toolset};

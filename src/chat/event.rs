@@ -1,0 +1,119 @@
+//! What a turn tells its client, piece by piece.
+
+use serde_json::{Map, Value};
+
+use super::Wire;
+use crate::json::Fields;
+
+/// One step of one choice of a reply. Calls come after the last text, and `Finish` comes last.
+#[derive(Clone, Debug)]
+pub(crate) enum Event {
+    Reasoning(String),
+    Text(String),
+    Call(Delivery),
+    Finish(Finish),
+    /// Fields that we don't know. They belong with the next event, and mean something only to a client of that wire.
+    Extra(Wire, Extra),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Extra {
+    /// Beside `choices`, or beside Ollama's `message`.
+    Reply(Fields),
+    /// Beside `delta` or `message`, such as `logprobs`.
+    Choice(Fields),
+    /// Beside `content`, such as `refusal` or `images`.
+    Message(Fields),
+    /// The key under which this server's own clients look for reasoning.
+    ReasoningKey(&'static str),
+}
+
+/// A whole call that may reach the client, under the client's own names.
+#[derive(Clone, Debug)]
+pub(crate) struct Delivery {
+    /// Unique within the conversation.
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) input: Input,
+    /// Fields that a Chat Completions server put beside `function`.
+    pub(crate) extra: Fields,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) enum Input {
+    /// The text of a JSON object. Only a call that went unchecked can hold anything else.
+    Json(String),
+    Text(String),
+}
+
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub(crate) enum Finish {
+    #[default]
+    Stop,
+    ToolCalls,
+    /// The token limit cut the reply off.
+    Length,
+    /// A reason of the server's own, such as `content_filter` or `unload`.
+    Other(String),
+}
+
+/// What one generation cost, or all the generations of a turn.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Usage {
+    pub(crate) prompt_tokens: u64,
+    pub(crate) completion_tokens: u64,
+    /// The format of `details`.
+    pub(crate) wire: Wire,
+    /// The server's other counts: token details, or Ollama's durations.
+    pub(crate) details: Map<String, Value>,
+}
+
+impl Usage {
+    pub(crate) fn total_tokens(&self) -> u64 {
+        self.prompt_tokens.saturating_add(self.completion_tokens)
+    }
+
+    /// How many of the prompt tokens came from the server's cache.
+    pub(crate) fn cached_tokens(&self) -> u64 {
+        self.details.get("prompt_tokens_details").and_then(|details| details["cached_tokens"].as_u64()).unwrap_or(0)
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
+        self.completion_tokens = self.completion_tokens.saturating_add(other.completion_tokens);
+        self.wire = other.wire;
+        add_counts(&mut self.details, other.details);
+    }
+}
+
+fn add_counts(sum: &mut Map<String, Value>, more: Map<String, Value>) {
+    for (key, value) in more {
+        match (sum.entry(key).or_insert(Value::Null), value) {
+            (Value::Object(sum), Value::Object(more)) => add_counts(sum, more),
+            (slot, value) => {
+                *slot = slot.as_u64().zip(value.as_u64()).map_or(value, |(a, b)| a.saturating_add(b).into());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn usage_sums_nested_details() {
+        let usage = |cached: u64| Usage {
+            prompt_tokens: 10,
+            completion_tokens: 2,
+            wire: Wire::OpenAi,
+            details: json!({"prompt_tokens_details": {"cached_tokens": cached}}).as_object().unwrap().clone(),
+        };
+        let mut sum = usage(1);
+        sum.add(usage(9));
+        assert_eq!((sum.total_tokens(), sum.cached_tokens()), (24, 10));
+    }
+}

@@ -1,0 +1,49 @@
+//! A chat request, with what a turn must know lifted out and everything else left raw.
+
+use super::ToolSpec;
+use crate::json::{Fields, Raw};
+
+/// The two message formats that model servers speak. Other client protocols are converted to [`Wire::OpenAi`].
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) enum Wire {
+    /// Chat Completions.
+    #[default]
+    OpenAi,
+    /// Ollama's `/api/chat`.
+    Ollama,
+}
+
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub(crate) enum ToolChoice {
+    #[default]
+    Auto,
+    None,
+    Required,
+    /// One tool, by its [flat name](ToolSpec::flat_name).
+    Named(String),
+}
+
+/// Structured output: the answer must be JSON that fits `schema`.
+#[derive(Clone, Debug)]
+pub(crate) struct OutputSpec {
+    pub(crate) name: Option<String>,
+    pub(crate) schema: Raw,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Request {
+    /// Empty if the client named none, which llama.cpp allows.
+    pub(crate) model: String,
+    /// The format of `messages` and `settings`.
+    pub(crate) wire: Wire,
+    pub(crate) messages: Vec<Raw>,
+    /// Every field that has no place of its own here: sampling, limits, JSON mode, and fields that we don't know.
+    pub(crate) settings: Fields,
+    pub(crate) tools: Vec<ToolSpec>,
+    pub(crate) tool_choice: ToolChoice,
+    pub(crate) parallel_calls: Option<bool>,
+    pub(crate) output: Option<OutputSpec>,
+    /// Whether the client wants the model to think, if it said so. Each backend has its own switch for this.
+    pub(crate) thinking: Option<bool>,
+    pub(crate) stream: bool,
+}

@@ -1,0 +1,83 @@
+//! Tools, as the client declares them and as a turn checks against them, and the calls that a model writes.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::json::{Fields, Raw};
+use crate::schema::Schema;
+
+/// What the client's tool takes.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+pub(crate) enum InputKind {
+    #[default]
+    Json,
+    /// Plain text. Local models know only JSON tools, so they write it as the argument [`ToolSpec::TEXT_KEY`].
+    Text,
+}
+
+/// A tool as the client declared it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ToolSpec {
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) description: Option<String>,
+    /// `None` for a tool that takes no arguments, or takes text.
+    pub(crate) parameters: Option<Raw>,
+    pub(crate) input: InputKind,
+    /// Other fields of the function object, such as `strict`. They go to the server unread.
+    pub(crate) extra: Fields,
+}
+
+impl ToolSpec {
+    pub(crate) const TEXT_KEY: &str = "input";
+
+    /// The one name by which a model knows a tool, since no chat template has namespaces.
+    pub(crate) fn flat_name(namespace: Option<&str>, name: &str) -> String {
+        match namespace {
+            Some(namespace) => format!("{}__{name}", namespace.trim_end_matches('_')),
+            None => name.to_owned(),
+        }
+    }
+}
+
+/// A tool whose calls can be checked.
+#[derive(Debug)]
+pub(crate) struct Tool {
+    /// The name that the model sees.
+    pub(crate) name: String,
+    pub(crate) schema: Arc<Schema>,
+}
+
+/// The tools on offer in one turn, in the client's order.
+#[derive(Debug, Default)]
+pub(crate) struct Toolset(IndexMap<String, Tool>);
+
+impl Toolset {
+    pub(crate) fn get(&self, name: &str) -> Option<&Tool> {
+        self.0.get(name)
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &Tool> + Clone {
+        self.0.values()
+    }
+}
+
+impl FromIterator<Tool> for Toolset {
+    fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
+        Self(tools.into_iter().map(|tool| (tool.name.clone(), tool)).collect())
+    }
+}
+
+/// A call as a model wrote it. Its name may be no tool's, and its arguments may not be JSON.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub(crate) struct Call {
+    pub(crate) name: String,
+    pub(crate) arguments: String,
+}
+
+impl Call {
+    pub(crate) fn new(name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self { name: name.into(), arguments: arguments.into() }
+    }
+}

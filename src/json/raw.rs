@@ -1,0 +1,143 @@
+//! Objects whose values stay unparsed text until somebody asks for them.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// One JSON value, byte for byte as it was written.
+pub(crate) type Raw = Box<RawValue>;
+
+/// Serialises one of our own values. Those have only string keys, so this cannot fail.
+pub(crate) fn to_raw(value: &(impl Serialize + ?Sized)) -> Raw {
+    serde_json::value::to_raw_value(value).unwrap_or_default()
+}
+
+/// A field holds another kind of value than its API documents.
+#[derive(Debug, thiserror::Error)]
+#[error("`{key}`: {reason}")]
+pub(crate) struct FieldError {
+    key: String,
+    reason: String,
+}
+
+impl FieldError {
+    pub(crate) fn new(key: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { key: key.into(), reason: reason.into() }
+    }
+
+    /// Names the place of the object that holds the field, such as `messages[2]`.
+    pub(crate) fn within(self, parent: impl std::fmt::Display) -> Self {
+        Self { key: format!("{parent}.{}", self.key), ..self }
+    }
+}
+
+/// Reads `raw`, which stands at `key`, as a `T`.
+fn read<'a, T: Deserialize<'a>>(key: &str, raw: &'a RawValue) -> Result<Option<T>, FieldError> {
+    serde_json::from_str(raw.get()).map_err(|error| {
+        // The position counts from the start of the value, which would only mislead.
+        let reason = error.to_string();
+        FieldError::new(key, reason.rsplit_once(" at line ").map_or(reason.as_str(), |(cause, _)| cause))
+    })
+}
+
+/// The fields of one object, in their order. A `null` reads as absent, as every chat API has it.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(transparent)]
+pub(crate) struct Fields(IndexMap<String, Raw>);
+
+impl Fields {
+    pub(crate) fn parse(json: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(json)
+    }
+
+    /// The fields of `raw`, if it is an object.
+    pub(crate) fn of(raw: &RawValue) -> Option<Self> {
+        serde_json::from_str(raw.get()).ok()
+    }
+
+    pub(crate) fn raw(&self, key: &str) -> Option<&RawValue> {
+        self.0.get(key).map(AsRef::as_ref).filter(|raw| raw.get() != "null")
+    }
+
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.raw(key).is_some()
+    }
+
+    pub(crate) fn get<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<Option<T>, FieldError> {
+        self.raw(key).map_or(Ok(None), |raw| read(key, raw))
+    }
+
+    /// Like [`get`](Self::get), where a value of the wrong type is as good as none.
+    pub(crate) fn peek<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Option<T> {
+        self.get(key).ok().flatten()
+    }
+
+    pub(crate) fn remove(&mut self, key: &str) -> Option<Raw> {
+        self.0.shift_remove(key).filter(|raw| raw.get() != "null")
+    }
+
+    pub(crate) fn take<T: for<'a> Deserialize<'a>>(&mut self, key: &str) -> Result<Option<T>, FieldError> {
+        self.remove(key).map_or(Ok(None), |raw| read(key, &raw))
+    }
+
+    pub(crate) fn require<T: for<'a> Deserialize<'a>>(&mut self, key: &str) -> Result<T, FieldError> {
+        self.take(key)?.ok_or_else(|| FieldError::new(key, "this field is required"))
+    }
+
+    pub(crate) fn set(&mut self, key: &str, value: &(impl Serialize + ?Sized)) {
+        self.set_raw(key, to_raw(value));
+    }
+
+    pub(crate) fn set_raw(&mut self, key: &str, value: Raw) {
+        self.0.insert(key.to_owned(), value);
+    }
+
+    #[must_use]
+    pub(crate) fn with(mut self, key: &str, value: &(impl Serialize + ?Sized)) -> Self {
+        self.set(key, value);
+        self
+    }
+
+    /// Adds `other`'s fields, which win a clash.
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&str, &RawValue) -> bool) {
+        self.0.retain(|key, value| keep(key, value));
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn untouched_values_keep_their_bytes_and_order() {
+        let mut fields = Fields::parse(br#"{"z": 1.10, "gone": 1, "a": {"big":  123456789012345678901}}"#).unwrap();
+        fields.remove("gone");
+        assert_eq!(fields.to_bytes(), br#"{"z":1.10,"a":{"big":  123456789012345678901}}"#);
+    }
+
+    #[test]
+    fn null_reads_as_absent() {
+        let mut fields = Fields::parse(br#"{"n": null}"#).unwrap();
+        assert!(!fields.has("n"));
+        assert_eq!(fields.require::<u32>("n").unwrap_err().to_string(), "`n`: this field is required");
+    }
+
+    #[test]
+    fn a_wrong_type_names_its_field() {
+        let fields = Fields::parse(br#"{"stream": 3}"#).unwrap();
+        let error = fields.get::<bool>("stream").unwrap_err().within("body");
+        assert_eq!(error.to_string(), "`body.stream`: invalid type: integer `3`, expected a boolean");
+    }
+}

@@ -1,0 +1,51 @@
+//! One adapter per client API. Each reads its requests into [`Request`] and writes a turn's events back.
+
+use crate::chat::{ApiError, Event, Reply, Request, Summary, Wire};
+
+/// What a reply needs from outside, since adapters read no clock and draw no random numbers.
+#[derive(Clone, Debug)]
+pub(crate) struct Stamp {
+    /// Letters and digits, unique to this request.
+    pub(crate) id: String,
+    pub(crate) time: jiff::Timestamp,
+}
+
+pub(crate) trait Protocol: Sync {
+    /// For the log.
+    fn name(&self) -> &'static str;
+
+    /// The server format that is this very protocol, if there is one. Such a server's replies can be relayed.
+    fn native_wire(&self) -> Option<Wire>;
+
+    fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError>;
+
+    /// The JSON body of an error reply.
+    fn error(&self, error: &ApiError) -> Vec<u8>;
+}
+
+/// A request, and the writer of its reply.
+pub(crate) struct Exchange {
+    pub(crate) request: Request,
+    pub(crate) writer: Box<dyn Writer>,
+    /// The types of the tools that were left out because only their vendor can run them, such as `web_search`.
+    pub(crate) hosted_tools: Vec<String>,
+}
+
+/// Writes one reply: either [`whole`](Self::whole), or a stream that ends with [`end`](Self::end) or
+/// [`fail`](Self::fail). Any of the stream methods can be the first one called.
+pub(crate) trait Writer: Send {
+    /// The JSON body of a reply that is not streamed.
+    fn whole(&mut self, reply: Reply) -> Vec<u8>;
+
+    fn stream_content_type(&self) -> &'static str;
+
+    fn event(&mut self, choice: usize, event: Event, out: &mut Vec<u8>);
+
+    /// Something that changes nothing, and that this protocol's clients take as a sign of life.
+    fn keep_alive(&mut self, out: &mut Vec<u8>);
+
+    fn end(&mut self, summary: &Summary, out: &mut Vec<u8>);
+
+    /// Ends a stream whose status line has already been sent.
+    fn fail(&mut self, error: &ApiError, out: &mut Vec<u8>);
+}
