@@ -2,8 +2,10 @@
 
 mod chat;
 mod framing;
+mod grammar;
 mod json;
 mod protocol;
 mod schema;
 
+pub use grammar::Grammar;
 pub use schema::{Schema, UnknownKeys};
