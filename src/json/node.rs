@@ -1,0 +1,94 @@
+//! A JSON tree that loses nothing a repair must keep: key order, repeated keys and each number's text.
+
+use std::fmt::{self, Write};
+
+use serde_json::{Number, Value};
+
+use super::reader::{Reader, Syntax, SyntaxError};
+
+/// One JSON value.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(crate) enum Node {
+    Null,
+    Bool(bool),
+    /// A JSON number, as it was written.
+    Number(String),
+    String(String),
+    Array(Vec<Node>),
+    Object(Vec<(String, Node)>),
+}
+
+impl Node {
+    /// Reads text that is exactly one value of strict JSON.
+    pub(crate) fn parse(text: &str) -> Result<Self, SyntaxError> {
+        Reader::new(text, Syntax::Strict).whole()
+    }
+
+    /// The first member called `key`, if this is an object.
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
+        let Self::Object(members) = self else { return None };
+        members.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    pub(crate) fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    /// The value that a validator sees. The last of two equal keys wins, and a number that no 64-bit type holds becomes
+    /// the nearest finite float.
+    pub(crate) fn to_value(&self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(value) => Value::Bool(*value),
+            Self::Number(text) => match text.parse::<Number>() {
+                Ok(number) => Value::Number(number),
+                Err(_) if text.starts_with('-') => f64::MIN.into(),
+                Err(_) => f64::MAX.into(),
+            },
+            Self::String(text) => Value::String(text.clone()),
+            Self::Array(items) => items.iter().map(Self::to_value).collect(),
+            Self::Object(members) => members.iter().map(|(key, value)| (key.clone(), value.to_value())).collect(),
+        }
+    }
+}
+
+impl From<&Value> for Node {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(*value),
+            Value::Number(number) => Self::Number(number.to_string()),
+            Value::String(text) => Self::String(text.clone()),
+            Value::Array(items) => Self::Array(items.iter().map(Self::from).collect()),
+            Value::Object(map) => Self::Object(map.iter().map(|(key, value)| (key.clone(), value.into())).collect()),
+        }
+    }
+}
+
+/// Compact JSON.
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quoted = |text: &str| serde_json::to_string(text).map_err(|_| fmt::Error);
+        let comma = |index| if index == 0 { "" } else { "," };
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Bool(value) => write!(f, "{value}"),
+            Self::Number(text) => f.write_str(text),
+            Self::String(text) => f.write_str(&quoted(text)?),
+            Self::Array(items) => {
+                f.write_char('[')?;
+                for (index, item) in items.iter().enumerate() {
+                    write!(f, "{}{item}", comma(index))?;
+                }
+                f.write_char(']')
+            }
+            Self::Object(members) => {
+                f.write_char('{')?;
+                for (index, (key, value)) in members.iter().enumerate() {
+                    write!(f, "{}{}:{value}", comma(index), quoted(key)?)?;
+                }
+                f.write_char('}')
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Strings, and the question of what a backslash in one was meant to be.
+
+use super::{Reader, SyntaxError};
+
+/// Opening and closing quotes, the longest first.
+const LENIENT_QUOTES: [(&str, &str); 5] = [("\"\"\"", "\"\"\""), ("'''", "'''"), ("\"", "\""), ("'", "'"), ("“", "”")];
+
+/// Something in a string that shows whether its writer was escaping it or writing it out as it is.
+#[derive(Clone, Copy)]
+enum Clue {
+    /// An escape with a meaning, other than that of a quote.
+    Escape,
+    EscapedNewline,
+    RawNewline,
+    /// A backslash that escapes nothing, as in `\d` or `C:\Work`.
+    LiteralBackslash,
+    /// `\'` where a bare `'` would have done.
+    EscapedApostrophe,
+    BareApostrophe,
+    /// An escape of another language, such as `\x1b` or Markdown's `\_`, which may be meant either way.
+    ForeignEscape,
+}
+
+#[derive(Default)]
+struct Clues(u8);
+
+impl Clues {
+    fn add(&mut self, clue: Clue) {
+        self.0 |= 1 << clue as u8;
+    }
+
+    fn has(&self, clue: Clue) -> bool {
+        self.0 & (1 << clue as u8) != 0
+    }
+
+    /// In `D:\Work\new.txt` the `\W` says that nothing is escaped, so the `\n` is no line break; or is it?
+    fn conflict(&self) -> bool {
+        self.has(Clue::ForeignEscape)
+            || (self.has(Clue::LiteralBackslash) && (self.has(Clue::Escape) || self.has(Clue::EscapedApostrophe)))
+            || (self.has(Clue::RawNewline) && self.has(Clue::EscapedNewline))
+            || (self.has(Clue::BareApostrophe) && self.has(Clue::EscapedApostrophe))
+    }
+}
+
+impl Reader<'_> {
+    /// The string that starts here, if one does.
+    pub(super) fn string(&mut self) -> Result<Option<String>, SyntaxError> {
+        if !self.lenient {
+            return self.eat("\"").then(|| self.escaped_until("\"")).transpose();
+        }
+        let raw = (self.rest().starts_with("r\"") || self.rest().starts_with("r'")) && self.eat("r");
+        let Some((_, close)) = LENIENT_QUOTES.into_iter().find(|(open, _)| self.eat(open)) else { return Ok(None) };
+        if raw { self.raw_until(close) } else { self.escaped_until(close) }.map(Some)
+    }
+
+    fn next_char(&mut self) -> Result<char, SyntaxError> {
+        let next = self.rest().chars().next().ok_or(SyntaxError::Truncated)?;
+        self.at += next.len_utf8();
+        Ok(next)
+    }
+
+    /// Python's `r"..."`, where a backslash stays but still keeps the next quote from closing the string.
+    fn raw_until(&mut self, close: &str) -> Result<String, SyntaxError> {
+        let start = self.at;
+        while !self.eat(close) {
+            if self.next_char()? == '\\' {
+                self.next_char()?;
+            }
+        }
+        Ok(self.text[start..self.at - close.len()].to_owned())
+    }
+
+    fn escaped_until(&mut self, close: &str) -> Result<String, SyntaxError> {
+        let start = self.at;
+        let mut text = String::new();
+        let mut clues = Clues::default();
+        loop {
+            text.push_str(self.take_while(|c| c >= ' ' && !matches!(c, '\\' | '"' | '\'' | '”')));
+            if self.eat(close) {
+                return if clues.conflict() { Err(SyntaxError::AmbiguousEscape { at: start }) } else { Ok(text) };
+            }
+            let at = self.at;
+            let next = self.next_char()?;
+            match next {
+                '\\' => {
+                    text.push(self.escape(close, &mut clues)?);
+                    continue;
+                }
+                '\0'..' ' if !self.lenient => {
+                    return Err(SyntaxError::Unexpected { wanted: "an escape such as \\n", at });
+                }
+                // Between triple quotes, raw and escaped line breaks are both normal.
+                '\n' if !matches!(close, "\"\"\"" | "'''") => clues.add(Clue::RawNewline),
+                '\'' => clues.add(Clue::BareApostrophe),
+                _ => {}
+            }
+            text.push(next);
+        }
+    }
+
+    /// What the backslash just read stands for, with as much of what follows as belongs to it.
+    fn escape(&mut self, close: &str, clues: &mut Clues) -> Result<char, SyntaxError> {
+        let after = self.at;
+        let python = close.starts_with('\'');
+        let letter = self.next_char()?;
+        let meant = match letter {
+            '"' => return Ok('"'),
+            '\'' if self.lenient => {
+                if !python {
+                    clues.add(Clue::EscapedApostrophe);
+                }
+                return Ok('\'');
+            }
+            '\\' | '/' => Some(letter),
+            'b' => Some('\u{8}'),
+            'f' => Some('\u{c}'),
+            'n' => Some('\n'),
+            'r' => Some('\r'),
+            't' => Some('\t'),
+            'u' => self.utf16(after - 1)?,
+            'x' if python => self.hex(2)?.and_then(char::from_u32),
+            'U' if python => self.hex(8)?.and_then(char::from_u32),
+            _ => None,
+        };
+        if let Some(meant) = meant {
+            clues.add(Clue::Escape);
+            if letter == 'n' {
+                clues.add(Clue::EscapedNewline);
+            }
+            return Ok(meant);
+        }
+        self.at = after;
+        if !self.lenient {
+            return Err(SyntaxError::Unexpected { wanted: "a JSON escape (a literal backslash is \\\\)", at: after });
+        }
+        clues.add(if is_foreign_escape(self.rest()) { Clue::ForeignEscape } else { Clue::LiteralBackslash });
+        Ok('\\')
+    }
+
+    /// The character of a `\u` escape that starts at byte `at`, or `None` if no four digits follow.
+    fn utf16(&mut self, at: usize) -> Result<Option<char>, SyntaxError> {
+        let Some(mut code) = self.hex(4)? else { return Ok(None) };
+        if (0xD800..0xDC00).contains(&code) {
+            if matches!(self.rest(), "" | "\\") {
+                return Err(SyntaxError::Truncated);
+            }
+            if self.eat("\\u")
+                && let Some(low @ 0xDC00..0xE000) = self.hex(4)?
+            {
+                code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+            }
+        }
+        char::from_u32(code).map(Some).ok_or(SyntaxError::LoneSurrogate { at })
+    }
+
+    fn hex(&mut self, digits: usize) -> Result<Option<u32>, SyntaxError> {
+        let rest = self.rest();
+        if !rest.bytes().take(digits).all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let digits = rest.get(..digits).ok_or(SyntaxError::Truncated)?;
+        self.at += digits.len();
+        Ok(u32::from_str_radix(digits, 16).ok())
+    }
+}
+
+/// Whether the text after a backslash is an escape in Python, JavaScript, Markdown or a shell.
+fn is_foreign_escape(after: &str) -> bool {
+    match after.as_bytes() {
+        [b'x' | b'u' | b'U', first, second, ..] if first.is_ascii_hexdigit() && second.is_ascii_hexdigit() => true,
+        [b'u', b'{', ..] | [b'e', b'[', ..] | [b'0' | b'_' | b'`' | b'\n' | b'\r', ..] => true,
+        _ => false,
+    }
+}
