@@ -1,5 +1,17 @@
 //! One adapter per client API. Each reads its requests into [`Request`] and writes a turn's events back.
 
+mod body;
+mod extras;
+mod ollama_chat;
+mod openai_chat;
+mod openai_error;
+#[cfg(test)]
+mod testing;
+mod tools;
+
+pub(crate) use ollama_chat::OllamaChat;
+pub(crate) use openai_chat::OpenAiChat;
+
 use crate::chat::{ApiError, Event, Reply, Request, Summary, Wire};
 
 /// What a reply needs from outside, since adapters read no clock and draw no random numbers.

@@ -1,0 +1,39 @@
+//! Reading a request body, so that each complaint names the place of the field at fault.
+
+use crate::chat::ApiError;
+use crate::json::{FieldError, Fields};
+
+pub(super) fn parse(body: &[u8]) -> Result<Fields, ApiError> {
+    Fields::parse(body).map_err(|error| ApiError::bad_request(format!("the body is not a JSON object: {error}")))
+}
+
+/// Takes the list of objects at `key`, if there is one, and reads each in turn.
+pub(super) fn each(
+    fields: &mut Fields,
+    key: &str,
+    mut read: impl FnMut(Fields) -> Result<(), FieldError>,
+) -> Result<(), FieldError> {
+    let items: Vec<Fields> = fields.take(key)?.unwrap_or_default();
+    items
+        .into_iter()
+        .enumerate()
+        .try_for_each(|(index, item)| read(item).map_err(|error| error.within(format_args!("{key}[{index}]"))))
+}
+
+/// Takes the object at `key`, if there is one, and reads it.
+pub(super) fn nested<T>(
+    fields: &mut Fields,
+    key: &str,
+    read: impl FnOnce(Fields) -> Result<T, FieldError>,
+) -> Result<Option<T>, FieldError> {
+    fields.take(key)?.map(read).transpose().map_err(|error| error.within(key))
+}
+
+/// Like [`nested`], for an object that must be there.
+pub(super) fn required<T>(
+    fields: &mut Fields,
+    key: &str,
+    read: impl FnOnce(Fields) -> Result<T, FieldError>,
+) -> Result<T, FieldError> {
+    read(fields.require(key)?).map_err(|error| error.within(key))
+}

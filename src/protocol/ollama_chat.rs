@@ -1,0 +1,59 @@
+//! Ollama's own API: `POST /api/chat`.
+
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use self::writer::OllamaWriter;
+use super::tools::Offer;
+use super::{Exchange, Protocol, Stamp, body};
+use crate::chat::{ApiError, OutputSpec, Request, Wire};
+use crate::json::Fields;
+
+pub(crate) struct OllamaChat;
+
+impl Protocol for OllamaChat {
+    fn name(&self) -> &'static str {
+        "ollama"
+    }
+
+    fn native_wire(&self) -> Option<Wire> {
+        Some(Wire::Ollama)
+    }
+
+    fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
+        let mut fields = body::parse(body)?;
+        let mut offer = Offer::take_nested(&mut fields)?;
+        let request = Request {
+            model: fields.take("model")?.unwrap_or_default(),
+            wire: Wire::Ollama,
+            // A request with no messages loads or unloads the model.
+            messages: fields.take("messages")?.unwrap_or_default(),
+            // Ollama itself ignores these two fields.
+            tool_choice: offer.take_choice(&mut fields)?,
+            parallel_calls: fields.take("parallel_tool_calls")?,
+            tools: offer.tools,
+            output: take_output(&mut fields),
+            thinking: fields.peek("think").or_else(|| fields.peek::<String>("think").map(|level| level != "none")),
+            stream: fields.take("stream")?.unwrap_or(true),
+            settings: fields,
+        };
+        let writer = OllamaWriter::new(&stamp, &request.model);
+        Ok(Exchange { request, writer: Box::new(writer), hosted_tools: offer.hosted })
+    }
+
+    fn error(&self, error: &ApiError) -> Vec<u8> {
+        error_body(error).to_bytes()
+    }
+}
+
+/// Takes a `format` that is a schema. `"json"` stays for the server.
+fn take_output(fields: &mut Fields) -> Option<OutputSpec> {
+    fields.raw("format").filter(|format| format.get().starts_with('{'))?;
+    fields.remove("format").map(|schema| OutputSpec { name: None, schema })
+}
+
+/// Ollama's errors are only text. Its clients ignore the `code` that we add.
+fn error_body(error: &ApiError) -> Fields {
+    Fields::default().with("error", &error.message).with("code", error.kind.code())
+}

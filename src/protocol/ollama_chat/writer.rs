@@ -1,0 +1,135 @@
+//! Ollama's replies. Every line is a whole message, and holds text or one call, since Zed reads no more than that.
+
+use super::error_body;
+use crate::chat::{ApiError, Delivery, Event, Extra, Finish, Reply, Summary, Wire};
+use crate::framing::write_line;
+use crate::json::Fields;
+use crate::protocol::extras::Extras;
+use crate::protocol::{Stamp, Writer, tools};
+
+pub(super) struct OllamaWriter {
+    /// `model` and `created_at`, as the server last gave them.
+    head: Fields,
+    calls: usize,
+    finish: Finish,
+    extras: Extras,
+    message_extras: Extras,
+}
+
+impl OllamaWriter {
+    pub(super) fn new(stamp: &Stamp, model: &str) -> Self {
+        Self {
+            head: Fields::default().with("model", model).with("created_at", &stamp.time.to_string()),
+            calls: 0,
+            finish: Finish::Stop,
+            extras: Extras::default(),
+            message_extras: Extras::default(),
+        }
+    }
+
+    fn keep(&mut self, wire: Wire, extra: Extra) {
+        match (wire, extra) {
+            (Wire::Ollama, Extra::Reply(mut fields) | Extra::Choice(mut fields)) => {
+                for key in ["model", "created_at"] {
+                    if let Some(value) = fields.remove(key) {
+                        self.head.set_raw(key, value);
+                    }
+                }
+                self.extras.update(fields);
+            }
+            (Wire::Ollama, Extra::Message(fields)) => self.message_extras.append(fields),
+            _ => {}
+        }
+    }
+
+    fn tool_call(&mut self, call: &Delivery) -> Fields {
+        let index = self.calls;
+        self.calls += 1;
+        let function = Fields::default()
+            .with("index", &index)
+            .with("name", &call.name)
+            .with("arguments", &tools::input_value(&call.input));
+        // Ollama numbers a call inside `function`, and Open WebUI looks for the number outside.
+        Fields::default().with("id", &call.id).with("index", &index).with("function", &function)
+    }
+
+    fn line(&mut self, message: Fields, done: bool) -> Fields {
+        let message = self.message_extras.ride_on(message);
+        self.extras.ride_on(self.head.clone().with("message", &message).with("done", &done))
+    }
+
+    fn last_line(&mut self, message: Fields, summary: &Summary) -> Fields {
+        let mut line = self.line(message, true);
+        line.set(
+            "done_reason",
+            match &self.finish {
+                Finish::Stop | Finish::ToolCalls => "stop",
+                Finish::Length => "length",
+                Finish::Other(reason) => reason,
+            },
+        );
+        let usage = &summary.usage;
+        if usage.wire == Wire::Ollama {
+            usage.details.iter().for_each(|(key, value)| line.set(key, value));
+        }
+        // The reply to a load or an unload has no counts.
+        if usage.total_tokens() > 0 {
+            line.set("prompt_eval_count", &usage.prompt_tokens);
+            line.set("eval_count", &usage.completion_tokens);
+        }
+        if let Some(report) = &summary.report {
+            line.set("tooljig", report);
+        }
+        line
+    }
+}
+
+impl Writer for OllamaWriter {
+    fn whole(&mut self, reply: Reply) -> Vec<u8> {
+        let choice = reply.choices.into_iter().next().unwrap_or_default();
+        for (wire, extra) in choice.extras {
+            self.keep(wire, extra);
+        }
+        let mut message = message(&choice.text);
+        if !choice.reasoning.is_empty() {
+            message.set("thinking", &choice.reasoning);
+        }
+        if !choice.calls.is_empty() {
+            message.set("tool_calls", &choice.calls.iter().map(|call| self.tool_call(call)).collect::<Vec<_>>());
+        }
+        self.finish = choice.finish;
+        self.last_line(message, &reply.summary).to_bytes()
+    }
+
+    fn stream_content_type(&self) -> &'static str {
+        "application/x-ndjson"
+    }
+
+    fn event(&mut self, _choice: usize, event: Event, out: &mut Vec<u8>) {
+        let message = match event {
+            Event::Reasoning(text) => message("").with("thinking", &text),
+            Event::Text(text) => message(&text),
+            Event::Call(call) => message("").with("tool_calls", &[self.tool_call(&call)]),
+            Event::Finish(finish) => return self.finish = finish,
+            Event::Extra(wire, extra) => return self.keep(wire, extra),
+        };
+        write_line(out, &self.line(message, false));
+    }
+
+    /// An empty message, since clients parse even a blank line as JSON.
+    fn keep_alive(&mut self, out: &mut Vec<u8>) {
+        write_line(out, &self.head.clone().with("message", &message("")).with("done", &false));
+    }
+
+    fn end(&mut self, summary: &Summary, out: &mut Vec<u8>) {
+        write_line(out, &self.last_line(message(""), summary));
+    }
+
+    fn fail(&mut self, error: &ApiError, out: &mut Vec<u8>) {
+        write_line(out, &error_body(error));
+    }
+}
+
+fn message(content: &str) -> Fields {
+    Fields::default().with("role", "assistant").with("content", content)
+}
