@@ -8,4 +8,4 @@ mod protocol;
 mod schema;
 
 pub use grammar::Grammar;
-pub use schema::{Schema, UnknownKeys};
+pub use schema::{Schema, SchemaError, UnknownKeys};

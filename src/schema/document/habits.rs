@@ -1,0 +1,83 @@
+//! Other ways to write a keyword: those of older drafts, of OpenAPI, and of people.
+
+use serde_json::{Map, Number, Value, json};
+
+/// The specification's name for a type, or `None` for `any` and for names that say nothing certain.
+pub(super) fn type_name(written: &str) -> Option<&'static str> {
+    Some(match written.trim().to_ascii_lowercase().as_str() {
+        "string" | "str" | "text" => "string",
+        "integer" | "int" | "int32" | "int64" | "long" => "integer",
+        "number" | "float" | "double" | "decimal" => "number",
+        "boolean" | "bool" => "boolean",
+        "object" | "dict" | "map" | "hashmap" => "object",
+        "array" | "list" | "tuple" | "arraylist" => "array",
+        "null" | "none" => "null",
+        _ => return None,
+    })
+}
+
+/// A number, or a string that spells one.
+pub(super) fn number(value: &Value) -> Option<Number> {
+    value.as_number().cloned().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+/// A length or a count, which `2.0` also is.
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "whole, not negative, and it saturates")]
+pub(super) fn count(value: &Value) -> Option<u64> {
+    let number = number(value)?;
+    number.as_u64().or_else(|| number.as_f64().filter(|it| *it >= 0.0 && it.fract() == 0.0).map(|it| it as u64))
+}
+
+/// The strings of a list, each once. One string is a list of one.
+pub(super) fn names(value: &Value) -> Option<Vec<&str>> {
+    let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let names: Option<indexmap::IndexSet<_>> = listed.iter().map(Value::as_str).collect();
+    names.map(Vec::from_iter)
+}
+
+/// Draft 3's `required: true` on a property. Beside `properties` of its own it is read the same way.
+pub(super) fn hoist_required(source: &Map<String, Value>, out: &mut Map<String, Value>) {
+    let properties = source.get("properties").and_then(Value::as_object).into_iter().flatten();
+    let marked: Vec<_> = properties.filter(|(_, property)| property["required"] == true).collect();
+    if !marked.is_empty() {
+        let listed = source.get("required").and_then(names).unwrap_or_default();
+        let all: indexmap::IndexSet<_> =
+            listed.into_iter().chain(marked.iter().map(|(name, _)| name.as_str())).collect();
+        out.insert("required".to_owned(), all.into_iter().collect());
+    }
+}
+
+/// Draft 4's `exclusiveMinimum: true`, which changes the meaning of `minimum`.
+pub(super) fn exclusive_bounds(source: &Map<String, Value>, out: &mut Map<String, Value>) {
+    for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if source.get(exclusive) == Some(&Value::Bool(true))
+            && let Some(bound) = out.shift_remove(inclusive)
+        {
+            out.insert(exclusive.to_owned(), bound);
+        }
+    }
+}
+
+/// OpenAPI's `nullable: true`.
+pub(super) fn allow_null(mut schema: Map<String, Value>) -> Map<String, Value> {
+    if ["$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"].iter().any(|keyword| schema.contains_key(*keyword)) {
+        let annotations = ["title", "description", "default"].map(|keyword| schema.shift_remove_entry(keyword));
+        let union = ("anyOf".to_owned(), json!([schema, {"type": "null"}]));
+        return annotations.into_iter().flatten().chain([union]).collect();
+    }
+    for (keyword, null) in [("type", json!("null")), ("enum", Value::Null)] {
+        match schema.get_mut(keyword) {
+            Some(Value::Array(members)) if !members.contains(&null) => members.push(null),
+            Some(only @ Value::String(_)) if *only != null => *only = json!([only.take(), null]),
+            _ => {}
+        }
+    }
+    schema
+}
+
+/// Adds a condition that has no keyword of its own to stand under.
+pub(super) fn also_require(schema: &mut Map<String, Value>, condition: Value) {
+    if let Value::Array(all) = schema.entry("allOf").or_insert_with(|| json!([])) {
+        all.push(condition);
+    }
+}

@@ -1,0 +1,261 @@
+//! What a schema says about one place in a value, through references, unions and conditions.
+//!
+//! A place may allow more than the schema does, never less: it guides repairs and finds invented keys, and the
+//! validator has the last word.
+
+use std::collections::HashSet;
+use std::ptr;
+
+use indexmap::IndexSet;
+use serde_json::{Map, Value};
+
+use super::{Schema, Types, UnknownKeys};
+
+/// Unions multiply. One that would give more shapes than this is read as allowing anything.
+const MAX_SHAPES: usize = 512;
+
+type Keywords = Map<String, Value>;
+
+/// One way to satisfy a place: subschemas that must all hold. With none, anything fits.
+type Shape<'a> = Vec<&'a Keywords>;
+
+/// Every subschema that applies at one place of an instance.
+#[derive(Clone, Debug)]
+pub(crate) struct Place<'a> {
+    schema: &'a Schema,
+    /// One for each choice of union branches. With none, nothing fits.
+    shapes: Vec<Shape<'a>>,
+    /// Whatever may apply, conditions and branches not taken included.
+    applicable: Vec<&'a Keywords>,
+    is_root: bool,
+}
+
+impl<'a> Place<'a> {
+    pub(super) fn root(schema: &'a Schema) -> Self {
+        let root = schema.resolved().root();
+        Self { is_root: true, ..Self::new(schema, vec![vec![root]], vec![root]) }
+    }
+
+    fn new(schema: &'a Schema, mut choices: Vec<Vec<&'a Value>>, roots: Vec<&'a Value>) -> Self {
+        let mut seen = HashSet::new();
+        choices.retain(|parts| seen.insert(parts.iter().map(|part| ptr::from_ref(*part)).collect::<Vec<_>>()));
+        let mut shapes = Vec::new();
+        for parts in choices {
+            shapes.extend(parts.into_iter().fold(vec![Shape::new()], |so_far, part| expand(schema, part, so_far)));
+            if shapes.len() > MAX_SHAPES {
+                shapes = vec![Shape::new()];
+                break;
+            }
+        }
+        Self { schema, shapes, applicable: applicable(schema, roots), is_root: false }
+    }
+
+    /// The place of the member `name`, if the value here is an object.
+    pub(crate) fn key(&self, name: &str) -> Self {
+        // A closed branch that lacks the key is not the one that was meant.
+        let could_hold = |shape: &Shape<'a>| !self.closes(shape) || shape.iter().any(|it| self.names(it, name));
+        let named = self.shapes_of(Types::OBJECT).any(could_hold);
+        let shapes = self.shapes_of(Types::OBJECT).filter(|shape| !named || could_hold(shape));
+        self.child(shapes, |keywords| {
+            let named: Vec<_> = self.named_by(keywords, name).collect();
+            if named.is_empty() { keywords.get("additionalProperties").into_iter().collect() } else { named }
+        })
+    }
+
+    /// The place of an item, if the value here is an array.
+    pub(crate) fn item(&self, index: usize) -> Self {
+        self.child(self.shapes_of(Types::ARRAY), |keywords| {
+            keywords
+                .get("prefixItems")
+                .and_then(|tuple| tuple.get(index))
+                .or(keywords.get("items"))
+                .into_iter()
+                .collect()
+        })
+    }
+
+    /// The items from this index on all have the same place.
+    pub(crate) fn tuple_len(&self) -> usize {
+        self.keyword("prefixItems").filter_map(Value::as_array).map(Vec::len).max().unwrap_or(0)
+    }
+
+    fn child<'s>(
+        &self,
+        shapes: impl Iterator<Item = &'s Shape<'a>>,
+        select: impl Fn(&'a Keywords) -> Vec<&'a Value>,
+    ) -> Self
+    where
+        'a: 's,
+    {
+        let parts = |all: &Vec<&'a Keywords>| all.iter().flat_map(|keywords| select(keywords)).collect();
+        Self::new(self.schema, shapes.map(parts).collect(), parts(&self.applicable))
+    }
+
+    fn shapes_of(&self, types: Types) -> impl Iterator<Item = &Shape<'a>> {
+        self.shapes.iter().filter(move |shape| types_of(shape).intersects(types))
+    }
+
+    /// One place for each branch of the unions here, which knows only that branch's keys.
+    pub(crate) fn branches(&self, types: Types) -> impl Iterator<Item = Self> {
+        let branch = |shape: &Shape<'a>| Self {
+            schema: self.schema,
+            shapes: vec![shape.clone()],
+            applicable: shape.clone(),
+            is_root: self.is_root,
+        };
+        self.shapes_of(types).map(branch)
+    }
+
+    /// The JSON types allowed here.
+    pub(crate) fn types(&self) -> Types {
+        self.shapes.iter().map(|shape| types_of(shape)).collect()
+    }
+
+    /// The values that `enum` and `const` list here. Another branch may allow more: see [`Self::listed_types`].
+    pub(crate) fn members(&self) -> impl Iterator<Item = &'a Value> {
+        self.shapes.iter().filter_map(|shape| shape.iter().find_map(|keywords| listed(keywords))).flatten()
+    }
+
+    /// The types of which only the listed members are allowed.
+    pub(crate) fn listed_types(&self) -> Types {
+        let free = self.shapes.iter().filter(|shape| shape.iter().all(|keywords| listed(keywords).is_none()));
+        self.types().without(free.map(|shape| types_of(shape)).collect())
+    }
+
+    /// The value of `keyword` in each subschema that may apply.
+    pub(crate) fn keyword(&self, keyword: &str) -> impl Iterator<Item = &'a Value> {
+        self.applicable.iter().filter_map(move |keywords| keywords.get(keyword))
+    }
+
+    /// Whether every object here must have `name`.
+    pub(crate) fn requires(&self, name: &str) -> bool {
+        let requires = |shape: &Shape| shape.iter().any(|it| strings(it.get("required")).any(|key| key == name));
+        let mut shapes = self.shapes_of(Types::OBJECT).peekable();
+        shapes.peek().is_some() && shapes.all(requires)
+    }
+
+    /// The keys that are named one by one, in the schema's order.
+    pub(crate) fn known_keys(&self) -> IndexSet<&'a str> {
+        let declared = self.keyword("properties").filter_map(Value::as_object).flat_map(Map::keys).map(String::as_str);
+        declared.chain(self.applicable.iter().flat_map(|keywords| mentioned(keywords))).collect()
+    }
+
+    /// Whether any subschema here names this key, or has a pattern for it.
+    pub(crate) fn knows(&self, name: &str) -> bool {
+        self.applicable.iter().any(|keywords| self.names(keywords, name))
+    }
+
+    /// Whether a key that is not [known](Self::knows) is a fault.
+    pub(crate) fn is_closed(&self) -> bool {
+        let invited = self.applicable.iter().any(|keywords| other_keys(keywords).any(|schema| *schema != false));
+        let closed = |shape: &Shape| forbids_other_keys(shape) || (!invited && self.lists_its_keys(shape));
+        let mut shapes = self.shapes_of(Types::OBJECT).peekable();
+        shapes.peek().is_some() && shapes.all(closed)
+    }
+
+    fn closes(&self, shape: &Shape) -> bool {
+        let silent = || shape.iter().all(|keywords| other_keys(keywords).next().is_none());
+        forbids_other_keys(shape) || (self.lists_its_keys(shape) && silent())
+    }
+
+    fn lists_its_keys(&self, shape: &Shape) -> bool {
+        let mut lists = shape.iter().filter_map(|keywords| keywords.get("properties")?.as_object());
+        self.schema.unknown_keys() == UnknownKeys::Reject && lists.any(|list| self.is_root || !list.is_empty())
+    }
+
+    fn names(&self, keywords: &'a Keywords, name: &str) -> bool {
+        self.named_by(keywords, name).next().is_some() || mentioned(keywords).any(|key| key == name)
+    }
+
+    /// The subschemas that `properties` and `patternProperties` give to `name`.
+    fn named_by(&self, keywords: &'a Keywords, name: &str) -> impl Iterator<Item = &'a Value> {
+        let patterns = keywords.get("patternProperties").and_then(Value::as_object).into_iter().flatten();
+        let matching = patterns.filter(move |(pattern, _)| self.schema.key_matches(pattern, name));
+        keywords.get("properties").and_then(|all| all.get(name)).into_iter().chain(matching.map(|(_, schema)| schema))
+    }
+}
+
+/// The shapes that satisfy both one of `shapes` and `part`. The document has bounded this recursion.
+fn expand<'a>(schema: &'a Schema, part: &'a Value, mut shapes: Vec<Shape<'a>>) -> Vec<Shape<'a>> {
+    let Some(keywords) = part.as_object() else { return if *part == false { Vec::new() } else { shapes } };
+    for shape in &mut shapes {
+        if !shape.iter().any(|known| ptr::eq(*known, keywords)) {
+            shape.push(keywords);
+        }
+    }
+    for part in referred(schema, keywords).into_iter().chain(list(keywords.get("allOf"))) {
+        shapes = expand(schema, part, shapes);
+    }
+    for union in ["anyOf", "oneOf"].into_iter().filter_map(|keyword| keywords.get(keyword)?.as_array()) {
+        let branches = union.iter().flat_map(|branch| expand(schema, branch, shapes.clone()));
+        let product: Vec<_> = branches.take(MAX_SHAPES + 1).collect();
+        if product.len() <= MAX_SHAPES {
+            shapes = product;
+        }
+    }
+    shapes
+}
+
+/// `roots` and all that they bring to the same value, each once and in the schema's order.
+fn applicable<'a>(schema: &'a Schema, roots: Vec<&'a Value>) -> Vec<&'a Keywords> {
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
+    let mut queue = std::collections::VecDeque::from(roots);
+    while let Some(next) = queue.pop_front() {
+        let Some(keywords) = next.as_object().filter(|it| seen.insert(ptr::from_ref(*it))) else { continue };
+        found.push(keywords);
+        queue.extend(referred(schema, keywords));
+        for (keyword, value) in keywords {
+            match (keyword.as_str(), value) {
+                ("allOf" | "anyOf" | "oneOf", Value::Array(branches)) => queue.extend(branches),
+                ("dependentSchemas", Value::Object(members)) => queue.extend(members.values()),
+                ("if" | "then" | "else", _) => queue.push_back(value),
+                _ => {}
+            }
+        }
+    }
+    found
+}
+
+fn referred<'a>(schema: &'a Schema, keywords: &Keywords) -> Option<&'a Value> {
+    Some(schema.resolved().resolve(keywords.get("$ref")?.as_str()?)?.schema)
+}
+
+fn list(value: Option<&Value>) -> impl Iterator<Item = &Value> {
+    value.and_then(Value::as_array).into_iter().flatten()
+}
+
+fn strings(value: Option<&Value>) -> impl Iterator<Item = &str> {
+    list(value).filter_map(Value::as_str)
+}
+
+fn listed(keywords: &Keywords) -> Option<&[Value]> {
+    keywords.get("const").map(std::slice::from_ref).or_else(|| keywords.get("enum")?.as_array().map(Vec::as_slice))
+}
+
+/// The keys that a subschema names without giving them a schema.
+fn mentioned(keywords: &Keywords) -> impl Iterator<Item = &str> {
+    let dependent =
+        ["dependentRequired", "dependentSchemas"].into_iter().filter_map(|it| keywords.get(it)?.as_object());
+    let dependent = dependent.flatten().flat_map(|(key, needs)| strings(Some(needs)).chain([key.as_str()]));
+    let in_members = listed(keywords).into_iter().flatten().filter_map(Value::as_object).flat_map(Map::keys);
+    strings(keywords.get("required")).chain(dependent).chain(in_members.map(String::as_str))
+}
+
+/// What a subschema says of the keys that it does not name.
+fn other_keys(keywords: &Keywords) -> impl Iterator<Item = &Value> {
+    ["additionalProperties", "unevaluatedProperties"].into_iter().filter_map(|keyword| keywords.get(keyword))
+}
+
+fn forbids_other_keys(shape: &Shape) -> bool {
+    let first_word = |keywords: &&Keywords| other_keys(keywords).next().is_some_and(|schema| *schema == false);
+    let evaluated = shape.iter().any(|it| it.get("additionalProperties").is_some_and(|schema| *schema != false));
+    shape.iter().any(|it| first_word(it) && (!evaluated || it.contains_key("additionalProperties")))
+}
+
+fn types_of(shape: &[&Keywords]) -> Types {
+    shape.iter().fold(Types::ANY, |types, keywords| {
+        let declared = keywords.get("type").map_or(Types::ANY, Types::declared);
+        types & declared & listed(keywords).map_or(Types::ANY, |members| members.iter().map(Types::of).collect())
+    })
+}
