@@ -1,16 +1,21 @@
 //! One adapter per client API. Each reads its requests into [`Request`] and writes a turn's events back.
 
+mod anthropic;
 mod body;
 mod extras;
 mod ollama_chat;
 mod openai_chat;
 mod openai_error;
+mod responses;
 #[cfg(test)]
 mod testing;
 mod tools;
+mod transcript;
 
+pub(crate) use anthropic::Anthropic;
 pub(crate) use ollama_chat::OllamaChat;
 pub(crate) use openai_chat::OpenAiChat;
+pub(crate) use responses::Responses;
 
 use crate::chat::{ApiError, Event, Reply, Request, Summary, Wire};
 

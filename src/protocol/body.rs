@@ -1,6 +1,6 @@
-//! Reading a request body, so that each complaint names the place of the field at fault.
+//! The JSON objects of a body. Each complaint about a request names the place of the field at fault.
 
-use crate::chat::ApiError;
+use crate::chat::{ApiError, Summary};
 use crate::json::{FieldError, Fields};
 
 pub(super) fn parse(body: &[u8]) -> Result<Fields, ApiError> {
@@ -36,4 +36,23 @@ pub(super) fn required<T>(
     read: impl FnOnce(Fields) -> Result<T, FieldError>,
 ) -> Result<T, FieldError> {
     read(fields.require(key)?).map_err(|error| error.within(key))
+}
+
+pub(super) fn rename(fields: &mut Fields, from: &str, to: &str) {
+    if let Some(value) = fields.remove(from) {
+        fields.set_raw(to, value);
+    }
+}
+
+/// The start of an object that names its type.
+pub(super) fn typed(kind: &str) -> Fields {
+    Fields::default().with("type", kind)
+}
+
+/// Adds the account of what we changed, if we changed anything, to a reply or its last event.
+pub(super) fn with_report(last: Fields, summary: &Summary) -> Fields {
+    match &summary.report {
+        Some(report) => last.with("tooljig", report),
+        None => last,
+    }
 }

@@ -80,3 +80,11 @@ pub(super) fn events(stream: &[u8]) -> Vec<Value> {
         .map(|data| serde_json::from_slice(data).unwrap_or_else(|_| json!(str::from_utf8(data).unwrap())))
         .collect()
 }
+
+/// The `type` of each event, which must also be its name in the stream.
+pub(super) fn event_types(stream: &[u8]) -> Vec<&str> {
+    let names: Vec<_> =
+        str::from_utf8(stream).unwrap().lines().filter_map(|line| line.strip_prefix("event: ")).collect();
+    assert_eq!(names, events(stream).iter().map(|event| event["type"].as_str().unwrap()).collect::<Vec<_>>());
+    names
+}

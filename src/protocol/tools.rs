@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::body;
+use super::transcript::add_paragraph;
 use crate::chat::{Input, InputKind, ToolChoice, ToolSpec};
 use crate::json::{FieldError, Fields, Raw, to_raw};
 
@@ -127,11 +128,7 @@ pub(super) fn custom(mut tool: Fields) -> Result<ToolSpec, FieldError> {
 
 /// Adds a paragraph to a tool's description.
 pub(super) fn describe(tool: &mut ToolSpec, paragraph: &str) {
-    let description = tool.description.get_or_insert_default();
-    if !description.is_empty() {
-        description.push_str("\n\n");
-    }
-    description.push_str(paragraph);
+    add_paragraph(tool.description.get_or_insert_default(), paragraph);
 }
 
 /// The arguments with which a model would have made this call to a tool that takes text.

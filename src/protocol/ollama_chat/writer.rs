@@ -4,6 +4,7 @@ use super::error_body;
 use crate::chat::{ApiError, Delivery, Event, Extra, Finish, Reply, Summary, Wire};
 use crate::framing::write_line;
 use crate::json::Fields;
+use crate::protocol::body::with_report;
 use crate::protocol::extras::Extras;
 use crate::protocol::{Stamp, Writer, tools};
 
@@ -77,10 +78,7 @@ impl OllamaWriter {
             line.set("prompt_eval_count", &usage.prompt_tokens);
             line.set("eval_count", &usage.completion_tokens);
         }
-        if let Some(report) = &summary.report {
-            line.set("tooljig", report);
-        }
-        line
+        with_report(line, summary)
     }
 }
 

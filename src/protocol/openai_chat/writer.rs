@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use crate::chat::{ApiError, Delivery, Event, Extra, Finish, Input, Reply, Summary, Usage, Wire};
 use crate::framing::write_event;
 use crate::json::Fields;
+use crate::protocol::body::with_report;
 use crate::protocol::extras::Extras;
 use crate::protocol::{Stamp, Writer, openai_error};
 
@@ -109,11 +110,8 @@ impl ChatWriter {
         write_event(out, None, &self.extras.ride_on(chunk));
     }
 
-    fn close(&mut self, mut last: Fields, summary: &Summary) -> Fields {
-        if let Some(report) = &summary.report {
-            last.set("tooljig", report);
-        }
-        self.extras.ride_on(last)
+    fn close(&mut self, last: Fields, summary: &Summary) -> Fields {
+        self.extras.ride_on(with_report(last, summary))
     }
 }
 

@@ -1,0 +1,157 @@
+//! Anthropic Messages: `POST /v1/messages` and `POST /v1/messages/count_tokens`.
+
+mod history;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use self::writer::MessageWriter;
+use super::tools::{self, Offer};
+use super::{Exchange, Protocol, Stamp, body};
+use crate::chat::{ApiError, ErrorKind, OutputSpec, Request, ToolChoice, ToolSpec, Wire};
+use crate::json::{FieldError, Fields};
+
+/// Fields of this API that mean nothing to a Chat Completions server, or something else.
+const VENDOR_FIELDS: [&str; 10] = [
+    "anthropic_beta",
+    "anthropic_version",
+    "betas",
+    "cache_control",
+    "container",
+    "context_management",
+    "inference_geo",
+    "metadata",
+    "service_tier",
+    "speed",
+];
+
+pub(crate) struct Anthropic;
+
+impl Anthropic {
+    /// Reads the body of a `count_tokens` request.
+    pub(crate) fn read_count(body: &[u8]) -> Result<Request, ApiError> {
+        Ok(read_request(body::parse(body)?)?.0)
+    }
+
+    /// The JSON body of the reply to a `count_tokens` request.
+    pub(crate) fn count_reply(input_tokens: u64) -> Vec<u8> {
+        Fields::default().with("input_tokens", &input_tokens).to_bytes()
+    }
+}
+
+impl Protocol for Anthropic {
+    fn name(&self) -> &'static str {
+        "anthropic"
+    }
+
+    fn native_wire(&self) -> Option<Wire> {
+        None
+    }
+
+    fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
+        let (request, hosted_tools) = read_request(body::parse(body)?)?;
+        let writer = MessageWriter::new(&stamp, &request.model);
+        Ok(Exchange { request, writer: Box::new(writer), hosted_tools })
+    }
+
+    fn error(&self, error: &ApiError) -> Vec<u8> {
+        error_body(error).to_bytes()
+    }
+}
+
+/// The request, and the types of its hosted tools.
+fn read_request(mut fields: Fields) -> Result<(Request, Vec<String>), FieldError> {
+    let offer = take_tools(&mut fields)?;
+    let (tool_choice, parallel_calls) = body::nested(&mut fields, "tool_choice", tool_choice)?.unwrap_or_default();
+    fields.retain(|key, _| !VENDOR_FIELDS.contains(&key));
+    body::rename(&mut fields, "stop_sequences", "stop");
+    let request = Request {
+        model: fields.take("model")?.unwrap_or_default(),
+        wire: Wire::OpenAi,
+        messages: history::take(&mut fields)?,
+        tools: offer.tools,
+        tool_choice,
+        parallel_calls,
+        output: take_output(&mut fields)?,
+        thinking: body::nested(&mut fields, "thinking", thinking)?.flatten(),
+        stream: fields.take("stream")?.unwrap_or(false),
+        settings: fields,
+    };
+    Ok((request, offer.hosted))
+}
+
+/// Tools marked `defer_loading` are offered like the others, since no local model can load one later.
+fn take_tools(fields: &mut Fields) -> Result<Offer, FieldError> {
+    let mut offer = Offer::default();
+    body::each(fields, "tools", |mut tool| {
+        let parameters = tool.remove("input_schema");
+        match tool.take::<String>("type")? {
+            // The vendor's own tools, such as `bash_20250124`, have schemas that only its models know.
+            Some(kind) if kind != "custom" && parameters.is_none() => offer.hosted.push(kind),
+            _ => {
+                let name = tools::take_name(&mut tool)?;
+                let mut spec =
+                    ToolSpec { name, description: tool.take("description")?, parameters, ..Default::default() };
+                if let Some(examples) = tool.remove("input_examples") {
+                    tools::describe(&mut spec, &format!("Examples of arguments: {examples}"));
+                }
+                offer.tools.push(spec);
+            }
+        }
+        Ok(())
+    })?;
+    if fields.take::<Vec<Fields>>("mcp_servers")?.is_some_and(|servers| !servers.is_empty()) {
+        offer.hosted.push("mcp_servers".to_owned());
+    }
+    Ok(offer)
+}
+
+/// The choice, and whether calls may be parallel.
+fn tool_choice(mut choice: Fields) -> Result<(ToolChoice, Option<bool>), FieldError> {
+    let parallel_calls = choice.take::<bool>("disable_parallel_tool_use")?.map(|disabled| !disabled);
+    let choice = match choice.require::<String>("type")?.as_str() {
+        "auto" => ToolChoice::Auto,
+        "none" => ToolChoice::None,
+        "any" => ToolChoice::Required,
+        "tool" => ToolChoice::Named(choice.require("name")?),
+        other => {
+            return Err(FieldError::new("type", format!("expected `auto`, `none`, `any` or `tool`, not `{other}`")));
+        }
+    };
+    Ok((choice, parallel_calls))
+}
+
+fn thinking(mut thinking: Fields) -> Result<Option<bool>, FieldError> {
+    Ok(match thinking.require::<String>("type")?.as_str() {
+        "enabled" => Some(true),
+        "disabled" => Some(false),
+        // `adaptive` leaves it to the model.
+        _ => None,
+    })
+}
+
+fn take_output(fields: &mut Fields) -> Result<Option<OutputSpec>, FieldError> {
+    let spec = |mut format: Fields| Ok(OutputSpec { name: None, schema: format.require("schema")? });
+    let current = body::nested(fields, "output_config", |mut config| body::nested(&mut config, "format", spec))?;
+    // The field's name while the feature was in beta.
+    let beta = body::nested(fields, "output_format", spec)?;
+    Ok(current.flatten().or(beta))
+}
+
+fn error_body(error: &ApiError) -> Fields {
+    let kind = match error.status.as_u16() {
+        401 => "authentication_error",
+        403 => "permission_error",
+        404 => "not_found_error",
+        413 => "request_too_large",
+        429 => "rate_limit_error",
+        503 | 529 => "overloaded_error",
+        504 => "timeout_error",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    // This API has no code for an overflow. Its clients look for these words.
+    let prefix = if error.kind == ErrorKind::ContextLength { "prompt is too long: " } else { "" };
+    let detail = body::typed(kind).with("message", &format!("{prefix}{error}")).with("code", error.kind.code());
+    body::typed("error").with("error", &detail)
+}

@@ -1,0 +1,120 @@
+//! Turns `system` and `messages` into Chat Completions messages.
+
+use crate::json::{FieldError, Fields, Raw};
+use crate::protocol::body;
+use crate::protocol::transcript::{Part, Transcript, each_block};
+
+/// Claude Code starts its system prompt with this line. It differs between requests, which would defeat the cache.
+const BILLING_LINE: &str = "x-anthropic-billing-header:";
+
+pub(super) fn take(fields: &mut Fields) -> Result<Vec<Raw>, FieldError> {
+    if !fields.has("messages") {
+        return Err(FieldError::new("messages", "this field is required"));
+    }
+    let mut transcript = Transcript::default();
+    transcript.system(take_parts(fields, "system")?.into_iter().map(without_billing_line).collect());
+    body::each(fields, "messages", |mut message| match message.require::<String>("role")?.as_str() {
+        "user" => each_block(&mut message, "content", |kind, block| user_block(&mut transcript, kind, block)),
+        "assistant" => each_block(&mut message, "content", |kind, block| assistant_block(&mut transcript, kind, block)),
+        "system" => take_parts(&mut message, "content").map(|parts| transcript.system(parts)),
+        other => Err(FieldError::new("role", format!("expected `user`, `assistant` or `system`, not `{other}`"))),
+    })?;
+    Ok(transcript.finish())
+}
+
+fn without_billing_line(part: Part) -> Part {
+    match part {
+        Part::Text(text) if text.starts_with(BILLING_LINE) => {
+            Part::Text(text.split_once('\n').map_or("", |(_, rest)| rest).to_owned())
+        }
+        part => part,
+    }
+}
+
+fn user_block(transcript: &mut Transcript, kind: &str, mut block: Fields) -> Result<(), FieldError> {
+    if kind != "tool_result" {
+        return parts(kind, block).map(|parts| transcript.user(parts));
+    }
+    let mut content = take_parts(&mut block, "content")?;
+    if block.take("is_error")?.unwrap_or(false) {
+        content.insert(0, Part::Text("The tool failed.".to_owned()));
+    }
+    transcript.result(&block.require::<String>("tool_use_id")?, content);
+    Ok(())
+}
+
+fn assistant_block(transcript: &mut Transcript, kind: &str, mut block: Fields) -> Result<(), FieldError> {
+    match kind {
+        "text" => transcript.assistant(&block.require::<String>("text")?),
+        "thinking" => transcript.reasoning(&block.take::<String>("thinking")?.unwrap_or_default()),
+        "tool_use" => {
+            let (id, name): (String, String) = (block.require("id")?, block.require("name")?);
+            transcript.call(&id, &name, block.raw("input").map_or("", |input| input.get()));
+        }
+        // Redacted thinking and the traces of hosted tools are readable only to their vendor.
+        _ => {}
+    }
+    Ok(())
+}
+
+fn take_parts(fields: &mut Fields, key: &str) -> Result<Vec<Part>, FieldError> {
+    let mut all = Vec::new();
+    each_block(fields, key, |kind, block| parts(kind, block).map(|parts| all.extend(parts)))?;
+    Ok(all)
+}
+
+/// A block that may hold plain ones.
+fn parts(kind: &str, mut block: Fields) -> Result<Vec<Part>, FieldError> {
+    let title = block.peek::<String>("title");
+    let content = match kind {
+        "document" => body::required(&mut block, "source", |source| document(source, title.as_deref()))?,
+        "search_result" => {
+            let source = block.take("source")?.map(Part::Text);
+            source.into_iter().chain(take_plain_parts(&mut block)?).collect()
+        }
+        _ => vec![plain_part(kind, block)?],
+    };
+    Ok(title.map(Part::Text).into_iter().chain(content).collect())
+}
+
+fn document(mut source: Fields, title: Option<&str>) -> Result<Vec<Part>, FieldError> {
+    match source.require::<String>("type")?.as_str() {
+        "text" => Ok(vec![Part::Text(source.require("data")?)]),
+        "content" => take_plain_parts(&mut source),
+        "base64" => Ok(vec![Part::file(title, &data_url(source)?)]),
+        other => Err(unreachable_source(other)),
+    }
+}
+
+fn take_plain_parts(fields: &mut Fields) -> Result<Vec<Part>, FieldError> {
+    let mut all = Vec::new();
+    each_block(fields, "content", |kind, block| plain_part(kind, block).map(|part| all.push(part)))?;
+    Ok(all)
+}
+
+fn plain_part(kind: &str, mut block: Fields) -> Result<Part, FieldError> {
+    match kind {
+        "text" => block.require("text").map(Part::Text),
+        "image" => body::required(&mut block, "source", image),
+        "tool_reference" => {
+            Ok(Part::Text(format!("The tool `{}` is available.", block.require::<String>("tool_name")?)))
+        }
+        other => Err(FieldError::new("type", format!("a block of type `{other}` is not supported here"))),
+    }
+}
+
+fn image(mut source: Fields) -> Result<Part, FieldError> {
+    match source.require::<String>("type")?.as_str() {
+        "base64" => Ok(Part::image(&data_url(source)?)),
+        "url" => Ok(Part::image(&source.require::<String>("url")?)),
+        other => Err(unreachable_source(other)),
+    }
+}
+
+fn data_url(mut source: Fields) -> Result<String, FieldError> {
+    Ok(format!("data:{};base64,{}", source.require::<String>("media_type")?, source.require::<String>("data")?))
+}
+
+fn unreachable_source(kind: &str) -> FieldError {
+    FieldError::new("type", format!("tooljig cannot read a source of type `{kind}`; send the data itself, as `base64`"))
+}

@@ -1,0 +1,152 @@
+//! OpenAI Responses: `POST /v1/responses`.
+
+mod catalog;
+mod history;
+mod item;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use serde_json::json;
+
+use self::catalog::Catalog;
+use self::item::ReasoningPlace;
+use self::writer::{ResponseWriter, Style};
+use super::{Exchange, Protocol, Stamp, body, openai_error};
+use crate::chat::{ApiError, OutputSpec, Request, Wire};
+use crate::json::{FieldError, Fields};
+
+/// Fields of this API that mean nothing to a Chat Completions server, or something else.
+const VENDOR_FIELDS: [&str; 14] = [
+    "background",
+    "client_metadata",
+    "context_management",
+    "include",
+    "max_tool_calls",
+    "metadata",
+    "prompt_cache_key",
+    "prompt_cache_retention",
+    "safety_identifier",
+    "service_tier",
+    "store",
+    "stream_options",
+    "top_logprobs",
+    "truncation",
+];
+
+/// Fields that refer to what an earlier request left on the server.
+const STATEFUL_FIELDS: [&str; 3] = ["previous_response_id", "conversation", "prompt"];
+
+/// Fields of the request that a response repeats.
+const ECHOED_FIELDS: [&str; 11] = [
+    "model",
+    "instructions",
+    "max_output_tokens",
+    "metadata",
+    "parallel_tool_calls",
+    "reasoning",
+    "temperature",
+    "text",
+    "tool_choice",
+    "tools",
+    "top_p",
+];
+
+pub(crate) struct Responses;
+
+impl Protocol for Responses {
+    fn name(&self) -> &'static str {
+        "responses"
+    }
+
+    fn native_wire(&self) -> Option<Wire> {
+        None
+    }
+
+    fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
+        let mut fields = body::parse(body)?;
+        refuse_state(&fields)?;
+        let echo = echo(&fields);
+        fields.retain(|key, _| !VENDOR_FIELDS.contains(&key) && !STATEFUL_FIELDS.contains(&key));
+
+        let mut catalog = Catalog::take(&mut fields)?;
+        let messages = history::take(&mut fields, &mut catalog)?;
+        let reasoning: Fields = fields.take("reasoning")?.unwrap_or_default();
+        let style = Style {
+            reasoning: if reasoning.has("summary") { ReasoningPlace::Summary } else { ReasoningPlace::Content },
+            client_searches_tools: catalog.has_search(),
+            expects_cut_off: fields.has("max_output_tokens"),
+        };
+        body::rename(&mut fields, "max_output_tokens", "max_tokens");
+        let mut offer = catalog.into_offer();
+        let request = Request {
+            model: fields.take("model")?.unwrap_or_default(),
+            wire: Wire::OpenAi,
+            messages,
+            tool_choice: offer.take_choice(&mut fields)?,
+            tools: offer.tools,
+            parallel_calls: fields.take("parallel_tool_calls")?,
+            output: take_output(&mut fields)?,
+            thinking: set_effort(&reasoning, &mut fields),
+            stream: fields.take("stream")?.unwrap_or(false),
+            settings: fields,
+        };
+        Ok(Exchange { request, writer: Box::new(ResponseWriter::new(stamp, echo, style)), hosted_tools: offer.hosted })
+    }
+
+    fn error(&self, error: &ApiError) -> Vec<u8> {
+        openai_error::body(error).to_bytes()
+    }
+}
+
+fn refuse_state(fields: &Fields) -> Result<(), FieldError> {
+    let background = (fields.peek("background") == Some(true)).then_some("background");
+    STATEFUL_FIELDS.into_iter().find(|key| fields.has(key)).or(background).map_or(Ok(()), |key| Err(not_stored(key)))
+}
+
+fn not_stored(key: &str) -> FieldError {
+    FieldError::new(key, "tooljig stores nothing; send the whole conversation in `input`, with `store: false`")
+}
+
+fn echo(fields: &Fields) -> Fields {
+    let mut echo = Fields::default()
+        .with("model", "")
+        .with("parallel_tool_calls", &true)
+        .with("tool_choice", "auto")
+        .with("tools", &json!([]))
+        .with("store", &false);
+    for key in ECHOED_FIELDS {
+        if let Some(value) = fields.raw(key) {
+            echo.set(key, value);
+        }
+    }
+    echo
+}
+
+/// Passes the effort on at one of the levels that local servers know. Returns whether the model should think.
+fn set_effort(reasoning: &Fields, settings: &mut Fields) -> Option<bool> {
+    let level = match reasoning.peek::<String>("effort")?.as_str() {
+        "none" => return Some(false),
+        "minimal" | "low" => "low",
+        "medium" => "medium",
+        _ => "high",
+    };
+    settings.set("reasoning_effort", level);
+    Some(true)
+}
+
+fn take_output(fields: &mut Fields) -> Result<Option<OutputSpec>, FieldError> {
+    let Some(mut format) = body::nested(fields, "text", |mut text| text.take::<Fields>("format"))?.flatten() else {
+        return Ok(None);
+    };
+    match format.peek::<String>("type").as_deref() {
+        Some("json_schema") => {
+            let schema = format.require("schema").map_err(|error| error.within("text.format"))?;
+            return Ok(Some(OutputSpec { name: format.peek("name"), schema }));
+        }
+        Some("json_object") => fields.set("response_format", &body::typed("json_object")),
+        Some("text") => {}
+        _ => return Err(FieldError::new("text.format.type", "expected `text`, `json_object` or `json_schema`")),
+    }
+    Ok(None)
+}

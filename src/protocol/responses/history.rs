@@ -1,0 +1,126 @@
+//! Turns `instructions` and `input` into Chat Completions messages.
+
+use serde_json::{Value, json};
+
+use super::catalog::{Catalog, TOOL_SEARCH};
+use super::not_stored;
+use crate::chat::ToolSpec;
+use crate::json::{FieldError, Fields, Raw};
+use crate::protocol::transcript::{Part, Transcript, add_paragraph, each_block};
+use crate::protocol::{body, tools};
+
+/// Tools that the history defines go into `catalog`.
+pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Result<Vec<Raw>, FieldError> {
+    let mut transcript = Transcript::default();
+    transcript.system(take_parts(fields, "instructions")?);
+    if fields.raw("input").is_some_and(|input| input.get().starts_with('"')) {
+        transcript.user(take_parts(fields, "input")?);
+    }
+    body::each(fields, "input", |item| add_item(&mut transcript, catalog, item))?;
+    let messages = transcript.finish();
+    if messages.is_empty() { Err(FieldError::new("input", "there is no message to answer")) } else { Ok(messages) }
+}
+
+fn add_item(transcript: &mut Transcript, catalog: &mut Catalog, mut item: Fields) -> Result<(), FieldError> {
+    // These two kinds may leave out their type.
+    let implied = if item.has("id") && !item.has("role") { "item_reference" } else { "message" };
+    match item.take::<String>("type")?.as_deref().unwrap_or(implied) {
+        "message" => add_message(transcript, item)?,
+        // Codex passes the words of its other agents this way.
+        "agent_message" => transcript.user(take_parts(&mut item, "content")?),
+        "reasoning" => {
+            let (content, summary) = (take_text(&mut item, "content")?, take_text(&mut item, "summary")?);
+            transcript.reasoning(if content.is_empty() { &summary } else { &content });
+        }
+        "function_call" => {
+            let arguments: String = item.take("arguments")?.unwrap_or_default();
+            add_call(transcript, item, &arguments)?;
+        }
+        "custom_tool_call" => {
+            let arguments = tools::text_arguments(&item.require::<String>("input")?);
+            add_call(transcript, item, &arguments)?;
+        }
+        "function_call_output" | "custom_tool_call_output" => {
+            let output = take_parts(&mut item, "output")?;
+            match item.take::<String>("call_id")? {
+                Some(id) => transcript.result(&id, output),
+                None => transcript.user(output),
+            }
+        }
+        // A search that the vendor ran has no call id, and only the tools that it found matter.
+        "tool_search_call" => {
+            if let Some(id) = item.take::<String>("call_id")? {
+                transcript.call(&id, TOOL_SEARCH, item.raw("arguments").map_or("", |arguments| arguments.get()));
+            }
+        }
+        "tool_search_output" => {
+            let found = catalog.add(&mut item)?;
+            if let Some(id) = item.take::<String>("call_id")? {
+                transcript.result(&id, vec![Part::Text(search_result(&found))]);
+            }
+        }
+        "additional_tools" => drop(catalog.add(&mut item)?),
+        "item_reference" => return Err(not_stored("id")),
+        // The traces of hosted tools and encrypted compactions are readable only to their vendor.
+        _ => {}
+    }
+    Ok(())
+}
+
+fn search_result(found: &[String]) -> String {
+    if found.is_empty() { "No tool was found.".to_owned() } else { format!("Now available: {}", found.join(", ")) }
+}
+
+fn add_message(transcript: &mut Transcript, mut message: Fields) -> Result<(), FieldError> {
+    match message.require::<String>("role")?.as_str() {
+        "system" | "developer" => transcript.system(take_parts(&mut message, "content")?),
+        "user" => transcript.user(take_parts(&mut message, "content")?),
+        "assistant" => transcript.assistant(&take_text(&mut message, "content")?),
+        other => {
+            let reason = format!("expected `user`, `assistant`, `system` or `developer`, not `{other}`");
+            return Err(FieldError::new("role", reason));
+        }
+    }
+    Ok(())
+}
+
+fn add_call(transcript: &mut Transcript, mut call: Fields, arguments: &str) -> Result<(), FieldError> {
+    let (namespace, name): (Option<String>, String) = (call.take("namespace")?, call.require("name")?);
+    transcript.call(&call.require::<String>("call_id")?, &ToolSpec::flat_name(namespace.as_deref(), &name), arguments);
+    Ok(())
+}
+
+fn take_text(fields: &mut Fields, key: &str) -> Result<String, FieldError> {
+    let mut all = String::new();
+    for part in take_parts(fields, key)? {
+        match part {
+            Part::Text(text) => add_paragraph(&mut all, &text),
+            Part::Media(_) => return Err(FieldError::new(key, "only text is supported here")),
+        }
+    }
+    Ok(all)
+}
+
+fn take_parts(fields: &mut Fields, key: &str) -> Result<Vec<Part>, FieldError> {
+    let mut parts = Vec::new();
+    each_block(fields, key, |kind, block| part(kind, block).map(|part| parts.extend(part)))?;
+    Ok(parts)
+}
+
+fn part(kind: &str, mut block: Fields) -> Result<Option<Part>, FieldError> {
+    let part = match kind {
+        "text" | "input_text" | "output_text" | "reasoning_text" | "summary_text" => Part::Text(block.require("text")?),
+        "refusal" => Part::Text(block.require("refusal")?),
+        "input_image" | "input_file" if block.has("file_id") || block.has("file_url") => {
+            return Err(FieldError::new("type", "tooljig neither stores nor fetches files; send the data itself"));
+        }
+        "input_image" => Part::image(&block.require::<String>("image_url")?),
+        "input_file" => {
+            Part::file(block.take::<String>("filename")?.as_deref(), &block.require::<String>("file_data")?)
+        }
+        "input_audio" => Part::Media(json!({"type": kind, kind: block.require::<Value>(kind)?})),
+        "encrypted_content" => return Ok(None),
+        other => return Err(FieldError::new("type", format!("content of type `{other}` is not supported"))),
+    };
+    Ok(Some(part))
+}

@@ -1,0 +1,97 @@
+//! The items of a response's `output`, and the names of the events that build them.
+
+use serde_json::json;
+
+use super::catalog::TOOL_SEARCH;
+use crate::chat::{Delivery, Input};
+use crate::json::Fields;
+use crate::protocol::body::typed;
+use crate::protocol::tools;
+
+/// Where a reasoning item holds its text. A client that asks for a summary shows nothing else.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum ReasoningPlace {
+    Content,
+    Summary,
+}
+
+/// An item that holds one part, whose text grows.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Prose {
+    Message,
+    Reasoning(ReasoningPlace),
+}
+
+impl Prose {
+    pub(super) fn id_prefix(self) -> &'static str {
+        match self {
+            Self::Message => "msg",
+            Self::Reasoning(_) => "rs",
+        }
+    }
+
+    /// The stem of the events that open and close the part, and the key of the part's index.
+    pub(super) fn part_events(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Reasoning(ReasoningPlace::Summary) => ("reasoning_summary_part", "summary_index"),
+            Self::Message | Self::Reasoning(ReasoningPlace::Content) => ("content_part", "content_index"),
+        }
+    }
+
+    /// The stem of the events that carry the text.
+    pub(super) fn text_events(self) -> &'static str {
+        match self {
+            Self::Message => "output_text",
+            Self::Reasoning(ReasoningPlace::Content) => "reasoning_text",
+            Self::Reasoning(ReasoningPlace::Summary) => "reasoning_summary_text",
+        }
+    }
+
+    pub(super) fn part(self, text: &str) -> Fields {
+        let part = match self {
+            Self::Message => typed("output_text").with("annotations", &json!([])).with("logprobs", &json!([])),
+            Self::Reasoning(ReasoningPlace::Content) => typed("reasoning_text"),
+            Self::Reasoning(ReasoningPlace::Summary) => typed("summary_text"),
+        };
+        part.with("text", text)
+    }
+
+    pub(super) fn item(self, parts: &[Fields]) -> Fields {
+        match self {
+            Self::Message => typed("message").with("role", "assistant").with("content", parts),
+            Self::Reasoning(ReasoningPlace::Content) => {
+                typed("reasoning").with("summary", &json!([])).with("content", parts)
+            }
+            Self::Reasoning(ReasoningPlace::Summary) => typed("reasoning").with("summary", parts),
+        }
+    }
+}
+
+/// A call as an item.
+pub(super) struct CallItem {
+    pub(super) id_prefix: &'static str,
+    pub(super) item: Fields,
+    /// The stem of the events that carry the input, and the input's key. A tool search has no such events.
+    pub(super) input_events: Option<(&'static str, &'static str)>,
+}
+
+impl CallItem {
+    pub(super) fn new(call: &Delivery, client_searches_tools: bool) -> Self {
+        if client_searches_tools && call.namespace.is_none() && call.name == TOOL_SEARCH {
+            let item = typed("tool_search_call")
+                .with("call_id", &call.id)
+                .with("execution", "client")
+                .with("arguments", &tools::input_value(&call.input));
+            return Self { id_prefix: "tsc", item, input_events: None };
+        }
+        let (id_prefix, kind, stem, key, input) = match &call.input {
+            Input::Json(arguments) => ("fc", "function_call", "function_call_arguments", "arguments", arguments),
+            Input::Text(text) => ("ctc", "custom_tool_call", "custom_tool_call_input", "input", text),
+        };
+        let mut item = typed(kind).with("call_id", &call.id).with("name", &call.name).with(key, input);
+        if let Some(namespace) = &call.namespace {
+            item.set("namespace", namespace);
+        }
+        Self { id_prefix, item, input_events: Some((stem, key)) }
+    }
+}

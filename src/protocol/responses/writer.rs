@@ -1,0 +1,241 @@
+//! Responses replies: numbered events that add, fill and finish one output item at a time.
+
+use serde_json::{Value, json};
+
+use super::item::{CallItem, Prose, ReasoningPlace};
+use crate::chat::{ApiError, Delivery, ErrorKind, Event, Finish, Reply, Summary, Usage};
+use crate::framing::write_event;
+use crate::json::Fields;
+use crate::protocol::body::{typed, with_report};
+use crate::protocol::{Stamp, Writer, openai_error};
+
+/// What the request says about how its client reads a reply.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Style {
+    pub(super) reasoning: ReasoningPlace,
+    pub(super) client_searches_tools: bool,
+    /// The client set a token limit, so it can be told `response.incomplete`. Codex sets none, and takes that event
+    /// for an error.
+    pub(super) expects_cut_off: bool,
+}
+
+pub(super) struct ResponseWriter {
+    stamp: Stamp,
+    echo: Fields,
+    style: Style,
+    /// The number of events written.
+    sequence: u64,
+    /// The finished items.
+    output: Vec<Fields>,
+    open: Option<(Prose, String)>,
+    finish: Finish,
+}
+
+impl ResponseWriter {
+    pub(super) fn new(stamp: Stamp, echo: Fields, style: Style) -> Self {
+        Self { stamp, echo, style, sequence: 0, output: Vec::new(), open: None, finish: Finish::Stop }
+    }
+
+    fn response(&self, status: &str) -> Fields {
+        let mut response = Fields::default()
+            .with("id", &format!("resp_{}", self.stamp.id))
+            .with("object", "response")
+            .with("created_at", &self.stamp.time.as_second())
+            .with("status", status)
+            .with("error", &())
+            .with("incomplete_details", &())
+            .with("output", &self.output);
+        response.extend(self.echo.clone());
+        response
+    }
+
+    /// Why the reply is not whole, if it isn't.
+    fn cut_off(&self) -> Option<&'static str> {
+        match &self.finish {
+            Finish::Length => Some("max_output_tokens"),
+            Finish::Other(reason) if reason == "content_filter" => Some("content_filter"),
+            _ => None,
+        }
+    }
+
+    fn final_status(&self) -> &'static str {
+        if self.cut_off().is_some() { "incomplete" } else { "completed" }
+    }
+
+    fn final_response(&self, counts: &Usage) -> Fields {
+        self.response(self.final_status())
+            .with("incomplete_details", &self.cut_off().map(|reason| json!({"reason": reason})))
+            .with("usage", &usage(counts))
+    }
+
+    fn write(&mut self, name: &str, fields: Fields, out: &mut Vec<u8>) {
+        let kind = format!("response.{name}");
+        let mut event = typed(&kind).with("sequence_number", &self.sequence);
+        event.extend(fields);
+        self.sequence += 1;
+        write_event(out, Some(&kind), &event);
+    }
+
+    fn write_progress(&mut self, name: &str, out: &mut Vec<u8>) {
+        self.write(name, Fields::default().with("response", &self.response("in_progress")), out);
+    }
+
+    fn start(&mut self, out: &mut Vec<u8>) {
+        if self.sequence == 0 {
+            self.write_progress("created", out);
+            self.write_progress("in_progress", out);
+        }
+    }
+
+    /// The id of the item that is being written.
+    fn item_id(&self, prefix: &str) -> String {
+        format!("{prefix}_{}_{}", self.stamp.id, self.output.len())
+    }
+
+    fn at_index(&self) -> Fields {
+        Fields::default().with("output_index", &self.output.len())
+    }
+
+    fn at_item(&self, prefix: &str) -> Fields {
+        self.at_index().with("item_id", &self.item_id(prefix))
+    }
+
+    fn at_part(&self, prose: Prose) -> Fields {
+        self.at_item(prose.id_prefix()).with(prose.part_events().1, &0)
+    }
+
+    fn add_item(&mut self, prefix: &str, item: Fields, out: &mut Vec<u8>) {
+        let item = item.with("id", &self.item_id(prefix)).with("status", "in_progress");
+        self.write("output_item.added", self.at_index().with("item", &item), out);
+    }
+
+    fn finish_item(&mut self, prefix: &str, item: Fields, status: &str, out: &mut Vec<u8>) {
+        let item = item.with("id", &self.item_id(prefix)).with("status", status);
+        self.write("output_item.done", self.at_index().with("item", &item), out);
+        self.output.push(item);
+    }
+
+    fn write_part(&mut self, prose: Prose, step: &str, part: &Fields, out: &mut Vec<u8>) {
+        self.write(&format!("{}.{step}", prose.part_events().0), self.at_part(prose).with("part", part), out);
+    }
+
+    fn write_text(&mut self, prose: Prose, step: &str, key: &str, text: &str, out: &mut Vec<u8>) {
+        let mut event = self.at_part(prose).with(key, text);
+        if prose == Prose::Message {
+            event.set("logprobs", &json!([]));
+        }
+        self.write(&format!("{}.{step}", prose.text_events()), event, out);
+    }
+
+    fn prose(&mut self, prose: Prose, text: &str, out: &mut Vec<u8>) {
+        if text.is_empty() {
+            return;
+        }
+        match &mut self.open {
+            Some((open, so_far)) if *open == prose => so_far.push_str(text),
+            _ => {
+                self.close("completed", out);
+                self.add_item(prose.id_prefix(), prose.item(&[]), out);
+                self.write_part(prose, "added", &prose.part(""), out);
+                self.open = Some((prose, text.to_owned()));
+            }
+        }
+        self.write_text(prose, "delta", "delta", text, out);
+    }
+
+    fn close(&mut self, status: &str, out: &mut Vec<u8>) {
+        let Some((prose, text)) = self.open.take() else { return };
+        let part = prose.part(&text);
+        self.write_text(prose, "done", "text", &text, out);
+        self.write_part(prose, "done", &part, out);
+        self.finish_item(prose.id_prefix(), prose.item(&[part]), status, out);
+    }
+
+    fn call(&mut self, call: &Delivery, out: &mut Vec<u8>) {
+        self.close("completed", out);
+        let CallItem { id_prefix, item, input_events } = CallItem::new(call, self.style.client_searches_tools);
+        if let Some((stem, key)) = input_events {
+            self.add_item(id_prefix, item.clone().with(key, ""), out);
+            self.write(&format!("{stem}.delta"), self.at_item(id_prefix).with("delta", &item.raw(key)), out);
+            let done = self.at_item(id_prefix).with("name", &call.name).with(key, &item.raw(key));
+            self.write(&format!("{stem}.done"), done, out);
+        } else {
+            self.add_item(id_prefix, item.clone(), out);
+        }
+        self.finish_item(id_prefix, item, "completed", out);
+    }
+
+    fn apply(&mut self, event: Event, out: &mut Vec<u8>) {
+        match event {
+            Event::Reasoning(text) => self.prose(Prose::Reasoning(self.style.reasoning), &text, out),
+            Event::Text(text) => self.prose(Prose::Message, &text, out),
+            Event::Call(call) => self.call(&call, out),
+            Event::Finish(finish) => self.finish = finish,
+            Event::Extra(..) => {}
+        }
+    }
+}
+
+impl Writer for ResponseWriter {
+    /// The response with which the stream would have ended.
+    fn whole(&mut self, reply: Reply) -> Vec<u8> {
+        let choice = reply.choices.into_iter().next().unwrap_or_default();
+        let prose = [Event::Reasoning(choice.reasoning), Event::Text(choice.text)];
+        let unsent = &mut Vec::new();
+        for event in prose.into_iter().chain(choice.calls.into_iter().map(Event::Call)) {
+            self.apply(event, unsent);
+        }
+        self.finish = choice.finish;
+        self.close(self.final_status(), unsent);
+        with_report(self.final_response(&reply.summary.usage), &reply.summary).to_bytes()
+    }
+
+    fn stream_content_type(&self) -> &'static str {
+        "text/event-stream"
+    }
+
+    fn event(&mut self, _choice: usize, event: Event, out: &mut Vec<u8>) {
+        if !matches!(event, Event::Extra(..)) {
+            self.start(out);
+            self.apply(event, out);
+        }
+    }
+
+    /// Codex's idle timer counts events, and a comment is none.
+    fn keep_alive(&mut self, out: &mut Vec<u8>) {
+        if self.sequence == 0 { self.start(out) } else { self.write_progress("in_progress", out) }
+    }
+
+    fn end(&mut self, summary: &Summary, out: &mut Vec<u8>) {
+        self.start(out);
+        self.close(self.final_status(), out);
+        let name = if self.style.expects_cut_off { self.final_status() } else { "completed" };
+        let last = Fields::default().with("response", &self.final_response(&summary.usage));
+        self.write(name, with_report(last, summary), out);
+    }
+
+    fn fail(&mut self, error: &ApiError, out: &mut Vec<u8>) {
+        self.start(out);
+        // Codex compacts its history on an overflow, gives up on `invalid_prompt`, and retries the other two.
+        let code = match error.status.as_u16() {
+            _ if error.kind == ErrorKind::ContextLength => error.kind.code(),
+            429 => "rate_limit_exceeded",
+            400..500 => "invalid_prompt",
+            _ => "server_error",
+        };
+        let error = json!({"code": code, "type": error.kind.code(), "message": openai_error::message(error)});
+        self.write("failed", Fields::default().with("response", &self.response("failed").with("error", &error)), out);
+    }
+}
+
+fn usage(usage: &Usage) -> Value {
+    let reasoning =
+        usage.details.get("completion_tokens_details").and_then(|details| details["reasoning_tokens"].as_u64());
+    json!({
+        "input_tokens": usage.prompt_tokens,
+        "input_tokens_details": {"cached_tokens": usage.cached_tokens(), "cache_write_tokens": 0},
+        "output_tokens": usage.completion_tokens,
+        "output_tokens_details": {"reasoning_tokens": reasoning.unwrap_or(0)},
+        "total_tokens": usage.total_tokens(),
+    })
+}
