@@ -1,6 +1,7 @@
 //! Makes every tool call of a local model fit the tool's schema.
 
 mod chat;
+mod dialect;
 mod framing;
 mod grammar;
 mod json;

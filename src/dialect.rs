@@ -1,0 +1,28 @@
+//! Each model family's call syntax, and the scanner that finds such calls in a reply's text.
+//!
+//! `scanner` streams the text and asks `prose` where a call could start. From there `run` reads calls with one module
+//! for each family, and `wording` decides whether they are made or only shown.
+
+mod deepseek;
+mod elements;
+mod extent;
+mod gemma;
+mod glm;
+mod harmony;
+mod hermes;
+mod invoke;
+mod kimi;
+mod literal;
+mod llama;
+mod mistral;
+mod prose;
+mod pythonic;
+mod qwen_xml;
+mod reader;
+mod run;
+mod scanner;
+#[cfg(test)]
+mod tests;
+mod wording;
+
+pub(crate) use scanner::{Piece, Scanner, calls_ending_reasoning};

@@ -1,0 +1,125 @@
+//! Follows the text that has gone out, to know where a call could start: not in code, a quotation or a block quote.
+
+use super::wording::{Preamble, Setting, THINK_END, THINK_START};
+
+/// How much text is kept for reading the sentence before a call.
+const RECENT_BYTES: usize = 400;
+const FENCE_LENGTH: usize = 3;
+/// Markdown reads a line with this much indentation as code.
+const CODE_INDENT: usize = 4;
+
+/// Backticks or tildes in a row.
+#[derive(Clone, Copy, Debug)]
+struct Ticks {
+    mark: char,
+    length: usize,
+    starts_line: bool,
+}
+
+#[derive(Debug, Default)]
+struct Line {
+    indent: usize,
+    first: Option<char>,
+    /// The length of the delimiter of the inline code that is open.
+    code_span: Option<usize>,
+    in_quotes: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Prose {
+    /// The last of the text since the reply's start, its last call or the end of its thought.
+    recent: String,
+    line: Line,
+    /// Ticks that may still grow.
+    ticks: Option<Ticks>,
+    fence: Option<Ticks>,
+    in_thought: bool,
+    has_shown_example: bool,
+}
+
+impl Prose {
+    /// For text that is reasoning from its first byte.
+    pub(super) fn in_thought() -> Self {
+        Self { in_thought: true, ..Self::default() }
+    }
+
+    /// Whether a call could start with `next`.
+    pub(super) fn admits(&mut self, next: char) -> bool {
+        self.settle_ticks(next);
+        let Line { indent, first, code_span, in_quotes } = self.line;
+        let opens = matches!(next, '<' | '[' | '{') || (first.is_none() && !next.is_whitespace());
+        opens
+            && self.fence.is_none()
+            && code_span.is_none()
+            && !in_quotes
+            && first != Some('>')
+            && (first.is_some() || indent < CODE_INDENT || self.recent.trim().is_empty())
+    }
+
+    pub(super) fn push(&mut self, c: char) {
+        self.settle_ticks(c);
+        match c {
+            '`' | '~' => {
+                let starts_line = self.line.first.is_none();
+                self.ticks.get_or_insert(Ticks { mark: c, length: 0, starts_line }).length += 1;
+            }
+            '"' if self.line.code_span.is_none() => self.line.in_quotes = !self.line.in_quotes,
+            '“' | '”' => self.line.in_quotes = c == '“',
+            _ => {}
+        }
+        match c {
+            '\n' => self.line = Line::default(),
+            ' ' | '\t' if self.line.first.is_none() => self.line.indent += if c == ' ' { 1 } else { CODE_INDENT },
+            _ => self.line.first = self.line.first.or(Some(c)),
+        }
+        self.remember(c);
+    }
+
+    /// A run of calls was read, and was only shown.
+    pub(super) fn note_example(&mut self) {
+        self.has_shown_example |= !self.in_thought;
+    }
+
+    pub(super) fn setting(&self) -> Setting {
+        let preamble = match Preamble::of(&self.recent) {
+            // One example is often followed by another, with less said about it.
+            Preamble::Statement | Preamble::Introduction if self.has_shown_example => Preamble::Example,
+            preamble => preamble,
+        };
+        Setting { preamble, starts_line: self.line.first.is_none(), in_thought: self.in_thought }
+    }
+
+    fn remember(&mut self, c: char) {
+        if self.recent.len() >= 2 * RECENT_BYTES {
+            self.recent.drain(..self.recent.floor_char_boundary(RECENT_BYTES));
+        }
+        // Blank lines must not push the last sentence out.
+        if !(c.is_whitespace() && self.recent.ends_with('\n')) {
+            self.recent.push(c);
+        }
+        if c == '>' && (self.in_thought || (self.fence.is_none() && self.line.code_span.is_none())) {
+            if self.recent.ends_with(THINK_END) {
+                *self = Self::default();
+            } else if self.recent.trim_start() == THINK_START {
+                *self = Self::in_thought();
+            }
+        }
+    }
+
+    fn settle_ticks(&mut self, next: char) {
+        let Some(ticks) = self.ticks.take_if(|ticks| ticks.mark != next) else { return };
+        if let Some(fence) = self.fence {
+            // With a language after it, it opens a fence that the outer one quotes.
+            if ticks.starts_line && ticks.mark == fence.mark && ticks.length >= fence.length && !next.is_alphanumeric()
+            {
+                self.fence = None;
+            }
+        } else if ticks.mark == '`' && self.line.code_span.is_some() {
+            self.line.code_span.take_if(|length| *length == ticks.length);
+        } else if ticks.length >= FENCE_LENGTH && (ticks.starts_line || next == '\n') {
+            self.fence = Some(ticks);
+        } else if ticks.mark == '`' {
+            self.line.code_span = Some(ticks.length);
+        }
+    }
+}

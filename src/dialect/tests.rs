@@ -1,0 +1,82 @@
+//! Every example here is scanned whole and in small pieces, and must give the same result.
+
+mod families;
+mod properties;
+mod prose;
+mod streaming;
+
+use std::sync::{Arc, LazyLock};
+
+use serde_json::{Value, json};
+
+use super::{Piece, Scanner};
+use crate::chat::{Call, Tool, Toolset};
+use crate::schema::{Schema, UnknownKeys};
+
+const CAP: usize = 4 << 20;
+
+static TOOLS: LazyLock<Arc<Toolset>> = LazyLock::new(|| {
+    let tool = |name: &str, properties: Value| {
+        let schema = Schema::new(json!({"type": "object", "properties": properties}), UnknownKeys::Reject).unwrap();
+        Tool { name: name.to_owned(), schema: Arc::new(schema) }
+    };
+    let string = json!({"type": "string"});
+    let typed = json!({
+        "text": string,
+        "flag": {"type": "boolean"},
+        "list": {"type": "array"},
+        "either": {"type": ["integer", "string"]},
+        "nullable": {"type": ["string", "null"]},
+    });
+    Arc::new(Toolset::from_iter([
+        tool("grep", json!({"pattern": string, "limit": {"type": "integer"}})),
+        tool("now", json!({})),
+        tool("write", json!({"path": string, "content": string})),
+        tool("typed", typed),
+    ]))
+});
+
+/// The pieces of a stream, with neighbouring texts joined.
+fn scan_parts<'a>(parts: impl IntoIterator<Item = &'a str>, cap: usize, cut_off: bool) -> Vec<Piece> {
+    let mut scanner = Scanner::new(Arc::clone(&TOOLS), cap);
+    let mut pieces: Vec<_> = parts.into_iter().flat_map(|part| scanner.push(part)).collect();
+    pieces.extend(scanner.finish(cut_off));
+    pieces.dedup_by(|next, previous| match (previous, next) {
+        (Piece::Text(previous), Piece::Text(next)) => {
+            previous.push_str(next);
+            true
+        }
+        _ => false,
+    });
+    pieces
+}
+
+fn chunks(text: &str, chars: usize) -> impl Iterator<Item = &str> {
+    let mut count = 0;
+    text.split_inclusive(move |_| {
+        count += 1;
+        count % chars == 0
+    })
+}
+
+#[track_caller]
+fn scan_ending(text: &str, cut_off: bool) -> Vec<Piece> {
+    let whole = scan_parts([text], CAP, cut_off);
+    for size in [1, 3, 7] {
+        assert_eq!(scan_parts(chunks(text, size), CAP, cut_off), whole, "{text:?} in pieces of {size}");
+    }
+    whole
+}
+
+#[track_caller]
+fn scan(text: &str) -> Vec<Piece> {
+    scan_ending(text, false)
+}
+
+fn call(name: &str, arguments: &str) -> Piece {
+    Piece::Call(Call::new(name, arguments))
+}
+
+fn text(text: &str) -> Piece {
+    Piece::Text(text.to_owned())
+}
