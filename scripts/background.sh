@@ -35,12 +35,12 @@ finish() {
   [ $status -eq 0 ] || job_failed "$1"
 }
 
-# serve NAME COMMAND...: starts a server with a free port in place of each PORT, and sets $url once it answers.
+# serve NAME COMMAND...: starts a server with a free port in place of @PORT@, and sets $url once it answers.
 serve() {
   local name=$1 port
   shift
   port=$(scripts/rig/rig port)
-  start "$name" "${@//PORT/$port}"
+  start "$name" "${@//@PORT@/$port}"
   scripts/rig/rig wait "$port" "$pid" || job_failed "$name"
   # shellcheck disable=SC2034 # the caller reads it
   url=http://127.0.0.1:$port

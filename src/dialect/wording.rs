@@ -8,16 +8,21 @@ use super::reader::Form;
 pub(super) const THINK_START: &str = "<think>";
 pub(super) const THINK_END: &str = "</think>";
 
-/// These rule a call out, wherever they stand in the sentence before it.
-const EXAMPLE: &str = "an example|for example|for instance|e.g|hypothetical|hypothetically|illustrate|illustration|\
-    demonstrate|would look|would be|would send|would call|would write|would run|would use|not run|not running|\
-    not execute|not call|won't|will not|don't run|never|without running|without executing|if you|once you|shall i|\
-    should i|let me know";
-/// These do so in a sentence that leads up to the call, unless it also announces an action.
-const PRESENTATION: &str = "example|examples|sample|format|syntax|template|shape|form|such as|like|as follows|would|\
-    could|might|you can|show you|typical|typically|payload|log|says|said|wrote|contains|reads";
-const INTENT: &str =
-    "let me|let's|let us|i'll|i will|i'm going to|i am going to|i need to|i'm calling|we need to|we'll";
+/// In the sentence before a run, these rule a call out.
+const EXAMPLE: &str = "an example|a sample|for example|for instance|e.g|illustrate|demonstrate|show you how|\
+    let me explain|i'll explain|call looks|call format|the markup|would look|would be|would send|would call|\
+    would write|would run|would use|not run|not running|not execute|not call|won't|will not|don't run|never|\
+    without running|without executing|if you|once you|shall i|should i|let me know";
+/// These announce an action.
+const INTENT: &str = "let me|let's|let us|i'll|i will|i'm going to|i am going to|i need to|i'm calling|i'd like to|\
+    i would like to|we need to|we'll";
+/// With these, the action announced may only be to show something.
+const SHOWING: &str = "example|sample|the format|syntax|look like|looks like|like this|show you|give you";
+/// Where no action is announced, these rule a call out from a sentence that leads up to it,
+const PRESENTATION: &str = "format|syntax|template|shape|form|such as|like|as follows|this way|written|would|could|\
+    might|you can|typical|typically|call|calls|tag|tags|payload|log|says|said|wrote|sent|contains|reads";
+/// and these from any sentence nearby.
+const ILLUSTRATION: &str = "example|examples|sample|hypothetical|hypothetically|illustration|not run|won't run";
 /// These, in the line after a call, talk about it.
 const COMMENTARY: &str = "example|sample|format|syntax|would|could|above|this is|that is|that's|means|not|nothing|\
     haven't|didn't|won't|if you|you can|shall i|should i|want me|replace";
@@ -66,7 +71,7 @@ impl Setting {
 }
 
 impl Preamble {
-    /// Judges by the last sentence of `text`.
+    /// Judges mostly by the last sentence of `text`.
     pub(super) fn of(text: &str) -> Self {
         let sentence = last_sentence(text.trim_end());
         let Some(last) = sentence.trim_end_matches(['*', '_']).chars().next_back() else {
@@ -74,16 +79,16 @@ impl Preamble {
         };
         let words = Words::of(sentence);
         let finished = ends_sentence(last);
-        let presents = !finished && words.has_any(PRESENTATION);
+        // As in "the tag is <tool_call>...".
+        let embeds_run = text.ends_with(' ') && !matches!(last, ':' | '：');
         if words.has_any(EXAMPLE) || matches!(last, '?' | '？') {
             Self::Example
         } else if words.has_any(INTENT) || (finished && words.starts_with_gerund()) {
-            if presents { Self::Introduction } else { Self::Intent }
+            if !finished && words.has_any(SHOWING) { Self::Introduction } else { Self::Intent }
+        } else if Words::of(text).has_any(ILLUSTRATION) || (!finished && (embeds_run || words.has_any(PRESENTATION))) {
+            Self::Example
         } else if finished {
             Self::Statement
-        } else if presents || (text.ends_with(' ') && !matches!(last, ':' | '：')) {
-            // In the second case the run is a part of the sentence: "the tag is <tool_call>...".
-            Self::Example
         } else {
             Self::Introduction
         }

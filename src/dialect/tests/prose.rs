@@ -18,6 +18,9 @@ fn an_example_in_any_family_stays_text() {
             ("Here is an example:\n\n", ""),
             ("A call would look like this:\n", ""),
             ("The format is:\n", "\n"),
+            ("This is only an example. It searches the files.\n", ""),
+            ("A call to grep is written:\n", ""),
+            ("Let me show you how it is done:\n", ""),
             ("Shall I run this?\n", ""),
             ("If you confirm, I will send:\n", ""),
             ("Models write calls in markup.\n", "\nThe server parses it."),
@@ -38,7 +41,13 @@ fn an_example_in_any_family_stays_text() {
 #[test]
 fn a_call_in_any_family_may_follow_an_announcement() {
     for calls in TWO_CALLS {
-        for before in ["\n\n", "I'll search example.txt:\n\n", "Searching now.\n", "<think>Hm, `x.</think>\n"] {
+        for before in [
+            "\n\n",
+            "I'll search example.txt:\n\n",
+            "Searching now.\n",
+            "The example fails. I would like to call grep:\n",
+            "<think>Hm, `x.</think>\n",
+        ] {
             let expected: Vec<_> = [text(before)].into_iter().chain(two_calls()).collect();
             assert_eq!(scan(&format!("{before}{calls}")), expected, "{before}{calls}");
         }
