@@ -1,6 +1,7 @@
 //! A client's JSON Schema: how it is read, what it allows at each place, and whether a value fits it.
 
 mod document;
+pub(crate) mod normal;
 mod place;
 #[cfg(test)]
 mod tests;

@@ -106,6 +106,18 @@ impl<'a> Place<'a> {
         self.shapes_of(types).map(branch)
     }
 
+    /// Whether no subschema applies here or below.
+    pub(crate) fn is_unconstrained(&self) -> bool {
+        self.applicable.is_empty()
+    }
+
+    /// Equal for places that give the same answers, here and below.
+    pub(crate) fn identity(&self) -> Vec<usize> {
+        let lists = self.shapes.iter().chain([&self.applicable]);
+        let addresses = lists.flat_map(|list| list.iter().map(|keywords| ptr::from_ref(*keywords).addr()).chain([0]));
+        addresses.chain([usize::from(self.is_root)]).collect()
+    }
+
     /// The JSON types allowed here.
     pub(crate) fn types(&self) -> Types {
         self.shapes.iter().map(|shape| types_of(shape)).collect()

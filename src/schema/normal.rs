@@ -1,0 +1,156 @@
+//! The first pass of the compiler: a schema as a graph of plain unions.
+//!
+//! Each [`Node`] is a union of [`Shape`]s, and each shape constrains one JSON type. References, `allOf`, `oneOf`, `not`,
+//! conditions, dependencies, `unevaluated*` and the rule on invented keys are all worked out here, so a writer sees none
+//! of them. The graph may have cycles, but only through an item or a property, and every node but [`NodeId::NEVER`] has
+//! a finite value.
+//!
+//! It allows every value that the schema allows. Where it allows more, a [`Loosening`] says so.
+
+mod algebra;
+mod automaton;
+mod decimal;
+mod finish;
+mod format;
+mod intersect;
+mod keywords;
+mod loosening;
+mod number;
+mod pattern;
+mod prune;
+mod read;
+mod shape;
+mod subtract;
+mod text;
+
+use serde_json::Value;
+
+pub(crate) use automaton::{Automaton, State};
+pub(crate) use decimal::Decimal;
+pub use loosening::Loosening;
+use loosening::{Note, Site};
+pub(crate) use shape::{Array, Bound, Contains, Count, Number, Object, Others, Property, Shape, Slot, Text};
+
+use super::{Schema, SchemaError};
+
+/// A node of one [`Normal`].
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub(crate) struct NodeId(usize);
+
+impl NodeId {
+    /// Every value.
+    pub(crate) const ANY: Self = Self(0);
+    /// No value.
+    pub(crate) const NEVER: Self = Self(1);
+
+    /// Below [`Normal::node_count`].
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// The values allowed at one place.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Node<'a> {
+    /// They may overlap.
+    pub(crate) shapes: Vec<Shape>,
+    /// The subschemas that it was made from.
+    sources: Vec<&'a Value>,
+}
+
+impl Node<'_> {
+    /// Whether every value fits.
+    pub(crate) fn is_any(&self) -> bool {
+        self.shapes.len() == Shape::TYPES && self.shapes.iter().all(Shape::is_unconstrained)
+    }
+}
+
+/// A normalised schema.
+#[derive(Debug)]
+pub(crate) struct Normal<'a> {
+    schema: &'a Schema,
+    nodes: Vec<Node<'a>>,
+    root: NodeId,
+    notes: Vec<Note<'a>>,
+}
+
+/// Something that a writer could not express, for [`Normal::loosenings`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Omission {
+    pub(crate) node: NodeId,
+    /// The keywords that may have caused it. The first one that the node has is reported.
+    pub(crate) keywords: &'static [&'static str],
+    pub(crate) reason: &'static str,
+}
+
+impl<'a> Normal<'a> {
+    /// Fails if no value can satisfy `schema`.
+    pub(crate) fn new(schema: &'a Schema) -> Result<Self, SchemaError> {
+        let mut normal = finish::unfold(schema);
+        prune::prune(&mut normal)?;
+        Ok(normal)
+    }
+
+    pub(crate) fn root(&self) -> NodeId {
+        self.root
+    }
+
+    pub(crate) fn node(&self, id: NodeId) -> &Node<'a> {
+        &self.nodes[id.0]
+    }
+
+    pub(crate) fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(crate) fn description(&self, id: NodeId) -> Option<&'a str> {
+        self.holder(id, &["description"], &["allOf"]).and_then(|site| site.schema[site.keyword].as_str())
+    }
+
+    /// The nodes that the root reaches, each after its children except where a cycle closes.
+    pub(crate) fn post_order(&self) -> Vec<NodeId> {
+        let mut order = Vec::with_capacity(self.nodes.len());
+        let mut entered = vec![false; self.nodes.len()];
+        let mut pending = vec![(self.root, false)];
+        while let Some((id, leaving)) = pending.pop() {
+            if leaving {
+                order.push(id);
+            } else if !std::mem::replace(&mut entered[id.0], true) {
+                pending.push((id, true));
+                pending.extend(self.node(id).shapes.iter().flat_map(Shape::children).map(|child| (child, false)));
+            }
+        }
+        order
+    }
+
+    /// All that was left out: in reading the schema, in this pass, and by the writer that made `omissions`.
+    pub(crate) fn loosenings(&self, omissions: &[Omission]) -> Vec<Loosening> {
+        let located = omissions.iter().map(|omission| {
+            let site = self.holder(omission.node, omission.keywords, &["allOf", "anyOf", "oneOf", "then", "else"]);
+            let keyword = omission.keywords.first().copied().unwrap_or_default();
+            Note { site: site.unwrap_or(Site { schema: self.source(omission.node), keyword }), reason: omission.reason }
+        });
+        loosening::report(self.schema.resolved(), &self.notes.iter().copied().chain(located).collect::<Vec<_>>())
+    }
+
+    fn source(&self, id: NodeId) -> &'a Value {
+        self.node(id).sources.first().copied().unwrap_or(self.schema.resolved().root())
+    }
+
+    /// The nearest subschema behind a node that has one of `keywords`, looking through `$ref` and `through`.
+    fn holder(&self, id: NodeId, keywords: &[&'static str], through: &[&str]) -> Option<Site<'a>> {
+        const MAX_VISITS: usize = 256;
+        let mut queue = self.node(id).sources.clone();
+        for visit in 0..MAX_VISITS {
+            let schema = *queue.get(visit)?;
+            if let Some(keyword) = keywords.iter().find(|keyword| schema.get(keyword).is_some()) {
+                return Some(Site { schema, keyword });
+            }
+            queue.extend(read::referred(self.schema.resolved(), schema));
+            for inner in through.iter().filter_map(|keyword| schema.get(keyword)) {
+                queue.extend(inner.as_array().map_or(std::slice::from_ref(inner), Vec::as_slice));
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,160 @@
+//! Expands every node that the root reaches, and closes objects against invented keys.
+//!
+//! Which keys are invented depends on the path to a value, not only on the subschemas that it must fit. So the walk
+//! carries the validator's own [`Place`], and one conjunction becomes a node for each place at which it stands.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashMapExt};
+use serde_json::Value;
+
+use super::algebra::{Algebra, TOO_COMPLEX};
+use super::{Array, Automaton, Node, NodeId, Normal, Object, Others, Shape, Site, Slot, Text};
+use crate::schema::{Place, Schema, UnknownKeys};
+
+/// Past this many nodes, a value may be anything.
+const MAX_NODES: usize = 20_000;
+
+struct Unfolder<'a> {
+    algebra: Algebra<'a>,
+    /// By conjunction and by the identity of the place.
+    ids: HashMap<(NodeId, Vec<usize>), NodeId>,
+    /// In the order of their ids.
+    pending: VecDeque<(NodeId, Vec<Shape>, Option<Place<'a>>)>,
+    /// The nodes that hold no object or array, and so are the same at any place.
+    scalars: HashMap<NodeId, NodeId>,
+    count: usize,
+}
+
+pub(super) fn unfold(schema: &Schema) -> Normal<'_> {
+    let mut nodes = vec![Node { shapes: Shape::all(), ..Node::default() }, Node::default()];
+    let mut algebra = Algebra::new(schema.resolved());
+    let root = algebra.schema(schema.resolved().root());
+    let mut unfolder = Unfolder {
+        algebra,
+        ids: HashMap::new(),
+        pending: VecDeque::new(),
+        scalars: HashMap::new(),
+        count: nodes.len(),
+    };
+    let root = unfolder.visit(root, || (schema.unknown_keys() == UnknownKeys::Reject).then(|| schema.root()));
+    while let Some((conjunction, mut shapes, place)) = unfolder.pending.pop_front() {
+        let sources = unfolder.algebra.sources(conjunction);
+        let schema = sources.first().copied().unwrap_or(schema.resolved().root());
+        for shape in &mut shapes {
+            unfolder.algebra.site = Site { schema, keyword: "properties" };
+            match shape {
+                Shape::Object(object) => unfolder.object(object, place.as_ref()),
+                Shape::Array(array) => unfolder.array(array, place.as_ref()),
+                _ => {}
+            }
+        }
+        nodes.push(Node { shapes, sources });
+    }
+    Normal { schema, nodes, root, notes: unfolder.algebra.notes }
+}
+
+impl<'a> Unfolder<'a> {
+    /// The final id of `conjunction` at a place, which is `None` where no key can be invented any more.
+    fn visit(&mut self, conjunction: NodeId, place: impl FnOnce() -> Option<Place<'a>>) -> NodeId {
+        if conjunction == NodeId::NEVER {
+            return NodeId::NEVER;
+        }
+        if let Some(id) = self.scalars.get(&conjunction) {
+            return *id;
+        }
+        let place = place().filter(|place| !place.is_unconstrained());
+        if conjunction == NodeId::ANY && place.is_none() {
+            return NodeId::ANY;
+        }
+        let key = (conjunction, place.as_ref().map(Place::identity).unwrap_or_default());
+        if let Some(id) = self.ids.get(&key) {
+            return *id;
+        }
+        if self.count >= MAX_NODES {
+            self.algebra.loosen("the schema is too large to compile in full");
+            return NodeId::ANY;
+        }
+        let id = NodeId(self.count);
+        self.count += 1;
+        let expansion = self.algebra.expand(conjunction);
+        self.algebra.notes.extend(expansion.notes);
+        if expansion.shapes.iter().any(|shape| matches!(shape, Shape::Object(_) | Shape::Array(_))) {
+            self.ids.insert(key, id);
+        } else {
+            self.scalars.insert(conjunction, id);
+        }
+        self.pending.push_back((conjunction, expansion.shapes, place));
+        id
+    }
+
+    fn object(&mut self, object: &mut Object, place: Option<&Place<'a>>) {
+        if let Some(place) = place.filter(|_| !object.others.is_empty()) {
+            for name in place.known_keys() {
+                if !object.properties.contains_key(name) {
+                    object.properties.insert(name.to_owned(), object.property(name));
+                }
+            }
+            if place.is_closed() {
+                match self.only_known(&object.others, place) {
+                    Ok(known) => object.others = known,
+                    Err(reason) => self.algebra.loosen(reason),
+                }
+            }
+        }
+        self.algebra.spend(object.properties.len());
+        for (name, property) in &mut object.properties {
+            property.value = self.visit(property.value, || place.map(|place| place.key(name)));
+        }
+        for others in &mut object.others {
+            let example = || others.keys.example_beside(object.properties.keys().map(String::as_str));
+            others.value = self.visit(others.value, || Some(place?.key(&example()?)));
+        }
+    }
+
+    /// The part of `others` that some `patternProperties` at `place` knows.
+    fn only_known(&mut self, others: &[Others], place: &Place<'a>) -> Result<Vec<Others>, &'static str> {
+        let mut patterns = place.keyword("patternProperties").filter_map(Value::as_object).flatten().peekable();
+        if patterns.peek().is_none() {
+            return Ok(Vec::new());
+        }
+        let unknown = patterns.try_fold(Automaton::all(), |unknown, (pattern, _)| {
+            self.algebra.spend(unknown.states().len());
+            unknown.minus(&*self.algebra.pattern(pattern)?).filter(|_| !self.algebra.is_spent()).ok_or(TOO_COMPLEX)
+        })?;
+        let unknown = Text::matching(Arc::new(unknown));
+        let mut known = Vec::new();
+        for others in others {
+            let pieces = others.keys.minus(&unknown).ok_or(TOO_COMPLEX)?.into_iter().filter(|keys| !keys.is_empty());
+            known.extend(pieces.map(|keys| Others { keys, ..*others }));
+        }
+        Ok(known)
+    }
+
+    fn array(&mut self, array: &mut Array, place: Option<&Place<'a>>) {
+        let slots = array.contains.as_ref().map_or(0, |contains| contains.slots.len().saturating_sub(1));
+        let listed = array.prefix.len().max(slots).max(place.map_or(0, Place::tuple_len));
+        array.prefix.resize(listed, array.rest);
+        let item_place = |index| place.map(|place| place.item(index));
+        if let Some(mut contains) = array.contains.take() {
+            let slots = (0..=listed).map(|index| {
+                let Slot { hit, mut miss } = contains.slot(index);
+                // With no upper limit, a hit may as well go uncounted.
+                if contains.count.max.is_none() && miss == self.algebra.not(hit) {
+                    miss = NodeId::ANY;
+                }
+                let [hit, miss] = [hit, miss].map(|part| {
+                    let item = self.algebra.and(array.item(index), part);
+                    self.visit(item, || item_place(index))
+                });
+                Slot { hit, miss }
+            });
+            contains.slots = slots.collect();
+            array.contains = Some(contains);
+        }
+        for (index, item) in array.prefix.iter_mut().chain([&mut array.rest]).enumerate() {
+            *item = self.visit(*item, || item_place(index));
+        }
+    }
+}
