@@ -1,12 +1,16 @@
 //! Makes every tool call of a local model fit the tool's schema.
 
 mod chat;
+pub mod cli;
+mod compile;
 mod dialect;
 mod framing;
 mod grammar;
 mod json;
 mod protocol;
 mod schema;
+mod tokenizer;
 
+pub use compile::Target;
 pub use grammar::Grammar;
 pub use schema::{Schema, SchemaError, UnknownKeys};

@@ -1,3 +1,7 @@
 //! The `tooljig` binary.
 
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    tooljig::cli::run()
+}

@@ -1,0 +1,62 @@
+//! The command line.
+
+mod compile;
+mod terminal;
+mod tool_file;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::schema::UnknownKeys;
+
+/// The status of a command that could not do its work. clap uses it too, for bad flags.
+const TROUBLE: u8 = 2;
+
+/// Why a command could not do its work.
+type Failure = Box<dyn std::error::Error>;
+
+/// Makes every tool call of a local model fit the tool's schema
+#[derive(Parser)]
+#[command(name = "tooljig", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Turn a tool's schema into a GBNF grammar, or into a schema that a server gets right
+    Compile(compile::Args),
+}
+
+/// Runs the `tooljig` command with this process's arguments.
+#[must_use]
+pub fn run() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Compile(args) => compile::run(&args),
+    };
+    outcome.unwrap_or_else(|failure| {
+        terminal::note(format_args!("error: {failure}"));
+        ExitCode::from(TROUBLE)
+    })
+}
+
+/// `--unknown-keys`. A type of its own keeps clap out of the library's interface.
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+enum UnknownKeysFlag {
+    /// An object that lists its properties takes no others, unless its schema says so
+    #[default]
+    Reject,
+    /// Such an object is open, as the specification has it
+    Allow,
+}
+
+impl From<UnknownKeysFlag> for UnknownKeys {
+    fn from(flag: UnknownKeysFlag) -> Self {
+        match flag {
+            UnknownKeysFlag::Reject => Self::Reject,
+            UnknownKeysFlag::Allow => Self::Allow,
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Reads the file that `compile` and `check` are given, in whichever shape the user had at hand.
+
+mod encoding;
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::json::Pointer;
+
+const MAX_BYTES: u64 = 64 << 20;
+
+/// The tools in one file, in the file's order.
+#[derive(Debug, Default)]
+pub(super) struct ToolFile {
+    pub(super) tools: Vec<Entry>,
+    pub(super) skipped: Vec<Skipped>,
+}
+
+/// A tool that takes JSON arguments, or a bare schema.
+#[derive(Debug)]
+pub(super) struct Entry {
+    /// The name that a model sees. `None` for a bare schema.
+    pub(super) name: Option<String>,
+    pub(super) description: Option<String>,
+    pub(super) schema: Value,
+}
+
+impl Entry {
+    pub(super) fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or("(schema)")
+    }
+
+    /// The tool with these `parameters`, as a Chat Completions request declares it.
+    pub(super) fn declaration(&self, parameters: &Value) -> Value {
+        let description = self.description.as_deref().unwrap_or_default();
+        json!({"type": "function", "function": {"name": self.label(), "description": description, "parameters": parameters}})
+    }
+}
+
+/// A tool with no JSON Schema to work on.
+#[derive(Debug, Serialize)]
+pub(super) struct Skipped {
+    pub(super) name: String,
+    pub(super) reason: &'static str,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: {cause}")]
+pub(super) struct ReadError {
+    file: String,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("is larger than {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("is empty")]
+    Empty,
+    #[error("line {line}: not valid {encoding}; save the file as UTF-8")]
+    Encoding { encoding: &'static str, line: usize },
+    #[error("not valid JSON: {0}")]
+    Syntax(#[from] serde_json::Error),
+    #[error("at {pointer}: {problem}")]
+    Shape { pointer: Pointer, problem: &'static str },
+    #[error("is a JSON-RPC error, not a list of tools: {0}")]
+    Rpc(String),
+    #[error("holds no JSON Schema, tool, list of tools, MCP tools/list result or request with tools")]
+    NoTools,
+}
+
+impl ToolFile {
+    /// Reads `path`, or standard input for `-`.
+    pub(super) fn read(path: &Path) -> Result<Self, ReadError> {
+        let (file, tools) = if path == Path::new("-") {
+            ("standard input".to_owned(), Self::from_reader(io::stdin().lock()))
+        } else {
+            (path.display().to_string(), File::open(path).map_err(Cause::Io).and_then(Self::from_reader))
+        };
+        tools.map_err(|cause| ReadError { file, cause })
+    }
+
+    fn from_reader(reader: impl Read) -> Result<Self, Cause> {
+        let mut bytes = Vec::new();
+        if reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+            return Err(Cause::TooLarge);
+        }
+        let text = without_event_framing(encoding::decode(&bytes)?);
+        // Several values in a row are a list, as `jq '.tools[]'` prints one.
+        let mut values = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Value>, _>>()?;
+        match values.len() {
+            0 => Err(Cause::Empty),
+            1 => shapes::collect(&values.remove(0)),
+            _ => shapes::collect(&Value::Array(values)),
+        }
+    }
+}
+
+/// MCP servers answer over HTTP with server-sent events. Lines and columns keep their numbers.
+fn without_event_framing(text: String) -> String {
+    if !["event:", "data:", "id:"].iter().any(|field| text.trim_start().starts_with(field)) {
+        return text;
+    }
+    text.lines().flat_map(|line| ["     ", line.strip_prefix("data:").unwrap_or_default(), "\n"]).collect()
+}

@@ -1,0 +1,132 @@
+//! Finds the tools in a JSON value. The parser's nesting limit bounds the recursion.
+
+use serde_json::{Map, Value, json};
+
+use super::{Cause, Entry, Skipped, ToolFile};
+use crate::chat::ToolSpec;
+use crate::json::Pointer;
+
+/// Where OpenAI, Anthropic and MCP keep a tool's schema.
+const SCHEMA_FIELDS: [&str; 3] = ["parameters", "input_schema", "inputSchema"];
+
+/// No tool or request has one of these, while a schema may well have a `name` or `tools` of its own.
+const ONLY_IN_SCHEMAS: [&str; 9] =
+    ["$schema", "$ref", "$defs", "definitions", "properties", "allOf", "anyOf", "oneOf", "enum"];
+
+/// Keywords that make a schema of an object that is nothing else.
+const ALSO_IN_SCHEMAS: &str = "$id additionalProperties const contains dependencies dependentRequired \
+    dependentSchemas exclusiveMaximum exclusiveMinimum format if items maxItems maxLength maxProperties maximum \
+    minItems minLength minProperties minimum multipleOf not pattern patternProperties prefixItems propertyNames \
+    required uniqueItems";
+
+const ANNOTATIONS: [&str; 5] = ["$comment", "default", "description", "examples", "title"];
+
+pub(super) fn collect(root: &Value) -> Result<ToolFile, Cause> {
+    let mut file = ToolFile::default();
+    match root {
+        Value::Object(fields) if is_schema(fields) => file.add_schema(root),
+        Value::Bool(_) => file.add_schema(root),
+        Value::Object(fields) if !is_tool(fields) && !is_container(fields) => {}
+        Value::Object(_) | Value::Array(_) => file.add(root, None, &Pointer::root())?,
+        _ => {}
+    }
+    if file.tools.is_empty() && file.skipped.is_empty() { Err(Cause::NoTools) } else { Ok(file) }
+}
+
+fn is_schema(fields: &Map<String, Value>) -> bool {
+    let has = |key: &str| fields.contains_key(key);
+    names_a_json_type(fields)
+        || ONLY_IN_SCHEMAS.into_iter().any(has)
+        || (!is_tool(fields)
+            && !is_container(fields)
+            && (has("type")
+                || ALSO_IN_SCHEMAS.split(' ').any(has)
+                || fields.keys().all(|key| ANNOTATIONS.contains(&key.as_str()))))
+}
+
+fn names_a_json_type(fields: &Map<String, Value>) -> bool {
+    fields.get("type").is_some_and(Value::is_array)
+        || matches!(kind(fields), Some("array" | "boolean" | "integer" | "null" | "number" | "object" | "string"))
+}
+
+fn is_container(fields: &Map<String, Value>) -> bool {
+    ["tools", "functions", "result", "jsonrpc", "messages", "input"].into_iter().any(|key| fields.contains_key(key))
+}
+
+fn is_tool(fields: &Map<String, Value>) -> bool {
+    let has = |key: &str| fields.contains_key(key);
+    has("function")
+        || SCHEMA_FIELDS.into_iter().any(has)
+        || matches!(kind(fields), Some("function" | "custom"))
+        || (has("name") && fields.keys().all(|key| ["name", "description", "type"].contains(&key.as_str())))
+}
+
+fn kind(fields: &Map<String, Value>) -> Option<&str> {
+    fields.get("type").and_then(Value::as_str)
+}
+
+fn present<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
+    fields.get(key).filter(|value| !value.is_null())
+}
+
+impl ToolFile {
+    fn add_schema(&mut self, schema: &Value) {
+        self.tools.push(Entry { name: None, description: None, schema: schema.clone() });
+    }
+
+    fn add(&mut self, value: &Value, namespace: Option<&str>, at: &Pointer) -> Result<(), Cause> {
+        match value {
+            Value::Array(items) => {
+                items.iter().enumerate().try_for_each(|(index, item)| self.add(item, namespace, &at.index(index)))
+            }
+            Value::Object(fields) if is_container(fields) && !is_tool(fields) => self.add_container(fields, at),
+            Value::Object(fields) => self.add_tool(fields, namespace, at),
+            _ => Err(Cause::Shape { pointer: at.clone(), problem: "expected a tool or a list of tools" }),
+        }
+    }
+
+    fn add_container(&mut self, fields: &Map<String, Value>, at: &Pointer) -> Result<(), Cause> {
+        if let Some(error) = present(fields, "error").filter(|_| fields.contains_key("jsonrpc")) {
+            return Err(Cause::Rpc(error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned)));
+        }
+        if let Some(Value::Object(result)) = fields.get("result") {
+            self.add_container(result, &at.key("result"))?;
+        }
+        let namespace = fields.get("name").and_then(Value::as_str).filter(|_| kind(fields) == Some("namespace"));
+        for key in ["tools", "functions"] {
+            if let Some(list) = present(fields, key) {
+                self.add(list, namespace, &at.key(key))?;
+            }
+        }
+        // The Responses API also takes tools as an item of the conversation.
+        for (index, item) in fields.get("input").and_then(Value::as_array).into_iter().flatten().enumerate() {
+            if let Some(item) = item.as_object().filter(|item| kind(item) == Some("additional_tools")) {
+                self.add_container(item, &at.key("input").index(index))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_tool(&mut self, outer: &Map<String, Value>, namespace: Option<&str>, at: &Pointer) -> Result<(), Cause> {
+        let fields = ["function", "custom"].into_iter().find_map(|key| outer.get(key)?.as_object()).unwrap_or(outer);
+        let special = kind(outer).filter(|kind| *kind != "function");
+        // Built-in tools go by their type, but a schema that strayed into a list is no tool called "object".
+        let unnamed = special.filter(|_| !names_a_json_type(outer));
+        let Some(name) = fields.get("name").and_then(Value::as_str).or(unnamed) else {
+            return Err(Cause::Shape { pointer: at.clone(), problem: "expected a tool, with a \"name\"" });
+        };
+        let name = ToolSpec::flat_name(namespace, name);
+        let schema = match (SCHEMA_FIELDS.into_iter().find_map(|key| present(fields, key)), special) {
+            (Some(schema), _) => schema.clone(),
+            (None, None) => json!({"type": "object", "properties": {}}),
+            (None, Some(kind)) => {
+                let reason = if kind == "custom" { "takes plain text" } else { "is built into the provider" };
+                self.skipped.push(Skipped { name, reason });
+                return Ok(());
+            }
+        };
+        let description = fields.get("description").and_then(Value::as_str).map(str::to_owned);
+        self.tools.push(Entry { name: Some(name), description, schema });
+        Ok(())
+    }
+}

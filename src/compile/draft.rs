@@ -1,0 +1,56 @@
+//! The copy of a tool's schema that the draft request carries.
+//!
+//! The model reads this copy, so a schema that the server handles comes out as it went in. What the server would
+//! choke on or lose is rewritten, or else restated in a description. The copy is never used for validation.
+
+mod inline;
+mod llama;
+mod merge;
+mod ollama;
+mod prose;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod unions;
+
+use serde_json::{Value, json};
+
+use super::Target;
+use super::target::converter::holds_reference;
+use crate::schema::Schema;
+
+/// The `parameters` to send to `target` for a tool with this schema. It holds no reference and no definitions.
+pub(crate) fn draft_schema(schema: &Schema, target: Target) -> Value {
+    if !schema.document().is_object() {
+        return json!({"type": "object"});
+    }
+    let mut root = inline::inline(schema.resolved());
+    match target {
+        Target::LlamaCpp => llama::adapt_root(&mut root, schema.unknown_keys()),
+        Target::Ollama => ollama::adapt_root(&mut root, schema.unknown_keys()),
+        Target::Generic => {}
+    }
+    let copy = Value::Object(root);
+    if only_adds_labels(schema.document(), &copy) { schema.document().clone() } else { copy }
+}
+
+/// Whether `sent` is `copy` with at most some keywords that no server acts on, which reading it has left out.
+fn only_adds_labels(sent: &Value, copy: &Value) -> bool {
+    let is_label = |key: &str, value: &Value| match key {
+        "$schema" | "$id" | "$comment" => value.is_string(),
+        "nullable" => *value == false,
+        _ => key.starts_with("x-") && !holds_reference(value),
+    };
+    match (sent, copy) {
+        (Value::Object(sent), Value::Object(copy)) => {
+            copy.keys().all(|key| sent.contains_key(key))
+                && sent.iter().all(|(key, value)| {
+                    copy.get(key).map_or_else(|| is_label(key, value), |copied| only_adds_labels(value, copied))
+                })
+        }
+        (Value::Array(sent), Value::Array(copy)) => {
+            sent.len() == copy.len() && sent.iter().zip(copy).all(|(sent, copy)| only_adds_labels(sent, copy))
+        }
+        _ => sent == copy,
+    }
+}

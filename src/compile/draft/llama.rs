@@ -1,0 +1,164 @@
+//! llama.cpp shows the copy to the model whole, and also builds its own grammar from it.
+//!
+//! That grammar must load and must let valid arguments through. Keywords that the converter merely ignores stay.
+
+use serde_json::{Value, json};
+
+use super::merge::flatten;
+use super::prose::move_to_description;
+use super::tree::{Node, children_mut, describe, has_any, has_type, list, property_names, replace, short_json};
+use super::unions::{self, UNIONS, either};
+use crate::compile::target::converter::{
+    CONVERTED, MAX_ITEMS, MAX_LENGTH, holds_reference, reads_integer_bound, takes_key,
+};
+use crate::compile::target::pattern::{self, Escapes};
+use crate::schema::UnknownKeys;
+
+pub(super) fn adapt_root(root: &mut Node, unknown_keys: UnknownKeys) {
+    flatten(root);
+    for note in unions::fold(root) {
+        describe(root, &note);
+    }
+    if !root.is_empty() {
+        adapt_node(root, unknown_keys, true);
+    }
+}
+
+/// Adapts a schema below the root.
+pub(super) fn adapt(node: &mut Node, unknown_keys: UnknownKeys) {
+    adapt_node(node, unknown_keys, false);
+}
+
+fn adapt_node(node: &mut Node, unknown_keys: UnknownKeys, is_root: bool) {
+    flatten(node);
+    if unions::refines_object(node) {
+        for note in unions::fold(node) {
+            describe(node, &note);
+        }
+    }
+    unions::admit_companions(node);
+    move_to_description(node, "allOf");
+    pass_type_to_branches(node);
+    adapt_string(node);
+    adapt_integer(node);
+    adapt_array(node);
+    open_object(node, unknown_keys, is_root);
+    for keyword in CONVERTED {
+        for child in children_mut(node, keyword) {
+            // Here alone, the converter reads `{}` as "any object" and `true` as "any value".
+            if !(keyword == "additionalProperties" && child.is_empty()) {
+                adapt(child, unknown_keys);
+            }
+        }
+    }
+    if node.get("additionalProperties") == Some(&json!({})) {
+        node["additionalProperties"] = Value::Bool(true);
+    }
+    shield_awkward_keys(node);
+    remove_stray_references(node);
+    if node.is_empty() {
+        // The converter reads `{}` as "any object", and a description alone as "any value".
+        describe(node, "Any JSON value.");
+    }
+}
+
+/// The converter ignores what stands beside a union, and guesses the type of a branch that has none.
+fn pass_type_to_branches(node: &mut Node) {
+    let Some(kind) = node.get("type").cloned() else { return };
+    for keyword in UNIONS {
+        for branch in children_mut(node, keyword) {
+            if !has_any(branch, &["type", "const", "enum"]) {
+                branch.shift_insert(0, "type".to_owned(), kind.clone());
+            }
+        }
+    }
+}
+
+fn adapt_string(node: &mut Node) {
+    if let Some(source) = node.get("pattern").and_then(Value::as_str).filter(|it| !pattern::works_as_written(it)) {
+        match pattern::rewrite(source, Escapes::Refuse) {
+            Some(rewritten) => node["pattern"] = rewritten.into(),
+            None => move_to_description(node, "pattern"),
+        }
+    }
+    limit_counts(node, ["minLength", "maxLength"], MAX_LENGTH);
+}
+
+fn limit_counts(node: &mut Node, keywords: [&str; 2], limit: u64) {
+    let [min, max] = keywords.map(|keyword| node.get(keyword).and_then(Value::as_u64));
+    // A minimum above the maximum hangs the grammar parser.
+    let crossed = min.zip(max).is_some_and(|(min, max)| min > max);
+    for (keyword, count) in keywords.into_iter().zip([min, max]) {
+        if crossed || count.is_none_or(|count| count > limit) {
+            move_to_description(node, keyword);
+        }
+    }
+}
+
+fn adapt_integer(node: &mut Node) {
+    if has_type(node, "integer") {
+        for keyword in ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"] {
+            if !node.get(keyword).is_some_and(reads_integer_bound) {
+                move_to_description(node, keyword);
+            }
+        }
+    }
+}
+
+/// The converter gives a tuple its exact length, and applies `items` beside it to every item.
+fn adapt_array(node: &mut Node) {
+    let length = list(node, "prefixItems").len();
+    let closed = node.get("items") == Some(&Value::Bool(false));
+    let count = |keyword| node.get(keyword).and_then(Value::as_u64).and_then(|n| usize::try_from(n).ok());
+    let exact = count("minItems") == Some(length) && (closed || count("maxItems") == Some(length));
+    if closed && count("maxItems").is_none_or(|max| max > length) {
+        replace(node, "items", "maxItems", length.into());
+    } else if closed || (exact && length > 0) {
+        node.shift_remove("items");
+    }
+    if length > 0 && !exact {
+        let rest = if closed { None } else { Some(node.get("items").unwrap_or(&Value::Bool(true))) };
+        let any_item = either(list(node, "prefixItems").iter().chain(rest));
+        node.insert("items".to_owned(), if short_json(&any_item).is_some() { any_item } else { json!({}) });
+    }
+    limit_counts(node, ["minItems", "maxItems"], MAX_ITEMS);
+}
+
+/// The converter takes only the keys in `properties`, unless `additionalProperties` says otherwise.
+fn open_object(node: &mut Node, unknown_keys: UnknownKeys, is_root: bool) {
+    let stated = node.get("additionalProperties");
+    if stated.is_none() && !node.contains_key("properties") {
+        return;
+    }
+    let closed_by_silence = unknown_keys == UnknownKeys::Reject && (is_root || property_names(node).next().is_some());
+    let others = stated.or(node.get("unevaluatedProperties")).cloned().unwrap_or(Value::Bool(!closed_by_silence));
+    let patterns = node.get("patternProperties").and_then(Value::as_object).filter(|patterns| !patterns.is_empty());
+    let others = match patterns {
+        Some(patterns) => Some(either(patterns.values().chain([&others]))).filter(|it| short_json(it).is_some()),
+        None if stated.is_some() || others == false => return,
+        None => None,
+    };
+    node.insert("additionalProperties".to_owned(), others.unwrap_or(Value::Bool(true)));
+}
+
+/// Where a key would break the grammar, the converter is pointed at a union that takes any object, and so skips
+/// `properties`. The model still reads them.
+fn shield_awkward_keys(node: &mut Node) {
+    let open = node.get("additionalProperties").is_some_and(|others| *others != false);
+    if !property_names(node).all(|name| takes_key(name, open)) {
+        let kind = node.get("type").cloned().unwrap_or_else(|| "object".into());
+        node.insert("anyOf".to_owned(), json!([{"type": kind}]));
+    }
+}
+
+/// A `$ref` key fails the request even as a property's name or inside a default.
+fn remove_stray_references(node: &mut Node) {
+    if node.get_mut("properties").and_then(|it| it.as_object_mut()?.shift_remove("$ref")).is_some() {
+        describe(node, "Also takes the key \"$ref\".");
+    }
+    let is_stray =
+        |(keyword, value): &(&String, &Value)| !CONVERTED.contains(&keyword.as_str()) && holds_reference(value);
+    for keyword in node.iter().filter(is_stray).map(|(keyword, _)| keyword.clone()).collect::<Vec<_>>() {
+        move_to_description(node, &keyword);
+    }
+}

@@ -1,0 +1,118 @@
+//! Two schemas that both apply, written as one. The result takes every value that fits both.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::tree::{Node, has_any, is_annotation, list};
+
+/// Keywords that change one another's meaning, so that a schema's set of them moves whole or not at all.
+const GROUPS: [&[&str]; 4] = [
+    &["if", "then", "else"],
+    &["contains", "minContains", "maxContains"],
+    &["prefixItems", "items"],
+    &["anyOf", "oneOf"],
+];
+
+/// Folds the members of `allOf` into `node`. Keywords that have no joint form stay behind in it.
+pub(super) fn flatten(node: &mut Node) {
+    let Some(Value::Array(members)) = node.shift_remove("allOf") else { return };
+    for member in members {
+        if let Value::Object(mut member) = member {
+            flatten(&mut member);
+            merge(node, member);
+        }
+    }
+}
+
+/// Adds `other` to `node`, whose annotations win.
+pub(super) fn merge(node: &mut Node, mut other: Node) {
+    let mut rest = Node::new();
+    for group in GROUPS {
+        let only_items = group.contains(&"items") && ![&*node, &other].iter().any(|n| n.contains_key("prefixItems"));
+        if has_any(node, group) && !only_items {
+            rest.extend(group.iter().filter_map(|keyword| other.shift_remove_entry(*keyword)));
+        }
+    }
+    for (keyword, theirs) in other {
+        match node.get_mut(&keyword) {
+            None => drop(node.insert(keyword, theirs)),
+            Some(ours) => rest.extend(join(&keyword, ours, theirs).map(|theirs| (keyword, theirs))),
+        }
+    }
+    if !rest.is_empty()
+        && let Value::Array(members) = node.entry("allOf").or_insert_with(|| json!([]))
+    {
+        members.push(Value::Object(rest));
+    }
+}
+
+/// Narrows `ours` by `theirs`, or gives `theirs` back.
+fn join(keyword: &str, ours: &mut Value, theirs: Value) -> Option<Value> {
+    if *ours == theirs || is_annotation(keyword) {
+        return None;
+    }
+    match (keyword, ours, theirs) {
+        ("properties" | "patternProperties" | "dependentSchemas", Value::Object(ours), Value::Object(theirs)) => {
+            for (name, schema) in theirs {
+                join_schemas(ours.entry(name).or_insert(Value::Bool(true)), schema);
+            }
+        }
+        ("items" | "additionalProperties" | "propertyNames", ours, theirs) => join_schemas(ours, theirs),
+        // One that allows keys has evaluated them for the other.
+        ("unevaluatedProperties" | "unevaluatedItems", ours, _) => *ours = Value::Bool(true),
+        ("allOf", Value::Array(ours), Value::Array(theirs)) => ours.extend(theirs),
+        ("required", Value::Array(ours), Value::Array(theirs)) => {
+            let known: HashSet<Value> = ours.iter().cloned().collect();
+            ours.extend(theirs.into_iter().filter(|name| !known.contains(name)));
+        }
+        // Numbers are left out because 1 and 1.0 are one value to a validator and two here.
+        ("enum", Value::Array(ours), Value::Array(theirs)) if ours.iter().all(Value::is_string) => {
+            let theirs: HashSet<Value> = theirs.into_iter().collect();
+            ours.retain(|member| theirs.contains(member));
+        }
+        ("type", ours, theirs) => join_types(ours, &theirs),
+        (_, ours @ Value::Number(_), theirs @ Value::Number(_)) if keyword != "const" && keyword != "multipleOf" => {
+            let is_floor = keyword.starts_with("min") || keyword == "exclusiveMinimum";
+            if (theirs.as_f64() > ours.as_f64()) == is_floor {
+                *ours = theirs;
+            }
+        }
+        (_, _, theirs) => return Some(theirs),
+    }
+    None
+}
+
+fn join_schemas(ours: &mut Value, theirs: Value) {
+    match (ours, theirs) {
+        (Value::Object(ours), Value::Object(theirs)) => merge(ours, theirs),
+        (Value::Bool(false), _) | (_, Value::Bool(true)) => {}
+        (ours, theirs) => *ours = theirs,
+    }
+}
+
+fn join_types(ours: &mut Value, theirs: &Value) {
+    let names = |kind: &Value| kind.as_array().cloned().unwrap_or_else(|| vec![kind.clone()]);
+    let (left, right) = (names(ours), names(theirs));
+    let admits =
+        |side: &[Value], name: &Value| side.iter().any(|kind| kind == name || (kind == "number" && name == "integer"));
+    let mut both = Vec::new();
+    for name in left.iter().chain(&right) {
+        if admits(&left, name) && admits(&right, name) && !both.contains(name) {
+            both.push(name.clone());
+        }
+    }
+    match both.len() {
+        0 => {}
+        1 => *ours = both.remove(0),
+        _ => *ours = Value::Array(both),
+    }
+}
+
+/// The schemas that apply to the same value as `node`, always or under some condition.
+pub(super) fn companions(node: &Node) -> impl Iterator<Item = &Node> {
+    let listed = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|keyword| list(node, keyword));
+    let single = ["if", "then", "else"].into_iter().filter_map(|keyword| node.get(keyword));
+    let dependent = node.get("dependentSchemas").and_then(Value::as_object).into_iter().flat_map(Node::values);
+    listed.chain(single).chain(dependent).filter_map(Value::as_object)
+}

@@ -1,0 +1,82 @@
+//! Small edits to a schema held as JSON, all of which keep the order of its keys.
+
+use std::io::Cursor;
+
+use serde_json::{Map, Value, json};
+
+use crate::compile::subschemas::{Holds, holds};
+
+/// A rule longer than this would cost more prompt than the retry that it might save.
+pub(super) const SHORT_BYTES: usize = 400;
+
+/// One schema object.
+pub(super) type Node = Map<String, Value>;
+
+pub(super) fn property_names(node: &Node) -> impl Iterator<Item = &String> {
+    node.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys)
+}
+
+pub(super) fn required(node: &Node) -> impl Iterator<Item = &str> {
+    list(node, "required").iter().filter_map(Value::as_str)
+}
+
+pub(super) fn list<'a>(node: &'a Node, keyword: &str) -> &'a [Value] {
+    node.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn has_any(node: &Node, keywords: &[&str]) -> bool {
+    keywords.iter().any(|keyword| node.contains_key(*keyword))
+}
+
+pub(super) fn has_type(node: &Node, name: &str) -> bool {
+    node.get("type").is_some_and(|kind| kind == name) || list(node, "type").iter().any(|kind| kind == name)
+}
+
+/// The schema objects directly under `keyword`.
+pub(super) fn children_mut<'a>(node: &'a mut Node, keyword: &str) -> impl Iterator<Item = &'a mut Node> + use<'a> {
+    let children: Box<dyn Iterator<Item = &mut Value>> = match (holds(keyword), node.get_mut(keyword)) {
+        (Holds::NamedSchemas, Some(Value::Object(named))) => Box::new(named.values_mut()),
+        (_, Some(Value::Array(list))) => Box::new(list.iter_mut()),
+        (_, only) => Box::new(only.into_iter()),
+    };
+    children.filter_map(Value::as_object_mut)
+}
+
+pub(super) fn add_property(node: &mut Node, name: &str, schema: impl FnOnce() -> Value) {
+    if let Value::Object(properties) = node.entry("properties").or_insert_with(|| json!({})) {
+        properties.entry(name).or_insert_with(schema);
+    }
+}
+
+/// Puts `new` in the place of the keyword `old`.
+pub(super) fn replace(node: &mut Node, old: &str, new: &str, value: Value) {
+    node.shift_remove(new);
+    let index = node.keys().position(|key| key == old).unwrap_or(node.len());
+    node.shift_remove(old);
+    node.shift_insert(index, new.to_owned(), value);
+}
+
+/// Adds a sentence to the description, unless it is there already.
+pub(super) fn describe(node: &mut Node, sentence: &str) {
+    let before = node.get("description").and_then(Value::as_str).unwrap_or_default().trim_end();
+    if !before.contains(sentence) {
+        let gap = match before.chars().last() {
+            None => "",
+            Some('.' | '!' | '?' | '。') => " ",
+            Some(_) => ". ",
+        };
+        node.insert("description".to_owned(), format!("{before}{gap}{sentence}").into());
+    }
+}
+
+pub(super) fn is_annotation(keyword: &str) -> bool {
+    matches!(keyword, "title" | "description" | "default" | "example" | "examples" | "deprecated")
+}
+
+/// `value` as JSON, unless it is too long to repeat in a prompt.
+pub(super) fn short_json(value: &Value) -> Option<String> {
+    let mut buffer = Cursor::new([0; SHORT_BYTES]);
+    serde_json::to_writer(&mut buffer, value).ok()?;
+    let written = buffer.get_ref().get(..usize::try_from(buffer.position()).ok()?)?;
+    str::from_utf8(written).ok().map(str::to_owned)
+}

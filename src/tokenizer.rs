@@ -1,0 +1,47 @@
+//! Token counts from a model's `tokenizer.json`. Without the cargo feature `tokenizer`, loading one fails.
+
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TokenizerError {
+    #[error("{}: cannot be read as a tokenizer.json: {reason}", path.display())]
+    Load { path: PathBuf, reason: String },
+    #[cfg(feature = "tokenizer")]
+    #[error("the tokenizer cannot encode the text: {0}")]
+    Encode(String),
+}
+
+#[cfg(feature = "tokenizer")]
+pub(crate) struct Tokenizer(tokenizers::Tokenizer);
+
+#[cfg(feature = "tokenizer")]
+impl Tokenizer {
+    pub(crate) fn load(path: &Path) -> Result<Self, TokenizerError> {
+        let failed = |error: tokenizers::Error| TokenizerError::Load { path: path.into(), reason: error.to_string() };
+        let mut tokenizer = tokenizers::Tokenizer::from_file(path).map_err(failed)?;
+        // A file may carry its training set-up, which would cut or pad every count.
+        tokenizer.with_truncation(None).map_err(failed)?.with_padding(None);
+        Ok(Self(tokenizer))
+    }
+
+    /// The tokens that `text` takes inside a prompt, so without the marks of a sequence's start and end.
+    pub(crate) fn count(&self, text: &str) -> Result<usize, TokenizerError> {
+        let encoding = self.0.encode_fast(text, false).map_err(|error| TokenizerError::Encode(error.to_string()))?;
+        Ok(encoding.len())
+    }
+}
+
+#[cfg(not(feature = "tokenizer"))]
+pub(crate) enum Tokenizer {}
+
+#[cfg(not(feature = "tokenizer"))]
+impl Tokenizer {
+    pub(crate) fn load(path: &Path) -> Result<Self, TokenizerError> {
+        let reason = "this build lacks the cargo feature `tokenizer`".to_owned();
+        Err(TokenizerError::Load { path: path.into(), reason })
+    }
+
+    pub(crate) fn count(&self, _text: &str) -> Result<usize, TokenizerError> {
+        match *self {}
+    }
+}
