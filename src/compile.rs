@@ -1,8 +1,22 @@
 //! From a schema to what a server can enforce: a GBNF grammar, or a schema within that server's subset.
 
 mod draft;
+mod gbnf;
 mod subschemas;
 mod target;
 
 pub(crate) use draft::draft_schema;
+pub use gbnf::to_gbnf;
 pub use target::Target;
+
+pub use crate::schema::normal::Loosening;
+
+/// A compiled schema, with the places where it allows more than the schema does.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compiled<T> {
+    /// What the server is given.
+    pub output: T,
+    /// Empty if `output` is exact.
+    pub loosenings: Vec<Loosening>,
+}

@@ -11,6 +11,6 @@ mod protocol;
 mod schema;
 mod tokenizer;
 
-pub use compile::Target;
+pub use compile::{Compiled, Loosening, Target, to_gbnf};
 pub use grammar::Grammar;
 pub use schema::{Schema, SchemaError, UnknownKeys};

@@ -23,6 +23,7 @@ pub(crate) enum Base {
     Astral,
     Hex,
     Number,
+    Integer,
 }
 
 impl Base {
@@ -41,6 +42,7 @@ impl Base {
             Self::Astral => "astral",
             Self::Hex => "hex",
             Self::Number => "number",
+            Self::Integer => "integer",
         }
     }
 }

@@ -42,7 +42,15 @@ impl Expr {
 
     /// One character within `ranges`.
     pub(crate) fn class(ranges: impl IntoIterator<Item = RangeInclusive<char>>) -> Self {
-        let ranges: Vec<_> = ranges.into_iter().collect();
+        let mut ranges: Vec<_> = ranges.into_iter().collect();
+        ranges.sort_by_key(|range| *range.start());
+        ranges.dedup_by(|next, last| {
+            let touches = u32::from(*next.start()) <= u32::from(*last.end()) + 1;
+            if touches {
+                *last = *last.start()..=*last.end().max(next.end());
+            }
+            touches
+        });
         match ranges.as_slice() {
             [] => Self::never(),
             [only] if only.start() == only.end() => Self::Literal(only.start().to_string()),
@@ -105,7 +113,10 @@ impl Expr {
     }
 
     pub(crate) fn optional(self) -> Self {
-        self.repeat(0, Some(1))
+        match self {
+            Self::Repeat { item, min: 1, max } => Self::Repeat { item, min: 0, max },
+            other => other.repeat(0, Some(1)),
+        }
     }
 
     pub(crate) fn is_never(&self) -> bool {
@@ -149,16 +160,16 @@ impl From<Base> for Expr {
     }
 }
 
-/// Adds `next` to a sequence, joining adjacent literals and counting runs of one class.
+/// Adds `next` to a sequence, joining adjacent literals and counting runs of one atom.
 fn append(sequence: &mut Vec<Expr>, mut next: Expr) {
     match (sequence.last_mut(), &mut next) {
         (Some(Expr::Literal(text)), Expr::Literal(more)) => text.push_str(more),
-        (Some(last @ Expr::Class { .. }), Expr::Repeat { item, min, max }) if *last == **item => {
+        (Some(last), Expr::Repeat { item, min, max }) if last.is_atom() && *last == **item => {
             *min = min.saturating_add(1);
             *max = max.map(|max| max.saturating_add(1));
             *last = next;
         }
-        (Some(last @ Expr::Class { .. }), same) if last == same => *last = next.times(2),
+        (Some(last), same) if last.is_atom() && last == same => *last = next.times(2),
         _ => sequence.push(next),
     }
 }

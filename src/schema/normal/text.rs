@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::{Automaton, Count, Text};
 
 impl Text {
-    pub(super) fn of(values: Vec<String>) -> Self {
+    pub(crate) fn of(values: Vec<String>) -> Self {
         Self { values: Some(values), ..Self::default() }
     }
 

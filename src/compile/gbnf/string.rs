@@ -1,0 +1,57 @@
+//! Strings: listed values, lengths, patterns and formats.
+
+use super::{TOO_LARGE, Writer, automaton, chars};
+use crate::grammar::{Base, Expr};
+use crate::schema::normal::{Automaton, Count, Text};
+
+/// A pattern with a length takes a state for each state of the pattern at each length.
+const MAX_SIZED_STATES: u64 = 4096;
+/// A pattern such as `^[a-z]+$` may take more, since its states fold into one repetition.
+const MAX_FOLDED_LENGTH: u64 = 16_384;
+
+impl Writer<'_> {
+    /// A string after its opening quote.
+    pub(super) fn open_string(&mut self, text: &Text) -> Expr {
+        let any = || Expr::from(Base::Char).repeat(text.length.min, text.length.max);
+        let body = match (&text.values, &text.automaton) {
+            (Some(values), _) => {
+                return Expr::trie(values.iter().map(|value| (chars::escaped(value) + "\"", Expr::empty())).collect());
+            }
+            (None, Some(_)) if self.is_full() => {
+                self.omit(&["pattern", "format", "patternProperties", "additionalProperties"], TOO_LARGE);
+                any()
+            }
+            (None, Some(strings)) => {
+                let sized = self.sized(strings, text.length);
+                let strings = sized.as_ref().unwrap_or(strings);
+                automaton::write(&mut self.grammar, strings, None, |grammar, ranges| self.chars.class(grammar, ranges))
+            }
+            (None, None) => any(),
+        };
+        Expr::seq([body, Expr::literal("\"")])
+    }
+
+    /// `strings` with as much of `length` as is needed and affordable. `None` if that is none of it.
+    fn sized(&mut self, strings: &Automaton, length: Count) -> Option<Automaton> {
+        if length == Count::default() {
+            return None;
+        }
+        let (shortest, longest) = strings.lengths()?;
+        let min = if length.min > shortest { length.min } else { 0 };
+        let max = length.max.filter(|max| longest.is_none_or(|longest| longest > *max));
+        let states = strings.states().len() as u64;
+        let affordable = if states <= 2 { MAX_FOLDED_LENGTH } else { MAX_SIZED_STATES / states };
+        let attempt = |max: Option<u64>| (max.unwrap_or(min) <= affordable).then(|| strings.with_length(min, max))?;
+        if max.is_some() {
+            if let sized @ Some(_) = attempt(max) {
+                return sized;
+            }
+            self.omit(&["maxLength"], "together with the pattern or format, the grammar for it would be too large");
+        }
+        let sized = (min > 0).then(|| attempt(None))?;
+        if sized.is_none() {
+            self.omit(&["minLength"], "together with the pattern or format, the grammar for it would be too large");
+        }
+        sized
+    }
+}
