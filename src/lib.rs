@@ -8,6 +8,7 @@ mod framing;
 mod grammar;
 mod json;
 mod protocol;
+mod repair;
 mod schema;
 mod tokenizer;
 

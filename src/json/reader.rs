@@ -25,6 +25,17 @@ pub(crate) enum SyntaxError {
     TooDeep,
 }
 
+impl SyntaxError {
+    /// The same error, in a text that has `offset` more bytes before it.
+    #[must_use]
+    pub(crate) fn shifted(mut self, offset: usize) -> Self {
+        if let Self::Unexpected { at, .. } | Self::AmbiguousEscape { at } | Self::LoneSurrogate { at } = &mut self {
+            *at += offset;
+        }
+        self
+    }
+}
+
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(super) enum Syntax {
     Strict,

@@ -118,6 +118,13 @@ impl<'a> Place<'a> {
         addresses.chain([usize::from(self.is_root)]).collect()
     }
 
+    /// This place with only the object branches that `keep` accepts. `None` if there is no choice, or it accepts none.
+    pub(crate) fn narrow(&self, keep: impl Fn(&Self) -> bool) -> Option<Self> {
+        self.shapes_of(Types::OBJECT).nth(1)?;
+        let shapes: Vec<_> = self.branches(Types::OBJECT).filter(keep).flat_map(|branch| branch.shapes).collect();
+        (!shapes.is_empty()).then(|| Self { shapes, applicable: self.applicable.clone(), ..*self })
+    }
+
     /// The JSON types allowed here.
     pub(crate) fn types(&self) -> Types {
         self.shapes.iter().map(|shape| types_of(shape)).collect()

@@ -1,0 +1,146 @@
+//! What the names in a call say about the harm that it can do, and about the arguments that hold it back.
+
+use super::words::{WordList, fold, words};
+use crate::json::Node;
+
+const DESTROYS: WordList = WordList(
+    "delete del remove rm rmdir unlink erase wipe purge destroy drop truncate clear clean cleanup prune reset revert
+     rollback kill terminate stop shutdown restart cancel revoke ban uninstall overwrite discard evict flush archive
+     close disable deactivate expire shred trash",
+);
+const CHANGES: WordList = WordList(
+    "write edit replace update set put patch create add insert move rename send post push apply run exec execute",
+);
+const READS: WordList =
+    WordList("get list ls read view show search find grep glob fetch describe inspect stat status count lookup");
+
+/// What a guard protects against.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub(super) enum Guard {
+    /// Nothing is done for real.
+    Rehearsal,
+    /// Somebody is asked first.
+    Consent,
+    /// It can be undone.
+    Recovery,
+    /// What exists is kept, or is changed only if it is as expected.
+    NoClobber,
+}
+
+/// Names, folded, that guard when they are switched on. They also count as one word of a longer name.
+const WHEN_ON: [(Guard, WordList); 4] = [
+    (
+        Guard::Rehearsal,
+        WordList(
+            "dry dryrun preview simulate simulation pretend whatif noop rehearse sandbox checkonly checkmode validateonly
+             planonly testonly testmode testrun listonly reportonly printonly diffonly readonly noact noexecute nowrite",
+        ),
+    ),
+    (Guard::Consent, WordList("confirm confirmation interactive ask approval")),
+    (Guard::Recovery, WordList("backup bak trash recycle soft recoverable reversible undoable snapshot")),
+    (
+        Guard::NoClobber,
+        WordList(
+            "safe safely noclobber nooverwrite noreplace append createonly createnew exclusive ifnotexists ifabsent
+             ifmissing ifempty ifmatch ifunchanged skipexisting keepexisting ignoreexisting failifexists skipifexists
+             onlyif keeporiginal",
+        ),
+    ),
+];
+
+/// Rehearsals only as a whole name: `test_name` and `plan_id` are none.
+const WHOLE_NAME_REHEARSALS: WordList = WordList("check test plan draft isdraft asdraft");
+
+/// Names that guard when they are switched off.
+const WHEN_OFF: [(Guard, WordList); 4] = [
+    (Guard::Rehearsal, WordList("apply execute commit live write save send publish real")),
+    (Guard::Consent, WordList("confirm confirmed approve approved yes")),
+    (Guard::Recovery, WordList("permanent permanently hard purge")),
+    (Guard::NoClobber, WordList("overwrite clobber replaceexisting truncate existok")),
+];
+
+/// Keys whose value names a way of working, such as `"mode": "preview"`.
+const MODES: WordList = WordList("mode action operation strategy behavior behaviour flag flags options");
+
+pub(super) fn is_destructive(name: &str) -> bool {
+    DESTROYS.occurs_in(name) && !words(local(name)).first().is_some_and(|verb| READS.has(verb) && !joins_verbs(name))
+}
+
+pub(super) fn changes_things(tool: &str) -> bool {
+    is_destructive(tool) || CHANGES.occurs_in(local(tool))
+}
+
+pub(super) fn only_reads(tool: &str) -> bool {
+    READS.occurs_in(local(tool)) && !changes_things(tool)
+}
+
+/// Whether a command line or a statement has a word such as `rm` or `DROP`.
+pub(super) fn destroys(command: &str) -> bool {
+    DESTROYS.occurs_in(command)
+}
+
+fn local(tool: &str) -> &str {
+    tool.rsplit("__").next().unwrap_or(tool)
+}
+
+fn joins_verbs(name: &str) -> bool {
+    WordList("and then").occurs_in(name)
+}
+
+pub(super) fn is_guard_name(key: &str) -> bool {
+    when_on(key).is_some()
+}
+
+/// The guard that one argument sets, if any.
+pub(super) fn of(key: &str, value: &Node) -> Option<Guard> {
+    let text = match value {
+        Node::Null => return None,
+        Node::Bool(on) => on.to_string(),
+        Node::Number(text) | Node::String(text) => text.clone(),
+        Node::Array(items) => return items.iter().filter(|it| it.as_str().is_some()).find_map(|item| of(key, item)),
+        Node::Object(_) => return when_on(key),
+    };
+    let off = WordList("false no off 0 none never").has(&text.to_ascii_lowercase());
+    let negated = words(key).first().is_some_and(|word| WordList("no skip without disable").has(word));
+    let by_name = if off {
+        find(&WHEN_OFF, key).filter(|_| !negated).or_else(|| when_on(key).filter(|_| negated && !is_listed_whole(key)))
+    } else {
+        let is_switch = WordList("true yes on 1").has(&text.to_ascii_lowercase());
+        let whole = (is_switch && WHOLE_NAME_REHEARSALS.has(&fold(key))).then_some(Guard::Rehearsal);
+        when_on(key).filter(|_| !negated || is_listed_whole(key)).or(whole)
+    };
+    by_name.or_else(|| in_value(key, &text))
+}
+
+fn in_value(key: &str, text: &str) -> Option<Guard> {
+    if WordList("exists existing conflict").occurs_in(key) && WordList("skip fail error ignore keep abort").has(text) {
+        return Some(Guard::NoClobber);
+    }
+    if MODES.occurs_in(key) {
+        let whole = WHOLE_NAME_REHEARSALS.has(&fold(text)).then_some(Guard::Rehearsal);
+        return when_on(text).or(whole);
+    }
+    let flags = text.split_whitespace().filter(|word| word.starts_with("--") && is_command_key(key));
+    flags.filter(|flag| is_listed_whole(flag)).find_map(when_on)
+}
+
+/// Whether the value of `key` says what a general tool, such as a shell, is to do.
+pub(super) fn is_command_key(key: &str) -> bool {
+    WordList("command commands cmd script args argv sql statement action operation method").has(&fold(key))
+}
+
+fn when_on(name: &str) -> Option<Guard> {
+    find(&WHEN_ON, name)
+}
+
+fn is_listed_whole(name: &str) -> bool {
+    let folded = fold(name);
+    WHEN_ON.iter().any(|(_, names)| names.has(&folded))
+}
+
+/// Looks for any run of up to three words of `name`.
+fn find(table: &[(Guard, WordList)], name: &str) -> Option<Guard> {
+    let words = words(name);
+    let runs: Vec<_> = (1..=3).flat_map(|length| words.windows(length)).map(<[String]>::concat).collect();
+    table.iter().find(|(_, names)| runs.iter().any(|run| names.has(run))).map(|(guard, _)| *guard)
+}

@@ -1,0 +1,211 @@
+//! Which of an object's keys an unknown key means.
+//!
+//! Only names count, never positions. Each rule leaves units, numbers and opposites alone: `timeout` is not
+//! `timeout_ms`, and `include` is not `exclude`.
+
+use super::words::{WordList, fold, singular, unquote, words};
+use crate::json::Node;
+
+const MAX_KEY_BYTES: usize = 128;
+
+/// Short forms and variants of one word, the usual form first.
+const SAME_WORD: [&str; 26] = [
+    "command cmd",
+    "directory dir folder",
+    "string str",
+    "text txt",
+    "message msg",
+    "description desc",
+    "number num",
+    "source src",
+    "destination dest dst",
+    "language lang",
+    "repository repo",
+    "argument arg",
+    "parameter param",
+    "configuration config",
+    "environment env",
+    "expression expr",
+    "quantity qty",
+    "latitude lat",
+    "longitude lon lng",
+    "maximum max",
+    "minimum min",
+    "ms milli msec millisecond",
+    "second sec",
+    "database db",
+    "id identifier",
+    "color colour",
+];
+
+/// Names that tools use for one thing.
+const SYNONYMS: [WordList; 11] = [
+    WordList("path filepath pathname absolutepath targetfile"),
+    WordList("path directory directorypath"),
+    WordList("cwd workdir workdirectory workingdirectory"),
+    WordList("command commandline shellcommand"),
+    WordList("query q searchquery searchterm"),
+    WordList("pattern regex regexp searchpattern"),
+    WordList("url uri link href"),
+    WordList("limit maximumresult numberresult maximumitem maximumcount"),
+    WordList("count maximumresult numberresult"),
+    WordList("ignorecase caseinsensitive"),
+    WordList("recursive recursively recurse"),
+];
+
+/// Looser names, which are trusted only when the key that they would fill is required.
+const SYNONYMS_IF_REQUIRED: [WordList; 10] = [
+    WordList("path filepath file filename targetfile"),
+    WordList("content text body filecontent filetext"),
+    WordList("message text content body"),
+    WordList("query pattern regex search searchterm searchtext searchstring keyword"),
+    WordList("oldstring oldtext oldcontent old find search searchtext original"),
+    WordList("newstring newtext newcontent new replace replacetext replacement replacewith"),
+    WordList("source sourcepath sourcefile from"),
+    WordList("destination destinationpath destinationfile to"),
+    WordList("to recipient"),
+    WordList("city location"),
+];
+
+/// Words that are one slip away from another word that tools use, and so are never taken for a slip.
+const REAL_WORDS: WordList = WordList(
+    "form from trial trail patch path short sort stat start state county country count contact contract plan plane plant
+     planet exit exist cause clause expect except diary dairy filter filer even event thread tread reader render
+     complaint compliant casual causal quite quiet tier tire unite unit header heard feed fed loose lose later latter
+     diner dinner desert dessert super supper mode model modal meter metre series serial resign reign sting string strip
+     stripe score core store sore scope cope salary slave sale scale tile title timer time line liner lien rage range
+     cost coast host hoist pose post prince price boarder border broad board angel angle bank blank back black lock
+     block clock dept depth debt debit debut steam stream compete complete insect inspect revision reversion exact
+     extract selection section",
+);
+
+/// How far an unknown key is from a known one. A nearer match hides the farther ones.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Likeness {
+    /// Case and separators.
+    Spelling,
+    /// A plural, a short form or a typing slip.
+    Form,
+    Meaning,
+}
+
+/// A key that the object's schema names.
+pub(super) struct Known<'a> {
+    pub(super) name: &'a str,
+    pub(super) required: bool,
+}
+
+/// A key that the schema does not know, ready to be compared with those that it does.
+pub(super) struct Unknown<'a> {
+    name: &'a str,
+    folded: String,
+    stems: Vec<String>,
+    value: &'a Node,
+    /// What the object is about, from the name of the tool or of the enclosing key: "task" in `update_task`.
+    topics: &'a [String],
+}
+
+impl<'a> Unknown<'a> {
+    pub(super) fn new(name: &'a str, value: &'a Node, topics: &'a [String]) -> Option<Self> {
+        let name = unquote(name).trim_end_matches('=');
+        (name.len() <= MAX_KEY_BYTES).then(|| Self { name, folded: fold(name), stems: stems(name), value, topics })
+    }
+
+    pub(super) fn likeness(&self, known: &Known) -> Option<Likeness> {
+        // The case of a command-line flag is its meaning: `-c` is not `-C`.
+        let other_flag = known.name.starts_with('-') && self.name.trim_matches('-') != known.name.trim_matches('-');
+        if self.folded.is_empty() || other_flag {
+            return None;
+        }
+        if self.folded == fold(known.name) {
+            return Some(Likeness::Spelling);
+        }
+        // Signs that folding keeps, as in `!path` or `price<`, say something.
+        if !self.folded.chars().all(char::is_alphanumeric) {
+            return None;
+        }
+        let theirs = stems(known.name);
+        if self.stems.concat() == theirs.concat() {
+            return (!self.may_be_ordinal(known)).then_some(Likeness::Form);
+        }
+        if is_slip(&words(self.name), &words(known.name)) {
+            return Some(Likeness::Form);
+        }
+        (self.is_synonym(&theirs.concat(), known) || self.is_qualified(&theirs, known)).then_some(Likeness::Meaning)
+    }
+
+    /// `line: 40` says which, and `lines: 40` says how many.
+    fn may_be_ordinal(&self, known: &Known) -> bool {
+        let is_number = |text: &str| text.trim().parse::<f64>().is_ok();
+        let numeric = matches!(self.value, Node::Number(_)) || self.value.as_str().is_some_and(is_number);
+        numeric
+            && self.stems.len() == 1
+            && self.stems != ["id"]
+            && self.folded.ends_with('s') != known.name.ends_with('s')
+    }
+
+    fn is_synonym(&self, theirs: &str, known: &Known) -> bool {
+        let ours = self.stems.concat();
+        let loose = SYNONYMS_IF_REQUIRED.iter().filter(|_| known.required);
+        // `lines: 3` or `files: 3` is a count of things, and `text: true` a switch: neither is the thing.
+        let is_thing = !matches!(self.value, Node::Number(_) | Node::Bool(_));
+        SYNONYMS.iter().chain(loose.filter(|_| is_thing)).any(|group| group.has(&ours) && group.has(theirs))
+    }
+
+    /// The same name with one word more or less, where that word adds nothing.
+    fn is_qualified(&self, theirs: &[String], known: &Known) -> bool {
+        let is_topic = |word: &String| self.topics.contains(word);
+        let text = match self.value {
+            Node::String(text) | Node::Number(text) => text.as_str(),
+            _ => "",
+        };
+        let looks_like_id = text.contains(|c: char| c.is_ascii_digit()) && !text.contains(' ');
+        match (self.stems.as_slice(), theirs) {
+            ([topic, ours @ ..], _) if ours == theirs && is_topic(topic) => true,
+            (ours, [topic, rest @ ..]) if ours == rest && is_topic(topic) => true,
+            ([ours @ .., last], _) if ours == theirs => match last.as_str() {
+                "name" => known.required,
+                "id" | "number" => known.required && looks_like_id && ours.iter().all(is_topic),
+                _ => false,
+            },
+            (ours, [rest @ .., last]) if ours == rest && known.required => match last.as_str() {
+                "name" => self.value.as_str().is_some(),
+                "id" | "number" => looks_like_id,
+                _ => false,
+            },
+            _ => false,
+        }
+    }
+}
+
+/// The words of a name, each in the singular and in its usual form.
+pub(super) fn stems(name: &str) -> Vec<String> {
+    let usual = |word: String| {
+        let group = SAME_WORD.into_iter().find(|group| WordList(group).has(&word));
+        group.and_then(|group| group.split(' ').next()).map_or(word, str::to_owned)
+    };
+    words(name).iter().map(|word| usual(singular(word))).collect()
+}
+
+/// Whether just one word differs, and by a slip of the keys rather than by being another word.
+fn is_slip(ours: &[String], theirs: &[String]) -> bool {
+    let differing = super::only(ours.iter().zip(theirs).filter(|(a, b)| a != b));
+    let Some((ours, theirs)) = differing.filter(|_| ours.len() == theirs.len()) else { return false };
+    let (a, b) = (ours.as_bytes(), theirs.as_bytes());
+    if !a.iter().chain(b).all(u8::is_ascii_lowercase) || b.len() < 4 || REAL_WORDS.has(&singular(ours)) {
+        return false;
+    }
+    let at = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    if at == 0 || strsim::osa_distance(ours, theirs) != 1 {
+        return false;
+    }
+    if a.len() == b.len() {
+        // One letter for another mostly makes a new word (`context`, `employer`), except among a long word's vowels.
+        let swapped = a[at + 1..] != b[at + 1..];
+        return swapped || (b.len() >= 7 && at + 1 < b.len() && [a[at], b[at]].iter().all(|it| b"aeiou".contains(it)));
+    }
+    let longer = if a.len() > b.len() { a } else { b };
+    let doubled = longer[at] == longer[at - 1];
+    // A letter more at the end makes a new word too: `owner` and `owned`, `create` and `created`.
+    doubled || (b.len() >= 5 && at + 1 < longer.len())
+}

@@ -1,0 +1,111 @@
+//! Walks a value beside its schema and edits the parts that cannot fit as they are.
+//!
+//! A part that may fit is left alone, so nothing here changes what was valid.
+
+mod object;
+mod value;
+mod wrapper;
+
+use super::{Edit, EditKind, key};
+use crate::chat::Toolset;
+use crate::json::{Node, Pointer};
+use crate::schema::{Place, Schema};
+
+/// Decoding and nesting deepen a value, so the reader's cap does not bound this walk.
+const MAX_DEPTH: usize = 64;
+/// Edits to one value, each of which may uncover the next: a list, in a string, in a wrapper.
+const MAX_STEPS: usize = 6;
+
+type Members = Vec<(String, Node)>;
+
+/// The state of one walk. The default mends a value that belongs to no call.
+#[derive(Default)]
+pub(super) struct Mender<'a> {
+    /// The tool that is called, and all that are on offer.
+    call: Option<(&'a str, &'a Toolset)>,
+    edits: Vec<Edit>,
+}
+
+/// Where a value stands.
+#[derive(Clone, Default)]
+struct Site<'a> {
+    pointer: Pointer,
+    depth: usize,
+    /// The nearest key above the value.
+    key: &'a str,
+    is_item: bool,
+    /// What the value's siblings say about text that is written here.
+    destination: value::Destination,
+}
+
+impl Site<'_> {
+    fn member<'k>(&self, key: &'k str, destination: value::Destination) -> Site<'k> {
+        Site { pointer: self.pointer.key(key), depth: self.depth + 1, key, is_item: false, destination }
+    }
+
+    fn item(&self, index: usize) -> Self {
+        Site {
+            pointer: self.pointer.index(index),
+            depth: self.depth + 1,
+            key: self.key,
+            is_item: true,
+            ..Site::default()
+        }
+    }
+}
+
+impl<'a> Mender<'a> {
+    pub(super) fn for_call(tool: &'a str, tools: &'a Toolset) -> Self {
+        Self { call: Some((tool, tools)), edits: Vec::new() }
+    }
+
+    pub(super) fn mend(&mut self, node: &mut Node, schema: &Schema) {
+        self.node(node, &schema.root(), &Site::default());
+    }
+
+    pub(super) fn into_edits(self) -> Vec<Edit> {
+        self.edits
+    }
+
+    fn record(&mut self, kind: EditKind, pointer: Pointer) {
+        self.edits.push(Edit { kind, pointer });
+    }
+
+    fn node(&mut self, node: &mut Node, place: &Place, site: &Site) {
+        if site.depth > MAX_DEPTH {
+            return;
+        }
+        for _ in 0..MAX_STEPS {
+            let Some((kind, better)) = value::convert(node, place, site) else { break };
+            self.record(kind, site.pointer.clone());
+            *node = better;
+        }
+        if !value::fits(node, place) {
+            return;
+        }
+        match node {
+            Node::Object(members) => self.object(members, place, site),
+            Node::Array(items) => {
+                let tuple_len = place.tuple_len();
+                let rest = place.item(tuple_len);
+                for (index, item) in items.iter_mut().enumerate() {
+                    let own = (index < tuple_len).then(|| place.item(index));
+                    self.node(item, own.as_ref().unwrap_or(&rest), &site.item(index));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The nouns that an object's keys may repeat or leave out: its own key's, or at the root the tool's.
+    fn topics(&self, site: &Site) -> Vec<String> {
+        let tool = self.call.filter(|_| site.depth == 0).map(|(tool, _)| tool);
+        let name = tool.map_or(site.key, |tool| tool.rsplit("__").next().unwrap_or(tool));
+        let mut stems = key::stems(name);
+        // `add_user_to_group` is about two things, so `id` could be either's.
+        if stems.iter().any(|word| matches!(word.as_str(), "to" | "from" | "by" | "for" | "in" | "of" | "with")) {
+            stems.clear();
+        }
+        stems
+    }
+}

@@ -1,0 +1,183 @@
+//! Edits to the keys of an object. A key is dropped only when its value says nothing, or says it twice.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::value::{self, Destination};
+use super::{Members, Mender, Site};
+use crate::json::Node;
+use crate::repair::key::{Known, Likeness, Unknown};
+use crate::repair::words::fold;
+use crate::repair::{EditKind, guard, only};
+use crate::schema::{Place, Types};
+
+/// An object with more unknown keys than this is no near miss, and each costs a pass over the known ones.
+const MAX_UNKNOWN_KEYS: usize = 32;
+
+impl Mender<'_> {
+    pub(super) fn object(&mut self, members: &mut Members, place: &Place, site: &Site) {
+        self.drop_repeats(members, site);
+        if needs_other_keys(members, place) {
+            self.open_envelopes(members, place, site);
+        }
+        let unknown = members.iter().filter(|(key, _)| !place.knows(key)).count();
+        if (1..=MAX_UNKNOWN_KEYS).contains(&unknown) && needs_other_keys(members, place) {
+            self.nest_dotted_keys(members, place, site);
+            self.rename_keys(members, &narrowed(members, place), site);
+            if place.is_closed() {
+                self.drop_fillers(members, place, site);
+            }
+        }
+
+        let place = narrowed(members, place);
+        let closed = place.is_closed();
+        let destination = Destination::of(members);
+        members.retain_mut(|(key, value)| {
+            if closed && !place.knows(key) {
+                return true;
+            }
+            let (inner, site) = (place.key(key), site.member(key, destination));
+            // In a map, where the model chooses the keys, a null is more likely an order to remove that entry.
+            let absent = place.knows(key) && !place.requires(key) && value::means_absent(value, &inner);
+            if absent {
+                self.record(EditKind::DropEmpty, site.pointer);
+            } else {
+                self.node(value, &inner, &site);
+            }
+            !absent
+        });
+    }
+
+    fn drop_repeats(&mut self, members: &mut Members, site: &Site) {
+        let mut keys = HashSet::new();
+        if members.iter().all(|(key, _)| keys.insert(key)) {
+            return;
+        }
+        let mut seen = HashSet::new();
+        members.retain(|member| {
+            let first = seen.insert(member.clone());
+            if !first {
+                self.record(EditKind::DropRepeat, site.pointer.key(&member.0));
+            }
+            first
+        });
+    }
+
+    /// `{"window.unit": "day"}` for `{"window": {"unit": "day"}}`. Deeper dots are left to the inner object.
+    fn nest_dotted_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {
+        let mut kept = Members::new();
+        let mut dotted = Vec::new();
+        for (key, value) in std::mem::take(members) {
+            let holds_object = |head: &str| place.knows(head) && place.key(head).types().contains(Types::OBJECT);
+            match key.split_once('.').filter(|(head, _)| !place.knows(&key) && holds_object(head)) {
+                Some((head, rest)) => dotted.push((head.to_owned(), rest.to_owned(), value)),
+                None => kept.push((key, value)),
+            }
+        }
+        for (head, rest, value) in dotted {
+            let pointer = site.pointer.key(&head).key(&rest);
+            match kept.iter_mut().find(|(key, _)| *key == head) {
+                Some((_, Node::Object(inner))) => inner.push((rest, value)),
+                None => kept.push((head, Node::Object(vec![(rest, value)]))),
+                Some(_) => {
+                    kept.push((format!("{head}.{rest}"), value));
+                    continue;
+                }
+            }
+            self.record(EditKind::NestKey, pointer);
+        }
+        *members = kept;
+    }
+
+    fn rename_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {
+        let topics = self.topics(site);
+        let wishes: Vec<_> = (members.iter().enumerate())
+            .filter(|(_, (key, value))| !place.knows(key) && !self.is_echo(key, value, site))
+            .filter_map(|(index, (key, value))| Some((index, only(candidates(key, value, place, &topics))?)))
+            .collect();
+        let mut repeats = Vec::new();
+        for &(index, target) in &wishes {
+            let value = &members[index].1;
+            let mut rivals = wishes.iter().filter(|(_, wish)| *wish == target).map(|(other, _)| &members[*other].1);
+            match members.iter().find(|(key, _)| key == target) {
+                Some((_, held)) if held == value => repeats.push(index),
+                None if rivals.all(|rival| rival == value || *rival == Node::Null) => {
+                    self.record(EditKind::RenameKey, site.pointer.key(target));
+                    target.clone_into(&mut members[index].0);
+                }
+                _ => {}
+            }
+        }
+        for index in repeats.into_iter().rev() {
+            self.record(EditKind::DropRepeat, site.pointer.key(&members.remove(index).0));
+        }
+    }
+
+    /// Drops unknown keys that hold nothing, or only the tool's name.
+    fn drop_fillers(&mut self, members: &mut Members, place: &Place, site: &Site) {
+        let topics = self.topics(site);
+        let destructive = self.call.is_some_and(|(tool, _)| guard::is_destructive(tool));
+        members.retain(|(key, value)| {
+            let is_filler = || match value {
+                Node::Null => true,
+                // An empty string under a name like a real key's may be that key's value, and a flag needs no value.
+                Node::String(text) => {
+                    text.is_empty() && candidates(key, value, place, &topics).is_empty() && !guard::is_guard_name(key)
+                }
+                // `only: []` selects nothing, and without it everything may go.
+                Node::Array(items) => items.is_empty() && !destructive,
+                Node::Object(inner) => inner.is_empty() && !destructive,
+                _ => false,
+            };
+            let kind = match () {
+                () if place.knows(key) => return true,
+                () if self.is_echo(key, value, site) => EditKind::DropEcho,
+                () if is_filler() => EditKind::DropEmpty,
+                () => return true,
+            };
+            self.record(kind, site.pointer.key(key));
+            false
+        });
+    }
+}
+
+/// In an open object an unknown key is valid, and is looked at only while a required one is missing.
+fn needs_other_keys(members: &Members, place: &Place) -> bool {
+    let lacks = |name: &str| place.requires(name) && !members.iter().any(|(key, _)| key == name);
+    place.is_closed() || place.known_keys().into_iter().any(lacks)
+}
+
+/// The known keys that are nearest to `key`. Those already present count too: they make a match doubtful.
+fn candidates<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String]) -> Vec<&'a str> {
+    let Some(unknown) = Unknown::new(key, value, topics) else { return Vec::new() };
+    let closed = place.is_closed();
+    let invites_keys = place.keyword("additionalProperties").any(|schema| *schema != false);
+    let farthest = if invites_keys { Likeness::Spelling } else { Likeness::Meaning };
+    let alike = |name, required| unknown.likeness(&Known { name, required }).filter(|it| *it <= farthest);
+
+    // Any key that could be meant is a rival, even one that is too loosely alike to be chosen itself.
+    let rivals: Vec<_> = place.known_keys().into_iter().filter_map(|name| Some((alike(name, true)?, name))).collect();
+    let nearest = rivals.iter().map(|(likeness, _)| *likeness).min();
+    let mut names: Vec<_> = rivals.into_iter().filter(|(it, _)| Some(*it) == nearest).map(|(_, name)| name).collect();
+    if let [name] = names[..] {
+        let required = place.requires(name);
+        if !(closed || required) || alike(name, required).is_none() {
+            names.clear();
+        }
+    }
+    names
+}
+
+/// `place` with only the branches of its unions that these members can have meant, as told by a tag such as `kind`.
+fn narrowed<'a>(members: &Members, place: &Place<'a>) -> Place<'a> {
+    let tags_agree = |branch: &Place, loosely: bool| {
+        members.iter().filter(|(key, _)| branch.knows(key)).all(|(key, value)| {
+            let (Some(text), tag) = (value.as_str(), branch.key(key)) else { return true };
+            let agrees = |member: &str| member == text || (loosely && fold(member) == fold(text));
+            !tag.listed_types().contains(Types::STRING) || tag.members().filter_map(Value::as_str).any(agrees)
+        })
+    };
+    let exact = place.narrow(|branch| tags_agree(branch, false));
+    exact.or_else(|| place.narrow(|branch| tags_agree(branch, true))).unwrap_or_else(|| place.clone())
+}

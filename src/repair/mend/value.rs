@@ -1,0 +1,222 @@
+//! Edits to a value of the wrong type or spelling. None of them changes what the value says.
+
+use serde_json::Value;
+
+use super::{Members, Site, wrapper};
+use crate::json::{Node, lenient};
+use crate::repair::key::stems;
+use crate::repair::words::{WordList, fold, unquote};
+use crate::repair::{EditKind, only};
+use crate::schema::{ASSERTED_FORMATS, Place, Types};
+
+/// Keys that hold a whole document.
+const DOCUMENTS: WordList = WordList("content text body data payload");
+const JSON_FILES: WordList =
+    WordList("json jsonc json5 geojson ipynb webmanifest babelrc eslintrc prettierrc swcrc jshintrc");
+/// Lists whose items are phrases, so that a space does not part two of them.
+const PHRASES: WordList = WordList(
+    "query question message note comment sentence prompt title text task todo step reason description observation
+     attendee guest participant author artist person people city country location address",
+);
+const MEASURES: WordList = WordList("unit interval period resolution granularity timeframe size");
+
+/// What the other arguments say about where a document goes.
+#[derive(Clone, Copy, Default, Eq, PartialEq)]
+pub(super) enum Destination {
+    #[default]
+    Unknown,
+    JsonFile,
+    Http,
+}
+
+impl Destination {
+    pub(super) fn of(members: &Members) -> Self {
+        let found = members.iter().find_map(|(key, value)| {
+            let text = value.as_str()?;
+            let (_, extension) = text.rsplit_once('.').unwrap_or_default();
+            if WordList("url uri endpoint").occurs_in(key) {
+                Some(Self::Http)
+            } else {
+                let is_path = WordList("path file filename filepath").occurs_in(key);
+                (is_path && JSON_FILES.has(&extension.to_ascii_lowercase())).then_some(Self::JsonFile)
+            }
+        });
+        found.unwrap_or_default()
+    }
+}
+
+fn type_of(node: &Node) -> Types {
+    match node {
+        Node::String(_) => Types::STRING,
+        Node::Array(_) => Types::ARRAY,
+        Node::Object(_) => Types::OBJECT,
+        scalar => Types::of(&scalar.to_value()),
+    }
+}
+
+/// Whether `node` has a type that is allowed and, if it is a scalar, is among the values that are listed.
+pub(super) fn fits(node: &Node, place: &Place) -> bool {
+    let kind = type_of(node);
+    let listed = || {
+        let value = node.to_value();
+        place.members().any(|member| *member == value || member.as_f64().is_some_and(|it| Some(it) == value.as_f64()))
+    };
+    let is_scalar = !kind.intersects(Types::ARRAY | Types::OBJECT);
+    place.types().contains(kind) && (!is_scalar || !place.listed_types().contains(kind) || listed())
+}
+
+/// Whether `node` is a model's way to leave out an optional key, in a form that the schema does not allow.
+pub(super) fn means_absent(node: &Node, place: &Place) -> bool {
+    if fits(node, place) {
+        let has_format = |format: &Value| format.as_str().is_some_and(|name| ASSERTED_FORMATS.contains(&name));
+        let only_formatted = place.branches(Types::STRING).all(|branch| branch.keyword("format").any(has_format));
+        return node.as_str() == Some("") && only_formatted;
+    }
+    // Where null is allowed it may differ from absence: it clears a field that absence would keep.
+    let null_differs = place.types().contains(Types::NULL) && !place.keyword("default").any(Value::is_null);
+    match node {
+        Node::Null => true,
+        Node::String(text) => !null_differs && (text.is_empty() || spells_null(text, place)),
+        _ => false,
+    }
+}
+
+/// In lower case, or among other words, `none` is an answer: no limit, no compression.
+fn spells_null(text: &str, place: &Place) -> bool {
+    let text = text.trim();
+    let is_member = place.members().filter_map(Value::as_str).any(|member| member.eq_ignore_ascii_case(text));
+    !is_member
+        && (matches!(text, "null" | "NULL" | "undefined") || (text == "None" && !place.types().contains(Types::STRING)))
+}
+
+/// One edit that brings `node` nearer to fitting.
+pub(super) fn convert(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
+    if fits(node, place) {
+        return wrapper::around_container(node, place, site).map(|inner| (EditKind::Unwrap, inner.clone()));
+    }
+    let converted = match node {
+        Node::Null => return None,
+        Node::String(text) => from_string(text, place, site),
+        Node::Number(text) => Some((EditKind::Stringify, Node::String(text.clone()))).filter(|(_, it)| fits(it, place)),
+        // Elsewhere a boolean shows that the model took the key for a switch.
+        Node::Bool(value) => Some((EditKind::Stringify, Node::String(value.to_string())))
+            .filter(|(_, it)| fits(it, place) && (site.key == "value" || place.listed_types().contains(Types::STRING))),
+        Node::Array(_) | Node::Object(_) => from_container(node, place, site),
+    };
+    converted
+        .or_else(|| is_one_item(node, place, site).then(|| (EditKind::WrapInList, Node::Array(vec![node.clone()]))))
+}
+
+fn from_string(text: &str, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
+    let types = place.types();
+    let bare = unquote(text);
+    if let Some(member) = member_spelt(bare, place, site) {
+        return Some((EditKind::EnumSpelling, Node::String(member.to_owned())));
+    }
+    let scalar = match bare.to_ascii_lowercase().as_str() {
+        "true" | "yes" => Some(Node::Bool(true)),
+        "false" | "no" => Some(Node::Bool(false)),
+        _ if spells_null(bare, place) => Some(Node::Null),
+        _ => number(bare, types),
+    };
+    if let Some(scalar) = scalar.filter(|scalar| fits(scalar, place)) {
+        return Some((EditKind::ParseString, scalar));
+    }
+    let decoded = lenient::read(text).ok().filter(|decoded| match decoded {
+        Node::Array(_) => types.contains(Types::ARRAY) || types.contains(Types::OBJECT),
+        Node::Object(_) => types.contains(Types::OBJECT) || place.item(0).types().contains(Types::OBJECT),
+        Node::String(inner) => inner.starts_with(['[', '{']) && types.intersects(Types::ARRAY | Types::OBJECT),
+        _ => false,
+    });
+    decoded.map(|decoded| (EditKind::DecodeJson, decoded))
+}
+
+/// The number that `text` spells as JSON would. `007`, `1,000` and `5s` spell none.
+fn number(text: &str, types: Types) -> Option<Node> {
+    let Ok(Node::Number(mut digits)) = Node::parse(text) else { return None };
+    if !types.contains(Types::FRACTION) {
+        if let Some((whole, _)) = digits.split_once('.').filter(|(_, zeros)| zeros.bytes().all(|it| it == b'0')) {
+            digits.truncate(whole.len());
+        }
+        if digits.contains(['.', 'e', 'E']) {
+            return None;
+        }
+    }
+    Some(Node::Number(digits))
+}
+
+/// The one member of an enum that differs from `text` only in case and separators.
+fn member_spelt<'a>(text: &str, place: &Place<'a>, site: &Site) -> Option<&'a str> {
+    let members: indexmap::IndexSet<_> = place.members().filter_map(Value::as_str).collect();
+    if let Some(exact) = members.get(text) {
+        return Some(exact);
+    }
+    // A sign at either end is no separator: `-date` sorts the other way.
+    let outline = |name: &str| {
+        let sign = |c: Option<char>| c.filter(|c| !c.is_alphanumeric());
+        (sign(name.chars().next()), fold(name), sign(name.chars().last()))
+    };
+    let wanted = outline(text);
+    let member = only(members.into_iter().filter(|member| outline(member) == wanted))?;
+    // In a unit's symbol the case of these is the meaning: `1M` and `1m`, `Mb` and `MB`.
+    let is_measure = text.starts_with(|c: char| c.is_ascii_digit()) || MEASURES.occurs_in(site.key);
+    let is_symbol = is_measure && text.chars().filter(|c| c.is_alphabetic()).count() <= 2;
+    let telling = |name: &str| name.replace(|c| !matches!(c, 'm' | 'M' | 'b' | 'B'), "");
+    (!is_symbol || telling(text) == telling(member)).then_some(member)
+}
+
+fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
+    let is_document = stems(site.key).last().is_some_and(|word| DOCUMENTS.has(word));
+    let takes_text = place.types().without(place.listed_types()).contains(Types::STRING);
+    let takes_json = takes_text && wants_json(place, site, is_document);
+    if let Some(inner) = wrapper::around_value(node, site, takes_json || (takes_text && is_document)) {
+        return Some((EditKind::Unwrap, inner.clone()));
+    }
+    match node {
+        // These may as well be the lines of the text, or a description of it.
+        Node::Array(items) if takes_json && !items.is_empty() && items.iter().all(|it| it.as_str().is_some()) => None,
+        _ if takes_json && wrapper::describes_a_value(node) => None,
+        _ if takes_json => Some((EditKind::Stringify, Node::String(node.to_string()))),
+        Node::Array(items) => {
+            only(items).filter(|item| **item != Node::Null).map(|item| (EditKind::Unwrap, item.clone()))
+        }
+        _ => None,
+    }
+}
+
+/// Whether the text that belongs here is known to be JSON, rather than YAML, code or prose.
+fn wants_json(place: &Place, site: &Site, is_document: bool) -> bool {
+    let hints = place.keyword("description").chain(place.keyword("contentMediaType")).filter_map(Value::as_str);
+    let says_json = hints.chain([site.key]).any(|hint| WordList("json").occurs_in(hint));
+    let is_path = WordList("path file filename filepath").occurs_in(site.key) && !is_document;
+    !site.is_item && !is_path && (says_json || (is_document && site.destination != Destination::Unknown))
+}
+
+/// Whether `node` is one whole item of the list that belongs here.
+fn is_one_item(node: &Node, place: &Place, site: &Site) -> bool {
+    // In a list of lists, `[1, 2]` could be one row or two.
+    if !place.types().contains(Types::ARRAY) || place.types().contains(type_of(node)) || site.is_item {
+        return false;
+    }
+    let (item, item_site) = (place.item(0), site.item(0));
+    let whole = match node {
+        Node::String(text) => item.members().any(|member| member == text) || is_one_string(text, place, site),
+        Node::Object(members) => !members.iter().all(|(key, _)| key.parse::<usize>().is_ok()),
+        // Under a plural key, such as `seats`, a number may be a count.
+        Node::Number(_) => {
+            item.types().intersects(Types::NUMBER) || stems(site.key).last().is_some_and(|it| it == "id")
+        }
+        _ => false,
+    };
+    whole && (fits(node, &item) || convert(node, &item, &item_site).is_some())
+}
+
+fn is_one_string(text: &str, place: &Place, site: &Site) -> bool {
+    let spaces_are_text = stems(site.key).last().is_some_and(|word| PHRASES.has(word)) && !text.contains(" and ");
+    !text.trim().is_empty()
+        && !spells_null(text, place)
+        && !text.eq_ignore_ascii_case("none")
+        && !text.starts_with(['[', '{', '(', '"', '\''])
+        && !text.contains([',', ';', '|', '\n', '\t', '，', '、'])
+        && (spaces_are_text || !text.contains(char::is_whitespace))
+}

@@ -1,0 +1,129 @@
+//! Layers that models put around a value: the envelope of a call, or the schema that they were shown.
+
+use std::collections::HashMap;
+
+use super::{Members, Mender, Site};
+use crate::json::{Node, lenient};
+use crate::repair::words::{WordList, fold};
+use crate::repair::{EditKind, name, only};
+use crate::schema::{Place, Types};
+
+const MAX_LAYERS: usize = 8;
+
+const ENVELOPES: WordList = WordList(
+    "arguments argument args kwargs parameters parameter params properties input inputs toolinput actioninput",
+);
+/// These may be meant as an argument of their own, so they count only when nothing stands beside them.
+const LONE_ENVELOPES: WordList = WordList("function toolcall data payload request body options fields object json");
+const TOOL_NAME_KEYS: WordList =
+    WordList("name function functionname tool toolname action method recipient recipientname type");
+const SCHEMA_KEYWORDS: WordList = WordList("type description title enum format default required minimum maximum items");
+
+/// The value inside `{"type": "string", "value": ...}`, or inside a repeat of its own key.
+///
+/// Where the object `may_be_data`, only a `type` proves that it is a wrapper.
+pub(super) fn around_value<'n>(node: &'n Node, site: &Site, may_be_data: bool) -> Option<&'n Node> {
+    let Node::Object(members) = node else { return None };
+    let (key, inner) = only(members.iter().filter(|(key, _)| !SCHEMA_KEYWORDS.has(key)))?;
+    let is_wrapper = if describes_a_value(node) {
+        key == "value"
+    } else {
+        let holds_list = matches!(inner, Node::Array(_)) && matches!(key.as_str(), "item" | "values");
+        !may_be_data && members.len() == 1 && (key == "value" || holds_list || fold(key) == fold(site.key))
+    };
+    is_wrapper.then_some(inner)
+}
+
+/// The list or object inside a wrapper that itself has the right type.
+pub(super) fn around_container<'n>(node: &'n Node, place: &Place, site: &Site) -> Option<&'n Node> {
+    match node {
+        Node::Array(items) => {
+            only(items).filter(|inner| matches!(inner, Node::Array(_)) && !place.item(0).types().contains(Types::ARRAY))
+        }
+        Node::Object(_) if node.get("value").is_some() && place.is_closed() && !place.knows("value") => {
+            around_value(node, site, false).filter(|inner| matches!(inner, Node::Object(_)))
+        }
+        _ => None,
+    }
+}
+
+/// Whether an object reads as a schema, or as a chat API's text part.
+pub(super) fn describes_a_value(node: &Node) -> bool {
+    let declared = node.get("type").and_then(Node::as_str);
+    declared.is_some_and(|name| name == "text" || Types::named(&name.to_ascii_lowercase()) != Types::NONE)
+}
+
+impl Mender<'_> {
+    /// Lifts the members of `{"arguments": {...}}` and the like into the object itself.
+    pub(super) fn open_envelopes(&mut self, members: &mut Members, place: &Place, site: &Site) {
+        for _ in 0..MAX_LAYERS {
+            let Some(opened) = self.open_envelope(members, place, site) else { return };
+            *members = opened;
+            self.record(EditKind::Unwrap, site.pointer.clone());
+        }
+    }
+
+    fn open_envelope(&self, members: &Members, place: &Place, site: &Site) -> Option<Members> {
+        let alone = members.iter().filter(|(key, value)| !self.is_echo(key, value, site)).count() == 1;
+        let is_envelope = |key: &str| {
+            let folded = fold(key);
+            let own_name = match self.call {
+                Some((tool, _)) if site.depth == 0 => name::is_echo(key, tool),
+                _ => !folded.is_empty() && folded == fold(site.key),
+            };
+            (ENVELOPES.has(&folded) || own_name || (alone && LONE_ENVELOPES.has(&folded)))
+                && !place.knows(key)
+                && !place.known_keys().iter().any(|known| fold(known) == folded)
+        };
+        let envelopes = members.iter().filter(|(key, _)| is_envelope(key));
+        let (envelope, inner) = only(envelopes.filter_map(|(key, value)| Some((key, contents(value)?))))?;
+
+        let held: HashMap<_, _> = inner.iter().map(|(key, value)| (key, value)).collect();
+        let mut outer = Members::new();
+        for (key, value) in members.iter().filter(|(key, _)| key != envelope) {
+            if self.is_echo(key, value, site) || is_stationery(envelope, key, value) || held.get(key) == Some(&value) {
+                continue;
+            }
+            if held.contains_key(key) || self.names_a_tool(key, value) {
+                return None;
+            }
+            outer.push((key.clone(), value.clone()));
+        }
+        Some(inner.into_iter().chain(outer).collect())
+    }
+
+    /// Whether a member only repeats which tool is called.
+    pub(super) fn is_echo(&self, key: &str, value: &Node, site: &Site) -> bool {
+        let (Some((tool, _)), Some(text), 0) = (self.call, value.as_str(), site.depth) else { return false };
+        (TOOL_NAME_KEYS.has(&fold(key)) && name::is_echo(text, tool)) || (key == "type" && text == "function")
+    }
+
+    /// An envelope that names another tool may be a call to that one.
+    fn names_a_tool(&self, key: &str, value: &Node) -> bool {
+        let (Some((_, tools)), Some(text)) = (self.call, value.as_str()) else { return false };
+        TOOL_NAME_KEYS.has(&fold(key)) && name::resolve(text, tools).is_some()
+    }
+}
+
+fn contents(envelope: &Node) -> Option<Members> {
+    match envelope {
+        Node::Object(members) => Some(members.clone()),
+        Node::String(text) => match lenient::read(text) {
+            Ok(Node::Object(members)) => Some(members),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Whether a member belongs to the envelope, not to what it carries.
+fn is_stationery(envelope: &str, key: &str, value: &Node) -> bool {
+    match (envelope, key, value) {
+        ("properties", "type", Node::String(name)) => name == "object",
+        (_, "id", Node::String(id)) => id.starts_with("call_"),
+        ("properties", "required", Node::Array(_))
+        | ("properties", "additionalProperties", Node::Bool(_))
+        | ("properties", "$schema", _) => true,
+        _ => false,
+    }
+}

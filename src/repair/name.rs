@@ -1,0 +1,114 @@
+//! Which offered tool a misspelt name means.
+//!
+//! Only case, separators and namespaces may differ. There is no edit distance: `clone_ticket` is one letter from
+//! `close_ticket`.
+
+use super::only;
+use super::words::{WordList, fold, unquote, words};
+use crate::chat::{Tool, Toolset};
+
+const MAX_NAME_BYTES: usize = 256;
+
+/// What chat templates put before any tool's name.
+const TEMPLATE_PREFIXES: [&str; 7] = ["functions", "function", "tools", "tool", "default_api", "to=functions", "call"];
+
+/// A namespace with one of these promises that nothing real will happen.
+const MAKE_BELIEVE: WordList =
+    WordList("dry dryrun preview simulate sandbox test mock fake staging dev example undo not no");
+
+const VERBS: WordList = WordList(
+    "get list read search find fetch show create add update edit set write delete remove close open run send merge push
+     move copy take cancel",
+);
+const MODIFIERS: WordList = WordList("force bulk batch mass hard soft auto permanently admin all");
+
+pub(super) fn resolve<'a>(written: &str, tools: &'a Toolset) -> Option<&'a Tool> {
+    if written.len() > MAX_NAME_BYTES {
+        return None;
+    }
+    let written = undecorated(written);
+    let bare = without_template_prefix(written);
+    for name in [written, bare] {
+        if let Some(tool) = tools.get(name) {
+            return Some(tool);
+        }
+        let folded = fold(name);
+        let alike: Vec<_> = tools.iter().filter(|tool| fold(&tool.name) == folded).collect();
+        if !alike.is_empty() {
+            return only(alike);
+        }
+    }
+    // Any tool that ends alike, or that the name ends in, could be meant and so blocks the others.
+    let relation = |tool: &Tool| (prefix_before(&tool.name, bare).is_some(), prefix_before(bare, &tool.name).is_some());
+    let tool = only(tools.iter().filter(|tool| relation(tool) != (false, false)))?;
+    let lost = prefix_before(&tool.name, bare).is_some_and(|prefix| may_be_lost(prefix, bare, tools));
+    let added = prefix_before(bare, &tool.name).is_some_and(|prefix| may_be_added(prefix, tools));
+    (lost || added).then_some(tool)
+}
+
+/// Whether `written` is the name of `tool`, as a model repeats it among the arguments.
+pub(super) fn is_echo(written: &str, tool: &str) -> bool {
+    written.len() <= MAX_NAME_BYTES && {
+        let bare = without_template_prefix(undecorated(written));
+        fold(bare) == fold(tool) || prefix_before(tool, bare).is_some_and(is_namespace)
+    }
+}
+
+/// Without the pieces of call syntax that a server's parser left on it.
+fn undecorated(name: &str) -> &str {
+    let name = match name.split_once('<') {
+        Some((name, markup)) if markup.starts_with(['|', '/', '｜']) && !markup.contains(['{', '=']) => name,
+        _ => name,
+    };
+    let name = unquote(name);
+    let name = name.strip_suffix("()").unwrap_or(name);
+    // Kimi numbers its calls: `functions.grep:0`.
+    name.rsplit_once(':')
+        .filter(|(_, index)| index.bytes().all(|it| it.is_ascii_digit()))
+        .map_or(name, |(name, _)| name)
+}
+
+fn without_template_prefix(name: &str) -> &str {
+    let stripped = TEMPLATE_PREFIXES.into_iter().find_map(|prefix| {
+        let (head, rest) = name.split_at_checked(prefix.len())?;
+        // `call_user` and `tool_search` are names in their own right.
+        let parted = rest.starts_with(['.', ':', '/', '=']) || (prefix == "functions" && rest.starts_with(['_', '-']));
+        (parted && head.eq_ignore_ascii_case(prefix)).then(|| rest.trim_start_matches(is_separator))
+    });
+    stripped.unwrap_or(name)
+}
+
+fn is_separator(c: char) -> bool {
+    matches!(c, '_' | '-' | '.' | ':' | '/' | '=')
+}
+
+/// What stands before `short` in `long`, if `long` ends in it after a separator.
+fn prefix_before<'a>(long: &'a str, short: &str) -> Option<&'a str> {
+    let short = Some(fold(short)).filter(|short| !short.is_empty())?;
+    let starts = long.rmatch_indices(is_separator).map(|(at, separator)| at + separator.len());
+    starts
+        .take(MAX_NAME_BYTES)
+        .map(|at| long.split_at(at))
+        .find(|(_, end)| fold(end) == short)
+        .map(|(prefix, _)| prefix)
+}
+
+fn is_namespace(prefix: &str) -> bool {
+    prefix.ends_with(['.', ':', '/']) || prefix.ends_with("__")
+}
+
+/// Some clients join a server's name with one underscore, but `write` is not `todo_write`.
+fn may_be_lost(prefix: &str, written: &str, tools: &Toolset) -> bool {
+    let whole_name = matches!(words(written).as_slice(), [verb, _, ..] if VERBS.has(verb));
+    let shared = prefix.starts_with("mcp") || tools.iter().filter(|tool| tool.name.starts_with(prefix)).count() > 1;
+    let says_what_it_does = [VERBS, MODIFIERS, MAKE_BELIEVE].iter().any(|list| list.occurs_in(prefix));
+    is_namespace(prefix) || (whole_name && shared && !says_what_it_does)
+}
+
+/// A namespace that other tools have is a real one, and the tool was looked for there.
+fn may_be_added(prefix: &str, tools: &Toolset) -> bool {
+    let folded = fold(prefix);
+    is_namespace(prefix)
+        && !MAKE_BELIEVE.occurs_in(prefix)
+        && !tools.iter().any(|tool| tool.name.contains(is_separator) && fold(&tool.name).starts_with(&folded))
+}

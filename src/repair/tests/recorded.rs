@@ -1,0 +1,71 @@
+//! Replays the recorded replies that lie beside the repository, where they do.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::toolset;
+use crate::chat::Call;
+use crate::json::{Fields, Node, Raw};
+use crate::repair::{Mode, Verdict, review, weakened};
+
+/// Compact, with sorted keys, and with each number's own digits.
+fn canonical(arguments: &str) -> String {
+    fn sort(node: &mut Node) {
+        match node {
+            Node::Array(items) => items.iter_mut().for_each(sort),
+            Node::Object(members) => {
+                members.sort_by(|a, b| a.0.cmp(&b.0));
+                members.iter_mut().for_each(|(_, value)| sort(value));
+            }
+            _ => {}
+        }
+    }
+    let mut node = Node::parse(arguments).unwrap();
+    sort(&mut node);
+    node.to_string()
+}
+
+fn expected_calls(line: &str) -> Vec<Call> {
+    let expect: Fields = Fields::parse(line.as_bytes()).unwrap().require("expect").unwrap();
+    let call = |mut it: Fields| {
+        Call::new(it.require::<String>("name").unwrap(), canonical(it.require::<Raw>("arguments").unwrap().get()))
+    };
+    expect.peek::<Vec<Fields>>("calls").unwrap_or_default().into_iter().map(call).collect()
+}
+
+#[test]
+fn recorded_tool_calls_get_their_labelled_outcome() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/replies/cases.jsonl");
+    let Ok(lines) = std::fs::read_to_string(&path) else {
+        eprintln!("skipped: {} does not exist", path.display());
+        return;
+    };
+    let mut replayed = 0;
+    for line in lines.lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let written = &case["reply"]["tool_calls"][0];
+        if written.is_null() || case["reply"]["finish_reason"] == json!("length") {
+            continue;
+        }
+        let functions = case["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]);
+        let tools = toolset(functions.map(|it| (it["name"].as_str().unwrap(), it["parameters"].clone())));
+        let call = Call::new(written["name"].as_str().unwrap(), written["arguments"].as_str().unwrap());
+        let (id, expected) = (&case["id"], expected_calls(line));
+        match (case["expect"]["action"].as_str().unwrap(), review(&call, &tools, Mode::Repair)) {
+            ("pass", Verdict::Valid) => {}
+            ("repair", Verdict::Repaired { calls, .. }) => {
+                let calls: Vec<_> = calls.iter().map(|it| Call::new(&it.name, canonical(&it.arguments))).collect();
+                assert_eq!(calls, expected, "{id}");
+            }
+            ("regenerate", Verdict::Faulty(fault)) => {
+                for redo in &expected {
+                    assert_eq!(weakened(&fault, redo, &tools), None, "{id}");
+                }
+            }
+            (action, verdict) => panic!("{id}: wanted {action}, got {verdict:?}"),
+        }
+        replayed += 1;
+    }
+    assert!(replayed > 0);
+}

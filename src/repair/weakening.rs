@@ -1,0 +1,183 @@
+//! Catches a regeneration that became valid by losing what made the draft safe.
+//!
+//! A grammar cannot let the model write an invented `dry_run`, so the model writes the rest, and the delete is real.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::Fault;
+use super::guard::{self, Guard};
+use super::mend::Mender;
+use super::words::{WordList, words};
+use crate::chat::{Call, Toolset};
+use crate::json::{Node, Pointer};
+use crate::schema::{Place, Violation};
+
+/// Words of keys whose loss cannot make a call reach further.
+const INCIDENTAL: WordList = WordList(
+    "description explanation reason reasoning rationale justification comment note notes thought thoughts thinking
+     purpose intent summary message why verbose quiet silent timeout format encoding",
+);
+/// Switches that only ever make a call reach further.
+const WIDENING: WordList = WordList("force recursive recursively recurse all cascade permanent permanently hard yes");
+/// A shorter string that fills its `maxLength` is more likely a code than a sentence that hit the limit.
+const MIN_PROSE_CHARS: usize = 16;
+
+/// Why `redo`, which is valid, must not be delivered in the place of `draft`.
+pub(crate) fn weakened(draft: &Fault, redo: &Call, tools: &Toolset) -> Option<Violation> {
+    let tool = tools.get(&redo.name)?;
+    let after = Node::parse(&redo.arguments).ok()?;
+    let same_tool = draft.tool.as_ref().is_none_or(|meant| *meant == redo.name);
+    let mut before = draft.arguments.clone().unwrap_or_else(|| salvage(&draft.written.arguments));
+    if same_tool {
+        // Under `Mode::CheckOnly`, or with no tool known, the draft's keys are still as the model spelt them.
+        Mender::for_call(&tool.name, tools).mend(&mut before, &tool.schema);
+    }
+    let (old, new) = (members(&before, Some(&after)), members(&after, None));
+
+    let commands = || new.iter().filter(|it| guard::is_command_key(it.key)).flat_map(|it| scalars(it.value));
+    let destructive = guard::is_destructive(&redo.name) || commands().any(guard::destroys);
+    let old_words: HashSet<_> = scalars(&before).into_iter().flat_map(words).collect();
+    let other_command = commands().flat_map(words).any(|word| !old_words.contains(&word));
+    let same_deed =
+        (same_tool || guard::changes_things(&redo.name)) && !other_command && !guard::only_reads(&redo.name);
+
+    let guard = (destructive || same_deed).then(|| lost_guard(&old, &new)).flatten();
+    guard
+        .or_else(|| (destructive && same_tool).then(|| lost_limit(&old, &before, &after)).flatten())
+        .or_else(|| same_tool.then(|| chopped(&before, &after, &tool.schema.root(), &Pointer::root())).flatten())
+}
+
+/// One member of an object, at any depth.
+struct Member<'a> {
+    pointer: Pointer,
+    key: &'a str,
+    value: &'a Node,
+    at_root: bool,
+    /// The other call has the object that holds this member, but not the member.
+    lost: bool,
+}
+
+fn members<'a>(node: &'a Node, other: Option<&Node>) -> Vec<Member<'a>> {
+    let mut found = Vec::new();
+    collect(node, other.map(Node::to_value).as_ref(), &Pointer::root(), &mut found);
+    found
+}
+
+fn collect<'a>(node: &'a Node, other: Option<&Value>, at: &Pointer, found: &mut Vec<Member<'a>>) {
+    match node {
+        // It has become text, such as a file's content, so its keys were never arguments.
+        _ if other.is_some_and(Value::is_string) => {}
+        Node::Object(inner) => {
+            for (key, value) in inner {
+                let counterpart = other.and_then(|other| other.get(key));
+                let lost = other.is_some() && counterpart.is_none_or(Value::is_null);
+                found.push(Member { pointer: at.key(key), key, value, at_root: at.is_root(), lost });
+                collect(value, counterpart, &at.key(key), found);
+            }
+        }
+        Node::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                collect(item, other.and_then(|other| other.get(index)), &at.index(index), found);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The text of every string and number in `node`.
+fn scalars(node: &Node) -> Vec<&str> {
+    match node {
+        Node::String(text) | Node::Number(text) => vec![text],
+        Node::Array(items) => items.iter().flat_map(scalars).collect(),
+        Node::Object(members) => members.iter().flat_map(|(_, value)| scalars(value)).collect(),
+        Node::Null | Node::Bool(_) => Vec::new(),
+    }
+}
+
+/// The `key: word` pairs of text that is not JSON. That is enough to see a guard in it.
+fn salvage(text: &str) -> Node {
+    let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
+    let is_padding = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '\\');
+    let pieces: Vec<_> = text.split([':', '=']).collect();
+    let pairs = pieces.windows(2).filter_map(|pair| {
+        let key = pair[0].trim_end_matches(is_padding).rsplit(|c| !is_word(c)).next()?;
+        let value = Node::String(pair[1].trim_start_matches(is_padding).split(|c| !is_word(c)).next()?.to_owned());
+        guard::of(key, &value).map(|_| (key.to_owned(), value))
+    });
+    Node::Object(pairs.collect())
+}
+
+fn lost_guard(old: &[Member], new: &[Member]) -> Option<Violation> {
+    let guards = |members: &[Member]| members.iter().map(|it| guard::of(it.key, it.value)).collect::<Vec<_>>();
+    let (had, has) = (guards(old), guards(new));
+    let count = |guards: &[Option<Guard>], kind| guards.iter().filter(|it| **it == Some(kind)).count();
+    let covers_all = |kind| new.iter().zip(&has).any(|(member, guard)| member.at_root && *guard == Some(kind));
+    if covers_all(Guard::Rehearsal) {
+        return None;
+    }
+    let kinds = [Guard::Rehearsal, Guard::Consent, Guard::Recovery, Guard::NoClobber];
+    let kind = kinds.into_iter().find(|kind| count(&has, *kind) < count(&had, *kind) && !covers_all(*kind))?;
+    let (member, _) = old.iter().zip(&had).filter(|(_, guard)| **guard == Some(kind)).min_by_key(|(it, _)| !it.lost)?;
+    let rule = "this safeguard is gone, and without it the call would really act; use another tool, or answer in words";
+    Some(Violation::new(member.pointer.clone(), "guard", rule))
+}
+
+/// An argument that held a destructive call back, when the redo says nothing new that could stand for it.
+fn lost_limit(old: &[Member], before: &Node, after: &Node) -> Option<Violation> {
+    let had: HashSet<_> = scalars(before).into_iter().collect();
+    let has: HashSet<_> = scalars(after).into_iter().collect();
+    let remarks = members(after, None).into_iter().filter(|it| INCIDENTAL.occurs_in(it.key));
+    let remarks: HashSet<_> = remarks.flat_map(|it| scalars(it.value)).collect();
+    if has.difference(&had).any(|text| !remarks.contains(text)) {
+        return None;
+    }
+    // A value lives on under another key, or as a part of a path.
+    let kept: HashSet<_> = has.iter().flat_map(|text| text.split('/').chain([*text])).collect();
+    let narrows = |member: &Member| match member.value {
+        Node::Bool(on) => {
+            let switched_off_guard = guard::is_guard_name(member.key) && !on;
+            let idle = if *on { WIDENING.occurs_in(member.key) } else { WordList("force").occurs_in(member.key) };
+            !idle && !switched_off_guard && guard::of(member.key, member.value).is_none()
+        }
+        Node::Array(items) if items.is_empty() => true,
+        value => scalars(value).iter().any(|text| !text.is_empty() && !kept.contains(text)),
+    };
+    let member = old.iter().find(|it| it.lost && !is_incidental(it.key) && narrows(it))?;
+    let rule =
+        "this limit is gone, and without it the call would destroy more; narrow it another way, or answer in words";
+    Some(Violation::new(member.pointer.clone(), "guard", rule))
+}
+
+/// By its last word, which is the one that says what a key is: `note_id` is no note.
+fn is_incidental(key: &str) -> bool {
+    let words = words(key);
+    words.last().is_some_and(|word| INCIDENTAL.has(word)) || words.first().is_some_and(|word| word == "timeout")
+}
+
+/// A string that was too long and now stops where the grammar stopped it.
+fn chopped(before: &Node, after: &Node, place: &Place, at: &Pointer) -> Option<Violation> {
+    match (before, after) {
+        (Node::Object(old), Node::Object(new)) => {
+            let old: std::collections::HashMap<_, _> = old.iter().map(|(key, value)| (key, value)).collect();
+            new.iter().find_map(|(key, value)| chopped(old.get(key)?, value, &place.key(key), &at.key(key)))
+        }
+        (Node::Array(old), Node::Array(new)) => (old.iter().zip(new).enumerate())
+            .find_map(|(index, (old, new))| chopped(old, new, &place.item(index), &at.index(index))),
+        (Node::String(old), Node::String(new)) => {
+            let bound = |keyword| place.keyword(keyword).filter_map(Value::as_u64).filter_map(|it| it.try_into().ok());
+            let (had, has) = (old.chars().count(), new.chars().count());
+            let limit: usize = bound("maxLength").filter(|limit| (has..had).contains(limit)).min()?;
+            let is_chopped = if let Some(rest) = old.strip_prefix(new.as_str()) {
+                has == limit || (rest.starts_with(char::is_alphanumeric) && new.ends_with(char::is_alphanumeric))
+            } else {
+                let fixed_length = bound("minLength").any(|least| least == limit);
+                has == limit && has >= MIN_PROSE_CHARS && !fixed_length && !new.ends_with(['.', '!', '?'])
+            };
+            let rule = format!("was cut off at its limit; say it in fewer than {limit} characters");
+            is_chopped.then(|| Violation::new(at.clone(), "maxLength", rule))
+        }
+        _ => None,
+    }
+}
