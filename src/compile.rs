@@ -3,10 +3,13 @@
 mod draft;
 mod gbnf;
 mod subschemas;
+mod subset;
 mod target;
 
 pub(crate) use draft::draft_schema;
 pub use gbnf::to_gbnf;
+pub(crate) use subset::embed;
+pub use subset::to_schema;
 pub use target::Target;
 
 pub use crate::schema::normal::Loosening;

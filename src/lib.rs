@@ -12,6 +12,6 @@ mod repair;
 mod schema;
 mod tokenizer;
 
-pub use compile::{Compiled, Loosening, Target, to_gbnf};
+pub use compile::{Compiled, Loosening, Target, to_gbnf, to_schema};
 pub use grammar::Grammar;
 pub use schema::{Schema, SchemaError, UnknownKeys};

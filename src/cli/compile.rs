@@ -4,10 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
+use serde_json::{Value, json};
 
 use super::tool_file::{Entry, ToolFile};
 use super::{Failure, UnknownKeysFlag, terminal};
-use crate::compile::{Target, draft_schema};
+use crate::compile::{Compiled, Target, draft_schema, embed, to_gbnf, to_schema};
+use crate::grammar::{Expr, Grammar};
 use crate::schema::{Schema, SchemaError, listing};
 
 #[derive(clap::Args)]
@@ -30,6 +32,10 @@ pub(super) struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Form {
+    /// A grammar for llama.cpp
+    Gbnf,
+    /// A JSON Schema for Ollama's format, or for response_format
+    Schema,
     /// The copy of the schema that the proxy shows to the model
     Draft,
 }
@@ -58,6 +64,8 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let file = ToolFile::read(&args.file)?;
     let tools = select(&file, args.tool.as_deref())?;
     let output = match args.to {
+        Form::Gbnf => gbnf(&tools, args),
+        Form::Schema => subset(&tools, args),
         Form::Draft => draft(&tools, args),
     };
     let Some(output) = output else { return Ok(ExitCode::FAILURE) };
@@ -91,6 +99,54 @@ fn each<T>(
         output.inspect_err(|error| terminal::note(format_args!("error: {}: {error}", tool.label()))).ok()
     });
     outputs.collect::<Vec<_>>().into_iter().collect()
+}
+
+/// The output, once its loosenings are on standard error.
+fn reported<T>(tool: &Entry, compiled: Compiled<T>) -> T {
+    let prefix = tool.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+    for loosening in &compiled.loosenings {
+        terminal::note(format_args!("{prefix}loosened {loosening}"));
+    }
+    compiled.output
+}
+
+fn note_envelope(tools: &[&Entry]) {
+    terminal::note(format_args!(
+        r#"note: this is for a call {{"name": ..., "arguments": ...}} to any of {} tools; --tool NAME gives one tool's arguments"#,
+        tools.len()
+    ));
+}
+
+fn gbnf(tools: &[&Entry], args: &Args) -> Option<String> {
+    let arguments = each(tools, args, |tool, schema| Ok(reported(tool, to_gbnf(schema)?)))?;
+    if let [only] = arguments.as_slice() {
+        return Some(only.to_string());
+    }
+    note_envelope(tools);
+    let tokens = |texts: &[&str]| Expr::seq(texts.iter().flat_map(|text| [Expr::literal(text), Expr::space()]));
+    let mut grammar = Grammar::new();
+    let calls = tools.iter().zip(&arguments).map(|(tool, arguments)| {
+        let name = Value::from(tool.label()).to_string();
+        Expr::seq([tokens(&[&name, ",", "\"arguments\"", ":"]), grammar.import(arguments)])
+    });
+    let call = Expr::alt(calls);
+    grammar.set_root(Expr::seq([tokens(&["{", "\"name\"", ":"]), call, Expr::space(), Expr::literal("}")]));
+    Some(grammar.to_string())
+}
+
+fn subset(tools: &[&Entry], args: &Args) -> Option<String> {
+    let target = args.target.into();
+    let arguments = each(tools, args, |tool, schema| Ok(reported(tool, to_schema(schema, target)?)))?;
+    if let [only] = arguments.as_slice() {
+        return Some(terminal::json(only));
+    }
+    note_envelope(tools);
+    let call = |(tool, arguments): (&&Entry, Value)| {
+        let properties = json!({"name": {"const": tool.label()}, "arguments": arguments});
+        json!({"type": "object", "properties": properties, "required": ["name", "arguments"], "additionalProperties": false})
+    };
+    let wrap = |bodies: Vec<Value>| json!({"anyOf": tools.iter().zip(bodies).map(call).collect::<Value>()});
+    Some(terminal::json(&embed(&arguments.iter().collect::<Vec<_>>(), target, wrap)))
 }
 
 fn draft(tools: &[&Entry], args: &Args) -> Option<String> {

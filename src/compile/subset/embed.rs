@@ -1,0 +1,91 @@
+//! Several compiled schemas in one envelope, within the server's size limit.
+
+use serde_json::{Map, Value};
+
+use super::size::{coarser, grammar_bytes};
+use crate::compile::Target;
+use crate::compile::subschemas::{Holds, holds};
+
+/// Ollama 0.24 silently cuts the grammar at four times the schema's bytes, but not below or above these.
+const OLLAMA_FLOOR: usize = 32 << 10;
+const OLLAMA_CEILING: usize = 1 << 20;
+/// The others state no limit. This one keeps their converters quick.
+const CEILING: usize = 4 << 20;
+const PADDING: &str = "$comment";
+
+/// Calls `wrap` with the bodies of `parts`, which came from [`super::to_schema`], and moves their definitions to the
+/// root of what it returns. If the whole is too large for `target`, the largest parts lose their detail first.
+pub(crate) fn embed(parts: &[&Value], target: Target, wrap: impl Fn(Vec<Value>) -> Value) -> Value {
+    fit(parts, target, wrap).0
+}
+
+/// As [`embed`], and whether any detail was lost.
+pub(super) fn fit(parts: &[&Value], target: Target, wrap: impl Fn(Vec<Value>) -> Value) -> (Value, bool) {
+    let limit = if target == Target::Ollama { OLLAMA_CEILING } else { CEILING };
+    let mut whole = assemble(parts.iter().copied().cloned(), &wrap);
+    let mut share = limit;
+    while grammar_bytes(&whole) >= limit && share > 0 {
+        share = share * 2 / 3;
+        whole = assemble(parts.iter().map(|part| within(part, share)), &wrap);
+    }
+    if target == Target::Ollama {
+        pad(&mut whole);
+    }
+    (whole, share < limit)
+}
+
+/// The finest form of `part` whose grammar fits in `share`, or else the coarsest.
+fn within(part: &Value, share: usize) -> Value {
+    let (mut form, mut next) = (part.clone(), coarser(part));
+    while grammar_bytes(&form) > share
+        && let Some(next) = next.next()
+    {
+        form = next;
+    }
+    form
+}
+
+fn assemble(parts: impl ExactSizeIterator<Item = Value>, wrap: impl Fn(Vec<Value>) -> Value) -> Value {
+    let several = parts.len() > 1;
+    let mut definitions = Map::new();
+    let bodies = parts.enumerate().map(|(index, mut body)| {
+        let suffix = if several { format!("of{index}") } else { String::new() };
+        rename(&mut body, &suffix);
+        if let Value::Object(keywords) = &mut body {
+            keywords.shift_remove(PADDING);
+            let Some(Value::Object(own)) = keywords.shift_remove("$defs") else { return body };
+            for (name, mut definition) in own {
+                rename(&mut definition, &suffix);
+                definitions.insert(name + &suffix, definition);
+            }
+        }
+        body
+    });
+    let mut whole = wrap(bodies.collect());
+    if let Some(keywords) = whole.as_object_mut().filter(|_| !definitions.is_empty()) {
+        keywords.insert("$defs".to_owned(), definitions.into());
+    }
+    whole
+}
+
+fn rename(schema: &mut Value, suffix: &str) {
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        match (holds(keyword), value) {
+            (Holds::NamedSchemas, Value::Object(named)) => named.values_mut().for_each(|it| rename(it, suffix)),
+            (Holds::Schemas, Value::Array(list)) => list.iter_mut().for_each(|it| rename(it, suffix)),
+            (Holds::Schemas, only) => rename(only, suffix),
+            (_, Value::String(reference)) if keyword == "$ref" => reference.push_str(suffix),
+            _ => {}
+        }
+    }
+}
+
+/// Lengthens the schema until Ollama makes room for its whole grammar. The model never sees it.
+fn pad(schema: &mut Value) {
+    let needed = grammar_bytes(schema);
+    let missing = needed.div_ceil(4).saturating_sub(schema.to_string().len());
+    if let Some(keywords) = schema.as_object_mut().filter(|_| needed >= OLLAMA_FLOOR && missing > 0) {
+        let padding = "Ollama sizes its grammar buffer by the length of the schema.".to_owned() + &" ".repeat(missing);
+        keywords.insert(PADDING.to_owned(), padding.into());
+    }
+}
