@@ -2,12 +2,14 @@
 
 mod error;
 mod event;
+mod message;
 mod reply;
 mod request;
 mod tool;
 
 pub(crate) use error::{ApiError, ErrorKind};
 pub(crate) use event::{Delivery, Event, Extra, Finish, Input, Usage};
+pub(crate) use message::{Message, Role};
 pub(crate) use reply::{Choice, Reply, Summary};
 pub(crate) use request::{OutputSpec, Request, ToolChoice, Wire};
 pub(crate) use tool::{Call, InputKind, Tool, ToolSpec, Toolset};

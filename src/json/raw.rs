@@ -72,6 +72,11 @@ impl Fields {
         self.get(key).ok().flatten()
     }
 
+    /// The content of a string, or the text of any other value. Servers write a call's arguments both ways.
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        self.peek(key).or_else(|| self.raw(key).map(|raw| raw.get().to_owned()))
+    }
+
     pub(crate) fn remove(&mut self, key: &str) -> Option<Raw> {
         self.0.shift_remove(key).filter(|raw| raw.get() != "null")
     }
@@ -86,6 +91,12 @@ impl Fields {
 
     pub(crate) fn set(&mut self, key: &str, value: &(impl Serialize + ?Sized)) {
         self.set_raw(key, to_raw(value));
+    }
+
+    pub(crate) fn set_some(&mut self, key: &str, value: Option<impl Serialize>) {
+        if let Some(value) = value {
+            self.set(key, &value);
+        }
     }
 
     pub(crate) fn set_raw(&mut self, key: &str, value: Raw) {
@@ -105,6 +116,10 @@ impl Fields {
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&str, &RawValue) -> bool) {
         self.0.retain(|key, value| keep(key, value));
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &RawValue)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_ref()))
     }
 
     pub(crate) fn is_empty(&self) -> bool {

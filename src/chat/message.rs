@@ -1,0 +1,151 @@
+//! One message of the history, read out of its wire format. Only conversion and prompted tools need this.
+
+mod ollama;
+mod openai;
+
+use std::collections::HashMap;
+
+use super::{Call, Wire};
+use crate::json::{FieldError, Fields, Raw, to_raw};
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) enum Role {
+    System,
+    User,
+    Assistant,
+    Tool,
+    /// One that only some templates know, such as Granite's `control`.
+    Other(String),
+}
+
+impl Role {
+    fn read(name: &str) -> Self {
+        match name.to_ascii_lowercase().as_str() {
+            "system" | "developer" => Self::System,
+            "user" => Self::User,
+            "assistant" => Self::Assistant,
+            "tool" | "function" => Self::Tool,
+            _ => Self::Other(name.to_owned()),
+        }
+    }
+
+    fn as_str(&self) -> &str {
+        match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+            Self::Tool => "tool",
+            Self::Other(name) => name,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Attachment {
+    /// An image as Ollama has it.
+    Base64(String),
+    /// A Chat Completions content part other than text.
+    Part(Fields),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct PastCall {
+    pub(crate) id: Option<String>,
+    pub(crate) call: Call,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Message {
+    pub(crate) role: Role,
+    pub(crate) text: String,
+    pub(crate) attachments: Vec<Attachment>,
+    pub(crate) reasoning: Option<String>,
+    pub(crate) calls: Vec<PastCall>,
+    /// For a tool's result: the id of the call that it answers.
+    pub(crate) call_id: Option<String>,
+    /// For a tool's result: the tool.
+    pub(crate) tool_name: Option<String>,
+}
+
+impl Message {
+    pub(crate) fn new(role: Role, text: impl Into<String>) -> Self {
+        let (attachments, calls) = (Vec::new(), Vec::new());
+        Self { role, text: text.into(), attachments, reasoning: None, calls, call_id: None, tool_name: None }
+    }
+
+    /// Reads a history. Every call comes out with an id, and every result with its call's id and name.
+    pub(crate) fn read_all(messages: &[Raw], wire: Wire) -> Result<Vec<Self>, FieldError> {
+        let read = |(index, raw): (usize, &Raw)| {
+            let place = || format!("messages[{index}]");
+            let fields = Fields::of(raw).ok_or_else(|| FieldError::new(place(), "expected an object"))?;
+            match wire {
+                Wire::OpenAi => openai::read(fields),
+                Wire::Ollama => ollama::read(fields),
+            }
+            .map_err(|error| error.within(place()))
+        };
+        let mut messages = messages.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+        link_results(&mut messages);
+        Ok(messages)
+    }
+
+    pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
+        let write = |(index, message): (usize, &Self)| match wire {
+            Wire::OpenAi => Ok(openai::write(message)),
+            Wire::Ollama => ollama::write(message).map_err(|error| error.within(format!("messages[{index}]"))),
+        };
+        messages.iter().enumerate().map(write).map(|fields| fields.map(|fields| to_raw(&fields))).collect()
+    }
+
+    /// A message of text alone, which is the same in both wire formats.
+    pub(crate) fn plain(role: &Role, text: &str) -> Raw {
+        to_raw(&Fields::default().with("role", role.as_str()).with("content", text))
+    }
+}
+
+/// Chat Completions ties a result to its call by id, and Ollama by name or by order.
+fn link_results(messages: &mut [Message]) {
+    let mut names: HashMap<String, String> = HashMap::new();
+    let mut unanswered: Vec<String> = Vec::new();
+    for message in messages {
+        if !message.calls.is_empty() {
+            unanswered.clear();
+        }
+        for past in &mut message.calls {
+            // Nine letters and digits, which Mistral's templates insist on.
+            let id = past.id.get_or_insert_with(|| format!("call{:05}", names.len()));
+            names.insert(id.clone(), past.call.name.clone());
+            unanswered.push(id.clone());
+        }
+        if message.role != Role::Tool {
+            continue;
+        }
+        let is_answered = |id: &String| match (&message.call_id, &message.tool_name) {
+            (Some(call_id), _) => call_id == id,
+            (None, Some(name)) => names.get(id) == Some(name),
+            (None, None) => true,
+        };
+        if let Some(index) = unanswered.iter().position(is_answered) {
+            message.call_id = Some(unanswered.remove(index));
+        }
+        if message.tool_name.is_none() {
+            message.tool_name = message.call_id.as_ref().and_then(|id| names.get(id)).cloned();
+        }
+    }
+}
+
+/// Reads an entry of `tool_calls`. Either format's `arguments` will do: a string of JSON, or the JSON itself.
+fn read_call(mut fields: Fields) -> Result<PastCall, FieldError> {
+    let mut function: Fields = fields.require("function")?;
+    let name: String = function.require("name").map_err(|error| error.within("function"))?;
+    let id = fields.peek::<String>("id").filter(|id| !id.is_empty());
+    Ok(PastCall { id, call: Call::new(name, function.text("arguments").unwrap_or_else(|| "{}".to_owned())) })
+}
+
+fn read_calls(fields: &mut Fields) -> Result<Vec<PastCall>, FieldError> {
+    let calls: Vec<Fields> = fields.take("tool_calls")?.unwrap_or_default();
+    calls.into_iter().map(|call| read_call(call).map_err(|error| error.within("tool_calls"))).collect()
+}
+
+#[cfg(test)]
+mod tests;
