@@ -1,6 +1,7 @@
 //! The command line.
 
 mod compile;
+mod serve;
 mod terminal;
 mod tool_file;
 
@@ -18,14 +19,19 @@ type Failure = Box<dyn std::error::Error>;
 
 /// Makes every tool call of a local model fit the tool's schema
 #[derive(Parser)]
-#[command(name = "tooljig", version)]
+#[command(name = "tooljig", version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+
+    #[command(flatten)]
+    serve: serve::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Stand in front of a model server (the default)
+    Serve(Box<serve::Args>),
     /// Turn a tool's schema into a GBNF grammar, or into a schema that a server gets right
     Compile(compile::Args),
 }
@@ -33,7 +39,9 @@ enum Command {
 /// Runs the `tooljig` command with this process's arguments.
 #[must_use]
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let Cli { command, serve } = Cli::parse();
+    let outcome = match command.unwrap_or(Command::Serve(Box::new(serve))) {
+        Command::Serve(args) => serve::run(&args),
         Command::Compile(args) => compile::run(&args),
     };
     outcome.unwrap_or_else(|failure| {

@@ -2,12 +2,14 @@
 
 mod draft;
 mod gbnf;
+mod prepared;
 mod subschemas;
 mod subset;
 mod target;
 
 pub(crate) use draft::draft_schema;
 pub use gbnf::to_gbnf;
+pub(crate) use prepared::{Cache, Constraint, Prepared, Role};
 pub(crate) use subset::embed;
 pub use subset::to_schema;
 pub use target::Target;

@@ -5,6 +5,7 @@
 
 mod deepseek;
 mod elements;
+mod envelope;
 mod extent;
 mod gemma;
 mod glm;
@@ -15,14 +16,18 @@ mod kimi;
 mod literal;
 mod llama;
 mod mistral;
+pub(crate) mod prompted;
 mod prose;
 mod pythonic;
 mod qwen_xml;
 mod reader;
 mod run;
 mod scanner;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod wording;
 
+pub(crate) use envelope::{Envelope, EnvelopeReader};
 pub(crate) use scanner::{Piece, Scanner, calls_ending_reasoning};
+pub(crate) use syntax::{Syntax, after_empty_thought};

@@ -1,16 +1,21 @@
 //! Makes every tool call of a local model fit the tool's schema.
 
+mod backend;
 mod chat;
 pub mod cli;
 mod compile;
 mod dialect;
+mod engine;
 mod framing;
 mod grammar;
 mod json;
 mod protocol;
 mod repair;
 mod schema;
+mod server;
 mod tokenizer;
+mod turn;
+mod upstream;
 
 pub use compile::{Compiled, Loosening, Target, to_gbnf, to_schema};
 pub use grammar::Grammar;

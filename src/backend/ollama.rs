@@ -1,0 +1,97 @@
+//! Ollama, through its own `/api/chat`: its `/v1` has no `options` and swallows errors inside a stream.
+//!
+//! How Ollama 0.24 differs:
+//! - `format` is its only constraint, and a model that is thinking gets it only after the thought.
+//! - It cuts a long prompt silently, tool definitions first, unless `truncate` is false.
+//! - Its default repetition penalty punishes what a call must copy: keys, quotes, and values from the question.
+
+mod context;
+mod reader;
+
+use http::StatusCode;
+
+pub(crate) use context::ContextWindow;
+
+use super::model::OllamaModel;
+use super::{Failure, Generation, Job, Model, Post, Reader, Tuning, settings};
+use crate::chat::{ApiError, ErrorKind, Wire};
+use crate::compile::Constraint;
+use crate::json::Fields;
+
+pub(super) struct Chat {
+    body: Fields,
+    options: Fields,
+    /// The model whose context we size, unless the client did.
+    sized: Option<OllamaModel>,
+    max_context: u64,
+}
+
+impl Chat {
+    pub(super) fn new(job: &Job, model: &Model, tuning: Tuning) -> Result<Self, ApiError> {
+        let messages = job.messages(Wire::Ollama)?;
+        let (settings, mut options) = settings::for_ollama(&job.request, model.thinks);
+        let mut body = Fields::default().with("model", &job.request.model).with("messages", &messages);
+        body.extend(settings);
+        body.set("stream", &job.stream);
+        body.set_some("tools", Some(&*job.tools).filter(|tools| !tools.is_empty()));
+
+        if let Some(Constraint::Schema(schema)) = &job.constraint {
+            body.set("format", schema);
+            // With a built-in parser, `think: false` switches `format` off as well (before 0.31.2).
+            if model.thinks && !model.ollama.builtin_parser {
+                body.set("think", &false);
+            }
+        }
+        if let Some(floor) = job.min_temperature {
+            settings::loosen_sampling(&mut options, floor);
+        }
+        let has_penalty = options.has("repeat_penalty") || model.ollama.sets_repeat_penalty;
+        if job.about_tools && !has_penalty && !tuning.keep_repeat_penalty {
+            options.set("repeat_penalty", &1.0);
+        }
+
+        let sized = (!options.has("num_ctx")).then(|| model.ollama.clone());
+        if let Some(model) = &sized {
+            let tokens = context::estimate_tokens(&messages, &job.tools);
+            options.set_some("num_ctx", context::size_for(model, tokens, tuning.max_context));
+        }
+        // A client that sizes the context for a plain chat counts on Ollama to drop the oldest messages.
+        if !body.has("truncate") && (sized.is_some() || job.about_tools) {
+            body.set("truncate", &false);
+        }
+        Ok(Self { body, options, sized, max_context: tuning.max_context })
+    }
+}
+
+impl Generation for Chat {
+    fn request(&self) -> Post {
+        let mut body = self.body.clone();
+        body.set_some("options", Some(&self.options).filter(|options| !options.is_empty()));
+        Post { path: "/api/chat", body: body.to_bytes() }
+    }
+
+    fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
+        let mut error = match Failure::read(Some(status), body) {
+            Failure::Other(error) if error.kind == ErrorKind::ContextLength => error,
+            failure => return Err(failure),
+        };
+        let tried = self.options.peek("num_ctx");
+        let remedy = match &self.sized {
+            Some(model) => match context::grow(model, tried, self.max_context) {
+                Ok(size) => {
+                    self.options.set("num_ctx", &size);
+                    return Ok(());
+                }
+                Err(limit) => limit.to_string(),
+            },
+            None => "the request set `num_ctx` itself".to_owned(),
+        };
+        error.message = format!("{} ({remedy})", error.message);
+        Err(Failure::Other(error))
+    }
+
+    fn reader(&self, content_type: &str) -> Box<dyn Reader> {
+        let streamed = self.body.peek("stream") == Some(true) || content_type.contains("ndjson");
+        Box::new(reader::LineReader::new(streamed))
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads the lines of an `/api/chat` reply. A reply that is not streamed is one such line.
+
+use serde_json::{Map, Value};
+
+use crate::backend::{DraftCall, Failure, MAX_FRAME_BYTES, Output, Part, Reader};
+use crate::chat::{Call, Extra, Finish, Usage, Wire};
+use crate::framing::Lines;
+use crate::json::{FieldError, Fields};
+
+const DURATIONS: [&str; 4] = ["total_duration", "load_duration", "prompt_eval_duration", "eval_duration"];
+
+pub(super) struct LineReader {
+    lines: Lines,
+    streamed: bool,
+    has_begun: bool,
+    has_reasoned: bool,
+    finish: Option<Finish>,
+}
+
+impl LineReader {
+    pub(super) fn new(streamed: bool) -> Self {
+        Self { lines: Lines::new(MAX_FRAME_BYTES), streamed, has_begun: false, has_reasoned: false, finish: None }
+    }
+
+    fn read_lines(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+        for line in self.lines.push(bytes)?.iter().filter(|line| !line.trim_ascii().is_empty()) {
+            let fields = Fields::parse(line).map_err(Failure::garbled)?;
+            if fields.has("error") {
+                return Err(Failure::read(None, line));
+            }
+            self.has_begun = true;
+            self.line(fields, out).map_err(Failure::garbled)?;
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, mut line: Fields, out: &mut Vec<Output>) -> Result<(), FieldError> {
+        let mut message: Fields = line.take("message")?.unwrap_or_default();
+        let reasoning = message.take::<String>("thinking")?.filter(|text| !text.is_empty());
+        let text = message.take::<String>("content")?.filter(|text| !text.is_empty());
+        let calls: Vec<Fields> = message.take("tool_calls")?.unwrap_or_default();
+        message.remove("role");
+
+        let reason = line.take::<String>("done_reason")?;
+        if line.take("done")? == Some(true) {
+            self.finish = Some(match reason.as_deref() {
+                None | Some("stop" | "") => Finish::Stop,
+                Some("length") => Finish::Length,
+                Some(other) => Finish::Other(other.to_owned()),
+            });
+            out.extend(take_usage(&mut line)?.map(Output::Usage));
+        }
+        if let Some(tokens) = line.raw("logprobs") {
+            let choice = Fields::default().with("logprobs", &Fields::default().with("content", tokens));
+            out.push(Output::Choice(0, Part::Extra(Wire::OpenAi, Extra::Choice(choice))));
+        }
+        line.retain(|key, _| !matches!(key, "model" | "created_at"));
+        for (unknown, wrap) in [(line, Extra::Reply as fn(_) -> _), (message, Extra::Message)] {
+            if !unknown.is_empty() {
+                out.push(Output::Choice(0, Part::Extra(Wire::Ollama, wrap(unknown))));
+            }
+        }
+
+        if reasoning.is_some() && !std::mem::replace(&mut self.has_reasoned, true) {
+            // Where Ollama's own `/v1` puts it.
+            out.push(Output::Choice(0, Part::Extra(Wire::OpenAi, Extra::ReasoningKey("reasoning"))));
+        }
+        out.extend(reasoning.map(|text| Output::Choice(0, Part::Reasoning(text))));
+        out.extend(text.map(|text| Output::Choice(0, Part::Text(text))));
+        for mut entry in calls {
+            let function: Fields = entry.require("function")?;
+            let call =
+                Call::new(function.text("name").unwrap_or_default(), function.text("arguments").unwrap_or_default());
+            out.push(Output::Choice(0, Part::Call(DraftCall { id: entry.peek("id"), ..call.into() })));
+        }
+        Ok(())
+    }
+}
+
+impl Reader for LineReader {
+    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+        if self.streamed {
+            return self.read_lines(bytes, out);
+        }
+        // A gateway may have laid the one object out over several lines.
+        bytes.split(|byte| matches!(byte, b'\n' | b'\r')).try_for_each(|piece| self.read_lines(piece, out))
+    }
+
+    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure> {
+        self.read_lines(b"\n", out)?;
+        if !self.has_begun {
+            return Err(Failure::garbled("it is empty"));
+        }
+        // After some 30 equal tokens Ollama 0.24 stops with no error and no `done`. That reply is cut off.
+        out.push(Output::Choice(0, Part::Finish(self.finish.take().unwrap_or(Finish::Length))));
+        Ok(())
+    }
+}
+
+fn take_usage(line: &mut Fields) -> Result<Option<Usage>, FieldError> {
+    let mut details = Map::new();
+    for key in DURATIONS {
+        details.extend(line.take::<Value>(key)?.map(|nanoseconds| (key.to_owned(), nanoseconds)));
+    }
+    let (prompt, completion) = (line.take("prompt_eval_count")?, line.take("eval_count")?);
+    Ok(prompt.or(completion).map(|_| Usage {
+        prompt_tokens: prompt.unwrap_or(0),
+        completion_tokens: completion.unwrap_or(0),
+        wire: Wire::Ollama,
+        details,
+    }))
+}

@@ -1,0 +1,189 @@
+//! `tooljig serve`: the flags, the banner, and the runtime that the proxy runs on.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use http::HeaderMap;
+use tokio::net::TcpListener;
+
+use super::{Failure, UnknownKeysFlag, terminal};
+use crate::backend::{Kind, Tuning};
+use crate::engine::{Engine, Location, Settings};
+use crate::repair;
+use crate::schema::listing;
+use crate::server::{self, App};
+use crate::turn::{OnFailure, Policy, ToolMode};
+use crate::upstream::{Address, Client};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The model server. Without it, the usual local ports are tried
+    #[arg(long, env = "TOOLJIG_UPSTREAM", value_name = "URL")]
+    upstream: Option<Address>,
+
+    /// Where to look when there is no --upstream, in place of the usual ports
+    #[arg(long, env = "TOOLJIG_CANDIDATES", value_name = "URL,...", value_delimiter = ',')]
+    candidates: Vec<Address>,
+
+    /// The kind of server
+    #[arg(long, env = "TOOLJIG_BACKEND", value_enum, default_value_t)]
+    backend: BackendFlag,
+
+    /// The address to listen on
+    #[arg(long, env = "TOOLJIG_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:11480")]
+    listen: String,
+
+    /// How often the model is asked again for a faulty call
+    #[arg(long, env = "TOOLJIG_MAX_RETRIES", value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(..=16))]
+    max_retries: u32,
+
+    /// What the client gets when no attempt gave a valid call
+    #[arg(long, env = "TOOLJIG_ON_FAILURE", value_enum, default_value_t)]
+    on_failure: OnFailureFlag,
+
+    /// Whether a key that the schema does not name is a fault
+    #[arg(long, env = "TOOLJIG_UNKNOWN_KEYS", value_enum, default_value_t)]
+    unknown_keys: UnknownKeysFlag,
+
+    /// Send every fault to regeneration, and edit nothing
+    #[arg(long, env = "TOOLJIG_NO_REPAIR")]
+    no_repair: bool,
+
+    /// Who tells the model about its tools
+    #[arg(long, env = "TOOLJIG_TOOL_MODE", value_enum, default_value_t)]
+    tool_mode: ToolModeFlag,
+
+    /// The largest context to ask Ollama for when a prompt does not fit
+    #[arg(long, env = "TOOLJIG_MAX_CONTEXT", value_name = "TOKENS", default_value_t = 65_536, value_parser = clap::value_parser!(u64).range(1..))]
+    max_context: u64,
+
+    /// Leave Ollama's default repetition penalty on in tool turns
+    #[arg(long, env = "TOOLJIG_KEEP_REPEAT_PENALTY")]
+    keep_repeat_penalty: bool,
+
+    /// How long a stream may be silent before it gets a keep-alive
+    #[arg(long, env = "TOOLJIG_KEEP_ALIVE", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    keep_alive: Duration,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum BackendFlag {
+    /// Ask the server
+    #[default]
+    Auto,
+    #[value(name = "llama.cpp", aliases = ["llama-cpp", "llamacpp", "llama"])]
+    LlamaCpp,
+    Ollama,
+    /// Any server of Chat Completions
+    #[value(alias = "generic")]
+    Openai,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum OnFailureFlag {
+    /// An error, or in a stream an explanation as text
+    #[default]
+    Auto,
+    /// An error with the code `tool_call_invalid`
+    Error,
+    /// An explanation as the reply's text
+    Text,
+    /// The model's own faulty call
+    Pass,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum ToolModeFlag {
+    /// The server, unless it has no tools for the model
+    #[default]
+    Auto,
+    /// Always the server
+    Native,
+    /// Always tooljig, in the prompt
+    Prompt,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    const DAY: f64 = 86_400.0;
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=DAY).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("expected seconds, from 0.001 to {DAY}"))
+}
+
+impl Args {
+    fn settings(&self) -> Settings {
+        let policy = Policy {
+            max_retries: self.max_retries,
+            on_failure: match self.on_failure {
+                OnFailureFlag::Auto => OnFailure::Auto,
+                OnFailureFlag::Error => OnFailure::Error,
+                OnFailureFlag::Text => OnFailure::Text,
+                OnFailureFlag::Pass => OnFailure::Pass,
+            },
+            repair: if self.no_repair { repair::Mode::CheckOnly } else { repair::Mode::Repair },
+            tool_mode: match self.tool_mode {
+                ToolModeFlag::Auto => ToolMode::Auto,
+                ToolModeFlag::Native => ToolMode::Native,
+                ToolModeFlag::Prompt => ToolMode::Prompt,
+            },
+        };
+        let tuning = Tuning { max_context: self.max_context, keep_repeat_penalty: self.keep_repeat_penalty };
+        Settings { policy, unknown_keys: self.unknown_keys.into(), tuning }
+    }
+
+    fn location(&self, own: SocketAddr) -> Result<Location, Failure> {
+        let mut addresses = match &self.upstream {
+            Some(address) if address.leads_to(own) => {
+                return Err(format!("--upstream {address} is tooljig itself").into());
+            }
+            Some(address) => vec![address.clone()],
+            None if self.candidates.is_empty() => Address::usual(),
+            None => self.candidates.clone(),
+        };
+        addresses.retain(|address| !address.leads_to(own));
+        let kind = match self.backend {
+            BackendFlag::Auto => None,
+            BackendFlag::LlamaCpp => Some(Kind::LlamaCpp),
+            BackendFlag::Ollama => Some(Kind::Ollama),
+            BackendFlag::Openai => Some(Kind::Generic),
+        };
+        Ok(Location { addresses, searched: self.upstream.is_none(), kind })
+    }
+}
+
+pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let colours = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(colours).with_target(false).try_init().ok();
+    tokio::runtime::Runtime::new()?.block_on(serve(args))
+}
+
+async fn serve(args: &Args) -> Result<ExitCode, Failure> {
+    let listener = TcpListener::bind(&args.listen).await;
+    let listener = listener.map_err(|error| format!("cannot listen on {}: {error}", args.listen))?;
+    let own = listener.local_addr()?;
+    let location = args.location(own)?;
+    let client = Client::new(location.addresses.iter().any(Address::is_https))?;
+    let engine = Arc::new(Engine::new(client, location, args.settings()));
+    tokio::spawn(print_banner(engine.clone(), own));
+    match server::serve(listener, Arc::new(App { engine, keep_alive: args.keep_alive })).await {}
+}
+
+async fn print_banner(engine: Arc<Engine>, own: SocketAddr) {
+    let found = engine.detector.server(&HeaderMap::new()).await;
+    terminal::note(format_args!("tooljig {} is listening on http://{own}", env!("CARGO_PKG_VERSION")));
+    match found {
+        Ok(server) => {
+            terminal::note(format_args!("  Server:  {} at {}", server.kind.name(), server.address));
+            if !server.models.is_empty() {
+                terminal::note(format_args!("  Models:  {}", listing(&server.models)));
+            }
+        }
+        Err(error) => terminal::note(format_args!("  Server:  none yet ({error}). Each request looks again.")),
+    }
+    terminal::note(format_args!(
+        "  Give your editor http://{own}/v1 as its OpenAI URL, or http://{own} for Ollama or Anthropic."
+    ));
+}

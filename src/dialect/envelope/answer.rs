@@ -1,0 +1,45 @@
+//! Decodes a JSON string while it is still arriving, so that an answer in words can stream.
+
+#[derive(Debug, Default)]
+pub(super) struct AnswerDecoder {
+    /// An escape that is not complete yet: at most a surrogate pair.
+    escape: String,
+    closed: bool,
+}
+
+impl AnswerDecoder {
+    /// The text that `piece` adds. The first piece starts after the opening quote.
+    pub(super) fn push(&mut self, piece: &str) -> String {
+        let mut text = String::new();
+        for character in piece.chars() {
+            self.step(character, &mut text);
+        }
+        text
+    }
+
+    fn step(&mut self, character: char, text: &mut String) {
+        match character {
+            _ if self.closed => {}
+            '"' if self.escape.is_empty() => self.closed = true,
+            _ if self.escape.is_empty() && character != '\\' => text.push(character),
+            _ => {
+                self.escape.push(character);
+                if let Ok(decoded) = serde_json::from_str::<String>(&format!("\"{}\"", self.escape)) {
+                    text.push_str(&decoded);
+                    self.escape.clear();
+                } else if !could_become_an_escape(&self.escape) {
+                    // It is no escape, so it stays as written. Its last character may mean something of its own.
+                    self.escape.pop();
+                    text.push_str(&std::mem::take(&mut self.escape));
+                    self.step(character, text);
+                }
+            }
+        }
+    }
+}
+
+fn could_become_an_escape(start: &str) -> bool {
+    const LONGEST: &str = r"\uXXXX\uXXXX";
+    let fits = |(found, wanted): (char, char)| if wanted == 'X' { found.is_ascii_hexdigit() } else { found == wanted };
+    start.len() < LONGEST.len() && start.chars().zip(LONGEST.chars()).all(fits)
+}

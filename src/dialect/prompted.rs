@@ -1,0 +1,121 @@
+//! Tools for a model whose template has none: they are described in the system prompt, and the calls and results
+//! of the history become plain messages in the form that the model is asked to write.
+
+use serde_json::Value;
+
+use crate::chat::{Call, Message, Role};
+use crate::json::{Fields, to_raw};
+
+const INSTRUCTIONS: &str = r#"You can use tools. Reply with one JSON object, in one of these forms.
+To call a tool: {"name": "<tool>", "arguments": {<arguments>}}
+To call several at once: {"tool_calls": [<call>, <call>]}
+To answer in words, when no tool does what is asked or a tool's result is already there: {"answer": "<reply>"}"#;
+
+/// `functions` are the tools' definitions. With none, only the history's calls and results are rewritten.
+pub(crate) fn rewrite(history: Vec<Message>, functions: &[Fields]) -> Vec<Message> {
+    let has_tools = !functions.is_empty();
+    let mut messages: Vec<Message> = Vec::new();
+    for message in history {
+        let mut message = as_plain(message, has_tools);
+        // Strict templates want user and assistant to alternate, and results come as the user.
+        match messages.last_mut().filter(|last| last.role == message.role) {
+            Some(last) => {
+                last.text = format!("{}\n\n{}", last.text, message.text);
+                last.attachments.append(&mut message.attachments);
+            }
+            None => messages.push(message),
+        }
+    }
+    if has_tools {
+        let tools: Vec<String> = functions.iter().map(|function| spaced(to_raw(function).get())).collect();
+        let guide = format!("Tools:\n{}\n\n{INSTRUCTIONS}", tools.join("\n"));
+        match messages.first_mut().filter(|first| first.role == Role::System) {
+            Some(system) => system.text = format!("{}\n\n{guide}", system.text),
+            None => messages.insert(0, Message::new(Role::System, guide)),
+        }
+    }
+    messages
+}
+
+fn as_plain(message: Message, has_tools: bool) -> Message {
+    let calls: Vec<String> = message.calls.iter().map(|past| write_call(&past.call)).collect();
+    let (role, text) = match (message.role, calls.as_slice()) {
+        (Role::Tool, _) => {
+            let tool = message.tool_name.as_deref().unwrap_or("the tool");
+            (Role::User, format!("Result of {tool}:\n{}", message.text))
+        }
+        (Role::Assistant, []) if has_tools => {
+            (Role::Assistant, format!("{{\"answer\": {}}}", Value::from(message.text)))
+        }
+        (role, []) => (role, message.text),
+        (role, [call]) => (role, format!("{}\n{call}", message.text).trim_start().to_owned()),
+        (role, calls) => {
+            (role, format!("{}\n{{\"tool_calls\": [{}]}}", message.text, calls.join(", ")).trim_start().to_owned())
+        }
+    };
+    Message { attachments: message.attachments, ..Message::new(role, text) }
+}
+
+fn write_call(call: &Call) -> String {
+    format!("{{\"name\": {}, \"arguments\": {}}}", Value::from(call.name.as_str()), spaced(&call.arguments))
+}
+
+/// JSON on one line with a space after each comma and colon, which is the layout that models saw in training.
+fn spaced(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    let (mut in_string, mut escaped) = (false, false);
+    for character in json.chars() {
+        if in_string || !character.is_whitespace() {
+            out.push(character);
+        }
+        match character {
+            _ if escaped => escaped = false,
+            '\\' => escaped = in_string,
+            '"' => in_string = !in_string,
+            ',' | ':' if !in_string => out.push(' '),
+            _ => {}
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::chat::Wire;
+
+    fn rewritten(functions: &[Fields]) -> Vec<(Role, String)> {
+        let call = |id: &str| json!({"id": id, "function": {"name": "add", "arguments": "{\"a\":\"x:\\\",y\"}"}});
+        let history = [
+            json!({"role": "system", "content": "Be brief."}),
+            json!({"role": "user", "content": "Add."}),
+            json!({"role": "assistant", "tool_calls": [call("1"), call("2")]}),
+            json!({"role": "tool", "tool_call_id": "1", "content": "3"}),
+            json!({"role": "tool", "tool_call_id": "2", "content": "4"}),
+            json!({"role": "assistant", "content": "3 and \"4\"."}),
+        ];
+        let history = Message::read_all(&history.map(|message| to_raw(&message)), Wire::OpenAi).unwrap();
+        rewrite(history, functions).into_iter().map(|message| (message.role, message.text)).collect()
+    }
+
+    #[test]
+    fn calls_results_and_answers_become_alternating_plain_messages() {
+        let messages = rewritten(&[Fields::default().with("name", "add")]);
+        assert!(messages[0].1.starts_with("Be brief.\n\nTools:\n{\"name\": \"add\"}\n"));
+        let call = r#"{"name": "add", "arguments": {"a": "x:\",y"}}"#;
+        let expected = [
+            (Role::Assistant, format!(r#"{{"tool_calls": [{call}, {call}]}}"#)),
+            (Role::User, "Result of add:\n3\n\nResult of add:\n4".to_owned()),
+            (Role::Assistant, r#"{"answer": "3 and \"4\"."}"#.to_owned()),
+        ];
+        assert_eq!(messages[messages.len() - 3..], expected);
+    }
+
+    #[test]
+    fn with_no_tools_on_offer_words_stay_words() {
+        let messages = rewritten(&[]);
+        assert_eq!((messages[0].1.as_str(), messages[4].1.as_str()), ("Be brief.", "3 and \"4\"."));
+    }
+}

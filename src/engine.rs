@@ -1,0 +1,74 @@
+//! The async driver of [`Turn`]: it finds out what the server is, sends each job there and feeds the reply back.
+
+mod detect;
+mod run;
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+
+pub(crate) use detect::{Detector, Location, Server};
+pub(crate) use run::Run;
+
+use crate::backend::Tuning;
+use crate::chat::{ApiError, Request};
+use crate::compile::{Cache, Target};
+use crate::schema::UnknownKeys;
+use crate::turn::{Policy, Prepare, Turn};
+use crate::upstream::Client;
+
+/// Room for a few thousand tools of the usual size.
+const CACHE_BYTES: u64 = 128 << 20;
+
+/// How turns are run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub(crate) policy: Policy,
+    pub(crate) unknown_keys: UnknownKeys,
+    pub(crate) tuning: Tuning,
+}
+
+/// Who is asking.
+pub(crate) struct Caller {
+    /// Letters and digits, unique to this request.
+    pub(crate) id: String,
+    pub(crate) protocol: &'static str,
+    /// Those of the client's headers that go to the model server.
+    pub(crate) headers: HeaderMap,
+}
+
+pub(crate) struct Engine {
+    pub(crate) client: Client,
+    pub(crate) detector: Detector,
+    cache: Arc<Cache>,
+    settings: Settings,
+}
+
+impl Engine {
+    pub(crate) fn new(client: Client, location: Location, settings: Settings) -> Self {
+        Self {
+            detector: Detector::new(client.clone(), location),
+            client,
+            cache: Arc::new(Cache::new(CACHE_BYTES, settings.unknown_keys)),
+            settings,
+        }
+    }
+
+    /// Sets a turn up. Nothing is generated yet.
+    pub(crate) async fn begin(self: &Arc<Self>, request: Request, caller: Caller) -> Result<Run, ApiError> {
+        let server = self.detector.server(&caller.headers).await?;
+        let model = self.detector.model(&server, &request.model, &caller.headers).await?;
+        let prepare = self.prepare_for(server.kind.target());
+        let turn = Turn::new(request, model.clone(), self.settings.policy, &caller.id, prepare)?;
+        Ok(Run::new(self.clone(), server, model, turn, caller))
+    }
+
+    fn prepare_for(&self, target: Target) -> Prepare {
+        let cache = self.cache.clone();
+        Box::new(move |text, role| {
+            // A costly schema must not stall the other clients on this worker thread.
+            let compile = || tokio::task::block_in_place(|| cache.compile(text, role, target));
+            cache.get(text, role, target).unwrap_or_else(compile)
+        })
+    }
+}

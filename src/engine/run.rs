@@ -1,0 +1,171 @@
+//! One turn under way. Dropping it closes the connection to the server, which stops the generation.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Instant;
+
+use http::{Response, header};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+
+use super::{Caller, Engine, Server};
+use crate::backend::{self, Failure, Generation, Model, Reader};
+use crate::chat::{ApiError, Event, Summary, Wire};
+use crate::turn::Turn;
+use crate::upstream;
+
+enum State {
+    /// Between generations.
+    Idle,
+    Reading(Incoming, Box<dyn Reader>),
+    Done,
+    Relayed,
+    Failed(ApiError),
+}
+
+pub(crate) struct Run {
+    engine: Arc<Engine>,
+    server: Arc<Server>,
+    model: Arc<Model>,
+    turn: Turn,
+    caller: Caller,
+    state: State,
+    started: Instant,
+    delivered_calls: usize,
+}
+
+impl Run {
+    pub(super) fn new(engine: Arc<Engine>, server: Arc<Server>, model: Arc<Model>, turn: Turn, caller: Caller) -> Self {
+        for (tool, error) in turn.withdrawn_tools() {
+            tracing::warn!(id = %caller.id, ?tool, reason = ?error.to_string(), "a tool was left out");
+        }
+        Self { engine, server, model, turn, caller, state: State::Idle, started: Instant::now(), delivered_calls: 0 }
+    }
+
+    /// Whether the server's own response is all that a client of `wire` needs.
+    pub(crate) fn can_relay(&self, wire: Option<Wire>) -> bool {
+        self.turn.is_plain() && wire == Some(self.server.kind.wire())
+    }
+
+    /// The server's response to the draft, unread.
+    pub(crate) async fn relay(mut self) -> Result<Response<Incoming>, ApiError> {
+        let opened = match self.generation() {
+            Ok(Some(mut generation)) => self.open(&mut *generation).await.map_err(Failure::into_error),
+            Ok(None) => Err(ApiError::bad_request("there is nothing to generate")),
+            Err(error) => Err(error),
+        };
+        self.state = opened.as_ref().map_or_else(|error| State::Failed(error.clone()), |_| State::Relayed);
+        opened
+    }
+
+    /// The next events for the client, or `None` at the end. Once dropped, this future cannot be resumed.
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<(usize, Event)>>, ApiError> {
+        loop {
+            let events = self.turn.take_events();
+            if !events.is_empty() {
+                self.delivered_calls += events.iter().filter(|(_, event)| matches!(event, Event::Call(_))).count();
+                return Ok(Some(events));
+            }
+            let step = match std::mem::replace(&mut self.state, State::Idle) {
+                State::Idle => self.generate().await,
+                State::Reading(body, reader) => self.read(body, reader).await,
+                end => {
+                    self.state = end;
+                    return if let State::Failed(error) = &self.state { Err(error.clone()) } else { Ok(None) };
+                }
+            };
+            self.state = step.unwrap_or_else(State::Failed);
+        }
+    }
+
+    pub(crate) fn summary(&self) -> Summary {
+        self.turn.summary()
+    }
+
+    fn generation(&mut self) -> Result<Option<Box<dyn Generation>>, ApiError> {
+        self.turn.next_job().map(|job| backend::start(&job, &self.model, self.engine.settings.tuning)).transpose()
+    }
+
+    async fn generate(&mut self) -> Result<State, ApiError> {
+        let Some(mut generation) = self.generation()? else { return Ok(State::Done) };
+        match self.open(&mut *generation).await {
+            Ok(response) => {
+                let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+                let reader = generation.reader(content_type.unwrap_or_default());
+                Ok(State::Reading(response.into_body(), reader))
+            }
+            Err(failure) => self.turn.conclude(Err(failure)).map(|()| State::Idle),
+        }
+    }
+
+    /// Sends the generation's requests until the server takes one.
+    async fn open(&mut self, generation: &mut dyn Generation) -> Result<Response<Incoming>, Failure> {
+        let address = &self.server.address;
+        loop {
+            let post = generation.request();
+            let sent = self.engine.client.ask(address, post.path, &self.caller.headers, Some(post.body)).await;
+            let status = sent.as_ref().map(Response::status).ok();
+            if status.is_some_and(|status| status.is_success()) {
+                return sent.map_err(Failure::Other);
+            }
+            self.engine.detector.forget();
+            let (head, body) = sent.map_err(Failure::Other)?.into_parts();
+            generation.refused(head.status, &upstream::read_document(address, body).await.map_err(Failure::Other)?)?;
+        }
+    }
+
+    async fn read(&mut self, mut body: Incoming, mut reader: Box<dyn Reader>) -> Result<State, ApiError> {
+        let mut outputs = Vec::new();
+        let flow = match body.frame().await {
+            Some(Ok(frame)) => match frame.data_ref().map_or(Ok(()), |bytes| reader.push(bytes, &mut outputs)) {
+                Ok(()) => ControlFlow::Continue(()),
+                failed => ControlFlow::Break(failed),
+            },
+            Some(Err(error)) => {
+                self.engine.detector.forget();
+                ControlFlow::Break(Err(Failure::Other(upstream::broken_off(&self.server.address, &error))))
+            }
+            None => ControlFlow::Break(reader.end(&mut outputs)),
+        };
+        for output in outputs {
+            if self.turn.hear(output)?.is_break() {
+                return self.turn.conclude(Ok(())).map(|()| State::Idle);
+            }
+        }
+        match flow {
+            ControlFlow::Continue(()) => Ok(State::Reading(body, reader)),
+            ControlFlow::Break(result) => self.turn.conclude(result).map(|()| State::Idle),
+        }
+    }
+}
+
+/// One line a turn, however it ends. It has no message of the server's, since those can quote the prompt.
+impl Drop for Run {
+    fn drop(&mut self) {
+        let report = self.turn.report();
+        let (outcome, error) = match &self.state {
+            State::Idle | State::Reading(..) => ("cancelled", None),
+            State::Done => (report.outcome(), None),
+            State::Relayed => ("relayed", None),
+            State::Failed(error) => ("failed", Some(error)),
+        };
+        let kinds: BTreeSet<&str> = report.edits.iter().map(|change| change.kind).collect();
+        let edits = (!kinds.is_empty()).then(|| Vec::from_iter(kinds).join(","));
+        let tokens = Some(self.turn.summary().usage.total_tokens()).filter(|tokens| *tokens > 0);
+        tracing::info!(
+            id = %self.caller.id,
+            protocol = %self.caller.protocol,
+            model = ?self.turn.model_name(),
+            %outcome,
+            error = error.map(|error| tracing::field::display(error.kind.code())),
+            status = error.map(|error| error.status.as_u16()),
+            generations = report.attempts,
+            calls = self.delivered_calls,
+            edits = edits.map(tracing::field::display),
+            tokens,
+            ms = self.started.elapsed().as_millis(),
+            "turn"
+        );
+    }
+}

@@ -1,0 +1,118 @@
+//! A streamed reply. Its status line waits for the first bytes, so that an early error keeps its status.
+
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderValue, Response, header};
+use http_body_util::BodyExt;
+use hyper::body::Frame;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+
+use super::respond;
+use crate::chat::ApiError;
+use crate::engine::Run;
+use crate::protocol::Writer;
+use crate::upstream::{Body, BoxError};
+
+/// A client that reads slowly slows the turn down, rather than filling memory.
+const QUEUED_CHUNKS: usize = 8;
+
+/// An error is sent only in place of the first bytes.
+type Chunk = Result<Bytes, ApiError>;
+
+pub(super) async fn respond(
+    run: Run,
+    writer: Box<dyn Writer>,
+    keep_alive: Duration,
+) -> Result<Response<Body>, ApiError> {
+    let content_type = writer.stream_content_type();
+    let (sender, mut rest) = mpsc::channel(QUEUED_CHUNKS);
+    tokio::spawn(async move {
+        let pump = Pump { writer, sender: sender.clone(), keep_alive, last_sent: Instant::now(), has_begun: false };
+        // The receiver goes when the client does, and takes the turn with it.
+        tokio::select! {
+            () = pump.run(run) => {}
+            () = sender.closed() => {}
+        }
+    });
+
+    let first = rest.recv().await.transpose()?;
+    let mut response = respond::with_type(content_type, Chunks { first, rest }.boxed());
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    // nginx holds a stream back unless it is told not to.
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    Ok(response)
+}
+
+struct Pump {
+    writer: Box<dyn Writer>,
+    sender: mpsc::Sender<Chunk>,
+    keep_alive: Duration,
+    last_sent: Instant,
+    has_begun: bool,
+}
+
+impl Pump {
+    async fn run(mut self, mut run: Run) {
+        let mut out = Vec::new();
+        loop {
+            match self.keeping_alive(run.next()).await {
+                Ok(Some(events)) => {
+                    for (choice, event) in events {
+                        self.writer.event(choice, event, &mut out);
+                    }
+                    self.send(std::mem::take(&mut out)).await;
+                }
+                Ok(None) => break self.writer.end(&run.summary(), &mut out),
+                Err(error) if self.has_begun => break self.writer.fail(&error, &mut out),
+                Err(error) => break drop(self.sender.send(Err(error)).await),
+            }
+        }
+        drop(run);
+        self.send(out).await;
+    }
+
+    async fn keeping_alive<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        loop {
+            // First, so that a steady flow of events which write nothing cannot starve it.
+            tokio::select! {
+                biased;
+                () = sleep_until(self.last_sent + self.keep_alive) => {
+                    let mut out = Vec::new();
+                    self.writer.keep_alive(&mut out);
+                    self.last_sent = Instant::now();
+                    self.send(out).await;
+                }
+                done = &mut work => return done,
+            }
+        }
+    }
+
+    async fn send(&mut self, bytes: Vec<u8>) {
+        if !bytes.is_empty() && self.sender.send(Ok(bytes.into())).await.is_ok() {
+            (self.has_begun, self.last_sent) = (true, Instant::now());
+        }
+    }
+}
+
+struct Chunks {
+    first: Option<Bytes>,
+    rest: mpsc::Receiver<Chunk>,
+}
+
+impl hyper::body::Body for Chunks {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let chunk = match self.first.take() {
+            Some(bytes) => Poll::Ready(Some(Ok(bytes))),
+            None => self.rest.poll_recv(context),
+        };
+        chunk.map_ok(Frame::data).map_err(Into::into)
+    }
+}

@@ -1,0 +1,201 @@
+//! One turn as a state machine: draft, validate, repair, regenerate, and deliver or fail.
+//!
+//! The driver asks [`Turn::next_job`] for a generation, feeds what comes back to [`Turn::hear`], and ends it with
+//! [`Turn::conclude`], until there is no next job. Events for the client gather in [`Turn::take_events`].
+
+mod choice;
+mod context;
+mod delivery;
+mod history;
+mod kept;
+mod listener;
+mod note;
+mod offer;
+mod policy;
+mod report;
+mod slots;
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use choice::{Choice, Loss};
+use context::Context;
+use delivery::Ids;
+use listener::{Listener, Manner, Words};
+use offer::Offer;
+pub(crate) use offer::Prepare;
+pub(crate) use policy::{OnFailure, Policy, ToolMode};
+pub(crate) use report::Report;
+use report::{Action, Change};
+
+use crate::backend::{Failure, Job, Kind, Model, Output, Part};
+use crate::chat::{ApiError, Event, Extra, Finish, Request, Summary, Usage};
+use crate::json::{Pointer, to_raw};
+
+/// The generation that is under way.
+struct Round {
+    /// The choice that it is for, or `None` for the first generation, which is for all of them.
+    choice: Option<usize>,
+    manner: Manner,
+    listeners: BTreeMap<usize, Listener>,
+    usage: Option<Usage>,
+    /// The pieces of text and reasoning so far. Servers stream one token to a piece.
+    pieces: u64,
+}
+
+pub(crate) struct Turn {
+    context: Context,
+    choices: BTreeMap<usize, Choice>,
+    round: Option<Round>,
+    usage: Usage,
+}
+
+impl Turn {
+    /// `id` is letters and digits, unique to this request.
+    pub(crate) fn new(
+        mut request: Request,
+        model: Arc<Model>,
+        policy: Policy,
+        id: &str,
+        prepare: Prepare,
+    ) -> Result<Self, ApiError> {
+        let mut report = Report::default();
+        let mended = history::mend(&mut request.messages, request.wire);
+        report.add(mended.into_iter().map(|pointer| Change::new(Action::HistoryMended, None).at(pointer)));
+        let offer = Offer::new(&mut request, prepare)?;
+        report.add(offer.withdrawn.iter().map(|(name, error)| {
+            Change::new(Action::ToolWithdrawn, Some(name))
+                .at(Pointer::parse(error.pointer()).unwrap_or_default())
+                .because(error.reason())
+        }));
+
+        let mut context = Context {
+            request: Arc::new(request),
+            definitions: offer.definitions(),
+            offer,
+            prompted: false,
+            ids: Ids::new(id, model.short_call_ids),
+            model,
+            policy,
+            report,
+            events: Vec::new(),
+        };
+        if policy.tool_mode == ToolMode::Prompt || (policy.tool_mode == ToolMode::Auto && !context.model.native_tools) {
+            context.prompt_for_tools()?;
+        }
+        Ok(Self { context, choices: BTreeMap::new(), round: None, usage: Usage::default() })
+    }
+
+    /// Whether the reply has nothing to be checked against, so that its bytes can be relayed.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.context.offer.is_empty()
+    }
+
+    /// The tools that were left out, each with the reason.
+    pub(crate) fn withdrawn_tools(&self) -> impl Iterator<Item = (&str, &dyn std::error::Error)> {
+        self.context.offer.withdrawn.iter().map(|(name, error)| (name.as_str(), error as &dyn std::error::Error))
+    }
+
+    /// `None` once every choice is finished.
+    pub(crate) fn next_job(&mut self) -> Option<Job> {
+        let (choice, (job, manner)) = if self.choices.is_empty() {
+            (None, self.context.first())
+        } else {
+            self.choices
+                .iter_mut()
+                .find_map(|(index, choice)| Some((Some(*index), choice.next_job(&mut self.context)?)))?
+        };
+        self.context.report.attempts += 1;
+        self.round = Some(Round { choice, manner, listeners: BTreeMap::new(), usage: None, pieces: 0 });
+        Some(job)
+    }
+
+    /// `Break` means that the rest of this generation is of no use: close it, and conclude.
+    pub(crate) fn hear(&mut self, output: Output) -> Result<ControlFlow<()>, ApiError> {
+        let (context, Some(round)) = (&mut self.context, &mut self.round) else { return Ok(ControlFlow::Break(())) };
+        let (index, part) = match output {
+            Output::Usage(usage) => {
+                round.usage = Some(usage);
+                return Ok(ControlFlow::Continue(()));
+            }
+            // A later generation asks for one choice, whatever the server sends.
+            Output::Choice(1.., _) if round.choice.is_some() => return Ok(ControlFlow::Continue(())),
+            Output::Choice(index, part) => (round.choice.unwrap_or(index), part),
+        };
+        let choice = self.choices.entry(index).or_insert_with(|| Choice::new(index));
+        let listener = round.listeners.entry(index).or_insert_with(|| choice.listener(round.manner, context));
+        round.pieces += u64::from(matches!(part, Part::Text(_) | Part::Reasoning(_)));
+        match part {
+            // Those of a later generation describe tokens that the client does not see.
+            Part::Extra(_, Extra::Choice(_) | Extra::Message(_)) if round.choice.is_some() => {
+                Ok(ControlFlow::Continue(()))
+            }
+            part => listener.hear(part, &mut choice.transcript, &mut context.events),
+        }
+    }
+
+    /// Ends the current generation, which may have failed.
+    pub(crate) fn conclude(&mut self, result: Result<(), Failure>) -> Result<(), ApiError> {
+        let Some(mut round) = self.round.take() else { return Ok(()) };
+        let context = &mut self.context;
+        let unparsed = match result {
+            Ok(()) => None,
+            Err(Failure::Unparsed(error)) if !context.offer.tools.is_empty() => Some(error),
+            Err(Failure::NoTools(_))
+                if context.policy.tool_mode == ToolMode::Auto && !context.definitions.is_empty() =>
+            {
+                // Nothing was generated, so the turn starts over.
+                context.report.attempts -= 1;
+                self.choices.clear();
+                return context.prompt_for_tools();
+            }
+            Err(failure) => return Err(failure.into_error()),
+        };
+
+        // Ollama 0.24 discards a call that it cannot read, and answers 200. A mere end of turn takes one token.
+        let wrote = round.usage.as_ref().map_or(round.choice.is_none(), |usage| usage.completion_tokens > 1);
+        let may_have_discarded = context.model.server == Kind::Ollama && wrote;
+        // A generation that was closed early, or that failed, is not counted by the server.
+        let uncounted = Usage { completion_tokens: round.pieces, wire: self.usage.wire, ..Usage::default() };
+        self.usage.add(round.usage.unwrap_or(uncounted));
+
+        // A failure can come before any piece of any choice.
+        let first = round.choice.unwrap_or(0);
+        let choice = self.choices.entry(first).or_insert_with(|| Choice::new(first));
+        round.listeners.entry(first).or_insert_with(|| choice.listener(round.manner, context));
+        for (index, listener) in round.listeners {
+            let Some(choice) = self.choices.get_mut(&index) else { continue };
+            let heard = listener.finish(&mut choice.transcript, &mut context.events)?;
+            let is_missing = match heard.finish {
+                Finish::Stop => may_have_discarded && !heard.arrived && round.manner.words != Words::Unwanted,
+                Finish::ToolCalls => heard.calls.is_empty(),
+                Finish::Length | Finish::Other(_) => false,
+            };
+            let loss = match &unparsed {
+                Some(error) => Some(Loss::Unparsed(error.message.clone())),
+                None => (is_missing && !context.offer.tools.is_empty()).then_some(Loss::Discarded),
+            };
+            choice.settle(heard, loss, round.manner, context)?;
+        }
+        Ok(())
+    }
+
+    /// The events since the last time, each with the index of its choice.
+    pub(crate) fn take_events(&mut self) -> Vec<(usize, Event)> {
+        std::mem::take(&mut self.context.events)
+    }
+
+    pub(crate) fn model_name(&self) -> &str {
+        &self.context.request.model
+    }
+
+    pub(crate) fn report(&self) -> &Report {
+        &self.context.report
+    }
+
+    pub(crate) fn summary(&self) -> Summary {
+        let report = self.report();
+        Summary { usage: self.usage.clone(), report: (!report.edits.is_empty()).then(|| to_raw(report)) }
+    }
+}

@@ -1,0 +1,87 @@
+//! What the choices of a turn share, and the first generation, which is for all of them.
+
+use std::sync::Arc;
+
+use super::delivery::Ids;
+use super::listener::{Manner, Reading, Words};
+use super::offer::Offer;
+use super::{Policy, Report};
+use crate::backend::{Job, Model};
+use crate::chat::{ApiError, Event, Message, Request};
+use crate::dialect::{Envelope, prompted};
+use crate::json::Raw;
+
+pub(super) struct Context {
+    pub(super) request: Arc<Request>,
+    pub(super) offer: Offer,
+    /// The request's `tools`. Empty when they are described in the prompt.
+    pub(super) definitions: Arc<[Raw]>,
+    /// Whether we describe the tools, since the server does not.
+    pub(super) prompted: bool,
+    pub(super) model: Arc<Model>,
+    pub(super) policy: Policy,
+    pub(super) ids: Ids,
+    pub(super) report: Report,
+    pub(super) events: Vec<(usize, Event)>,
+}
+
+impl Context {
+    pub(super) fn envelope(&self) -> Envelope {
+        Envelope::new(self.model.server.target(), self.model.syntax, self.prompted).parallel(self.offer.parallel)
+    }
+
+    /// The request as the client made it, with no constraint.
+    pub(super) fn draft(&self) -> Job {
+        Job {
+            request: self.request.clone(),
+            tools: self.definitions.clone(),
+            appended: Vec::new(),
+            constraint: None,
+            about_tools: !self.offer.tools.is_empty(),
+            single_choice: false,
+            min_temperature: None,
+            stream: self.request.stream,
+        }
+    }
+
+    /// The first generation. It is constrained only where a free draft would be of no use.
+    pub(super) fn first(&self) -> (Job, Manner) {
+        let Offer { tools, output, .. } = &self.offer;
+        let (forced, only_output) = (self.offer.is_forced(), output.as_ref().filter(|_| tools.is_empty()));
+        let reading = match (tools.is_empty(), self.prompted) {
+            (true, _) => Reading::Plain,
+            (false, true) => Reading::Envelope,
+            (false, false) => Reading::Native,
+        };
+        let words = if forced || output.is_some() { Words::Held } else { Words::Live };
+        let draft = self.draft();
+
+        // A constraint leaves no room for thought, so a thinking model drafts freely until it starts on words.
+        if self.model.thinks && self.request.thinking != Some(false) {
+            let ends_at_words =
+                (forced || only_output.is_some()) && self.request.settings.peek::<u64>("n").is_none_or(|n| n <= 1);
+            let words = if ends_at_words { Words::Unwanted } else { words };
+            return (Job { stream: draft.stream || ends_at_words, ..draft }, Manner { reading, words });
+        }
+        if let Some(output) = only_output {
+            (Job { constraint: Some(self.envelope().bare(&output.constraint)), ..draft }, Manner { reading, words })
+        } else if forced || reading == Reading::Envelope {
+            let constraint = self.envelope().or_words(!forced).around(&self.offer.callable());
+            (Job { constraint: Some(constraint), ..draft }, Manner { reading: Reading::Envelope, words })
+        } else {
+            (draft, Manner { reading, words })
+        }
+    }
+
+    /// Describes the tools in the history, and writes its calls and results as plain messages.
+    pub(super) fn prompt_for_tools(&mut self) -> Result<(), ApiError> {
+        let functions: Vec<_> = self.offer.functions().collect();
+        let request = Arc::make_mut(&mut self.request);
+        if !functions.is_empty() || request.messages.iter().any(|message| message.get().contains("\"tool")) {
+            let messages = prompted::rewrite(Message::read_all(&request.messages, request.wire)?, &functions);
+            request.messages = Message::write_all(&messages, request.wire)?;
+        }
+        (self.prompted, self.definitions) = (true, Arc::default());
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! Mends earlier calls whose arguments are no JSON object. Servers refuse such a history, and the client would
+//! send it again with every later turn.
+
+use crate::chat::Wire;
+use crate::json::{Fields, Node, Pointer, Raw, lenient, to_raw};
+
+/// The key under which arguments that cannot be read are shown to the model as they were.
+const UNREADABLE: &str = "unreadable_arguments";
+
+/// Returns where in the request each mended call is.
+pub(super) fn mend(messages: &mut [Raw], wire: Wire) -> Vec<Pointer> {
+    let mut mended = Vec::new();
+    // Most messages have no call, and are not worth parsing.
+    for (index, raw) in messages.iter_mut().enumerate().filter(|(_, raw)| raw.get().contains("\"tool_calls\"")) {
+        let Some(message) = Fields::of(raw) else { continue };
+        let mut calls: Vec<Fields> = message.peek("tool_calls").unwrap_or_default();
+        let before = mended.len();
+        for (position, call) in calls.iter_mut().enumerate() {
+            if let Some(function) = call.peek("function").and_then(|function| mend_function(function, wire)) {
+                call.set("function", &function);
+                mended.push(Pointer::root().key("messages").index(index).key("tool_calls").index(position));
+            }
+        }
+        if mended.len() > before {
+            *raw = to_raw(&message.with("tool_calls", &calls));
+        }
+    }
+    mended
+}
+
+/// `None` if the function needs no mending.
+fn mend_function(mut function: Fields, wire: Wire) -> Option<Fields> {
+    let is_string = function.raw("arguments").is_some_and(|raw| raw.get().starts_with('"'));
+    let written = function.text("arguments").unwrap_or_default();
+    let object = match Fields::parse(written.as_bytes()) {
+        Ok(_) if is_string == (wire == Wire::OpenAi) => return None,
+        Ok(_) => written,
+        Err(_) if written.trim().is_empty() => "{}".to_owned(),
+        Err(_) => match lenient::read_prefix(&written) {
+            Ok((object @ Node::Object(_), length)) if length >= written.trim_end().len() => object.to_string(),
+            _ => Node::Object(vec![(UNREADABLE.to_owned(), Node::String(written))]).to_string(),
+        },
+    };
+    match wire {
+        Wire::OpenAi => function.set("arguments", &object),
+        Wire::Ollama => function.set("arguments", &Fields::parse(object.as_bytes()).ok()?),
+    }
+    Some(function)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn mended(arguments: &Value, wire: Wire) -> (Value, usize) {
+        let call = json!({"id": "a", "function": {"name": "f", "arguments": arguments}});
+        let mut messages = [to_raw(&json!({"role": "assistant", "tool_calls": [call]}))];
+        let count = mend(&mut messages, wire).len();
+        (serde_json::to_value(&messages).unwrap()[0]["tool_calls"][0]["function"]["arguments"].take(), count)
+    }
+
+    #[test]
+    fn sound_arguments_are_left_alone() {
+        assert_eq!(mended(&json!("{\"a\":  1}"), Wire::OpenAi), (json!("{\"a\":  1}"), 0));
+        assert_eq!(mended(&json!({"a": 1}), Wire::Ollama), (json!({"a": 1}), 0));
+    }
+
+    #[test]
+    fn broken_arguments_become_an_object_and_lose_nothing() {
+        assert_eq!(mended(&json!(""), Wire::OpenAi), (json!("{}"), 1));
+        assert_eq!(mended(&json!("{'a': True}"), Wire::OpenAi), (json!(r#"{"a":true}"#), 1));
+        assert_eq!(mended(&json!("{\"a\": \"cu"), Wire::Ollama), (json!({UNREADABLE: "{\"a\": \"cu"}), 1));
+        assert_eq!(mended(&json!("[1]"), Wire::Ollama), (json!({UNREADABLE: "[1]"}), 1));
+    }
+
+    #[test]
+    fn arguments_take_the_form_of_their_wire() {
+        assert_eq!(mended(&json!({"a": 1}), Wire::OpenAi), (json!(r#"{"a":1}"#), 1));
+        assert_eq!(mended(&json!(r#"{"a":1}"#), Wire::Ollama), (json!({"a": 1}), 1));
+    }
+}

@@ -1,0 +1,219 @@
+//! Follows one choice through one generation: text and reasoning go out as they come, and calls are held.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use crate::backend::{DraftCall, MAX_FRAME_BYTES, Part};
+use crate::chat::{ApiError, Event, Finish, Toolset};
+use crate::dialect::{EnvelopeReader, Piece, Scanner, calls_ending_reasoning};
+
+/// The longest text that is held back because it may be a call.
+const MAX_HELD_BYTES: usize = 16 << 20;
+
+/// How a generation's text is to be read.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Reading {
+    /// As it is: there are no tools.
+    Plain,
+    /// As the model's own way of writing, in which a call may leak past the server's parser.
+    Native,
+    Envelope,
+}
+
+/// What becomes of the text that is not a call.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Words {
+    Live,
+    /// Held until the generation has ended, since it may have to be checked or left out.
+    Held,
+    /// The first word ends the generation.
+    Unwanted,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Manner {
+    pub(super) reading: Reading,
+    pub(super) words: Words,
+}
+
+/// What the client has been sent of one choice. The model is shown it again, and the client is not.
+#[derive(Debug)]
+pub(super) struct Transcript {
+    choice: usize,
+    pub(super) reasoning: String,
+    pub(super) text: String,
+}
+
+impl Transcript {
+    pub(super) fn new(choice: usize) -> Self {
+        Self { choice, reasoning: String::new(), text: String::new() }
+    }
+
+    pub(super) fn send(&mut self, event: Event, events: &mut Vec<(usize, Event)>) -> Result<(), ApiError> {
+        match &event {
+            Event::Text(text) | Event::Reasoning(text) if text.is_empty() => return Ok(()),
+            Event::Text(text) => append(&mut self.text, text)?,
+            Event::Reasoning(text) => append(&mut self.reasoning, text)?,
+            Event::Call(_) | Event::Finish(_) | Event::Extra(..) => {}
+        }
+        events.push((self.choice, event));
+        Ok(())
+    }
+
+    /// Sends what `words` adds to the text so far: a model that is asked again often starts from the top.
+    pub(super) fn send_rest(&mut self, words: &str, events: &mut Vec<(usize, Event)>) -> Result<(), ApiError> {
+        let seen = self.text.trim();
+        let rest = match words.strip_prefix(&self.text).or_else(|| words.trim_start().strip_prefix(seen)) {
+            Some(rest) => rest.to_owned(),
+            None if seen.starts_with(words.trim()) => String::new(),
+            None => format!("\n\n{words}"),
+        };
+        self.send(Event::Text(rest), events)
+    }
+}
+
+fn append(buffer: &mut String, text: &str) -> Result<(), ApiError> {
+    if buffer.len() + text.len() > MAX_FRAME_BYTES {
+        return Err(too_long());
+    }
+    buffer.push_str(text);
+    Ok(())
+}
+
+fn too_long() -> ApiError {
+    ApiError::bad_gateway(format!("the model server's reply is longer than {MAX_FRAME_BYTES} bytes"))
+}
+
+/// All that one generation gave for one choice, but for what went out live.
+#[derive(Debug, Default)]
+pub(super) struct Heard {
+    pub(super) calls: Vec<DraftCall>,
+    /// Whether the calls were found in the text or the reasoning of a free draft.
+    pub(super) recovered: bool,
+    pub(super) held_words: String,
+    /// Whether there were any words, live or held.
+    pub(super) spoke: bool,
+    /// Whether the server handed over anything at all but reasoning, if only an envelope with an empty answer.
+    pub(super) arrived: bool,
+    pub(super) finish: Finish,
+}
+
+enum TextReader {
+    Plain,
+    Native(Scanner),
+    Envelope(EnvelopeReader),
+}
+
+pub(super) struct Listener {
+    reader: TextReader,
+    words: Words,
+    /// A model that is asked again may think again, and the client has seen its thinking.
+    shows_reasoning: bool,
+    tools: Arc<Toolset>,
+    heard: Heard,
+    leaked: Vec<DraftCall>,
+    call_bytes: usize,
+}
+
+impl Listener {
+    pub(super) fn new(Manner { reading, words }: Manner, transcript: &Transcript, tools: Arc<Toolset>) -> Self {
+        let reader = match reading {
+            Reading::Plain => TextReader::Plain,
+            Reading::Native => TextReader::Native(Scanner::new(tools.clone(), MAX_HELD_BYTES)),
+            Reading::Envelope => TextReader::Envelope(EnvelopeReader::new(tools.clone(), MAX_HELD_BYTES)),
+        };
+        let shows_reasoning = transcript.reasoning.is_empty();
+        Self { reader, words, shows_reasoning, tools, heard: Heard::default(), leaked: Vec::new(), call_bytes: 0 }
+    }
+
+    pub(super) fn hear(
+        &mut self,
+        part: Part,
+        transcript: &mut Transcript,
+        events: &mut Vec<(usize, Event)>,
+    ) -> Result<ControlFlow<()>, ApiError> {
+        match part {
+            Part::Reasoning(text) if self.shows_reasoning => transcript.send(Event::Reasoning(text), events)?,
+            Part::Reasoning(_) => {}
+            Part::Text(text) => {
+                self.heard.arrived |= !text.trim().is_empty();
+                let pieces = match &mut self.reader {
+                    TextReader::Plain => vec![Piece::Text(text)],
+                    TextReader::Native(scanner) => scanner.push(&text),
+                    TextReader::Envelope(reader) => reader.push(&text),
+                };
+                self.take(pieces, transcript, events)?;
+            }
+            Part::Call(draft) => {
+                self.count(&draft)?;
+                self.heard.calls.push(draft);
+            }
+            Part::Finish(finish) => self.heard.finish = finish,
+            Part::Extra(wire, extra) => transcript.send(Event::Extra(wire, extra), events)?,
+        }
+        let is_over = self.words == Words::Unwanted && self.heard.spoke;
+        Ok(if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    pub(super) fn finish(
+        mut self,
+        transcript: &mut Transcript,
+        events: &mut Vec<(usize, Event)>,
+    ) -> Result<Heard, ApiError> {
+        let cut_off = self.heard.finish == Finish::Length;
+        let is_free = !matches!(self.reader, TextReader::Envelope(_));
+        let pieces = match std::mem::replace(&mut self.reader, TextReader::Plain) {
+            TextReader::Plain => Vec::new(),
+            TextReader::Native(scanner) => scanner.finish(cut_off),
+            TextReader::Envelope(reader) => reader.finish(cut_off),
+        };
+        self.take(pieces, transcript, events)?;
+
+        let Self { mut heard, mut leaked, .. } = self;
+        if !heard.arrived && heard.calls.is_empty() && self.shows_reasoning && !cut_off {
+            leaked.extend(calls_ending_reasoning(&transcript.reasoning, &self.tools).into_iter().map(DraftCall::from));
+        }
+        // Some servers parse a call and leave it in the text as well.
+        leaked.retain(|found| !heard.calls.iter().any(|parsed| super::slots::same_call(&parsed.call, &found.call)));
+        heard.recovered = is_free && !leaked.is_empty();
+        heard.calls.extend(leaked);
+        heard.arrived |= !heard.calls.is_empty();
+        if self.words == Words::Unwanted {
+            heard.held_words.clear();
+        }
+        Ok(heard)
+    }
+
+    fn take(
+        &mut self,
+        pieces: Vec<Piece>,
+        transcript: &mut Transcript,
+        events: &mut Vec<(usize, Event)>,
+    ) -> Result<(), ApiError> {
+        for piece in pieces {
+            match piece {
+                Piece::Text(text) => {
+                    self.heard.spoke |= !text.trim().is_empty();
+                    match self.words {
+                        Words::Live => transcript.send(Event::Text(text), events)?,
+                        Words::Held | Words::Unwanted => append(&mut self.heard.held_words, &text)?,
+                    }
+                }
+                Piece::Call(call) => {
+                    let draft = DraftCall::from(call);
+                    self.count(&draft)?;
+                    self.leaked.push(draft);
+                }
+                Piece::Cut => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, draft: &DraftCall) -> Result<(), ApiError> {
+        // Calls are compared with each other, so even an empty one must count for enough to keep them few.
+        const MIN_BYTES: usize = MAX_FRAME_BYTES / 1024;
+        self.call_bytes += (draft.call.name.len() + draft.call.arguments.len()).max(MIN_BYTES);
+        if self.call_bytes > MAX_FRAME_BYTES { Err(too_long()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,148 @@
+//! A fault in words: for the model that is asked again, for the report, and for the user when nothing helped.
+//!
+//! The broken call itself is never shown to the model, which would copy it.
+
+use super::choice::{Loss, Need};
+use super::listener::Transcript;
+use super::offer::Offer;
+use super::report::{Action, Change};
+use super::slots::{Faulty, Slots};
+use crate::chat::{Message, Request, Role};
+use crate::dialect::Envelope;
+use crate::json::{Fields, Raw};
+use crate::repair::Mode;
+use crate::schema::Violation;
+
+/// A note stays short, whatever the model wrote.
+const MAX_LISTED: usize = 8;
+const MAX_QUOTED_CHARS: usize = 200;
+const MAX_RULE_CHARS: usize = 1000;
+/// Stands for a turn with no words, since strict templates want user and assistant to alternate.
+const SILENT_TURN: &str = "One moment.";
+
+/// What follows the history: the model's turn so far, reasoning included so that it need not think again, and `note`.
+pub(super) fn messages(request: &Request, transcript: &Transcript, note: &str) -> Vec<Raw> {
+    let said = format!("{}\n\n{}", transcript.reasoning.trim(), transcript.text.trim());
+    let own_turn =
+        Message::plain(&Role::Assistant, Some(said.trim()).filter(|said| !said.is_empty()).unwrap_or(SILENT_TURN));
+    let last_role = request.messages.last().and_then(|message| Fields::of(message)?.peek::<String>("role"));
+    let ends_in_prefill = last_role.is_some_and(|role| role == "assistant");
+    (!ends_in_prefill).then_some(own_turn).into_iter().chain([Message::plain(&Role::User, note)]).collect()
+}
+
+pub(super) fn write(need: &Need, slots: &Slots, offer: &Offer, envelope: Envelope, retry: u32) -> String {
+    let mut lines = Vec::new();
+    if retry > 1 {
+        lines.push(format!("Attempt {retry} did not work either."));
+    }
+    let request = match need {
+        Need::Calls(redo) => {
+            let rejected =
+                |faulty| format!("Your {} was not run: {}.", subject(faulty), rules(&faulty.fault.violations));
+            lines.extend(redo.faulty.iter().take(MAX_LISTED).map(rejected));
+            lines.extend(slots.good().take(MAX_LISTED).map(|call| {
+                format!(
+                    "This call is accepted, so do not repeat it: {} {}",
+                    call.name,
+                    cut(&call.arguments, MAX_QUOTED_CHARS)
+                )
+            }));
+            if let Some(kept) = &redo.kept {
+                lines.extend(kept.arguments.iter().take(MAX_LISTED).map(|(key, value)| {
+                    format!("Its `{key}` is kept, so leave that out. It starts: {}", cut(value.get(), MAX_QUOTED_CHARS))
+                }));
+            }
+            match redo.faulty.len() {
+                1 => "Make the right call for my request now.".to_owned(),
+                count => format!("Make the right {count} calls for my request now."),
+            }
+        }
+        Need::AnyCall => {
+            offer.forced_tool().map_or_else(|| "Call a tool now.".to_owned(), |tool| format!("Call `{tool}` now."))
+        }
+        Need::Resend(_) => {
+            "Your reply could not be read. Send it again. A call must name one of your tools and be valid JSON."
+                .to_owned()
+        }
+        Need::Output { answer, violations } => {
+            if !answer.is_empty() {
+                lines.push(format!("Your answer was not accepted: {}.", rules(violations)));
+            }
+            let schema = offer.output.as_ref().map_or("", |output| output.draft.get());
+            lines.push(format!("Answer my request with only JSON that fits this schema: {schema}"));
+            return lines.join("\n");
+        }
+    };
+    lines.push(request + &envelope.instruction());
+    lines.join("\n")
+}
+
+/// The need as entries of the report.
+pub(super) fn changes(need: &Need, action: Action) -> Vec<Change> {
+    let broken = |tool: Option<&str>, violation: &Violation| {
+        Change::new(action, tool).at(violation.pointer.clone()).because(&violation.rule)
+    };
+    match need {
+        Need::Calls(redo) => {
+            let faults = redo.faulty.iter().flat_map(|faulty| {
+                faulty.fault.violations.iter().map(|violation| broken(Some(tool_name(faulty)), violation))
+            });
+            let kept = redo.kept.iter().filter(|_| action == Action::Regenerated).flat_map(|kept| {
+                let root = crate::json::Pointer::root();
+                kept.arguments
+                    .iter()
+                    .map(move |(key, _)| Change::new(Action::ArgumentKept, Some(&kept.tool)).at(root.key(key)))
+            });
+            faults.chain(kept).collect()
+        }
+        Need::Output { violations, .. } => violations.iter().map(|violation| broken(None, violation)).collect(),
+        Need::AnyCall | Need::Resend(_) => vec![Change::new(action, None).because(cause(need))],
+    }
+}
+
+/// For the user: what is wrong, and what was tried.
+pub(super) fn explain(need: &Need, retries: u32, repair: Mode) -> String {
+    let repaired = matches!((need, repair), (Need::Calls(_) | Need::Output { .. }, Mode::Repair));
+    let regenerations = format!("{retries} regeneration{}", if retries == 1 { "" } else { "s" });
+    format!("tooljig: {}. Tried: {}{regenerations}.", cause(need), if repaired { "repair and " } else { "" })
+}
+
+fn cause(need: &Need) -> String {
+    match need {
+        Need::Calls(redo) => {
+            let invalid =
+                |faulty| format!("the model's {} is invalid ({})", subject(faulty), rules(&faulty.fault.violations));
+            redo.faulty.iter().take(MAX_LISTED).map(invalid).collect::<Vec<_>>().join(", and ")
+        }
+        Need::AnyCall => "`tool_choice` requires a call, and the model made none".to_owned(),
+        Need::Resend(Loss::Discarded) => "the model server discarded the model's reply".to_owned(),
+        Need::Resend(Loss::Unparsed(message)) => {
+            format!("the model server could not read the model's reply ({})", cut(message, MAX_RULE_CHARS))
+        }
+        Need::Output { violations, .. } => {
+            format!("the model's answer does not fit the schema ({})", rules(violations))
+        }
+    }
+}
+
+fn tool_name(faulty: &Faulty) -> &str {
+    faulty.fault.tool.as_deref().unwrap_or(&faulty.draft.call.name)
+}
+
+fn subject(faulty: &Faulty) -> String {
+    match tool_name(faulty) {
+        "" => "call".to_owned(),
+        name => format!("call to `{}`", cut(name, MAX_QUOTED_CHARS)),
+    }
+}
+
+fn rules(violations: &[Violation]) -> String {
+    let rules = violations.iter().take(MAX_LISTED).map(|violation| cut(&violation.to_string(), MAX_RULE_CHARS));
+    rules.collect::<Vec<_>>().join("; ")
+}
+
+fn cut(text: &str, max_chars: usize) -> String {
+    let mut characters = text.chars();
+    let start: String = characters.by_ref().take(max_chars).collect();
+    if characters.next().is_some() { start + "..." } else { start }
+}

@@ -1,0 +1,143 @@
+//! What a request lets the model do: its tools, compiled, and the rules for choosing among them.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::chat::{ApiError, InputKind, Request, Tool, ToolChoice, ToolSpec, Toolset};
+use crate::compile::{Constraint, Prepared, Role};
+use crate::json::{Fields, Raw, to_raw};
+use crate::schema::SchemaError;
+
+const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
+
+/// Compiles the text of a schema for the server at hand, most likely by way of a cache.
+pub(crate) type Prepare = Box<dyn Fn(&str, Role) -> Result<Arc<Prepared>, SchemaError> + Send + Sync>;
+
+pub(super) struct Offered {
+    pub(super) spec: ToolSpec,
+    pub(super) prepared: Arc<Prepared>,
+}
+
+pub(super) struct Offer {
+    /// By the name that the model sees. Empty under `tool_choice: "none"`.
+    pub(super) tools: IndexMap<String, Offered>,
+    pub(super) toolset: Arc<Toolset>,
+    pub(super) choice: ToolChoice,
+    pub(super) parallel: bool,
+    /// The schema that an answer in words must fit.
+    pub(super) output: Option<Arc<Prepared>>,
+    /// The tools that were left out because no call to them could be valid, each with the reason.
+    pub(super) withdrawn: Vec<(String, SchemaError)>,
+    pub(super) prepare: Prepare,
+}
+
+impl Offer {
+    /// Takes the tools out of `request`.
+    pub(super) fn new(request: &mut Request, prepare: Prepare) -> Result<Self, ApiError> {
+        let choice = request.tool_choice.clone();
+        let mut specs = std::mem::take(&mut request.tools);
+        if choice == ToolChoice::None {
+            // No server honours it while the tools are in the prompt.
+            specs.clear();
+        }
+        let (mut tools, mut withdrawn) = (IndexMap::<String, Offered>::new(), Vec::new());
+        for spec in specs {
+            let name = ToolSpec::flat_name(spec.namespace.as_deref(), &spec.name);
+            let prepared = match prepare(&parameters(&spec), Role::Arguments) {
+                Ok(prepared) => prepared,
+                Err(error) => {
+                    withdrawn.push((name, error));
+                    continue;
+                }
+            };
+            if tools.get(&name).is_some_and(|twin| twin.prepared.schema.document() != prepared.schema.document()) {
+                return Err(ApiError::bad_request(format!("two different tools have the name `{name}`")));
+            }
+            tools.entry(name).or_insert(Offered { spec, prepared });
+        }
+
+        let unusable = |(name, error): &(String, SchemaError)| format!("the tool `{name}` cannot be called: {error}");
+        let refusal = match &choice {
+            ToolChoice::Named(name) if !tools.contains_key(name) => Some(
+                withdrawn
+                    .iter()
+                    .find(|(withdrawn, _)| withdrawn == name)
+                    .map_or_else(|| format!("`tool_choice` names `{name}`, which is not among the tools"), unusable),
+            ),
+            ToolChoice::Required if tools.is_empty() => Some(
+                withdrawn
+                    .first()
+                    .map_or_else(|| "`tool_choice` requires a call, but there are no tools".into(), unusable),
+            ),
+            _ => None,
+        };
+        if let Some(message) = refusal {
+            return Err(ApiError::bad_request(message));
+        }
+
+        let output = request.output.as_ref().map(|output| prepare(output.schema.get(), Role::Output)).transpose();
+        let output =
+            output.map_err(|error| ApiError::bad_request(format!("the output schema cannot be met: {error}")))?;
+        let checked =
+            |(name, tool): (&String, &Offered)| Tool { name: name.clone(), schema: tool.prepared.schema.clone() };
+        let toolset = Arc::new(tools.iter().map(checked).collect());
+        let parallel = request.parallel_calls.unwrap_or(true);
+        Ok(Self { tools, toolset, choice, parallel, output, withdrawn, prepare })
+    }
+
+    /// Whether the reply must be a call.
+    pub(super) fn is_forced(&self) -> bool {
+        matches!(self.choice, ToolChoice::Required | ToolChoice::Named(_))
+    }
+
+    /// The tools that `tool_choice` leaves, each with the constraint of its arguments.
+    pub(super) fn callable(&self) -> Vec<(&str, &Constraint)> {
+        let tools = self.tools.iter().map(|(name, tool)| (name.as_str(), &tool.prepared.constraint));
+        tools.filter(|(name, _)| self.forced_tool().is_none_or(|forced| forced == *name)).collect()
+    }
+
+    pub(super) fn forced_tool(&self) -> Option<&str> {
+        if let ToolChoice::Named(name) = &self.choice { Some(name) } else { None }
+    }
+
+    /// Whether the request came with tools to check calls against, usable or not.
+    pub(super) fn has_schemas(&self) -> bool {
+        !(self.tools.is_empty() && self.withdrawn.is_empty())
+    }
+
+    /// Whether there is nothing to hold the reply to.
+    pub(super) fn is_empty(&self) -> bool {
+        !self.has_schemas() && self.output.is_none() && self.choice != ToolChoice::None
+    }
+
+    /// Each tool's `function` object, with the copy of its schema that is safe for the server.
+    pub(super) fn functions(&self) -> impl Iterator<Item = Fields> {
+        self.tools.iter().map(|(name, Offered { spec, prepared })| {
+            let mut function = Fields::default().with("name", name);
+            function.set_some("description", spec.description.as_ref());
+            function.set_raw("parameters", prepared.draft.clone());
+            function.extend(spec.extra.clone());
+            function
+        })
+    }
+
+    /// The request's `tools`, which are the same in both wire formats.
+    pub(super) fn definitions(&self) -> Arc<[Raw]> {
+        let define = |function| to_raw(&Fields::default().with("type", "function").with("function", &function));
+        self.functions().map(define).collect()
+    }
+}
+
+fn parameters(spec: &ToolSpec) -> std::borrow::Cow<'_, str> {
+    match (spec.input, &spec.parameters) {
+        (InputKind::Text, _) => {
+            let key = ToolSpec::TEXT_KEY;
+            serde_json::json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key]})
+                .to_string()
+                .into()
+        }
+        (InputKind::Json, Some(parameters)) => parameters.get().into(),
+        (InputKind::Json, None) => NO_ARGUMENTS.into(),
+    }
+}

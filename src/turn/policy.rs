@@ -1,0 +1,33 @@
+//! What the user can set about how a turn treats a model's faults.
+
+use crate::repair;
+
+/// What the client gets when no valid call came of any attempt.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) enum OnFailure {
+    /// An error, except in a stream, where agents exit or loop on one: there the explanation is text.
+    #[default]
+    Auto,
+    Error,
+    Text,
+    /// The model's own faulty call.
+    Pass,
+}
+
+/// Who tells the model about its tools.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) enum ToolMode {
+    /// The server if it can, for this model.
+    #[default]
+    Auto,
+    Native,
+    Prompt,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Policy {
+    pub(crate) max_retries: u32,
+    pub(crate) on_failure: OnFailure,
+    pub(crate) repair: repair::Mode,
+    pub(crate) tool_mode: ToolMode,
+}

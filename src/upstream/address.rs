@@ -1,0 +1,119 @@
+//! Where a model server is, read as leniently as users write it.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
+
+use http::Uri;
+
+/// The root of a model server: a scheme, a host and perhaps a path, with no `/v1` and no slash at the end.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) struct Address(String);
+
+#[derive(Debug, Eq, PartialEq, thiserror::Error)]
+pub(crate) enum AddressError {
+    #[error("it is not a URL such as http://localhost:11434")]
+    Malformed,
+    #[error("the scheme must be http or https")]
+    Scheme,
+    #[error("it must not hold a user, a password or a query: errors and logs name this URL")]
+    Secret,
+}
+
+impl Address {
+    /// The default ports of llama.cpp, Ollama, LM Studio, vLLM and SGLang.
+    pub(crate) fn usual() -> Vec<Self> {
+        [8080, 11434, 1234, 8000, 30000].map(|port| Self(format!("http://127.0.0.1:{port}"))).into()
+    }
+
+    pub(crate) fn is_https(&self) -> bool {
+        self.0.starts_with("https:")
+    }
+
+    /// Whether a request to this address would arrive at a listener on `socket`.
+    pub(crate) fn leads_to(&self, socket: SocketAddr) -> bool {
+        let Ok(uri) = self.0.parse::<Uri>() else { return false };
+        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_same_host = match host.parse::<IpAddr>() {
+            Ok(ip) if !ip.is_unspecified() => ip == socket.ip() || (ip.is_loopback() && socket.ip().is_unspecified()),
+            Err(_) if !host.eq_ignore_ascii_case("localhost") => false,
+            _ => socket.ip().is_loopback() || socket.ip().is_unspecified(),
+        };
+        is_same_host && uri.port_u16() == Some(socket.port())
+    }
+}
+
+impl FromStr for Address {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        let text = text.trim();
+        let url = match text.trim_start_matches(':').parse::<u16>() {
+            Ok(port) => format!("http://127.0.0.1:{port}"),
+            Err(_) if text.contains("://") => text.to_owned(),
+            Err(_) => format!("http://{text}"),
+        };
+        let uri: Uri = url.parse().map_err(|_| AddressError::Malformed)?;
+        let (Some(scheme), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
+            return Err(AddressError::Malformed);
+        };
+        if !matches!(scheme, "http" | "https") {
+            return Err(AddressError::Scheme);
+        }
+        if authority.as_str().contains('@') || uri.query().is_some() {
+            return Err(AddressError::Secret);
+        }
+        if authority.host().is_empty() || (authority.port().is_none() && authority.as_str() != authority.host()) {
+            return Err(AddressError::Malformed);
+        }
+        let path = uri.path().trim_end_matches('/');
+        let endpoints = ["/v1/chat/completions", "/api/chat", "/v1"];
+        let root = endpoints.into_iter().find_map(|endpoint| path.strip_suffix(endpoint)).unwrap_or(path);
+        Ok(Self(format!("{scheme}://{authority}{root}")))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_usual_spelling_gives_the_root() {
+        for (text, root) in [
+            ("localhost:11434", "http://localhost:11434"),
+            ("http://localhost:8080/v1/", "http://localhost:8080"),
+            ("HTTPS://llm.test/team/v1", "https://llm.test/team"),
+            ("[::1]:8080/v1/chat/completions", "http://[::1]:8080"),
+            (":8080", "http://127.0.0.1:8080"),
+        ] {
+            assert_eq!(text.parse::<Address>().unwrap().to_string(), root);
+        }
+    }
+
+    #[test]
+    fn what_cannot_work_is_refused() {
+        for (text, error) in [
+            ("", AddressError::Malformed),
+            ("localhost:99999", AddressError::Malformed),
+            ("ftp://llm.test", AddressError::Scheme),
+            ("http://me:secret@llm.test", AddressError::Secret),
+        ] {
+            assert_eq!(text.parse::<Address>(), Err(error), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_address_that_is_our_own_is_recognised() {
+        let leads = |text: &str, socket: &str| text.parse::<Address>().unwrap().leads_to(socket.parse().unwrap());
+        assert!(leads("localhost:11434", "127.0.0.1:11434"));
+        assert!(leads("127.0.0.1:11434", "0.0.0.0:11434"));
+        assert!(!leads("localhost:11434", "127.0.0.1:11480"));
+        assert!(!leads("llm.test:11434", "0.0.0.0:11434"));
+    }
+}

@@ -1,0 +1,52 @@
+//! Which headers cross the proxy.
+
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+
+const HOP_BY_HOP: [HeaderName; 8] = [
+    header::CONNECTION,
+    HeaderName::from_static("keep-alive"),
+    header::PROXY_AUTHENTICATE,
+    header::PROXY_AUTHORIZATION,
+    header::TE,
+    header::TRAILER,
+    header::TRANSFER_ENCODING,
+    header::UPGRADE,
+];
+
+/// Removes what describes one connection only.
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    let named = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let named: Vec<HeaderName> =
+        named.flat_map(|list| list.split(',')).filter_map(|name| name.trim().parse().ok()).collect();
+    for name in named.iter().chain(&HOP_BY_HOP) {
+        headers.remove(name);
+    }
+}
+
+/// A client's headers, as the model server should get them.
+pub(crate) fn for_upstream(mut headers: HeaderMap) -> HeaderMap {
+    strip_hop_by_hop(&mut headers);
+    headers.remove(header::HOST);
+    headers.remove(header::EXPECT);
+    headers
+}
+
+/// For a request with a body of our own, and a reply that we read.
+pub(super) fn for_own_request(client: &HeaderMap) -> HeaderMap {
+    let mut headers = client.clone();
+    for name in [
+        header::CONTENT_LENGTH,
+        header::CONTENT_TYPE,
+        header::CONTENT_ENCODING,
+        header::ACCEPT,
+        header::ACCEPT_ENCODING,
+    ] {
+        headers.remove(name);
+    }
+    // Anthropic's clients send their key in a header that the routes which we use don't read.
+    let bearer = client.get("x-api-key").map(|key| HeaderValue::from_bytes(&[b"Bearer ", key.as_bytes()].concat()));
+    if let Some(Ok(bearer)) = bearer {
+        headers.entry(header::AUTHORIZATION).or_insert(bearer);
+    }
+    headers
+}
