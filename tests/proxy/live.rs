@@ -1,0 +1,153 @@
+//! Against real servers and real models, which `scripts/test` starts and names in `TOOLJIG_LIVE_*`.
+
+use serde_json::{Value, json};
+
+use crate::rig::{Api, Ask, Proxy, Upstream, ask_add, http, tool};
+
+fn server(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set: run scripts/test"))
+}
+
+/// llama.cpp and Ollama, each serving a model that was trained for tools.
+fn granite() -> [String; 2] {
+    [server("TOOLJIG_LIVE_LLAMA"), server("TOOLJIG_LIVE_OLLAMA")]
+}
+
+fn greedy(ask: Ask, model: &str) -> Ask {
+    ask.with("model", model).with("temperature", 0).with("max_tokens", 200)
+}
+
+fn object(properties: &Value) -> Value {
+    let required: Vec<&String> = properties.as_object().unwrap().keys().collect();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+/// Each of these, alone, fails a request to one of the servers or switches its grammar off.
+fn awkward_tools() -> Vec<Value> {
+    let with_item = |item: Value| {
+        let mut schema = object(&json!({"item": {"$ref": "#/$defs/Item"}}));
+        schema["$defs"] = json!({"Item": item});
+        schema
+    };
+    let schemas = [
+        ("by_zip", object(&json!({"zip": {"type": "string", "pattern": "^\\d{5}$"}}))),
+        ("by_prefix", object(&json!({"code": {"type": "string", "pattern": "^(AB|CD)", "maxLength": 6}}))),
+        ("note", object(&json!({"text": {"type": "string", "maxLength": 70_000}}))),
+        ("store", object(&json!({"value": true}))),
+        ("count", with_item(object(&json!({"total": {"type": "integer", "minimum": 3, "maximum": 9}})))),
+        ("paint", with_item(json!({"type": "string", "enum": ["red", "teal"]}))),
+    ];
+    schemas.iter().map(|(name, schema)| tool(name, "", schema)).collect()
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn hello_with_a_named_awkward_tool_gives_a_valid_call_to_it() {
+    for url in granite() {
+        let proxy = Proxy::start(&url, &[]);
+        let ask = awkward_tools().into_iter().fold(greedy(Ask::new("Hello"), "granite"), Ask::tool);
+        assert_eq!(ask.send(&proxy).status, 200, "the draft request fails on {url}");
+        for tool in awkward_tools() {
+            let answer = ask
+                .clone()
+                .with("tool_choice", json!({"type": "function", "function": {"name": tool["name"]}}))
+                .send(&proxy);
+            let call = &answer.called()[0];
+            assert!(
+                call[0] == tool["name"] && jsonschema::is_valid(&tool["parameters"], &call[1]),
+                "{url}: {answer:?}"
+            );
+            assert_eq!(answer.field("tooljig"), &Value::Null, "{url} did not follow the constraint");
+        }
+    }
+}
+
+/// Neither server's draft is held to a bound on a `number`, and the model copies the 25.
+fn ask_beyond_the_bound() -> Ask {
+    let level = object(&json!({"level": {"type": "number", "minimum": 0, "maximum": 10}}));
+    greedy(Ask::new("Set the volume to 25."), "granite").tool(tool("set_volume", "Set the speaker's volume.", &level))
+}
+
+fn assert_regenerated(answer: &crate::rig::Answer) {
+    assert_eq!(answer.edits(), ["regenerated /level"], "{answer:?}");
+    assert!(answer.called()[0][1]["level"].as_f64().is_some_and(|level| (0.0..=10.0).contains(&level)), "{answer:?}");
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn llama_cpp_regenerates_a_bad_draft_from_its_cache() {
+    let url = server("TOOLJIG_LIVE_LLAMA");
+    let tap = Upstream::tap(&url);
+    let answer = ask_beyond_the_bound().send(&Proxy::start(&tap.url(), &[]));
+    assert_regenerated(&answer);
+
+    let post = |path: &str, body: &Value| -> Value {
+        serde_json::from_reader(http(&format!("{url}{path}"), &[], Some(body)).body_mut().as_reader()).unwrap()
+    };
+    let prompt = post("/apply-template", &tap.generations()[0])["prompt"].take();
+    let draft_tokens = post("/tokenize", &json!({"content": prompt}))["tokens"].as_array().unwrap().len() as u64;
+    assert!(
+        answer.field("timings")["cache_n"].as_u64().unwrap() + 1 >= draft_tokens,
+        "{draft_tokens} tokens: {answer:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn ollama_regenerates_a_bad_draft_with_the_same_prefix() {
+    let url = server("TOOLJIG_LIVE_OLLAMA");
+    let tap = Upstream::tap(&url);
+    assert_regenerated(&ask_beyond_the_bound().send(&Proxy::start(&tap.url(), &[])));
+
+    let render = |mut request: Value| {
+        request["_debug_render_only"] = true.into();
+        let reply: Value =
+            serde_json::from_reader(http(&format!("{url}/api/chat"), &[], Some(&request)).body_mut().as_reader())
+                .unwrap();
+        reply["_debug_info"]["rendered_template"].as_str().unwrap().to_owned()
+    };
+    let prompts: Vec<String> = tap.generations().into_iter().map(render).collect();
+    assert!(prompts[0].contains("set_volume") && prompts[1].starts_with(&prompts[0]), "{prompts:?}");
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn every_protocol_finishes_a_round_trip() {
+    for url in granite() {
+        let proxy = Proxy::start(&url, &[]);
+        for (api, stream) in Api::ALL.into_iter().flat_map(|api| [(api, false), (api, true)]) {
+            let ask = greedy(ask_add(), "granite").with("options", json!({"temperature": 0})).via(api, stream);
+            assert_eq!(ask.send(&proxy).called(), json!([["add", {"a": 31, "b": 11}]]), "{api:?} on {url}");
+            let answer = ask.after("add", json!({"a": 31, "b": 11}), "42").send(&proxy);
+            assert!(answer.text.contains("42") && answer.tokens.1 > 0, "{api:?} on {url}: {answer:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn structured_output_fits_a_schema_that_the_servers_alone_cannot_follow() {
+    let schema = object(&json!({"city": {"type": "string"}, "zip": {"type": "string", "pattern": "^\\d{5}$"}}));
+    let format = json!({"type": "json_schema", "json_schema": {"name": "place", "schema": schema}});
+    for url in granite() {
+        let answer = greedy(Ask::new("Name a US city."), "granite")
+            .with("response_format", format.clone())
+            .send(&Proxy::start(&url, &[]));
+        assert!(jsonschema::is_valid(&schema, &serde_json::from_str(&answer.text).unwrap()), "{url}: {answer:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn a_model_with_no_tool_support_calls_and_then_answers_in_words() {
+    let weather =
+        tool("get_weather", "Get the current weather in a city.", &object(&json!({"city": {"type": "string"}})));
+    for url in [server("TOOLJIG_LIVE_LLAMA_SMOL"), server("TOOLJIG_LIVE_OLLAMA")] {
+        let proxy = Proxy::start(&url, &[]);
+        let ask = greedy(Ask::new("Get the current weather in Oslo."), "smol").tool(weather.clone());
+        assert_eq!(ask.send(&proxy).called(), json!([["get_weather", {"city": "Oslo"}]]), "{url}");
+        let answer =
+            ask.after("get_weather", json!({"city": "Oslo"}), "17 degrees and sunny").streamed(true).send(&proxy);
+        assert!(answer.text.contains("17") && answer.calls.is_empty(), "{url}: {answer:?}");
+    }
+}

@@ -1,0 +1,10 @@
+//! The binary from outside: a client on one side, and a scripted or a real model server on the other.
+
+#![cfg(test)]
+
+mod backends;
+mod conformance;
+mod live;
+mod relay;
+mod rig;
+mod turns;
