@@ -1,5 +1,6 @@
 //! The command line.
 
+mod check;
 mod compile;
 mod serve;
 mod terminal;
@@ -34,6 +35,8 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Turn a tool's schema into a GBNF grammar, or into a schema that a server gets right
     Compile(compile::Args),
+    /// Tell how each tool will fare on llama.cpp and on Ollama, with and without the proxy
+    Check(check::Args),
 }
 
 /// Runs the `tooljig` command with this process's arguments.
@@ -43,6 +46,7 @@ pub fn run() -> ExitCode {
     let outcome = match command.unwrap_or(Command::Serve(Box::new(serve))) {
         Command::Serve(args) => serve::run(&args),
         Command::Compile(args) => compile::run(&args),
+        Command::Check(args) => check::run(&args),
     };
     outcome.unwrap_or_else(|failure| {
         terminal::note(format_args!("error: {failure}"));

@@ -5,6 +5,7 @@ mod gbnf;
 mod prepared;
 mod subschemas;
 mod subset;
+pub(crate) mod survey;
 mod target;
 
 pub(crate) use draft::draft_schema;

@@ -62,6 +62,7 @@ impl From<TargetFlag> for Target {
 
 pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let file = ToolFile::read(&args.file)?;
+    file.warnings.iter().for_each(|warning| terminal::note(format_args!("warning: {warning}")));
     let tools = select(&file, args.tool.as_deref())?;
     let output = match args.to {
         Form::Gbnf => gbnf(&tools, args),

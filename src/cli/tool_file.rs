@@ -21,6 +21,8 @@ const MAX_BYTES: u64 = 64 << 20;
 pub(super) struct ToolFile {
     pub(super) tools: Vec<Entry>,
     pub(super) skipped: Vec<Skipped>,
+    /// What is allowed, but probably not meant.
+    pub(super) warnings: Vec<String>,
 }
 
 /// A tool that takes JSON arguments, or a bare schema.

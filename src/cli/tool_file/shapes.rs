@@ -1,5 +1,7 @@
 //! Finds the tools in a JSON value. The parser's nesting limit bounds the recursion.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::{Cause, Entry, Skipped, ToolFile};
@@ -26,9 +28,20 @@ pub(super) fn collect(root: &Value) -> Result<ToolFile, Cause> {
     match root {
         Value::Object(fields) if is_schema(fields) => file.add_schema(root),
         Value::Bool(_) => file.add_schema(root),
-        Value::Object(fields) if !is_tool(fields) && !is_container(fields) => {}
+        // Any object is a schema to the specification, but here only one that was plainly meant as one.
+        Value::Object(fields) if !is_tool(fields) && !is_container(fields) => {
+            if let Some((key, _)) = fields.iter().find(|(_, it)| it.as_object().is_some_and(names_a_json_type)) {
+                file.warnings
+                    .push(format!("\"{key}\" is no keyword, so the schema under it is not read and any value fits"));
+                file.add_schema(root);
+            }
+        }
         Value::Object(_) | Value::Array(_) => file.add(root, None, &Pointer::root())?,
         _ => {}
+    }
+    let mut names = HashSet::new();
+    for tool in file.tools.iter().filter(|tool| !names.insert(tool.label())) {
+        file.warnings.push(format!("more than one tool is named \"{}\"", tool.label()));
     }
     if file.tools.is_empty() && file.skipped.is_empty() { Err(Cause::NoTools) } else { Ok(file) }
 }

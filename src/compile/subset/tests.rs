@@ -81,24 +81,19 @@ fn reports_what_it_leaves_out() {
 
 #[test]
 fn a_tuple_is_one_alternative_for_each_length() {
-    let (text, null) = (json!({"type": "string"}), json!({"type": "null"}));
+    let (text, none) = (json!({"type": "string"}), json!({"type": "null"}));
     let expected = json!({"anyOf": [
         {"type": "array", "prefixItems": [text], "minItems": 1, "maxItems": 1},
-        {"type": "array", "prefixItems": [text, null], "minItems": 2, "maxItems": 2},
+        {"type": "array", "prefixItems": [text, none], "minItems": 2, "maxItems": 2},
     ]});
     check(
         Ollama,
-        &json!({"type": "array", "prefixItems": [text, null], "items": false, "minItems": 1}),
+        &json!({"type": "array", "prefixItems": [text, none], "items": false, "minItems": 1}),
         &expected,
         &[],
     );
     let mixed = json!({"type": "array", "items": {"type": ["string", "null"]}});
-    check(
-        Ollama,
-        &json!({"type": "array", "prefixItems": [text], "items": {"type": "null"}}),
-        &mixed,
-        &["/prefixItems"],
-    );
+    check(Ollama, &json!({"type": "array", "prefixItems": [text], "items": none}), &mixed, &["/prefixItems"]);
 }
 
 #[test]

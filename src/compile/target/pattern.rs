@@ -7,6 +7,8 @@ use std::fmt::Write;
 
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
 
+use super::converter::MAX_LENGTH;
+
 const MAX_SOURCE_BYTES: usize = 8192;
 const MAX_OUTPUT_BYTES: usize = 4096;
 /// Each counted repetition is unrolled, and a group may hold fewer than 2000 rules.
@@ -37,6 +39,28 @@ pub(in crate::compile) fn rewrite(source: &str, escapes: Escapes) -> Option<Stri
     let mut writer = Writer { out: "^".to_owned(), escapes, repetitions: 0 };
     writer.search(&hir, true, true)?;
     Some(writer.out + "$")
+}
+
+/// Whether the grammar that the converter makes of `source` would not load.
+pub(in crate::compile) fn breaks_grammar(source: &str) -> bool {
+    let mut chars = source.chars();
+    let mut in_class = false;
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' if !chars.next().is_some_and(|c| r#"xuUtrn\"[]"#.contains(c) || (!in_class && META.contains(c))) => {
+                return true;
+            }
+            '[' | ']' => in_class = c == '[',
+            '{' if !in_class => {
+                let counts: String = chars.by_ref().take_while(|c| *c != '}').collect();
+                if counts.split(',').any(|count| count.parse().is_ok_and(|count: u64| count > MAX_LENGTH)) {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 fn has_plain_syntax(source: &str) -> bool {

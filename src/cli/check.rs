@@ -1,0 +1,131 @@
+//! `tooljig check`: tells a tool's author how it will fare on each server, alone and behind the proxy.
+
+mod cost;
+mod text;
+
+use std::collections::HashSet;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use self::cost::Tokens;
+use super::tool_file::{Entry, Skipped, ToolFile};
+use super::{Failure, UnknownKeysFlag, terminal};
+use crate::compile::survey::{self, Finding, SharedDefinitions};
+use crate::compile::{Loosening, Target, to_gbnf, to_schema};
+use crate::schema::{Schema, SchemaError};
+use crate::tokenizer::Tokenizer;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Count each tool's tokens with this tokenizer.json
+    #[arg(long, value_name = "FILE")]
+    tokenizer: Option<PathBuf>,
+    /// Warn when the tools take over half of a context of N tokens
+    #[arg(long, value_name = "N", requires = "tokenizer")]
+    context: Option<NonZeroUsize>,
+    /// How to read an object schema that is silent on additionalProperties
+    #[arg(long, value_enum, default_value_t)]
+    unknown_keys: UnknownKeysFlag,
+    /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input
+    file: PathBuf,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    tools: Vec<ToolReport<'a>>,
+    skipped: &'a [Skipped],
+    tokens: Option<Tokens>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ToolReport<'a> {
+    name: &'a str,
+    alone: PerServer<Vec<Finding>>,
+    /// `None` where there is an `error`.
+    proxied: Option<Proxied>,
+    error: Option<Unusable>,
+    tokens: Option<Tokens>,
+}
+
+#[derive(Serialize)]
+struct PerServer<T> {
+    llama_cpp: T,
+    ollama: T,
+}
+
+#[derive(Serialize)]
+struct Proxied {
+    #[serde(flatten)]
+    servers: PerServer<Enforcement>,
+    /// Keywords that cannot be read, and so are not even validated.
+    unchecked: Vec<Loosening>,
+}
+
+/// What holds while the model decodes under the proxy's constraint, and what is only checked afterwards.
+#[derive(PartialEq, Serialize)]
+struct Enforcement {
+    /// The keywords that hold wherever they are used.
+    enforced: Vec<String>,
+    validated_only: Vec<Loosening>,
+}
+
+#[derive(Serialize)]
+struct Unusable {
+    pointer: String,
+    reason: String,
+}
+
+pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
+    let file = ToolFile::read(&args.file)?;
+    let tokenizer = args.tokenizer.as_deref().map(Tokenizer::load).transpose()?;
+    let mut shared = SharedDefinitions::default();
+    let tools = file.tools.iter().map(|tool| examine(tool, args, tokenizer.as_ref(), &mut shared));
+    let tools = tools.collect::<Result<Vec<_>, _>>()?;
+    let tokens = tokenizer.map(|_| tools.iter().filter_map(|tool| tool.tokens).sum::<Tokens>());
+    let crowded = tokens.zip(args.context).and_then(|(tokens, context)| tokens.warning(context.get()));
+    let warnings = file.warnings.iter().cloned().chain(crowded).collect();
+    let report = Report { tools, skipped: &file.skipped, tokens, warnings };
+
+    terminal::print(&if args.json { terminal::json(&serde_json::to_value(&report)?) } else { text::render(&report) })?;
+    Ok(if report.tools.iter().any(|tool| tool.error.is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn examine<'a>(
+    tool: &'a Entry,
+    args: &Args,
+    tokenizer: Option<&Tokenizer>,
+    shared: &mut SharedDefinitions<'a>,
+) -> Result<ToolReport<'a>, Failure> {
+    let schema = Schema::new(tool.schema.clone(), args.unknown_keys.into());
+    let tokens = tokenizer.map(|tokenizer| Tokens::of(tool, schema.as_ref().ok(), tokenizer)).transpose()?;
+    let (proxied, error) = match schema.and_then(|schema| proxied(&schema)) {
+        Ok(proxied) => (Some(proxied), None),
+        Err(error) => (None, Some(Unusable { pointer: error.pointer().into(), reason: error.reason().into() })),
+    };
+    let alone =
+        PerServer { llama_cpp: survey::on_llama(&tool.schema, shared), ollama: survey::on_ollama(&tool.schema) };
+    Ok(ToolReport { name: tool.label(), alone, proxied, error, tokens })
+}
+
+fn proxied(schema: &Schema) -> Result<Proxied, SchemaError> {
+    let ignored = schema.resolved().ignored().iter();
+    let mut unchecked: Vec<_> = ignored.map(|it| Loosening::new(&it.keyword, &it.pointer, it.reason)).collect();
+    unchecked.sort();
+    let used = survey::keywords_used(schema);
+    let enforcement = |mut loosenings: Vec<Loosening>| {
+        let loosened: HashSet<&str> = loosenings.iter().map(|it| it.keyword.as_str()).collect();
+        let enforced = used.iter().filter(|keyword| !loosened.contains(*keyword)).map(ToString::to_string).collect();
+        loosenings.retain(|loosening| unchecked.binary_search(loosening).is_err());
+        Enforcement { enforced, validated_only: loosenings }
+    };
+    let llama_cpp = enforcement(to_gbnf(schema)?.loosenings);
+    let ollama = enforcement(to_schema(schema, Target::Ollama)?.loosenings);
+    Ok(Proxied { servers: PerServer { llama_cpp, ollama }, unchecked })
+}

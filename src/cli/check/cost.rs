@@ -1,0 +1,76 @@
+//! What a tool costs in the prompt.
+
+use std::io;
+use std::iter::Sum;
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::ser::{Formatter, Serializer};
+
+use crate::cli::Failure;
+use crate::cli::tool_file::Entry;
+use crate::compile::{Target, draft_schema};
+use crate::schema::Schema;
+use crate::tokenizer::Tokenizer;
+
+/// Tokens of a tool's declaration, as the Jinja templates that print tools as JSON write it.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(super) struct Tokens {
+    pub(super) as_written: usize,
+    /// With the copy of the schema that the proxy sends to llama.cpp.
+    pub(super) proxied: usize,
+}
+
+impl Tokens {
+    pub(super) fn of(tool: &Entry, schema: Option<&Schema>, tokenizer: &Tokenizer) -> Result<Self, Failure> {
+        let count = |parameters: &Value| -> Result<usize, Failure> {
+            let mut text = Vec::new();
+            tool.declaration(parameters).serialize(&mut Serializer::with_formatter(&mut text, Spaced))?;
+            Ok(tokenizer.count(str::from_utf8(&text)?)?)
+        };
+        let as_written = count(&tool.schema)?;
+        let copy = schema.map(|schema| draft_schema(schema, Target::LlamaCpp)).filter(|copy| *copy != tool.schema);
+        Ok(Self { as_written, proxied: copy.as_ref().map_or(Ok(as_written), count)? })
+    }
+
+    /// Why tools of this total crowd a context of `context` tokens, if they do.
+    pub(super) fn warning(self, context: usize) -> Option<String> {
+        let Self { as_written, proxied } = self;
+        let most = as_written.max(proxied);
+        if most >= context {
+            let relief =
+                if proxied < context { format!("; through the proxy they take {proxied}") } else { String::new() };
+            Some(format!("the tools take {most} tokens and do not fit in a context of {context}{relief}"))
+        } else {
+            let left = context - most;
+            (most > left)
+                .then(|| format!("the tools take {most} of {context} tokens, which leaves {left} for the conversation"))
+        }
+    }
+}
+
+impl Sum for Tokens {
+    fn sum<I: Iterator<Item = Self>>(tools: I) -> Self {
+        tools.fold(Self::default(), |a, b| Self {
+            as_written: a.as_written + b.as_written,
+            proxied: a.proxied + b.proxied,
+        })
+    }
+}
+
+/// One line, with a space after each comma and colon, like Jinja's `tojson`.
+struct Spaced;
+
+impl Formatter for Spaced {
+    fn begin_array_value<W: io::Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+        if first { Ok(()) } else { writer.write_all(b", ") }
+    }
+
+    fn begin_object_key<W: io::Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
+        self.begin_array_value(writer, first)
+    }
+
+    fn begin_object_value<W: io::Write + ?Sized>(&mut self, writer: &mut W) -> io::Result<()> {
+        writer.write_all(b": ")
+    }
+}

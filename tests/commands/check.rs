@@ -1,0 +1,71 @@
+use serde_json::{Value, json};
+
+use crate::{tool, tooljig, two_tools};
+
+fn column<'a>(rows: &'a Value, field: &str) -> Vec<&'a str> {
+    rows.as_array().unwrap().iter().map(|row| row[field].as_str().unwrap()).collect()
+}
+
+#[test]
+fn tells_what_each_server_loses_and_what_the_proxy_enforces() {
+    let report = tooljig(&["check", "--json", "-"], two_tools()).json();
+    assert_eq!(report["tools"][0]["alone"], json!({"llama_cpp": [], "ollama": []}));
+    let (alone, proxied) = (&report["tools"][1]["alone"], &report["tools"][1]["proxied"]);
+    assert_eq!(column(&alone["llama_cpp"], "effect"), ["disables_grammar", "not_enforced"]);
+    assert_eq!(column(&alone["ollama"], "pointer"), ["/properties/card/pattern", "/properties/sum/minimum"]);
+    assert_eq!(proxied["llama_cpp"]["enforced"], json!(["type", "properties", "required", "pattern", "minimum"]));
+    assert_eq!(column(&proxied["ollama"]["validated_only"], "keyword"), ["minimum"]);
+}
+
+#[test]
+fn the_text_report_ends_with_a_summary() {
+    let outcome = tooljig(&["check", "-"], two_tools());
+    assert_eq!(outcome.status, 0);
+    assert!(outcome.stdout.contains("    turns the grammar off  #/properties/card/pattern: "), "{}", outcome.stdout);
+    let summary = "2 tools. Alone, llama.cpp mishandles 1 and Ollama 1. Behind tooljig, 0 cannot be used.";
+    assert_eq!(outcome.stdout.lines().last(), Some(summary));
+}
+
+#[test]
+fn an_unusable_tool_fails_the_check_and_hides_no_other() {
+    let file = json!([{"name": "odd", "parameters": "none"}, tool("far", &json!({"x": {"$ref": "other.json"}}))]);
+    let outcome = tooljig(&["check", "--json", "-"], file.to_string());
+    let tools = &outcome.json()["tools"];
+    assert_eq!((outcome.status, &tools[0]["error"]["pointer"]), (1, &json!("")));
+    assert_eq!(column(&tools[1]["proxied"]["unchecked"], "pointer"), ["/properties/x/$ref"]);
+    assert_eq!(tools[1]["proxied"]["ollama"]["validated_only"], json!([]));
+}
+
+#[test]
+fn warns_of_a_name_that_is_used_twice() {
+    let report = tooljig(&["check", "--json", "-"], r#"[{"name": "a"}, {"name": "a"}]"#).json();
+    assert_eq!(report["warnings"], json!(["more than one tool is named \"a\""]));
+}
+
+#[cfg(feature = "tokenizer")]
+#[test]
+fn counts_tokens_and_warns_when_they_crowd_the_context() {
+    // One token for each run of text between spaces. Its truncation must not apply.
+    let words = json!({
+        "truncation": {"max_length": 2, "strategy": "LongestFirst", "stride": 0},
+        "pre_tokenizer": {"type": "WhitespaceSplit"},
+        "model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"},
+    });
+    let tokenizer = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&tokenizer, words.to_string()).unwrap();
+    let check = |context: &str| {
+        let args = ["check", "--json", "--tokenizer", tokenizer.path().to_str().unwrap(), "--context", context, "-"];
+        tooljig(&args, r#"{"name": "f", "description": "Does it", "parameters": {"type": "object"}}"#).json()
+    };
+    assert_eq!(check("100")["tokens"], json!({"as_written": 11, "proxied": 11}));
+    assert_eq!(check("100")["warnings"], json!([]));
+    assert_eq!(check("20")["warnings"][0], "the tools take 11 of 20 tokens, which leaves 9 for the conversation");
+    assert_eq!(check("10")["warnings"][0], "the tools take 11 tokens and do not fit in a context of 10");
+}
+
+#[test]
+fn a_file_that_is_no_tokenizer_is_named() {
+    let outcome = tooljig(&["check", "--tokenizer", "Cargo.toml", "-"], two_tools());
+    assert_eq!(outcome.status, 2);
+    assert!(outcome.stderr.starts_with("error: Cargo.toml: cannot be read as a tokenizer.json"), "{}", outcome.stderr);
+}
