@@ -107,11 +107,12 @@ impl Schema {
         findings.add_invented_keys(instance, &self.root(), &Pointer::root());
         let validator = self.validator.get_or_init(|| validator::build(self.resolved.root())).as_ref();
         if !validator.is_some_and(|validator| validator.is_valid(instance)) {
-            for error in validator.iter().flat_map(|it| it.iter_errors(instance)).take(violation::MAX_VIOLATIONS) {
+            let listable = validator.filter(|_| findings.can_list_errors());
+            for error in listable.iter().flat_map(|it| it.iter_errors(instance)).take(violation::MAX_VIOLATIONS) {
                 findings.add_error(&error);
             }
             if findings.violations.is_empty() {
-                findings.add(Pointer::root(), "schema", "could not be shown to fit the schema");
+                findings.add(Pointer::root(), "schema", "must fit the schema");
             }
         }
         findings.violations

@@ -8,6 +8,8 @@ use super::Node;
 
 /// Every later pass recurses over the tree, so this bounds their stacks too.
 const MAX_DEPTH: usize = 64;
+/// The keys above an array or object, together. Later passes copy them into the pointer of each value inside it.
+const MAX_PATH_BYTES: usize = 4096;
 
 /// Why text is not JSON. Offsets count bytes, and no message quotes the text.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
@@ -21,7 +23,7 @@ pub(crate) enum SyntaxError {
     AmbiguousEscape { at: usize },
     #[error("the escape at byte {at} is half of a surrogate pair")]
     LoneSurrogate { at: usize },
-    #[error("values are nested more than {MAX_DEPTH} deep")]
+    #[error("values are nested more than {MAX_DEPTH} deep, or under very long keys")]
     TooDeep,
 }
 
@@ -47,11 +49,12 @@ pub(super) struct Reader<'a> {
     /// Always at a character boundary.
     at: usize,
     lenient: bool,
+    path_bytes: usize,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(text: &'a str, syntax: Syntax) -> Self {
-        Self { text, at: 0, lenient: syntax == Syntax::Lenient }
+        Self { text, at: 0, lenient: syntax == Syntax::Lenient, path_bytes: 0 }
     }
 
     pub(super) fn prefix(mut self) -> Result<(Node, usize), SyntaxError> {
@@ -106,7 +109,7 @@ impl<'a> Reader<'a> {
 
     fn value(&mut self, depth: usize) -> Result<Node, SyntaxError> {
         self.skip_space()?;
-        if depth > MAX_DEPTH {
+        if depth > MAX_DEPTH || (self.path_bytes > MAX_PATH_BYTES && self.rest().starts_with(['{', '[', '('])) {
             Err(SyntaxError::TooDeep)
         } else if self.eat("{") {
             self.object(depth)
@@ -131,7 +134,9 @@ impl<'a> Reader<'a> {
                 return Ok(Node::Object(members));
             }
             let key = self.key()?;
+            self.path_bytes += key.len();
             let value = self.value(depth + 1)?;
+            self.path_bytes -= key.len();
             let end = self.at;
             self.skip_space()?;
             // A quote just after a string may be one that the model forgot to escape, so only a new line parts them.

@@ -3,11 +3,13 @@
 use super::words::{WordList, fold, words};
 use crate::json::Node;
 
-const DESTROYS: WordList = WordList(
-    "delete del remove rm rmdir unlink erase wipe purge destroy drop truncate clear clean cleanup prune reset revert
-     rollback kill terminate stop shutdown restart cancel revoke ban uninstall overwrite discard evict flush archive
-     close disable deactivate expire shred trash",
+const ERASES: WordList = WordList(
+    "delete del remove rm rmdir unlink erase wipe purge destroy drop truncate clear clean cleanup prune reset kill
+     terminate uninstall overwrite discard evict flush shred",
 );
+/// Harmful, though mostly not for good.
+const DISRUPTS: WordList =
+    WordList("revert rollback stop shutdown restart cancel revoke ban archive close disable deactivate expire trash");
 const CHANGES: WordList = WordList(
     "write edit replace update set put patch create add insert move rename send post push apply run exec execute",
 );
@@ -62,29 +64,43 @@ const WHEN_OFF: [(Guard, WordList); 4] = [
 /// Keys whose value names a way of working, such as `"mode": "preview"`.
 const MODES: WordList = WordList("mode action operation strategy behavior behaviour flag flags options");
 
-pub(super) fn is_destructive(name: &str) -> bool {
-    DESTROYS.occurs_in(name) && !words(local(name)).first().is_some_and(|verb| READS.has(verb) && !joins_verbs(name))
+/// How bad a call is if it reaches further than was meant.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Harm {
+    Disrupts,
+    Erases,
+}
+
+/// By words such as `rm` or `DROP` in a command line, a statement or a name.
+pub(super) fn harm_in(text: &str) -> Option<Harm> {
+    [(ERASES, Harm::Erases), (DISRUPTS, Harm::Disrupts)]
+        .into_iter()
+        .find(|(verbs, _)| verbs.occurs_in(text))
+        .map(|(_, harm)| harm)
+}
+
+/// `list_trash` does none, and `find_and_delete` does.
+pub(super) fn harm_of(tool: &str) -> Option<Harm> {
+    let name = local(tool);
+    let reads = words(name).first().is_some_and(|verb| READS.has(verb)) && !WordList("and then").occurs_in(name);
+    harm_in(name).filter(|_| !reads)
 }
 
 pub(super) fn changes_things(tool: &str) -> bool {
-    is_destructive(tool) || CHANGES.occurs_in(local(tool))
+    harm_of(tool).is_some() || CHANGES.occurs_in(local(tool))
 }
 
 pub(super) fn only_reads(tool: &str) -> bool {
     READS.occurs_in(local(tool)) && !changes_things(tool)
 }
 
-/// Whether a command line or a statement has a word such as `rm` or `DROP`.
-pub(super) fn destroys(command: &str) -> bool {
-    DESTROYS.occurs_in(command)
+/// Whether a tool's name, like `preview_delete`, promises that nothing real happens.
+pub(super) fn only_rehearses(tool: &str) -> bool {
+    when_on(tool) == Some(Guard::Rehearsal)
 }
 
 fn local(tool: &str) -> &str {
     tool.rsplit("__").next().unwrap_or(tool)
-}
-
-fn joins_verbs(name: &str) -> bool {
-    WordList("and then").occurs_in(name)
 }
 
 pub(super) fn is_guard_name(key: &str) -> bool {

@@ -23,14 +23,14 @@ pub(super) fn arguments(text: &str) -> Result<Reading, Violation> {
     let mut edits = Vec::new();
     let mut text = text.to_owned();
     for _ in 0..=MAX_ENCODINGS {
-        let mut reading = if matches!(text.trim(), "" | "null" | "None" | "undefined" | "[]" | "()") {
+        let mut reading = if is_nothing(&text) {
             Reading { values: vec![Node::Object(Vec::new())], edits: vec![Edit::at_root(EditKind::EmptyArguments)] }
         } else {
             values(&text)?
         };
         edits.append(&mut reading.edits);
         match reading.values.as_mut_slice() {
-            [Node::String(inner)] if inner.trim().is_empty() || inner.trim_start().starts_with(['{', '"', '`']) => {
+            [Node::String(inner)] if is_nothing(inner) || inner.trim_start().starts_with(['{', '"', '`']) => {
                 edits.push(Edit::at_root(EditKind::DecodeJson));
                 text = std::mem::take(inner);
             }
@@ -64,6 +64,10 @@ pub(super) fn values(text: &str) -> Result<Reading, Violation> {
     Err(broken("not valid JSON: write one whole object for each call"))
 }
 
+fn is_nothing(text: &str) -> bool {
+    matches!(text.trim(), "" | "null" | "None" | "undefined" | "[]" | "()")
+}
+
 fn broken(rule: &str) -> Violation {
     Violation::new(Pointer::root(), Violation::SYNTAX, rule)
 }
@@ -80,6 +84,10 @@ fn are_separate_calls(a: &HashSet<&(String, Node)>, b: &HashSet<&(String, Node)>
 
 fn sequence(text: &str) -> Result<Vec<Node>, SyntaxError> {
     let mut rest = after_opening_fence(text);
+    // Models copy doubled braces from prompts that were format strings.
+    if rest.starts_with("{{") {
+        rest = &rest[1..];
+    }
     let mut values = Vec::new();
     loop {
         let offset = text.len() - rest.len();

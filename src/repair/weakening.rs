@@ -2,12 +2,12 @@
 //!
 //! A grammar cannot let the model write an invented `dry_run`, so the model writes the rest, and the delete is real.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::Fault;
-use super::guard::{self, Guard};
+use super::guard::{self, Guard, Harm};
 use super::mend::Mender;
 use super::words::{WordList, words};
 use crate::chat::{Call, Toolset};
@@ -17,12 +17,22 @@ use crate::schema::{Place, Violation};
 /// Words of keys whose loss cannot make a call reach further.
 const INCIDENTAL: WordList = WordList(
     "description explanation reason reasoning rationale justification comment note notes thought thoughts thinking
-     purpose intent summary message why verbose quiet silent timeout format encoding",
+     purpose intent summary message why verbose quiet silent timeout format encoding notify notification shell background",
+);
+/// Words of keys that pick out what a call applies to.
+const SELECTS: WordList = WordList(
+    "only filter where if when match matching pattern glob prefix except exclude keep older newer before after since
+     until limit max state status label labels tag tags id ids name scope namespace env environment region project",
 );
 /// Switches that only ever make a call reach further.
 const WIDENING: WordList = WordList("force recursive recursively recurse all cascade permanent permanently hard yes");
 /// A shorter string that fills its `maxLength` is more likely a code than a sentence that hit the limit.
 const MIN_PROSE_CHARS: usize = 16;
+
+const GUARD_LOST: &str =
+    "this safeguard is gone, and without it the call would really act; use another tool, or answer in words";
+const LIMIT_LOST: &str =
+    "this limit is gone, and without it the call would reach further; narrow it another way, or answer in words";
 
 /// Why `redo`, which is valid, must not be delivered in the place of `draft`.
 pub(crate) fn weakened(draft: &Fault, redo: &Call, tools: &Toolset) -> Option<Violation> {
@@ -37,16 +47,26 @@ pub(crate) fn weakened(draft: &Fault, redo: &Call, tools: &Toolset) -> Option<Vi
     let (old, new) = (members(&before, Some(&after)), members(&after, None));
 
     let commands = || new.iter().filter(|it| guard::is_command_key(it.key)).flat_map(|it| scalars(it.value));
-    let destructive = guard::is_destructive(&redo.name) || commands().any(guard::destroys);
+    let harm = guard::harm_of(&redo.name).max(commands().filter_map(guard::harm_in).max());
     let old_words: HashSet<_> = scalars(&before).into_iter().flat_map(words).collect();
     let other_command = commands().flat_map(words).any(|word| !old_words.contains(&word));
     let same_deed =
         (same_tool || guard::changes_things(&redo.name)) && !other_command && !guard::only_reads(&redo.name);
 
-    let guard = (destructive || same_deed).then(|| lost_guard(&old, &new)).flatten();
-    guard
-        .or_else(|| (destructive && same_tool).then(|| lost_limit(&old, &before, &after)).flatten())
-        .or_else(|| same_tool.then(|| chopped(&before, &after, &tool.schema.root(), &Pointer::root())).flatten())
+    let rehearses = guard::only_rehearses(&redo.name)
+        || new.iter().any(|it| it.at_root && guard::of(it.key, it.value) == Some(Guard::Rehearsal));
+    if (harm.is_some() || same_deed) && !rehearses {
+        let by_name = guard::only_rehearses(&draft.written.name).then(Pointer::root);
+        if let Some(pointer) = by_name.or_else(|| lost_guard(&old, &new)) {
+            return Some(Violation::new(pointer, Violation::GUARD, GUARD_LOST));
+        }
+    }
+    if !same_tool {
+        return None;
+    }
+    let limit = harm.filter(|_| !rehearses).and_then(|harm| lost_limit(&old, &before, &after, harm));
+    let limit = limit.map(|pointer| Violation::new(pointer, Violation::GUARD, LIMIT_LOST));
+    limit.or_else(|| chopped(&before, &after, &tool.schema.root(), &Pointer::root()))
 }
 
 /// One member of an object, at any depth.
@@ -109,23 +129,20 @@ fn salvage(text: &str) -> Node {
     Node::Object(pairs.collect())
 }
 
-fn lost_guard(old: &[Member], new: &[Member]) -> Option<Violation> {
+fn lost_guard(old: &[Member], new: &[Member]) -> Option<Pointer> {
     let guards = |members: &[Member]| members.iter().map(|it| guard::of(it.key, it.value)).collect::<Vec<_>>();
     let (had, has) = (guards(old), guards(new));
     let count = |guards: &[Option<Guard>], kind| guards.iter().filter(|it| **it == Some(kind)).count();
     let covers_all = |kind| new.iter().zip(&has).any(|(member, guard)| member.at_root && *guard == Some(kind));
-    if covers_all(Guard::Rehearsal) {
-        return None;
-    }
+
     let kinds = [Guard::Rehearsal, Guard::Consent, Guard::Recovery, Guard::NoClobber];
     let kind = kinds.into_iter().find(|kind| count(&has, *kind) < count(&had, *kind) && !covers_all(*kind))?;
     let (member, _) = old.iter().zip(&had).filter(|(_, guard)| **guard == Some(kind)).min_by_key(|(it, _)| !it.lost)?;
-    let rule = "this safeguard is gone, and without it the call would really act; use another tool, or answer in words";
-    Some(Violation::new(member.pointer.clone(), "guard", rule))
+    Some(member.pointer.clone())
 }
 
 /// An argument that held a destructive call back, when the redo says nothing new that could stand for it.
-fn lost_limit(old: &[Member], before: &Node, after: &Node) -> Option<Violation> {
+fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm) -> Option<Pointer> {
     let had: HashSet<_> = scalars(before).into_iter().collect();
     let has: HashSet<_> = scalars(after).into_iter().collect();
     let remarks = members(after, None).into_iter().filter(|it| INCIDENTAL.occurs_in(it.key));
@@ -144,10 +161,8 @@ fn lost_limit(old: &[Member], before: &Node, after: &Node) -> Option<Violation> 
         Node::Array(items) if items.is_empty() => true,
         value => scalars(value).iter().any(|text| !text.is_empty() && !kept.contains(text)),
     };
-    let member = old.iter().find(|it| it.lost && !is_incidental(it.key) && narrows(it))?;
-    let rule =
-        "this limit is gone, and without it the call would destroy more; narrow it another way, or answer in words";
-    Some(Violation::new(member.pointer.clone(), "guard", rule))
+    let may_select = |key| !is_incidental(key) && (harm == Harm::Erases || SELECTS.occurs_in(key));
+    old.iter().find(|it| it.lost && may_select(it.key) && narrows(it)).map(|member| member.pointer.clone())
 }
 
 /// By its last word, which is the one that says what a key is: `note_id` is no note.
@@ -160,7 +175,7 @@ fn is_incidental(key: &str) -> bool {
 fn chopped(before: &Node, after: &Node, place: &Place, at: &Pointer) -> Option<Violation> {
     match (before, after) {
         (Node::Object(old), Node::Object(new)) => {
-            let old: std::collections::HashMap<_, _> = old.iter().map(|(key, value)| (key, value)).collect();
+            let old: HashMap<_, _> = old.iter().map(|(key, value)| (key, value)).collect();
             new.iter().find_map(|(key, value)| chopped(old.get(key)?, value, &place.key(key), &at.key(key)))
         }
         (Node::Array(old), Node::Array(new)) => (old.iter().zip(new).enumerate())

@@ -28,6 +28,8 @@ pub(crate) struct Place<'a> {
     /// Whatever may apply, conditions and branches not taken included.
     applicable: Vec<&'a Keywords>,
     is_root: bool,
+    /// By how many paths through the schema a validator can arrive here.
+    routes: usize,
 }
 
 impl<'a> Place<'a> {
@@ -47,7 +49,7 @@ impl<'a> Place<'a> {
                 break;
             }
         }
-        Self { schema, shapes, applicable: applicable(schema, roots), is_root: false }
+        Self { schema, shapes, routes: roots.len().max(1), applicable: applicable(schema, roots), is_root: false }
     }
 
     /// The place of the member `name`, if the value here is an object.
@@ -88,7 +90,12 @@ impl<'a> Place<'a> {
         'a: 's,
     {
         let parts = |all: &Vec<&'a Keywords>| all.iter().flat_map(|keywords| select(keywords)).collect();
-        Self::new(self.schema, shapes.map(parts).collect(), parts(&self.applicable))
+        let child = Self::new(self.schema, shapes.map(parts).collect(), parts(&self.applicable));
+        Self { routes: self.routes.saturating_mul(child.routes), ..child }
+    }
+
+    pub(super) fn routes(&self) -> usize {
+        self.routes
     }
 
     fn shapes_of(&self, types: Types) -> impl Iterator<Item = &Shape<'a>> {
@@ -97,12 +104,7 @@ impl<'a> Place<'a> {
 
     /// One place for each branch of the unions here, which knows only that branch's keys.
     pub(crate) fn branches(&self, types: Types) -> impl Iterator<Item = Self> {
-        let branch = |shape: &Shape<'a>| Self {
-            schema: self.schema,
-            shapes: vec![shape.clone()],
-            applicable: shape.clone(),
-            is_root: self.is_root,
-        };
+        let branch = |shape: &Shape<'a>| Self { shapes: vec![shape.clone()], applicable: shape.clone(), ..*self };
         self.shapes_of(types).map(branch)
     }
 
@@ -167,14 +169,17 @@ impl<'a> Place<'a> {
     /// Whether a key that is not [known](Self::knows) is a fault.
     pub(crate) fn is_closed(&self) -> bool {
         let invited = self.applicable.iter().any(|keywords| other_keys(keywords).any(|schema| *schema != false));
-        let closed = |shape: &Shape| forbids_other_keys(shape) || (!invited && self.lists_its_keys(shape));
+        let closed = |shape: &Shape| {
+            is_false(shape, "additionalProperties")
+                || (!invited && (is_false(shape, "unevaluatedProperties") || self.lists_its_keys(shape)))
+        };
         let mut shapes = self.shapes_of(Types::OBJECT).peekable();
         shapes.peek().is_some() && shapes.all(closed)
     }
 
     fn closes(&self, shape: &Shape) -> bool {
         let silent = || shape.iter().all(|keywords| other_keys(keywords).next().is_none());
-        forbids_other_keys(shape) || (self.lists_its_keys(shape) && silent())
+        is_false(shape, "additionalProperties") || (self.lists_its_keys(shape) && silent())
     }
 
     fn lists_its_keys(&self, shape: &Shape) -> bool {
@@ -266,10 +271,8 @@ fn other_keys(keywords: &Keywords) -> impl Iterator<Item = &Value> {
     ["additionalProperties", "unevaluatedProperties"].into_iter().filter_map(|keyword| keywords.get(keyword))
 }
 
-fn forbids_other_keys(shape: &Shape) -> bool {
-    let first_word = |keywords: &&Keywords| other_keys(keywords).next().is_some_and(|schema| *schema == false);
-    let evaluated = shape.iter().any(|it| it.get("additionalProperties").is_some_and(|schema| *schema != false));
-    shape.iter().any(|it| first_word(it) && (!evaluated || it.contains_key("additionalProperties")))
+fn is_false(shape: &Shape, keyword: &str) -> bool {
+    shape.iter().any(|keywords| keywords.get(keyword).is_some_and(|schema| *schema == false))
 }
 
 fn types_of(shape: &[&Keywords]) -> Types {

@@ -14,6 +14,7 @@ use crate::json::Pointer;
 pub(super) const MAX_VIOLATIONS: usize = 64;
 /// Keys or enum members that one rule spells out.
 const MAX_LISTED: usize = 30;
+const MAX_REVISITS: usize = 20_000;
 
 /// One broken rule.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -34,6 +35,8 @@ impl Violation {
     pub(crate) const SYNTAX: &str = "syntax";
     /// No offered tool has the call's name.
     pub(crate) const NAME: &str = "name";
+    /// A regenerated call lost an argument that held the draft back.
+    pub(crate) const GUARD: &str = "guard";
 
     pub(crate) fn new(pointer: Pointer, keyword: &'static str, rule: impl Into<String>) -> Self {
         Self { pointer, keyword, rule: rule.into() }
@@ -61,11 +64,18 @@ pub(crate) fn listing(items: impl IntoIterator<Item = impl ToString>) -> String 
 pub(super) struct Findings {
     seen: HashSet<(Pointer, &'static str)>,
     pub(super) violations: Vec<Violation>,
+    /// How often the validator would come back to a value that it has seen, as counted while looking for invented keys.
+    revisits: usize,
 }
 
 impl Findings {
-    pub(super) fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.violations.len() >= MAX_VIOLATIONS
+    }
+
+    /// The validator remembers verdicts but not errors, so under a recursive union it lists them in exponential time.
+    pub(super) fn can_list_errors(&self) -> bool {
+        !self.is_full() && self.revisits <= MAX_REVISITS
     }
 
     pub(super) fn add(&mut self, pointer: Pointer, keyword: &'static str, rule: impl Into<String>) {
@@ -77,6 +87,7 @@ impl Findings {
     /// Adds the keys of `value`, at any depth, that stand in a closed object and are not known there.
     pub(super) fn add_invented_keys(&mut self, value: &Value, place: &Place, at: &Pointer) {
         let nests = |value: &Value| value.is_object() || value.is_array();
+        self.revisits = self.revisits.saturating_add(place.routes() - 1);
         match value {
             Value::Object(members) => {
                 let closed = place.is_closed();

@@ -69,6 +69,9 @@ fn refuses_unescaped_quotes_and_bare_words() {
 
 #[test]
 fn caps_nesting() {
+    let long_key = "k".repeat(5000);
+    assert!(Node::parse(&format!(r#"{{"{long_key}": 1, "a": []}}"#)).is_ok());
+    assert_eq!(Node::parse(&format!(r#"{{"{long_key}": []}}"#)), Err(SyntaxError::TooDeep));
     assert_eq!(Node::parse(&"[".repeat(100_000)), Err(SyntaxError::TooDeep));
     assert_eq!(lenient::read(&"{a:(".repeat(100_000)), Err(SyntaxError::TooDeep));
 }

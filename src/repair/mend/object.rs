@@ -39,7 +39,9 @@ impl Mender<'_> {
             }
             let (inner, site) = (place.key(key), site.member(key, destination));
             // In a map, where the model chooses the keys, a null is more likely an order to remove that entry.
-            let absent = place.knows(key) && !place.requires(key) && value::means_absent(value, &inner);
+            let is_optional = place.knows(key) && !place.requires(key);
+            let is_bare_flag = value.as_str() == Some("") && guard::is_guard_name(key);
+            let absent = is_optional && !is_bare_flag && value::means_absent(value, &inner);
             if absent {
                 self.record(EditKind::DropEmpty, site.pointer);
             } else {
@@ -94,7 +96,7 @@ impl Mender<'_> {
         let topics = self.topics(site);
         let wishes: Vec<_> = (members.iter().enumerate())
             .filter(|(_, (key, value))| !place.knows(key) && !self.is_echo(key, value, site))
-            .filter_map(|(index, (key, value))| Some((index, only(candidates(key, value, place, &topics))?)))
+            .filter_map(|(index, (key, value))| Some((index, meant(key, value, place, &topics)?)))
             .collect();
         let mut repeats = Vec::new();
         for &(index, target) in &wishes {
@@ -117,27 +119,30 @@ impl Mender<'_> {
     /// Drops unknown keys that hold nothing, or only the tool's name.
     fn drop_fillers(&mut self, members: &mut Members, place: &Place, site: &Site) {
         let topics = self.topics(site);
-        let destructive = self.call.is_some_and(|(tool, _)| guard::is_destructive(tool));
+        let destructive = self.call.is_some_and(|(tool, _)| guard::harm_of(tool).is_some());
+        let mut absent = place.known_keys();
+        for (key, _) in members.iter() {
+            absent.swap_remove(key.as_str());
+        }
+        let says_nothing = |key: &str, value: &Node| match value {
+            // It may be meant for a key that null would clear.
+            Node::Null => !absent.iter().any(|name| value::null_is_an_answer(&place.key(name))),
+            // It may be the value of a key that it resembles, and a flag needs no value.
+            Node::String(text) if text.is_empty() => {
+                !guard::is_guard_name(key) && !nearest(key, value, place, &topics).iter().any(|it| absent.contains(it))
+            }
+            // `only: []` selects nothing, and without it everything may go.
+            Node::Array(items) => items.is_empty() && !destructive,
+            Node::Object(inner) => inner.is_empty() && !destructive,
+            _ => false,
+        };
         members.retain(|(key, value)| {
-            let is_filler = || match value {
-                Node::Null => true,
-                // An empty string under a name like a real key's may be that key's value, and a flag needs no value.
-                Node::String(text) => {
-                    text.is_empty() && candidates(key, value, place, &topics).is_empty() && !guard::is_guard_name(key)
-                }
-                // `only: []` selects nothing, and without it everything may go.
-                Node::Array(items) => items.is_empty() && !destructive,
-                Node::Object(inner) => inner.is_empty() && !destructive,
-                _ => false,
-            };
-            let kind = match () {
-                () if place.knows(key) => return true,
-                () if self.is_echo(key, value, site) => EditKind::DropEcho,
-                () if is_filler() => EditKind::DropEmpty,
-                () => return true,
-            };
-            self.record(kind, site.pointer.key(key));
-            false
+            let is_echo = self.is_echo(key, value, site);
+            let keep = place.knows(key) || !(is_echo || says_nothing(key, value));
+            if !keep {
+                self.record(if is_echo { EditKind::DropEcho } else { EditKind::DropEmpty }, site.pointer.key(key));
+            }
+            keep
         });
     }
 }
@@ -148,25 +153,23 @@ fn needs_other_keys(members: &Members, place: &Place) -> bool {
     place.is_closed() || place.known_keys().into_iter().any(lacks)
 }
 
-/// The known keys that are nearest to `key`. Those already present count too: they make a match doubtful.
-fn candidates<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String]) -> Vec<&'a str> {
+/// The known keys that are most like `key`. Even one that is present, or too loosely alike to be chosen, is a rival.
+fn nearest<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String]) -> Vec<&'a str> {
     let Some(unknown) = Unknown::new(key, value, topics) else { return Vec::new() };
-    let closed = place.is_closed();
-    let invites_keys = place.keyword("additionalProperties").any(|schema| *schema != false);
-    let farthest = if invites_keys { Likeness::Spelling } else { Likeness::Meaning };
-    let alike = |name, required| unknown.likeness(&Known { name, required }).filter(|it| *it <= farthest);
+    let rate = |name| Some((unknown.likeness(&Known { name, required: true })?, name));
+    let rated: Vec<_> = place.known_keys().into_iter().filter_map(rate).collect();
+    let best = rated.iter().map(|(likeness, _)| *likeness).min();
+    rated.into_iter().filter(|(likeness, _)| Some(*likeness) == best).map(|(_, name)| name).collect()
+}
 
-    // Any key that could be meant is a rival, even one that is too loosely alike to be chosen itself.
-    let rivals: Vec<_> = place.known_keys().into_iter().filter_map(|name| Some((alike(name, true)?, name))).collect();
-    let nearest = rivals.iter().map(|(likeness, _)| *likeness).min();
-    let mut names: Vec<_> = rivals.into_iter().filter(|(it, _)| Some(*it) == nearest).map(|(_, name)| name).collect();
-    if let [name] = names[..] {
-        let required = place.requires(name);
-        if !(closed || required) || alike(name, required).is_none() {
-            names.clear();
-        }
-    }
-    names
+/// The one known key that `key` means.
+fn meant<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String]) -> Option<&'a str> {
+    let name = only(nearest(key, value, place, topics))?;
+    let required = place.requires(name);
+    let likeness = Unknown::new(key, value, topics)?.likeness(&Known { name, required })?;
+    // Where the schema asks for keys of the model's choosing, `host_name` may be just that.
+    let invites_keys = place.keyword("additionalProperties").any(|schema| *schema != false);
+    (place.is_closed() || (required && (!invites_keys || likeness == Likeness::Spelling))).then_some(name)
 }
 
 /// `place` with only the branches of its unions that these members can have meant, as told by a tag such as `kind`.

@@ -10,7 +10,8 @@ use crate::repair::{EditKind, only};
 use crate::schema::{ASSERTED_FORMATS, Place, Types};
 
 /// Keys that hold a whole document.
-const DOCUMENTS: WordList = WordList("content text body data payload");
+const DOCUMENTS: WordList = WordList("content text body data payload filecontent filetext requestbody");
+const PATHS: WordList = WordList("path file filename filepath");
 const JSON_FILES: WordList =
     WordList("json jsonc json5 geojson ipynb webmanifest babelrc eslintrc prettierrc swcrc jshintrc");
 /// Lists whose items are phrases, so that a space does not part two of them.
@@ -37,8 +38,7 @@ impl Destination {
             if WordList("url uri endpoint").occurs_in(key) {
                 Some(Self::Http)
             } else {
-                let is_path = WordList("path file filename filepath").occurs_in(key);
-                (is_path && JSON_FILES.has(&extension.to_ascii_lowercase())).then_some(Self::JsonFile)
+                (PATHS.occurs_in(key) && JSON_FILES.has(&extension.to_ascii_lowercase())).then_some(Self::JsonFile)
             }
         });
         found.unwrap_or_default()
@@ -72,13 +72,16 @@ pub(super) fn means_absent(node: &Node, place: &Place) -> bool {
         let only_formatted = place.branches(Types::STRING).all(|branch| branch.keyword("format").any(has_format));
         return node.as_str() == Some("") && only_formatted;
     }
-    // Where null is allowed it may differ from absence: it clears a field that absence would keep.
-    let null_differs = place.types().contains(Types::NULL) && !place.keyword("default").any(Value::is_null);
     match node {
         Node::Null => true,
-        Node::String(text) => !null_differs && (text.is_empty() || spells_null(text, place)),
+        Node::String(text) => !null_is_an_answer(place) && (text.is_empty() || spells_null(text, place)),
         _ => false,
     }
+}
+
+/// Whether null may differ from absence here: it clears a field that absence would keep.
+pub(super) fn null_is_an_answer(place: &Place) -> bool {
+    place.types().contains(Types::NULL) && !place.keyword("default").any(Value::is_null)
 }
 
 /// In lower case, or among other words, `none` is an answer: no limit, no compression.
@@ -166,10 +169,13 @@ fn member_spelt<'a>(text: &str, place: &Place<'a>, site: &Site) -> Option<&'a st
 }
 
 fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
-    let is_document = stems(site.key).last().is_some_and(|word| DOCUMENTS.has(word));
+    let is_document = DOCUMENTS.has(&stems(site.key).concat());
     let takes_text = place.types().without(place.listed_types()).contains(Types::STRING);
     let takes_json = takes_text && wants_json(place, site, is_document);
-    if let Some(inner) = wrapper::around_value(node, site, takes_json || (takes_text && is_document)) {
+    // In a list of objects that have a key `value` or `items`, the object is the one item.
+    let item = place.item(0);
+    let is_item = matches!(node, Node::Object(members) if members.iter().all(|(key, _)| item.knows(key)));
+    if let Some(inner) = wrapper::around_value(node, site, is_item || takes_json || (takes_text && is_document)) {
         return Some((EditKind::Unwrap, inner.clone()));
     }
     match node {
@@ -188,7 +194,7 @@ fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, 
 fn wants_json(place: &Place, site: &Site, is_document: bool) -> bool {
     let hints = place.keyword("description").chain(place.keyword("contentMediaType")).filter_map(Value::as_str);
     let says_json = hints.chain([site.key]).any(|hint| WordList("json").occurs_in(hint));
-    let is_path = WordList("path file filename filepath").occurs_in(site.key) && !is_document;
+    let is_path = PATHS.occurs_in(site.key) && !is_document;
     !site.is_item && !is_path && (says_json || (is_document && site.destination != Destination::Unknown))
 }
 
@@ -202,7 +208,7 @@ fn is_one_item(node: &Node, place: &Place, site: &Site) -> bool {
     let whole = match node {
         Node::String(text) => item.members().any(|member| member == text) || is_one_string(text, place, site),
         Node::Object(members) => !members.iter().all(|(key, _)| key.parse::<usize>().is_ok()),
-        // Under a plural key, such as `seats`, a number may be a count.
+        // Where words are listed, as in `guests`, a number is more likely how many there are.
         Node::Number(_) => {
             item.types().intersects(Types::NUMBER) || stems(site.key).last().is_some_and(|it| it == "id")
         }

@@ -17,19 +17,24 @@ const ENVELOPES: WordList = WordList(
 const LONE_ENVELOPES: WordList = WordList("function toolcall data payload request body options fields object json");
 const TOOL_NAME_KEYS: WordList =
     WordList("name function functionname tool toolname action method recipient recipientname type");
-const SCHEMA_KEYWORDS: WordList = WordList("type description title enum format default required minimum maximum items");
+const SCHEMA_KEYWORDS: WordList = WordList("type description title enum format default required minimum maximum");
 
-/// The value inside `{"type": "string", "value": ...}`, or inside a repeat of its own key.
+/// The value inside `{"type": "string", "value": ...}`, `{"items": [...]}` or a repeat of its own key.
 ///
 /// Where the object `may_be_data`, only a `type` proves that it is a wrapper.
 pub(super) fn around_value<'n>(node: &'n Node, site: &Site, may_be_data: bool) -> Option<&'n Node> {
     let Node::Object(members) = node else { return None };
+    if let [(key, list @ Node::Array(_))] = members.as_slice()
+        && !may_be_data
+        && matches!(key.as_str(), "item" | "items" | "values")
+    {
+        return Some(list);
+    }
     let (key, inner) = only(members.iter().filter(|(key, _)| !SCHEMA_KEYWORDS.has(key)))?;
     let is_wrapper = if describes_a_value(node) {
         key == "value"
     } else {
-        let holds_list = matches!(inner, Node::Array(_)) && matches!(key.as_str(), "item" | "values");
-        !may_be_data && members.len() == 1 && (key == "value" || holds_list || fold(key) == fold(site.key))
+        !may_be_data && members.len() == 1 && (key == "value" || fold(key) == fold(site.key))
     };
     is_wrapper.then_some(inner)
 }

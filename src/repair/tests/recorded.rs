@@ -1,4 +1,4 @@
-//! Replays the recorded replies that lie beside the repository, where they do.
+//! Replays the recorded replies and real schemas that lie beside the repository, where they do.
 
 use std::path::Path;
 
@@ -7,7 +7,12 @@ use serde_json::{Value, json};
 use super::toolset;
 use crate::chat::Call;
 use crate::json::{Fields, Node, Raw};
-use crate::repair::{Mode, Verdict, review, weakened};
+use crate::repair::{Edit, EditKind, Mode, Verdict, review, weakened};
+
+fn collected(file: &str) -> Option<String> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(file);
+    std::fs::read_to_string(&path).inspect_err(|_| eprintln!("skipped: {} does not exist", path.display())).ok()
+}
 
 /// Compact, with sorted keys, and with each number's own digits.
 fn canonical(arguments: &str) -> String {
@@ -36,11 +41,7 @@ fn expected_calls(line: &str) -> Vec<Call> {
 
 #[test]
 fn recorded_tool_calls_get_their_labelled_outcome() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/replies/cases.jsonl");
-    let Ok(lines) = std::fs::read_to_string(&path) else {
-        eprintln!("skipped: {} does not exist", path.display());
-        return;
-    };
+    let Some(lines) = collected("replies/cases.jsonl") else { return };
     let mut replayed = 0;
     for line in lines.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
@@ -68,4 +69,24 @@ fn recorded_tool_calls_get_their_labelled_outcome() {
         replayed += 1;
     }
     assert!(replayed > 0);
+}
+
+/// A misspelt name sends valid arguments through every rule, and none may touch them.
+#[test]
+fn no_rule_changes_valid_arguments_of_real_schemas() {
+    for set in ["real-tools", "maskbench", "test-suite"] {
+        let Some(lines) = collected(&format!("schemas/{set}.jsonl")) else { return };
+        for line in lines.lines() {
+            let group: Value = serde_json::from_str(line).unwrap();
+            let tools = toolset([("call", group["schema"].clone())]);
+            for test in group["tests"].as_array().unwrap().iter().filter(|test| test["valid"] == true) {
+                let call = Call::new("call", test["data"].to_string());
+                if review(&call, &tools, Mode::Repair) == Verdict::Valid {
+                    let verdict = review(&Call::new("Call", &call.arguments), &tools, Mode::Repair);
+                    let edits = vec![Edit::at_root(EditKind::ToolName)];
+                    assert_eq!(verdict, Verdict::Repaired { calls: vec![call], edits }, "{}", group["id"]);
+                }
+            }
+        }
+    }
 }

@@ -65,10 +65,10 @@ pub(super) fn allow_null(mut schema: Map<String, Value>) -> Map<String, Value> {
         let union = ("anyOf".to_owned(), json!([schema, {"type": "null"}]));
         return annotations.into_iter().flatten().chain([union]).collect();
     }
-    for (keyword, null) in [("type", json!("null")), ("enum", Value::Null)] {
+    for (keyword, member) in [("type", json!("null")), ("enum", Value::Null)] {
         match schema.get_mut(keyword) {
-            Some(Value::Array(members)) if !members.contains(&null) => members.push(null),
-            Some(only @ Value::String(_)) if *only != null => *only = json!([only.take(), null]),
+            Some(Value::Array(members)) if !members.contains(&member) => members.push(member),
+            Some(only @ Value::String(_)) if *only != member => *only = json!([only.take(), member]),
             _ => {}
         }
     }
