@@ -8,6 +8,7 @@
 //! It allows every value that the schema allows. Where it allows more, a [`Loosening`] says so.
 
 mod algebra;
+mod ambiguity;
 mod automaton;
 mod decimal;
 mod finish;
@@ -88,6 +89,7 @@ impl<'a> Normal<'a> {
     pub(crate) fn new(schema: &'a Schema) -> Result<Self, SchemaError> {
         let mut normal = finish::unfold(schema);
         prune::prune(&mut normal)?;
+        ambiguity::limit(&mut normal);
         Ok(normal)
     }
 
@@ -125,12 +127,14 @@ impl<'a> Normal<'a> {
 
     /// All that was left out: in reading the schema, in this pass, and by the writer that made `omissions`.
     pub(crate) fn loosenings(&self, omissions: &[Omission]) -> Vec<Loosening> {
-        let located = omissions.iter().map(|omission| {
-            let site = self.holder(omission.node, omission.keywords, &["allOf", "anyOf", "oneOf", "then", "else"]);
-            let keyword = omission.keywords.first().copied().unwrap_or_default();
-            Note { site: site.unwrap_or(Site { schema: self.source(omission.node), keyword }), reason: omission.reason }
-        });
+        let located = omissions.iter().map(|omission| self.locate(*omission));
         loosening::report(self.schema.resolved(), &self.notes.iter().copied().chain(located).collect::<Vec<_>>())
+    }
+
+    fn locate(&self, Omission { node, keywords, reason }: Omission) -> Note<'a> {
+        let site = self.holder(node, keywords, &["allOf", "anyOf", "oneOf", "then", "else"]);
+        let keyword = keywords.first().copied().unwrap_or_default();
+        Note { site: site.unwrap_or(Site { schema: self.source(node), keyword }), reason }
     }
 
     fn source(&self, id: NodeId) -> &'a Value {

@@ -12,7 +12,7 @@ use crate::schema::normal::{Bound, Decimal, Number};
 /// How far a run of digits may go on once the bounds have nothing more to say about it.
 const MAX_FREE_DIGITS: u64 = 24;
 /// The powers of ten whose every number is a finite float.
-const EXPONENTS: (i32, i32) = (-324, 307);
+const EXPONENTS: (i32, i32) = (-323, 307);
 /// Programs write plain digits for the numbers with these powers of ten.
 const PLAIN_EXPONENTS: std::ops::Range<i32> = -4..16;
 

@@ -141,7 +141,7 @@ fn trim_object(object: &mut Object, or_never: impl Fn(&mut NodeId)) {
 }
 
 /// The same union in fewer shapes.
-fn merged(shapes: Vec<Shape>) -> Vec<Shape> {
+pub(super) fn merged(shapes: Vec<Shape>) -> Vec<Shape> {
     let mut union: Vec<Shape> = Vec::new();
     for shape in shapes {
         if !union.iter_mut().take(MAX_SHAPES).any(|known| absorb(known, &shape)) {

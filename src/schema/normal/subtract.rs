@@ -133,10 +133,15 @@ impl Algebra<'_> {
     /// Whether `b` takes every unlisted key of `a` with every value that it may have.
     fn takes_all_other_keys(&mut self, b: &Object, a: &Object) -> bool {
         a.others.iter().all(|ours| {
-            b.others.iter().any(|theirs| {
-                ours.keys.minus(&theirs.keys).is_some_and(|left| left.iter().all(Text::is_empty))
-                    && self.difference(ours.value, theirs.value).is_none()
-            })
+            let mut left = vec![ours.keys.clone()];
+            for theirs in &b.others {
+                if self.difference(ours.value, theirs.value).is_none() {
+                    self.spend(left.iter().map(Text::weight).sum::<usize>() + theirs.keys.weight());
+                    let without = |keys: &Text| keys.minus(&theirs.keys).unwrap_or_else(|| vec![keys.clone()]);
+                    left = left.iter().flat_map(without).filter(|keys| !keys.is_empty()).collect();
+                }
+            }
+            left.is_empty()
         })
     }
 
