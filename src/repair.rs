@@ -71,7 +71,8 @@ pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> Verdict {
     if violations.is_empty() {
         return Verdict::Valid;
     }
-    let meant = named.or_else(|| name::resolve(&call.name, tools));
+    let meant =
+        named.or_else(|| name::resolve(&call.name, tools)).or_else(|| name::inside(&call.name, &as_written()?, tools));
     let Some(tool) = meant.filter(|_| mode == Mode::Repair) else { return fault(meant, as_written(), violations) };
 
     let syntax::Reading { mut values, mut edits } = match syntax::arguments(&call.arguments) {

@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 use jsonschema::Validator;
 use serde_json::Value;
 
-pub(crate) use document::{Document, Ignored, Target};
+pub(crate) use document::Document;
 pub(crate) use place::Place;
 pub(crate) use types::Types;
 pub(crate) use validator::ASSERTED_FORMATS;

@@ -56,7 +56,7 @@ const SYNONYMS: [WordList; 11] = [
 /// Looser names, which are trusted only when the key that they would fill is required.
 const SYNONYMS_IF_REQUIRED: [WordList; 10] = [
     WordList("path filepath file filename targetfile"),
-    WordList("content text body filecontent filetext"),
+    WordList("content text body data filecontent filetext"),
     WordList("message text content body"),
     WordList("query pattern regex search searchterm searchtext searchstring keyword"),
     WordList("oldstring oldtext oldcontent old find search searchtext original"),
@@ -163,6 +163,7 @@ impl<'a> Unknown<'a> {
         match (self.stems.as_slice(), theirs) {
             ([topic, ours @ ..], _) if ours == theirs && is_topic(topic) => true,
             (ours, [topic, rest @ ..]) if ours == rest && is_topic(topic) => true,
+            ([id], _) if id == "id" && theirs.iter().all(is_topic) => known.required && looks_like_id,
             ([ours @ .., last], _) if ours == theirs => match last.as_str() {
                 "name" => known.required,
                 "id" | "number" => known.required && looks_like_id && ours.iter().all(is_topic),

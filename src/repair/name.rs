@@ -6,11 +6,15 @@
 use super::only;
 use super::words::{WordList, fold, unquote, words};
 use crate::chat::{Tool, Toolset};
+use crate::json::Node;
 
 const MAX_NAME_BYTES: usize = 256;
 
 /// What chat templates put before any tool's name.
 const TEMPLATE_PREFIXES: [&str; 7] = ["functions", "function", "tools", "tool", "default_api", "to=functions", "call"];
+
+/// Names that say only that something is called.
+const PLACEHOLDERS: WordList = WordList("tool tools toolcall function functions functioncall call assistant");
 
 /// A namespace with one of these promises that nothing real will happen.
 const MAKE_BELIEVE: WordList =
@@ -44,6 +48,14 @@ pub(super) fn resolve<'a>(written: &str, tools: &'a Toolset) -> Option<&'a Tool>
     let lost = prefix_before(&tool.name, bare).is_some_and(|prefix| may_be_lost(prefix, bare, tools));
     let added = prefix_before(bare, &tool.name).is_some_and(|prefix| may_be_added(prefix, tools));
     (lost || added).then_some(tool)
+}
+
+/// The tool that the arguments name, when the call itself is named only `tool_call` or the like.
+pub(super) fn inside<'a>(written: &str, arguments: &Node, tools: &'a Toolset) -> Option<&'a Tool> {
+    let written = fold(undecorated(written));
+    let is_envelope = ["arguments", "parameters"].iter().any(|key| arguments.get(key).is_some());
+    let named = arguments.get("name")?.as_str()?;
+    resolve(named, tools).filter(|_| is_envelope && (written.is_empty() || PLACEHOLDERS.has(&written)))
 }
 
 /// Whether `written` is the name of `tool`, as a model repeats it among the arguments.

@@ -97,10 +97,11 @@ impl Mender<'_> {
         Some(inner.into_iter().chain(outer).collect())
     }
 
-    /// Whether a member only repeats which tool is called.
+    /// Whether a member only repeats which tool is called, or that this is a call.
     pub(super) fn is_echo(&self, key: &str, value: &Node, site: &Site) -> bool {
         let (Some((tool, _)), Some(text), 0) = (self.call, value.as_str(), site.depth) else { return false };
-        (TOOL_NAME_KEYS.has(&fold(key)) && name::is_echo(text, tool)) || (key == "type" && text == "function")
+        (TOOL_NAME_KEYS.has(&fold(key)) && name::is_echo(text, tool))
+            || (key == "type" && matches!(text, "function" | "object"))
     }
 
     /// An envelope that names another tool may be a call to that one.

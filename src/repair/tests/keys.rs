@@ -27,6 +27,7 @@ fn renames_by_spelling_form_and_meaning() {
         ("id", "noteId"),
         ("note_id", "id"),
         ("note_id", "note"),
+        ("id", "note"),
         ("order", "order_id"),
     ];
     for (written, known) in pairs {
@@ -127,6 +128,7 @@ fn opens_envelopes() {
         .repairs(r#"{"id": "call_1", "name": "functions.read", "input": {"path": "a"}, "path": "a"}"#, wanted)
         .repairs(r#"{"path": {"path": "a"}}"#, wanted)
         .repairs(r#"{"path": "a", "kwargs": {}}"#, wanted)
+        .repairs(r#"{"type": "object", "path": "a"}"#, wanted)
         .refuses(r#"{"arguments": {"path": "a"}, "path": "b"}"#)
         .refuses(r#"{"arguments": {"path": "a"}, "params": {"path": "b"}}"#)
         .refuses(r#"{"name": "delete", "arguments": {"path": "a"}}"#)

@@ -61,3 +61,13 @@ fn an_unknown_name_lists_the_tools() {
     let Verdict::Faulty(fault) = review(&Call::new("c", "{}"), &tools, Mode::Repair) else { panic!() };
     assert_eq!((fault.tool, fault.violations[0].rule.as_str()), (None, "unknown tool; the tools are a, b"));
 }
+
+#[test]
+fn only_a_placeholder_gives_way_to_the_name_in_an_envelope() {
+    let tools = toolset([("read", super::parameters("path"))]);
+    let verdict =
+        |name| review(&Call::new(name, r#"{"name": "read", "arguments": {"path": "a"}}"#), &tools, Mode::Repair);
+    let wanted = [Call::new("read", r#"{"path":"a"}"#)];
+    assert!(matches!(verdict("tool_call"), Verdict::Repaired { calls, .. } if calls == wanted));
+    assert!(matches!(verdict("describe_tool"), Verdict::Faulty(_)));
+}

@@ -21,7 +21,7 @@ fn canonical(arguments: &str) -> String {
             Node::Array(items) => items.iter_mut().for_each(sort),
             Node::Object(members) => {
                 members.sort_by(|a, b| a.0.cmp(&b.0));
-                members.iter_mut().for_each(|(_, value)| sort(value));
+                members.iter_mut().map(|(_, value)| value).for_each(sort);
             }
             _ => {}
         }
