@@ -3,7 +3,7 @@
 mod draft;
 mod gbnf;
 mod prepared;
-mod subschemas;
+pub(crate) mod subschemas;
 mod subset;
 pub(crate) mod survey;
 mod target;

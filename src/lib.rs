@@ -5,6 +5,7 @@ mod chat;
 pub mod cli;
 mod compile;
 mod dialect;
+mod encoding;
 mod engine;
 mod framing;
 mod grammar;

@@ -80,6 +80,11 @@ impl Client {
         })
     }
 
+    /// Sends to the request's own URL. The error does not name it, since its query may hold a key.
+    pub(crate) async fn exchange(&self, request: Request<Body>) -> Result<Response<Incoming>, String> {
+        self.0.request(request).await.map_err(|error| root_cause(&error))
+    }
+
     /// A request of our own making, with a JSON `body` if it is a `POST`. The reply is never compressed.
     pub(crate) async fn ask(
         &self,
@@ -123,6 +128,6 @@ pub(crate) fn broken_off(address: &Address, error: &(dyn std::error::Error + 'st
 }
 
 /// hyper's own messages say only in which phase an error came.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -1,6 +1,5 @@
 //! Reads the file that `compile` and `check` are given, in whichever shape the user had at hand.
 
-mod encoding;
 mod shapes;
 #[cfg(test)]
 mod tests;
@@ -12,6 +11,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::encoding::{self, EncodingError};
 use crate::json::Pointer;
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -68,8 +68,8 @@ enum Cause {
     TooLarge,
     #[error("is empty")]
     Empty,
-    #[error("line {line}: not valid {encoding}; save the file as UTF-8")]
-    Encoding { encoding: &'static str, line: usize },
+    #[error(transparent)]
+    Encoding(#[from] EncodingError),
     #[error("not valid JSON: {0}")]
     Syntax(#[from] serde_json::Error),
     #[error("at {pointer}: {problem}")]

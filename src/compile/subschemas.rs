@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use crate::json::Pointer;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Holds {
+pub(crate) enum Holds {
     /// One schema, or a list of them.
     Schemas,
     /// An object whose values are schemas.
@@ -14,7 +14,7 @@ pub(super) enum Holds {
 }
 
 /// Definitions count as data: they matter only where a reference leads to them.
-pub(super) fn holds(keyword: &str) -> Holds {
+pub(crate) fn holds(keyword: &str) -> Holds {
     match keyword {
         "properties" | "patternProperties" | "dependentSchemas" => Holds::NamedSchemas,
         "additionalProperties"

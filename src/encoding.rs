@@ -1,13 +1,18 @@
 //! Bytes to text, for files that Windows editors and PowerShell's `>` have saved.
 
-use super::Cause;
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: not valid {encoding}; save the file as UTF-8")]
+pub(crate) struct EncodingError {
+    encoding: &'static str,
+    line: usize,
+}
 
 /// Decodes UTF-8 or UTF-16, with or without a byte order mark.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, Cause> {
-    // JSON starts with an ASCII character, so without a mark the place of the zero byte gives the order.
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, EncodingError> {
+    // JSON and YAML start with an ASCII character, so without a mark the place of the zero byte gives the order.
     let text = match bytes {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, ..] | [_, 0, 0, 0, ..] => {
-            return Err(Cause::Encoding { encoding: "UTF-8 or UTF-16", line: 1 });
+            return Err(EncodingError { encoding: "UTF-8 or UTF-16", line: 1 });
         }
         [0xFF, 0xFE, ..] | [_, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
         [0xFE, 0xFF, ..] | [0, ..] => utf16(bytes, u16::from_be_bytes)?,
@@ -16,7 +21,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String, Cause> {
     Ok(text.trim_start_matches('\u{FEFF}').to_owned())
 }
 
-fn utf8(bytes: &[u8]) -> Result<String, Cause> {
+fn utf8(bytes: &[u8]) -> Result<String, EncodingError> {
     match bytes.utf8_chunks().next() {
         Some(chunk) if !chunk.invalid().is_empty() => Err(broken_after(chunk.valid(), "UTF-8")),
         Some(chunk) => Ok(chunk.valid().to_owned()),
@@ -24,7 +29,7 @@ fn utf8(bytes: &[u8]) -> Result<String, Cause> {
     }
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Cause> {
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, EncodingError> {
     let (pairs, odd_byte) = bytes.as_chunks();
     let mut text = String::with_capacity(pairs.len());
     for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
@@ -33,6 +38,6 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Cause> {
     if odd_byte.is_empty() { Ok(text) } else { Err(broken_after(&text, "UTF-16")) }
 }
 
-fn broken_after(text: &str, encoding: &'static str) -> Cause {
-    Cause::Encoding { encoding, line: text.matches('\n').count() + 1 }
+fn broken_after(text: &str, encoding: &'static str) -> EncodingError {
+    EncodingError { encoding, line: text.matches('\n').count() + 1 }
 }
