@@ -1,0 +1,170 @@
+//! An HTTP service as tools, one for each operation of its OpenAPI document.
+//!
+//! This file does the I/O, and the modules under it are pure. `operation` turns the document into a schema and a route
+//! for each tool, `request` follows a route with a call's arguments, and `outcome` reads the response.
+
+mod api;
+mod body;
+mod bundle;
+mod document;
+mod media;
+mod names;
+mod operation;
+mod outcome;
+mod parameter;
+mod path;
+mod request;
+mod secrets;
+mod style;
+#[cfg(test)]
+mod tests;
+mod url;
+mod yaml;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::time::Duration;
+
+use http::{HeaderMap, Request, Response, StatusCode};
+use http_body_util::BodyExt;
+
+use api::Api;
+pub(crate) use operation::Operation;
+pub(crate) use outcome::Outcome;
+use outcome::Received;
+use url::{Url, UrlError};
+
+use crate::upstream::{self, Client};
+
+const MAX_DOCUMENT_BYTES: usize = 64 << 20;
+const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What the user says about a service. It holds credentials, and so has no `Debug`.
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    /// Replaces every `servers` entry. Its query, if any, goes with each request.
+    pub(crate) base_url: Option<String>,
+    pub(crate) headers: HeaderMap,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}: {cause}")]
+pub(crate) struct LoadError {
+    /// The file, or the URL without what may be secret.
+    origin: String,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("cannot be fetched: {0}")]
+    Fetch(String),
+    #[error("is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20)]
+    TooLarge,
+    #[error("the URL {0}")]
+    Source(UrlError),
+    #[error("the base URL {0}")]
+    BaseUrl(UrlError),
+    #[error(transparent)]
+    Document(#[from] document::DocumentError),
+    #[error("{0}; set a base URL")]
+    Server(url::ServerError),
+}
+
+pub(crate) struct Service {
+    api: Api,
+    client: Client,
+}
+
+impl Service {
+    /// `source` is a file or a URL. The strings are warnings. A document may name an HTTPS server whatever its own
+    /// URL is, so `client` wants root certificates.
+    pub(crate) async fn load(source: &str, options: Options, client: Client) -> Result<(Self, Vec<String>), LoadError> {
+        match read(source, options, &client).await {
+            Ok((api, warnings)) => Ok((Self { api, client }, warnings)),
+            Err(cause) => Err(LoadError { origin: url::for_display(source), cause }),
+        }
+    }
+
+    /// In the document's order.
+    pub(crate) fn operations(&self) -> &[Operation] {
+        self.api.operations()
+    }
+
+    /// `arguments` is the text of a valid JSON object. Reads at most `max_bytes` of the response.
+    pub(crate) async fn call(&self, operation: &str, arguments: &str, max_bytes: usize) -> Outcome {
+        let Some(operation) = self.api.operation(operation) else {
+            return Outcome::failure(format!("The service has no operation called {operation}."));
+        };
+        let request = match self.api.request(operation, arguments) {
+            Ok(request) => request,
+            Err(error) => return Outcome::failure(format!("The request was not sent: {error}.")),
+        };
+        match exchange(&self.client, request, max_bytes).await {
+            Ok(response) => self.api.outcome(operation, &response),
+            Err(error) => Outcome::failure(format!("The service gave no complete answer: {error}.")),
+        }
+    }
+}
+
+async fn read(source: &str, options: Options, client: &Client) -> Result<(Api, Vec<String>), Cause> {
+    let base = options.base_url.as_deref().map(Url::parse).transpose().map_err(Cause::BaseUrl)?;
+    let (location, bytes) = if source.contains("://") {
+        let location = Url::parse(source).map_err(Cause::Source)?;
+        let fetched = tokio::time::timeout(FETCH_TIMEOUT, fetch(&location, base.as_ref(), &options.headers, client));
+        let bytes = fetched.await.map_err(|_| Cause::Fetch(format!("no answer within {FETCH_TIMEOUT:?}")))??;
+        (Some(location), bytes)
+    } else {
+        let path = source.to_owned();
+        (None, blocking(move || read_file(&path)).await?)
+    };
+    blocking(move || Api::new(&bytes, location, base, options.headers)).await
+}
+
+async fn blocking<T: Send + 'static>(job: impl FnOnce() -> Result<T, Cause> + Send + 'static) -> Result<T, Cause> {
+    tokio::task::spawn_blocking(job).await.map_err(io::Error::from)?
+}
+
+fn read_file(path: &str) -> Result<Vec<u8>, Cause> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_DOCUMENT_BYTES { Err(Cause::TooLarge) } else { Ok(bytes) }
+}
+
+/// The headers are meant for the service, and its document may be kept anywhere. So they are sent only to the base
+/// URL's host or, if there is no base URL, to a host that asks for credentials.
+async fn fetch(location: &Url, base: Option<&Url>, headers: &HeaderMap, client: &Client) -> Result<Vec<u8>, Cause> {
+    let get = async |headers: HeaderMap| {
+        let request = Request::get(location.whole()).body(Vec::new());
+        let mut request = request.map_err(|_| Cause::Source(UrlError::Malformed))?;
+        *request.headers_mut() = request::with_defaults(headers, "application/json, application/yaml, */*;q=0.5");
+        exchange(client, request, MAX_DOCUMENT_BYTES).await.map_err(Cause::Fetch)
+    };
+    let is_service = base.is_some_and(|base| base.origin == location.origin);
+    let mut response = get(if is_service { headers.clone() } else { HeaderMap::new() }).await?;
+    let is_refused = matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+    if is_refused && base.is_none() && !headers.is_empty() {
+        response = get(headers.clone()).await?;
+    }
+    if !response.status().is_success() {
+        return Err(Cause::Fetch(outcome::status_line(&response)));
+    }
+    let Received { bytes, cut } = response.into_body();
+    if cut { Err(Cause::TooLarge) } else { Ok(bytes) }
+}
+
+async fn exchange(client: &Client, request: Request<Vec<u8>>, max_bytes: usize) -> Result<Response<Received>, String> {
+    let (head, mut body) = client.exchange(request.map(upstream::full)).await?.into_parts();
+    let mut received = Received { bytes: Vec::new(), cut: false };
+    while !received.cut
+        && let Some(frame) = body.frame().await
+    {
+        let data = frame.map_err(|error| upstream::root_cause(&error))?.into_data().unwrap_or_default();
+        let room = max_bytes - received.bytes.len();
+        received.cut = data.len() > room;
+        received.bytes.extend_from_slice(&data[..data.len().min(room)]);
+    }
+    Ok(Response::from_parts(head, received))
+}

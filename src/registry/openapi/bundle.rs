@@ -1,0 +1,273 @@
+//! Copies schemas out of a document, so that each tool's schema stands alone.
+//!
+//! In a large document nearly every schema leads to every other. A tool takes the nearest ones, up to a budget, and each
+//! is converted once for all tools. So a tool has a fixed greatest cost, and loading is linear in the document.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::rc::Rc;
+
+use serde_json::{Map, Value, json};
+
+use super::document::{Document, Unusable, flag, items};
+use super::names;
+use crate::compile::subschemas::{Holds, holds};
+use crate::schema;
+
+/// For the schemas that are written in an operation itself, or in one definition.
+const MAX_OWN_BYTES: usize = 256 << 10;
+const MAX_EXAMPLE_BYTES: usize = 200;
+/// Schemas that describe one value together, through `$ref` and `allOf`.
+pub(super) const MAX_FAMILY: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(super) enum Direction {
+    Request,
+    Response,
+}
+
+impl Direction {
+    /// The keyword of a property that does not travel this way.
+    fn absence(self) -> &'static str {
+        match self {
+            Self::Request => "readOnly",
+            Self::Response => "writeOnly",
+        }
+    }
+
+    /// For all the definitions of one tool. A model reads its input schema on every turn.
+    fn budget(self) -> usize {
+        match self {
+            Self::Request => 16 << 10,
+            Self::Response => 4 << 10,
+        }
+    }
+}
+
+/// What the schemas copied so far weigh, and refer to.
+#[derive(Default)]
+pub(super) struct Tally<'a> {
+    bytes: usize,
+    references: Vec<&'a str>,
+}
+
+impl Tally<'_> {
+    pub(super) fn spend(&mut self, bytes: usize) -> Result<(), Unusable> {
+        self.bytes += bytes;
+        if self.bytes > MAX_OWN_BYTES { Err(Unusable::TooLarge) } else { Ok(()) }
+    }
+
+    pub(super) fn data(&mut self, value: &Value) -> Result<Value, Unusable> {
+        self.spend(weight(value, MAX_OWN_BYTES)).map(|()| value.clone())
+    }
+}
+
+/// About the bytes of `value` as JSON. Counting stops soon after `limit`.
+fn weight(value: &Value, limit: usize) -> usize {
+    let mut total = 2;
+    let mut add = |key: &str, part: &Value| {
+        total += key.len() + 2 + weight(part, limit.saturating_sub(total));
+        (total <= limit).then_some(())
+    };
+    match value {
+        Value::String(text) => return text.len() + 2,
+        Value::Array(items) => items.iter().try_for_each(|item| add("", item)),
+        Value::Object(members) => members.iter().try_for_each(|(key, member)| add(key, member)),
+        _ => None,
+    };
+    total
+}
+
+type Definition<'a> = Rc<Result<(Value, Tally<'a>), Unusable>>;
+
+pub(super) struct Bundler<'a> {
+    document: &'a Document,
+    direction: Direction,
+    /// By the text of the `$ref`.
+    definitions: HashMap<&'a str, Definition<'a>>,
+    names: HashMap<&'a str, String>,
+    taken_names: HashSet<String>,
+}
+
+impl<'a> Bundler<'a> {
+    pub(super) fn new(document: &'a Document, direction: Direction) -> Self {
+        Self { document, direction, definitions: HashMap::new(), names: HashMap::new(), taken_names: HashSet::new() }
+    }
+
+    /// `schema` and all that it includes by `$ref` and `allOf`.
+    pub(super) fn family(&self, schema: &'a Value) -> Vec<&'a Value> {
+        let mut family = vec![schema];
+        let mut next = 0;
+        while let Some(&member) = family.get(next) {
+            let target = member["$ref"].as_str().and_then(|reference| self.document.resolve(reference).ok());
+            let room = MAX_FAMILY - family.len();
+            family.extend(target.into_iter().chain(items(&member["allOf"])).take(room));
+            next += 1;
+        }
+        family
+    }
+
+    /// Whether one of `family` has `name` as a property that does not travel in this direction.
+    pub(super) fn omits(&self, family: &[&'a Value], name: &str) -> bool {
+        let declarations = family.iter().filter_map(|member| member["properties"].get(name));
+        declarations.flat_map(|it| self.family(it)).any(|it| flag(&it[self.direction.absence()]) == Some(true))
+    }
+
+    /// A copy of `schema` whose references lead to the `$defs` that [`Self::finish`] adds.
+    pub(super) fn copy(&mut self, schema: &'a Value, tally: &mut Tally<'a>) -> Result<Value, Unusable> {
+        self.copy_within(schema, &self.family(schema), tally)
+    }
+
+    fn copy_within(
+        &mut self,
+        schema: &'a Value,
+        family: &[&'a Value],
+        tally: &mut Tally<'a>,
+    ) -> Result<Value, Unusable> {
+        let Some(keywords) = schema.as_object() else {
+            return if schema.is_null() { Ok(json!({})) } else { tally.data(schema) };
+        };
+        let mut copy = Map::new();
+        for (keyword, value) in keywords {
+            tally.spend(keyword.len() + 4)?;
+            if let Some(value) = self.keyword(keyword, value, family, tally)? {
+                // The discriminator picks the branch, so the branches themselves may overlap.
+                let is_tagged = keyword == "oneOf" && keywords.contains_key("discriminator");
+                let keyword = if is_tagged && !keywords.contains_key("anyOf") { "anyOf" } else { keyword };
+                copy.insert(keyword.to_owned(), value);
+            }
+        }
+        Ok(copy.into())
+    }
+
+    fn keyword(
+        &mut self,
+        keyword: &str,
+        value: &'a Value,
+        family: &[&'a Value],
+        tally: &mut Tally<'a>,
+    ) -> Result<Option<Value>, Unusable> {
+        Ok(Some(match (keyword, holds(keyword), value) {
+            ("$ref", _, Value::String(reference)) => {
+                tally.spend(reference.len())?;
+                tally.references.push(reference);
+                format!("#/$defs/{}", self.name(reference)).into()
+            }
+            ("required", _, Value::Array(names)) => {
+                tally.spend(weight(value, MAX_OWN_BYTES))?;
+                names.iter().filter(|name| !self.omits(family, name.as_str().unwrap_or_default())).cloned().collect()
+            }
+            ("allOf", _, Value::Array(parts)) => {
+                parts.iter().map(|part| self.copy_within(part, family, tally)).collect::<Result<_, _>>()?
+            }
+            (_, Holds::NamedSchemas, Value::Object(members)) => {
+                let mut copy = Map::new();
+                for (name, member) in members {
+                    tally.spend(name.len() + 4)?;
+                    if keyword != "properties" || !self.omits(family, name) {
+                        copy.insert(name.clone(), self.copy(member, tally)?);
+                    }
+                }
+                copy.into()
+            }
+            (_, Holds::Schemas, Value::Array(list)) => {
+                list.iter().map(|item| self.copy(item, tally)).collect::<Result<_, _>>()?
+            }
+            (_, Holds::Schemas, Value::Object(_)) => self.copy(value, tally)?,
+            ("nullable", ..) => (flag(value) == Some(true)).into(),
+            ("example" | "examples", ..) if weight(value, MAX_EXAMPLE_BYTES) > MAX_EXAMPLE_BYTES => return Ok(None),
+            ("discriminator" | "xml" | "externalDocs" | "definitions" | "id" | "readOnly" | "writeOnly", ..)
+            | ("properties", _, Value::Null) => return Ok(None),
+            _ if keyword.starts_with('$') || keyword.starts_with("x-") => return Ok(None),
+            _ => tally.data(value)?,
+        }))
+    }
+
+    fn name(&mut self, reference: &'a str) -> &str {
+        self.names.entry(reference).or_insert_with(|| {
+            let last = names::argument(reference.rsplit('/').next().unwrap_or_default());
+            let mut name = last.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            while !self.taken_names.insert(name.clone()) {
+                name = format!("{name}_{}", self.taken_names.len());
+            }
+            name
+        })
+    }
+
+    fn definition(&mut self, reference: &'a str) -> Definition<'a> {
+        if let Some(known) = self.definitions.get(reference) {
+            return known.clone();
+        }
+        let mut tally = Tally::default();
+        let copy = self.document.resolve(reference).and_then(|target| self.copy(target, &mut tally));
+        let definition = Rc::new(copy.map(|schema| (schema, tally)));
+        self.definitions.insert(reference, definition.clone());
+        definition
+    }
+
+    /// `root` with the definitions that it needs, as plain JSON Schema 2020-12, and whether some did not fit.
+    pub(super) fn finish(&mut self, mut root: Value, tally: Tally<'a>) -> Result<(Value, bool), Unusable> {
+        let (mut budget, mut is_shallow) = (self.direction.budget(), false);
+        let mut pending = VecDeque::from(tally.references);
+        let mut defs = Map::new();
+        while let Some(reference) = pending.pop_front() {
+            let name = self.name(reference).to_owned();
+            if defs.contains_key(&name) {
+                continue;
+            }
+            let schema = match &*self.definition(reference) {
+                Ok((schema, tally)) if tally.bytes <= budget => {
+                    budget -= tally.bytes;
+                    pending.extend(&tally.references);
+                    schema.clone()
+                }
+                Ok(_) | Err(Unusable::TooLarge) => {
+                    is_shallow = true;
+                    outline(self.document.resolve(reference)?)
+                }
+                Err(reason) => return Err(reason.clone()),
+            };
+            defs.insert(name, schema);
+        }
+        if is_shallow {
+            defs.values_mut().chain([&mut root]).for_each(drop_negations);
+        }
+        if let Some(root) = root.as_object_mut() {
+            root.insert("$defs".to_owned(), defs.into());
+        }
+        Ok((schema::Document::new(&root)?.root().clone(), is_shallow))
+    }
+}
+
+/// Stands in for a definition that does not fit, and allows all that it does.
+fn outline(schema: &Value) -> Value {
+    let is_plain = |name: &&str| ["string", "number", "integer", "boolean", "array", "object"].contains(name);
+    let mut outline = match schema["type"].as_str().filter(is_plain) {
+        Some(name) => json!({"type": name, "nullable": flag(&schema["nullable"]) == Some(true)}),
+        None => json!({}),
+    };
+    if outline["type"] == "object" || outline["type"].is_null() {
+        outline["additionalProperties"] = true.into();
+    }
+    outline
+}
+
+/// Under `oneOf`, `not` and `if`, an outline that allows more would make the whole allow less.
+fn drop_negations(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.retain(|keyword, _| !matches!(keyword.as_str(), "not" | "maxContains"));
+    if keywords.shift_remove("if").is_some() {
+        let branches = ["then", "else"].map(|keyword| keywords.shift_remove(keyword).unwrap_or(json!({})));
+        keywords.entry("anyOf").or_insert(branches.into());
+    }
+    if let Some(branches) = keywords.shift_remove("oneOf") {
+        keywords.entry("anyOf").or_insert(branches);
+    }
+    for (keyword, value) in keywords {
+        match (holds(keyword), value) {
+            (Holds::NamedSchemas, Value::Object(members)) => members.values_mut().for_each(drop_negations),
+            (Holds::Schemas, Value::Array(list)) => list.iter_mut().for_each(drop_negations),
+            (Holds::Schemas, only) => drop_negations(only),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! An OpenAPI document as a JSON tree, and the references inside it.
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::url::ServerError;
+use super::yaml;
+use crate::encoding::{self, EncodingError};
+use crate::schema::SchemaError;
+
+/// References in a row, each leading straight to the next.
+const MAX_HOPS: usize = 16;
+
+/// Why a whole document cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum DocumentError {
+    #[error(transparent)]
+    Encoding(#[from] EncodingError),
+    #[error("is empty")]
+    Empty,
+    #[error("is a web page, not an OpenAPI document; look for the openapi.json or openapi.yaml that the page shows")]
+    Page,
+    #[error("not valid JSON: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("not valid YAML: {0}")]
+    Yaml(String),
+    #[error(
+        "is Swagger 2.0, and only OpenAPI 3.0 and 3.1 are read; convert it first, for example with swagger2openapi"
+    )]
+    Swagger,
+    #[error("is not an OpenAPI document: it has no `openapi` field")]
+    Unversioned,
+    #[error("is OpenAPI {0}, and only 3.0 and 3.1 are read")]
+    Version(String),
+    #[error("has no `paths`, and so no operation to offer")]
+    NoPaths,
+}
+
+/// Why one operation cannot become a tool.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Unusable {
+    #[error("the reference {0} leads to another file, which is not read; bundle the document into one file")]
+    External(String),
+    #[error("the reference {0} leads to nothing")]
+    Dangling(String),
+    #[error("its references go round in a circle, with nothing at the end")]
+    Circular,
+    #[error("its arguments are too many, or their schemas too large, for one tool")]
+    TooLarge,
+    #[error("{0}")]
+    Malformed(&'static str),
+    #[error("the parameter {name} has `{field}: {value}`, which OpenAPI 3 does not allow there")]
+    Parameter { name: String, field: &'static str, value: String },
+    #[error("it needs a body of type {0}, which a model cannot write")]
+    Media(String),
+    #[error("{0}; set a base URL")]
+    Server(#[from] ServerError),
+    #[error("its arguments have no valid schema: {0}")]
+    Schema(#[from] SchemaError),
+}
+
+pub(super) struct Document(Value);
+
+impl Document {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, DocumentError> {
+        let text = encoding::decode(bytes)?;
+        let root: Value = match text.trim_start().chars().next() {
+            None => return Err(DocumentError::Empty),
+            Some('<') => return Err(DocumentError::Page),
+            Some('{') => serde_json::from_str(&text)?,
+            Some(_) => yaml::parse(&text).map_err(DocumentError::Yaml)?,
+        };
+        // YAML reads `openapi: 3.1` as a number.
+        match text_of(&root["openapi"]) {
+            None if root.get("swagger").is_some() => Err(DocumentError::Swagger),
+            None => Err(DocumentError::Unversioned),
+            Some(version) if version.trim().split('.').next() != Some("3") => Err(DocumentError::Version(version)),
+            Some(_) if root["paths"].as_object().is_none_or(serde_json::Map::is_empty) => Err(DocumentError::NoPaths),
+            Some(_) => Ok(Self(root)),
+        }
+    }
+
+    pub(super) fn root(&self) -> &Value {
+        &self.0
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = (&str, &Value)> {
+        members(&self.0["paths"]).filter(|(path, _)| !path.starts_with("x-"))
+    }
+
+    /// What the text of a `$ref` points at.
+    pub(super) fn resolve(&self, reference: &str) -> Result<&Value, Unusable> {
+        let pointer =
+            reference.strip_prefix('#').ok_or_else(|| Unusable::External(super::url::for_display(reference)))?;
+        let decoded = || self.0.pointer(&percent_decode_str(pointer).decode_utf8_lossy());
+        self.0.pointer(pointer).or_else(decoded).ok_or_else(|| Unusable::Dangling(reference.to_owned()))
+    }
+
+    /// `value`, or what it stands for if it is a reference.
+    pub(super) fn follow<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, Unusable> {
+        for _ in 0..MAX_HOPS {
+            let Some(reference) = value["$ref"].as_str() else { return Ok(value) };
+            value = self.resolve(reference)?;
+        }
+        Err(Unusable::Circular)
+    }
+}
+
+/// None, unless `value` is an object.
+pub(super) fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    value.as_object().into_iter().flatten().map(|(key, member)| (key.as_str(), member))
+}
+
+/// None, unless `value` is an array.
+pub(super) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A field that is meant as text, even if it was left unquoted in YAML.
+pub(super) fn text_of(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// A boolean field. YAML 1.1 has more spellings of one than 1.2, which reads them as text.
+pub(super) fn flag(value: &Value) -> Option<bool> {
+    let spells =
+        |words: [&str; 3]| words.iter().any(|word| value.as_str().is_some_and(|it| it.eq_ignore_ascii_case(word)));
+    match value {
+        Value::Bool(flag) => Some(*flag),
+        _ if spells(["true", "yes", "on"]) => Some(true),
+        _ if spells(["false", "no", "off"]) => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,84 @@
+//! A service's response, as a tool's result.
+
+use http::Response;
+use http::header::{CONTENT_TYPE, HeaderName, LOCATION};
+use serde_json::{Value, json};
+
+use super::media::Media;
+use super::secrets::Configured;
+use super::url;
+
+/// As much of a body as was read.
+pub(super) struct Received {
+    pub(super) bytes: Vec<u8>,
+    pub(super) cut: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Outcome {
+    /// The body as it came, so numbers keep their digits.
+    pub(crate) text: String,
+    /// Always an object.
+    pub(crate) structured: Option<Value>,
+    pub(crate) is_error: bool,
+    /// The response goes on after `text`.
+    pub(crate) cut: bool,
+}
+
+impl Outcome {
+    pub(super) fn failure(text: String) -> Self {
+        Self { text, structured: None, is_error: true, cut: false }
+    }
+
+    pub(super) fn of(response: &Response<Received>, wraps_result: bool, configured: &Configured) -> Self {
+        let (media_type, body) = (header(response, &CONTENT_TYPE), response.body());
+        let is_error = !response.status().is_success();
+        let content = text(body, media_type);
+        let cut = body.cut && content.is_some();
+        let text = match content {
+            Some(content) if content.trim().is_empty() => status_line(response),
+            Some(content) if is_error => format!("{}\n{content}", status_line(response)),
+            Some(content) => content,
+            None => {
+                let size = format!("{}{}", if body.cut { "over " } else { "" }, body.bytes.len());
+                let kind = if media_type.is_empty() { "data" } else { media_type };
+                format!("{}\n[{size} bytes of {kind}, which is not text]", status_line(response))
+            }
+        };
+        let text = configured.redact(text, cut);
+        let is_json = !is_error && !cut && Media::of(media_type) == Some(Media::Json);
+        let value = is_json.then(|| serde_json::from_str::<Value>(&text).ok()).flatten();
+        let structured =
+            if wraps_result { value.map(|it| json!({"result": it})) } else { value.filter(Value::is_object) };
+        Self { text, structured, is_error, cut }
+    }
+}
+
+pub(super) fn status_line<B>(response: &Response<B>) -> String {
+    let status = response.status();
+    let line = format!("HTTP {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
+    // A signed URL has its key in the query.
+    let location = url::for_display(header(response, &LOCATION).split('?').next().unwrap_or_default());
+    match location.as_str() {
+        "" => line.trim_end().to_owned(),
+        _ if status.is_redirection() => format!("{line}, to {location}; redirects are not followed"),
+        _ => format!("{line}, at {location}"),
+    }
+}
+
+fn header<'a, B>(response: &'a Response<B>, name: &HeaderName) -> &'a str {
+    response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// `None` for a body that is not text.
+fn text(body: &Received, media_type: &str) -> Option<String> {
+    if media_type.to_ascii_lowercase().contains("iso-8859-1") {
+        return Some(body.bytes.iter().copied().map(char::from).collect());
+    }
+    let split_character = body.bytes.utf8_chunks().last().filter(|_| body.cut).map_or(0, |it| it.invalid().len());
+    let bytes = &body.bytes[..body.bytes.len() - split_character];
+    let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+    let is_declared = matches!(Media::of(media_type), Some(Media::Json | Media::Text));
+    (is_declared || (str::from_utf8(bytes).is_ok() && !bytes.contains(&0)))
+        .then(|| String::from_utf8_lossy(bytes).into())
+}

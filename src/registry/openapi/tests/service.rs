@@ -1,0 +1,100 @@
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+
+use http::Response;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+
+use super::super::{Options, Outcome, Service};
+use super::*;
+use crate::upstream::{self, Client};
+
+const TOKEN: &str = "s3cr3t/t0ken";
+
+/// The path of each request, and whether it had credentials.
+type Seen = Arc<Mutex<Vec<(String, bool)>>>;
+
+fn answer(path: &str, has_key: bool) -> Response<upstream::Body> {
+    let document = json!({"openapi": "3.1.0", "paths": {"/{what}": {"get": {"operationId": "get"}}}}).to_string();
+    let (status, header, body): (_, _, Vec<u8>) = match path {
+        "/private.json" if !has_key => (401, ("content-type", "text/plain"), "".into()),
+        "/public.json" | "/private.json" => (200, ("content-type", "application/json"), document.into()),
+        "/object" => (200, ("content-type", "application/json"), r#"{"n": 1.50}"#.into()),
+        "/long" => (200, ("content-type", "text/plain"), "é".repeat(100_000).into()),
+        "/image" => (200, ("content-type", "image/png"), b"\x89PNG".into()),
+        "/moved" => (307, ("location", "/object?signature=1"), "".into()),
+        "/echo" => (403, ("content-type", "text/plain"), format!("bad key {TOKEN} for 2024-01-01").into()),
+        _ => (204, ("server", "test"), "".into()),
+    };
+    Response::builder().status(status).header(header.0, header.1).body(upstream::full(body)).unwrap()
+}
+
+async fn serve() -> (String, Seen) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (url, seen) = (format!("http://{}", listener.local_addr().unwrap()), Seen::default());
+    let record = seen.clone();
+    let service = service_fn(move |request: Request<Incoming>| {
+        let (path, has_key) = (request.uri().path(), request.headers().contains_key("authorization"));
+        record.lock().unwrap().push((path.to_owned(), has_key));
+        std::future::ready(Ok::<_, Infallible>(answer(path, has_key)))
+    });
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service.clone()));
+        }
+    });
+    (url, seen)
+}
+
+async fn load(source: &str, base_url: Option<String>) -> Result<Service, String> {
+    let headers = headers(&[("authorization", &format!("Bearer {TOKEN}")), ("api-version", "2024-01-01")]);
+    let loaded = Service::load(source, Options { base_url, headers }, Client::new(false).unwrap()).await;
+    loaded.map(|(service, _)| service).map_err(|error| error.to_string())
+}
+
+#[tokio::test]
+async fn each_kind_of_response_becomes_a_result() {
+    let (url, seen) = serve().await;
+    let service = load(&format!("{url}/public.json"), None).await.unwrap();
+    for (what, max_bytes, expected) in [
+        ("object", 11, (r#"{"n": 1.50}"#, Some(json!({"n": 1.5})), false, false)),
+        ("long", 5, ("éé", None, false, true)),
+        ("image", 99, ("HTTP 200 OK\n[4 bytes of image/png, which is not text]", None, false, false)),
+        ("none", 99, ("HTTP 204 No Content", None, false, false)),
+        ("moved", 99, ("HTTP 307 Temporary Redirect, to /object; redirects are not followed", None, true, false)),
+        ("echo", 99, ("HTTP 403 Forbidden\nbad key [redacted] for 2024-01-01", None, true, false)),
+        ("echo", 18, ("HTTP 403 Forbidden\nbad key ", None, true, true)),
+    ] {
+        seen.lock().unwrap().clear();
+        let Outcome { text, structured, is_error, cut } =
+            service.call("get", &json!({"what": what}).to_string(), max_bytes).await;
+        assert_eq!((text.as_str(), structured, is_error, cut), expected);
+        assert_eq!(*seen.lock().unwrap(), [(format!("/{what}"), true)]);
+    }
+}
+
+#[tokio::test]
+async fn the_host_of_a_document_gets_credentials_only_if_it_may_be_the_service() {
+    let ((url, seen), (other, _)) = (serve().await, serve().await);
+    for (file, base_url, with_key) in [
+        ("public", None, &[false][..]),
+        ("private", None, &[false, true]),
+        ("private", Some(url.clone()), &[true]),
+        ("private", Some(other), &[false]),
+    ] {
+        let loaded = load(&format!("{url}/{file}.json"), base_url).await;
+        assert_eq!(loaded.is_ok(), file == "public" || with_key.contains(&true));
+        assert_eq!(seen.lock().unwrap().drain(..).map(|(_, has_key)| has_key).collect::<Vec<_>>(), with_key);
+    }
+}
+
+#[tokio::test]
+async fn an_error_names_the_source_without_its_secrets() {
+    let (url, _) = serve().await;
+    assert_eq!(load(&format!("{url}/none?key=secret"), None).await.err().unwrap(), format!("{url}/none: is empty"));
+    let error = load(&url.replace("://", "://me:secret@"), None).await.err().unwrap();
+    assert!(error.starts_with(&format!("{url}: the URL must not hold a user")), "{error}");
+}
