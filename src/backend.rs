@@ -2,6 +2,7 @@
 //!
 //! An adapter is a step machine: a [`Job`] becomes a request, and the response becomes [`Output`]s or the next request.
 
+pub(crate) mod catalog;
 mod failure;
 mod identify;
 mod model;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 pub(crate) use failure::Failure;
 pub(crate) use identify::{Kind, Listing};
 pub(crate) use model::Model;
-pub(crate) use ollama::ContextWindow;
+pub(crate) use ollama::{ContextWindow, generate};
 
 use crate::chat::{ApiError, Call, Extra, Finish, Message, Request, Usage, Wire};
 use crate::compile::Constraint;

@@ -1,5 +1,6 @@
 //! The request, event and call types that every client protocol and every backend share.
 
+mod card;
 mod error;
 mod event;
 mod message;
@@ -7,6 +8,7 @@ mod reply;
 mod request;
 mod tool;
 
+pub(crate) use card::ModelCard;
 pub(crate) use error::{ApiError, ErrorKind};
 pub(crate) use event::{Delivery, Event, Extra, Finish, Input, Usage};
 pub(crate) use message::{Message, Role};

@@ -1,5 +1,6 @@
 //! The async driver of [`Turn`]: it finds out what the server is, sends each job there and feeds the reply back.
 
+mod count;
 mod detect;
 mod run;
 
@@ -10,11 +11,11 @@ use http::HeaderMap;
 pub(crate) use detect::{Detector, Location, Server};
 pub(crate) use run::Run;
 
-use crate::backend::Tuning;
+use crate::backend::{Model, Tuning};
 use crate::chat::{ApiError, Request};
 use crate::compile::{Cache, Target};
 use crate::schema::UnknownKeys;
-use crate::turn::{Policy, Prepare, Turn};
+use crate::turn::{Policy, Prepare, ToolMode, Turn};
 use crate::upstream::Client;
 
 /// Room for a few thousand tools of the usual size.
@@ -56,11 +57,25 @@ impl Engine {
 
     /// Sets a turn up. Nothing is generated yet.
     pub(crate) async fn begin(self: &Arc<Self>, request: Request, caller: Caller) -> Result<Run, ApiError> {
+        let (server, model, turn) = self.set_up(request, &caller).await?;
+        Ok(Run::new(self.clone(), server, model, turn, caller))
+    }
+
+    pub(crate) fn tuning(&self) -> Tuning {
+        self.settings.tuning
+    }
+
+    /// Whether we give this model its tools if the server cannot.
+    pub(crate) fn prompts_for_tools(&self, _model: &str) -> bool {
+        self.settings.policy.tool_mode != ToolMode::Native
+    }
+
+    async fn set_up(&self, request: Request, caller: &Caller) -> Result<(Arc<Server>, Arc<Model>, Turn), ApiError> {
         let server = self.detector.server(&caller.headers).await?;
         let model = self.detector.model(&server, &request.model, &caller.headers).await?;
         let prepare = self.prepare_for(server.kind.target());
         let turn = Turn::new(request, model.clone(), self.settings.policy, &caller.id, prepare)?;
-        Ok(Run::new(self.clone(), server, model, turn, caller))
+        Ok((server, model, turn))
     }
 
     fn prepare_for(&self, target: Target) -> Prepare {

@@ -3,6 +3,7 @@
 mod anthropic;
 mod body;
 mod extras;
+pub(crate) mod ollama_catalog;
 mod ollama_chat;
 mod openai_chat;
 mod openai_error;

@@ -1,7 +1,10 @@
 //! The proxy's HTTP side: it accepts connections, and hands each request to its route.
 
 mod chat;
+mod count;
+mod discovery;
 mod forward;
+mod generate;
 mod respond;
 mod stream;
 
@@ -18,6 +21,7 @@ use tokio::net::TcpListener;
 
 use crate::engine::Engine;
 use crate::protocol::{Anthropic, OllamaChat, OpenAiChat, Protocol, Responses};
+use crate::tokenizer::Tokenizer;
 use crate::upstream::Body;
 
 /// The pause after a failed `accept`. It fails when file descriptors run out, and they come back.
@@ -27,6 +31,8 @@ pub(crate) struct App {
     pub(crate) engine: Arc<Engine>,
     /// How long a stream may be silent before it gets a keep-alive.
     pub(crate) keep_alive: Duration,
+    /// For token counts, where the server has no tokenizer to ask.
+    pub(crate) tokenizer: Option<Tokenizer>,
 }
 
 pub(crate) async fn serve(listener: TcpListener, app: Arc<App>) -> Infallible {
@@ -68,6 +74,12 @@ async fn route(app: &App, request: Request<Incoming>) -> Response<Body> {
     let answered = match (request.method(), segments.as_slice()) {
         (&Method::POST, ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"]) => {
             chat::answer(app, protocol, request).await
+        }
+        (&Method::POST, ["messages", "count_tokens"]) => count::answer(app, request).await,
+        (&Method::POST, ["api", "generate"]) => generate::answer(app, generate::Route::Native, request).await,
+        (&Method::POST, ["completions"]) => generate::answer(app, generate::Route::OpenAi, request).await,
+        (method, path) if let Some(route) = discovery::Route::of(method, path) => {
+            discovery::answer(app, route, request).await
         }
         _ => forward::pass_through(app, request).await,
     };

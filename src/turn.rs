@@ -84,7 +84,17 @@ impl Turn {
         if policy.tool_mode == ToolMode::Prompt || (policy.tool_mode == ToolMode::Auto && !context.model.native_tools) {
             context.prompt_for_tools()?;
         }
-        Ok(Self { context, choices: BTreeMap::new(), round: None, usage: Usage::default() })
+        let mut choices = BTreeMap::new();
+        if let Some(reason) = context.answer_to_load_request() {
+            choices.insert(0, Choice::new(0));
+            context.events.push((0, Event::Finish(Finish::Other(reason.to_owned()))));
+        }
+        Ok(Self { context, choices, round: None, usage: Usage::default() })
+    }
+
+    /// The prompt as the model would get it.
+    pub(crate) fn draft(&self) -> Job {
+        self.context.draft()
     }
 
     /// Whether the reply has nothing to be checked against, so that its bytes can be relayed.

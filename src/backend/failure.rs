@@ -102,11 +102,6 @@ impl Failure {
         Self::Other(ApiError::bad_gateway(format!("the model server's reply cannot be read: {cause}")))
     }
 
-    pub(crate) fn error(&self) -> &ApiError {
-        let (Self::Unparsed(error) | Self::NoTools(error) | Self::Other(error)) = self;
-        error
-    }
-
     pub(crate) fn into_error(self) -> ApiError {
         let (Self::Unparsed(error) | Self::NoTools(error) | Self::Other(error)) = self;
         error

@@ -6,6 +6,7 @@
 //! - Its default repetition penalty punishes what a call must copy: keys, quotes, and values from the question.
 
 mod context;
+pub(crate) mod generate;
 mod reader;
 
 use http::StatusCode;

@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use crate::engine::{Engine, Location, Settings};
 use crate::repair;
 use crate::schema::listing;
 use crate::server::{self, App};
+use crate::tokenizer::Tokenizer;
 use crate::turn::{OnFailure, Policy, ToolMode};
 use crate::upstream::{Address, Client};
 
@@ -68,6 +70,10 @@ pub(super) struct Args {
     /// How long a stream may be silent before it gets a keep-alive
     #[arg(long, env = "TOOLJIG_KEEP_ALIVE", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     keep_alive: Duration,
+
+    /// The model's tokenizer.json, to count tokens where the server cannot
+    #[arg(long, env = "TOOLJIG_TOKENIZER", value_name = "FILE")]
+    tokenizer: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -161,6 +167,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
 }
 
 async fn serve(args: &Args) -> Result<ExitCode, Failure> {
+    let tokenizer = args.tokenizer.as_deref().map(Tokenizer::load).transpose()?;
     let listener = TcpListener::bind(&args.listen).await;
     let listener = listener.map_err(|error| format!("cannot listen on {}: {error}", args.listen))?;
     let own = listener.local_addr()?;
@@ -168,7 +175,7 @@ async fn serve(args: &Args) -> Result<ExitCode, Failure> {
     let client = Client::new(location.addresses.iter().any(Address::is_https))?;
     let engine = Arc::new(Engine::new(client, location, args.settings()));
     tokio::spawn(print_banner(engine.clone(), own));
-    match server::serve(listener, Arc::new(App { engine, keep_alive: args.keep_alive })).await {}
+    match server::serve(listener, Arc::new(App { engine, keep_alive: args.keep_alive, tokenizer })).await {}
 }
 
 async fn print_banner(engine: Arc<Engine>, own: SocketAddr) {

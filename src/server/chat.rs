@@ -11,13 +11,18 @@ use crate::upstream::{Body, headers};
 
 const ID_CHARS: usize = 20;
 
+pub(super) fn stamp() -> Stamp {
+    Stamp { id: std::iter::repeat_with(fastrand::alphanumeric).take(ID_CHARS).collect(), time: jiff::Timestamp::now() }
+}
+
 pub(super) async fn answer(
     app: &App,
     protocol: &dyn Protocol,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, ApiError> {
-    let id: String = std::iter::repeat_with(fastrand::alphanumeric).take(ID_CHARS).collect();
-    let (run, writer, streams) = begin(app, protocol, request, &id).await.inspect_err(|error| {
+    let stamp = stamp();
+    let id = stamp.id.clone();
+    let (run, writer, streams) = begin(app, protocol, request, stamp).await.inspect_err(|error| {
         let status = error.status.as_u16();
         // Only our own word on an unreachable server is sure not to quote the request.
         let reason = error.status.is_server_error().then_some(error.message.as_str());
@@ -37,16 +42,16 @@ async fn begin(
     app: &App,
     protocol: &dyn Protocol,
     request: Request<Incoming>,
-    id: &str,
+    stamp: Stamp,
 ) -> Result<(Run, Box<dyn Writer>, bool), ApiError> {
     let (head, body) = request.into_parts();
-    let stamp = Stamp { id: id.to_owned(), time: jiff::Timestamp::now() };
+    let id = stamp.id.clone();
     let Exchange { request, writer, hosted_tools } = protocol.read(&respond::read_body(body).await?, stamp)?;
     if !hosted_tools.is_empty() {
         tracing::info!(%id, tools = ?hosted_tools, "left out tools that only their vendor can run");
     }
     let streams = request.stream;
-    let caller = Caller { id: id.to_owned(), protocol: protocol.name(), headers: headers::for_upstream(head.headers) };
+    let caller = Caller { id, protocol: protocol.name(), headers: headers::for_upstream(head.headers) };
     Ok((app.engine.begin(request, caller).await?, writer, streams))
 }
 

@@ -6,8 +6,8 @@ use super::delivery::Ids;
 use super::listener::{Manner, Reading, Words};
 use super::offer::Offer;
 use super::{Policy, Report};
-use crate::backend::{Job, Model};
-use crate::chat::{ApiError, Event, Message, Request};
+use crate::backend::{Job, Kind, Model};
+use crate::chat::{ApiError, Event, Message, Request, Wire};
 use crate::dialect::{Envelope, prompted};
 use crate::json::Raw;
 
@@ -71,6 +71,14 @@ impl Context {
         } else {
             (draft, Manner { reading, words })
         }
+    }
+
+    /// Ollama's clients load and unload a model with a chat of no messages. Other servers would refuse that.
+    pub(super) fn answer_to_load_request(&self) -> Option<&'static str> {
+        let Request { wire, messages, settings, .. } = &*self.request;
+        let unloads = settings.text("keep_alive").is_some_and(|time| matches!(time.as_str(), "0" | "0s"));
+        let is_ours = *wire == Wire::Ollama && messages.is_empty() && self.model.server != Kind::Ollama;
+        is_ours.then_some(if unloads { "unload" } else { "load" })
     }
 
     /// Describes the tools in the history, and writes its calls and results as plain messages.

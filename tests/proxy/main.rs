@@ -4,6 +4,7 @@
 
 mod backends;
 mod conformance;
+mod discovery;
 mod live;
 mod relay;
 mod rig;

@@ -126,7 +126,7 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     let mut state = shared.lock().unwrap();
     state.seen.push(request.clone());
     let (backend, piece_bytes, tapped) = (state.backend, state.piece_bytes, state.tapped.clone());
-    let description = backend.describe(&request.path, state.model);
+    let description = backend.describe(request.path.split('?').next().unwrap(), state.model);
     let reply = match request.generates() {
         true if state.replies.len() > 1 => state.replies.pop_front(),
         true => state.replies.front().cloned(),

@@ -1,0 +1,83 @@
+//! Ollama's discovery routes, answered for another kind of server.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::chat::ModelCard;
+
+/// The release whose API we speak. Copilot wants at least 0.6.4, and Codex 0.13.4.
+const VERSION: &str = "0.24.0";
+/// Clients find the context length under the architecture's name, which other servers don't report.
+const ARCHITECTURE: &str = "unknown";
+
+pub(crate) fn version() -> Value {
+    json!({"version": VERSION})
+}
+
+pub(crate) fn tags(cards: &[ModelCard]) -> Value {
+    json!({"models": cards.iter().map(entry).collect::<Vec<_>>()})
+}
+
+pub(crate) fn running(cards: &[ModelCard]) -> Value {
+    let running = |card: &ModelCard| {
+        let mut entry = entry(card);
+        // Other servers keep a model loaded, and Ollama writes that as a distant date.
+        entry["expires_at"] = "2200-01-01T00:00:00Z".into();
+        entry["size_vram"] = 0.into();
+        entry["context_length"] = card.context.unwrap_or(0).into();
+        entry
+    };
+    json!({"models": cards.iter().filter(|card| card.loaded).map(running).collect::<Vec<_>>()})
+}
+
+pub(crate) fn show(card: &ModelCard) -> Value {
+    let mut info = json!({"general.architecture": ARCHITECTURE, "general.basename": card.name});
+    for (key, value) in
+        [("general.parameter_count".into(), card.parameters), (format!("{ARCHITECTURE}.context_length"), card.context)]
+    {
+        if let Some(value) = value {
+            info[key] = value.into();
+        }
+    }
+    let capabilities =
+        [("completion", true), ("tools", card.tools), ("vision", card.vision), ("thinking", card.thinks)];
+    json!({
+        "modelfile": "",
+        "parameters": card.context.map(|size| format!("num_ctx {size}")).unwrap_or_default(),
+        // Continue and Open WebUI read the template as Go's, which another server's is not.
+        "template": "",
+        "details": details(card),
+        "model_info": info,
+        "capabilities": capabilities.into_iter().filter_map(|(name, has)| has.then_some(name)).collect::<Vec<_>>(),
+        "modified_at": modified_at(card),
+    })
+}
+
+fn entry(card: &ModelCard) -> Value {
+    // Clients tell models apart by their digests, and show the first twelve digits.
+    let mut hasher = DefaultHasher::new();
+    (&card.name, card.bytes).hash(&mut hasher);
+    json!({
+        "name": card.name,
+        "model": card.name,
+        "modified_at": modified_at(card),
+        "size": card.bytes.unwrap_or(0),
+        "digest": format!("{:016x}", hasher.finish()).repeat(4),
+        "details": details(card),
+    })
+}
+
+fn details(card: &ModelCard) -> Value {
+    let size = match card.parameters.map(|count| count / 1_000_000) {
+        Some(millions @ 1000..) => format!("{}.{}B", millions / 1000, millions % 1000 / 100),
+        Some(millions) => format!("{millions}M"),
+        None => String::new(),
+    };
+    json!({"parent_model": "", "format": "", "family": "", "families": [], "parameter_size": size, "quantization_level": ""})
+}
+
+fn modified_at(card: &ModelCard) -> String {
+    card.created.and_then(|seconds| Timestamp::from_second(seconds).ok()).unwrap_or_default().to_string()
+}

@@ -1,0 +1,18 @@
+//! Anthropic's `POST /v1/messages/count_tokens`.
+
+use http::{Request, Response};
+use hyper::body::Incoming;
+
+use super::{App, respond};
+use crate::chat::ApiError;
+use crate::engine::Caller;
+use crate::protocol::{Anthropic, Protocol};
+use crate::upstream::{Body, headers};
+
+pub(super) async fn answer(app: &App, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
+    let (head, body) = request.into_parts();
+    let request = Anthropic::read_count(&respond::read_body(body).await?)?;
+    let caller = Caller { id: String::new(), protocol: Anthropic.name(), headers: headers::for_upstream(head.headers) };
+    let tokens = app.engine.count_tokens(request, &caller, app.tokenizer.as_ref()).await?;
+    Ok(respond::json(Anthropic::count_reply(tokens)))
+}
