@@ -12,13 +12,14 @@ use crate::chat::{ApiError, ErrorKind, OutputSpec, Request, ToolChoice, ToolSpec
 use crate::json::{FieldError, Fields};
 
 /// Fields of this API that mean nothing to a Chat Completions server, or something else.
-const VENDOR_FIELDS: [&str; 10] = [
+const VENDOR_FIELDS: [&str; 11] = [
     "anthropic_beta",
     "anthropic_version",
     "betas",
     "cache_control",
     "container",
     "context_management",
+    "diagnostics",
     "inference_geo",
     "metadata",
     "service_tier",

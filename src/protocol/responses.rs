@@ -17,17 +17,23 @@ use crate::chat::{ApiError, OutputSpec, Request, Wire};
 use crate::json::{FieldError, Fields};
 
 /// Fields of this API that mean nothing to a Chat Completions server, or something else.
-const VENDOR_FIELDS: [&str; 14] = [
+const VENDOR_FIELDS: [&str; 20] = [
+    "access_programs",
     "background",
+    "background_options",
     "client_metadata",
     "context_management",
+    "image",
     "include",
     "max_tool_calls",
     "metadata",
+    "moderation",
     "prompt_cache_key",
+    "prompt_cache_options",
     "prompt_cache_retention",
     "safety_identifier",
     "service_tier",
+    "storage_routing",
     "store",
     "stream_options",
     "top_logprobs",

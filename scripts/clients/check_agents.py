@@ -1,0 +1,150 @@
+"""Real agents work through tooljig. Run this through `check`, which puts it in a network namespace."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import scripted
+from agents import AGENTS, Agent, Job
+from harness import ROOT, Mismatch, Proxy, expect, listen, spawn, tally
+from scripted import Script
+
+FILE = "notes.txt"
+SECRET = "marmalade"
+PROMPT = f"Read {FILE} and tell me the password."
+PATIENT_MS = 300_000
+IMPATIENT_MS = 3000
+
+
+@dataclass
+class Trial:
+    """One run of one agent, in a new home with a new project."""
+
+    agent: Agent
+    proxy: Proxy
+    packages: Path
+    home: Path
+
+    @property
+    def file(self) -> Path:
+        return self.home / "project" / FILE
+
+    @contextmanager
+    def run(self, upstream: str, model: str, idle_ms: int = PATIENT_MS, seconds: int = 90) -> Iterator[str]:
+        """Yields what the agent printed, once it has ended well."""
+        with self.proxy.before(upstream) as (url, _):
+            job = Job(self.packages, self.home, url, model, PROMPT, idle_ms)
+            job.write(f"project/{FILE}", f"The password is {SECRET}.\n")
+            command, env = self.agent.launch(job)
+            path = os.pathsep.join([str(Path(shutil.which("node") or "").parent), os.defpath])
+            with spawn(command, env | {"HOME": str(self.home), "PATH": path}, self.file.parent) as child:
+                try:
+                    status = child.process.wait(seconds)
+                except subprocess.TimeoutExpired:
+                    raise Mismatch(f"the agent was still running after {seconds} s") from None
+                expect(status == 0, f"the agent exited with {status}")
+                yield child.output()
+
+    @contextmanager
+    def play(self, script: Script, turns: int, model: str = scripted.MODEL, idle_ms: int = PATIENT_MS) -> Iterator[str]:
+        with scripted.serve(script) as upstream, self.run(upstream, model, idle_ms) as output:
+            expect(len(script.drafts) == turns, f"the agent made {len(script.drafts)} requests, not {turns}")
+            yield output
+
+    def round_trip(self, script: Script, result: str, model: str = scripted.MODEL, idle_ms: int = PATIENT_MS) -> None:
+        with self.play(script, 2, model, idle_ms) as output:
+            expect(result in "".join(script.results()), f"no {result!r} in the tool's result: {script.results()}")
+            expect(scripted.ANSWER in output, "the agent did not print the answer")
+
+
+def repaired_call(trial: Trial) -> None:
+    trial.round_trip(scripted.sloppy_call(trial.agent.tool, trial.agent.arguments(trial.file)), SECRET)
+
+
+def call_past_repair(trial: Trial) -> None:
+    with trial.play(Script(trial.agent.tool, "{}"), turns=1) as output:
+        expect(f"`{trial.agent.tool}`" in output, "the agent did not print the explanation")
+
+
+def held_call(trial: Trial) -> None:
+    script = scripted.sloppy_call(trial.agent.tool, trial.agent.arguments(trial.file), stall=2 * IMPATIENT_MS / 1000)
+    trial.round_trip(script, SECRET, idle_ms=IMPATIENT_MS)
+
+
+def cut_off_call(trial: Trial) -> None:
+    arguments = json.dumps(trial.agent.arguments(trial.file))[:-9]
+    with trial.play(Script(trial.agent.tool, arguments, finish_reason="length"), turns=1) as output:
+        expect(SECRET not in output, "the call ran")
+
+
+def namespaced_call(trial: Trial) -> None:
+    trial.round_trip(scripted.sloppy_call("goals__create_goal", {"objective": SECRET}), SECRET)
+
+
+# Codex offers its custom tool and its tool search only to the models that it knows.
+KNOWN_TO_CODEX = "gpt-5.5"
+
+
+def custom_call(trial: Trial) -> None:
+    patch = f"*** Begin Patch\n*** Add File: added.txt\n+{SECRET}\n*** End Patch\n"
+    trial.round_trip(scripted.sloppy_call("apply_patch", {"input": patch}), "added.txt", KNOWN_TO_CODEX)
+    expect(trial.file.with_name("added.txt").read_text() == f"{SECRET}\n", "the patch wrote something else")
+
+
+def tool_search(trial: Trial) -> None:
+    trial.round_trip(scripted.sloppy_call("tool_search", {"query": "spawn agent"}), "spawn_agent", KNOWN_TO_CODEX)
+
+
+def real_model(trial: Trial, server: str) -> None:
+    rig = str(ROOT / "scripts/rig/rig")
+    command = [rig, "llama", "granite", "PORT"] if server == "llama" else [rig, "ollama", "PORT", "granite"]
+    with listen(command, os.environ) as (upstream, _):
+        subprocess.run([rig, "wait", upstream.rpartition(":")[2]], check=True)
+        with trial.run(upstream, "granite", IMPATIENT_MS, seconds=240) as output:
+            expect(SECRET in output, "the answer does not have the password")
+
+
+Scenario = Callable[[Trial], None]
+FOR_ALL: list[Scenario] = [repaired_call, call_past_repair, held_call]
+FOR_CODEX: list[Scenario] = [cut_off_call, namespaced_call, custom_call, tool_search]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="check agents", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(AGENTS)} (default: all)")
+    parser.add_argument("--real", choices=["llama", "ollama"], help="run pi with a real model on this server")
+    parser.add_argument("--packages", type=Path, required=True, help=argparse.SUPPRESS)
+    Proxy.add_options(parser)
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(AGENTS):
+        parser.error(f"no such agent: {', '.join(sorted(unknown))}")
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        parser.error("this network has more than loopback")
+
+    def attempt(name: str, scenario: Scenario) -> None:
+        with tempfile.TemporaryDirectory() as home:
+            scenario(Trial(AGENTS[name], Proxy(args.binary, args.keep_alive), args.packages, Path(home)))
+
+    checks: dict[str, Callable[[], None]] = {}
+    if args.real:
+        checks[f"pi: granite on {args.real}"] = partial(attempt, "pi", partial(real_model, server=args.real))
+    else:
+        for name in args.names or AGENTS:
+            for scenario in FOR_ALL + (FOR_CODEX if name == "codex" else []):
+                checks[f"{name}: {scenario.__name__.replace('_', ' ')}"] = partial(attempt, name, scenario)
+    tally(checks)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""Each official Python SDK finishes a tool round trip through tooljig, streamed and not."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+import scripted
+from harness import Mismatch, Proxy, expect, tally
+from sdks import CONVERSATIONS, NAME, STATUS_ERRORS, Conversation, Reply
+
+ARGUMENTS = {"city": "Paris", "days": 3}
+RESULT = "Sunny, 21 degrees"
+
+# Starts a conversation, given the proxy's URL and the model.
+Start = Callable[[str, str], Conversation]
+
+
+def round_trip(conversation: Conversation) -> tuple[Reply, Reply]:
+    first = conversation.ask()
+    expect([(call.name, call.arguments) for call in first.calls] == [(NAME, ARGUMENTS)], f"wrong calls in {first}")
+    conversation.add_result(first.calls[0], RESULT)
+    second = conversation.ask()
+    expect(second.text and not second.calls, f"no answer in {second}")
+    return first, second
+
+
+def real_round_trip(proxy: Proxy, start: Start, upstream: str, model: str) -> None:
+    with proxy.before(upstream) as (url, _):
+        _, answer = round_trip(start(url, model))
+        expect("21" in answer.text, f"the answer does not use the result: {answer.text}")
+
+
+def repaired_round_trip(proxy: Proxy, start: Start, stream: bool) -> None:
+    # The stall is long enough for a keep-alive, before the reply and inside it.
+    script = scripted.sloppy_call(NAME, ARGUMENTS, stall=1.3 if stream else 0)
+    with scripted.serve(script) as upstream, proxy.before(upstream) as (url, _):
+        first, answer = round_trip(start(url, scripted.MODEL))
+        expect((first.reasoning, first.text) == (scripted.REASONING, ""), f"wrong reasoning or text in {first}")
+        expect(answer.text == scripted.ANSWER, f"wrong answer: {answer.text}")
+        call, result = script.drafts[-1]["messages"][-2:]
+        expect(call.get("reasoning_content") == scripted.REASONING, f"the history lost the reasoning: {call}")
+        expect(result["tool_call_id"] == call["tool_calls"][0]["id"], f"{result} does not answer {call}")
+        expect(result["content"] == RESULT, f"wrong result: {result}")
+
+
+def failure(proxy: Proxy, start: Start, stream: bool) -> None:
+    with scripted.serve(scripted.Script(NAME, "{}")) as upstream, proxy.before(upstream) as (url, _):
+        try:
+            reply = start(url, scripted.MODEL).ask()
+        except STATUS_ERRORS as error:
+            if stream or error.status_code != 400 or NAME not in str(error):
+                raise Mismatch(f"wrong error: {error!r}") from error
+        else:
+            expect(stream and NAME in reply.text and not reply.calls, f"wrong end: {reply}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="check sdks", description=__doc__)
+    parser.add_argument("url", nargs="?", help="a real server (default: a scripted one)")
+    parser.add_argument("model", nargs="?", default="granite", help="its model (default: %(default)s)")
+    Proxy.add_options(parser)
+    args = parser.parse_args()
+    proxy = Proxy(args.binary, args.keep_alive)
+
+    checks: dict[str, Callable[[], None]] = {}
+    for sdk, conversation in CONVERSATIONS.items():
+        for stream in (False, True):
+            start, name = partial(conversation, stream=stream), f"{sdk}, {'streamed' if stream else 'whole'}"
+            if args.url:
+                checks[f"{name}: a round trip"] = partial(real_round_trip, proxy, start, args.url, args.model)
+            else:
+                checks[f"{name}: a repaired call"] = partial(repaired_round_trip, proxy, start, stream)
+                checks[f"{name}: a call past repair"] = partial(failure, proxy, start, stream)
+    tally(checks)
+
+
+if __name__ == "__main__":
+    main()
