@@ -34,6 +34,9 @@ def pi(job: Job) -> Launch:
     provider = {"baseUrl": f"{job.url}/v1", "api": "openai-completions", "apiKey": "unused"}
     job.write(".pi/agent/models.json", json.dumps({"providers": {"jig": provider | {"models": [{"id": job.model}]}}}))
     job.write(".pi/agent/settings.json", json.dumps({"retry": {"provider": {"timeoutMs": job.idle_ms}}}))
+    # pi has no setting for the temperature, and a real model should answer the same way each time.
+    hook = 'pi.on("before_provider_request", (event) => ({ ...event.payload, temperature: 0 }))'
+    job.write(".pi/agent/extensions/greedy.ts", f"export default (pi) => {{ {hook}; }};")
     command = [str(job.packages / ".bin/pi"), "--provider", "jig", "--model", job.model, "--no-session"]
     return [*command, "-p", job.prompt], {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
 

@@ -35,6 +35,7 @@ class Trial:
     proxy: Proxy
     packages: Path
     home: Path
+    prompt: str = PROMPT
 
     @property
     def file(self) -> Path:
@@ -43,8 +44,8 @@ class Trial:
     @contextmanager
     def run(self, upstream: str, model: str, idle_ms: int = PATIENT_MS, seconds: int = 90) -> Iterator[str]:
         """Yields what the agent printed, once it has ended well."""
-        with self.proxy.before(upstream) as (url, _):
-            job = Job(self.packages, self.home, url, model, PROMPT, idle_ms)
+        with self.proxy.before(upstream) as url:
+            job = Job(self.packages, self.home, url, model, self.prompt, idle_ms)
             job.write(f"project/{FILE}", f"The password is {SECRET}.\n")
             command, env = self.agent.launch(job)
             path = os.pathsep.join([str(Path(shutil.which("node") or "").parent), os.defpath])

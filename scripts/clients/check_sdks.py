@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import scripted
 from harness import Mismatch, Proxy, expect, tally
-from sdks import CONVERSATIONS, NAME, STATUS_ERRORS, Conversation, Reply
+from sdks import CONVERSATIONS, NAME, STATUS_ERRORS, Anthropic, Conversation, Reply
 
 ARGUMENTS = {"city": "Paris", "days": 3}
 RESULT = "Sunny, 21 degrees"
@@ -27,7 +28,7 @@ def round_trip(conversation: Conversation) -> tuple[Reply, Reply]:
 
 
 def real_round_trip(proxy: Proxy, start: Start, upstream: str, model: str) -> None:
-    with proxy.before(upstream) as (url, _):
+    with proxy.before(upstream) as url:
         _, answer = round_trip(start(url, model))
         expect("21" in answer.text, f"the answer does not use the result: {answer.text}")
 
@@ -35,7 +36,7 @@ def real_round_trip(proxy: Proxy, start: Start, upstream: str, model: str) -> No
 def repaired_round_trip(proxy: Proxy, start: Start, stream: bool) -> None:
     # The stall is long enough for a keep-alive, before the reply and inside it.
     script = scripted.sloppy_call(NAME, ARGUMENTS, stall=1.3 if stream else 0)
-    with scripted.serve(script) as upstream, proxy.before(upstream) as (url, _):
+    with scripted.serve(script) as upstream, proxy.before(upstream) as url:
         first, answer = round_trip(start(url, scripted.MODEL))
         expect((first.reasoning, first.text) == (scripted.REASONING, ""), f"wrong reasoning or text in {first}")
         expect(answer.text == scripted.ANSWER, f"wrong answer: {answer.text}")
@@ -46,7 +47,7 @@ def repaired_round_trip(proxy: Proxy, start: Start, stream: bool) -> None:
 
 
 def failure(proxy: Proxy, start: Start, stream: bool) -> None:
-    with scripted.serve(scripted.Script(NAME, "{}")) as upstream, proxy.before(upstream) as (url, _):
+    with scripted.serve(scripted.Script(NAME, "{}")) as upstream, proxy.before(upstream) as url:
         try:
             reply = start(url, scripted.MODEL).ask()
         except STATUS_ERRORS as error:
@@ -54,6 +55,13 @@ def failure(proxy: Proxy, start: Start, stream: bool) -> None:
                 raise Mismatch(f"wrong error: {error!r}") from error
         else:
             expect(stream and NAME in reply.text and not reply.calls, f"wrong end: {reply}")
+
+
+def token_count(proxy: Proxy, real: str | None, model: str) -> None:
+    server = nullcontext(real) if real else scripted.serve(scripted.Script(NAME, "{}"))
+    with server as upstream, proxy.before(upstream) as url:
+        count = Anthropic(url, model, stream=False).count_tokens()
+        expect(40 < count < 400, f"{count} tokens for one question and one tool")
 
 
 def main() -> None:
@@ -73,6 +81,7 @@ def main() -> None:
             else:
                 checks[f"{name}: a repaired call"] = partial(repaired_round_trip, proxy, start, stream)
                 checks[f"{name}: a call past repair"] = partial(failure, proxy, start, stream)
+    checks["anthropic: a token count"] = partial(token_count, proxy, args.url, args.model)
     tally(checks)
 
 

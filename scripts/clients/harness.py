@@ -78,6 +78,9 @@ def accepts(port: int) -> bool:
 class Proxy:
     binary: Path
     keep_alive: int
+    flags: Sequence[str] = ()
+    # The log of the latest run, once that has ended.
+    log: str = ""
 
     @staticmethod
     def add_options(parser: argparse.ArgumentParser) -> None:
@@ -86,10 +89,11 @@ class Proxy:
         parser.add_argument("--keep-alive", type=int, default=1, metavar="SECONDS", help="passed to tooljig")
 
     @contextmanager
-    def before(self, upstream: str) -> Iterator[tuple[str, Child]]:
+    def before(self, upstream: str) -> Iterator[str]:
         flags = ["--upstream", upstream, "--listen", "127.0.0.1:PORT", "--keep-alive", str(self.keep_alive)]
-        with listen([str(self.binary.resolve()), "serve", *flags], env={}) as started:
-            yield started
+        with listen([str(self.binary.resolve()), "serve", *flags, *self.flags], env={}) as (url, child):
+            yield url
+            self.log = child.output()
 
 
 def tally(checks: Mapping[str, Callable[[], None]]) -> None:

@@ -38,9 +38,9 @@ class Script:
 
     def reply(self, request: Json) -> tuple[Json, str]:
         """The message and the finish reason."""
-        tools = [tool["function"]["name"] for tool in request.get("tools", [])]
-        # Agents make side requests, for a title or for memories, without the tool.
-        if not any(self.name.endswith(tool) for tool in tools):
+        tools = request.get("tools", [])
+        # Agents make side requests with fewer tools: opencode for a title, Qwen Code for its memories.
+        if not tools or (self.drafts and len(tools) < len(self.drafts[0]["tools"])):
             return {"content": "Nothing to add."}, "stop"
         if "response_format" not in request:
             self.drafts.append(request)

@@ -94,13 +94,16 @@ class OpenAiResponses(Conversation):
 
 
 class Anthropic(Conversation):
+    def prompt(self) -> Json:
+        tools = [{"name": NAME, "description": DESCRIPTION, "input_schema": SCHEMA}]
+        return {"model": self.model, "messages": self.history, "tools": tools}
+
+    def count_tokens(self) -> int:
+        return int(anthropic.Anthropic(base_url=self.url, **STRICT).messages.count_tokens(**self.prompt()).input_tokens)
+
     def ask(self) -> Reply:
         api = anthropic.Anthropic(base_url=self.url, **STRICT).messages
-        tools = [{"name": NAME, "description": DESCRIPTION, "input_schema": SCHEMA}]
-        request: Json = {"model": self.model, "messages": self.history, "tools": tools}
-        if api.count_tokens(**request).input_tokens < len(QUESTION.split()):
-            raise ValueError("count_tokens gave fewer tokens than the question has words")
-        request |= {"max_tokens": MAX_TOKENS, "extra_body": {"temperature": 0}}
+        request = self.prompt() | {"max_tokens": MAX_TOKENS, "extra_body": {"temperature": 0}}
         if self.stream:
             with api.stream(**request) as stream:
                 blocks = stream.get_final_message().content
