@@ -30,7 +30,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", requires = "tokenizer")]
     context: Option<NonZeroUsize>,
     /// How to read an object schema that is silent on additionalProperties
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, value_name = "POLICY")]
     unknown_keys: UnknownKeysFlag,
     /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input
     file: PathBuf,

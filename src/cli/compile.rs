@@ -15,7 +15,7 @@ use crate::schema::{Schema, SchemaError, listing};
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// What to write
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, value_name = "FORM")]
     to: Form,
     /// The server that a schema or a draft is written for
     #[arg(long, value_enum, default_value_t)]
@@ -24,7 +24,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
     /// How to read an object schema that is silent on additionalProperties
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, value_name = "POLICY")]
     unknown_keys: UnknownKeysFlag,
     /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input
     file: PathBuf,
@@ -34,7 +34,7 @@ pub(super) struct Args {
 enum Form {
     /// A grammar for llama.cpp
     Gbnf,
-    /// A JSON Schema for Ollama's format, or for response_format
+    /// A JSON Schema for Ollama's `format`, or for `response_format`
     Schema,
     /// The copy of the schema that the proxy shows to the model
     Draft,

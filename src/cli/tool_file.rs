@@ -70,8 +70,8 @@ enum Cause {
     Empty,
     #[error(transparent)]
     Encoding(#[from] EncodingError),
-    #[error("not valid JSON: {0}")]
-    Syntax(#[from] serde_json::Error),
+    #[error("not valid JSON: {error}{hint}")]
+    Syntax { error: serde_json::Error, hint: &'static str },
     #[error("at {pointer}: {problem}")]
     Shape { pointer: Pointer, problem: &'static str },
     #[error("is a JSON-RPC error, not a list of tools: {0}")]
@@ -96,9 +96,10 @@ impl ToolFile {
         if reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
             return Err(Cause::TooLarge);
         }
-        let text = without_event_framing(encoding::decode(&bytes)?);
+        let text = without_framing(encoding::decode(&bytes)?);
         // Several values in a row are a list, as `jq '.tools[]'` prints one.
-        let mut values = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Value>, _>>()?;
+        let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
+        let mut values = values.map_err(|error| Cause::Syntax { hint: hint(&text, &error), error })?;
         match values.len() {
             0 => Err(Cause::Empty),
             1 => shapes::collect(&values.remove(0)),
@@ -107,10 +108,27 @@ impl ToolFile {
     }
 }
 
-/// MCP servers answer over HTTP with server-sent events. Lines and columns keep their numbers.
-fn without_event_framing(text: String) -> String {
-    if !["event:", "data:", "id:"].iter().any(|field| text.trim_start().starts_with(field)) {
-        return text;
+/// Takes off a Markdown fence, or the server-sent events in which MCP servers answer. Positions stay as they were.
+fn without_framing(text: String) -> String {
+    let starts_with = |prefix| text.trim_start().starts_with(prefix);
+    if starts_with("```") {
+        text.lines().flat_map(|line| [if line.starts_with("```") { "" } else { line }, "\n"]).collect()
+    } else if ["event:", "data:", "id:"].into_iter().any(starts_with) {
+        text.lines().flat_map(|line| ["     ", line.strip_prefix("data:").unwrap_or_default(), "\n"]).collect()
+    } else {
+        text
     }
-    text.lines().flat_map(|line| ["     ", line.strip_prefix("data:").unwrap_or_default(), "\n"]).collect()
+}
+
+/// The likely cause of a syntax error, where the parser says only what it expected.
+fn hint(text: &str, error: &serde_json::Error) -> &'static str {
+    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    let causes: [(&[&str], _); 4] = [
+        (&["//", "/*", "#"], "; JSON has no comments"),
+        (&["NaN", "Infinity"], "; JSON has no NaN or Infinity"),
+        (&["'", "“", "”"], "; JSON strings take straight double quotes"),
+        (&["True", "False", "None"], "; JSON writes true, false and null"),
+    ];
+    causes.into_iter().find(|(signs, _)| signs.iter().any(|sign| rest.starts_with(sign))).map_or("", |(_, hint)| hint)
 }

@@ -29,6 +29,7 @@ fn reads_a_tool_in_every_wrapping() {
         json!([chat]).to_string(),
         json!({"tools": [mcp]}).to_string(),
         rpc.to_string(),
+        format!("```json\n{chat:#}\n```\n"),
         format!("event: message\r\ndata: {rpc}\r\n\r\n"),
         format!("{}\n{rpc}\n", json!({"jsonrpc": "2.0", "id": 0, "result": {"capabilities": {"tools": {}}}})),
         json!({"model": "m", "messages": [], "format": "json", "tools": [chat]}).to_string(),
@@ -49,6 +50,7 @@ fn a_schema_is_not_mistaken_for_a_tool() {
         json!({"minimum": 1}),
         json!({"description": "anything"}),
         json!({"type": "dict"}),
+        json!({"Car": {"type": "object"}}),
         json!({"name": "Car", "type": "object"}),
         json!({"name": "Car", "parameters": {}, "tools": [], "properties": {}}),
     ] {
@@ -92,7 +94,10 @@ fn reads_every_encoding_alike() {
 
 #[test]
 fn says_what_is_wrong_and_where() {
-    let cases: [(&[u8], &str); 9] = [
+    let cases: [(&[u8], &str); 12] = [
+        (b"// tools\n{}", "line 1 column 1; JSON has no comments"),
+        (b"{\"maximum\": -Infinity}", "JSON has no NaN or Infinity"),
+        (b"{'name': 'a'}", "JSON strings take straight double quotes"),
         (b" \n", "is empty"),
         (b"{\n\"name\": \"caf\xE9\"}", "line 2: not valid UTF-8"),
         (b"{\0\n\0}", "line 2: not valid UTF-16"),

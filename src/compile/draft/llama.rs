@@ -119,7 +119,9 @@ fn adapt_array(node: &mut Node) {
     if length > 0 && !exact {
         let rest = if closed { None } else { Some(node.get("items").unwrap_or(&Value::Bool(true))) };
         let any_item = either(list(node, "prefixItems").iter().chain(rest));
-        node.insert("items".to_owned(), if short_json(&any_item).is_some() { any_item } else { json!({}) });
+        // Tuples inside tuples would double at each level.
+        let worth_a_copy = short_json(&any_item).is_some_and(|json| !json.contains("prefixItems"));
+        node.insert("items".to_owned(), if worth_a_copy { any_item } else { json!({}) });
     }
     limit_counts(node, ["minItems", "maxItems"], MAX_ITEMS);
 }

@@ -14,9 +14,15 @@ const GROUPS: [&[&str]; 4] = [
     &["anyOf", "oneOf"],
 ];
 
+/// Each merge goes over all that was merged before it.
+const MAX_MEMBERS: usize = 64;
+
 /// Folds the members of `allOf` into `node`. Keywords that have no joint form stay behind in it.
 pub(super) fn flatten(node: &mut Node) {
-    let Some(Value::Array(members)) = node.shift_remove("allOf") else { return };
+    let Some(Value::Array(mut members)) = node.shift_remove("allOf") else { return };
+    if members.len() > MAX_MEMBERS {
+        node.insert("allOf".to_owned(), members.split_off(MAX_MEMBERS).into());
+    }
     for member in members {
         if let Value::Object(mut member) = member {
             flatten(&mut member);

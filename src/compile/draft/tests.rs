@@ -122,6 +122,7 @@ fn llama_forbids_no_valid_arguments() {
         LlamaCpp,
         &[
             (json!({"type": "array", "items": {}}), json!({"type": "array", "items": any})),
+            (json!({"type": "string", "nullable": true}), json!({"type": ["string", "null"]})),
             (json!({"properties": {}}), json!({"properties": {}, "additionalProperties": true})),
             (json!({"additionalProperties": {}}), json!({"additionalProperties": true})),
             (
@@ -202,4 +203,14 @@ fn a_root_union_becomes_one_object() {
     expected["properties"]["kind"]["description"] = format!("For the arguments as a whole: {note}").into();
     assert_eq!(draft(&schema, Ollama), expected);
     assert_eq!(draft(&schema, Generic), schema);
+}
+
+#[test]
+fn nested_tuples_and_long_conjunctions_stay_in_proportion() {
+    let nested = (0..30).fold(json!({"type": "null"}), |item, _| json!({"prefixItems": [item], "items": false}));
+    assert!(draft(&nested, LlamaCpp).to_string().len() < 4 * nested.to_string().len());
+
+    let member = |n| json!({"properties": {format!("k{n}"): {"type": "null"}}, "required": [format!("k{n}")]});
+    let copy = draft(&json!({"allOf": (0..1000).map(member).collect::<Value>()}), LlamaCpp);
+    assert_eq!(copy["properties"].as_object().unwrap().len(), 1000);
 }

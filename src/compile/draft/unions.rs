@@ -52,7 +52,7 @@ fn hoist(node: &mut Node, branches: &[Node]) {
     for (name, schemas) in variants {
         match node.get_mut("properties").and_then(|properties| properties.get_mut(name)?.as_object_mut()) {
             Some(own) => {
-                schemas.iter().filter_map(|it| it.as_object()).for_each(|other| admit_keys(own, other, FAN_OUT))
+                schemas.iter().filter_map(|it| it.as_object()).for_each(|other| admit_keys(own, other, FAN_OUT));
             }
             None => add_property(node, name, || either(schemas)),
         }

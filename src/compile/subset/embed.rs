@@ -80,7 +80,7 @@ fn rename(schema: &mut Value, suffix: &str) {
     }
 }
 
-/// Lengthens the schema until Ollama makes room for its whole grammar. The model never sees it.
+/// Lengthens the schema until Ollama makes room for its whole grammar: a cut one crashes the model's runner.
 fn pad(schema: &mut Value) {
     let needed = grammar_bytes(schema);
     let missing = needed.div_ceil(4).saturating_sub(schema.to_string().len());

@@ -33,7 +33,7 @@ pub(super) fn is_small(shape: &Shape) -> bool {
 impl Writer<'_> {
     pub(super) fn number(&mut self, id: NodeId, number: &Number) -> Value {
         if let Some(values) = &number.values {
-            return json!({"type": "number", "enum": Value::from_iter(values.iter().copied().map(Decimal::to_json))});
+            return json!({"type": "number", "enum": values.iter().copied().map(Decimal::to_json).collect::<Value>()});
         }
         if number.multiple_of.is_some_and(|step| step != Decimal::ONE) {
             self.omit(id, &["multipleOf"], UNSUPPORTED);

@@ -62,11 +62,11 @@ impl<'a> Survey<'a> {
                 self.targets.insert(reference, target);
             }
             (_, Some(_)) => {
-                self.findings.add(FailsRequest, at.key("$ref"), "any key named $ref is taken for a reference")
+                self.findings.add(FailsRequest, at.key("$ref"), "any key named $ref is taken for a reference");
             }
             (Value::Object(members), _) => members.iter().for_each(|(key, it)| self.resolve(it, &at.key(key), shared)),
             (Value::Array(items), _) => {
-                items.iter().enumerate().for_each(|(i, it)| self.resolve(it, &at.index(i), shared))
+                items.iter().enumerate().for_each(|(i, it)| self.resolve(it, &at.index(i), shared));
             }
             _ => {}
         }
@@ -139,6 +139,9 @@ impl<'a> Survey<'a> {
         } else if (may_be("object") || may_be("string")) && has("allOf") {
             let reason = "every property becomes required, and all but properties and enums is lost";
             self.findings.add(Misread, at.key("allOf"), reason);
+            for (at, member) in under(node, "allOf", at) {
+                self.pending.extend(member.as_object().into_iter().flat_map(|it| under(it, "properties", &at)));
+            }
             vec!["allOf"]
         } else if may_be("array") && (has("items") || has("prefixItems")) {
             self.array(node, at);
@@ -209,7 +212,7 @@ impl<'a> Survey<'a> {
         for keyword in keywords {
             match node.get(keyword).map(Value::as_u64) {
                 Some(Some(count)) if count > limit => {
-                    self.findings.add(DisablesGrammar, at.key(keyword), "a grammar cannot count to 2000");
+                    self.findings.add(DisablesGrammar, at.key(keyword), "is past the limit of about 2000 repetitions");
                 }
                 Some(None) if !node[keyword].is_number() && keyword != "maxItems" => {
                     self.findings.add(FailsRequest, at.key(keyword), "must be a number");
@@ -238,7 +241,7 @@ impl<'a> Survey<'a> {
                 self.findings.add(
                     DisablesGrammar,
                     at,
-                    r"GBNF lacks escapes such as \d, \w and \/, and counts from 2000",
+                    r"has an escape that GBNF lacks, such as \d, or a count past 1999",
                 );
             }
             Some(source) if !pattern::works_as_written(source) => {

@@ -30,7 +30,9 @@ fn visit(schema: &Value, at: &Pointer, findings: &mut Findings) {
         } else if let Some(reason) = binding_fault(keyword, value, at.is_root()) {
             findings.add(Effect::FailsRequest, at.key(keyword), reason);
         } else if keyword != "items" {
-            under(node, keyword, at).into_iter().for_each(|(at, child)| visit(child, &at, findings));
+            for (at, child) in under(node, keyword, at) {
+                visit(child, &at, findings);
+            }
         }
     }
 }

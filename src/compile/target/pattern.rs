@@ -65,6 +65,10 @@ pub(in crate::compile) fn breaks_grammar(source: &str) -> bool {
 
 fn has_plain_syntax(source: &str) -> bool {
     let Some(body) = source.strip_prefix('^').and_then(|rest| rest.strip_suffix('$')) else { return false };
+    // A lazy quantifier would be read as two.
+    if body.contains("+?") || body.contains("}?") {
+        return false;
+    }
     let mut chars = body.chars().peekable();
     let mut depth = 0_usize;
     while let Some(c) = chars.next() {
@@ -285,6 +289,7 @@ mod tests {
             "^[^/]+$",
             "^(?:a)$",
             "^a}$",
+            "^a+?$",
             "^é+$",
             "^(a*)*$",
             "^a{2000}$",
