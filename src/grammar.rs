@@ -5,7 +5,8 @@
 //! something that can be empty.
 
 mod base;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
+#[cfg_attr(fuzzing, allow(dead_code))]
 pub(crate) mod engine;
 mod expr;
 mod print;

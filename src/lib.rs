@@ -8,6 +8,8 @@ mod dialect;
 mod encoding;
 mod engine;
 mod framing;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod grammar;
 mod json;
 mod protocol;

@@ -233,3 +233,10 @@ fn character(source: &mut Source) -> char {
     let code = u32::from_str_radix(&source.take(digits).collect::<String>(), 16).expect("hex digits");
     char::from_u32(code).expect("a code point")
 }
+
+/// The validator reads numbers as floats, so it cannot judge a sample with one that a float would round.
+pub(crate) fn survives_as_floats(text: &str) -> bool {
+    let long_exponent = |number: &str| number.split_once(['e', 'E']).is_some_and(|(_, exponent)| exponent.len() > 1);
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c));
+    numbers.all(|number| number.parse::<f64>().is_err() || (number.len() < 15 && !long_exponent(number)))
+}

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 use super::to_gbnf;
-use crate::grammar::engine::Engine;
+use crate::grammar::engine::{Engine, survives_as_floats};
 use crate::schema::{Schema, UnknownKeys};
 
 const KEYS: [&str; 5] = ["a", "b", "ab", "x1", "é\""];
@@ -94,13 +94,6 @@ impl Random {
             _ => (self.pick(&["not", "not", "propertyNames"]), self.schema(depth)),
         }
     }
-}
-
-/// The validator reads numbers as floats, so it cannot judge one that a float would round.
-fn survives_as_floats(text: &str) -> bool {
-    let long_exponent = |number: &str| number.split_once(['e', 'E']).is_some_and(|(_, exponent)| exponent.len() > 1);
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c));
-    numbers.all(|number| number.parse::<f64>().is_err() || (number.len() < 15 && !long_exponent(number)))
 }
 
 #[derive(Debug, Default)]
