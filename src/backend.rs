@@ -17,12 +17,9 @@ pub(crate) use identify::{Kind, Listing};
 pub(crate) use model::Model;
 pub(crate) use ollama::{ContextWindow, generate};
 
-use crate::chat::{ApiError, Call, Extra, Finish, Message, Request, Usage, Wire};
+use crate::chat::{ApiError, Call, Extra, Finish, Limit, Message, ReplyLimits, Request, Usage, Wire};
 use crate::compile::Constraint;
 use crate::json::{Fields, Raw};
-
-/// The most that one reply, or one frame of a stream, may take. Log probabilities make replies large.
-pub(crate) const MAX_FRAME_BYTES: usize = 64 << 20;
 
 /// One generation that a turn wants.
 #[derive(Clone, Debug)]
@@ -63,6 +60,7 @@ pub(crate) struct Tuning {
     pub(crate) max_context: u64,
     /// Whether tool turns on Ollama keep its default repetition penalty.
     pub(crate) keep_repeat_penalty: bool,
+    pub(crate) limits: ReplyLimits,
 }
 
 /// A JSON `POST` to the server.
@@ -121,9 +119,34 @@ pub(crate) trait Reader: Send {
     fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure>;
 }
 
+/// Ends a reply that never does, whatever its frames hold.
+struct Metered<R> {
+    reader: R,
+    bytes: usize,
+    limit: Limit,
+}
+
+impl<R: Reader + 'static> Metered<R> {
+    fn boxed(reader: R, limit: Limit) -> Box<dyn Reader> {
+        Box::new(Self { reader, bytes: 0, limit })
+    }
+}
+
+impl<R: Reader> Reader for Metered<R> {
+    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+        self.bytes = self.bytes.saturating_add(bytes.len());
+        self.limit.check(self.bytes, "the model server's reply").map_err(Failure::Other)?;
+        self.reader.push(bytes, out)
+    }
+
+    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure> {
+        self.reader.end(out)
+    }
+}
+
 pub(crate) fn start(job: &Job, model: &Model, tuning: Tuning) -> Result<Box<dyn Generation>, ApiError> {
     Ok(match model.server {
         Kind::Ollama => Box::new(ollama::Chat::new(job, model, tuning)?),
-        Kind::LlamaCpp | Kind::Generic => Box::new(openai::Completion::new(job, model)?),
+        Kind::LlamaCpp | Kind::Generic => Box::new(openai::Completion::new(job, model, tuning.limits)?),
     })
 }

@@ -3,6 +3,7 @@
 mod card;
 mod error;
 mod event;
+mod limits;
 mod message;
 mod reply;
 mod request;
@@ -11,6 +12,7 @@ mod tool;
 pub(crate) use card::ModelCard;
 pub(crate) use error::{ApiError, ErrorKind};
 pub(crate) use event::{Delivery, Event, Extra, Finish, Input, Usage};
+pub(crate) use limits::{Limit, ReplyLimits, RequestLimits};
 pub(crate) use message::{Message, Role};
 pub(crate) use reply::{Choice, Reply, Summary};
 pub(crate) use request::{OutputSpec, Request, ToolChoice, Wire};

@@ -74,16 +74,17 @@ impl Engine {
         let server = self.detector.server(&caller.headers).await?;
         let model = self.detector.model(&server, &request.model, &caller.headers).await?;
         let prepare = self.prepare_for(server.kind.target());
-        let turn = Turn::new(request, model.clone(), self.settings.policy, &caller.id, prepare)?;
+        let turn = aside(|| Turn::new(request, model.clone(), self.settings.policy, &caller.id, prepare))?;
         Ok((server, model, turn))
     }
 
     fn prepare_for(&self, target: Target) -> Prepare {
         let cache = self.cache.clone();
-        Box::new(move |text, role| {
-            // A costly schema must not stall the other clients on this worker thread.
-            let compile = || tokio::task::block_in_place(|| cache.compile(text, role, target));
-            cache.get(text, role, target).unwrap_or_else(compile)
-        })
+        Box::new(move |text, role| cache.get(text, role, target).unwrap_or_else(|| cache.compile(text, role, target)))
     }
+}
+
+/// Runs work whose cost a client or a model decides. Meanwhile another thread serves this one's other clients.
+pub(crate) fn aside<T>(work: impl FnOnce() -> T) -> T {
+    tokio::task::block_in_place(work)
 }

@@ -1,31 +1,37 @@
-//! The proxy's HTTP side: it accepts connections, and hands each request to its route.
+//! The proxy's HTTP side: it accepts connections, and hands each request past the guards to its route.
 
 mod chat;
+mod connection;
 mod count;
 mod discovery;
 mod forward;
 mod generate;
+mod guard;
+mod limits;
+mod relay;
 mod respond;
+mod shutdown;
 mod stream;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Method, Request, Response};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
 
+use connection::Seat;
+pub(crate) use connection::serve;
+pub(crate) use guard::{Guard, Key, Pattern, Sites};
+pub(crate) use limits::Limits;
+pub(crate) use shutdown::{Phase, Shutdown};
+
+use crate::chat::{ApiError, ErrorKind};
 use crate::engine::Engine;
 use crate::protocol::{Anthropic, OllamaChat, OpenAiChat, Protocol, Responses};
 use crate::tokenizer::Tokenizer;
 use crate::upstream::Body;
 
-/// The pause after a failed `accept`. It fails when file descriptors run out, and they come back.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const ID_CHARS: usize = 20;
 
 pub(crate) struct App {
     pub(crate) engine: Arc<Engine>,
@@ -33,31 +39,13 @@ pub(crate) struct App {
     pub(crate) keep_alive: Duration,
     /// For token counts, where the server has no tokenizer to ask.
     pub(crate) tokenizer: Option<Tokenizer>,
+    pub(crate) guard: Guard,
+    pub(crate) limits: Limits,
+    pub(crate) shutdown: Shutdown,
 }
 
-pub(crate) async fn serve(listener: TcpListener, app: Arc<App>) -> Infallible {
-    loop {
-        let socket = match listener.accept().await {
-            Ok((socket, _)) => socket,
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                tokio::time::sleep(ACCEPT_PAUSE).await;
-                continue;
-            }
-        };
-        // Without this, tokens only arrive later.
-        let _ = socket.set_nodelay(true);
-        let app = app.clone();
-        let service = service_fn(move |request| {
-            let app = app.clone();
-            async move { Ok::<_, Infallible>(route(&app, request).await) }
-        });
-        // A connection fails when its client leaves or speaks no HTTP. Either way there is nobody to tell.
-        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
-    }
-}
-
-async fn route(app: &App, request: Request<Incoming>) -> Response<Body> {
+async fn handle(app: &App, mut request: Request<Incoming>, seat: Seat) -> Response<Body> {
+    let id: String = std::iter::repeat_with(fastrand::alphanumeric).take(ID_CHARS).collect();
     // Servers accept several spellings of a path, and none of them may lead a call around the checks.
     let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy().into_owned();
     let segments: Vec<&str> = path
@@ -71,17 +59,69 @@ async fn route(app: &App, request: Request<Incoming>) -> Response<Body> {
         Some(&"responses") => &Responses,
         _ => &OpenAiChat,
     };
-    let answered = match (request.method(), segments.as_slice()) {
-        (&Method::POST, ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"]) => {
-            chat::answer(app, protocol, request).await
+    let refuse = |error: ApiError| {
+        tracing::warn!(%id, status = error.status.as_u16(), reason = ?error.message, "refused a request");
+        respond::error(protocol, &error)
+    };
+
+    let (origin, mut response) = match app.guard.admit_site(&mut request) {
+        Err(error) => (None, refuse(error)),
+        Ok(origin) if seat == Seat::Refused => (origin, refuse(app.limits.too_many_connections())),
+        Ok(origin) => {
+            let response = if let Some(preflight) = guard::preflight(&request) {
+                preflight
+            } else if let Err(error) =
+                app.guard.admit_key(request.headers_mut()).or_else(|error| excuse(error, &segments))
+            {
+                challenge(refuse(error), &segments)
+            } else {
+                let answered = route(app, protocol, &segments, request, &id).await;
+                answered.unwrap_or_else(|error| respond::error(protocol, &error))
+            };
+            (origin, response)
         }
-        (&Method::POST, ["messages", "count_tokens"]) => count::answer(app, request).await,
-        (&Method::POST, ["api", "generate"]) => generate::answer(app, generate::Route::Native, request).await,
-        (&Method::POST, ["completions"]) => generate::answer(app, generate::Route::OpenAi, request).await,
+    };
+    guard::share(response.headers_mut(), origin);
+    if let Ok(id) = HeaderValue::try_from(id) {
+        response.headers_mut().insert("x-request-id", id);
+    }
+    response
+}
+
+/// A load balancer's health check has no key.
+fn excuse(missing_key: ApiError, segments: &[&str]) -> Result<(), ApiError> {
+    if segments == ["tooljig", "health"] { Ok(()) } else { Err(missing_key) }
+}
+
+/// Says how to send the key. On our own pages, this makes a browser ask its user for it.
+fn challenge(mut response: Response<Body>, segments: &[&str]) -> Response<Body> {
+    let scheme = if segments.first() == Some(&"tooljig") { "Basic realm=\"tooljig\"" } else { "Bearer" };
+    response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(scheme));
+    response
+}
+
+/// `id` is letters and digits, unique to this request.
+async fn route(
+    app: &App,
+    protocol: &'static dyn Protocol,
+    segments: &[&str],
+    request: Request<Incoming>,
+    id: &str,
+) -> Result<Response<Body>, ApiError> {
+    match (request.method(), segments) {
+        (&Method::POST, ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"]) => {
+            chat::answer(app, protocol, request, id).await
+        }
+        // Some of these need no key, so none may reach the server.
+        (_, ["tooljig", ..]) => {
+            Err(ApiError::new(StatusCode::NOT_FOUND, ErrorKind::Request, "tooljig has no such route"))
+        }
+        (&Method::POST, ["messages", "count_tokens"]) => count::answer(app, request, id).await,
+        (&Method::POST, ["api", "generate"]) => generate::answer(app, generate::Route::Native, request, id).await,
+        (&Method::POST, ["completions"]) => generate::answer(app, generate::Route::OpenAi, request, id).await,
         (method, path) if let Some(route) = discovery::Route::of(method, path) => {
             discovery::answer(app, route, request).await
         }
         _ => forward::pass_through(app, request).await,
-    };
-    answered.unwrap_or_else(|error| respond::error(protocol, &error))
+    }
 }

@@ -86,7 +86,7 @@ impl Turn {
         }
         let mut choices = BTreeMap::new();
         if let Some(reason) = context.answer_to_load_request() {
-            choices.insert(0, Choice::new(0));
+            choices.insert(0, Choice::new(0, &context));
             context.events.push((0, Event::Finish(Finish::Other(reason.to_owned()))));
         }
         Ok(Self { context, choices, round: None, usage: Usage::default() })
@@ -133,7 +133,7 @@ impl Turn {
             Output::Choice(1.., _) if round.choice.is_some() => return Ok(ControlFlow::Continue(())),
             Output::Choice(index, part) => (round.choice.unwrap_or(index), part),
         };
-        let choice = self.choices.entry(index).or_insert_with(|| Choice::new(index));
+        let choice = self.choices.entry(index).or_insert_with(|| Choice::new(index, context));
         let listener = round.listeners.entry(index).or_insert_with(|| choice.listener(round.manner, context));
         round.pieces += u64::from(matches!(part, Part::Text(_) | Part::Reasoning(_)));
         match part {
@@ -172,7 +172,7 @@ impl Turn {
 
         // A failure can come before any piece of any choice.
         let first = round.choice.unwrap_or(0);
-        let choice = self.choices.entry(first).or_insert_with(|| Choice::new(first));
+        let choice = self.choices.entry(first).or_insert_with(|| Choice::new(first, context));
         round.listeners.entry(first).or_insert_with(|| choice.listener(round.manner, context));
         for (index, listener) in round.listeners {
             let Some(choice) = self.choices.get_mut(&index) else { continue };

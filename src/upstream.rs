@@ -2,12 +2,13 @@
 
 mod address;
 pub(crate) mod headers;
+mod patient;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Request, Response, header};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
@@ -17,8 +18,10 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use serde_json::Value;
 
 pub(crate) use address::Address;
+use patient::{Connector, Stalled};
+pub(crate) use patient::{Patience, Patient};
 
-use crate::chat::ApiError;
+use crate::chat::{ApiError, ErrorKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// An idle connection occupies one of llama.cpp's few HTTP threads, and it closes one after 5 s.
@@ -38,11 +41,16 @@ pub(crate) fn full(bytes: impl Into<Bytes>) -> Body {
 pub(crate) struct TlsError(BoxError);
 
 #[derive(Clone)]
-pub(crate) struct Client(hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, Body>);
+pub(crate) struct Client(hyper_util::client::legacy::Client<HttpsConnector<Connector>, Body>);
 
 impl Client {
     /// The system's root certificates are loaded only `with_roots`, since a bare container may have none.
     pub(crate) fn new(with_roots: bool) -> Result<Self, TlsError> {
+        Self::with_silence_limit(with_roots, None)
+    }
+
+    /// A request fails once its server has been silent for `limit`.
+    pub(crate) fn with_silence_limit(with_roots: bool, limit: Option<Duration>) -> Result<Self, TlsError> {
         let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
             .with_safe_default_protocol_versions()
             .map_err(|error| TlsError(error.into()))?;
@@ -59,7 +67,7 @@ impl Client {
             HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth()).https_or_http().enable_http1();
         let mut builder = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
         builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
-        Ok(Self(builder.build(connector.wrap_connector(tcp))))
+        Ok(Self(builder.build(connector.wrap_connector(Connector { tcp, limit }))))
     }
 
     /// Dropping the future, or the response, closes the connection. That is what cancels a generation.
@@ -68,16 +76,21 @@ impl Client {
         address: &Address,
         method: Method,
         path: &str,
-        headers: HeaderMap,
+        mut headers: HeaderMap,
         body: Body,
     ) -> Result<Response<Incoming>, ApiError> {
         let request = Request::builder().method(method).uri(format!("{address}{path}")).body(body);
         let mut request =
             request.map_err(|error| ApiError::bad_request(format!("the path cannot be forwarded: {error}")))?;
+        if let Some(authorization) = &address.authorization {
+            headers.remove("x-api-key");
+            headers.insert(header::AUTHORIZATION, authorization.clone());
+        }
         *request.headers_mut() = headers;
-        self.0.request(request).await.map_err(|error| {
-            ApiError::bad_gateway(format!("cannot reach the model server at {address}: {}", root_cause(&error)))
-        })
+        self.0
+            .request(request)
+            .await
+            .map_err(|error| failure(&format!("cannot reach the model server at {address}"), &error))
     }
 
     /// Sends to the request's own URL. The error does not name it, since its query may hold a key.
@@ -124,7 +137,17 @@ pub(crate) async fn read_document(address: &Address, body: Incoming) -> Result<B
 }
 
 pub(crate) fn broken_off(address: &Address, error: &(dyn std::error::Error + 'static)) -> ApiError {
-    ApiError::bad_gateway(format!("the reply of the model server at {address} broke off: {}", root_cause(error)))
+    failure(&format!("the reply of the model server at {address} broke off"), error)
+}
+
+pub(crate) fn failure(what: &str, error: &(dyn std::error::Error + 'static)) -> ApiError {
+    match Stalled::behind(error) {
+        Some(Stalled(limit)) => {
+            let message = format!("{what}: it was silent for {limit:?}, the limit of --upstream-timeout");
+            ApiError::new(StatusCode::GATEWAY_TIMEOUT, ErrorKind::Upstream, message)
+        }
+        None => ApiError::bad_gateway(format!("{what}: {}", root_cause(error))),
+    }
 }
 
 /// hyper's own messages say only in which phase an error came.

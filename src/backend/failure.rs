@@ -2,8 +2,7 @@
 
 use http::StatusCode;
 
-use crate::chat::{ApiError, ErrorKind};
-use crate::framing::FrameTooLong;
+use crate::chat::{ApiError, ErrorKind, Limit};
 use crate::json::Fields;
 
 /// A page from a gateway can be long, and its start says enough.
@@ -102,15 +101,13 @@ impl Failure {
         Self::Other(ApiError::bad_gateway(format!("the model server's reply cannot be read: {cause}")))
     }
 
+    pub(super) fn long_line(limit: Limit) -> Self {
+        Self::Other(ApiError::bad_gateway(limit.refusal("a line of the model server's reply")))
+    }
+
     pub(crate) fn into_error(self) -> ApiError {
         let (Self::Unparsed(error) | Self::NoTools(error) | Self::Other(error)) = self;
         error
-    }
-}
-
-impl From<FrameTooLong> for Failure {
-    fn from(error: FrameTooLong) -> Self {
-        Self::garbled(error)
     }
 }
 

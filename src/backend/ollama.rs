@@ -14,7 +14,7 @@ use http::StatusCode;
 pub(crate) use context::ContextWindow;
 
 use super::model::OllamaModel;
-use super::{Failure, Generation, Job, Model, Post, Reader, Tuning, settings};
+use super::{Failure, Generation, Job, Metered, Model, Post, Reader, Tuning, settings};
 use crate::chat::{ApiError, ErrorKind, Wire};
 use crate::compile::Constraint;
 use crate::json::Fields;
@@ -24,7 +24,7 @@ pub(super) struct Chat {
     options: Fields,
     /// The model whose context we size, unless the client did.
     sized: Option<OllamaModel>,
-    max_context: u64,
+    tuning: Tuning,
 }
 
 impl Chat {
@@ -60,7 +60,7 @@ impl Chat {
         if !body.has("truncate") && (sized.is_some() || job.about_tools) {
             body.set("truncate", &false);
         }
-        Ok(Self { body, options, sized, max_context: tuning.max_context })
+        Ok(Self { body, options, sized, tuning })
     }
 }
 
@@ -78,7 +78,7 @@ impl Generation for Chat {
         };
         let tried = self.options.peek("num_ctx");
         let remedy = match &self.sized {
-            Some(model) => match context::grow(model, tried, self.max_context) {
+            Some(model) => match context::grow(model, tried, self.tuning.max_context) {
                 Ok(size) => {
                     self.options.set("num_ctx", &size);
                     return Ok(());
@@ -93,6 +93,7 @@ impl Generation for Chat {
 
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = self.body.peek("stream") == Some(true) || content_type.contains("ndjson");
-        Box::new(reader::LineReader::new(streamed))
+        let limits = self.tuning.limits;
+        Metered::boxed(reader::LineReader::new(streamed, limits.line), limits.total)
     }
 }

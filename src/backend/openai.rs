@@ -10,8 +10,8 @@ mod reader;
 use http::StatusCode;
 use serde_json::json;
 
-use super::{Failure, Generation, Job, Kind, Model, Post, Reader, settings};
-use crate::chat::{ApiError, ErrorKind, Wire};
+use super::{Failure, Generation, Job, Kind, Metered, Model, Post, Reader, settings};
+use crate::chat::{ApiError, ErrorKind, ReplyLimits, Wire};
 use crate::compile::Constraint;
 use crate::json::Fields;
 
@@ -20,13 +20,14 @@ pub(super) struct Completion {
     constrained_by: Option<&'static str>,
     /// Whether a note tells the model what to write, so that it could do without the constraint.
     instructed: bool,
+    limits: ReplyLimits,
 }
 
 impl Completion {
     const GRAMMAR: &str = "grammar";
     const SCHEMA: &str = "response_format";
 
-    pub(super) fn new(job: &Job, model: &Model) -> Result<Self, ApiError> {
+    pub(super) fn new(job: &Job, model: &Model, limits: ReplyLimits) -> Result<Self, ApiError> {
         let request = &job.request;
         let mut body = Fields::default();
         body.set_some("model", Some(&request.model).filter(|name| !name.is_empty()));
@@ -72,7 +73,7 @@ impl Completion {
                 }
             }
         });
-        Ok(Self { body, constrained_by, instructed: !job.appended.is_empty() })
+        Ok(Self { body, limits, constrained_by, instructed: !job.appended.is_empty() })
     }
 }
 
@@ -104,6 +105,7 @@ impl Generation for Completion {
 
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = content_type.starts_with("text/event-stream");
-        Box::new(reader::ChunkReader::new(streamed, self.constrained_by == Some(Self::GRAMMAR)))
+        let reader = reader::ChunkReader::new(streamed, self.constrained_by == Some(Self::GRAMMAR), self.limits);
+        Metered::boxed(reader, self.limits.total)
     }
 }

@@ -1,5 +1,10 @@
 //! `tooljig serve`: the flags, the banner, and the runtime that the proxy runs on.
 
+mod access;
+mod limits;
+mod signals;
+mod units;
+
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -11,12 +16,17 @@ use clap::ValueEnum;
 use http::HeaderMap;
 use tokio::net::TcpListener;
 
+use access::AccessFlags;
+use limits::LimitFlags;
+use signals::Signals;
+pub(super) use units::seconds;
+
 use super::{Failure, UnknownKeysFlag, terminal};
 use crate::backend::{Kind, Tuning};
 use crate::engine::{Engine, Location, Settings};
 use crate::repair;
 use crate::schema::listing;
-use crate::server::{self, App};
+use crate::server::{self, App, Shutdown};
 use crate::tokenizer::Tokenizer;
 use crate::turn::{OnFailure, Policy, ToolMode};
 use crate::upstream::{Address, Client};
@@ -74,6 +84,12 @@ pub(super) struct Args {
     /// The model's tokenizer.json, to count tokens where the server cannot
     #[arg(long, env = "TOOLJIG_TOKENIZER", value_name = "FILE")]
     tokenizer: Option<PathBuf>,
+
+    #[command(flatten)]
+    access: AccessFlags,
+
+    #[command(flatten)]
+    limits: LimitFlags,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -113,15 +129,11 @@ enum ToolModeFlag {
     Prompt,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
-    const DAY: f64 = 86_400.0;
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=DAY).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("expected seconds, from 0.001 to {DAY}"))
-}
-
 impl Args {
     fn settings(&self) -> Settings {
+        let limits = self.limits.of_replies();
         let policy = Policy {
+            limits,
             max_retries: self.max_retries,
             on_failure: match self.on_failure {
                 OnFailureFlag::Auto => OnFailure::Auto,
@@ -136,7 +148,7 @@ impl Args {
                 ToolModeFlag::Prompt => ToolMode::Prompt,
             },
         };
-        let tuning = Tuning { max_context: self.max_context, keep_repeat_penalty: self.keep_repeat_penalty };
+        let tuning = Tuning { max_context: self.max_context, keep_repeat_penalty: self.keep_repeat_penalty, limits };
         Settings { policy, unknown_keys: self.unknown_keys.into(), tuning }
     }
 
@@ -150,6 +162,11 @@ impl Args {
             None => self.candidates.clone(),
         };
         addresses.retain(|address| !address.leads_to(own));
+        if let Some(authorization) = self.access.upstream_authorization()? {
+            for address in &mut addresses {
+                address.authorize(authorization.clone());
+            }
+        }
         let kind = match self.backend {
             BackendFlag::Auto => None,
             BackendFlag::LlamaCpp => Some(Kind::LlamaCpp),
@@ -163,7 +180,13 @@ impl Args {
 pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let colours = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(colours).with_target(false).try_init().ok();
-    tokio::runtime::Runtime::new()?.block_on(serve(args))
+    #[cfg(unix)]
+    args.limits.make_room_for_sockets();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(serve(args));
+    // Dropping it would wait for work that nobody wants any more, such as a costly validation.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    outcome
 }
 
 async fn serve(args: &Args) -> Result<ExitCode, Failure> {
@@ -172,10 +195,21 @@ async fn serve(args: &Args) -> Result<ExitCode, Failure> {
     let listener = listener.map_err(|error| format!("cannot listen on {}: {error}", args.listen))?;
     let own = listener.local_addr()?;
     let location = args.location(own)?;
-    let client = Client::new(location.addresses.iter().any(Address::is_https))?;
+    let on_loopback = own.ip().to_canonical().is_loopback();
+    let guard = args.access.guard(on_loopback)?;
+    if !on_loopback && guard.key.is_none() {
+        tracing::warn!("listening beyond loopback with no --api-key: whoever can reach {own} can use the model server");
+    }
+    let needs_roots = location.addresses.iter().any(Address::is_https);
+    let client = Client::with_silence_limit(needs_roots, Some(args.limits.upstream_timeout))?;
     let engine = Arc::new(Engine::new(client, location, args.settings()));
+
+    let shutdown = Shutdown::default();
+    tokio::spawn(Signals::catch()?.drive(shutdown.clone(), args.limits.shutdown_timeout));
     tokio::spawn(print_banner(engine.clone(), own));
-    match server::serve(listener, Arc::new(App { engine, keep_alive: args.keep_alive, tokenizer })).await {}
+    let app = App { engine, keep_alive: args.keep_alive, tokenizer, guard, limits: args.limits.of_clients(), shutdown };
+    server::serve(listener, Arc::new(app)).await;
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn print_banner(engine: Arc<Engine>, own: SocketAddr) {

@@ -26,7 +26,7 @@ impl Engine {
         let job = turn.draft();
         match self.count_on_server(&server, &model, &job, &caller.headers).await? {
             Some(count) => Ok(count),
-            None => tokio::task::block_in_place(|| estimate(&job, tokenizer)),
+            None => super::aside(|| estimate(&job, tokenizer)),
         }
     }
 

@@ -9,7 +9,7 @@ use http::{Response, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
-use super::{Caller, Engine, Server};
+use super::{Caller, Engine, Server, aside};
 use crate::backend::{self, Failure, Generation, Model, Reader};
 use crate::chat::{ApiError, Event, Summary, Wire};
 use crate::turn::Turn;
@@ -84,7 +84,8 @@ impl Run {
     }
 
     fn generation(&mut self) -> Result<Option<Box<dyn Generation>>, ApiError> {
-        self.turn.next_job().map(|job| backend::start(&job, &self.model, self.engine.settings.tuning)).transpose()
+        aside(|| self.turn.next_job().map(|job| backend::start(&job, &self.model, self.engine.settings.tuning)))
+            .transpose()
     }
 
     async fn generate(&mut self) -> Result<State, ApiError> {
@@ -130,12 +131,12 @@ impl Run {
         };
         for output in outputs {
             if self.turn.hear(output)?.is_break() {
-                return self.turn.conclude(Ok(())).map(|()| State::Idle);
+                return aside(|| self.turn.conclude(Ok(()))).map(|()| State::Idle);
             }
         }
         match flow {
             ControlFlow::Continue(()) => Ok(State::Reading(body, reader)),
-            ControlFlow::Break(result) => self.turn.conclude(result).map(|()| State::Idle),
+            ControlFlow::Break(result) => aside(|| self.turn.conclude(result)).map(|()| State::Idle),
         }
     }
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use crate::backend::{self, Job, Kind, Model, Output, Part, Tuning};
+use crate::chat::ReplyLimits;
 use crate::framing::{self, Events, Lines};
 
 /// The SSE and NDJSON codecs, and each backend's reader. The input is the body of a response.
@@ -48,7 +49,7 @@ fn reply(kind: Kind, content_type: &str, pieces: &[&[u8]]) -> String {
         min_temperature: None,
         stream: false,
     };
-    let tuning = Tuning { max_context: 4096, keep_repeat_penalty: false };
+    let tuning = Tuning { max_context: 4096, keep_repeat_penalty: false, limits: ReplyLimits::default() };
     let mut reader = backend::start(&job, &Model::unknown(kind), tuning).unwrap().reader(content_type);
     let mut out = Vec::new();
     let result = pieces.iter().try_for_each(|piece| reader.push(piece, &mut out)).and_then(|()| reader.end(&mut out));

@@ -3,37 +3,34 @@
 use http::{Request, Response};
 use hyper::body::Incoming;
 
-use super::{App, forward, respond, stream};
+use super::relay::{self, Bounds};
+use super::shutdown::before;
+use super::{App, respond, stream};
 use crate::chat::{ApiError, Choice, Reply};
 use crate::engine::{Caller, Run};
 use crate::protocol::{Exchange, Protocol, Stamp, Writer};
 use crate::upstream::{Body, headers};
 
-const ID_CHARS: usize = 20;
-
-pub(super) fn stamp() -> Stamp {
-    Stamp { id: std::iter::repeat_with(fastrand::alphanumeric).take(ID_CHARS).collect(), time: jiff::Timestamp::now() }
-}
-
 pub(super) async fn answer(
     app: &App,
     protocol: &dyn Protocol,
     request: Request<Incoming>,
+    id: &str,
 ) -> Result<Response<Body>, ApiError> {
-    let stamp = stamp();
-    let id = stamp.id.clone();
-    let (run, writer, streams) = begin(app, protocol, request, stamp).await.inspect_err(|error| {
+    let mut cutoff = app.shutdown.cutoff(app.limits.turn_timeout);
+    let (run, writer, streams) = before(&mut cutoff, begin(app, protocol, request, id)).await.inspect_err(|error| {
         let status = error.status.as_u16();
         // Only our own word on an unreachable server is sure not to quote the request.
         let reason = error.status.is_server_error().then_some(error.message.as_str());
         tracing::info!(%id, protocol = %protocol.name(), outcome = %"refused", status, reason, "turn");
     })?;
     if run.can_relay(protocol.native_wire()) {
-        run.relay().await.map(forward::relay)
+        let response = before(&mut cutoff, run.relay()).await?;
+        Ok(relay::within(response, Some(Bounds { size: app.limits.relayed, cutoff })))
     } else if streams {
-        stream::respond(run, writer, app.keep_alive).await
+        stream::respond(run, writer, app.keep_alive, cutoff).await
     } else {
-        whole(run, writer).await
+        before(&mut cutoff, whole(run, writer)).await
     }
 }
 
@@ -42,16 +39,19 @@ async fn begin(
     app: &App,
     protocol: &dyn Protocol,
     request: Request<Incoming>,
-    stamp: Stamp,
+    id: &str,
 ) -> Result<(Run, Box<dyn Writer>, bool), ApiError> {
     let (head, body) = request.into_parts();
-    let id = stamp.id.clone();
-    let Exchange { request, writer, hosted_tools } = protocol.read(&respond::read_body(body).await?, stamp)?;
+    let stamp = Stamp { id: id.to_owned(), time: jiff::Timestamp::now() };
+    let body = respond::read_body(app, body).await?;
+    let Exchange { request, writer, hosted_tools } = respond::in_proportion(&body, |body| protocol.read(body, stamp))?;
+    drop(body);
+    app.limits.request.check_tools(&request)?;
     if !hosted_tools.is_empty() {
         tracing::info!(%id, tools = ?hosted_tools, "left out tools that only their vendor can run");
     }
     let streams = request.stream;
-    let caller = Caller { id, protocol: protocol.name(), headers: headers::for_upstream(head.headers) };
+    let caller = Caller { id: id.to_owned(), protocol: protocol.name(), headers: headers::for_upstream(head.headers) };
     Ok((app.engine.begin(request, caller).await?, writer, streams))
 }
 

@@ -9,10 +9,11 @@ use crate::engine::Caller;
 use crate::protocol::{Anthropic, Protocol};
 use crate::upstream::{Body, headers};
 
-pub(super) async fn answer(app: &App, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
+pub(super) async fn answer(app: &App, request: Request<Incoming>, id: &str) -> Result<Response<Body>, ApiError> {
     let (head, body) = request.into_parts();
-    let request = Anthropic::read_count(&respond::read_body(body).await?)?;
-    let caller = Caller { id: String::new(), protocol: Anthropic.name(), headers: headers::for_upstream(head.headers) };
+    let request = respond::in_proportion(&respond::read_body(app, body).await?, Anthropic::read_count)?;
+    app.limits.request.check_tools(&request)?;
+    let caller = Caller { id: id.to_owned(), protocol: Anthropic.name(), headers: headers::for_upstream(head.headers) };
     let tokens = app.engine.count_tokens(request, &caller, app.tokenizer.as_ref()).await?;
     Ok(respond::json(Anthropic::count_reply(tokens)))
 }

@@ -46,7 +46,7 @@ pub(super) async fn answer(app: &App, route: Route, request: Request<Incoming>) 
         (Route::Tags, _) => ollama_catalog::tags(&cards(app, &server, &headers).await?),
         (Route::Running, _) => ollama_catalog::running(&cards(app, &server, &headers).await?),
         (Route::Show, _) => {
-            let name = model_name(&respond::read_body(request.into_body()).await?);
+            let name = model_name(&respond::read_body(app, request.into_body()).await?);
             ollama_catalog::show(&card(app, &server, &headers, &name).await?)
         }
     };
@@ -61,7 +61,7 @@ async fn amended(
     request: Request<Incoming>,
 ) -> Result<Response<Body>, ApiError> {
     let (head, body) = request.into_parts();
-    let body = respond::read_body(body).await?;
+    let body = respond::read_body(app, body).await?;
     let (name, path) = (model_name(&body), forward::path(&head)?);
     let question = (head.method == Method::POST).then(|| body.to_vec());
     let response = app.engine.client.ask(&server.address, path, headers, question).await?;

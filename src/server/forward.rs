@@ -1,23 +1,29 @@
 //! Every route that is not ours goes to the model server as it came, and streams both ways.
 
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
 use http::uri::PathAndQuery;
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Frame, Incoming, SizeHint};
 
-use super::App;
+use super::{App, relay};
 use crate::chat::ApiError;
-use crate::upstream::{Body, headers};
+use crate::upstream::{Body, BoxError, Patience, headers};
 
 pub(super) async fn pass_through(app: &App, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
     let (head, body) = request.into_parts();
     let headers = headers::for_upstream(head.headers.clone());
     let address = app.engine.detector.address(&headers).await?;
-    app.engine
-        .client
-        .send(&address, head.method.clone(), path(&head)?, headers, body.map_err(Into::into).boxed())
-        .await
-        .map(relay)
+
+    let stalled = Arc::new(AtomicBool::new(false));
+    let upload = Upload { body, patience: Patience::new(app.limits.client_timeout), stalled: stalled.clone() };
+    let sent = app.engine.client.send(&address, head.method.clone(), path(&head)?, headers, upload.boxed()).await;
+    sent.map(relay).map_err(|error| if stalled.load(Ordering::Relaxed) { app.limits.client_too_slow() } else { error })
 }
 
 /// The request's path and query. Anything else, such as the `*` of `OPTIONS *`, would join the server's host name.
@@ -26,9 +32,39 @@ pub(super) fn path(head: &http::request::Parts) -> Result<&str, ApiError> {
     path.ok_or_else(|| ApiError::bad_request("the request names no path"))
 }
 
-pub(super) fn relay(mut response: Response<Incoming>) -> Response<Body> {
-    headers::strip_hop_by_hop(response.headers_mut());
-    // The version describes the server's connection, not the client's.
-    *response.version_mut() = http::Version::default();
-    response.map(|body| body.map_err(Into::into).boxed())
+/// The server's response, as the client's.
+pub(super) fn relay(response: Response<Incoming>) -> Response<Body> {
+    relay::within(response, None)
+}
+
+/// A body of any length, such as a model file, that must keep coming.
+struct Upload {
+    body: Incoming,
+    patience: Patience,
+    /// Tells that a failure to send was the client's fault, and not the server's.
+    stalled: Arc<AtomicBool>,
+}
+
+impl hyper::body::Body for Upload {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let poll = Pin::new(&mut self.body).poll_frame(context);
+        Poll::Ready(match ready!(self.patience.watch(context, poll)) {
+            Ok(frame) => frame.map(|frame| frame.map_err(Into::into)),
+            Err(stalled) => {
+                self.stalled.store(true, Ordering::Relaxed);
+                Some(Err(stalled.into()))
+            }
+        })
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
 }

@@ -23,22 +23,26 @@ pub(super) enum Route {
     OpenAi,
 }
 
-pub(super) async fn answer(app: &App, route: Route, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
+pub(super) async fn answer(
+    app: &App,
+    route: Route,
+    request: Request<Incoming>,
+    id: &str,
+) -> Result<Response<Body>, ApiError> {
     let (engine, headers) = (&app.engine, headers::for_upstream(request.headers().clone()));
     let server = engine.detector.server(&headers).await?;
     if server.kind != Kind::Ollama {
         return forward::pass_through(app, request).await;
     }
     let (head, body) = request.into_parts();
-    let body = respond::read_body(body).await?;
+    let body = respond::read_body(app, body).await?;
     // What cannot be read is the server's to refuse.
     let fields = Fields::parse(&body).unwrap_or_default();
     let model = engine.detector.model(&server, &fields.peek::<String>("model").unwrap_or_default(), &headers).await?;
     let (post, completion) = match route {
         Route::Native => (generate::sized(fields, &model, engine.tuning()), None),
         Route::OpenAi => {
-            let stamp = super::chat::stamp();
-            Completion::start(fields, &model, engine.tuning(), &stamp.id, stamp.time.as_second()).unzip()
+            Completion::start(fields, &model, engine.tuning(), id, jiff::Timestamp::now().as_second()).unzip()
         }
     };
     let (path, body) = match post {

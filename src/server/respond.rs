@@ -1,26 +1,43 @@
 //! Whole bodies, in and out.
 
 use bytes::Bytes;
-use http::{HeaderValue, Response, StatusCode, header};
+use http::{HeaderValue, Response, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 
-use crate::chat::{ApiError, ErrorKind};
+use super::App;
+use crate::chat::ApiError;
 use crate::protocol::Protocol;
 use crate::upstream::{Body, full};
 
-/// Room for a long history with many images.
-const MAX_BODY_BYTES: usize = 128 << 20;
-
-pub(super) async fn read_body(body: Incoming) -> Result<Bytes, ApiError> {
-    match Limited::new(body, MAX_BODY_BYTES).collect().await {
-        Ok(body) => Ok(body.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => {
-            let message = format!("the request is longer than {MAX_BODY_BYTES} bytes");
-            Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorKind::Request, message))
-        }
-        Err(error) => Err(ApiError::bad_request(format!("the request's body cannot be read: {error}"))),
+/// A request's JSON, within the limits on its size, its nesting and the time that it takes to arrive.
+pub(super) async fn read_body(app: &App, body: Incoming) -> Result<Bytes, ApiError> {
+    let limits = &app.limits.request;
+    if body.size_hint().lower() > limits.body.bytes as u64 {
+        return Err(limits.body_too_long());
     }
+    let collected = tokio::time::timeout(app.limits.client_timeout, Limited::new(body, limits.body.bytes).collect());
+    let body = match collected.await.map_err(|_| app.limits.client_too_slow())? {
+        Ok(body) => body.to_bytes(),
+        Err(error) if error.is::<LengthLimitError>() => return Err(limits.body_too_long()),
+        Err(error) => return Err(ApiError::bad_request(format!("the request's body cannot be read: {error}"))),
+    };
+    in_proportion(&body, |body| limits.check_depth(body))?;
+    Ok(body)
+}
+
+/// Runs `work`, which takes time in proportion to `body`, without holding other clients up.
+pub(super) fn in_proportion<T>(body: &[u8], work: impl FnOnce(&[u8]) -> T) -> T {
+    /// Less takes no longer to read than a change of threads.
+    const SHORT: usize = 64 << 10;
+    if body.len() < SHORT { work(body) } else { crate::engine::aside(|| work(body)) }
+}
+
+pub(super) fn has_type<B>(response: &Response<B>, content_type: &str) -> bool {
+    response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|given| given.as_bytes().starts_with(content_type.as_bytes()))
 }
 
 pub(super) fn with_type(content_type: &'static str, body: Body) -> Response<Body> {

@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::respond;
+use super::shutdown::{Cutoff, before};
 use crate::chat::ApiError;
 use crate::engine::Run;
 use crate::protocol::Writer;
@@ -27,6 +28,7 @@ pub(super) async fn respond(
     run: Run,
     writer: Box<dyn Writer>,
     keep_alive: Duration,
+    cutoff: Cutoff,
 ) -> Result<Response<Body>, ApiError> {
     let content_type = writer.stream_content_type();
     let (sender, mut rest) = mpsc::channel(QUEUED_CHUNKS);
@@ -34,7 +36,7 @@ pub(super) async fn respond(
         let pump = Pump { writer, sender: sender.clone(), keep_alive, last_sent: Instant::now(), has_begun: false };
         // The receiver goes when the client does, and takes the turn with it.
         tokio::select! {
-            () = pump.run(run) => {}
+            () = pump.run(run, cutoff) => {}
             () = sender.closed() => {}
         }
     });
@@ -56,10 +58,10 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(mut self, mut run: Run) {
+    async fn run(mut self, mut run: Run, mut cutoff: Cutoff) {
         let mut out = Vec::new();
         loop {
-            match self.keeping_alive(run.next()).await {
+            match self.keeping_alive(before(&mut cutoff, run.next())).await {
                 Ok(Some(events)) => {
                     for (choice, event) in events {
                         self.writer.event(choice, event, &mut out);

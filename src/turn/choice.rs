@@ -52,8 +52,8 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    pub(super) fn new(index: usize) -> Self {
-        Self { transcript: Transcript::new(index), slots: Slots::default(), ask: None }
+    pub(super) fn new(index: usize, context: &Context) -> Self {
+        Self { transcript: Transcript::new(index, context.policy.limits), slots: Slots::default(), ask: None }
     }
 
     pub(super) fn listener(&self, manner: Manner, context: &Context) -> Listener {

@@ -3,12 +3,12 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use crate::backend::{DraftCall, MAX_FRAME_BYTES, Part};
-use crate::chat::{ApiError, Event, Finish, Toolset};
+use crate::backend::{DraftCall, Part};
+use crate::chat::{ApiError, Event, Finish, Limit, ReplyLimits, Toolset};
 use crate::dialect::{EnvelopeReader, Piece, Scanner, calls_ending_reasoning};
 
-/// The longest text that is held back because it may be a call.
-const MAX_HELD_BYTES: usize = 16 << 20;
+/// Calls are compared with each other, so they must be few.
+const MAX_CALLS: usize = 1024;
 
 /// How a generation's text is to be read.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -40,20 +40,21 @@ pub(super) struct Manner {
 #[derive(Debug)]
 pub(super) struct Transcript {
     choice: usize,
+    limits: ReplyLimits,
     pub(super) reasoning: String,
     pub(super) text: String,
 }
 
 impl Transcript {
-    pub(super) fn new(choice: usize) -> Self {
-        Self { choice, reasoning: String::new(), text: String::new() }
+    pub(super) fn new(choice: usize, limits: ReplyLimits) -> Self {
+        Self { choice, limits, reasoning: String::new(), text: String::new() }
     }
 
     pub(super) fn send(&mut self, event: Event, events: &mut Vec<(usize, Event)>) -> Result<(), ApiError> {
         match &event {
             Event::Text(text) | Event::Reasoning(text) if text.is_empty() => return Ok(()),
-            Event::Text(text) => append(&mut self.text, text)?,
-            Event::Reasoning(text) => append(&mut self.reasoning, text)?,
+            Event::Text(text) => append(&mut self.text, text, self.limits.text)?,
+            Event::Reasoning(text) => append(&mut self.reasoning, text, self.limits.text)?,
             Event::Call(_) | Event::Finish(_) | Event::Extra(..) => {}
         }
         events.push((self.choice, event));
@@ -72,16 +73,10 @@ impl Transcript {
     }
 }
 
-fn append(buffer: &mut String, text: &str) -> Result<(), ApiError> {
-    if buffer.len() + text.len() > MAX_FRAME_BYTES {
-        return Err(too_long());
-    }
+fn append(buffer: &mut String, text: &str, limit: Limit) -> Result<(), ApiError> {
+    limit.check(buffer.len() + text.len(), "the model's text")?;
     buffer.push_str(text);
     Ok(())
-}
-
-fn too_long() -> ApiError {
-    ApiError::bad_gateway(format!("the model server's reply is longer than {MAX_FRAME_BYTES} bytes"))
 }
 
 /// All that one generation gave for one choice, but for what went out live.
@@ -117,10 +112,11 @@ pub(super) struct Listener {
 
 impl Listener {
     pub(super) fn new(Manner { reading, words }: Manner, transcript: &Transcript, tools: Arc<Toolset>) -> Self {
+        let max_held_bytes = transcript.limits.calls.bytes;
         let reader = match reading {
             Reading::Plain => TextReader::Plain,
-            Reading::Native => TextReader::Native(Scanner::new(tools.clone(), MAX_HELD_BYTES)),
-            Reading::Envelope => TextReader::Envelope(EnvelopeReader::new(tools.clone(), MAX_HELD_BYTES)),
+            Reading::Native => TextReader::Native(Scanner::new(tools.clone(), max_held_bytes)),
+            Reading::Envelope => TextReader::Envelope(EnvelopeReader::new(tools.clone(), max_held_bytes)),
         };
         let shows_reasoning = transcript.reasoning.is_empty();
         Self { reader, words, shows_reasoning, tools, heard: Heard::default(), leaked: Vec::new(), call_bytes: 0 }
@@ -145,7 +141,7 @@ impl Listener {
                 self.take(pieces, transcript, events)?;
             }
             Part::Call(draft) => {
-                self.count(&draft)?;
+                self.count(&draft, transcript.limits.calls)?;
                 self.heard.calls.push(draft);
             }
             Part::Finish(finish) => self.heard.finish = finish,
@@ -196,12 +192,14 @@ impl Listener {
                     self.heard.spoke |= !text.trim().is_empty();
                     match self.words {
                         Words::Live => transcript.send(Event::Text(text), events)?,
-                        Words::Held | Words::Unwanted => append(&mut self.heard.held_words, &text)?,
+                        Words::Held | Words::Unwanted => {
+                            append(&mut self.heard.held_words, &text, transcript.limits.text)?
+                        }
                     }
                 }
                 Piece::Call(call) => {
                     let draft = DraftCall::from(call);
-                    self.count(&draft)?;
+                    self.count(&draft, transcript.limits.calls)?;
                     self.leaked.push(draft);
                 }
                 Piece::Cut => {}
@@ -210,10 +208,11 @@ impl Listener {
         Ok(())
     }
 
-    fn count(&mut self, draft: &DraftCall) -> Result<(), ApiError> {
-        // Calls are compared with each other, so even an empty one must count for enough to keep them few.
-        const MIN_BYTES: usize = MAX_FRAME_BYTES / 1024;
-        self.call_bytes += (draft.call.name.len() + draft.call.arguments.len()).max(MIN_BYTES);
-        if self.call_bytes > MAX_FRAME_BYTES { Err(too_long()) } else { Ok(()) }
+    fn count(&mut self, draft: &DraftCall, limit: Limit) -> Result<(), ApiError> {
+        self.call_bytes += draft.call.name.len() + draft.call.arguments.len();
+        if self.heard.calls.len() + self.leaked.len() >= MAX_CALLS {
+            return Err(ApiError::bad_gateway(format!("the model's reply has more than {MAX_CALLS} calls")));
+        }
+        limit.check(self.call_bytes, "the text of the model's calls")
     }
 }

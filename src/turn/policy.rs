@@ -1,5 +1,6 @@
 //! What the user can set about how a turn treats a model's faults.
 
+use crate::chat::ReplyLimits;
 use crate::repair;
 
 /// What the client gets when no valid call came of any attempt.
@@ -30,4 +31,5 @@ pub(crate) struct Policy {
     pub(crate) on_failure: OnFailure,
     pub(crate) repair: repair::Mode,
     pub(crate) tool_mode: ToolMode,
+    pub(crate) limits: ReplyLimits,
 }

@@ -4,11 +4,15 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
-use http::Uri;
+use http::{HeaderValue, Uri};
 
 /// The root of a model server: a scheme, a host and perhaps a path, with no `/v1` and no slash at the end.
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) struct Address(String);
+pub(crate) struct Address {
+    root: String,
+    /// The server's key is part of its address, so that it goes there with every request, and nowhere else.
+    pub(super) authorization: Option<HeaderValue>,
+}
 
 #[derive(Debug, Eq, PartialEq, thiserror::Error)]
 pub(crate) enum AddressError {
@@ -21,18 +25,27 @@ pub(crate) enum AddressError {
 }
 
 impl Address {
+    fn new(root: String) -> Self {
+        Self { root, authorization: None }
+    }
+
+    pub(crate) fn authorize(&mut self, mut authorization: HeaderValue) {
+        authorization.set_sensitive(true);
+        self.authorization = Some(authorization);
+    }
+
     /// The default ports of llama.cpp, Ollama, LM Studio, vLLM and SGLang.
     pub(crate) fn usual() -> Vec<Self> {
-        [8080, 11434, 1234, 8000, 30000].map(|port| Self(format!("http://127.0.0.1:{port}"))).into()
+        [8080, 11434, 1234, 8000, 30000].map(|port| Self::new(format!("http://127.0.0.1:{port}"))).into()
     }
 
     pub(crate) fn is_https(&self) -> bool {
-        self.0.starts_with("https:")
+        self.root.starts_with("https:")
     }
 
     /// Whether a request to this address would arrive at a listener on `socket`.
     pub(crate) fn leads_to(&self, socket: SocketAddr) -> bool {
-        let Ok(uri) = self.0.parse::<Uri>() else { return false };
+        let Ok(uri) = self.root.parse::<Uri>() else { return false };
         let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let is_same_host = match host.parse::<IpAddr>() {
             Ok(ip) if !ip.is_unspecified() => ip == socket.ip() || (ip.is_loopback() && socket.ip().is_unspecified()),
@@ -69,13 +82,13 @@ impl FromStr for Address {
         let path = uri.path().trim_end_matches('/');
         let endpoints = ["/v1/chat/completions", "/api/chat", "/v1"];
         let root = endpoints.into_iter().find_map(|endpoint| path.strip_suffix(endpoint)).unwrap_or(path);
-        Ok(Self(format!("{scheme}://{authority}{root}")))
+        Ok(Self::new(format!("{scheme}://{authority}{root}")))
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.root)
     }
 }
 

@@ -5,6 +5,8 @@
 mod backends;
 mod conformance;
 mod discovery;
+mod faults;
+mod guards;
 mod live;
 mod relay;
 mod rig;

@@ -3,13 +3,15 @@
 mod client;
 mod proxy;
 mod script;
+mod socket;
 mod upstream;
 
 use serde_json::{Value, json};
 
 pub(crate) use client::{Answer, Api, Ask, http};
 pub(crate) use proxy::Proxy;
-pub(crate) use script::{Backend, Reply, Say};
+pub(crate) use script::{Backend, End, Reply, Say};
+pub(crate) use socket::Socket;
 pub(crate) use upstream::Upstream;
 
 pub(crate) const GOOD_ADD: &str = r#"{"a": 31, "b": 11}"#;

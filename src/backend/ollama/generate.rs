@@ -5,8 +5,8 @@
 use serde_json::json;
 
 use super::context;
-use crate::backend::{MAX_FRAME_BYTES, Model, Post, Tuning, settings};
-use crate::chat::{ApiError, Request};
+use crate::backend::{Failure, Model, Post, Tuning, settings};
+use crate::chat::{ApiError, Limit, Request};
 use crate::framing::{Lines, write_event, write_line};
 use crate::json::{Fields, Raw};
 
@@ -32,6 +32,7 @@ pub(crate) fn sized(body: Fields, model: &Model, tuning: Tuning) -> Option<Post>
 /// Turns the lines of an `/api/generate` reply into a `/v1/completions` reply.
 pub(crate) struct Completion {
     lines: Lines,
+    limit: Limit,
     head: Fields,
     stream: bool,
     wants_usage: bool,
@@ -56,7 +57,8 @@ impl Completion {
         }
         let body = body.with("stream", &stream).with("options", &options.with("num_ctx", &size)).to_bytes();
         let wants_usage = !stream || asks_for_usage == Some(true);
-        Some((Post { path: PATH, body }, Self { lines: Lines::new(MAX_FRAME_BYTES), head, stream, wants_usage }))
+        let limit = tuning.limits.line;
+        Some((Post { path: PATH, body }, Self { lines: Lines::new(limit.bytes), limit, head, stream, wants_usage }))
     }
 
     pub(crate) fn is_stream(&self) -> bool {
@@ -64,10 +66,10 @@ impl Completion {
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<Vec<u8>, ApiError> {
-        let garbled = |cause: &dyn std::fmt::Display| crate::backend::Failure::garbled(cause).into_error();
+        let lines = self.lines.push(bytes).map_err(|_| Failure::long_line(self.limit).into_error())?;
         let mut out = Vec::new();
-        for line in self.lines.push(bytes).map_err(|error| garbled(&error))?.iter().filter(|line| !line.is_empty()) {
-            self.line(&Fields::parse(line).map_err(|error| garbled(&error))?, &mut out);
+        for line in lines.iter().filter(|line| !line.is_empty()) {
+            self.line(&Fields::parse(line).map_err(|error| Failure::garbled(error).into_error())?, &mut out);
         }
         Ok(out)
     }

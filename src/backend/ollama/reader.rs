@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::backend::{DraftCall, Failure, MAX_FRAME_BYTES, Output, Part, Reader};
-use crate::chat::{Call, Extra, Finish, Usage, Wire};
+use crate::backend::{DraftCall, Failure, Output, Part, Reader};
+use crate::chat::{Call, Extra, Finish, Limit, Usage, Wire};
 use crate::framing::Lines;
 use crate::json::{FieldError, Fields};
 
@@ -11,6 +11,7 @@ const DURATIONS: [&str; 4] = ["total_duration", "load_duration", "prompt_eval_du
 
 pub(super) struct LineReader {
     lines: Lines,
+    limit: Limit,
     streamed: bool,
     has_begun: bool,
     has_reasoned: bool,
@@ -18,12 +19,13 @@ pub(super) struct LineReader {
 }
 
 impl LineReader {
-    pub(super) fn new(streamed: bool) -> Self {
-        Self { lines: Lines::new(MAX_FRAME_BYTES), streamed, has_begun: false, has_reasoned: false, finish: None }
+    pub(super) fn new(streamed: bool, limit: Limit) -> Self {
+        Self { lines: Lines::new(limit.bytes), limit, streamed, has_begun: false, has_reasoned: false, finish: None }
     }
 
     fn read_lines(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
-        for line in self.lines.push(bytes)?.iter().filter(|line| !line.trim_ascii().is_empty()) {
+        let lines = self.lines.push(bytes).map_err(|_| Failure::long_line(self.limit))?;
+        for line in lines.iter().filter(|line| !line.trim_ascii().is_empty()) {
             let fields = Fields::parse(line).map_err(Failure::garbled)?;
             if fields.has("error") {
                 return Err(Failure::read(None, line));

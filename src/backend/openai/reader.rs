@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use crate::backend::{DraftCall, Failure, MAX_FRAME_BYTES, Output, Part, Reader};
-use crate::chat::{ApiError, Extra, Finish, Usage, Wire};
+use crate::backend::{DraftCall, Failure, Output, Part, Reader};
+use crate::chat::{ApiError, Extra, Finish, ReplyLimits, Usage, Wire};
 use crate::framing::Events;
 use crate::json::{FieldError, Fields};
 
@@ -29,6 +29,7 @@ pub(super) struct ChunkReader {
     /// Some servers send a running total with every chunk.
     usage: Option<Usage>,
     held_bytes: usize,
+    limits: ReplyLimits,
     done: bool,
 }
 
@@ -40,14 +41,15 @@ struct OpenChoice {
 }
 
 impl ChunkReader {
-    pub(super) fn new(streamed: bool, reasoning_is_text: bool) -> Self {
+    pub(super) fn new(streamed: bool, reasoning_is_text: bool, limits: ReplyLimits) -> Self {
         Self {
-            body: if streamed { Body::Stream(Events::new(MAX_FRAME_BYTES)) } else { Body::Whole(Vec::new()) },
+            body: if streamed { Body::Stream(Events::new(limits.line.bytes)) } else { Body::Whole(Vec::new()) },
             reasoning_is_text,
             choices: BTreeMap::new(),
             last_head: Vec::new(),
             usage: None,
             held_bytes: 0,
+            limits,
             done: false,
         }
     }
@@ -65,7 +67,8 @@ impl ChunkReader {
         if chunk.has("error") || (!chunk.has("choices") && chunk.has("message")) {
             return Err(Failure::read(None, frame));
         }
-        self.chunk(chunk, out).map_err(Failure::garbled)
+        self.chunk(chunk, out).map_err(Failure::garbled)?;
+        self.limits.calls.check(self.held_bytes, "the text of the model's calls").map_err(Failure::Other)
     }
 
     fn chunk(&mut self, mut chunk: Fields, out: &mut Vec<Output>) -> Result<(), FieldError> {
@@ -99,9 +102,8 @@ impl ChunkReader {
         pieces.extend(message.remove("function_call").map(|function| Fields::default().with("function", &function)));
         for piece in pieces {
             self.held_bytes += choice.join(piece, is_whole)?;
-            if self.held_bytes > MAX_FRAME_BYTES || choice.calls.len() > MAX_CALLS {
-                let limits = format!("more than {MAX_CALLS} calls or {MAX_FRAME_BYTES} bytes");
-                return Err(FieldError::new("tool_calls", limits));
+            if choice.calls.len() > MAX_CALLS {
+                return Err(FieldError::new("tool_calls", format!("more than {MAX_CALLS} calls")));
             }
         }
 
@@ -131,11 +133,13 @@ impl ChunkReader {
 
 impl Reader for ChunkReader {
     fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+        let limit = self.limits.line;
         match &mut self.body {
-            Body::Stream(events) => events.push(bytes)?.iter().try_for_each(|frame| self.frame(frame, out)),
-            Body::Whole(body) if body.len() + bytes.len() > MAX_FRAME_BYTES => {
-                Err(Failure::garbled(format_args!("it is longer than {MAX_FRAME_BYTES} bytes")))
+            Body::Stream(events) => {
+                let frames = events.push(bytes).map_err(|_| Failure::long_line(limit))?;
+                frames.iter().try_for_each(|frame| self.frame(frame, out))
             }
+            Body::Whole(body) if body.len() + bytes.len() > limit.bytes => Err(Failure::long_line(limit)),
             Body::Whole(body) => {
                 body.extend_from_slice(bytes);
                 Ok(())

@@ -159,7 +159,11 @@ impl Ask {
     }
 
     pub(crate) fn send(&self, proxy: &Proxy) -> Answer {
-        let mut response = self.open(proxy);
+        self.send_with(proxy, &[])
+    }
+
+    pub(crate) fn send_with(&self, proxy: &Proxy, headers: &[(&str, &str)]) -> Answer {
+        let mut response = http(&format!("{}{}", proxy.url, self.path()), headers, Some(&self.body()));
         self.read(response.status().as_u16(), &response.body_mut().with_config().read_to_string().unwrap())
     }
 

@@ -1,10 +1,12 @@
 //! The `tooljig serve` under test.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
 use super::eventually;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_tooljig");
 
 pub(crate) struct Proxy {
     child: Child,
@@ -19,12 +21,40 @@ impl Proxy {
 
     /// The flags must name an upstream or candidates: tests talk only to servers that they started.
     pub(crate) fn with_flags(flags: &[&str]) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tooljig"));
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("TOOLJIG_")) {
-            command.env_remove(name);
+        Self::with_variables(flags, &[])
+    }
+
+    pub(crate) fn with_variables(flags: &[&str], variables: &[(&str, &str)]) -> Self {
+        Self::spawn(serve(Command::new(BINARY), flags).envs(variables.iter().copied()))
+    }
+
+    /// On Linux, an allocation past 512 MiB in all kills this proxy.
+    pub(crate) fn capped(upstream: &str, flags: &[&str]) -> Self {
+        let mut command = Command::new(BINARY);
+        if cfg!(target_os = "linux") {
+            command = Command::new("sh");
+            command.args(["-c", r#"ulimit -d 524288 && exec "$@""#, "sh", BINARY]);
         }
-        let mut child =
-            command.args(["serve", "--listen", "127.0.0.1:0"]).args(flags).stderr(Stdio::piped()).spawn().unwrap();
+        // Stacks count towards the cap, so their number must not depend on the machine.
+        Self::spawn(serve(command, flags).args(["--upstream", upstream]).env("TOKIO_WORKER_THREADS", "2"))
+    }
+
+    /// Why it does not start with these flags.
+    pub(crate) fn refusal(flags: &[&str]) -> String {
+        let mut proxy = Self::launch(&mut serve(Command::new(BINARY), flags));
+        assert_eq!(proxy.exit_status().code(), Some(2));
+        proxy.log_with("error")
+    }
+
+    fn spawn(command: &mut Command) -> Self {
+        let mut proxy = Self::launch(command);
+        let banner = proxy.log_with("Give your editor");
+        banner.split_once("listening on ").unwrap().1.lines().next().unwrap().clone_into(&mut proxy.url);
+        proxy
+    }
+
+    fn launch(command: &mut Command) -> Self {
+        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let log = Arc::new(Mutex::new(String::new()));
         let (stderr, written) = (BufReader::new(child.stderr.take().unwrap()), log.clone());
         std::thread::spawn(move || {
@@ -32,11 +62,18 @@ impl Proxy {
                 written.lock().unwrap().push_str(&(line + "\n"));
             }
         });
+        Self { child, log, url: String::new() }
+    }
 
-        let mut proxy = Self { child, log, url: String::new() };
-        let banner = proxy.log_with("Give your editor");
-        proxy.url = banner.split_once("listening on ").unwrap().1.lines().next().unwrap().to_owned();
-        proxy
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    pub(crate) fn exit_status(&mut self) -> ExitStatus {
+        eventually("the proxy exits", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
     }
 
     /// All that it has written to standard error, once that includes `text`.
@@ -44,6 +81,17 @@ impl Proxy {
         eventually(&format!("the proxy logs {text:?}"), || self.log.lock().unwrap().contains(text));
         self.log.lock().unwrap().clone()
     }
+}
+
+fn serve(mut command: Command, flags: &[&str]) -> Command {
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("TOOLJIG_")) {
+        command.env_remove(name);
+    }
+    command.arg("serve").args(flags);
+    if !flags.contains(&"--listen") {
+        command.args(["--listen", "127.0.0.1:0"]);
+    }
+    command
 }
 
 impl Drop for Proxy {

@@ -28,6 +28,20 @@ pub(crate) enum Reply {
     Error(u16, String),
     /// A content type and a body.
     Raw(&'static str, String),
+    /// A content type and the start of a body that has no proper end.
+    Broken(&'static str, String, End),
+    /// Not even a status line.
+    Silence,
+    NoHttp,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum End {
+    Cut,
+    /// This piece again and again, as fast as it is taken.
+    Flood(String),
+    /// This piece ten times a second.
+    Trickle(String),
 }
 
 impl Say {

@@ -5,11 +5,11 @@ use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{Backend, Reply, http};
+use super::{Backend, End, Reply, http};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Seen {
@@ -94,7 +94,7 @@ impl Upstream {
         self.state.lock().unwrap().resumed = true;
     }
 
-    /// Whether the connection of a paused reply has been closed.
+    /// Whether the connection of an unfinished reply has been closed.
     pub(crate) fn was_abandoned(&self) -> bool {
         self.state.lock().unwrap().abandoned
     }
@@ -146,6 +146,15 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
         }
         (Some(Reply::Error(status, message)), _) => whole(*status, JSON, backend.error(*status, message).to_string()),
         (Some(Reply::Raw(content_type, body)), _) => whole(200, content_type, body.clone()),
+        (Some(Reply::Broken(content_type, start, _)), _) => {
+            (200, (*content_type).to_owned(), vec![start.clone()], vec![])
+        }
+        (Some(Reply::NoHttp), _) => return socket.write_all(b"SSH-2.0\r\n"),
+        (Some(Reply::Silence), _) => {
+            let _ = socket.read(&mut [0]);
+            shared.lock().unwrap().abandoned = true;
+            return Ok(());
+        }
         (Some(Reply::Say(say) | Reply::Pause(say)), _) => {
             let (content_type, start, rest) = backend.frames(say, request.body["stream"] == true);
             (200, content_type.to_owned(), start, rest)
@@ -158,6 +167,11 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
         "HTTP/1.1 {status} X\r\ncontent-type: {content_type}\r\ntransfer-encoding: chunked\r\nconnection: close\r\n\r\n"
     )?;
     write_chunks(socket, &start, piece_bytes)?;
+    if let Some(Reply::Broken(_, _, end)) = &reply {
+        let sent = send_until(socket, end);
+        shared.lock().unwrap().abandoned |= sent.is_err();
+        return sent;
+    }
     if matches!(reply, Some(Reply::Pause(_))) {
         socket.set_read_timeout(Some(Duration::from_millis(10)))?;
         while !shared.lock().unwrap().resumed {
@@ -172,6 +186,21 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     }
     write_chunks(socket, &rest, piece_bytes)?;
     socket.write_all(b"0\r\n\r\n")
+}
+
+/// A minute is as good as endless, and lets a failing test end.
+fn send_until(socket: &TcpStream, end: &End) -> io::Result<()> {
+    let (piece, pause) = match end {
+        End::Cut => return Ok(()),
+        End::Flood(piece) => (piece, Duration::ZERO),
+        End::Trickle(piece) => (piece, Duration::from_millis(100)),
+    };
+    let started = Instant::now();
+    while started.elapsed() < Duration::from_secs(60) {
+        write_chunks(socket, std::slice::from_ref(piece), usize::MAX)?;
+        std::thread::sleep(pause);
+    }
+    Ok(())
 }
 
 /// Each HTTP chunk reaches the proxy's decoder by itself, however TCP joins them.

@@ -1,0 +1,51 @@
+//! Who may use the proxy: the `Host` and `Origin` checks, which keep web pages out, and the key.
+
+mod cors;
+mod key;
+mod sites;
+
+use http::{HeaderMap, HeaderValue, Request, StatusCode, header};
+
+pub(super) use cors::{preflight, share};
+pub(crate) use key::Key;
+pub(crate) use sites::{Pattern, Sites};
+
+use crate::chat::{ApiError, ErrorKind};
+
+pub(crate) struct Guard {
+    pub(crate) sites: Sites,
+    pub(crate) key: Option<Key>,
+}
+
+impl Guard {
+    /// Refuses a request from a foreign page. Otherwise takes its `Origin`, on which the server has no say.
+    pub(super) fn admit_site<B>(&self, request: &mut Request<B>) -> Result<Option<HeaderValue>, ApiError> {
+        let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).to_ascii_lowercase();
+        let mut hosts: Vec<String> = request.headers().get_all(header::HOST).iter().map(text).collect();
+        hosts.extend(request.uri().authority().map(|authority| authority.as_str().to_ascii_lowercase()));
+        if let Some(host) = hosts.iter().find(|host| !self.sites.admits_host(host)) {
+            return Err(forbidden("host", host, "--allow-host"));
+        }
+        let mut origins = request.headers().get_all(header::ORIGIN).iter().map(text);
+        let host = hosts.first().map(String::as_str);
+        if let Some(origin) = origins.find(|origin| !self.sites.admits_origin(origin, host)) {
+            return Err(forbidden("origin", &origin, "--allow-origin"));
+        }
+        Ok(request.headers_mut().remove(header::ORIGIN))
+    }
+
+    /// Refuses a request that lacks our key, if we have one, and keeps that key from going any further.
+    pub(super) fn admit_key(&self, headers: &mut HeaderMap) -> Result<(), ApiError> {
+        let Some(key) = &self.key else { return Ok(()) };
+        if key.take_from(headers) {
+            return Ok(());
+        }
+        let message = "the key is missing or wrong: send tooljig's --api-key as a bearer token or in `x-api-key`";
+        Err(ApiError::new(StatusCode::UNAUTHORIZED, ErrorKind::Request, message))
+    }
+}
+
+fn forbidden(what: &str, name: &str, flag: &str) -> ApiError {
+    let message = format!("the {what} `{name:.200}` is not allowed; if it is yours, start tooljig with {flag}");
+    ApiError::new(StatusCode::FORBIDDEN, ErrorKind::Request, message)
+}

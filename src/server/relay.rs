@@ -1,0 +1,97 @@
+//! A server's response on its way to the client, unread. If it breaks off, the client is told why where it can be.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::{Response, header};
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Frame, Incoming, SizeHint};
+
+use super::respond;
+use super::shutdown::Cutoff;
+use crate::chat::{ApiError, Limit};
+use crate::protocol::{OllamaChat, OpenAiChat, Protocol};
+use crate::upstream::{self, Body, BoxError, headers};
+
+/// The bounds of a chat reply. Other routes have none: a download or a feed of events may go on for ever.
+pub(super) struct Bounds {
+    pub(super) size: Limit,
+    pub(super) cutoff: Cutoff,
+}
+
+#[derive(Clone, Copy)]
+enum Framing {
+    Events,
+    Lines,
+}
+
+pub(super) fn within(mut response: Response<Incoming>, bounds: Option<Bounds>) -> Response<Body> {
+    headers::strip_hop_by_hop(response.headers_mut());
+    // The version describes the server's connection, not the client's.
+    *response.version_mut() = http::Version::default();
+    let is_closed =
+        [header::CONTENT_LENGTH, header::CONTENT_ENCODING].iter().any(|name| response.headers().contains_key(name));
+    let framing = [("text/event-stream", Framing::Events), ("application/x-ndjson", Framing::Lines)]
+        .into_iter()
+        .find_map(|(name, framing)| (!is_closed && respond::has_type(&response, name)).then_some(framing));
+    response.map(|body| Relayed { body: Some(body), framing, bounds, bytes: 0, is_mid_line: false }.boxed())
+}
+
+struct Relayed {
+    /// `None` after a failure.
+    body: Option<Incoming>,
+    /// `None` if an error cannot be appended. The connection is then cut, so that a part never passes for the whole.
+    framing: Option<Framing>,
+    bounds: Option<Bounds>,
+    bytes: usize,
+    is_mid_line: bool,
+}
+
+impl Relayed {
+    fn poll_server(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Frame<Bytes>>, ApiError>> {
+        let Some(body) = &mut self.body else { return Poll::Ready(Ok(None)) };
+        if let Some(Poll::Ready(error)) = self.bounds.as_mut().map(|bounds| bounds.cutoff.as_mut().poll(context)) {
+            return Poll::Ready(Err(error));
+        }
+        let frame = ready!(Pin::new(body).poll_frame(context)).transpose();
+        let frame = frame.map_err(|error| upstream::failure("the reply of the model server broke off", &error))?;
+        if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
+            self.bytes = self.bytes.saturating_add(data.len());
+            self.bounds.as_ref().map_or(Ok(()), |bounds| bounds.size.check(self.bytes, "the model server's reply"))?;
+            self.is_mid_line = data.last().map_or(self.is_mid_line, |last| *last != b'\n');
+        }
+        Poll::Ready(Ok(frame))
+    }
+}
+
+impl hyper::body::Body for Relayed {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let error = match ready!(self.poll_server(context)) {
+            Ok(frame) => return Poll::Ready(frame.map(Ok)),
+            Err(error) => error,
+        };
+        self.body = None;
+        tracing::warn!(reason = %error, "a relayed reply broke off");
+        // The break may have come in the middle of a frame, so ours starts by ending that. Ollama's own client
+        // fails on a blank line.
+        let line_end: &[u8] = if self.is_mid_line { b"\n" } else { b"" };
+        let last = match self.framing {
+            Some(Framing::Events) => [line_end, b"\ndata: ", &OpenAiChat.error(&error), b"\n\n"].concat(),
+            Some(Framing::Lines) => [line_end, &OllamaChat.error(&error), b"\n"].concat(),
+            None => return Poll::Ready(Some(Err(error.into()))),
+        };
+        Poll::Ready(Some(Ok(Frame::data(last.into()))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.as_ref().is_none_or(Incoming::is_end_stream)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.as_ref().map(Incoming::size_hint).unwrap_or_default()
+    }
+}

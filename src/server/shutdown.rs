@@ -1,0 +1,70 @@
+//! How far the proxy is on its way out, and what that means for a turn.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use http::StatusCode;
+use tokio::sync::watch;
+
+use crate::chat::{ApiError, ErrorKind};
+
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Phase {
+    #[default]
+    Serving,
+    /// No connection is accepted, and running turns go on.
+    Draining,
+    /// Running turns end with an error.
+    Over,
+}
+
+/// Gives the error with which a turn must end, when it must.
+pub(super) type Cutoff = Pin<Box<dyn Future<Output = ApiError> + Send + Sync>>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Shutdown(watch::Sender<Phase>);
+
+impl Shutdown {
+    pub(crate) fn enter(&self, phase: Phase) {
+        self.0.send_replace(phase);
+    }
+
+    pub(super) fn has_begun(&self) -> bool {
+        *self.0.borrow() > Phase::Serving
+    }
+
+    pub(super) async fn reached(&self, phase: Phase) {
+        // This fails only once the sender is gone, and we hold it.
+        let _ = self.0.subscribe().wait_for(|now| *now >= phase).await;
+    }
+
+    /// For a turn that starts now, and may take as long as `limit`.
+    pub(super) fn cutoff(&self, limit: Duration) -> Cutoff {
+        let (shutdown, timer) = (self.clone(), tokio::time::sleep(limit));
+        Box::pin(async move {
+            let (status, message) = tokio::select! {
+                () = timer => (
+                    StatusCode::GATEWAY_TIMEOUT,
+                    format!("the turn took longer than {limit:?}, the limit of --turn-timeout"),
+                ),
+                () = shutdown.reached(Phase::Over) => (
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "tooljig is stopping, and the turn did not end within --shutdown-timeout".to_owned(),
+                ),
+            };
+            ApiError::new(status, ErrorKind::Upstream, message)
+        })
+    }
+}
+
+/// Does `work`, unless the cutoff comes first.
+pub(super) async fn before<T>(
+    cutoff: &mut Cutoff,
+    work: impl Future<Output = Result<T, ApiError>>,
+) -> Result<T, ApiError> {
+    tokio::select! {
+        biased;
+        error = cutoff => Err(error),
+        done = work => done,
+    }
+}
