@@ -13,7 +13,7 @@ pub(crate) use card::ModelCard;
 pub(crate) use error::{ApiError, ErrorKind};
 pub(crate) use event::{Delivery, Event, Extra, Finish, Input, Usage};
 pub(crate) use limits::{Limit, ReplyLimits, RequestLimits};
-pub(crate) use message::{Message, Role};
+pub(crate) use message::{Message, PastCall, Role};
 pub(crate) use reply::{Choice, Reply, Summary};
 pub(crate) use request::{OutputSpec, Request, ToolChoice, Wire};
 pub(crate) use tool::{Call, InputKind, Tool, ToolSpec, Toolset};

@@ -2,6 +2,7 @@
 
 mod count;
 mod detect;
+mod rounds;
 mod run;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 
 pub(crate) use detect::{Detector, Location, Server};
+pub(crate) use rounds::{Rounds, Wishes};
 pub(crate) use run::Run;
 
 use crate::backend::{Model, Tuning};
@@ -30,6 +32,7 @@ pub(crate) struct Settings {
 }
 
 /// Who is asking.
+#[derive(Clone)]
 pub(crate) struct Caller {
     /// Letters and digits, unique to this request.
     pub(crate) id: String,

@@ -13,6 +13,7 @@ pub mod fuzzing;
 mod grammar;
 mod json;
 mod protocol;
+mod registry;
 mod repair;
 mod schema;
 mod server;

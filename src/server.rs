@@ -12,6 +12,7 @@ mod relay;
 mod respond;
 mod shutdown;
 mod stream;
+mod tools;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +29,7 @@ pub(crate) use shutdown::{Phase, Shutdown};
 use crate::chat::{ApiError, ErrorKind};
 use crate::engine::Engine;
 use crate::protocol::{Anthropic, OllamaChat, OpenAiChat, Protocol, Responses};
+use crate::registry::Registry;
 use crate::tokenizer::Tokenizer;
 use crate::upstream::Body;
 
@@ -35,6 +37,7 @@ const ID_CHARS: usize = 20;
 
 pub(crate) struct App {
     pub(crate) engine: Arc<Engine>,
+    pub(crate) registry: Arc<Registry>,
     /// How long a stream may be silent before it gets a keep-alive.
     pub(crate) keep_alive: Duration,
     /// For token counts, where the server has no tokenizer to ask.
@@ -112,6 +115,8 @@ async fn route(
         (&Method::POST, ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"]) => {
             chat::answer(app, protocol, request, id).await
         }
+        (&Method::GET, ["tools", "list"]) => tools::list(app, request).await,
+        (&Method::POST, ["tools", "call"]) => tools::call(app, request).await,
         // Some of these need no key, so none may reach the server.
         (_, ["tooljig", ..]) => {
             Err(ApiError::new(StatusCode::NOT_FOUND, ErrorKind::Request, "tooljig has no such route"))

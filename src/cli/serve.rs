@@ -1,6 +1,7 @@
 //! `tooljig serve`: the flags, the banner, and the runtime that the proxy runs on.
 
 mod access;
+mod attach;
 mod limits;
 mod signals;
 mod units;
@@ -15,8 +16,11 @@ use std::time::Duration;
 use clap::ValueEnum;
 use http::HeaderMap;
 use tokio::net::TcpListener;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use access::AccessFlags;
+use attach::AttachFlags;
 use limits::LimitFlags;
 use signals::Signals;
 pub(super) use units::seconds;
@@ -24,6 +28,7 @@ pub(super) use units::seconds;
 use super::{Failure, UnknownKeysFlag, terminal};
 use crate::backend::{Kind, Tuning};
 use crate::engine::{Engine, Location, Settings};
+use crate::registry::Registry;
 use crate::repair;
 use crate::schema::listing;
 use crate::server::{self, App, Shutdown};
@@ -90,6 +95,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     limits: LimitFlags,
+
+    #[command(flatten)]
+    attach: AttachFlags,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -179,7 +187,10 @@ impl Args {
 
 pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let colours = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(colours).with_target(false).try_init().ok();
+    // The MCP SDK logs URLs, which can hold secrets. The registry reports the same events in its own words.
+    let own_events = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::TRACE);
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(colours).with_target(false);
+    log.finish().with(own_events).try_init().ok();
     #[cfg(unix)]
     args.limits.make_room_for_sockets();
     let runtime = tokio::runtime::Runtime::new()?;
@@ -198,17 +209,25 @@ async fn serve(args: &Args) -> Result<ExitCode, Failure> {
     let on_loopback = own.ip().to_canonical().is_loopback();
     let guard = args.access.guard(on_loopback)?;
     if !on_loopback && guard.key.is_none() {
+        if !args.attach.is_empty() {
+            return Err(format!("attached tools run without asking, so listening on {own} needs --api-key").into());
+        }
         tracing::warn!("listening beyond loopback with no --api-key: whoever can reach {own} can use the model server");
     }
     let needs_roots = location.addresses.iter().any(Address::is_https);
     let client = Client::with_silence_limit(needs_roots, Some(args.limits.upstream_timeout))?;
-    let engine = Arc::new(Engine::new(client, location, args.settings()));
+    let settings = args.settings();
+    let registry = Arc::new(Registry::start(args.attach.config(settings.unknown_keys, settings.policy.repair)?)?);
+    let engine = Arc::new(Engine::new(client, location, settings));
 
     let shutdown = Shutdown::default();
     tokio::spawn(Signals::catch()?.drive(shutdown.clone(), args.limits.shutdown_timeout));
     tokio::spawn(print_banner(engine.clone(), own));
-    let app = App { engine, keep_alive: args.keep_alive, tokenizer, guard, limits: args.limits.of_clients(), shutdown };
+    let limits = args.limits.of_clients();
+    let app =
+        App { engine, registry: registry.clone(), keep_alive: args.keep_alive, tokenizer, guard, limits, shutdown };
     server::serve(listener, Arc::new(app)).await;
+    registry.shutdown().await;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -12,7 +12,7 @@ use hyper::body::Incoming;
 use super::{Caller, Engine, Server, aside};
 use crate::backend::{self, Failure, Generation, Model, Reader};
 use crate::chat::{ApiError, Event, Summary, Wire};
-use crate::turn::Turn;
+use crate::turn::{Report, Turn};
 use crate::upstream;
 
 enum State {
@@ -77,6 +77,10 @@ impl Run {
             };
             self.state = step.unwrap_or_else(State::Failed);
         }
+    }
+
+    pub(super) fn report(&self) -> &Report {
+        self.turn.report()
     }
 
     pub(crate) fn summary(&self) -> Summary {

@@ -5,9 +5,9 @@ use hyper::body::Incoming;
 
 use super::relay::{self, Bounds};
 use super::shutdown::before;
-use super::{App, respond, stream};
+use super::{App, respond, stream, tools};
 use crate::chat::{ApiError, Choice, Reply};
-use crate::engine::{Caller, Run};
+use crate::engine::{Caller, Rounds};
 use crate::protocol::{Exchange, Protocol, Stamp, Writer};
 use crate::upstream::{Body, headers};
 
@@ -40,8 +40,9 @@ async fn begin(
     protocol: &dyn Protocol,
     request: Request<Incoming>,
     id: &str,
-) -> Result<(Run, Box<dyn Writer>, bool), ApiError> {
-    let (head, body) = request.into_parts();
+) -> Result<(Rounds, Box<dyn Writer>, bool), ApiError> {
+    let (mut head, body) = request.into_parts();
+    let wishes = tools::take_wishes(&mut head.headers)?;
     let stamp = Stamp { id: id.to_owned(), time: jiff::Timestamp::now() };
     let body = respond::read_body(app, body).await?;
     let Exchange { request, writer, hosted_tools } = respond::in_proportion(&body, |body| protocol.read(body, stamp))?;
@@ -52,10 +53,10 @@ async fn begin(
     }
     let streams = request.stream;
     let caller = Caller { id: id.to_owned(), protocol: protocol.name(), headers: headers::for_upstream(head.headers) };
-    Ok((app.engine.begin(request, caller).await?, writer, streams))
+    Ok((Rounds::begin(&app.engine, &app.registry, request, caller, wishes).await?, writer, streams))
 }
 
-async fn whole(mut run: Run, mut writer: Box<dyn Writer>) -> Result<Response<Body>, ApiError> {
+async fn whole(mut run: Rounds, mut writer: Box<dyn Writer>) -> Result<Response<Body>, ApiError> {
     let mut choices = vec![Choice::default()];
     while let Some(events) = run.next().await? {
         for (index, event) in events {

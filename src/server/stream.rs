@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use super::respond;
 use super::shutdown::{Cutoff, before};
 use crate::chat::ApiError;
-use crate::engine::Run;
+use crate::engine::Rounds;
 use crate::protocol::Writer;
 use crate::upstream::{Body, BoxError};
 
@@ -25,7 +25,7 @@ const QUEUED_CHUNKS: usize = 8;
 type Chunk = Result<Bytes, ApiError>;
 
 pub(super) async fn respond(
-    run: Run,
+    run: Rounds,
     writer: Box<dyn Writer>,
     keep_alive: Duration,
     cutoff: Cutoff,
@@ -58,7 +58,7 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(mut self, mut run: Run, mut cutoff: Cutoff) {
+    async fn run(mut self, mut run: Rounds, mut cutoff: Cutoff) {
         let mut out = Vec::new();
         loop {
             match self.keeping_alive(before(&mut cutoff, run.next())).await {

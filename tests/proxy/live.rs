@@ -9,11 +9,11 @@ fn server(variable: &str) -> String {
 }
 
 /// llama.cpp and Ollama, each serving a model that was trained for tools.
-fn granite() -> [String; 2] {
+pub(crate) fn granite() -> [String; 2] {
     [server("TOOLJIG_LIVE_LLAMA"), server("TOOLJIG_LIVE_OLLAMA")]
 }
 
-fn greedy(ask: Ask, model: &str) -> Ask {
+pub(crate) fn greedy(ask: Ask, model: &str) -> Ask {
     ask.with("model", model).with("temperature", 0).with("max_tokens", 200)
 }
 

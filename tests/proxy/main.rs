@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod attached;
 mod backends;
 mod conformance;
 mod discovery;

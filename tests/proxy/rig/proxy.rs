@@ -71,6 +71,13 @@ impl Proxy {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
+    /// The most memory that it has held so far, where the system tells.
+    #[cfg(all(unix, feature = "mcp"))]
+    pub(crate) fn peak_bytes(&self) -> Option<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
+        Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    }
+
     pub(crate) fn exit_status(&mut self) -> ExitStatus {
         eventually("the proxy exits", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap()

@@ -1,0 +1,79 @@
+use clap::Parser;
+
+use super::*;
+
+#[derive(Parser)]
+struct Cli {
+    #[command(flatten)]
+    args: AttachFlags,
+}
+
+fn config(flags: &[&str]) -> Result<Config, String> {
+    let cli = Cli::try_parse_from([&["tooljig"], flags].concat()).map_err(|error| error.to_string())?;
+    cli.args.config(UnknownKeys::Reject, repair::Mode::Repair).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_source_is_named_for_what_it_is_and_never_for_a_secret() {
+    let cases = [
+        ("npx -y @modelcontextprotocol/server-memory@2026.8.31 /tmp", "server-memory"),
+        ("/usr/bin/python3 -u 'my tools/calculator.py'", "calculator"),
+        ("python3 examples/calculator.py", "calculator-2"),
+        ("uvx --token secret server", "uvx"),
+        ("https://user:secret@tools.example:8443/secret?key=secret", "tools-example-8443"),
+        ("files=serve --root=/", "files"),
+    ];
+    let flags: Vec<&str> = cases.iter().flat_map(|(flag, _)| ["--mcp", flag]).collect();
+    let names: Vec<String> = config(&flags).unwrap().sources.into_iter().map(|source| source.name).collect();
+    assert_eq!(names, cases.map(|(_, name)| name));
+}
+
+#[test]
+fn a_header_goes_to_one_service_only() {
+    let services = ["--openapi", "a=https://a.example/doc", "--openapi", "b=https://b.example/doc", "--openapi-header"];
+    let refusal = config(&[&services[..], &["X-Key: k=secret"]].concat()).err().unwrap();
+    assert!(refusal.ends_with("a, b") && !refusal.contains("secret"), "{refusal}");
+
+    let sources = config(&[&services[..], &["b=X-Key: k=secret"]].concat()).unwrap().sources;
+    let keys = sources.iter().map(|source| match &source.origin {
+        Origin::OpenApi { headers, .. } => headers.get("x-key").map(HeaderValue::as_bytes),
+        Origin::Mcp(_) => panic!("not a service"),
+    });
+    assert_eq!(keys.collect::<Vec<_>>(), [None, Some(&b"k=secret"[..])]);
+}
+
+#[test]
+fn an_editors_file_is_read_with_its_comments_and_variables() {
+    let file = r#"// Mine.
+    {"mcpServers": {
+        /* Local. */
+        "my files": {"command": "serve", "args": ["--url", "http://x//y", 8], "env": {"KEY": "${env:KEY}/${NO:-b}"},},
+        "remote": {"url": "https://tools.example/mcp", "headers": {"Authorization": "Bearer ${KEY}"}}, // Far.
+        "off": {"command": "serve", "disabled": true},
+        "unset": {"command": "serve", "env": {"KEY": "${input:key}"}},
+        "old": {"type": "sse", "url": "https://tools.example/sse"},
+        "odd": 1,
+    }} // End."#;
+    let listed = mcp_file::parse(file, &|name| (name == "KEY").then(|| "k".to_owned())).unwrap();
+    let described = listed.into_iter().map(|(name, endpoint)| match endpoint {
+        Ok(Endpoint::Stdio(program)) => format!("{name}: {:?} {:?}", program.arguments, program.variables),
+        Ok(Endpoint::Http { url, headers }) => format!("{name}: {url} {}", headers["authorization"].to_str().unwrap()),
+        Err(reason) => format!("{name}: {reason}"),
+    });
+    let expected = [
+        r#"my-files: ["--url", "http://x//y", "8"] [("KEY", "k/b")]"#,
+        "remote: https://tools.example/mcp Bearer k",
+        "unset: `env` needs the variable input:key, which is not set",
+        "old: the old HTTP+SSE transport is not supported; use the server's Streamable HTTP URL",
+        "odd: expected a `command`, or a `url` that starts with http",
+    ];
+    assert_eq!(described.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_bad_flag_is_named() {
+    for flags in [["--mcp", "serve 'a"], ["--deny-tool", "[a"], ["--max-tool-result", "a=b"], ["--openapi", "no.json"]]
+    {
+        assert!(config(&flags).err().unwrap().contains(flags[0]), "{flags:?}");
+    }
+}

@@ -1,0 +1,101 @@
+//! Attached tools: those of MCP servers and of OpenAPI services, under one set of names, grants and limits.
+//!
+//! [`Registry::call`] is the only way to a tool, and it checks the grant and the arguments itself.
+
+mod catalog;
+mod config;
+mod connection;
+#[cfg(feature = "mcp")]
+mod mcp;
+mod openapi;
+mod outcome;
+mod source;
+mod tool;
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+pub(crate) use catalog::{Catalog, Entry, Scope};
+pub(crate) use config::{Config, Endpoint, Globs, Grants, Origin, Program, ResultCap, Rules, Runner, SourceConfig};
+pub(crate) use outcome::Outcome;
+use source::Source;
+
+use crate::chat::Call;
+use crate::repair::Edit;
+use crate::schema::{Violation, listing};
+
+pub(crate) struct Registry {
+    sources: Vec<Arc<Source>>,
+    rules: Arc<Rules>,
+    /// Each source's task holds a receiver until it has cleaned up.
+    stopping: watch::Sender<bool>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot attach `{0}`: this tooljig was built without the feature `mcp`")]
+pub(crate) struct StartError(String);
+
+/// Why a call was not passed to a tool.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    /// A tool that is not granted is not admitted to exist.
+    #[error("there is no tool `{0}`")]
+    UnknownTool(String),
+    /// Never empty.
+    #[error("the arguments do not fit the tool's schema: {}", listing(.0))]
+    Arguments(Vec<Violation>),
+}
+
+impl Registry {
+    /// Starts every source in the background. It must be called on the runtime.
+    pub(crate) fn start(Config { sources, rules }: Config) -> Result<Self, StartError> {
+        let is_unsupported = |source: &&SourceConfig| !cfg!(feature = "mcp") && matches!(source.origin, Origin::Mcp(_));
+        if let Some(source) = sources.iter().find(is_unsupported) {
+            return Err(StartError(source.name.clone()));
+        }
+        let (rules, stopping) = (Arc::new(rules), watch::Sender::new(false));
+        let sources = sources.into_iter().map(|source| Source::start(source, rules.clone(), stopping.subscribe()));
+        Ok(Self { sources: sources.collect(), rules, stopping })
+    }
+
+    /// Whether nothing is attached.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sources.is_empty()
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// The tools that are granted, as they are now.
+    pub(crate) async fn catalog(&self, scope: &Scope) -> Catalog {
+        // All are asked before any is waited for.
+        let tickets: Vec<_> = self.sources.iter().map(|source| source.ask_for_list()).collect();
+        let mut listings = Vec::new();
+        for (source, ticket) in self.sources.iter().zip(tickets) {
+            listings.push(source.listing(ticket).await);
+        }
+        Catalog::new(listings, &self.rules, scope)
+    }
+
+    /// Validates, repairs and runs a call. Whatever goes wrong after that is an [`Outcome`], for the model to read.
+    /// Dropping the future cancels the call.
+    pub(crate) async fn call(&self, call: &Call, scope: &Scope) -> Result<(Outcome, Vec<Edit>), Refusal> {
+        let catalog = self.catalog(scope).await;
+        let entry = catalog.get(&call.name).ok_or_else(|| Refusal::UnknownTool(call.name.clone()))?;
+        let admitted = entry.tool.admit(&call.arguments, &self.rules).map_err(Refusal::Arguments)?;
+        let (cap, started) = (entry.result_cap(&self.rules), Instant::now());
+        let outcome = self.sources[entry.source].call(&entry.tool.definition.name, &admitted, cap).await.cut_to(cap);
+        let (failed, ms) = (outcome.is_error, started.elapsed().as_millis());
+        tracing::info!(tool = ?call.name, failed, cut = outcome.is_cut, edits = admitted.edits.len(), ms, "tool call");
+        Ok((outcome, admitted.edits))
+    }
+
+    /// Ends every session, and returns once every child process is gone.
+    pub(crate) async fn shutdown(&self) {
+        self.stopping.send_replace(true);
+        self.stopping.closed().await;
+    }
+}

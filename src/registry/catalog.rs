@@ -1,0 +1,156 @@
+//! The tools of all sources at one moment: the name of each, and which of them a request is granted.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::tool::Tool;
+use super::{Globs, Grants, ResultCap, Rules};
+use crate::chat::ToolSpec;
+
+/// What narrows the grants for one request.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scope {
+    pub(crate) model: String,
+    /// `None` asks for every tool.
+    pub(crate) wanted: Option<Globs>,
+}
+
+/// What one source offers.
+pub(super) struct Listing {
+    pub(super) source: String,
+    /// A source that is down keeps its last tools, so that the others keep their names.
+    pub(super) tools: Vec<Arc<Tool>>,
+    pub(super) is_available: bool,
+}
+
+pub(crate) struct Entry {
+    /// The tool's own name, or its full name if two sources have such a tool.
+    pub(crate) name: String,
+    /// `source__tool`.
+    full_name: String,
+    pub(crate) tool: Arc<Tool>,
+    pub(super) source: usize,
+    is_available: bool,
+}
+
+impl Entry {
+    /// Both names count, so that a clash cannot take a tool out of a rule's reach.
+    fn matches(&self, globs: &Globs) -> bool {
+        globs.matches(&self.tool.definition.name) || globs.matches(&self.full_name)
+    }
+
+    pub(super) fn result_cap(&self, rules: &Rules) -> ResultCap {
+        rules.tool_results.iter().rfind(|(tools, _)| self.matches(tools)).map_or(rules.max_result, |(_, cap)| *cap)
+    }
+
+    pub(crate) fn spec(&self) -> ToolSpec {
+        let definition = &self.tool.definition;
+        ToolSpec {
+            name: self.name.clone(),
+            description: definition.description.clone().or_else(|| definition.title.clone()),
+            parameters: Some(self.tool.parameters.clone()),
+            ..ToolSpec::default()
+        }
+    }
+}
+
+pub(crate) struct Catalog {
+    granted: IndexMap<String, Entry>,
+    /// The sources that are down.
+    pub(crate) unavailable: Vec<String>,
+}
+
+impl Catalog {
+    pub(super) fn new(listings: Vec<Listing>, rules: &Rules, scope: &Scope) -> Self {
+        let mut owners: HashMap<&str, usize> = HashMap::new();
+        for tool in listings.iter().flat_map(|listing| &listing.tools) {
+            *owners.entry(&tool.definition.name).or_default() += 1;
+        }
+        let mut named = IndexMap::new();
+        for (source, listing) in listings.iter().enumerate() {
+            for tool in &listing.tools {
+                let own_name = &tool.definition.name;
+                let full_name = format!("{}__{own_name}", listing.source);
+                let name = if owners[own_name.as_str()] > 1 { full_name.clone() } else { own_name.clone() };
+                let entry = Entry { name, full_name, tool: tool.clone(), source, is_available: listing.is_available };
+                named.entry(entry.name.clone()).or_insert(entry);
+            }
+        }
+
+        let for_model = rules.model_grants.iter().filter(|(models, _)| models.matches(&scope.model));
+        let grants: Vec<&Grants> = for_model.map(|(_, grants)| grants).chain([&rules.grants]).collect();
+        let allow_lists: Vec<&Globs> = grants.iter().flat_map(|grants| &grants.allow).chain(&scope.wanted).collect();
+        named.retain(|_, entry| {
+            !grants.iter().any(|grants| entry.matches(&grants.deny))
+                && (entry.matches(&rules.always) || allow_lists.iter().all(|allowed| entry.matches(allowed)))
+        });
+
+        // A request that can have no tool has nothing to miss.
+        let gets_none = rules.always.is_empty() && allow_lists.iter().any(|allowed| allowed.is_empty());
+        let down = listings.into_iter().filter(|listing| !listing.is_available && !gets_none);
+        Self { granted: named, unavailable: down.map(|listing| listing.source).collect() }
+    }
+
+    /// The tools to show: source by source as the user gave them, and by name within each.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.granted.values().filter(|entry| entry.is_available)
+    }
+
+    /// Also finds a tool whose source is down.
+    pub(super) fn get(&self, name: &str) -> Option<&Entry> {
+        self.granted.get(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::registry::tool::Definition;
+
+    fn globs(patterns: &str) -> Globs {
+        Globs::new(patterns.split(',')).unwrap()
+    }
+
+    fn shown(rules: &Rules, model: &str, wanted: Option<&str>) -> Vec<String> {
+        let listing = |source: &str, names: &[&str], is_available| {
+            let tool = |name: &&str| Arc::new(Tool::new(Definition::named(name, json!({})), rules));
+            Listing { source: source.to_owned(), tools: names.iter().map(tool).collect(), is_available }
+        };
+        let listings = vec![
+            listing("fs", &["delete", "read", "write"], true),
+            listing("db", &["delete", "query"], true),
+            listing("down", &["write"], false),
+        ];
+        let scope = Scope { model: model.to_owned(), wanted: wanted.map(globs) };
+        Catalog::new(listings, rules, &scope).entries().map(|entry| entry.name.clone()).collect()
+    }
+
+    #[test]
+    fn a_clash_gives_both_tools_their_full_name_even_while_one_is_down() {
+        assert_eq!(shown(&Rules::plain(), "", None), ["fs__delete", "read", "fs__write", "db__delete", "query"]);
+    }
+
+    #[test]
+    fn a_rule_knows_a_tool_by_either_name() {
+        let rules = Rules { grants: Grants { allow: Some(globs("fs__*")), deny: globs("delete") }, ..Rules::plain() };
+        assert_eq!(shown(&rules, "", None), ["read", "fs__write"]);
+    }
+
+    #[test]
+    fn a_request_and_a_model_only_narrow() {
+        let rules = Rules {
+            grants: Grants { allow: Some(globs("read,write")), deny: globs("db__delete") },
+            model_grants: vec![(globs("small*"), Grants { allow: Some(globs("*")), deny: globs("write") })],
+            always: globs("db__*"),
+            ..Rules::plain()
+        };
+        assert_eq!(shown(&rules, "large", Some("*")), ["read", "fs__write", "query"]);
+        assert_eq!(shown(&rules, "large", Some("write, delete")), ["fs__write", "query"]);
+        assert_eq!(shown(&rules, "small:1b", None), ["read", "query"]);
+        assert_eq!(shown(&rules, "large", Some("")), ["query"]);
+    }
+}

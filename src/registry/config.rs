@@ -1,0 +1,182 @@
+//! What the user attaches, and the rules for it. Plain data, which flags and files fill.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use globset::{Glob, GlobSet, GlobSetBuilder};
+use http::HeaderMap;
+
+use crate::repair;
+use crate::schema::UnknownKeys;
+
+/// Not `Debug`: headers, arguments and variables hold secrets.
+pub(crate) struct Config {
+    pub(crate) sources: Vec<SourceConfig>,
+    pub(crate) rules: Rules,
+}
+
+/// An MCP server or an OpenAPI service.
+pub(crate) struct SourceConfig {
+    /// Unique, and safe to log and to show to a model.
+    pub(crate) name: String,
+    pub(crate) origin: Origin,
+}
+
+pub(crate) enum Origin {
+    Mcp(Endpoint),
+    OpenApi { document: String, base_url: Option<String>, headers: HeaderMap },
+}
+
+#[cfg_attr(not(feature = "mcp"), expect(dead_code, reason = "without the feature, a server is only refused"))]
+pub(crate) enum Endpoint {
+    Stdio(Program),
+    Http { url: String, headers: HeaderMap },
+}
+
+#[derive(Default)]
+#[cfg_attr(not(feature = "mcp"), expect(dead_code, reason = "without the feature, a server is only refused"))]
+pub(crate) struct Program {
+    pub(crate) command: String,
+    pub(crate) arguments: Vec<String>,
+    pub(crate) variables: Vec<(String, String)>,
+    pub(crate) directory: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rules {
+    pub(crate) grants: Grants,
+    /// Each one that matches a request's model narrows `grants` further.
+    pub(crate) model_grants: Vec<(Globs, Grants)>,
+    /// Granted whatever an `allow` list or the request says. A `deny` list still wins.
+    pub(crate) always: Globs,
+    pub(crate) timeout: Duration,
+    /// The most that a call may ask for in a `timeout` argument. `None` adds no such argument.
+    pub(crate) timeout_argument: Option<Duration>,
+    pub(crate) max_result: ResultCap,
+    /// The last one that matches a tool replaces `max_result`.
+    pub(crate) tool_results: Vec<(Globs, ResultCap)>,
+    pub(crate) max_rounds: u32,
+    pub(crate) runner: Runner,
+    pub(crate) unknown_keys: UnknownKeys,
+    pub(crate) repair: repair::Mode,
+}
+
+impl Rules {
+    /// The most that any one result may take.
+    pub(super) fn largest_result(&self) -> ResultCap {
+        self.tool_results.iter().map(|(_, cap)| *cap).fold(self.max_result, Ord::max)
+    }
+
+    #[cfg(test)]
+    pub(super) fn plain() -> Self {
+        Self {
+            grants: Grants::default(),
+            model_grants: Vec::new(),
+            always: Globs::default(),
+            timeout: Duration::from_mins(1),
+            timeout_argument: None,
+            max_result: ResultCap::LIFTED,
+            tool_results: Vec::new(),
+            max_rounds: 8,
+            runner: Runner::Proxy,
+            unknown_keys: UnknownKeys::Reject,
+            repair: repair::Mode::Repair,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Grants {
+    /// `None` allows every tool.
+    pub(crate) allow: Option<Globs>,
+    pub(crate) deny: Globs,
+}
+
+/// Who runs a call to an attached tool.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) enum Runner {
+    #[default]
+    Proxy,
+    Client,
+}
+
+impl FromStr for Runner {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "proxy" => Ok(Self::Proxy),
+            "client" => Ok(Self::Client),
+            _ => Err("expected `proxy` or `client`"),
+        }
+    }
+}
+
+/// The bytes of a result that are passed on.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) struct ResultCap(usize);
+
+impl ResultCap {
+    /// A result is held whole, so even a lifted cap has a ceiling.
+    pub(crate) const LIFTED: Self = Self(64 << 20);
+
+    /// 0 lifts the cap.
+    pub(crate) fn new(bytes: usize) -> Self {
+        if bytes == 0 { Self::LIFTED } else { Self(bytes).min(Self::LIFTED) }
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        self.0
+    }
+}
+
+impl FromStr for ResultCap {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "none" {
+            return Ok(Self::LIFTED);
+        }
+        text.parse().map(Self::new).map_err(|_| "expected a number of bytes, or `none`")
+    }
+}
+
+/// Patterns such as `read_*`. The default matches nothing.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Globs(GlobSet);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum GlobError {
+    #[error("a pattern is longer than {} bytes", Globs::MAX_PATTERN_BYTES)]
+    TooLong,
+    #[error(transparent)]
+    Syntax(#[from] globset::Error),
+}
+
+impl Globs {
+    /// Patterns come from clients too, and are compiled by recursion.
+    const MAX_PATTERN_BYTES: usize = 256;
+
+    pub(crate) fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, GlobError> {
+        let mut set = GlobSetBuilder::new();
+        for pattern in patterns {
+            let pattern = pattern.as_ref().trim();
+            if pattern.len() > Self::MAX_PATTERN_BYTES {
+                return Err(GlobError::TooLong);
+            }
+            if !pattern.is_empty() {
+                set.add(Glob::new(pattern)?);
+            }
+        }
+        Ok(Self(set.build()?))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name)
+    }
+}

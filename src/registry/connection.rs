@@ -1,0 +1,109 @@
+//! The two kinds of source behind one set of methods. An error here is a reason in words, with no secret in it.
+
+#[cfg(feature = "mcp")]
+use super::mcp;
+use super::outcome::text_block;
+use super::tool::{Admitted, Definition};
+use super::{Origin, Outcome, ResultCap, SourceConfig, openapi};
+use crate::upstream::Client;
+
+/// How we learn that a source's tools have changed.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[cfg_attr(not(feature = "mcp"), expect(dead_code, reason = "only an MCP server's tools change"))]
+pub(super) enum Changes {
+    Never,
+    Announced,
+    Unannounced,
+}
+
+pub(super) enum Connection {
+    #[cfg(feature = "mcp")]
+    Mcp(Box<mcp::Session>),
+    OpenApi(Box<openapi::Service>),
+}
+
+#[cfg_attr(not(feature = "mcp"), expect(unused_variables, clippy::unused_async, reason = "only MCP needs them"))]
+impl Connection {
+    pub(super) async fn open(
+        SourceConfig { name, origin }: &SourceConfig,
+        largest_result: ResultCap,
+        on_change: impl Fn() + Send + Sync + 'static,
+    ) -> Result<Self, String> {
+        match origin {
+            #[cfg(feature = "mcp")]
+            Origin::Mcp(endpoint) => {
+                Ok(Self::Mcp(Box::new(mcp::Session::open(name, endpoint, largest_result, on_change).await?)))
+            }
+            #[cfg(not(feature = "mcp"))]
+            Origin::Mcp(_) => Err("this build has no MCP".to_owned()),
+            Origin::OpenApi { document, base_url, headers } => {
+                // Only the document knows whether the service needs TLS, and a bare container has no roots.
+                let client = Client::new(true).or_else(|_| Client::new(false)).map_err(|error| error.to_string())?;
+                let options = openapi::Options { base_url: base_url.clone(), headers: headers.clone() };
+                let loaded = openapi::Service::load(document, options, client).await;
+                let (service, warnings) = loaded.map_err(|error| error.to_string())?;
+                for warning in warnings {
+                    tracing::warn!(server = %name, ?warning, "an operation was left out");
+                }
+                Ok(Self::OpenApi(Box::new(service)))
+            }
+        }
+    }
+
+    pub(super) fn changes(&self) -> Changes {
+        match self {
+            #[cfg(feature = "mcp")]
+            Self::Mcp(session) if session.announces_changes() => Changes::Announced,
+            #[cfg(feature = "mcp")]
+            Self::Mcp(_) => Changes::Unannounced,
+            Self::OpenApi(_) => Changes::Never,
+        }
+    }
+
+    pub(super) async fn list(&self) -> Result<Vec<Definition>, String> {
+        match self {
+            #[cfg(feature = "mcp")]
+            Self::Mcp(session) => session.list().await,
+            Self::OpenApi(service) => Ok(service.operations().iter().map(definition).collect()),
+        }
+    }
+
+    pub(super) async fn call(&self, tool: &str, call: &Admitted, cap: ResultCap) -> Result<Outcome, String> {
+        match self {
+            #[cfg(feature = "mcp")]
+            Self::Mcp(session) => session.call(tool, call.arguments()).await,
+            Self::OpenApi(service) => {
+                let openapi::Outcome { text, structured, is_error, cut } =
+                    service.call(tool, call.arguments(), cap.bytes()).await;
+                Ok(Outcome { content: vec![text_block(text)], structured, is_error, is_cut: cut })
+            }
+        }
+    }
+
+    /// Waits until the other side has gone.
+    pub(super) async fn ended(&self) {
+        match self {
+            #[cfg(feature = "mcp")]
+            Self::Mcp(session) => session.ended().await,
+            Self::OpenApi(_) => std::future::pending().await,
+        }
+    }
+
+    pub(super) async fn close(&self) {
+        match self {
+            #[cfg(feature = "mcp")]
+            Self::Mcp(session) => session.close().await,
+            Self::OpenApi(_) => {}
+        }
+    }
+}
+
+fn definition(operation: &openapi::Operation) -> Definition {
+    Definition {
+        name: operation.name.clone(),
+        title: operation.title.clone(),
+        description: operation.description.clone(),
+        input_schema: operation.input_schema.clone(),
+        output_schema: operation.output_schema.clone(),
+    }
+}

@@ -1,0 +1,242 @@
+//! A session with one MCP server, through the official SDK.
+
+mod child;
+mod http;
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, PaginatedRequestParams, ProtocolVersion,
+};
+use rmcp::service::{
+    ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, NotificationContext, RunningService,
+    serve_client_with_lifecycle,
+};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
+use serde_json::Value;
+use tokio::sync::watch;
+
+use self::child::Child;
+use super::tool::Definition;
+use super::{Endpoint, Outcome, ResultCap};
+use crate::json::{Node, to_raw};
+
+/// The SDK holds and parses a message whole, and drops one that is over its limit. A result under this limit is cut.
+const MIN_MESSAGE_BYTES: usize = 8 << 20;
+const MAX_PAGES: usize = 10_000;
+const MAX_LIST_BYTES: usize = 32 << 20;
+/// For the farewell to a server.
+const CLOSE_LIMIT: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+struct Handler {
+    on_change: Arc<dyn Fn() + Send + Sync>,
+}
+
+impl ClientHandler for Handler {
+    /// No capabilities: there is no user here to ask, and no model to lend.
+    fn get_info(&self) -> ClientConfig {
+        ClientConfig::new(ClientCapabilities::default(), Implementation::new("tooljig", env!("CARGO_PKG_VERSION")))
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        (self.on_change)();
+    }
+}
+
+type Running = RunningService<RoleClient, Handler>;
+
+enum Refused {
+    /// The server answered, with an error.
+    Handshake(String),
+    Other(String),
+}
+
+pub(super) struct Session {
+    peer: Peer<RoleClient>,
+    /// Set by whichever side ends the session. The session's task holds a receiver until it has cleaned up.
+    is_over: watch::Sender<bool>,
+}
+
+impl Session {
+    pub(super) async fn open(
+        name: &str,
+        endpoint: &Endpoint,
+        largest_result: ResultCap,
+        on_change: impl Fn() + Send + Sync + 'static,
+    ) -> Result<Self, String> {
+        let handler = Handler { on_change: Arc::new(on_change) };
+        // A result often comes twice in its message, as text and as structure.
+        let max_bytes = (2 * largest_result.bytes()).max(MIN_MESSAGE_BYTES);
+        let connect = |lifecycle| connect(name, endpoint, max_bytes, handler.clone(), lifecycle);
+        // Most servers know only `initialize`, and need not survive another first message. The newest lack it.
+        let (running, child) = match connect(ClientLifecycleMode::Initialize).await {
+            Ok(connected) => connected,
+            Err(Refused::Handshake(reason)) => {
+                let preferred_versions = vec![ProtocolVersion::LATEST];
+                connect(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|_| reason)?
+            }
+            Err(Refused::Other(reason)) => return Err(reason),
+        };
+        running.set_response_cache_config(ClientCacheConfig::disabled()).await;
+        let session = Self { peer: running.peer().clone(), is_over: watch::Sender::new(false) };
+        tokio::spawn(attend(running, child, session.is_over.clone(), session.is_over.subscribe()));
+        Ok(session)
+    }
+
+    /// Since the protocol of 2026-07-28, announcements go only to subscribers. Asking again is simpler.
+    pub(super) fn announces_changes(&self) -> bool {
+        self.peer.peer_info().is_some_and(|info| {
+            let tools = info.capabilities.tools.as_ref();
+            info.protocol_version.has_initialize() && tools.is_some_and(|tools| tools.list_changed == Some(true))
+        })
+    }
+
+    pub(super) async fn list(&self) -> Result<Vec<Definition>, String> {
+        let (mut definitions, mut bytes, mut cursor) = (Vec::new(), 0, None);
+        for _ in 0..MAX_PAGES {
+            let page = self.peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor.clone()))).await;
+            let page = page.map_err(reason)?;
+            bytes += to_raw(&page.tools).get().len();
+            if bytes > MAX_LIST_BYTES {
+                break;
+            }
+            definitions.extend(page.tools.into_iter().filter(|tool| !tool.name.is_empty()).map(definition));
+            match page.next_cursor.filter(|next| !next.is_empty() && Some(next) != cursor.as_ref()) {
+                None => return Ok(definitions),
+                next => cursor = next,
+            }
+        }
+        Err("its list of tools does not end".to_owned())
+    }
+
+    /// Dropping the future tells the server that the call is cancelled.
+    pub(super) async fn call(&self, tool: &str, arguments: &str) -> Result<Outcome, String> {
+        if Node::parse(arguments).is_ok_and(|arguments| has_long_integer(&arguments)) {
+            return Ok(Outcome::error(
+                "nothing was done: an integer of more than 64 bits would reach the tool rounded",
+            ));
+        }
+        let arguments = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
+        let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let result = self.peer.call_tool(call).await.map_err(reason)?;
+        Ok(Outcome {
+            content: result.content.iter().filter_map(|block| serde_json::to_value(block).ok()).collect(),
+            structured: result.structured_content,
+            is_error: result.is_error == Some(true),
+            is_cut: false,
+        })
+    }
+
+    pub(super) async fn ended(&self) {
+        let _ = self.is_over.subscribe().wait_for(|is_over| *is_over).await;
+    }
+
+    pub(super) async fn close(&self) {
+        self.is_over.send_replace(true);
+        self.is_over.closed().await;
+    }
+}
+
+async fn connect(
+    name: &str,
+    endpoint: &Endpoint,
+    max_bytes: usize,
+    handler: Handler,
+    lifecycle: ClientLifecycleMode,
+) -> Result<(Running, Option<Child>), Refused> {
+    let (served, child) = match endpoint {
+        Endpoint::Stdio(program) => {
+            let spawned = Child::spawn(name, program, max_bytes);
+            let (child, pipes) =
+                spawned.map_err(|error| Refused::Other(format!("its command cannot be run: {error}")))?;
+            (Box::pin(serve_client_with_lifecycle(handler, pipes, lifecycle)).await, Some(child))
+        }
+        Endpoint::Http { url, headers } => {
+            let transport = http::transport(url, headers, max_bytes).map_err(Refused::Other)?;
+            (Box::pin(serve_client_with_lifecycle(handler, transport, lifecycle)).await, None)
+        }
+    };
+    let refused = match served {
+        Ok(running) => return Ok((running, child)),
+        Err(ClientInitializeError::JsonRpcError(error)) => Refused::Handshake(error.message.into_owned()),
+        Err(ClientInitializeError::ConnectionClosed(_)) => Refused::Other("it closed the connection".to_owned()),
+        Err(ClientInitializeError::TransportError { error, .. }) => Refused::Other(transport_reason(&*error.error)),
+        Err(error) => Refused::Other(error.to_string()),
+    };
+    if let Some(child) = child {
+        child.stop().await;
+    }
+    Err(refused)
+}
+
+/// Owns the session until one side ends it, and then cleans up.
+async fn attend(running: Running, mut child: Option<Child>, end: watch::Sender<bool>, mut ends: watch::Receiver<bool>) {
+    let cancellation = running.cancellation_token();
+    let mut service = tokio::spawn(running.waiting());
+    // A process that the server started can keep its pipes open after it has gone.
+    let exited = async {
+        match &mut child {
+            Some(child) => child.exited().await,
+            None => std::future::pending().await,
+        }
+    };
+    let is_serving = tokio::select! {
+        _ = &mut service => false,
+        () = exited => true,
+        _ = ends.wait_for(|is_over| *is_over) => true,
+    };
+    end.send_replace(true);
+    if is_serving {
+        cancellation.cancel();
+        let _ = tokio::time::timeout(CLOSE_LIMIT, service).await;
+    }
+    if let Some(child) = child {
+        child.stop().await;
+    }
+}
+
+fn definition(tool: rmcp::model::Tool) -> Definition {
+    let schema = |object| Value::Object(Arc::unwrap_or_clone(object));
+    Definition {
+        name: tool.name.into_owned(),
+        title: tool.title.or(tool.annotations.and_then(|annotations| annotations.title)),
+        description: tool.description.map(Into::into),
+        input_schema: schema(tool.input_schema),
+        output_schema: tool.output_schema.map(schema),
+    }
+}
+
+/// The SDK takes arguments as a `Value`, which holds such an integer as a float.
+fn has_long_integer(node: &Node) -> bool {
+    match node {
+        Node::Number(text) => {
+            !text.contains(['.', 'e', 'E']) && text.parse::<i64>().is_err() && text.parse::<u64>().is_err()
+        }
+        Node::Array(items) => items.iter().any(has_long_integer),
+        Node::Object(members) => members.iter().any(|(_, value)| has_long_integer(value)),
+        Node::Null | Node::Bool(_) | Node::String(_) => false,
+    }
+}
+
+fn reason(error: ServiceError) -> String {
+    match error {
+        ServiceError::McpError(error) => error.message.into_owned(),
+        ServiceError::TransportSend(error) => transport_reason(&*error.error),
+        ServiceError::TransportClosed => "it stopped before it answered".to_owned(),
+        ServiceError::ResponseTooLarge { max_line_length } => {
+            format!("its answer is longer than {max_line_length} bytes, and was dropped")
+        }
+        error => error.to_string(),
+    }
+}
+
+/// The innermost cause says the most. A URL is left out, since its path or query can be a secret.
+fn transport_reason(error: &(dyn Error + 'static)) -> String {
+    let error = http::client_error(error).unwrap_or(error);
+    let cause = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string();
+    cause.split_whitespace().filter(|word| !word.contains("://")).collect::<Vec<_>>().join(" ")
+}

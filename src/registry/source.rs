@@ -1,0 +1,171 @@
+//! One server or service as requests see it. They share its [`State`] with the task that keeps it running.
+
+mod keeper;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+use super::catalog::Listing;
+use super::connection::{Changes, Connection};
+use super::tool::{Admitted, Tool};
+use super::{Outcome, ResultCap, Rules, SourceConfig};
+
+/// How long requests wait for a source to start. After that they go on without it.
+const START_PATIENCE: Duration = Duration::from_secs(15);
+/// How long requests wait for a new list. After that they go on with the old one.
+const LIST_PATIENCE: Duration = Duration::from_secs(1);
+/// How long after a call's time is up its server must answer again. One that serves a call at a time may be stuck.
+const RECOVERY: Duration = Duration::from_secs(2);
+
+enum Phase {
+    Starting,
+    Up(Arc<Connection>),
+    Down,
+}
+
+struct State {
+    phase: Phase,
+    /// Sorted by name.
+    tools: Vec<Arc<Tool>>,
+    /// Whether the tools may have changed since we last asked.
+    is_stale: bool,
+    /// The newest list that a request wants, and the newest that has come.
+    wanted: Ticket,
+    served: Ticket,
+    /// A call was given up, and the server is restarted unless it answers by then.
+    doubted_until: Option<Instant>,
+    /// When requests stop waiting for any of the above.
+    patience: Instant,
+    /// The calls under way, oldest first.
+    calls: Vec<u64>,
+}
+
+/// Counts the requests for a list.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) struct Ticket(u64);
+
+impl State {
+    fn is_settled(&self, ticket: Ticket) -> bool {
+        match self.phase {
+            Phase::Starting => false,
+            Phase::Up(_) => self.served >= ticket && self.doubted_until.is_none(),
+            Phase::Down => true,
+        }
+    }
+
+    fn wait_at_least(&mut self, patience: Duration) {
+        self.patience = self.patience.max(Instant::now() + patience);
+    }
+}
+
+pub(super) struct Source {
+    name: String,
+    state: watch::Sender<State>,
+}
+
+impl Source {
+    pub(super) fn start(config: SourceConfig, rules: Arc<Rules>, stopping: watch::Receiver<bool>) -> Arc<Self> {
+        let state = State {
+            phase: Phase::Starting,
+            tools: Vec::new(),
+            is_stale: false,
+            wanted: Ticket::default(),
+            served: Ticket::default(),
+            doubted_until: None,
+            patience: Instant::now() + START_PATIENCE,
+            calls: Vec::new(),
+        };
+        let source = Arc::new(Self { name: config.name.clone(), state: watch::Sender::new(state) });
+        tokio::spawn(keeper::Keeper { config, rules, state: source.state.clone() }.run(stopping));
+        source
+    }
+
+    /// Has the tools listed again, if they may have changed.
+    pub(super) fn ask_for_list(&self) -> Ticket {
+        let mut ticket = Ticket::default();
+        self.state.send_if_modified(|state| {
+            let asks = matches!(&state.phase, Phase::Up(it) if state.is_stale || it.changes() == Changes::Unannounced);
+            if asks {
+                // A server that is already late with a list does not hold up every further request.
+                if state.served == state.wanted {
+                    state.wait_at_least(LIST_PATIENCE);
+                }
+                (state.wanted, state.is_stale) = (Ticket(state.wanted.0 + 1), false);
+            }
+            ticket = state.wanted;
+            asks
+        });
+        ticket
+    }
+
+    pub(super) async fn listing(&self, ticket: Ticket) -> Listing {
+        let mut changes = self.state.subscribe();
+        let waits_until = |changes: &mut watch::Receiver<State>| {
+            Some(changes.borrow_and_update()).filter(|state| !state.is_settled(ticket)).map(|state| state.patience)
+        };
+        while let Some(patience) = waits_until(&mut changes)
+            && timeout_at(patience, changes.changed()).await.is_ok()
+        {}
+        let state = changes.borrow();
+        let is_available = matches!(state.phase, Phase::Up(_));
+        Listing { source: self.name.clone(), tools: state.tools.clone(), is_available }
+    }
+
+    /// The call is sent once at most, whatever becomes of it.
+    pub(super) async fn call(&self, tool: &str, call: &Admitted, cap: ResultCap) -> Outcome {
+        let name = &self.name;
+        let connection = match &self.state.borrow().phase {
+            Phase::Up(connection) => connection.clone(),
+            Phase::Starting | Phase::Down => {
+                return Outcome::error(format_args!("the tool server `{name}` is not running, so nothing was done"));
+            }
+        };
+        let deadline = Instant::now() + call.timeout;
+        let mut flight = (connection.changes() != Changes::Never).then(|| Flight::new(&self.state, deadline));
+        let Ok(answer) = timeout_at(deadline, connection.call(tool, call, cap)).await else {
+            let seconds = call.timeout.as_secs_f64();
+            return Outcome::error(format_args!("the tool gave no result within {seconds} s; it may still have acted"));
+        };
+        if let Some(flight) = &mut flight {
+            flight.is_answered = true;
+        }
+        answer.unwrap_or_else(|reason| Outcome::error(format_args!("the tool server `{name}` failed: {reason}")))
+    }
+}
+
+/// A call under way. It is dropped unanswered when its time is up, or when its client leaves.
+struct Flight<'a> {
+    state: &'a watch::Sender<State>,
+    number: u64,
+    deadline: Instant,
+    is_answered: bool,
+}
+
+impl<'a> Flight<'a> {
+    fn new(state: &'a watch::Sender<State>, deadline: Instant) -> Self {
+        let mut number = 0;
+        state.send_modify(|state| {
+            number = state.calls.last().map_or(0, |last| last + 1);
+            state.calls.push(number);
+        });
+        Self { state, number, deadline, is_answered: false }
+    }
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        self.state.send_modify(|state| {
+            // A younger call may only have been queued behind one that still has time.
+            if !self.is_answered && state.calls.first() == Some(&self.number) && state.doubted_until.is_none() {
+                state.doubted_until = Some(self.deadline + RECOVERY);
+                state.wait_at_least(RECOVERY + LIST_PATIENCE);
+            }
+            state.calls.retain(|number| *number != self.number);
+            // A call can change the tools, and the announcement can come after the result.
+            state.is_stale = true;
+        });
+    }
+}

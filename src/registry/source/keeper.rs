@@ -1,0 +1,150 @@
+//! The task that starts a source, keeps its list of tools current, and starts it again when it fails.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::{LIST_PATIENCE, Phase, START_PATIENCE, State};
+use crate::registry::connection::Connection;
+use crate::registry::tool::{Definition, Tool};
+use crate::registry::{Rules, SourceConfig};
+
+/// For a start, or a list. `npx` may have to download the server first.
+const TIME_LIMIT: Duration = Duration::from_mins(2);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// Requests wait through a pause up to this long, so that a crash costs only the call that caused it.
+const BRIEF_PAUSE: Duration = Duration::from_secs(2);
+/// A source that has run this long has recovered, and its next pause is the first again.
+const RECOVERED: Duration = Duration::from_secs(10);
+
+pub(super) struct Keeper {
+    pub(super) config: SourceConfig,
+    pub(super) rules: Arc<Rules>,
+    pub(super) state: watch::Sender<State>,
+}
+
+impl Keeper {
+    pub(super) async fn run(self, mut stopping: watch::Receiver<bool>) {
+        let mut connection = None;
+        tokio::select! {
+            () = self.keep_running(&mut connection) => {}
+            _ = stopping.wait_for(|stopping| *stopping) => {}
+        }
+        self.enter(Phase::Down);
+        if let Some(connection) = connection {
+            connection.close().await;
+        }
+    }
+
+    /// `open` holds the connection that is not yet closed, for when this future is dropped.
+    async fn keep_running(&self, open: &mut Option<Arc<Connection>>) {
+        let server = &self.config.name;
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let started = timeout(TIME_LIMIT, self.start(open)).await;
+            match started.unwrap_or_else(|_| Err(format!("it did not answer within {TIME_LIMIT:?}"))) {
+                Ok(connection) => {
+                    let since = Instant::now();
+                    let reason = tokio::select! {
+                        biased;
+                        () = connection.ended() => "it closed the connection".to_owned(),
+                        reason = self.keep_listing(&connection) => reason,
+                        reason = self.resolve_doubts(&connection) => reason,
+                    };
+                    pause = if since.elapsed() >= RECOVERED { FIRST_PAUSE } else { pause };
+                    tracing::warn!(%server, ?reason, retry_in = ?pause, "a tool server has stopped");
+                    self.enter(if pause <= BRIEF_PAUSE { Phase::Starting } else { Phase::Down });
+                }
+                Err(reason) => {
+                    tracing::warn!(%server, ?reason, retry_in = ?pause, "a tool server failed to start");
+                    self.enter(Phase::Down);
+                }
+            }
+            if let Some(connection) = open {
+                connection.close().await;
+            }
+            *open = None;
+            sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    async fn start(&self, open: &mut Option<Arc<Connection>>) -> Result<Arc<Connection>, String> {
+        let state = self.state.clone();
+        let on_change = move || state.send_modify(|state| state.is_stale = true);
+        let connection = Arc::new(Connection::open(&self.config, self.rules.largest_result(), on_change).await?);
+        *open = Some(connection.clone());
+        self.state.send_modify(|state| state.is_stale = false);
+        self.publish(connection.list().await?);
+        tracing::info!(server = %self.config.name, tools = self.state.borrow().tools.len(), "attached");
+        self.enter(Phase::Up(connection.clone()));
+        Ok(connection)
+    }
+
+    fn enter(&self, phase: Phase) {
+        self.state.send_modify(|state| {
+            let patience = if matches!(phase, Phase::Starting) { START_PATIENCE } else { Duration::ZERO };
+            (state.phase, state.patience) = (phase, Instant::now() + patience);
+            (state.served, state.doubted_until) = (state.wanted, None);
+        });
+    }
+
+    /// A tool that has not changed keeps its compiled schema.
+    fn publish(&self, definitions: Vec<Definition>) {
+        let known = self.state.borrow().tools.clone();
+        let by_name: BTreeMap<_, _> = definitions.into_iter().map(|it| (it.name.clone(), it)).collect();
+        let tool = |definition: Definition| {
+            let same_name = known.binary_search_by(|tool| tool.definition.name.cmp(&definition.name));
+            let same = same_name.ok().map(|index| &known[index]).filter(|tool| tool.definition == definition);
+            same.cloned().unwrap_or_else(|| Arc::new(Tool::new(definition, &self.rules)))
+        };
+        let tools = by_name.into_values().map(tool).collect();
+        self.state.send_modify(|state| state.tools = tools);
+    }
+
+    /// Returns when a list fails. That is also how we learn that a server over HTTP has gone, or has lost our session.
+    async fn keep_listing(&self, connection: &Connection) -> String {
+        loop {
+            let ticket = self.next(|state| (state.wanted > state.served).then_some(state.wanted)).await;
+            match timeout(TIME_LIMIT, connection.list()).await {
+                Ok(Ok(definitions)) => self.publish(definitions),
+                Ok(Err(reason)) => return reason,
+                // It may be busy with a long call.
+                Err(_) => {}
+            }
+            self.state.send_modify(|state| {
+                state.served = ticket;
+                state.wait_at_least(LIST_PATIENCE);
+            });
+        }
+    }
+
+    /// Returns when the server stays silent after a call that we gave up.
+    async fn resolve_doubts(&self, connection: &Connection) -> String {
+        loop {
+            let deadline = self.next(|state| state.doubted_until).await;
+            // A list, since the newest protocol has no ping.
+            match timeout_at(deadline, connection.list()).await {
+                Ok(Ok(_)) => self.state.send_modify(|state| state.doubted_until = None),
+                Ok(Err(reason)) => return reason,
+                Err(_) => return "it is stuck in a call".to_owned(),
+            }
+        }
+    }
+
+    /// Waits until `find` finds something in the state.
+    async fn next<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+        let mut changes = self.state.subscribe();
+        loop {
+            if let Some(found) = find(&changes.borrow_and_update()) {
+                return found;
+            }
+            // We hold a sender, so the channel stays open.
+            let _ = changes.changed().await;
+        }
+    }
+}

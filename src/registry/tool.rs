@@ -1,0 +1,167 @@
+//! One attached tool, and the check that stands between a call and it.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Rules;
+use crate::chat::{self, Call, Toolset};
+use crate::json::{Fields, Pointer, Raw, to_raw};
+use crate::repair::{self, Edit, Mode, Verdict};
+use crate::schema::{Schema, SchemaError, Violation};
+
+const TIMEOUT_KEY: &str = "timeout";
+
+/// A tool as its source describes it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Definition {
+    pub(crate) name: String,
+    pub(crate) title: Option<String>,
+    pub(crate) description: Option<String>,
+    pub(super) input_schema: Value,
+    pub(crate) output_schema: Option<Value>,
+}
+
+#[cfg(test)]
+impl Definition {
+    pub(super) fn named(name: &str, input_schema: Value) -> Self {
+        Self { name: name.to_owned(), input_schema, ..Self::default() }
+    }
+}
+
+/// Compiled on first use, since most of a large service's operations are never called.
+type LazySchema = OnceLock<Result<Arc<Schema>, SchemaError>>;
+
+pub(crate) struct Tool {
+    pub(crate) definition: Definition,
+    /// The schema that callers are shown.
+    pub(crate) parameters: Raw,
+    own: LazySchema,
+    /// The schema with our `timeout` argument, if we added one.
+    timed: Option<(Value, LazySchema)>,
+}
+
+/// A call that fits the tool's own schema. Only [`Tool::admit`] makes one.
+#[derive(Debug)]
+pub(super) struct Admitted {
+    arguments: String,
+    pub(super) timeout: Duration,
+    pub(super) edits: Vec<Edit>,
+}
+
+impl Admitted {
+    /// The text of a JSON object.
+    pub(super) fn arguments(&self) -> &str {
+        &self.arguments
+    }
+}
+
+impl Tool {
+    pub(super) fn new(definition: Definition, rules: &Rules) -> Self {
+        let own = LazySchema::new();
+        let timed = rules.timeout_argument.and_then(|most| {
+            let schema = compiled(&own, &definition.input_schema, rules).ok()?;
+            with_timeout(&schema, rules.timeout, most)
+        });
+        let parameters = to_raw(timed.as_ref().unwrap_or(&definition.input_schema));
+        Self { definition, parameters, own, timed: timed.map(|document| (document, LazySchema::new())) }
+    }
+
+    pub(super) fn admit(&self, arguments: &str, rules: &Rules) -> Result<Admitted, Vec<Violation>> {
+        let own = compiled(&self.own, &self.definition.input_schema, rules)?;
+        let Some(((document, timed), most)) = self.timed.as_ref().zip(rules.timeout_argument) else {
+            let (arguments, edits) = self.review(arguments, own, rules.repair)?;
+            return Ok(Admitted { arguments, timeout: rules.timeout, edits });
+        };
+        let (arguments, edits) = self.review(arguments, compiled(timed, document, rules)?, rules.repair)?;
+        let mut fields = Fields::parse(arguments.as_bytes()).map_err(|error| at_root(Violation::SYNTAX, error))?;
+        let asked = fields.peek::<f64>(TIMEOUT_KEY).map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(most));
+        fields.remove(TIMEOUT_KEY);
+        // What is left can still break a rule that counts keys, such as `minProperties`.
+        let (arguments, _) = self.review(to_raw(&fields).get(), own, Mode::CheckOnly)?;
+        Ok(Admitted { arguments, timeout: asked.map_or(rules.timeout, |asked| asked.min(most)), edits })
+    }
+
+    fn review(&self, arguments: &str, schema: Arc<Schema>, mode: Mode) -> Result<(String, Vec<Edit>), Vec<Violation>> {
+        let name = &self.definition.name;
+        let tools = Toolset::from_iter([chat::Tool { name: name.clone(), schema }]);
+        match repair::review(&Call::new(name, arguments), &tools, mode) {
+            Verdict::Valid => Ok((arguments.to_owned(), Vec::new())),
+            Verdict::Repaired { calls, edits } => match <[Call; 1]>::try_from(calls) {
+                Ok([call]) => Ok((call.arguments, edits)),
+                Err(_) => Err(at_root(Violation::SYNTAX, "the arguments must be one JSON object")),
+            },
+            Verdict::Faulty(fault) => Err(fault.violations),
+        }
+    }
+}
+
+fn compiled(cell: &LazySchema, document: &Value, rules: &Rules) -> Result<Arc<Schema>, Vec<Violation>> {
+    let schema = cell.get_or_init(|| Schema::new(document.clone(), rules.unknown_keys).map(Arc::new));
+    schema.clone().map_err(|error| at_root("schema", format!("the tool's schema cannot be read: {error}")))
+}
+
+fn at_root(keyword: &'static str, rule: impl std::fmt::Display) -> Vec<Violation> {
+    vec![Violation::new(Pointer::root(), keyword, rule.to_string())]
+}
+
+/// `None` for a tool that has a `timeout` of its own.
+fn with_timeout(schema: &Schema, default: Duration, most: Duration) -> Option<Value> {
+    if schema.root().knows(TIMEOUT_KEY) {
+        return None;
+    }
+    let mut root = schema.document().as_object()?.clone();
+    if !schema.root().is_closed() {
+        // A first property would close it.
+        root.entry("additionalProperties").or_insert(true.into());
+    }
+    let (default, most) = (default.as_secs_f64(), most.as_secs_f64());
+    let description = format!("Seconds to wait for the result: {default} if left out, and at most {most}.");
+    let argument = json!({"type": "number", "exclusiveMinimum": 0, "description": description});
+    root.entry("properties").or_insert(json!({})).as_object_mut()?.insert(TIMEOUT_KEY.to_owned(), argument);
+    Some(root.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The arguments and the seconds, or the first fault's pointer.
+    fn admitted(schema: &Value, arguments: &str) -> Result<(String, u64), String> {
+        let rules = Rules { timeout_argument: Some(Duration::from_mins(5)), ..Rules::plain() };
+        match Tool::new(Definition::named("f", schema.clone()), &rules).admit(arguments, &rules) {
+            Ok(admitted) => Ok((admitted.arguments, admitted.timeout.as_secs())),
+            Err(violations) => Err(violations[0].pointer.to_string()),
+        }
+    }
+
+    #[test]
+    fn the_timeout_argument_is_capped_and_removed() {
+        let schema = json!({"type": "object", "properties": {"a": {"type": "number"}}, "additionalProperties": false});
+        for (timeout, seconds) in [("5", 5), ("\"7\"", 7), ("900", 300), ("1e300", 300)] {
+            let arguments = format!(r#"{{"timeout": {timeout}, "a": 1.50}}"#);
+            assert_eq!(admitted(&schema, &arguments), Ok((r#"{"a":1.50}"#.to_owned(), seconds)));
+        }
+        assert_eq!(admitted(&schema, "{}"), Ok(("{}".to_owned(), 60)));
+        assert_eq!(admitted(&schema, r#"{"timeout": -1}"#), Err("/timeout".to_owned()));
+    }
+
+    #[test]
+    fn a_tools_own_timeout_is_left_to_it() {
+        let schema = json!({"allOf": [{"properties": {"timeout": {"type": "integer"}}}]});
+        assert_eq!(admitted(&schema, r#"{"timeout": 5}"#), Ok((r#"{"timeout": 5}"#.to_owned(), 60)));
+    }
+
+    #[test]
+    fn the_argument_neither_closes_a_schema_nor_gets_around_it() {
+        let schema = json!({"type": "object", "minProperties": 1});
+        assert_eq!(admitted(&schema, r#"{"any": 1, "timeout": 5}"#), Ok((r#"{"any":1}"#.to_owned(), 5)));
+        assert_eq!(admitted(&schema, r#"{"timeout": 5}"#), Err(String::new()));
+    }
+
+    #[test]
+    fn two_calls_run_together_are_refused() {
+        assert_eq!(admitted(&json!({"properties": {"a": {}}}), r#"{"a": 1}{"a": 2}"#), Err(String::new()));
+    }
+}

@@ -1,0 +1,115 @@
+"""An MCP server whose tools misbehave on request. On stdio it serves one call at a time.
+
+--http PORT   serve Streamable HTTP to those who have the key, and print the port
+--announce    announce changes to the tools
+--modern      know only the protocol of 2026-07-28
+--stubborn    start a process, and outlast the end of input and SIGTERM
+--unless FILE fail to start while FILE exists
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+PAGE = 3
+NAMES = ["spend", "echo", "hang", "crash", "flood", "about"]
+budget = 100
+helpers: list[int] = []
+
+
+def option(name: str) -> str | None:
+    return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
+
+
+def describe(name: str) -> Json:
+    properties = {"echo": {"text": {"type": "string", "maxLength": budget}}, "flood": {"count": {"type": "integer"}}}
+    return {"name": name, "inputSchema": {"type": "object", "properties": properties.get(name, {})}}
+
+
+def run(name: str, arguments: Json) -> str:
+    global budget
+    if name == "spend":
+        budget = 3
+        if "--announce" in sys.argv:
+            print(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}), flush=True)
+    elif name == "hang":
+        print("hanging", file=sys.stderr, flush=True)
+        time.sleep(600)
+    elif name == "crash":
+        os._exit(3)
+    elif name == "flood":
+        return "é" * int(arguments["count"])
+    elif name == "about":
+        ours = {key: value for key, value in os.environ.items() if key.startswith(("TOOLJIG_", "TEST_"))}
+        return json.dumps({"processes": [os.getpid(), *helpers], "variables": ours})
+    return json.dumps(arguments)
+
+
+def result(method: str, params: Json) -> Json | None:
+    capabilities = {"tools": {"listChanged": "--announce" in sys.argv}}
+    if method == "initialize" and "--modern" not in sys.argv:
+        about = {"name": "awkward", "version": "1"}
+        return {"protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": about}
+    if method == "server/discover" and "--modern" in sys.argv:
+        versions = {"supportedVersions": ["2026-07-28"], "capabilities": capabilities}
+        return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", **versions}
+    if method == "tools/list":
+        start = int(params.get("cursor", 0))
+        more = {"nextCursor": str(start + PAGE)} if start + PAGE < len(NAMES) else {}
+        return {"tools": [describe(name) for name in NAMES[start : start + PAGE]], **more}
+    if method == "tools/call":
+        return {"content": [{"type": "text", "text": run(params["name"], params["arguments"])}]}
+    return None
+
+
+def answer(text: bytes) -> bytes:
+    message = json.loads(text)
+    if "id" not in message:
+        return b""
+    found = result(message["method"], message.get("params", {}))
+    reply = {"result": found} if found else {"error": {"code": -32601, "message": "no such method"}}
+    # The id comes last, as in the TypeScript SDK, so that it is far into a long message.
+    return json.dumps({**reply, "jsonrpc": "2.0", "id": message["id"]}, ensure_ascii=False).encode() + b"\n"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        request = self.rfile.read(int(self.headers["content-length"]))
+        has_key = self.headers["authorization"] == "Bearer sesame"
+        reply = answer(request) if has_key else b""
+        self.send_response(401 if not has_key else 200 if reply else 202)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(reply)
+
+
+def main() -> None:
+    if (blocker := option("--unless")) and Path(blocker).exists():
+        sys.exit("the database is locked")
+    if port := option("--http"):
+        server = ThreadingHTTPServer(("127.0.0.1", int(port)), Handler)
+        print(server.server_port, flush=True)
+        server.serve_forever()
+    if "--stubborn" in sys.argv:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        helpers.append(subprocess.Popen(["sleep", "600"]).pid)
+    print("A banner, which is no JSON.", flush=True)
+    for line in sys.stdin.buffer:
+        sys.stdout.buffer.write(answer(line))
+        sys.stdout.buffer.flush()
+    if "--stubborn" in sys.argv:
+        time.sleep(600)
+
+
+if __name__ == "__main__":
+    main()
