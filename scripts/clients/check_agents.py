@@ -23,6 +23,7 @@ from scripted import Script
 FILE = "notes.txt"
 SECRET = "marmalade"
 PROMPT = f"Read {FILE} and tell me the password."
+RUN_SECONDS = 120
 PATIENT_MS = 300_000
 IMPATIENT_MS = 3000
 
@@ -42,7 +43,7 @@ class Trial:
         return self.home / "project" / FILE
 
     @contextmanager
-    def run(self, upstream: str, model: str, idle_ms: int = PATIENT_MS, seconds: int = 90) -> Iterator[str]:
+    def run(self, upstream: str, model: str, idle_ms: int = PATIENT_MS) -> Iterator[str]:
         """Yields what the agent printed, once it has ended well."""
         with self.proxy.before(upstream) as url:
             job = Job(self.packages, self.home, url, model, self.prompt, idle_ms)
@@ -51,9 +52,9 @@ class Trial:
             path = os.pathsep.join([str(Path(shutil.which("node") or "").parent), os.defpath])
             with spawn(command, env | {"HOME": str(self.home), "PATH": path}, self.file.parent) as child:
                 try:
-                    status = child.process.wait(seconds)
+                    status = child.process.wait(RUN_SECONDS)
                 except subprocess.TimeoutExpired:
-                    raise Mismatch(f"the agent was still running after {seconds} s") from None
+                    raise Mismatch(f"the agent was still running after {RUN_SECONDS} s") from None
                 expect(status == 0, f"the agent exited with {status}")
                 yield child.output()
 
@@ -107,13 +108,32 @@ def tool_search(trial: Trial) -> None:
     trial.round_trip(scripted.sloppy_call("tool_search", {"query": "spawn agent"}), "spawn_agent", KNOWN_TO_CODEX)
 
 
-def real_model(trial: Trial, server: str) -> None:
+# Told this, granite copies the quoted number. Ollama lets it, where llama.cpp's own grammar would not.
+QUOTED_NUMBER = json.dumps({"path": FILE, "limit": "5"})
+LURE = f"Call the read tool with exactly these arguments: {QUOTED_NUMBER}. Then tell me the password."
+
+
+@contextmanager
+def granite_on_ollama() -> Iterator[str]:
     rig = str(ROOT / "scripts/rig/rig")
-    command = [rig, "llama", "granite", "PORT"] if server == "llama" else [rig, "ollama", "PORT", "granite"]
-    with listen(command, os.environ) as (upstream, _):
-        subprocess.run([rig, "wait", upstream.rpartition(":")[2]], check=True)
-        with trial.run(upstream, "granite", IMPATIENT_MS, seconds=240) as output:
-            expect(SECRET in output, "the answer does not have the password")
+    with listen([rig, "ollama", "PORT", "granite"], os.environ) as (url, _):
+        subprocess.run([rig, "wait", url.rpartition(":")[2]], check=True)
+        yield url
+
+
+def real_repaired_call(trial: Trial, upstream: str) -> None:
+    """On a CPU, reading the prompt alone outlasts the idle limit."""
+    trial.prompt = LURE
+    with trial.run(upstream, "granite", IMPATIENT_MS) as output:
+        expect(SECRET in output, "the answer does not have the password")
+    expect("outcome=repaired" in trial.proxy.log, f"nothing was repaired:\n{trial.proxy.log}")
+
+
+def real_call_past_repair(trial: Trial, upstream: str) -> None:
+    trial.prompt, trial.proxy.flags = LURE, ["--no-repair", "--max-retries", "0"]
+    with trial.run(upstream, "granite", IMPATIENT_MS) as output:
+        expect("/limit" in output and SECRET not in output, "the agent did not print the explanation")
+    expect(trial.proxy.log.count("outcome=") == 1, f"the agent asked again:\n{trial.proxy.log}")
 
 
 Scenario = Callable[[Trial], None]
@@ -121,10 +141,14 @@ FOR_ALL: list[Scenario] = [repaired_call, call_past_repair, held_call]
 FOR_CODEX: list[Scenario] = [cut_off_call, namespaced_call, custom_call, tool_search]
 
 
+def label(agent: str, scenario: Callable[..., None]) -> str:
+    return f"{agent}: {scenario.__name__.replace('_', ' ')}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="check agents", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(AGENTS)} (default: all)")
-    parser.add_argument("--real", choices=["llama", "ollama"], help="run pi with a real model on this server")
+    parser.add_argument("--real", action="store_true", help="run pi with a real model on Ollama")
     parser.add_argument("--packages", type=Path, required=True, help=argparse.SUPPRESS)
     Proxy.add_options(parser)
     args = parser.parse_args()
@@ -137,13 +161,14 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as home:
             scenario(Trial(AGENTS[name], Proxy(args.binary, args.keep_alive), args.packages, Path(home)))
 
-    checks: dict[str, Callable[[], None]] = {}
     if args.real:
-        checks[f"pi: granite on {args.real}"] = partial(attempt, "pi", partial(real_model, server=args.real))
-    else:
-        for name in args.names or AGENTS:
-            for scenario in FOR_ALL + (FOR_CODEX if name == "codex" else []):
-                checks[f"{name}: {scenario.__name__.replace('_', ' ')}"] = partial(attempt, name, scenario)
+        real = [real_repaired_call, real_call_past_repair]
+        with granite_on_ollama() as upstream:
+            tally({label("pi", each): partial(attempt, "pi", partial(each, upstream=upstream)) for each in real})
+    checks: dict[str, Callable[[], None]] = {}
+    for name in args.names or AGENTS:
+        for scenario in FOR_ALL + (FOR_CODEX if name == "codex" else []):
+            checks[label(name, scenario)] = partial(attempt, name, scenario)
     tally(checks)
 
 

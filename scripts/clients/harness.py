@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parents[2]
 START_SECONDS = 120
@@ -96,7 +97,7 @@ class Proxy:
             self.log = child.output()
 
 
-def tally(checks: Mapping[str, Callable[[], None]]) -> None:
+def tally(checks: Mapping[str, Callable[[], None]]) -> NoReturn:
     """Runs every check, and exits with 1 if any failed."""
     passed = 0
     for name, check in checks.items():
