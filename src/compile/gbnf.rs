@@ -22,8 +22,9 @@ use crate::grammar::{Base, Expr, Grammar, RuleId};
 use crate::schema::normal::{NodeId, Normal, Number, Omission, Shape};
 use crate::schema::{Schema, SchemaError};
 
-/// Once a grammar has this many bytes, the rest of it is written in the shortest way.
+/// Past this many bytes, or this many states of automata, the rest of a grammar is written in the shortest way.
 const MAX_GRAMMAR_BYTES: usize = 1 << 20;
+const MAX_STATES: u64 = 250_000;
 const TOO_LARGE: &str = "the grammar for it would be too large";
 
 /// Compiles `schema` to a grammar for one JSON value, with no whitespace before or after it.
@@ -63,10 +64,13 @@ pub fn to_gbnf(schema: &Schema) -> Result<Compiled<Grammar>, SchemaError> {
         node: normal.root(),
         omissions: Vec::new(),
         tracked: object::affordable_tracking(order.iter().flat_map(|id| &normal.node(*id).shapes)),
+        states: 0,
         chars: chars::Chars::default(),
         numbers: HashMap::default(),
     };
-    order.into_iter().for_each(|id| writer.write(id));
+    for id in order {
+        writer.write(id);
+    }
     let root = writer.value(normal.root());
     if root.is_never() {
         return Err(SchemaError::new(crate::json::Pointer::root(), "no value can satisfy this schema"));
@@ -93,6 +97,8 @@ struct Writer<'a> {
     omissions: Vec<Omission>,
     /// How many members of one object or set may each be followed on their own.
     tracked: usize,
+    /// Of the automata built so far. One that folds into a short rule, or is given up, has still taken time.
+    states: u64,
     chars: chars::Chars,
     numbers: HashMap<&'a Number, Expr>,
 }
@@ -154,6 +160,6 @@ impl<'a> Writer<'a> {
     }
 
     fn is_full(&self) -> bool {
-        self.grammar.size() > MAX_GRAMMAR_BYTES
+        self.grammar.size() > MAX_GRAMMAR_BYTES || self.states > MAX_STATES
     }
 }

@@ -65,7 +65,7 @@ impl Engine {
             match element {
                 Element::Rule(rule) => pending.extend(rng.choice(&self.rules[*rule])?.iter().rev()),
                 Element::Class { ranges, negated: false } => {
-                    text.extend(rng.choice(ranges).map(|r| rng.char(r.0..=r.1)))
+                    text.extend(rng.choice(ranges).map(|r| rng.char(r.0..=r.1)));
                 }
                 class @ Element::Class { .. } => {
                     let candidates: Vec<_> =

@@ -7,7 +7,7 @@ use super::{Base, RuleId};
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) enum Expr {
     Literal(String),
-    Class { ranges: Vec<RangeInclusive<char>>, negated: bool },
+    Class(Vec<RangeInclusive<char>>),
     Base(Base),
     Rule(RuleId),
     Seq(Vec<Expr>),
@@ -54,14 +54,8 @@ impl Expr {
         match ranges.as_slice() {
             [] => Self::never(),
             [only] if only.start() == only.end() => Self::Literal(only.start().to_string()),
-            _ => Self::Class { ranges, negated: false },
+            _ => Self::Class(ranges),
         }
-    }
-
-    /// One character outside `ranges`.
-    pub(crate) fn not_class(ranges: impl IntoIterator<Item = RangeInclusive<char>>) -> Self {
-        let ranges: Vec<_> = ranges.into_iter().collect();
-        if ranges.is_empty() { Self::class(['\0'..=char::MAX]) } else { Self::Class { ranges, negated: true } }
     }
 
     pub(crate) fn seq(parts: impl IntoIterator<Item = Self>) -> Self {
@@ -128,14 +122,14 @@ impl Expr {
     }
 
     pub(super) fn is_atom(&self) -> bool {
-        matches!(self, Self::Literal(_) | Self::Class { .. } | Self::Base(_) | Self::Rule(_))
+        matches!(self, Self::Literal(_) | Self::Class(_) | Self::Base(_) | Self::Rule(_))
     }
 
     /// About the printed length, in bytes.
     pub(crate) fn size(&self) -> usize {
         match self {
             Self::Literal(text) => text.len() + 3,
-            Self::Class { ranges, .. } => ranges.len() * 5 + 3,
+            Self::Class(ranges) => ranges.len() * 5 + 3,
             Self::Base(_) | Self::Rule(_) => 8,
             Self::Seq(parts) | Self::Alt(parts) => parts.iter().map(|part| part.size() + 1).sum(),
             Self::Repeat { item, .. } => item.size() + 4,

@@ -68,8 +68,8 @@ impl Printer<'_> {
                 text.chars().try_for_each(|c| self.character(c, c == '"'))?;
                 self.out.write_char('"')
             }
-            Expr::Class { ranges, negated } => {
-                self.out.push_str(if *negated { "[^" } else { "[" });
+            Expr::Class(ranges) => {
+                self.out.push('[');
                 let special = |c| matches!(c, '[' | ']' | '^' | '-');
                 for range in ranges {
                     self.character(*range.start(), special(*range.start()))?;

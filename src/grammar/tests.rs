@@ -35,7 +35,7 @@ fn escapes_every_awkward_character() {
         let text = c.to_string();
         assert!(with_root(Expr::literal(&text)).accepts(&text));
         assert!(with_root(Expr::class([c..=c, 'a'..='c'])).accepts(&text));
-        assert!(!with_root(Expr::not_class([c..=c, 'a'..='c'])).accepts(&text));
+        assert!(!with_root(Expr::class([c..=c, 'a'..='c'])).accepts("Z"));
     }
 }
 

@@ -101,7 +101,7 @@ impl Writer<'_> {
                 Shape::Null | Shape::Boolean(Some(_)) => values.push(self.shape(shape)),
                 Shape::Boolean(None) => values.extend(["true", "false"].map(Expr::literal)),
                 Shape::Number(number) => {
-                    values.extend(number.values.as_ref()?.iter().map(|it| self.listed_numbers(&[*it])))
+                    values.extend(number.values.as_ref()?.iter().map(|it| self.listed_numbers(&[*it])));
                 }
                 Shape::Text(text) => {
                     values.extend(

@@ -26,6 +26,9 @@ impl<'a> Writer<'a> {
             return Base::Integer.into();
         } else if let Some(known) = self.numbers.get(number) {
             return known.clone();
+        } else if self.is_full() {
+            self.omit(&["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"], TOO_LARGE);
+            return if number.is_integer() { Base::Integer } else { Base::Number }.into();
         }
         let (body, name) = (self.signed(number), if number.is_integer() { "integer" } else { "number" });
         let Some(body) = body else {
@@ -81,7 +84,9 @@ impl<'a> Writer<'a> {
     }
 
     fn plain(&mut self, number: &Number) -> Option<Expr> {
-        let digits = digits::automaton(number)?;
+        let digits = digits::automaton(number);
+        self.states += digits.as_ref().map_or(digits::MAX_STATES, |digits| digits.states().len()) as u64;
+        let digits = digits?;
         Some(automaton::write(&mut self.grammar, &digits, Some(MAX_FREE_DIGITS), |_, ranges| Expr::class(ranges)))
     }
 

@@ -2,7 +2,7 @@
 
 use super::{TOO_LARGE, Writer, automaton, chars};
 use crate::grammar::{Base, Expr};
-use crate::schema::normal::{Automaton, Count, Text};
+use crate::schema::normal::{Automaton, Count, State, Text};
 
 /// A pattern with a length takes a state for each state of the pattern at each length.
 const MAX_SIZED_STATES: u64 = 4096;
@@ -24,6 +24,7 @@ impl Writer<'_> {
             (None, Some(strings)) => {
                 let sized = self.sized(strings, text.length);
                 let strings = sized.as_ref().unwrap_or(strings);
+                self.states += strings.states().len() as u64;
                 automaton::write(&mut self.grammar, strings, None, |grammar, ranges| self.chars.class(grammar, ranges))
             }
             (None, None) => any(),
@@ -40,8 +41,10 @@ impl Writer<'_> {
         let min = if length.min > shortest { length.min } else { 0 };
         let max = length.max.filter(|max| longest.is_none_or(|longest| longest > *max));
         let states = strings.states().len() as u64;
-        let affordable = if states <= 2 { MAX_FOLDED_LENGTH } else { MAX_SIZED_STATES / states };
+        let folds = states <= 2 && strings.states().iter().flat_map(State::targets).all(|target| *target == 0);
+        let affordable = if folds { MAX_FOLDED_LENGTH } else { MAX_SIZED_STATES / states };
         let attempt = |max: Option<u64>| (max.unwrap_or(min) <= affordable).then(|| strings.with_length(min, max))?;
+        self.states += states * affordable.min(max.unwrap_or(min));
         if max.is_some() {
             if let sized @ Some(_) = attempt(max) {
                 return sized;

@@ -25,13 +25,17 @@ fn case(document: Value) -> Case {
 impl Case {
     #[track_caller]
     fn takes(self, texts: &[&str]) -> Self {
-        texts.iter().for_each(|text| assert!(self.engine.accepts(text), "refuses {text}"));
+        for text in texts {
+            assert!(self.engine.accepts(text), "refuses {text}");
+        }
         self
     }
 
     #[track_caller]
     fn refuses(self, texts: &[&str]) -> Self {
-        texts.iter().for_each(|text| assert!(!self.engine.accepts(text), "accepts {text}"));
+        for text in texts {
+            assert!(!self.engine.accepts(text), "accepts {text}");
+        }
         self
     }
 

@@ -19,6 +19,7 @@ use crate::schema::Document;
 /// Combining unions may give this many shapes. Each one that a text could still be costs llama.cpp its own stacks.
 pub(super) const MAX_SHAPES: usize = 48;
 pub(super) const TOO_COMPLEX: &str = "combining it with the rest of the schema gives too many cases";
+pub(super) const TOO_LARGE: &str = "the schema is too large to compile in full";
 
 /// About one unit for each shape, property and automaton state that is handled.
 const MAX_WORK: usize = 1_000_000;

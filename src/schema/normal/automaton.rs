@@ -220,7 +220,7 @@ fn post_order(states: &[State<usize>]) -> Vec<State<usize>> {
         Placed(usize),
         Open(usize),
     }
-    let mut placed: IndexSet<State<Target>, RandomState> = IndexSet::default();
+    let mut merged: IndexSet<State<Target>, RandomState> = IndexSet::default();
     let mut places = vec![None; states.len()];
     let mut entered = vec![false; states.len()];
     let mut path: Vec<_> = states.first().map(|start| (0, start.targets())).into_iter().collect();
@@ -242,10 +242,10 @@ fn post_order(states: &[State<usize>]) -> Vec<State<usize>> {
         let same_loop = state.targets().find_map(|target| {
             let &Target::Placed(place) = target else { return None };
             let folded = || state.map(|each| Some(if each == target { Target::Itself } else { each.clone() }));
-            (placed[place].edges.len() == state.edges.len() && placed[place] == folded()).then_some(place)
+            (merged[place].edges.len() == state.edges.len() && merged[place] == folded()).then_some(place)
         });
         // The start stays last: it reaches every other state, so it can be merged only with the latest.
-        places[index] = Some(same_loop.unwrap_or_else(|| placed.insert_full(state).0));
+        places[index] = Some(same_loop.unwrap_or_else(|| merged.insert_full(state).0));
         path.pop();
     }
     let resolve = |(index, state): (usize, &State<Target>)| {
@@ -255,7 +255,7 @@ fn post_order(states: &[State<usize>]) -> Vec<State<usize>> {
             Target::Open(original) => places[original],
         })
     };
-    placed.iter().enumerate().map(resolve).collect()
+    merged.iter().enumerate().map(resolve).collect()
 }
 
 #[cfg(test)]

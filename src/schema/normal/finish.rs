@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
 
-use super::algebra::{Algebra, TOO_COMPLEX};
+use super::algebra::{Algebra, TOO_COMPLEX, TOO_LARGE};
 use super::{Array, Automaton, Node, NodeId, Normal, Object, Others, Shape, Site, Slot, Text};
 use crate::schema::{Place, Schema, UnknownKeys};
 
@@ -39,11 +39,14 @@ pub(super) fn unfold(schema: &Schema) -> Normal<'_> {
         count: nodes.len(),
     };
     let root = unfolder.visit(root, || (schema.unknown_keys() == UnknownKeys::Reject).then(|| schema.root()));
-    while let Some((conjunction, mut shapes, place)) = unfolder.pending.pop_front() {
+    while let Some((conjunction, mut shapes, mut place)) = unfolder.pending.pop_front() {
         let sources = unfolder.algebra.sources(conjunction);
         let schema = sources.first().copied().unwrap_or(schema.resolved().root());
         for shape in &mut shapes {
             unfolder.algebra.site = Site { schema, keyword: "properties" };
+            if place.take_if(|_| unfolder.algebra.is_spent()).is_some() {
+                unfolder.algebra.loosen(TOO_LARGE);
+            }
             match shape {
                 Shape::Object(object) => unfolder.object(object, place.as_ref()),
                 Shape::Array(array) => unfolder.array(array, place.as_ref()),
@@ -73,7 +76,7 @@ impl<'a> Unfolder<'a> {
             return *id;
         }
         if self.count >= MAX_NODES {
-            self.algebra.loosen("the schema is too large to compile in full");
+            self.algebra.loosen(TOO_LARGE);
             return NodeId::ANY;
         }
         let id = NodeId(self.count);

@@ -145,7 +145,7 @@ impl<'a> Algebra<'a> {
             match object.properties.get_mut(name) {
                 Some(property) => property.required = true,
                 None => {
-                    _ = object.properties.insert(name.to_owned(), Property { required: true, ..object.property(name) })
+                    object.properties.insert(name.to_owned(), Property { required: true, ..object.property(name) });
                 }
             }
         }

@@ -75,7 +75,7 @@ pub(super) fn pointers<'a>(document: &Document, schemas: impl Iterator<Item = &'
                 }
             }
             Value::Array(items) => {
-                pending.extend(items.iter().enumerate().map(|(index, item)| (item, at.index(index))))
+                pending.extend(items.iter().enumerate().map(|(index, item)| (item, at.index(index))));
             }
             _ => {}
         }

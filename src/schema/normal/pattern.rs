@@ -196,8 +196,12 @@ mod tests {
         ];
         for (pattern, matching, others) in cases {
             let strings = automaton(pattern).unwrap();
-            matching.iter().for_each(|text| assert!(strings.accepts(text), "{pattern} on {text}"));
-            others.iter().for_each(|text| assert!(!strings.accepts(text), "{pattern} on {text}"));
+            for text in matching {
+                assert!(strings.accepts(text), "{pattern} on {text}");
+            }
+            for text in others {
+                assert!(!strings.accepts(text), "{pattern} on {text}");
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! Removes what no finite value can satisfy, such as recursion with no way out, and tidies each union.
 
 use std::collections::VecDeque;
+use std::hash::Hash;
 use std::mem::{self, discriminant};
 
 use indexmap::IndexSet;
@@ -153,16 +154,16 @@ pub(super) fn merged(shapes: Vec<Shape>) -> Vec<Shape> {
     }
     for shape in &mut union {
         match shape {
-            Shape::Text(Text { values: Some(values), .. }) => {
-                *values = IndexSet::<_>::from_iter(values.drain(..)).into_iter().collect()
-            }
-            Shape::Number(Number { values: Some(values), .. }) => {
-                *values = IndexSet::<_>::from_iter(values.drain(..)).into_iter().collect()
-            }
+            Shape::Text(Text { values: Some(values), .. }) => drop_repeats(values),
+            Shape::Number(Number { values: Some(values), .. }) => drop_repeats(values),
             _ => {}
         }
     }
     union
+}
+
+fn drop_repeats<T: Eq + Hash>(values: &mut Vec<T>) {
+    *values = values.drain(..).collect::<IndexSet<_>>().into_iter().collect();
 }
 
 /// Makes `known` hold `new` as well, if that takes no second shape.
@@ -170,10 +171,10 @@ fn absorb(known: &mut Shape, new: &Shape) -> bool {
     match (known, new) {
         (Shape::Boolean(known), Shape::Boolean(new)) => *known = known.filter(|_| known == new),
         (Shape::Text(Text { values: Some(known), .. }), Shape::Text(Text { values: Some(new), .. })) => {
-            known.extend_from_slice(new)
+            known.extend_from_slice(new);
         }
         (Shape::Number(Number { values: Some(known), .. }), Shape::Number(Number { values: Some(new), .. })) => {
-            known.extend(new)
+            known.extend(new);
         }
         (known, new) => return discriminant(known) == discriminant(new) && (known == new || known.is_unconstrained()),
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::algebra::{Algebra, MAX_SHAPES, TOO_COMPLEX};
+use super::algebra::{Algebra, MAX_SHAPES, TOO_COMPLEX, TOO_LARGE};
 use super::{NodeId, Object, Property, Shape, Site};
 use crate::schema::{Document, Types};
 
@@ -34,7 +34,7 @@ impl<'a> Algebra<'a> {
         };
         self.spend(keywords.len());
         if self.is_spent() {
-            self.loosen("the schema is too large to compile in full");
+            self.loosen(TOO_LARGE);
             return Shape::all();
         }
         let (outer, notes_before) = (self.site, self.notes.len());

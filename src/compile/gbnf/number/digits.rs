@@ -9,7 +9,7 @@ const MAX_COMPARED: i32 = 40;
 /// A step keeps a remainder, which makes cycles. To bound those, the digits before the point are counted up to this.
 const MAX_WITH_REMAINDER: i32 = 20;
 const MAX_MODULUS: i128 = 128;
-const MAX_STATES: usize = 1000;
+pub(super) const MAX_STATES: usize = 1000;
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
 enum Part {
