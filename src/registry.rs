@@ -15,6 +15,7 @@ mod tool;
 use std::sync::Arc;
 
 use tokio::sync::watch;
+use tokio::task::block_in_place;
 use tokio::time::Instant;
 
 pub(crate) use catalog::{Catalog, Entry, Scope};
@@ -85,7 +86,8 @@ impl Registry {
     pub(crate) async fn call(&self, call: &Call, scope: &Scope) -> Result<(Outcome, Vec<Edit>), Refusal> {
         let catalog = self.catalog(scope).await;
         let entry = catalog.get(&call.name).ok_or_else(|| Refusal::UnknownTool(call.name.clone()))?;
-        let admitted = entry.tool.admit(&call.arguments, &self.rules).map_err(Refusal::Arguments)?;
+        // A costly validation must not stall the other clients on this worker thread.
+        let admitted = block_in_place(|| entry.tool.admit(&call.arguments, &self.rules)).map_err(Refusal::Arguments)?;
         let (cap, started) = (entry.result_cap(&self.rules), Instant::now());
         let outcome = self.sources[entry.source].call(&entry.tool.definition.name, &admitted, cap).await.cut_to(cap);
         let (failed, ms) = (outcome.is_error, started.elapsed().as_millis());
