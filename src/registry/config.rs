@@ -1,5 +1,7 @@
 //! What the user attaches, and the rules for it. Plain data, which flags and files fill.
 
+#![cfg_attr(not(feature = "mcp"), expect(dead_code, reason = "without the feature, a server is only refused"))]
+
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -28,14 +30,12 @@ pub(crate) enum Origin {
     OpenApi { document: String, base_url: Option<String>, headers: HeaderMap },
 }
 
-#[cfg_attr(not(feature = "mcp"), expect(dead_code, reason = "without the feature, a server is only refused"))]
 pub(crate) enum Endpoint {
     Stdio(Program),
     Http { url: String, headers: HeaderMap },
 }
 
 #[derive(Default)]
-#[cfg_attr(not(feature = "mcp"), expect(dead_code, reason = "without the feature, a server is only refused"))]
 pub(crate) struct Program {
     pub(crate) command: String,
     pub(crate) arguments: Vec<String>,
