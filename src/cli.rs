@@ -2,6 +2,7 @@
 
 mod check;
 mod compile;
+mod config;
 mod serve;
 mod terminal;
 mod tool_file;
@@ -9,6 +10,7 @@ mod tool_file;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 
 use crate::schema::UnknownKeys;
 
@@ -37,21 +39,34 @@ enum Command {
     Compile(compile::Args),
     /// Tell how each tool will fare on llama.cpp and on Ollama, with and without the proxy
     Check(check::Args),
+    /// Print a script with which a shell completes these commands and flags
+    Completions { shell: Shell },
 }
 
 /// Runs the `tooljig` command with this process's arguments.
 #[must_use]
 pub fn run() -> ExitCode {
-    let Cli { command, serve } = Cli::parse();
-    let outcome = match command.unwrap_or(Command::Serve(Box::new(serve))) {
-        Command::Serve(args) => serve::run(&args),
-        Command::Compile(args) => compile::run(&args),
-        Command::Check(args) => check::run(&args),
-    };
-    outcome.unwrap_or_else(|failure| {
+    dispatch().unwrap_or_else(|failure| {
         terminal::note(format_args!("error: {failure}"));
         ExitCode::from(TROUBLE)
     })
+}
+
+fn dispatch() -> Result<ExitCode, Failure> {
+    let (Cli { command, serve }, file) = config::parse(std::env::args_os().collect())?;
+    match command.unwrap_or(Command::Serve(Box::new(serve))) {
+        Command::Serve(args) => serve::run(&args.with_tables(file.as_ref())?),
+        Command::Compile(args) => compile::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Completions { shell } => print_completions(shell),
+    }
+}
+
+fn print_completions(shell: Shell) -> Result<ExitCode, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut config::command(), "tooljig", &mut script);
+    terminal::print(&String::from_utf8_lossy(&script))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// `--unknown-keys`. A type of its own keeps clap out of the library's interface.

@@ -16,7 +16,6 @@ pub(crate) use run::Run;
 use crate::backend::{Model, Tuning};
 use crate::chat::{ApiError, Request};
 use crate::compile::{Cache, Target};
-use crate::schema::UnknownKeys;
 use crate::turn::{Policy, Prepare, ToolMode, Turn};
 use crate::upstream::Client;
 
@@ -24,10 +23,9 @@ use crate::upstream::Client;
 const CACHE_BYTES: u64 = 128 << 20;
 
 /// How turns are run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(crate) policy: Policy,
-    pub(crate) unknown_keys: UnknownKeys,
     pub(crate) tuning: Tuning,
 }
 
@@ -53,7 +51,7 @@ impl Engine {
         Self {
             detector: Detector::new(client.clone(), location),
             client,
-            cache: Arc::new(Cache::new(CACHE_BYTES, settings.unknown_keys)),
+            cache: Arc::new(Cache::new(CACHE_BYTES)),
             settings,
         }
     }
@@ -69,21 +67,26 @@ impl Engine {
     }
 
     /// Whether we give this model its tools if the server cannot.
-    pub(crate) fn prompts_for_tools(&self, _model: &str) -> bool {
-        self.settings.policy.tool_mode != ToolMode::Native
+    pub(crate) fn prompts_for_tools(&self, model: &str) -> bool {
+        self.settings.policy.for_model(model).tool_mode != ToolMode::Native
     }
 
     async fn set_up(&self, request: Request, caller: &Caller) -> Result<(Arc<Server>, Arc<Model>, Turn), ApiError> {
         let server = self.detector.server(&caller.headers).await?;
         let model = self.detector.model(&server, &request.model, &caller.headers).await?;
         let prepare = self.prepare_for(server.kind.target());
-        let turn = aside(|| Turn::new(request, model.clone(), self.settings.policy, &caller.id, prepare))?;
+        let policy = self.settings.policy.for_model(&request.model);
+        let turn = aside(|| Turn::new(request, model.clone(), policy, &caller.id, prepare))?;
         Ok((server, model, turn))
     }
 
     fn prepare_for(&self, target: Target) -> Prepare {
         let cache = self.cache.clone();
-        Box::new(move |text, role| cache.get(text, role, target).unwrap_or_else(|| cache.compile(text, role, target)))
+        Box::new(move |text, role, unknown_keys| {
+            cache
+                .get(text, role, target, unknown_keys)
+                .unwrap_or_else(|| cache.compile(text, role, target, unknown_keys))
+        })
     }
 }
 

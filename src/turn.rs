@@ -13,6 +13,7 @@ mod note;
 mod offer;
 mod policy;
 mod report;
+mod rules;
 mod slots;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub(crate) use offer::Prepare;
 pub(crate) use policy::{OnFailure, Policy, ToolMode};
 pub(crate) use report::Report;
 use report::{Action, Change};
+pub(crate) use rules::{ModelRule, Rules, ToolRule};
 
 use crate::backend::{Failure, Job, Kind, Model, Output, Part};
 use crate::chat::{ApiError, Event, Extra, Finish, Request, Summary, Usage};
@@ -63,7 +65,7 @@ impl Turn {
         let mut report = Report::default();
         let mended = history::mend(&mut request.messages, request.wire);
         report.add(mended.into_iter().map(|pointer| Change::new(Action::HistoryMended, None).at(pointer)));
-        let offer = Offer::new(&mut request, prepare)?;
+        let offer = Offer::new(&mut request, &policy, prepare)?;
         report.add(offer.withdrawn.iter().map(|(name, error)| {
             Change::new(Action::ToolWithdrawn, Some(name))
                 .at(Pointer::parse(error.pointer()).unwrap_or_default())
@@ -81,7 +83,8 @@ impl Turn {
             report,
             events: Vec::new(),
         };
-        if policy.tool_mode == ToolMode::Prompt || (policy.tool_mode == ToolMode::Auto && !context.model.native_tools) {
+        let tool_mode = context.policy.tool_mode;
+        if tool_mode == ToolMode::Prompt || (tool_mode == ToolMode::Auto && !context.model.native_tools) {
             context.prompt_for_tools()?;
         }
         let mut choices = BTreeMap::new();

@@ -3,7 +3,9 @@
 mod access;
 mod attach;
 mod limits;
+mod policy;
 mod signals;
+mod tables;
 mod units;
 
 use std::io::IsTerminal;
@@ -22,22 +24,31 @@ use tracing_subscriber::prelude::*;
 use access::AccessFlags;
 use attach::AttachFlags;
 use limits::LimitFlags;
+use policy::{OnFailureFlag, ToolModeFlag, repair_mode, retries};
 use signals::Signals;
-pub(super) use units::seconds;
+pub(super) use tables::Tables;
+use units::seconds;
 
+use super::config::File;
 use super::{Failure, UnknownKeysFlag, terminal};
 use crate::backend::{Kind, Tuning};
 use crate::engine::{Engine, Location, Settings};
 use crate::registry::Registry;
-use crate::repair;
 use crate::schema::listing;
 use crate::server::{self, App, Shutdown};
 use crate::tokenizer::Tokenizer;
-use crate::turn::{OnFailure, Policy, ToolMode};
+use crate::turn::Policy;
 use crate::upstream::{Address, Client};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    /// A TOML file whose keys are these flags. A flag beats a variable, which beats the file
+    #[arg(long, env = "TOOLJIG_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    #[arg(skip)]
+    tables: Tables,
+
     /// The model server. Without it, the usual local ports are tried
     #[arg(long, env = "TOOLJIG_UPSTREAM", value_name = "URL")]
     upstream: Option<Address>,
@@ -51,11 +62,11 @@ pub(super) struct Args {
     backend: BackendFlag,
 
     /// The address to listen on
-    #[arg(long, env = "TOOLJIG_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:11480")]
+    #[arg(long, env = "TOOLJIG_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:11480", value_parser = listen_address)]
     listen: String,
 
     /// How often the model is asked again for a faulty call
-    #[arg(long, env = "TOOLJIG_MAX_RETRIES", value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(..=16))]
+    #[arg(long, env = "TOOLJIG_MAX_RETRIES", value_name = "N", default_value_t = 2, value_parser = retries())]
     max_retries: u32,
 
     /// What the client gets when no attempt gave a valid call
@@ -113,51 +124,31 @@ enum BackendFlag {
     Openai,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum OnFailureFlag {
-    /// An error, or in a stream an explanation as text
-    #[default]
-    Auto,
-    /// An error with the code `tool_call_invalid`
-    Error,
-    /// An explanation as the reply's text
-    Text,
-    /// The model's own faulty call
-    Pass,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum ToolModeFlag {
-    /// The server, unless it has no tools for the model
-    #[default]
-    Auto,
-    /// Always the server
-    Native,
-    /// Always tooljig, in the prompt
-    Prompt,
+/// A port alone is one on loopback.
+fn listen_address(text: &str) -> Result<String, &'static str> {
+    let (host, port) = text.trim().rsplit_once(':').unwrap_or(("", text.trim()));
+    let port: u16 = port.parse().ok().filter(|_| !host.contains('/')).ok_or("expected HOST:PORT, or a port")?;
+    Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
 }
 
 impl Args {
-    fn settings(&self) -> Settings {
+    pub(super) fn with_tables(self, file: Option<&File>) -> Result<Self, Failure> {
+        Ok(Self { tables: file.map(Tables::read).transpose()?.unwrap_or_default(), ..self })
+    }
+
+    fn settings(&self) -> Result<Settings, Failure> {
         let limits = self.limits.of_replies();
         let policy = Policy {
             limits,
             max_retries: self.max_retries,
-            on_failure: match self.on_failure {
-                OnFailureFlag::Auto => OnFailure::Auto,
-                OnFailureFlag::Error => OnFailure::Error,
-                OnFailureFlag::Text => OnFailure::Text,
-                OnFailureFlag::Pass => OnFailure::Pass,
-            },
-            repair: if self.no_repair { repair::Mode::CheckOnly } else { repair::Mode::Repair },
-            tool_mode: match self.tool_mode {
-                ToolModeFlag::Auto => ToolMode::Auto,
-                ToolModeFlag::Native => ToolMode::Native,
-                ToolModeFlag::Prompt => ToolMode::Prompt,
-            },
+            on_failure: self.on_failure.into(),
+            repair: repair_mode(self.no_repair),
+            tool_mode: self.tool_mode.into(),
+            unknown_keys: self.unknown_keys.into(),
+            rules: self.tables.rules()?,
         };
         let tuning = Tuning { max_context: self.max_context, keep_repeat_penalty: self.keep_repeat_penalty, limits };
-        Settings { policy, unknown_keys: self.unknown_keys.into(), tuning }
+        Ok(Settings { policy, tuning })
     }
 
     fn location(&self, own: SocketAddr) -> Result<Location, Failure> {
@@ -216,8 +207,10 @@ async fn serve(args: &Args) -> Result<ExitCode, Failure> {
     }
     let needs_roots = location.addresses.iter().any(Address::is_https);
     let client = Client::with_silence_limit(needs_roots, Some(args.limits.upstream_timeout))?;
-    let settings = args.settings();
-    let registry = Arc::new(Registry::start(args.attach.config(settings.unknown_keys, settings.policy.repair)?)?);
+    let settings = args.settings()?;
+    let mut attached = args.attach.config(settings.policy.unknown_keys, settings.policy.repair)?;
+    args.tables.amend(&mut attached.rules)?;
+    let registry = Arc::new(Registry::start(attached)?);
     let engine = Arc::new(Engine::new(client, location, settings));
 
     let shutdown = Shutdown::default();

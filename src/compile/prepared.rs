@@ -36,7 +36,7 @@ pub(crate) struct Prepared {
 }
 
 impl Prepared {
-    fn new(key: &Key, unknown_keys: UnknownKeys) -> Result<Self, SchemaError> {
+    fn new(key: &Key) -> Result<Self, SchemaError> {
         let unreadable = |error: serde_json::Error| SchemaError::new(Pointer::root(), error.to_string());
         let mut document: Value = serde_json::from_str(&key.text).map_err(unreadable)?;
         if key.role == Role::Arguments {
@@ -47,7 +47,7 @@ impl Prepared {
                 root.shift_insert(0, "type".to_owned(), "object".into());
             }
         }
-        let schema = Schema::new(document, unknown_keys)?;
+        let schema = Schema::new(document, key.unknown_keys)?;
         let constraint = match key.target {
             Target::LlamaCpp => Constraint::Grammar(to_gbnf(&schema)?.output),
             target => Constraint::Schema(to_schema(&schema, target)?.output),
@@ -61,6 +61,7 @@ struct Key {
     text: String,
     role: Role,
     target: Target,
+    unknown_keys: UnknownKeys,
 }
 
 /// A schema that does not compile is remembered too: it comes again with every request.
@@ -82,21 +83,20 @@ impl quick_cache::Weighter<Key, Entry> for ByMemory {
 
 pub(crate) struct Cache {
     entries: quick_cache::sync::Cache<Key, Entry, ByMemory>,
-    unknown_keys: UnknownKeys,
 }
 
 impl Cache {
-    pub(crate) fn new(capacity_bytes: u64, unknown_keys: UnknownKeys) -> Self {
-        Self { entries: quick_cache::sync::Cache::with_weighter(256, capacity_bytes, ByMemory), unknown_keys }
+    pub(crate) fn new(capacity_bytes: u64) -> Self {
+        Self { entries: quick_cache::sync::Cache::with_weighter(256, capacity_bytes, ByMemory) }
     }
 
-    pub(crate) fn get(&self, text: &str, role: Role, target: Target) -> Option<Entry> {
-        self.entries.get(&Key { text: text.to_owned(), role, target })
+    pub(crate) fn get(&self, text: &str, role: Role, target: Target, unknown_keys: UnknownKeys) -> Option<Entry> {
+        self.entries.get(&Key { text: text.to_owned(), role, target, unknown_keys })
     }
 
-    pub(crate) fn compile(&self, text: &str, role: Role, target: Target) -> Entry {
-        let key = Key { text: text.to_owned(), role, target };
-        let entry = Prepared::new(&key, self.unknown_keys).map(Arc::new);
+    pub(crate) fn compile(&self, text: &str, role: Role, target: Target, unknown_keys: UnknownKeys) -> Entry {
+        let key = Key { text: text.to_owned(), role, target, unknown_keys };
+        let entry = Prepared::new(&key).map(Arc::new);
         self.entries.insert(key, entry.clone());
         entry
     }
@@ -105,26 +105,31 @@ impl Cache {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::schema::UnknownKeys::{Allow, Reject};
 
     fn schema(number: usize) -> String {
         format!(r#"{{"properties": {{"key{number}": {{"type": "string"}}}}}}"#)
     }
 
     #[test]
-    fn an_entry_is_found_by_its_text_role_and_target() {
-        let cache = Cache::new(1 << 20, UnknownKeys::Reject);
-        let compiled = cache.compile(&schema(1), Role::Arguments, Target::Ollama).unwrap();
-        assert!(Arc::ptr_eq(&compiled, &cache.get(&schema(1), Role::Arguments, Target::Ollama).unwrap().unwrap()));
-        assert!(cache.get(&schema(2), Role::Arguments, Target::Ollama).is_none());
-        assert!(cache.get(&schema(1), Role::Output, Target::Ollama).is_none());
-        assert!(cache.get(&schema(1), Role::Arguments, Target::LlamaCpp).is_none());
+    fn an_entry_is_found_by_its_text_role_target_and_reading() {
+        let cache = Cache::new(1 << 20);
+        let compiled = cache.compile(&schema(1), Role::Arguments, Target::Ollama, Reject).unwrap();
+        assert!(Arc::ptr_eq(
+            &compiled,
+            &cache.get(&schema(1), Role::Arguments, Target::Ollama, Reject).unwrap().unwrap()
+        ));
+        assert!(cache.get(&schema(2), Role::Arguments, Target::Ollama, Reject).is_none());
+        assert!(cache.get(&schema(1), Role::Output, Target::Ollama, Reject).is_none());
+        assert!(cache.get(&schema(1), Role::Arguments, Target::LlamaCpp, Reject).is_none());
+        assert!(cache.get(&schema(1), Role::Arguments, Target::Ollama, Allow).is_none());
     }
 
     #[test]
     fn the_cache_stays_under_its_cap() {
-        let cache = Cache::new(200_000, UnknownKeys::Reject);
+        let cache = Cache::new(200_000);
         for number in 0..500 {
-            cache.compile(&schema(number), Role::Arguments, Target::Generic).unwrap();
+            cache.compile(&schema(number), Role::Arguments, Target::Generic, Reject).unwrap();
         }
         assert!(cache.entries.weight() <= 200_000);
         assert!((1..500).contains(&cache.entries.len()));
@@ -132,8 +137,8 @@ mod tests {
 
     #[test]
     fn arguments_are_an_object_even_where_the_schema_is_silent() {
-        let cache = Cache::new(1 << 20, UnknownKeys::Reject);
-        let accepts_text = |role| match &cache.compile("true", role, Target::LlamaCpp).unwrap().constraint {
+        let cache = Cache::new(1 << 20);
+        let accepts_text = |role| match &cache.compile("true", role, Target::LlamaCpp, Reject).unwrap().constraint {
             Constraint::Grammar(grammar) => grammar.accepts("\"text\""),
             Constraint::Schema(_) => panic!("llama.cpp takes a grammar"),
         };

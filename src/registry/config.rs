@@ -59,10 +59,17 @@ pub(crate) struct Rules {
     pub(crate) max_rounds: u32,
     pub(crate) runner: Runner,
     pub(crate) unknown_keys: UnknownKeys,
+    /// The last one that matches a tool replaces `unknown_keys`.
+    pub(crate) tool_unknown_keys: Vec<(Globs, UnknownKeys)>,
     pub(crate) repair: repair::Mode,
 }
 
 impl Rules {
+    pub(super) fn unknown_keys_of(&self, tool: &str) -> UnknownKeys {
+        let own = self.tool_unknown_keys.iter().rfind(|(tools, _)| tools.matches(tool));
+        own.map_or(self.unknown_keys, |(_, reading)| *reading)
+    }
+
     /// The most that any one result may take.
     pub(super) fn largest_result(&self) -> ResultCap {
         self.tool_results.iter().map(|(_, cap)| *cap).fold(self.max_result, Ord::max)
@@ -81,6 +88,7 @@ impl Rules {
             max_rounds: 8,
             runner: Runner::Proxy,
             unknown_keys: UnknownKeys::Reject,
+            tool_unknown_keys: Vec::new(),
             repair: repair::Mode::Repair,
         }
     }

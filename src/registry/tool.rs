@@ -9,7 +9,7 @@ use super::Rules;
 use crate::chat::{self, Call, Toolset};
 use crate::json::{Fields, Pointer, Raw, to_raw};
 use crate::repair::{self, Edit, Mode, Verdict};
-use crate::schema::{Schema, SchemaError, Violation};
+use crate::schema::{Schema, SchemaError, UnknownKeys, Violation};
 
 const TIMEOUT_KEY: &str = "timeout";
 
@@ -61,7 +61,7 @@ impl Tool {
     pub(super) fn new(definition: Definition, rules: &Rules) -> Self {
         let own = LazySchema::new();
         let timed = rules.timeout_argument.and_then(|most| {
-            let schema = compiled(&own, &definition.input_schema, rules).ok()?;
+            let schema = compiled(&own, &definition.input_schema, rules.unknown_keys_of(&definition.name)).ok()?;
             with_timeout(&schema, rules.timeout, most)
         });
         let parameters = to_raw(timed.as_ref().unwrap_or(&definition.input_schema));
@@ -69,12 +69,13 @@ impl Tool {
     }
 
     pub(super) fn admit(&self, arguments: &str, rules: &Rules) -> Result<Admitted, Vec<Violation>> {
-        let own = compiled(&self.own, &self.definition.input_schema, rules)?;
+        let unknown_keys = rules.unknown_keys_of(&self.definition.name);
+        let own = compiled(&self.own, &self.definition.input_schema, unknown_keys)?;
         let Some(((document, timed), most)) = self.timed.as_ref().zip(rules.timeout_argument) else {
             let (arguments, edits) = self.review(arguments, own, rules.repair)?;
             return Ok(Admitted { arguments, timeout: rules.timeout, edits });
         };
-        let (arguments, edits) = self.review(arguments, compiled(timed, document, rules)?, rules.repair)?;
+        let (arguments, edits) = self.review(arguments, compiled(timed, document, unknown_keys)?, rules.repair)?;
         let mut fields = Fields::parse(arguments.as_bytes()).map_err(|error| at_root(Violation::SYNTAX, error))?;
         let asked = fields.peek::<f64>(TIMEOUT_KEY).map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(most));
         fields.remove(TIMEOUT_KEY);
@@ -97,8 +98,8 @@ impl Tool {
     }
 }
 
-fn compiled(cell: &LazySchema, document: &Value, rules: &Rules) -> Result<Arc<Schema>, Vec<Violation>> {
-    let schema = cell.get_or_init(|| Schema::new(document.clone(), rules.unknown_keys).map(Arc::new));
+fn compiled(cell: &LazySchema, document: &Value, unknown_keys: UnknownKeys) -> Result<Arc<Schema>, Vec<Violation>> {
+    let schema = cell.get_or_init(|| Schema::new(document.clone(), unknown_keys).map(Arc::new));
     schema.clone().map_err(|error| at_root("schema", format!("the tool's schema cannot be read: {error}")))
 }
 

@@ -185,7 +185,11 @@ impl Choice {
         context.report.add(note::changes(&need, Action::Failed));
         let explanation = note::explain(&need, retries, context.policy.repair);
         let is_output = matches!(need, Need::Output { .. });
-        match (context.policy.on_failure, need) {
+        let on_failure = match need {
+            Need::Calls(_) => context.policy.on_failure_of(self.slots.faulty_tools()),
+            _ => context.policy.on_failure_of(std::iter::once(context.offer.forced_tool())),
+        };
+        match (on_failure, need) {
             (OnFailure::Pass, Need::Output { answer, .. }) => self.finish(&answer, Finish::Stop, context),
             (OnFailure::Pass, _) if self.slots.is_empty() => self.finish("", Finish::Stop, context),
             (OnFailure::Pass, _) => {

@@ -30,7 +30,8 @@ impl Kept {
         if faulty.draft.call.arguments.len() < MIN_BYTES || offer.forced_tool().is_some_and(|forced| forced != tool) {
             return None;
         }
-        let mut schema = offer.tools.get(tool)?.prepared.schema.document().clone();
+        let whole = &offer.tools.get(tool)?.prepared.schema;
+        let mut schema = whole.document().clone();
         let written = Fields::parse(faulty.draft.call.arguments.as_bytes()).unwrap_or_default();
         let is_faulty = |key: &str| {
             let place = Pointer::root().key(key);
@@ -55,7 +56,7 @@ impl Kept {
         if arguments.is_empty() {
             return None;
         }
-        let rest = (offer.prepare)(&schema.to_string(), Role::Arguments).ok()?;
+        let rest = (offer.prepare)(&schema.to_string(), Role::Arguments, whole.unknown_keys()).ok()?;
         Some(Self { tool: tool.clone(), arguments, rest })
     }
 

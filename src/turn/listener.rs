@@ -193,7 +193,7 @@ impl Listener {
                     match self.words {
                         Words::Live => transcript.send(Event::Text(text), events)?,
                         Words::Held | Words::Unwanted => {
-                            append(&mut self.heard.held_words, &text, transcript.limits.text)?
+                            append(&mut self.heard.held_words, &text, transcript.limits.text)?;
                         }
                     }
                 }

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::Policy;
 use crate::chat::{ApiError, InputKind, Request, Tool, ToolChoice, ToolSpec, Toolset};
 use crate::compile::{Constraint, Prepared, Role};
 use crate::json::{Fields, Raw, to_raw};
-use crate::schema::SchemaError;
+use crate::schema::{SchemaError, UnknownKeys};
 
 const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
 
 /// Compiles the text of a schema for the server at hand, most likely by way of a cache.
-pub(crate) type Prepare = Box<dyn Fn(&str, Role) -> Result<Arc<Prepared>, SchemaError> + Send + Sync>;
+pub(crate) type Prepare = Box<dyn Fn(&str, Role, UnknownKeys) -> Result<Arc<Prepared>, SchemaError> + Send + Sync>;
 
 pub(super) struct Offered {
     pub(super) spec: ToolSpec,
@@ -34,7 +35,7 @@ pub(super) struct Offer {
 
 impl Offer {
     /// Takes the tools out of `request`.
-    pub(super) fn new(request: &mut Request, prepare: Prepare) -> Result<Self, ApiError> {
+    pub(super) fn new(request: &mut Request, policy: &Policy, prepare: Prepare) -> Result<Self, ApiError> {
         let choice = request.tool_choice.clone();
         let mut specs = std::mem::take(&mut request.tools);
         if choice == ToolChoice::None {
@@ -44,7 +45,7 @@ impl Offer {
         let (mut tools, mut withdrawn) = (IndexMap::<String, Offered>::new(), Vec::new());
         for spec in specs {
             let name = ToolSpec::flat_name(spec.namespace.as_deref(), &spec.name);
-            let prepared = match prepare(&parameters(&spec), Role::Arguments) {
+            let prepared = match prepare(&parameters(&spec), Role::Arguments, policy.unknown_keys_of(&name)) {
                 Ok(prepared) => prepared,
                 Err(error) => {
                     withdrawn.push((name, error));
@@ -76,7 +77,11 @@ impl Offer {
             return Err(ApiError::bad_request(message));
         }
 
-        let output = request.output.as_ref().map(|output| prepare(output.schema.get(), Role::Output)).transpose();
+        let output = request
+            .output
+            .as_ref()
+            .map(|output| prepare(output.schema.get(), Role::Output, policy.unknown_keys))
+            .transpose();
         let output =
             output.map_err(|error| ApiError::bad_request(format!("the output schema cannot be met: {error}")))?;
         let checked =

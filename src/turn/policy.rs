@@ -1,7 +1,9 @@
 //! What the user can set about how a turn treats a model's faults.
 
+use super::Rules;
 use crate::chat::ReplyLimits;
 use crate::repair;
+use crate::schema::UnknownKeys;
 
 /// What the client gets when no valid call came of any attempt.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -25,11 +27,13 @@ pub(crate) enum ToolMode {
     Prompt,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Policy {
     pub(crate) max_retries: u32,
     pub(crate) on_failure: OnFailure,
     pub(crate) repair: repair::Mode,
     pub(crate) tool_mode: ToolMode,
+    pub(crate) unknown_keys: UnknownKeys,
     pub(crate) limits: ReplyLimits,
+    pub(crate) rules: Rules,
 }

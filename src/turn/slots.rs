@@ -57,6 +57,13 @@ impl Slots {
         self.slots.iter().filter_map(|slot| if let Slot::Good(draft) = slot { Some(&draft.call) } else { None })
     }
 
+    /// The tool that each faulty call was meant for, where that is known.
+    pub(super) fn faulty_tools(&self) -> impl Iterator<Item = Option<&str>> {
+        self.slots
+            .iter()
+            .filter_map(|slot| if let Slot::Bad(bad) = slot { Some(bad.fault.tool.as_deref()) } else { None })
+    }
+
     pub(super) fn take_all(&mut self) -> impl Iterator<Item = DraftCall> {
         self.take_after(0)
     }

@@ -114,6 +114,14 @@ fn a_key_that_cannot_work_stops_the_start_and_is_not_printed() {
 }
 
 #[test]
+fn beyond_loopback_a_missing_key_is_a_warning_and_with_attached_tools_a_refusal() {
+    let url = Upstream::start(Backend::Generic, []).url();
+    let flags = ["--upstream", &url, "--listen", "0.0.0.0:0"];
+    Proxy::with_flags(&flags).log_with("beyond loopback with no --api-key");
+    assert!(Proxy::refusal(&[&flags[..], &["--mcp", "true"]].concat()).contains("needs --api-key"));
+}
+
+#[test]
 fn every_reply_has_the_id_of_its_log_line() {
     let (proxy, _upstream) = scripted(Backend::Generic, &[], [Reply::text("Hi")]);
     let url = format!("{}/v1/models", proxy.url);

@@ -4,6 +4,7 @@
 
 mod attached;
 mod backends;
+mod configuration;
 mod conformance;
 mod discovery;
 mod faults;

@@ -26,7 +26,7 @@ pub(super) struct AccessFlags {
 }
 
 fn host(text: &str) -> Result<Pattern, String> {
-    if text.contains('/') {
+    if text.trim().is_empty() || text.contains('/') {
         return Err("expected a name with no scheme, such as llm.example.com".to_owned());
     }
     text.parse().map_err(|error| format!("{error}"))

@@ -104,6 +104,7 @@ impl AttachFlags {
             max_rounds: self.max_tool_rounds,
             runner: self.attached_calls,
             unknown_keys,
+            tool_unknown_keys: Vec::new(),
             repair,
         };
         Ok(Config { sources, rules })

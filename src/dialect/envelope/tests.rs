@@ -10,7 +10,7 @@ const ADD: &str = r#"{"properties": {"a": {"type": "integer"}}, "required": ["a"
 const CALL: &str = r#"{"name": "add", "arguments": {"a": 1}}"#;
 
 fn add(target: Target) -> Arc<Prepared> {
-    Cache::new(1 << 20, UnknownKeys::Reject).compile(ADD, Role::Arguments, target).unwrap()
+    Cache::new(1 << 20).compile(ADD, Role::Arguments, target, UnknownKeys::Reject).unwrap()
 }
 
 fn accepts(envelope: Envelope, text: &str) -> bool {

@@ -11,7 +11,7 @@ pub(crate) struct Socket(TcpStream);
 impl Socket {
     pub(crate) fn sending(proxy: &Proxy, text: &str) -> Self {
         let mut stream = TcpStream::connect(proxy.url.trim_start_matches("http://")).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream.set_read_timeout(Some(Duration::from_mins(1))).unwrap();
         stream.write_all(text.as_bytes()).unwrap();
         Self(stream)
     }

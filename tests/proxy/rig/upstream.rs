@@ -63,7 +63,10 @@ impl Upstream {
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 let state = state.clone();
-                std::thread::spawn(move || answer(&socket, &state));
+                std::thread::spawn(move || {
+                    let is_cut = answer(&socket, &state).is_err();
+                    state.lock().unwrap().abandoned |= is_cut;
+                });
             }
         });
         upstream
@@ -168,9 +171,7 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     )?;
     write_chunks(socket, &start, piece_bytes)?;
     if let Some(Reply::Broken(_, _, end)) = &reply {
-        let sent = send_until(socket, end);
-        shared.lock().unwrap().abandoned |= sent.is_err();
-        return sent;
+        return send_until(socket, end);
     }
     if matches!(reply, Some(Reply::Pause(_))) {
         socket.set_read_timeout(Some(Duration::from_millis(10)))?;
@@ -196,7 +197,7 @@ fn send_until(socket: &TcpStream, end: &End) -> io::Result<()> {
         End::Trickle(piece) => (piece, Duration::from_millis(100)),
     };
     let started = Instant::now();
-    while started.elapsed() < Duration::from_secs(60) {
+    while started.elapsed() < Duration::from_mins(1) {
         write_chunks(socket, std::slice::from_ref(piece), usize::MAX)?;
         std::thread::sleep(pause);
     }

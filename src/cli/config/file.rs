@@ -1,0 +1,189 @@
+//! The TOML file, read as the flags that it stands for. No message quotes a value, since any may be a secret.
+
+use std::error::Error as _;
+use std::fmt::Display;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use clap::{Arg, ArgAction, Command, CommandFactory, Parser};
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
+
+use super::{nearest, try_value};
+use crate::cli::Cli;
+use crate::encoding;
+
+const MAX_BYTES: u64 = 4 << 20;
+/// Flags that are no settings.
+const NOT_KEYS: [&str; 3] = ["config", "help", "version"];
+const TABLES: [&str; 2] = ["model", "tool"];
+
+type Entry<'a, 'i> = (&'a Spanned<DeString<'i>>, &'a Spanned<DeValue<'i>>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(in crate::cli) struct ConfigError(String);
+
+pub(in crate::cli) struct File {
+    name: String,
+    text: String,
+}
+
+/// One key, as words of a command line.
+pub(super) struct Setting {
+    pub(super) id: String,
+    pub(super) words: Vec<String>,
+}
+
+/// A table such as `[model."qwen*"]`.
+pub(in crate::cli) struct Table<T> {
+    /// A valid glob.
+    pub(in crate::cli) pattern: String,
+    pub(in crate::cli) settings: T,
+}
+
+impl File {
+    pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
+        let fault = |cause: &dyn Display| ConfigError(format!("{}: {cause}", path.display()));
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| fault(&error))? as u64 > MAX_BYTES {
+            return Err(fault(&format_args!("it is longer than {MAX_BYTES} bytes")));
+        }
+        Ok(Self::new(path.display().to_string(), &encoding::decode(&bytes).map_err(|cause| fault(&cause))?))
+    }
+
+    pub(super) fn new(name: String, text: &str) -> Self {
+        Self { name, text: text.replace("\r\n", "\n").replace('\r', "\n") }
+    }
+
+    /// The keys above the tables, each checked by the flag of `command` that has its name.
+    pub(super) fn settings(&self, command: &Command) -> Result<Vec<Setting>, ConfigError> {
+        let document = self.document()?;
+        let is_table = |(key, value): &Entry| TABLES.contains(&&**key.get_ref()) && value.get_ref().is_table();
+        self.check(in_order(&document).into_iter().filter(|entry| !is_table(entry)), command, None)
+    }
+
+    /// The tables of one `kind`, in the file's order. Their keys are the flags of `T`.
+    pub(in crate::cli) fn tables<T: Parser>(&self, kind: &str) -> Result<Vec<Table<T>>, ConfigError> {
+        let (document, command) = (self.document()?, T::command().no_binary_name(true));
+        let Some(tables) = document.get(kind).and_then(|tables| tables.get_ref().as_table()) else {
+            return Ok(Vec::new());
+        };
+        let read = |(name, table): Entry| {
+            let (pattern, fault) = (name.get_ref().to_string(), |cause: &dyn Display| self.fault(name.span(), cause));
+            let table = table.get_ref().as_table().ok_or_else(|| {
+                fault(&format_args!("`{pattern}` belongs in a table that names the {kind}, such as [{kind}.\"NAME\"]"))
+            })?;
+            globset::Glob::new(&pattern).map_err(|error| fault(&error))?;
+            let words =
+                self.check(in_order(table), &command, Some(kind))?.into_iter().flat_map(|setting| setting.words);
+            let settings =
+                command.clone().try_get_matches_from(words).and_then(|matches| T::from_arg_matches(&matches));
+            Ok(Table { pattern, settings: settings.map_err(|error| fault(&error.kind()))? })
+        };
+        in_order(tables).into_iter().map(read).collect()
+    }
+
+    fn document(&self) -> Result<DeTable<'_>, ConfigError> {
+        let parsed = DeTable::parse(&self.text).map(Spanned::into_inner);
+        parsed.map_err(|error| {
+            self.fault(error.span().unwrap_or_default(), &format_args!("not valid TOML: {}", error.message()))
+        })
+    }
+
+    fn check<'a, 'i: 'a>(
+        &self,
+        entries: impl IntoIterator<Item = Entry<'a, 'i>>,
+        command: &Command,
+        table: Option<&str>,
+    ) -> Result<Vec<Setting>, ConfigError> {
+        let mut settings: Vec<Setting> = Vec::new();
+        for (key, value) in entries {
+            let (written, value) = (key.get_ref(), value.get_ref());
+            let name = written.to_ascii_lowercase().replace('_', "-");
+            let Some((_, flag)) = keys(command).find(|(key, _)| *key == name) else {
+                return Err(self.fault(
+                    key.span(),
+                    &format_args!("unknown key `{written}`; {}", hint(&name, value, command, table)),
+                ));
+            };
+            if settings.iter().any(|setting| flag.get_id() == &setting.id) {
+                return Err(self.fault(key.span(), &format_args!("`{name}` is set twice")));
+            }
+            let texts = texts(value, flag)
+                .map_err(|cause| self.fault(key.span(), &format_args!("bad value for `{written}`: {cause}")))?;
+            let words = texts.iter().map(|text| format!("--{name}={text}")).collect();
+            settings.push(Setting { id: flag.get_id().to_string(), words });
+        }
+        Ok(settings)
+    }
+
+    fn fault(&self, span: Range<usize>, cause: &dyn Display) -> ConfigError {
+        let line = self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+        ConfigError(format!("{}, line {line}: {cause}", self.name))
+    }
+}
+
+fn in_order<'a, 'i>(table: &'a DeTable<'i>) -> Vec<Entry<'a, 'i>> {
+    let mut entries: Vec<Entry> = table.iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    entries
+}
+
+fn keys(command: &Command) -> impl Iterator<Item = (&str, &Arg)> {
+    command.get_arguments().filter_map(|flag| Some((flag.get_long().filter(|name| !NOT_KEYS.contains(name))?, flag)))
+}
+
+fn hint(name: &str, value: &DeValue, command: &Command, table: Option<&str>) -> String {
+    match table {
+        None if TABLES.contains(&name) => format!("it needs a table with a name, such as [{name}.\"NAME\"]"),
+        None if value.is_table() => {
+            format!("the nearest table is `{}`, and other settings stand in none", nearest(name, TABLES))
+        }
+        Some(kind) if value.is_table() => format!("a name with a dot needs quotes, as in [{kind}.\"qwen2.5\"]"),
+        Some(kind) if keys(&Cli::command()).any(|(key, _)| key == name) => {
+            format!("it cannot be set for one {kind}, and must stand above the first table")
+        }
+        _ => format!("the nearest is `{}`", nearest(name, keys(command).map(|(key, _)| key))),
+    }
+}
+
+/// What `value` would be on the command line: one text for each time that the flag is given.
+fn texts(value: &DeValue, flag: &Arg) -> Result<Vec<String>, String> {
+    match value {
+        // `allow-tool = []` grants nothing, which is not the same as leaving the key out.
+        DeValue::Array(items) if items.is_empty() && flag.get_value_delimiter().is_some() => {
+            Ok(try_value(flag, "").map(|()| String::new()).into_iter().collect())
+        }
+        DeValue::Array(items) if matches!(flag.get_action(), ArgAction::Append) => {
+            items.iter().map(|item| text(item.get_ref(), flag)).collect()
+        }
+        _ => Ok(vec![text(value, flag)?]),
+    }
+}
+
+fn text(value: &DeValue, flag: &Arg) -> Result<String, String> {
+    let is_switch = flag.get_value_parser().type_id() == std::any::TypeId::of::<bool>();
+    let text = match value {
+        DeValue::String(text) => text.to_string(),
+        DeValue::Integer(number) => {
+            i128::from_str_radix(number.as_str(), number.radix()).map_err(|error| error.to_string())?.to_string()
+        }
+        DeValue::Float(number) => number.as_str().to_owned(),
+        DeValue::Boolean(on) if is_switch => on.to_string(),
+        _ => return Err(format!("it takes no {}", value.type_str())),
+    };
+
+    let Err(error) = try_value(flag, &text) else { return Ok(text) };
+    let choices =
+        flag.get_value_parser().possible_values().into_iter().flatten().filter(|choice| !choice.is_hide_set());
+    let choices: Vec<String> = choices.map(|choice| choice.get_name().to_owned()).collect();
+    Err(match error.source() {
+        _ if is_switch => "expected true or false".to_owned(),
+        _ if !choices.is_empty() => format!("expected one of {}", choices.join(", ")),
+        Some(cause) => cause.to_string(),
+        None => error.kind().to_string(),
+    })
+}
