@@ -42,9 +42,7 @@ impl EnvelopeReader {
             }
             State::Json(held) => {
                 // Past the cap the JSON lacks its end, and so reads as a broken call.
-                if held.len() <= self.max_held_bytes {
-                    held.push_str(text);
-                }
+                held.push_str(&text[..text.ceil_char_boundary(self.max_held_bytes.saturating_sub(held.len()))]);
                 Vec::new()
             }
             State::Free => self.scanner.push(text),
@@ -74,19 +72,22 @@ impl EnvelopeReader {
 
 /// The state that `opening` leads to and the text to read in it, once that is known.
 fn decide(opening: &str) -> Option<(State, String)> {
-    let undecided = || (opening.len() > MAX_OPENING_BYTES).then(|| (State::Free, opening.to_owned()));
-    let Some(reply) = after_empty_thought(opening) else { return undecided() };
+    // Only so much is looked at, or a large piece would be read otherwise than several small ones.
+    let (window, beyond) = opening.split_at(opening.floor_char_boundary(MAX_OPENING_BYTES));
+    let undecided = || (!beyond.is_empty()).then(|| (State::Free, opening.to_owned()));
+    let decided = |state, rest: &str| Some((state, [rest, beyond].concat()));
+    let Some(reply) = after_empty_thought(window) else { return undecided() };
     let mut rest = reply;
     for token in ["{", "\"answer\"", ":", "\""] {
         let next = rest.trim_start();
         match next.strip_prefix(token) {
             Some(after) => rest = after,
             None if token.starts_with(next) => return undecided(),
-            None if reply.starts_with(['{', '[']) => return Some((State::Json(String::new()), reply.to_owned())),
-            None => return Some((State::Free, reply.to_owned())),
+            None if reply.starts_with(['{', '[']) => return decided(State::Json(String::new()), reply),
+            None => return decided(State::Free, reply),
         }
     }
-    Some((State::Answer(AnswerDecoder::default()), rest.to_owned()))
+    decided(State::Answer(AnswerDecoder::default()), rest)
 }
 
 /// The calls of a well-formed envelope, with their arguments as written.

@@ -112,3 +112,13 @@ fn a_broken_envelope_is_a_faulty_call_and_a_cut_one_is_nothing() {
     assert_eq!((words.as_str(), calls.len()), ("", 1));
     assert_eq!(read(broken, true), (String::new(), vec![]));
 }
+
+#[test]
+fn the_caps_do_not_depend_on_the_size_of_a_piece() {
+    let late = format!(r#"{}{{"answer": "a"}}"#, " ".repeat(300));
+    assert_eq!(read(&late, false), (late, vec![]));
+
+    let mut reader = EnvelopeReader::new(Arc::default(), CALL.len() - 1);
+    assert_eq!(reader.push(CALL), []);
+    assert_eq!(reader.finish(false), [Piece::Call(Call::new("", &CALL[..CALL.len() - 1]))]);
+}
