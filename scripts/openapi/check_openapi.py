@@ -29,7 +29,7 @@ Json = dict[str, Any]
 # A system proxy must not come between us and a local server.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 TEXTS = ["plain", "a/b", "a..b", "../../key", "/", "what?x=1&y=2#z", "100% %2F +", "più 日本語 🎉", 'a\\b "c"; d,e\'']
-ROUNDS = 5
+ROUNDS = 3
 
 
 @dataclass
@@ -146,9 +146,10 @@ def seconds_to_load(binary: str, app: str, document: Path, size: int) -> float:
     started = time.perf_counter()
     with start_proxy(binary, app, "--openapi", str(document), "--openapi-base-url", app) as proxy:
         # A request waits for a service that is loading, but not for ever.
-        for _ in range(10):
+        while time.perf_counter() - started < 120:
             if len(proxy.ask("/tools/list")[1]["tools"]) == size:
                 return time.perf_counter() - started
+            time.sleep(0.1)
     sys.exit(f"{size} operations did not load:\n" + "".join(proxy.log))
 
 

@@ -43,7 +43,7 @@ impl Connection {
                 let loaded = openapi::Service::load(document, options, client).await;
                 let (service, warnings) = loaded.map_err(|error| error.to_string())?;
                 for warning in warnings {
-                    tracing::warn!(server = %name, ?warning, "an operation was left out");
+                    tracing::warn!(server = %name, ?warning, "a part of the document was left out");
                 }
                 Ok(Self::OpenApi(Box::new(service)))
             }

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::Cause;
 use super::document::{Document, Unusable};
-use super::operation::{Converter, Operation};
+use super::names;
+use super::operation::{Converter, Operation, Source};
 use super::outcome::{Outcome, Received};
 use super::request::{self, RequestError};
 use super::secrets::Configured;
 use super::url::{self, ServerError, Url};
-use super::{names, operation::Source};
 use crate::schema::listing;
 
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
@@ -61,9 +61,14 @@ impl Api {
         for (operation, name) in operations.iter_mut().zip(names::distinct(&wishes)) {
             operation.name = name;
         }
-        let shallow = listing(operations.iter().filter(|it| it.is_shallow).map(|it| &it.name));
+        let shallow = listing(operations.iter().filter(|it| it.unchecked.is_shallow).map(|it| &it.name));
         if !shallow.is_empty() {
             warnings.push(format!("these tools refer to more schemas than fit, and the rest go unchecked: {shallow}"));
+        }
+        let unread =
+            listing(operations.iter().filter_map(|it| Some(format!("{}#{}", it.name, it.unchecked.keyword.as_ref()?))));
+        if !unread.is_empty() {
+            warnings.push(format!("these schema keywords cannot be read, and go unchecked: {unread}"));
         }
         let by_name = operations.iter().enumerate().map(|(index, it)| (it.name.clone(), index)).collect();
         Ok((Self { operations, by_name, configured }, warnings))

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use super::document::{Document, Unusable, flag, items};
 use super::names;
 use crate::compile::subschemas::{Holds, holds};
+use crate::json::Pointer;
 use crate::schema;
 
 /// For the schemas that are written in an operation itself, or in one definition.
@@ -75,6 +76,15 @@ fn weight(value: &Value, limit: usize) -> usize {
         _ => None,
     };
     total
+}
+
+/// Where a tool's schema allows more than the document does.
+#[derive(Debug)]
+pub(super) struct Unchecked {
+    /// Some definitions did not fit.
+    pub(super) is_shallow: bool,
+    /// The first that could not be read.
+    pub(super) keyword: Option<Pointer>,
 }
 
 type Definition<'a> = Rc<Result<(Value, Tally<'a>), Unusable>>;
@@ -204,8 +214,8 @@ impl<'a> Bundler<'a> {
         definition
     }
 
-    /// `root` with the definitions that it needs, as plain JSON Schema 2020-12, and whether some did not fit.
-    pub(super) fn finish(&mut self, mut root: Value, tally: Tally<'a>) -> Result<(Value, bool), Unusable> {
+    /// `root` with the definitions that it needs, as plain JSON Schema 2020-12.
+    pub(super) fn finish(&mut self, mut root: Value, tally: Tally<'a>) -> Result<(Value, Unchecked), Unusable> {
         let (mut budget, mut is_shallow) = (self.direction.budget(), false);
         let mut pending = VecDeque::from(tally.references);
         let mut defs = Map::new();
@@ -234,7 +244,9 @@ impl<'a> Bundler<'a> {
         if let Some(root) = root.as_object_mut() {
             root.insert("$defs".to_owned(), defs.into());
         }
-        Ok((schema::Document::new(&root)?.root().clone(), is_shallow))
+        let plain = schema::Document::new(&root)?;
+        let keyword = plain.ignored().first().map(|it| it.pointer.key(&it.keyword));
+        Ok((plain.root().clone(), Unchecked { is_shallow, keyword }))
     }
 }
 

@@ -20,6 +20,8 @@ pub(super) enum DocumentError {
     Empty,
     #[error("is a web page, not an OpenAPI document; look for the openapi.json or openapi.yaml that the page shows")]
     Page,
+    #[error("starts with a Markdown code fence; remove it")]
+    Fenced,
     #[error("not valid JSON: {0}")]
     Json(#[from] serde_json::Error),
     #[error("not valid YAML: {0}")]
@@ -67,7 +69,9 @@ impl Document {
         let root: Value = match text.trim_start().chars().next() {
             None => return Err(DocumentError::Empty),
             Some('<') => return Err(DocumentError::Page),
-            Some('{') => serde_json::from_str(&text)?,
+            Some('`') => return Err(DocumentError::Fenced),
+            // A comment before JSON would get a baffling message from the YAML parser.
+            Some('{' | '/') => serde_json::from_str(&text)?,
             Some(_) => yaml::parse(&text).map_err(DocumentError::Yaml)?,
         };
         // YAML reads `openapi: 3.1` as a number.

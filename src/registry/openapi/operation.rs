@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use super::body::Body;
-use super::bundle::{Bundler, Direction, Tally};
+use super::bundle::{Bundler, Direction, Tally, Unchecked};
 use super::document::{Document, Unusable, flag, members, text_of};
 use super::media::Media;
 use super::path::Template;
@@ -28,8 +28,8 @@ pub(crate) struct Operation {
     pub(super) route: Route,
     /// MCP's structured results are objects, so any other response stands under `result`.
     pub(super) wraps_result: bool,
-    /// Some definitions did not fit into the input schema.
-    pub(super) is_shallow: bool,
+    /// Of the input schema.
+    pub(super) unchecked: Unchecked,
 }
 
 /// An operation as the document has it.
@@ -80,7 +80,7 @@ impl<'a> Converter<'a> {
             body
         });
         let (input_schema, destinations) = merge(arguments);
-        let (input_schema, is_shallow) = self.requests.finish(input_schema, tally)?;
+        let (input_schema, unchecked) = self.requests.finish(input_schema, tally)?;
         let output = self.output(fields);
 
         let field = |name: &str| prose(&fields[name]).or_else(|| prose(&source.item[name]));
@@ -95,7 +95,7 @@ impl<'a> Converter<'a> {
             wraps_result: output.as_ref().is_some_and(|(_, wraps)| *wraps),
             output_schema: output.map(|(schema, _)| schema),
             route: Route { method: source.method.clone(), root, template, destinations, body },
-            is_shallow,
+            unchecked,
         })
     }
 

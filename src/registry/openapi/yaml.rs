@@ -28,7 +28,13 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    serde_saphyr::from_str_with_options(text, options).map(|Tree(value)| value).map_err(|error| error.to_string())
+    serde_saphyr::from_str_with_options(text, options).map(|Tree(value)| value).map_err(|error| {
+        // Text copied from a web page has them, and they look like any other space.
+        match text.lines().position(|line| line.starts_with('\u{A0}') || line.contains(":\u{A0}")) {
+            Some(index) => format!("{error}; line {} has a no-break space", index + 1),
+            None => error.to_string(),
+        }
+    })
 }
 
 /// Unlike a plain `Value`, it takes integers beyond 64 bits: generators write `maximum: 18446744073709552000`.

@@ -147,6 +147,13 @@ fn a_tool_takes_only_the_nearest_schemas_and_refuses_nothing_valid() {
 }
 
 #[test]
+fn a_keyword_that_cannot_be_read_is_named() {
+    let paths = json!({"/x": {"get": {"parameters": [{"name": "n", "in": "query", "schema": {"maximum": "n/a"}}]}}});
+    let (_, warnings) = configured(&document(paths, json!({})), None, &[]);
+    assert_eq!(warnings, ["these schema keywords cannot be read, and go unchecked: get_x#/properties/n/maximum"]);
+}
+
+#[test]
 fn a_response_that_is_no_object_is_wrapped() {
     let output = |schema| {
         single("/x", json!({"responses": {"201": json_body(schema)}}), json!({})).operations()[0].output_schema.clone()
