@@ -8,6 +8,7 @@ mod identify;
 mod model;
 mod ollama;
 mod openai;
+pub(crate) mod overheard;
 mod settings;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ mod rounds;
 mod run;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use http::HeaderMap;
 
@@ -16,6 +17,7 @@ pub(crate) use run::Run;
 use crate::backend::{Model, Tuning};
 use crate::chat::{ApiError, Request};
 use crate::compile::{Cache, Target};
+use crate::monitor::Monitor;
 use crate::turn::{Policy, Prepare, ToolMode, Turn};
 use crate::upstream::Client;
 
@@ -42,15 +44,17 @@ pub(crate) struct Caller {
 pub(crate) struct Engine {
     pub(crate) client: Client,
     pub(crate) detector: Detector,
+    pub(crate) monitor: Arc<Monitor>,
     cache: Arc<Cache>,
     settings: Settings,
 }
 
 impl Engine {
-    pub(crate) fn new(client: Client, location: Location, settings: Settings) -> Self {
+    pub(crate) fn new(client: Client, location: Location, settings: Settings, monitor: Monitor) -> Self {
         Self {
             detector: Detector::new(client.clone(), location),
             client,
+            monitor: Arc::new(monitor),
             cache: Arc::new(Cache::new(CACHE_BYTES)),
             settings,
         }
@@ -58,8 +62,9 @@ impl Engine {
 
     /// Sets a turn up. Nothing is generated yet.
     pub(crate) async fn begin(self: &Arc<Self>, request: Request, caller: Caller) -> Result<Run, ApiError> {
+        let started = Instant::now();
         let (server, model, turn) = self.set_up(request, &caller).await?;
-        Ok(Run::new(self.clone(), server, model, turn, caller))
+        Ok(Run::new(self.clone(), server, model, turn, caller, started))
     }
 
     pub(crate) fn tuning(&self) -> Tuning {
@@ -81,11 +86,11 @@ impl Engine {
     }
 
     fn prepare_for(&self, target: Target) -> Prepare {
-        let cache = self.cache.clone();
+        let (cache, monitor) = (self.cache.clone(), self.monitor.clone());
         Box::new(move |text, role, unknown_keys| {
-            cache
-                .get(text, role, target, unknown_keys)
-                .unwrap_or_else(|| cache.compile(text, role, target, unknown_keys))
+            let cached = cache.get(text, role, target, unknown_keys);
+            monitor.count_cache_lookup(cached.is_some());
+            cached.unwrap_or_else(|| cache.compile(text, role, target, unknown_keys))
         })
     }
 }

@@ -12,6 +12,7 @@ mod framing;
 pub mod fuzzing;
 mod grammar;
 mod json;
+mod monitor;
 mod protocol;
 mod registry;
 mod repair;

@@ -8,16 +8,18 @@ mod forward;
 mod generate;
 mod guard;
 mod limits;
+mod observe;
 mod relay;
 mod respond;
 mod shutdown;
+mod status;
 mod stream;
 mod tools;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http::{HeaderValue, Method, Request, Response, header};
 use hyper::body::Incoming;
 
 use connection::Seat;
@@ -26,7 +28,7 @@ pub(crate) use guard::{Guard, Key, Pattern, Sites};
 pub(crate) use limits::Limits;
 pub(crate) use shutdown::{Phase, Shutdown};
 
-use crate::chat::{ApiError, ErrorKind};
+use crate::chat::ApiError;
 use crate::engine::Engine;
 use crate::protocol::{Anthropic, OllamaChat, OpenAiChat, Protocol, Responses};
 use crate::registry::Registry;
@@ -42,6 +44,8 @@ pub(crate) struct App {
     pub(crate) keep_alive: Duration,
     /// For token counts, where the server has no tokenizer to ask.
     pub(crate) tokenizer: Option<Tokenizer>,
+    /// Whether chat is only watched, and never changed.
+    pub(crate) observes: bool,
     pub(crate) guard: Guard,
     pub(crate) limits: Limits,
     pub(crate) shutdown: Shutdown,
@@ -113,14 +117,17 @@ async fn route(
 ) -> Result<Response<Body>, ApiError> {
     match (request.method(), segments) {
         (&Method::POST, ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"]) => {
-            chat::answer(app, protocol, request, id).await
+            if app.observes {
+                observe::answer(app, protocol, request, id).await
+            } else {
+                chat::answer(app, protocol, request, id).await
+            }
         }
         (&Method::GET, ["tools", "list"]) => tools::list(app, request).await,
         (&Method::POST, ["tools", "call"]) => tools::call(app, request).await,
         // Some of these need no key, so none may reach the server.
-        (_, ["tooljig", ..]) => {
-            Err(ApiError::new(StatusCode::NOT_FOUND, ErrorKind::Request, "tooljig has no such route"))
-        }
+        (_, ["tooljig", path @ ..]) => status::answer(app, path, &request),
+        _ if app.observes => forward::pass_through(app, request).await,
         (&Method::POST, ["messages", "count_tokens"]) => count::answer(app, request, id).await,
         (&Method::POST, ["api", "generate"]) => generate::answer(app, generate::Route::Native, request, id).await,
         (&Method::POST, ["completions"]) => generate::answer(app, generate::Route::OpenAi, request, id).await,

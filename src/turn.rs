@@ -23,12 +23,12 @@ use std::sync::Arc;
 use choice::{Choice, Loss};
 use context::Context;
 use delivery::Ids;
-use listener::{Listener, Manner, Words};
+use listener::{Listener, Manner, Reading, Words};
 use offer::Offer;
 pub(crate) use offer::Prepare;
 pub(crate) use policy::{OnFailure, Policy, ToolMode};
-pub(crate) use report::Report;
 use report::{Action, Change};
+pub(crate) use report::{Outcome, Report, excerpt};
 pub(crate) use rules::{ModelRule, Rules, ToolRule};
 
 use crate::backend::{Failure, Job, Kind, Model, Output, Part};
@@ -119,9 +119,26 @@ impl Turn {
                 .iter_mut()
                 .find_map(|(index, choice)| Some((Some(*index), choice.next_job(&mut self.context)?)))?
         };
+        self.begin_round(choice, manner);
+        Some(job)
+    }
+
+    /// Takes the whole of a generation that somebody else asked for as the draft, only for the report's sake.
+    pub(crate) fn overhear(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
+        let reading = if self.context.offer.tools.is_empty() { Reading::Plain } else { Reading::Native };
+        self.begin_round(None, Manner { reading, words: Words::Held });
+        outputs.into_iter().try_for_each(|output| self.hear(output).map(drop))?;
+        self.conclude(Ok(()))?;
+        for choice in self.choices.values() {
+            // The job is not run. Making it puts its reason in the report.
+            choice.next_job(&mut self.context);
+        }
+        Ok(())
+    }
+
+    fn begin_round(&mut self, choice: Option<usize>, manner: Manner) {
         self.context.report.attempts += 1;
         self.round = Some(Round { choice, manner, listeners: BTreeMap::new(), usage: None, pieces: 0 });
-        Some(job)
     }
 
     /// `Break` means that the rest of this generation is of no use: close it, and conclude.

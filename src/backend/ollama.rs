@@ -13,6 +13,8 @@ use http::StatusCode;
 
 pub(crate) use context::ContextWindow;
 
+pub(super) use reader::LineReader;
+
 use super::model::OllamaModel;
 use super::{Failure, Generation, Job, Metered, Model, Post, Reader, Tuning, settings};
 use crate::chat::{ApiError, ErrorKind, Wire};
@@ -94,6 +96,6 @@ impl Generation for Chat {
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = self.body.peek("stream") == Some(true) || content_type.contains("ndjson");
         let limits = self.tuning.limits;
-        Metered::boxed(reader::LineReader::new(streamed, limits.line), limits.total)
+        Metered::boxed(LineReader::new(streamed, limits.line), limits.total)
     }
 }

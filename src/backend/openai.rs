@@ -10,6 +10,8 @@ mod reader;
 use http::StatusCode;
 use serde_json::json;
 
+pub(super) use reader::ChunkReader;
+
 use super::{Failure, Generation, Job, Kind, Metered, Model, Post, Reader, settings};
 use crate::chat::{ApiError, ErrorKind, ReplyLimits, Wire};
 use crate::compile::Constraint;
@@ -105,7 +107,7 @@ impl Generation for Completion {
 
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = content_type.starts_with("text/event-stream");
-        let reader = reader::ChunkReader::new(streamed, self.constrained_by == Some(Self::GRAMMAR), self.limits);
+        let reader = ChunkReader::new(streamed, self.constrained_by == Some(Self::GRAMMAR), self.limits);
         Metered::boxed(reader, self.limits.total)
     }
 }

@@ -7,8 +7,8 @@ mod policy;
 mod signals;
 mod tables;
 mod units;
+mod watch;
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,8 +18,6 @@ use std::time::Duration;
 use clap::ValueEnum;
 use http::HeaderMap;
 use tokio::net::TcpListener;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use access::AccessFlags;
 use attach::AttachFlags;
@@ -28,11 +26,13 @@ use policy::{OnFailureFlag, ToolModeFlag, repair_mode, retries};
 use signals::Signals;
 pub(super) use tables::Tables;
 use units::seconds;
+use watch::{LogFormat, WatchFlags};
 
 use super::config::File;
-use super::{Failure, UnknownKeysFlag, terminal};
+use super::{Failure, UnknownKeysFlag};
 use crate::backend::{Kind, Tuning};
 use crate::engine::{Engine, Location, Settings};
+use crate::monitor::Monitor;
 use crate::registry::Registry;
 use crate::schema::listing;
 use crate::server::{self, App, Shutdown};
@@ -109,6 +109,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     attach: AttachFlags,
+
+    #[command(flatten)]
+    watch: WatchFlags,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -177,11 +180,7 @@ impl Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let colours = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    // The MCP SDK logs URLs, which can hold secrets. The registry reports the same events in its own words.
-    let own_events = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::TRACE);
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(colours).with_target(false);
-    log.finish().with(own_events).try_init().ok();
+    args.watch.log_format.start_logging();
     #[cfg(unix)]
     args.limits.make_room_for_sockets();
     let runtime = tokio::runtime::Runtime::new()?;
@@ -211,32 +210,41 @@ async fn serve(args: &Args) -> Result<ExitCode, Failure> {
     let mut attached = args.attach.config(settings.policy.unknown_keys, settings.policy.repair)?;
     args.tables.amend(&mut attached.rules)?;
     let registry = Arc::new(Registry::start(attached)?);
-    let engine = Arc::new(Engine::new(client, location, settings));
+    let engine = Arc::new(Engine::new(client, location, settings, Monitor::new(!args.watch.no_page)));
 
     let shutdown = Shutdown::default();
     tokio::spawn(Signals::catch()?.drive(shutdown.clone(), args.limits.shutdown_timeout));
-    tokio::spawn(print_banner(engine.clone(), own));
+    tokio::spawn(print_banner(engine.clone(), own, args.watch.log_format));
     let limits = args.limits.of_clients();
-    let app =
-        App { engine, registry: registry.clone(), keep_alive: args.keep_alive, tokenizer, guard, limits, shutdown };
+    let app = App {
+        engine,
+        registry: registry.clone(),
+        keep_alive: args.keep_alive,
+        tokenizer,
+        observes: args.watch.observe,
+        guard,
+        limits,
+        shutdown,
+    };
     server::serve(listener, Arc::new(app)).await;
     registry.shutdown().await;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn print_banner(engine: Arc<Engine>, own: SocketAddr) {
-    let found = engine.detector.server(&HeaderMap::new()).await;
-    terminal::note(format_args!("tooljig {} is listening on http://{own}", env!("CARGO_PKG_VERSION")));
-    match found {
+async fn print_banner(engine: Arc<Engine>, own: SocketAddr, format: LogFormat) {
+    let mut lines = vec![format!("tooljig {} is listening on http://{own}", env!("CARGO_PKG_VERSION"))];
+    match engine.detector.server(&HeaderMap::new()).await {
         Ok(server) => {
-            terminal::note(format_args!("  Server:  {} at {}", server.kind.name(), server.address));
-            if !server.models.is_empty() {
-                terminal::note(format_args!("  Models:  {}", listing(&server.models)));
-            }
+            lines.push(format!("  Server:  {} at {}", server.kind.name(), server.address));
+            lines.extend((!server.models.is_empty()).then(|| format!("  Models:  {}", listing(&server.models))));
         }
-        Err(error) => terminal::note(format_args!("  Server:  none yet ({error}). Each request looks again.")),
+        Err(error) => lines.push(format!("  Server:  none yet ({error}). Each request looks again.")),
     }
-    terminal::note(format_args!(
+    lines.extend(engine.monitor.keeps_history().then(|| format!("  Turns:   http://{own}/tooljig/")));
+    lines.push(format!(
         "  Give your editor http://{own}/v1 as its OpenAI URL, or http://{own} for Ollama or Anthropic."
     ));
+    for line in lines {
+        format.announce(&line);
+    }
 }

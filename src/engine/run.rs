@@ -1,17 +1,17 @@
 //! One turn under way. Dropping it closes the connection to the server, which stops the generation.
 
-use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use http::{Response, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
 use super::{Caller, Engine, Server, aside};
-use crate::backend::{self, Failure, Generation, Model, Reader};
+use crate::backend::{self, Failure, Generation, Model, Output, Reader};
 use crate::chat::{ApiError, Event, Summary, Wire};
+use crate::monitor::{Ending, Record};
 use crate::turn::{Report, Turn};
 use crate::upstream;
 
@@ -21,6 +21,7 @@ enum State {
     Reading(Incoming, Box<dyn Reader>),
     Done,
     Relayed,
+    Observed,
     Failed(ApiError),
 }
 
@@ -32,15 +33,35 @@ pub(crate) struct Run {
     caller: Caller,
     state: State,
     started: Instant,
-    delivered_calls: usize,
+    /// The time spent on this turn, and not on its client.
+    busy: Duration,
+    /// The part of `busy` spent waiting for the draft.
+    drafting: Duration,
 }
 
 impl Run {
-    pub(super) fn new(engine: Arc<Engine>, server: Arc<Server>, model: Arc<Model>, turn: Turn, caller: Caller) -> Self {
+    pub(super) fn new(
+        engine: Arc<Engine>,
+        server: Arc<Server>,
+        model: Arc<Model>,
+        turn: Turn,
+        caller: Caller,
+        started: Instant,
+    ) -> Self {
         for (tool, error) in turn.withdrawn_tools() {
             tracing::warn!(id = %caller.id, ?tool, reason = ?error.to_string(), "a tool was left out");
         }
-        Self { engine, server, model, turn, caller, state: State::Idle, started: Instant::now(), delivered_calls: 0 }
+        Self {
+            engine,
+            server,
+            model,
+            turn,
+            caller,
+            state: State::Idle,
+            started,
+            busy: started.elapsed(),
+            drafting: Duration::ZERO,
+        }
     }
 
     /// Whether the server's own response is all that a client of `wire` needs.
@@ -50,13 +71,24 @@ impl Run {
 
     /// The server's response to the draft, unread.
     pub(crate) async fn relay(mut self) -> Result<Response<Incoming>, ApiError> {
+        let began = Instant::now();
         let opened = match self.generation() {
             Ok(Some(mut generation)) => self.open(&mut *generation).await.map_err(Failure::into_error),
             Ok(None) => Err(ApiError::bad_request("there is nothing to generate")),
             Err(error) => Err(error),
         };
+        self.busy += began.elapsed();
         self.state = opened.as_ref().map_or_else(|error| State::Failed(error.clone()), |_| State::Relayed);
         opened
+    }
+
+    /// Checks a reply that the client already has. `None` is one that could not be read.
+    pub(crate) fn overhear(mut self, outputs: Option<Vec<Output>>) {
+        self.state = outputs.map_or(State::Relayed, |outputs| {
+            // A failure is in the report, and there is no client to tell.
+            let _ = self.turn.overhear(outputs);
+            State::Observed
+        });
     }
 
     /// The next events for the client, or `None` at the end. Once dropped, this future cannot be resumed.
@@ -64,9 +96,9 @@ impl Run {
         loop {
             let events = self.turn.take_events();
             if !events.is_empty() {
-                self.delivered_calls += events.iter().filter(|(_, event)| matches!(event, Event::Call(_))).count();
                 return Ok(Some(events));
             }
+            let began = Instant::now();
             let step = match std::mem::replace(&mut self.state, State::Idle) {
                 State::Idle => self.generate().await,
                 State::Reading(body, reader) => self.read(body, reader).await,
@@ -75,6 +107,7 @@ impl Run {
                     return if let State::Failed(error) = &self.state { Err(error.clone()) } else { Ok(None) };
                 }
             };
+            self.busy += began.elapsed();
             self.state = step.unwrap_or_else(State::Failed);
         }
     }
@@ -85,6 +118,12 @@ impl Run {
 
     pub(crate) fn summary(&self) -> Summary {
         self.turn.summary()
+    }
+
+    fn note_wait(&mut self, since: Instant) {
+        if self.turn.report().attempts == 1 {
+            self.drafting += since.elapsed();
+        }
     }
 
     fn generation(&mut self) -> Result<Option<Box<dyn Generation>>, ApiError> {
@@ -106,10 +145,13 @@ impl Run {
 
     /// Sends the generation's requests until the server takes one.
     async fn open(&mut self, generation: &mut dyn Generation) -> Result<Response<Incoming>, Failure> {
-        let address = &self.server.address;
+        let server = self.server.clone();
+        let address = &server.address;
         loop {
             let post = generation.request();
+            let asked = Instant::now();
             let sent = self.engine.client.ask(address, post.path, &self.caller.headers, Some(post.body)).await;
+            self.note_wait(asked);
             let status = sent.as_ref().map(Response::status).ok();
             if status.is_some_and(|status| status.is_success()) {
                 return sent.map_err(Failure::Other);
@@ -122,7 +164,10 @@ impl Run {
 
     async fn read(&mut self, mut body: Incoming, mut reader: Box<dyn Reader>) -> Result<State, ApiError> {
         let mut outputs = Vec::new();
-        let flow = match body.frame().await {
+        let asked = Instant::now();
+        let frame = body.frame().await;
+        self.note_wait(asked);
+        let flow = match frame {
             Some(Ok(frame)) => match frame.data_ref().map_or(Ok(()), |bytes| reader.push(bytes, &mut outputs)) {
                 Ok(()) => ControlFlow::Continue(()),
                 failed => ControlFlow::Break(failed),
@@ -145,32 +190,26 @@ impl Run {
     }
 }
 
-/// One line a turn, however it ends. It has no message of the server's, since those can quote the prompt.
+/// A turn is recorded however it ends.
 impl Drop for Run {
     fn drop(&mut self) {
-        let report = self.turn.report();
-        let (outcome, error) = match &self.state {
-            State::Idle | State::Reading(..) => ("cancelled", None),
-            State::Done => (report.outcome(), None),
-            State::Relayed => ("relayed", None),
-            State::Failed(error) => ("failed", Some(error)),
+        let ending = match &self.state {
+            State::Idle | State::Reading(..) => Ending::Cancelled,
+            State::Done => Ending::Finished,
+            State::Relayed => Ending::Relayed,
+            State::Observed => Ending::Observed,
+            State::Failed(error) => Ending::Failed(error),
         };
-        let kinds: BTreeSet<&str> = report.edits.iter().map(|change| change.kind).collect();
-        let edits = (!kinds.is_empty()).then(|| Vec::from_iter(kinds).join(","));
-        let tokens = Some(self.turn.summary().usage.total_tokens()).filter(|tokens| *tokens > 0);
-        tracing::info!(
-            id = %self.caller.id,
-            protocol = %self.caller.protocol,
-            model = ?self.turn.model_name(),
-            %outcome,
-            error = error.map(|error| tracing::field::display(error.kind.code())),
-            status = error.map(|error| error.status.as_u16()),
-            generations = report.attempts,
-            calls = self.delivered_calls,
-            edits = edits.map(tracing::field::display),
-            tokens,
-            ms = self.started.elapsed().as_millis(),
-            "turn"
-        );
+        let is_timed = !matches!(ending, Ending::Cancelled | Ending::Observed);
+        self.engine.monitor.record(&Record {
+            id: &self.caller.id,
+            protocol: self.caller.protocol,
+            model: self.turn.model_name(),
+            ending,
+            report: self.turn.report(),
+            tokens: self.turn.summary().usage.total_tokens(),
+            elapsed: self.started.elapsed(),
+            added: is_timed.then(|| self.busy.saturating_sub(self.drafting)),
+        });
     }
 }

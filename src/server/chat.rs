@@ -19,10 +19,7 @@ pub(super) async fn answer(
 ) -> Result<Response<Body>, ApiError> {
     let mut cutoff = app.shutdown.cutoff(app.limits.turn_timeout);
     let (run, writer, streams) = before(&mut cutoff, begin(app, protocol, request, id)).await.inspect_err(|error| {
-        let status = error.status.as_u16();
-        // Only our own word on an unreachable server is sure not to quote the request.
-        let reason = error.status.is_server_error().then_some(error.message.as_str());
-        tracing::info!(%id, protocol = %protocol.name(), outcome = %"refused", status, reason, "turn");
+        app.engine.monitor.record_refusal(id, protocol.name(), error);
     })?;
     if run.can_relay(protocol.native_wire()) {
         let response = before(&mut cutoff, run.relay()).await?;

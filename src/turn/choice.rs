@@ -102,6 +102,9 @@ impl Choice {
     ) -> Result<(), ApiError> {
         let asked = self.ask.take();
         let mut calls = std::mem::take(&mut heard.calls);
+        if asked.is_none() {
+            calls.iter().for_each(|draft| context.report.drafted.add(&draft.call));
+        }
         if heard.finish == Finish::Length {
             // Even a call that looks whole may be one of several, or may have been closed by the server.
             report_dropped(self.slots.take_all().chain(calls), "the token limit cut the reply off", context);

@@ -38,6 +38,7 @@ impl Ids {
 }
 
 pub(super) fn deliver(DraftCall { call, id, extra }: DraftCall, context: &mut Context) -> Delivery {
+    context.report.delivered.add(&call);
     let id = context.ids.next(id, &context.request.messages);
     let spec = context.offer.tools.get(&call.name).map(|tool| &tool.spec);
     let text = spec

@@ -5,7 +5,7 @@
 use super::choice::{Loss, Need};
 use super::listener::Transcript;
 use super::offer::Offer;
-use super::report::{Action, Change};
+use super::report::{Action, Change, excerpt};
 use super::slots::{Faulty, Slots};
 use crate::chat::{Message, Request, Role};
 use crate::dialect::Envelope;
@@ -44,12 +44,15 @@ pub(super) fn write(need: &Need, slots: &Slots, offer: &Offer, envelope: Envelop
                 format!(
                     "This call is accepted, so do not repeat it: {} {}",
                     call.name,
-                    cut(&call.arguments, MAX_QUOTED_CHARS)
+                    excerpt(&call.arguments, MAX_QUOTED_CHARS)
                 )
             }));
             if let Some(kept) = &redo.kept {
                 lines.extend(kept.arguments.iter().take(MAX_LISTED).map(|(key, value)| {
-                    format!("Its `{key}` is kept, so leave that out. It starts: {}", cut(value.get(), MAX_QUOTED_CHARS))
+                    format!(
+                        "Its `{key}` is kept, so leave that out. It starts: {}",
+                        excerpt(value.get(), MAX_QUOTED_CHARS)
+                    )
                 }));
             }
             match redo.faulty.len() {
@@ -117,7 +120,7 @@ fn cause(need: &Need) -> String {
         Need::AnyCall => "`tool_choice` requires a call, and the model made none".to_owned(),
         Need::Resend(Loss::Discarded) => "the model server discarded the model's reply".to_owned(),
         Need::Resend(Loss::Unparsed(message)) => {
-            format!("the model server could not read the model's reply ({})", cut(message, MAX_RULE_CHARS))
+            format!("the model server could not read the model's reply ({})", excerpt(message, MAX_RULE_CHARS))
         }
         Need::Output { violations, .. } => {
             format!("the model's answer does not fit the schema ({})", rules(violations))
@@ -132,17 +135,11 @@ fn tool_name(faulty: &Faulty) -> &str {
 fn subject(faulty: &Faulty) -> String {
     match tool_name(faulty) {
         "" => "call".to_owned(),
-        name => format!("call to `{}`", cut(name, MAX_QUOTED_CHARS)),
+        name => format!("call to `{}`", excerpt(name, MAX_QUOTED_CHARS)),
     }
 }
 
 fn rules(violations: &[Violation]) -> String {
-    let rules = violations.iter().take(MAX_LISTED).map(|violation| cut(&violation.to_string(), MAX_RULE_CHARS));
+    let rules = violations.iter().take(MAX_LISTED).map(|violation| excerpt(&violation.to_string(), MAX_RULE_CHARS));
     rules.collect::<Vec<_>>().join("; ")
-}
-
-fn cut(text: &str, max_chars: usize) -> String {
-    let mut characters = text.chars();
-    let start: String = characters.by_ref().take(max_chars).collect();
-    if characters.next().is_some() { start + "..." } else { start }
 }

@@ -1,11 +1,14 @@
-//! The record of what a turn changed, for the reply's `tooljig` field and for the log.
+//! The record of what a turn changed, for the reply's `tooljig` field and for the monitor.
 
 use serde::Serialize;
 
+use crate::chat::Call;
 use crate::json::Pointer;
 
 /// One call can have a fault in each of its values, and the first few tell the story.
 const MAX_CHANGES: usize = 256;
+const MAX_CALLS: usize = 16;
+const MAX_CALL_CHARS: usize = 4000;
 
 /// A change that the turn made. Those within a call are [`repair::EditKind`](crate::repair::EditKind)s.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -45,7 +48,7 @@ pub(crate) struct Change {
     pub(crate) kind: &'static str,
     pub(super) pointer: Pointer,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) tool: Option<String>,
+    pub(crate) tool: Option<String>,
     /// The rule that was broken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) rule: Option<String>,
@@ -69,11 +72,48 @@ impl Change {
     }
 }
 
+/// The most that a turn had to do.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Outcome {
+    Unchanged,
+    Repaired,
+    Regenerated,
+    Failed,
+}
+
+/// How many calls there were, and the starts of the first few.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Calls {
+    pub(crate) count: usize,
+    pub(crate) first: Vec<Excerpt>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Excerpt {
+    name: String,
+    arguments: String,
+}
+
+impl Calls {
+    pub(super) fn add(&mut self, call: &Call) {
+        self.count += 1;
+        if self.first.len() < MAX_CALLS {
+            let [name, arguments] = [&call.name, &call.arguments].map(|text| excerpt(text, MAX_CALL_CHARS));
+            self.first.push(Excerpt { name, arguments });
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Report {
     /// The generations that were started.
     pub(crate) attempts: u32,
     pub(crate) edits: Vec<Change>,
+    /// The calls of the first generation, as the model wrote them.
+    #[serde(skip)]
+    pub(crate) drafted: Calls,
+    #[serde(skip)]
+    pub(crate) delivered: Calls,
 }
 
 impl Report {
@@ -82,14 +122,23 @@ impl Report {
         self.edits.extend(changes.into_iter().take(room));
     }
 
-    /// The most that the turn had to do, in one word.
-    pub(crate) fn outcome(&self) -> &'static str {
+    pub(crate) fn outcome(&self) -> Outcome {
         let has = |action: Action| self.edits.iter().any(|change| change.kind == action.as_str());
-        match () {
-            () if has(Action::Failed) => "failed",
-            () if has(Action::Regenerated) => "regenerated",
-            () if self.edits.is_empty() => "unchanged",
-            () => "repaired",
+        if has(Action::Failed) {
+            Outcome::Failed
+        } else if has(Action::Regenerated) {
+            Outcome::Regenerated
+        } else if self.edits.is_empty() {
+            Outcome::Unchanged
+        } else {
+            Outcome::Repaired
         }
     }
+}
+
+/// The start of `text`, with a mark if there is more.
+pub(crate) fn excerpt(text: &str, max_chars: usize) -> String {
+    let mut characters = text.chars();
+    let start: String = characters.by_ref().take(max_chars).collect();
+    if characters.next().is_some() { start + "..." } else { start }
 }

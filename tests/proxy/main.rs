@@ -10,6 +10,7 @@ mod discovery;
 mod faults;
 mod guards;
 mod live;
+mod monitoring;
 mod relay;
 mod rig;
 mod turns;

@@ -9,7 +9,7 @@ use crate::json::{FieldError, Fields};
 
 const DURATIONS: [&str; 4] = ["total_duration", "load_duration", "prompt_eval_duration", "eval_duration"];
 
-pub(super) struct LineReader {
+pub(crate) struct LineReader {
     lines: Lines,
     limit: Limit,
     streamed: bool,
@@ -19,7 +19,7 @@ pub(super) struct LineReader {
 }
 
 impl LineReader {
-    pub(super) fn new(streamed: bool, limit: Limit) -> Self {
+    pub(crate) fn new(streamed: bool, limit: Limit) -> Self {
         Self { lines: Lines::new(limit.bytes), limit, streamed, has_begun: false, has_reasoned: false, finish: None }
     }
 

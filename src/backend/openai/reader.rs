@@ -19,7 +19,7 @@ enum Body {
     Whole(Vec<u8>),
 }
 
-pub(super) struct ChunkReader {
+pub(crate) struct ChunkReader {
     body: Body,
     /// Under our grammar the model cannot think, whatever the server takes its output for.
     reasoning_is_text: bool,
@@ -41,7 +41,7 @@ struct OpenChoice {
 }
 
 impl ChunkReader {
-    pub(super) fn new(streamed: bool, reasoning_is_text: bool, limits: ReplyLimits) -> Self {
+    pub(crate) fn new(streamed: bool, reasoning_is_text: bool, limits: ReplyLimits) -> Self {
         Self {
             body: if streamed { Body::Stream(Events::new(limits.line.bytes)) } else { Body::Whole(Vec::new()) },
             reasoning_is_text,

@@ -49,7 +49,7 @@ impl Proxy {
     fn spawn(command: &mut Command) -> Self {
         let mut proxy = Self::launch(command);
         let banner = proxy.log_with("Give your editor");
-        banner.split_once("listening on ").unwrap().1.lines().next().unwrap().clone_into(&mut proxy.url);
+        banner.split_once("listening on ").unwrap().1.split(['\n', '"']).next().unwrap().clone_into(&mut proxy.url);
         proxy
     }
 

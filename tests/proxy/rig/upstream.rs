@@ -20,7 +20,9 @@ pub(crate) struct Seen {
 
 impl Seen {
     fn generates(&self) -> bool {
-        ["/completions", "/api/chat", "/api/generate"].iter().any(|route| self.path.ends_with(route))
+        ["/completions", "/api/chat", "/api/generate", "/v1/messages", "/v1/responses"]
+            .iter()
+            .any(|route| self.path.ends_with(route))
     }
 }
 

@@ -1,0 +1,77 @@
+//! `--observe`: a chat request and its reply cross byte for byte, and a copy of the reply is checked on the side.
+
+use http::{Request, Response, header};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+
+use super::{App, forward, respond};
+use crate::backend::overheard;
+use crate::chat::{ApiError, Wire};
+use crate::engine::{Caller, Run, aside};
+use crate::protocol::{Protocol, Stamp};
+use crate::upstream::{Body, full, headers};
+
+pub(super) async fn answer(
+    app: &App,
+    protocol: &dyn Protocol,
+    request: Request<Incoming>,
+    id: &str,
+) -> Result<Response<Body>, ApiError> {
+    let (head, body) = request.into_parts();
+    let body = respond::read_body(app, body).await?;
+    let mut headers = headers::for_upstream(head.headers.clone());
+    // A compressed reply could not be read.
+    headers.remove(header::ACCEPT_ENCODING);
+
+    let stamp = Stamp { id: id.to_owned(), time: jiff::Timestamp::now() };
+    let caller = Caller { id: id.to_owned(), protocol: protocol.name(), headers: headers.clone() };
+    let run = async {
+        let request = respond::in_proportion(&body, |body| protocol.read(body, stamp))?.request;
+        app.limits.request.check_tools(&request)?;
+        app.engine.begin(request, caller).await
+    };
+    let run =
+        run.await.inspect_err(|error| tracing::info!(%id, status = error.status.as_u16(), "cannot check this request"));
+
+    let address = app.engine.detector.address(&headers).await?;
+    let response =
+        app.engine.client.send(&address, head.method.clone(), forward::path(&head)?, headers, full(body)).await?;
+    let streamed = ["text/event-stream", "application/x-ndjson"].iter().any(|kind| respond::has_type(&response, kind));
+    let room = app.limits.relayed.bytes;
+    let mut copy = Overheard { run: run.ok(), wire: protocol.native_wire(), streamed, bytes: Some(Vec::new()), room };
+    Ok(forward::relay(response).map(|body| body.inspect_frame(move |frame| copy.add(frame.data_ref())).boxed()))
+}
+
+/// The copy of a reply. It is judged when it is dropped, so that the client never waits for that.
+struct Overheard {
+    run: Option<Run>,
+    wire: Option<Wire>,
+    streamed: bool,
+    /// `None` once the reply has outgrown `room`.
+    bytes: Option<Vec<u8>>,
+    room: usize,
+}
+
+impl Overheard {
+    fn add(&mut self, more: Option<&bytes::Bytes>) {
+        let Some(more) = more else { return };
+        self.bytes.take_if(|bytes| bytes.len() + more.len() > self.room);
+        if let Some(bytes) = &mut self.bytes {
+            bytes.extend_from_slice(more);
+        }
+    }
+}
+
+impl Drop for Overheard {
+    fn drop(&mut self) {
+        let (Some(run), bytes, wire, streamed) = (self.run.take(), self.bytes.take(), self.wire, self.streamed) else {
+            return;
+        };
+        let judge =
+            async move { aside(|| run.overhear(bytes.and_then(|bytes| overheard::read(wire, streamed, &bytes).ok()))) };
+        // There is no runtime only while the process exits.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(judge);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Seeing what the proxy does: health, metrics, the log, the page's data, and `--observe`.
+
+mod browser;
+
+use serde_json::{Value, json};
+
+use crate::rig::{Api, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, ask_add, http, scripted};
+
+fn get(proxy: &Proxy, path: &str) -> (u16, String) {
+    let mut response = http(&format!("{}/tooljig/{path}", proxy.url), &[], None);
+    (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+}
+
+fn turns(proxy: &Proxy) -> Value {
+    serde_json::from_str(&get(proxy, "turns").1).unwrap()
+}
+
+fn valid_repaired_regenerated() -> [Reply; 4] {
+    let drafts = [GOOD_ADD, r#"{"a": "31", "b": 11}"#, BAD_ADD].map(|arguments| Reply::call("add", arguments));
+    let [valid, repairable, bad] = drafts;
+    [valid, repairable, bad, Reply::envelope(&[("add", GOOD_ADD)])]
+}
+
+#[test]
+fn metrics_and_history_count_each_turn_and_no_label_is_the_clients() {
+    let (proxy, _upstream) = scripted(Backend::Generic, &[], valid_repaired_regenerated());
+    for _ in 0..3 {
+        ask_add().with("model", "my-own-model").send(&proxy);
+    }
+    proxy.log_with("outcome=regenerated");
+    let metrics = get(&proxy, "metrics").1;
+    for line in [
+        r#"outcome="unchanged"} 1"#,
+        r#"outcome="repaired"} 1"#,
+        r#"tooljig_edits_total{kind="regenerated"} 4"#,
+        "tooljig_regenerations_total 1",
+        "tooljig_added_latency_seconds_count 3",
+        r#"tooljig_schema_cache_lookups_total{result="hit"} 2"#,
+    ] {
+        assert!(metrics.contains(line), "no {line} in {metrics}");
+    }
+    assert!(!metrics.contains("my-own-model"));
+
+    let history = turns(&proxy);
+    assert_eq!(history["tools"], json!([["add", 2]]));
+    assert_eq!(history["turns"][2]["drafted"], json!([{"name": "add", "arguments": BAD_ADD}]));
+    assert_eq!(history["turns"][2]["delivered"], json!([{"name": "add", "arguments": GOOD_ADD}]));
+}
+
+#[test]
+fn without_the_page_there_is_no_history_and_health_stays() {
+    let (proxy, upstream) = scripted(Backend::Generic, &["--no-page"], []);
+    assert_eq!(["", "turns", "other", "health"].map(|path| get(&proxy, path).0), [404, 404, 404, 200]);
+    assert!(upstream.seen().iter().all(|seen| !seen.path.contains("tooljig")));
+}
+
+#[test]
+fn a_json_log_line_has_the_id_that_the_reply_has() {
+    let (proxy, _upstream) = scripted(Backend::Generic, &["--log-format", "json"], [Reply::call("add", GOOD_ADD)]);
+    let response = ask_add().open(&proxy);
+    let id = response.headers()["x-request-id"].to_str().unwrap();
+    let lines: Vec<Value> = proxy.log_with(id).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let turn = lines.last().unwrap();
+    assert_eq!((&turn["id"], &turn["outcome"], &turn["calls"]), (&json!(id), &json!("unchanged"), &json!(1)));
+}
+
+#[test]
+fn observing_changes_no_byte_and_reports_the_fault_on_every_protocol() {
+    let input: Value = serde_json::from_str(BAD_ADD).unwrap();
+    let item = json!({"type": "function_call", "name": "add", "arguments": BAD_ADD});
+    let events = |events: &[Value]| {
+        events.iter().flat_map(|event| ["data: ".to_owned(), format!("{event}\n\n")]).collect::<String>()
+    };
+    let (whole, stream) = ("application/json", "text/event-stream");
+    let block = json!({"index": 0, "content_block": {"type": "tool_use", "name": "add", "input": {}}});
+    let replies = [
+        (Api::Chat, whole, json!({"choices": [{"message": {"tool_calls": [{"function": item}]}}]}).to_string()),
+        (
+            Api::Ollama,
+            whole,
+            json!({"message": {"tool_calls": [{"function": {"name": "add", "arguments": input}}]}, "done": true})
+                .to_string(),
+        ),
+        (Api::Anthropic, whole, json!({"content": [{"type": "tool_use", "name": "add", "input": input}]}).to_string()),
+        (Api::Anthropic, stream, events(&[block, json!({"index": 0, "delta": {"partial_json": BAD_ADD}})])),
+        (Api::Responses, whole, json!({"output": [item]}).to_string()),
+        (Api::Responses, stream, events(&[json!({"type": "response.completed", "response": {"output": [item]}})])),
+    ];
+    for (api, content_type, body) in replies {
+        let (proxy, upstream) = scripted(Backend::Ollama, &["--observe"], [Reply::Raw(content_type, body.clone())]);
+        let ask = ask_add().via(api, content_type == stream);
+        assert_eq!(ask.open(&proxy).body_mut().read_to_string().unwrap(), body);
+        assert_eq!(upstream.generations(), [ask.body()]);
+        proxy.log_with("outcome=would_regenerate");
+        assert_eq!(turns(&proxy)["turns"][0]["edits"][0]["pointer"], "/value1", "{api:?}");
+    }
+}
+
+#[test]
+fn observing_relays_a_request_that_it_cannot_read() {
+    let (proxy, upstream) = scripted(Backend::Generic, &["--observe"], [Reply::Error(422, "no".into())]);
+    assert_eq!(ask_add().with("tools", 7).send(&proxy).status, 422);
+    assert_eq!(upstream.generations()[0]["tools"], 7);
+}
