@@ -11,6 +11,11 @@ To call a tool: {"name": "<tool>", "arguments": {<arguments>}}
 To call several at once: {"tool_calls": [<call>, <call>]}
 To answer in words, when no tool does what is asked or a tool's result is already there: {"answer": "<reply>"}"#;
 
+/// An exchange that opens the conversation. Told only in the system prompt that it may answer in words, SmolLM2-360M
+/// never does; shown a real question answered in words, it hardly ever calls. This one sets it between the two.
+const OPENING: [(Role, &str); 2] =
+    [(Role::User, "If one of the tools does what I ask, call it."), (Role::Assistant, r#"{"answer": "I will."}"#)];
+
 /// `functions` are the tools' definitions. With none, only the history's calls and results are rewritten.
 pub(crate) fn rewrite(history: Vec<Message>, functions: &[Fields]) -> Vec<Message> {
     let has_tools = !functions.is_empty();
@@ -32,6 +37,9 @@ pub(crate) fn rewrite(history: Vec<Message>, functions: &[Fields]) -> Vec<Messag
         match messages.first_mut().filter(|first| first.role == Role::System) {
             Some(system) => system.text = format!("{}\n\n{guide}", system.text),
             None => messages.insert(0, Message::new(Role::System, guide)),
+        }
+        if messages.get(1).is_some_and(|first| first.role == Role::User) {
+            messages.splice(1..1, OPENING.map(|(role, text)| Message::new(role, text)));
         }
     }
     messages

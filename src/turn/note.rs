@@ -76,6 +76,10 @@ pub(super) fn write(need: &Need, slots: &Slots, offer: &Offer, envelope: Envelop
             return lines.join("\n");
         }
     };
+    // The constraint always leaves room for words. Told so at once, a small model apologises for a call that it meant.
+    let knows_its_tool =
+        matches!(need, Need::Calls(redo) if redo.faulty.iter().all(|faulty| faulty.fault.tool.is_some()));
+    let envelope = if knows_its_tool && retry <= 1 { envelope.or_words(false) } else { envelope };
     lines.push(request + &envelope.instruction());
     lines.join("\n")
 }
