@@ -183,9 +183,7 @@ impl Turn {
             Err(failure) => return Err(failure.into_error()),
         };
 
-        // Ollama 0.24 discards a call that it cannot read, and answers 200. A mere end of turn takes one token.
-        let wrote = round.usage.as_ref().map_or(round.choice.is_none(), |usage| usage.completion_tokens > 1);
-        let may_have_discarded = context.model.server == Kind::Ollama && wrote;
+        let generated = round.usage.as_ref().map(|usage| usage.completion_tokens);
         // A generation that was closed early, or that failed, is not counted by the server.
         let uncounted = Usage { completion_tokens: round.pieces, wire: self.usage.wire, ..Usage::default() };
         self.usage.add(round.usage.unwrap_or(uncounted));
@@ -198,7 +196,11 @@ impl Turn {
             let Some(choice) = self.choices.get_mut(&index) else { continue };
             let heard = listener.finish(&mut choice.transcript, &mut context.events)?;
             let is_missing = match heard.finish {
-                Finish::Stop => may_have_discarded && !heard.arrived && round.manner.words != Words::Unwanted,
+                Finish::Stop => {
+                    context.model.server == Kind::Ollama
+                        && heard.lacks_a_call(generated, round.choice.is_none())
+                        && round.manner.words != Words::Unwanted
+                }
                 Finish::ToolCalls => heard.calls.is_empty(),
                 Finish::Length | Finish::Other(_) => false,
             };

@@ -27,6 +27,8 @@ pub(super) struct Chat {
     /// The model whose context we size, unless the client did.
     sized: Option<OllamaModel>,
     tuning: Tuning,
+    /// Whether `format` is ours.
+    constrained: bool,
 }
 
 impl Chat {
@@ -62,7 +64,7 @@ impl Chat {
         if !body.has("truncate") && (sized.is_some() || job.about_tools) {
             body.set("truncate", &false);
         }
-        Ok(Self { body, options, sized, tuning })
+        Ok(Self { body, options, sized, tuning, constrained: job.constraint.is_some() })
     }
 }
 
@@ -76,6 +78,11 @@ impl Generation for Chat {
     fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
         let mut error = match Failure::read(Some(status), body) {
             Failure::Other(error) if error.kind == ErrorKind::ContextLength => error,
+            // Validation still keeps the promise without a constraint.
+            Failure::Other(error) if error.message.contains("format") && std::mem::take(&mut self.constrained) => {
+                self.body.remove("format");
+                return Ok(());
+            }
             failure => return Err(failure),
         };
         let tried = self.options.peek("num_ctx");

@@ -58,6 +58,17 @@ pub(crate) enum Finish {
     Other(String),
 }
 
+impl Finish {
+    /// Whether something other than the model ended the reply. vLLM and SGLang say `abort`.
+    pub(crate) fn is_cut_off(&self) -> bool {
+        match self {
+            Self::Stop | Self::ToolCalls => false,
+            Self::Length => true,
+            Self::Other(reason) => matches!(reason.as_str(), "abort" | "error" | "content_filter"),
+        }
+    }
+}
+
 /// What one generation cost, or all the generations of a turn.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Usage {

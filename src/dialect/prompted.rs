@@ -16,12 +16,20 @@ To answer in words, when no tool does what is asked or a tool's result is alread
 const OPENING: [(Role, &str); 2] =
     [(Role::User, "If one of the tools does what I ask, call it."), (Role::Assistant, r#"{"answer": "I will."}"#)];
 
+/// Without this, a small model makes the same call again.
+const AFTER_RESULTS: &str = "\n\nUnless you need another tool, now give me your answer in words.";
+
 /// `functions` are the tools' definitions. With none, only the history's calls and results are rewritten.
 pub(crate) fn rewrite(history: Vec<Message>, functions: &[Fields]) -> Vec<Message> {
     let has_tools = !functions.is_empty();
     let mut messages: Vec<Message> = Vec::new();
-    for message in history {
+    let mut history = history.into_iter().peekable();
+    while let Some(message) = history.next() {
+        let ends_results = message.role == Role::Tool && history.peek().is_none_or(|next| next.role == Role::Assistant);
         let mut message = as_plain(message, has_tools);
+        if has_tools && ends_results {
+            message.text.push_str(AFTER_RESULTS);
+        }
         // Strict templates want user and assistant to alternate, and results come as the user.
         match messages.last_mut().filter(|last| last.role == message.role) {
             Some(last) => {
@@ -115,7 +123,7 @@ mod tests {
         let call = r#"{"name": "add", "arguments": {"a": "x:\",y"}}"#;
         let expected = [
             (Role::Assistant, format!(r#"{{"tool_calls": [{call}, {call}]}}"#)),
-            (Role::User, "Result of add:\n3\n\nResult of add:\n4".to_owned()),
+            (Role::User, format!("Result of add:\n3\n\nResult of add:\n4{AFTER_RESULTS}")),
             (Role::Assistant, r#"{"answer": "3 and \"4\"."}"#.to_owned()),
         ];
         assert_eq!(messages[messages.len() - 3..], expected);

@@ -7,7 +7,7 @@ use super::report::{Action, Change};
 use super::slots::{Redo, Slots, same_call};
 use super::{Context, OnFailure, delivery, note};
 use crate::backend::{DraftCall, Job};
-use crate::chat::{ApiError, ErrorKind, Event, Finish, ToolChoice};
+use crate::chat::{ApiError, Call, ErrorKind, Event, Finish, ToolChoice};
 use crate::dialect::after_empty_thought;
 use crate::repair;
 use crate::schema::Violation;
@@ -105,23 +105,28 @@ impl Choice {
         if asked.is_none() {
             calls.iter().for_each(|draft| context.report.drafted.add(&draft.call));
         }
-        if heard.finish == Finish::Length {
+        if heard.finish.is_cut_off() {
             // Even a call that looks whole may be one of several, or may have been closed by the server.
-            report_dropped(self.slots.take_all().chain(calls), "the token limit cut the reply off", context);
-            return self.finish(&heard.held_words, Finish::Length, context);
+            report_dropped(self.slots.take_all().chain(calls), "the reply was cut off", context);
+            return self.finish(&heard.held_words, heard.finish, context);
         }
-        if loss.is_some() {
-            calls.clear();
+        if let Some(Loss::Unparsed(message)) = &loss {
+            // The message quotes what the parser choked on.
+            self.slots.suspect(Call::new("", message));
+            calls.drain(..).for_each(|draft| self.slots.suspect(draft.call));
         } else if context.offer.choice == ToolChoice::None {
             report_dropped(calls.drain(..), "`tool_choice` is \"none\"", context);
         } else if heard.recovered {
             context.report.add([Change::new(Action::CallRecovered, None)]);
         }
-        if !calls.is_empty() && !context.offer.has_schemas() {
+        if !calls.is_empty() && context.offer.is_empty() {
             return self.deliver(&heard.held_words, calls, context);
         }
+        if !context.offer.has_schemas() {
+            report_dropped(calls.drain(..), "no tool is on offer", context);
+        }
         if manner.reading == Reading::Envelope {
-            drop_repeats(&mut calls);
+            drop_repeats(&mut calls, context);
         }
         if asked.is_some() && !calls.is_empty() {
             // The words around a regenerated call only say again what the client has seen.
@@ -229,13 +234,15 @@ impl Choice {
 }
 
 fn report_dropped(calls: impl Iterator<Item = DraftCall>, reason: &str, context: &mut Context) {
-    context.report.add(calls.map(|draft| Change::new(Action::CallDropped, Some(&draft.call.name)).because(reason)));
+    context.report.add(calls.map(|draft| Change::dropped(&draft.call, reason)));
 }
 
 /// A model that a constraint lets go on often writes its call again.
-fn drop_repeats(calls: &mut Vec<DraftCall>) {
+fn drop_repeats(calls: &mut Vec<DraftCall>, context: &mut Context) {
     for draft in std::mem::take(calls) {
-        if !calls.iter().any(|earlier| same_call(&earlier.call, &draft.call)) {
+        if calls.iter().any(|earlier| same_call(&earlier.call, &draft.call)) {
+            context.report.add([Change::dropped(&draft.call, "it repeats an earlier call")]);
+        } else {
             calls.push(draft);
         }
     }

@@ -7,9 +7,9 @@ use serde_json::value::RawValue;
 
 use super::offer::Offer;
 use super::slots::Faulty;
-use crate::chat::Call;
+use crate::backend::DraftCall;
 use crate::compile::{Prepared, Role};
-use crate::json::{Fields, Node, Pointer};
+use crate::json::{Fields, Node, Pointer, to_raw};
 
 /// Below this, writing a value again takes a few seconds at most, and lets the model reconsider it.
 const MIN_BYTES: usize = 512;
@@ -60,11 +60,14 @@ impl Kept {
         Some(Self { tool: tool.clone(), arguments, rest })
     }
 
-    /// Adds the kept arguments to a regenerated call, unless the model turned to another tool.
-    pub(super) fn restore(&self, call: &mut Call) {
-        if let (true, Ok(mut arguments)) = (call.name == self.tool, Fields::parse(call.arguments.as_bytes())) {
+    /// Adds the kept arguments to the regenerated call, unless the model turned to another tool or wrote several.
+    pub(super) fn restore(&self, calls: &mut [DraftCall]) {
+        let mut calls = calls.iter_mut().map(|draft| &mut draft.call).filter(|call| call.name == self.tool);
+        if let (Some(call), None) = (calls.next(), calls.next())
+            && let Ok(mut arguments) = Fields::parse(call.arguments.as_bytes())
+        {
             arguments.extend(self.arguments.clone());
-            call.arguments = crate::json::to_raw(&arguments).get().to_owned();
+            to_raw(&arguments).get().clone_into(&mut call.arguments);
         }
     }
 }

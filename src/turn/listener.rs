@@ -63,14 +63,28 @@ impl Transcript {
 
     /// Sends what `words` adds to the text so far: a model that is asked again often starts from the top.
     pub(super) fn send_rest(&mut self, words: &str, events: &mut Vec<(usize, Event)>) -> Result<(), ApiError> {
-        let seen = self.text.trim();
-        let rest = match words.strip_prefix(&self.text).or_else(|| words.trim_start().strip_prefix(seen)) {
-            Some(rest) => rest.to_owned(),
-            None if seen.starts_with(words.trim()) => String::new(),
-            None => format!("\n\n{words}"),
-        };
+        let rest = after_repeat(&self.text, words).map_or_else(|| format!("\n\n{words}"), str::to_owned);
         self.send(Event::Text(rest), events)
     }
+}
+
+/// What `words` has beyond `seen`, if it starts by saying the same. Case and punctuation may differ.
+fn after_repeat<'a>(seen: &str, words: &'a str) -> Option<&'a str> {
+    if let Some(rest) = words.strip_prefix(seen) {
+        return Some(rest);
+    }
+    let mut letters = words.char_indices().filter(|(_, letter)| letter.is_alphanumeric());
+    let mut end = 0;
+    for old in seen.chars().filter(|letter| letter.is_alphanumeric()) {
+        let Some((index, new)) = letters.next() else { return Some("") };
+        if !old.to_lowercase().eq(new.to_lowercase()) {
+            return None;
+        }
+        end = index + new.len_utf8();
+    }
+    let rest = words.get(end..)?;
+    let tail = seen.rsplit(char::is_alphanumeric).next().unwrap_or_default();
+    Some(rest.strip_prefix(tail).unwrap_or(rest))
 }
 
 fn append(buffer: &mut String, text: &str, limit: Limit) -> Result<(), ApiError> {
@@ -90,7 +104,24 @@ pub(super) struct Heard {
     pub(super) spoke: bool,
     /// Whether the server handed over anything at all but reasoning, if only an envelope with an empty answer.
     pub(super) arrived: bool,
+    /// How much text and reasoning came.
+    pub(super) bytes: usize,
     pub(super) finish: Finish,
+}
+
+impl Heard {
+    /// Ollama 0.24 discards a call that it cannot read, and answers 200. Only its count of tokens shows that.
+    pub(super) fn lacks_a_call(&self, generated: Option<u64>, is_draft: bool) -> bool {
+        /// Tokens that leave no text: tags, the whitespace around them, and the end of the turn.
+        const UNSEEN_TOKENS: u64 = 48;
+        match (self.arrived, generated) {
+            (false, Some(tokens)) => tokens > 1,
+            (false, None) => is_draft,
+            // Every other token is at least one byte.
+            (true, Some(tokens)) => is_draft && self.calls.is_empty() && tokens > self.bytes as u64 + UNSEEN_TOKENS,
+            (true, None) => false,
+        }
+    }
 }
 
 enum TextReader {
@@ -129,9 +160,14 @@ impl Listener {
         events: &mut Vec<(usize, Event)>,
     ) -> Result<ControlFlow<()>, ApiError> {
         match part {
-            Part::Reasoning(text) if self.shows_reasoning => transcript.send(Event::Reasoning(text), events)?,
-            Part::Reasoning(_) => {}
+            Part::Reasoning(text) => {
+                self.heard.bytes += text.len();
+                if self.shows_reasoning {
+                    transcript.send(Event::Reasoning(text), events)?;
+                }
+            }
             Part::Text(text) => {
+                self.heard.bytes += text.len();
                 self.heard.arrived |= !text.trim().is_empty();
                 let pieces = match &mut self.reader {
                     TextReader::Plain => vec![Piece::Text(text)],
@@ -156,8 +192,9 @@ impl Listener {
         transcript: &mut Transcript,
         events: &mut Vec<(usize, Event)>,
     ) -> Result<Heard, ApiError> {
-        let cut_off = self.heard.finish == Finish::Length;
+        let cut_off = self.heard.finish.is_cut_off();
         let is_free = !matches!(self.reader, TextReader::Envelope(_));
+        let has_tools = !matches!(self.reader, TextReader::Plain);
         let pieces = match std::mem::replace(&mut self.reader, TextReader::Plain) {
             TextReader::Plain => Vec::new(),
             TextReader::Native(scanner) => scanner.finish(cut_off),
@@ -166,7 +203,7 @@ impl Listener {
         self.take(pieces, transcript, events)?;
 
         let Self { mut heard, mut leaked, .. } = self;
-        if !heard.arrived && heard.calls.is_empty() && self.shows_reasoning && !cut_off {
+        if has_tools && !heard.arrived && heard.calls.is_empty() && self.shows_reasoning && !cut_off {
             leaked.extend(calls_ending_reasoning(&transcript.reasoning, &self.tools).into_iter().map(DraftCall::from));
         }
         // Some servers parse a call and leave it in the text as well.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Policy;
-use crate::chat::{ApiError, InputKind, Request, Tool, ToolChoice, ToolSpec, Toolset};
+use crate::chat::{ApiError, InputKind, OutputSpec, Request, Tool, ToolChoice, ToolSpec, Toolset};
 use crate::compile::{Constraint, Prepared, Role};
 use crate::json::{Fields, Raw, to_raw};
 use crate::schema::{SchemaError, UnknownKeys};
@@ -77,6 +77,9 @@ impl Offer {
             return Err(ApiError::bad_request(message));
         }
 
+        if !tools.is_empty() && request.output.is_none() {
+            request.output = take_json_mode(&mut request.settings);
+        }
         let output = request
             .output
             .as_ref()
@@ -132,6 +135,15 @@ impl Offer {
         let define = |function| to_raw(&Fields::default().with("type", "function").with("function", &function));
         self.functions().map(define).collect()
     }
+}
+
+/// JSON mode as an output schema. Left to the server it would rule calls out, and our constraints would replace it.
+fn take_json_mode(settings: &mut Fields) -> Option<OutputSpec> {
+    let chat = settings.peek::<Fields>("response_format").and_then(|format| format.text("type"));
+    (chat.as_deref() == Some("json_object") || settings.text("format").as_deref() == Some("json")).then(|| {
+        settings.retain(|key, _| !matches!(key, "response_format" | "format"));
+        OutputSpec { name: None, schema: to_raw(&serde_json::json!({"type": "object"})) }
+    })
 }
 
 fn parameters(spec: &ToolSpec) -> std::borrow::Cow<'_, str> {

@@ -19,7 +19,7 @@ pub(super) enum Action {
     ToolWithdrawn,
     /// A call was found in the text or in the reasoning.
     CallRecovered,
-    /// A call was dropped: `tool_choice` or `parallel_tool_calls` forbids it, or the token limit cut the reply off.
+    /// A call was left out, for the reason given.
     CallDropped,
     /// A fault that no edit could repair was put to the model again.
     Regenerated,
@@ -57,6 +57,10 @@ pub(crate) struct Change {
 impl Change {
     pub(super) fn new(action: Action, tool: Option<&str>) -> Self {
         Self { kind: action.as_str(), pointer: Pointer::root(), tool: tool.map(str::to_owned), rule: None }
+    }
+
+    pub(super) fn dropped(call: &Call, reason: &str) -> Self {
+        Self::new(Action::CallDropped, Some(&call.name)).because(reason)
     }
 
     pub(super) fn edit(edit: crate::repair::Edit, tool: Option<&str>) -> Self {

@@ -26,6 +26,13 @@ enum Slot {
     Bad(Faulty),
 }
 
+impl Slot {
+    fn draft(&self) -> &DraftCall {
+        let (Self::Good(draft) | Self::Bad(Faulty { draft, .. })) = self;
+        draft
+    }
+}
+
 /// The faulty calls that one generation is to replace.
 #[derive(Debug)]
 pub(super) struct Redo {
@@ -101,8 +108,9 @@ impl Slots {
     /// Puts the regenerated `calls` in the places of the faulty ones.
     pub(super) fn replace(&mut self, redo: Redo, mut calls: Vec<DraftCall>, context: &mut Context) {
         if let Some(kept) = &redo.kept {
-            calls.iter_mut().for_each(|draft| kept.restore(&mut draft.call));
+            kept.restore(&mut calls);
         }
+        let has_replied = !calls.is_empty();
         let retries = redo.retries() + 1;
         let mut new = self.review(calls, retries, context);
         // Told which calls were good, a model may still write them again.
@@ -115,10 +123,30 @@ impl Slots {
             }
             Slot::Bad(_) => true,
         });
-        if new.is_empty() {
-            new = redo.faulty.into_iter().map(|faulty| Slot::Bad(Faulty { retries, ..faulty })).collect();
+
+        // With fewer calls than it was asked for, the model is asked for the rest. If it keeps to that, it means it.
+        let mut missing = redo.faulty.len().saturating_sub(new.len());
+        let (mut new, mut placed) = (new.into_iter().peekable(), Vec::new());
+        for faulty in redo.faulty {
+            let is_answer = |slot: &Slot| missing == 0 || faulty.fault.tool.as_ref() == Some(&slot.draft().call.name);
+            if let Some(slot) = new.next_if(is_answer) {
+                placed.push(slot);
+                continue;
+            }
+            missing = missing.saturating_sub(1);
+            if has_replied && retries >= context.policy.max_retries {
+                context.report.add([Change::dropped(&faulty.draft.call, "the model did not write it again")]);
+            } else {
+                placed.push(Slot::Bad(Faulty { retries, ..faulty }));
+            }
         }
-        self.splice(&redo.positions, new);
+        placed.extend(new);
+        self.splice(&redo.positions, placed);
+    }
+
+    /// Notes text that may hold a call which never reached us, so that its guards count all the same.
+    pub(super) fn suspect(&mut self, written: Call) {
+        self.suspects.push(Fault { written, ..Fault::default() });
     }
 
     /// One new slot goes to each of `positions`, and the last position takes all that are left.

@@ -58,6 +58,14 @@ fn a_server_that_refuses_the_constraint_is_asked_without_it() {
 }
 
 #[test]
+fn an_ollama_that_refuses_our_format_is_asked_without_it() {
+    let replies = [Reply::Error(500, "invalid JSON schema in format".into()), Reply::call("add", GOOD_ADD)];
+    let (proxy, upstream) = scripted(Backend::Ollama, &[], replies);
+    assert_eq!(ask_add().with("tool_choice", "required").send(&proxy).calls[0].1, GOOD_ADD);
+    assert!(upstream.generations()[1]["format"].is_null());
+}
+
+#[test]
 fn settings_cross_between_the_two_wire_formats() {
     let (proxy, upstream) = scripted(Backend::Ollama, &[], [Reply::text("Hi")]);
     let ask = Ask::new("Hi").with("max_completion_tokens", 9).with("stop", "END").with("temperature", 0);

@@ -5,7 +5,9 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::rig::{Answer, Api, Ask, BAD_ADD, Backend, GOOD_ADD, Reply, Say, Upstream, ask_add, eventually, scripted};
+use crate::rig::{
+    Answer, Api, Ask, BAD_ADD, Backend, GOOD_ADD, Reply, Say, Upstream, ask_add, eventually, one_add, scripted,
+};
 
 /// Runs `check` on every combination, each with a proxy and a server of its own.
 fn each(replies: &[Reply], ask: &Ask, check: impl Fn(&Answer, &Case)) {
@@ -28,10 +30,6 @@ fn combinations() -> impl Iterator<Item = (Backend, Api, bool)> {
     Backend::ALL
         .into_iter()
         .flat_map(|backend| Api::ALL.into_iter().flat_map(move |api| [(backend, api, false), (backend, api, true)]))
-}
-
-fn one_add() -> Value {
-    json!([["add", {"a": 31, "b": 11}]])
 }
 
 #[test]

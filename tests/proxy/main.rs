@@ -11,6 +11,7 @@ mod faults;
 mod guards;
 mod live;
 mod monitoring;
+mod regeneration;
 mod relay;
 mod rig;
 mod turns;

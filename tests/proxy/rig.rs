@@ -27,6 +27,20 @@ pub(crate) fn add() -> Value {
     tool("add", "Add two numbers.", &parameters)
 }
 
+/// What a client should get for [`GOOD_ADD`].
+pub(crate) fn one_add() -> Value {
+    json!([["add", {"a": 31, "b": 11}]])
+}
+
+pub(crate) fn clock() -> Value {
+    tool("clock", "The time.", &json!({"type": "object", "properties": {}}))
+}
+
+pub(crate) fn file_tool(name: &str) -> Value {
+    let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
+    tool(name, "Works on a file.", &json!({"type": "object", "properties": properties, "required": ["path"]}))
+}
+
 pub(crate) fn ask_add() -> Ask {
     Ask::new("What is 31 plus 11?").tool(add())
 }

@@ -2,20 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Ask, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, Say, Upstream, ask_add, scripted, tool};
-
-fn one_add() -> Value {
-    json!([["add", {"a": 31, "b": 11}]])
-}
-
-fn clock() -> Value {
-    tool("clock", "The time.", &json!({"type": "object", "properties": {}}))
-}
-
-fn file_tool(name: &str) -> Value {
-    let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
-    tool(name, "Works on a file.", &json!({"type": "object", "properties": properties, "required": ["path"]}))
-}
+use crate::rig::{
+    Ask, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, Say, Upstream, ask_add, clock, file_tool, one_add, scripted, tool,
+};
 
 fn with_model(backend: Backend, model: &'static str, replies: impl IntoIterator<Item = Reply>) -> (Proxy, Upstream) {
     let upstream = Upstream::start(backend, replies);
@@ -136,84 +125,12 @@ fn unknown_keys_can_be_allowed_and_repair_switched_off() {
 }
 
 #[test]
-fn asked_again_the_model_may_answer_in_words() {
-    let (proxy, _upstream) =
-        scripted(Backend::Ollama, &[], [Reply::call("subtract", GOOD_ADD), Reply::answer("I can only add.")]);
-    let answer = ask_add().streamed(true).send(&proxy);
-    assert_eq!((answer.text.as_str(), answer.calls.len(), answer.finish.as_str()), ("I can only add.", 0, "stop"));
-}
-
-#[test]
-fn a_long_valid_argument_is_kept_and_not_generated_again() {
-    let content = format!(r#""{}""#, r#"fn main() { println!(\"\u00e9\"); }\n"#.repeat(600));
-    let draft = format!(r#"{{"where_to": 7, "content": {content}}}"#);
-    for backend in Backend::ALL {
-        let replies = [Reply::call("write", &draft), Reply::envelope(&[("write", r#"{"path": "main.rs"}"#)])];
-        let (proxy, upstream) = scripted(backend, &[], replies);
-        let answer = Ask::new("Write main.rs.").tool(file_tool("write")).send(&proxy);
-        assert_eq!(answer.calls, [("write".into(), format!(r#"{{"path":"main.rs","content":{content}}}"#))]);
-        assert!(content.len() > 20_000 && answer.edits().contains(&"argument_kept /content".into()));
-        let again = &upstream.generations()[1];
-        assert!(
-            !backend.constraint(again).to_string().contains("content") && again["messages"].to_string().len() < 2000
-        );
-    }
-}
-
-#[test]
-fn a_delete_never_arrives_without_the_guard_that_it_was_drafted_with() {
-    let replies = [
-        Reply::call("delete", r#"{"path": "cache", "dry_run": true}"#),
-        Reply::envelope(&[("delete", r#"{"path": "cache"}"#)]),
-    ];
-    let (proxy, _upstream) = scripted(Backend::LlamaCpp, &[], replies);
-    let answer = Ask::new("What would deleting the cache remove?").tool(file_tool("delete")).send(&proxy);
-    assert_eq!((answer.status, answer.calls.len()), (400, 0));
-    assert!(answer.error.unwrap().contains("dry_run"));
-}
-
-#[test]
 fn a_call_that_leaks_into_the_text_is_recovered() {
     let leak = format!("Adding.\n<tool_call>\n{{\"name\": \"add\", \"arguments\": {GOOD_ADD}}}\n</tool_call>");
     let (proxy, upstream) = scripted(Backend::Generic, &[], [Reply::text(&leak)]);
     let answer = ask_add().streamed(true).send(&proxy);
     assert_eq!((answer.called(), answer.text.trim(), upstream.generations().len()), (one_add(), "Adding.", 1));
     assert_eq!(answer.edits(), ["call_recovered"]);
-}
-
-#[test]
-fn a_call_that_the_server_lost_is_regenerated() {
-    let losses = [
-        (Backend::Ollama, Reply::Say(Say { tokens: 30, ..Say::default() })),
-        (
-            Backend::Ollama,
-            Reply::Error(500, "error parsing tool call: raw='{', err=unexpected end of JSON input".into()),
-        ),
-        (Backend::LlamaCpp, Reply::Error(500, "Failed to parse input at pos 12: <tool_call>".into())),
-    ];
-    for (backend, loss) in losses {
-        let (proxy, _upstream) = scripted(backend, &[], [loss, Reply::envelope(&[("add", GOOD_ADD)])]);
-        assert_eq!(ask_add().send(&proxy).called(), one_add());
-    }
-}
-
-#[test]
-fn an_empty_end_of_turn_is_no_lost_call() {
-    let (proxy, upstream) = scripted(Backend::Ollama, &[], [Reply::Say(Say { tokens: 1, ..Say::default() })]);
-    let answer = ask_add().send(&proxy);
-    assert_eq!((answer.status, answer.finish.as_str(), upstream.generations().len()), (200, "stop", 1));
-}
-
-#[test]
-fn prose_that_broke_the_servers_parser_is_finished_and_not_repeated() {
-    let stream = concat!(
-        "data: {\"choices\": [{\"delta\": {\"content\": \"Write it as \"}}]}\n\n",
-        "data: {\"error\": {\"code\": 500, \"message\": \"Failed to parse input at pos 12: {x}\"}}\n\n",
-    );
-    let replies = [Reply::Raw("text/event-stream", stream.into()), Reply::answer("Write it as {x}.")];
-    let (proxy, _upstream) = scripted(Backend::LlamaCpp, &[], replies);
-    let answer = ask_add().streamed(true).send(&proxy);
-    assert_eq!((answer.text.as_str(), answer.finish.as_str(), answer.error), ("Write it as {x}.", "stop", None));
 }
 
 #[test]
@@ -262,7 +179,8 @@ fn a_model_with_no_tools_gets_them_in_its_prompt_and_its_words_stream() {
         assert!(request["tools"].is_null() && !backend.constraint(request).is_null());
         let messages = request["messages"].as_array().unwrap();
         assert!(messages[0]["content"].as_str().unwrap().contains("Add two numbers."));
-        assert_eq!(messages.last().unwrap(), &json!({"role": "user", "content": "Result of add:\n42"}));
+        let result = messages.last().unwrap();
+        assert!(result["role"] == "user" && result["content"].as_str().unwrap().starts_with("Result of add:\n42"));
     }
 }
 

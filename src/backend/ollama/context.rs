@@ -64,18 +64,21 @@ pub(super) fn size_for(model: &OllamaModel, tokens: u64, max_context: u64) -> Op
     let wanted = needed.checked_next_power_of_two().unwrap_or(needed).min(Limit::of(model, max_context).tokens());
     if needed > current && wanted > current {
         model.window.raise(wanted);
+    } else if needed > SMALLEST_DEFAULT && model.usual_context.is_some() {
+        // A loaded model may owe its size to another request, and would go back to the default for ours.
+        model.window.raise(current);
     }
     model.window.size()
 }
 
 /// The size to try after a prompt did not fit `tried`, or with `None` the server's own size.
 pub(super) fn grow(model: &OllamaModel, tried: Option<u64>, max_context: u64) -> Result<u64, Limit> {
-    let tried = tried.or(model.usual_context).unwrap_or(SMALLEST_DEFAULT);
     let limit = Limit::of(model, max_context);
-    if tried < limit.tokens() {
-        Ok(model.window.raise(tried.max(1).saturating_mul(2).min(limit.tokens())))
-    } else {
+    let larger = tried.or(model.usual_context).unwrap_or(SMALLEST_DEFAULT).max(1).saturating_mul(2);
+    if tried.is_some_and(|tried| tried >= limit.tokens()) {
         Err(limit)
+    } else {
+        Ok(model.window.raise(larger.min(limit.tokens())))
     }
 }
 
@@ -99,9 +102,10 @@ mod tests {
     }
 
     #[test]
-    fn a_size_that_is_known_to_be_enough_is_left_alone() {
-        assert_eq!(size_for(&model(Some(12_000)), 9000, 65_536), None);
-        assert_eq!(size_for(&model(Some(32_768)), 40_000, 8192), None);
+    fn the_size_that_a_model_is_loaded_with_is_kept_where_it_will_do() {
+        assert_eq!(size_for(&model(Some(12_000)), 9000, 65_536), Some(12_000));
+        assert_eq!(size_for(&model(Some(32_768)), 40_000, 8192), Some(32_768));
+        assert_eq!(grow(&model(Some(32_768)), None, 65_536), Ok(32_768));
     }
 
     #[test]

@@ -23,6 +23,7 @@ pub(crate) struct ChunkReader {
     body: Body,
     /// Under our grammar the model cannot think, whatever the server takes its output for.
     reasoning_is_text: bool,
+    has_opened: bool,
     choices: BTreeMap<usize, OpenChoice>,
     /// The unknown top-level fields of the last chunk. Most chunks repeat them.
     last_head: Vec<u8>,
@@ -45,6 +46,7 @@ impl ChunkReader {
         Self {
             body: if streamed { Body::Stream(Events::new(limits.line.bytes)) } else { Body::Whole(Vec::new()) },
             reasoning_is_text,
+            has_opened: false,
             choices: BTreeMap::new(),
             last_head: Vec::new(),
             usage: None,
@@ -113,6 +115,12 @@ impl ChunkReader {
             if !unknown.is_empty() {
                 out.push(Output::Choice(index, Part::Extra(Wire::OpenAi, wrap(unknown))));
             }
+        }
+        if let Some(first) = reasoning.as_ref().and_then(|(_, text)| text.trim_start().chars().next())
+            && !std::mem::replace(&mut self.has_opened, true)
+        {
+            // No reply of ours opens with a word, so the server has ignored the grammar.
+            self.reasoning_is_text &= !first.is_alphabetic();
         }
         match reasoning.filter(|(_, reasoning)| !reasoning.is_empty()) {
             Some((_, reasoning)) if self.reasoning_is_text => out.push(Output::Choice(index, Part::Text(reasoning))),
@@ -219,7 +227,7 @@ fn read_finish(reason: String) -> Finish {
     match reason.as_str() {
         "stop" => Finish::Stop,
         "tool_calls" | "function_call" => Finish::ToolCalls,
-        "length" => Finish::Length,
+        "length" | "max_tokens" | "model_length" => Finish::Length,
         _ => Finish::Other(reason),
     }
 }

@@ -4,7 +4,8 @@
 pub(super) struct AnswerDecoder {
     /// An escape that is not complete yet: at most a surrogate pair.
     escape: String,
-    closed: bool,
+    /// What has come from the first bare quote on. That is the end of the string only if the envelope ends there.
+    pub(super) after: String,
 }
 
 impl AnswerDecoder {
@@ -19,8 +20,8 @@ impl AnswerDecoder {
 
     fn step(&mut self, character: char, text: &mut String) {
         match character {
-            _ if self.closed => {}
-            '"' if self.escape.is_empty() => self.closed = true,
+            _ if !self.after.is_empty() => self.after.push(character),
+            '"' if self.escape.is_empty() => self.after.push(character),
             _ if self.escape.is_empty() && character != '\\' => text.push(character),
             _ => {
                 self.escape.push(character);

@@ -9,6 +9,7 @@ use crate::json::Fields;
 
 /// An empty thought, the opening of an answer and the whitespace that grammars allow fit in this.
 const MAX_OPENING_BYTES: usize = 256;
+const FENCE: &str = "```json";
 
 enum State {
     Opening(String),
@@ -37,6 +38,7 @@ impl EnvelopeReader {
                 self.state = state;
                 self.push(&rest)
             }
+            State::Answer(decoder) if decoder.after.len() > self.max_held_bytes => Vec::new(),
             State::Answer(decoder) => {
                 Some(decoder.push(text)).filter(|words| !words.is_empty()).map(Piece::Text).into_iter().collect()
             }
@@ -52,13 +54,13 @@ impl EnvelopeReader {
     /// `cut_off` is whether the token limit ended the generation.
     pub(crate) fn finish(mut self, cut_off: bool) -> Vec<Piece> {
         let held = match self.state {
-            State::Answer(_) => return Vec::new(),
+            State::Answer(decoder) => return after_answer(&decoder.after),
             State::Free => return self.scanner.finish(cut_off),
             State::Opening(_) | State::Json(_) if cut_off => return vec![Piece::Cut],
             State::Opening(held) | State::Json(held) => held,
         };
-        if let Some(calls) = calls(&held) {
-            return calls.into_iter().map(Piece::Call).collect();
+        if let Some(pieces) = whole(&held) {
+            return pieces;
         }
         let mut pieces = self.scanner.push(&held);
         pieces.extend(self.scanner.finish(false));
@@ -77,7 +79,10 @@ fn decide(opening: &str) -> Option<(State, String)> {
     let undecided = || (!beyond.is_empty()).then(|| (State::Free, opening.to_owned()));
     let decided = |state, rest: &str| Some((state, [rest, beyond].concat()));
     let Some(reply) = after_empty_thought(window) else { return undecided() };
-    let mut rest = reply;
+    if FENCE.starts_with(reply) {
+        return undecided();
+    }
+    let mut rest = reply.strip_prefix(FENCE).unwrap_or(reply);
     for token in ["{", "\"answer\"", ":", "\""] {
         let next = rest.trim_start();
         match next.strip_prefix(token) {
@@ -90,11 +95,26 @@ fn decide(opening: &str) -> Option<(State, String)> {
     decided(State::Answer(AnswerDecoder::default()), rest)
 }
 
-/// The calls of a well-formed envelope, with their arguments as written.
-fn calls(json: &str) -> Option<Vec<Call>> {
-    let entries: Vec<Fields> = match Fields::parse(json.as_bytes()) {
-        Ok(object) => object.peek("tool_calls").unwrap_or_else(|| vec![object]),
-        Err(_) => serde_json::from_str(json).ok().filter(|entries: &Vec<_>| !entries.is_empty())?,
+/// What follows the first bare quote of an answer. With no constraint, that may be more keys or more words.
+fn after_answer(after: &str) -> Vec<Piece> {
+    let after = after.trim_end().trim_end_matches('`').trim_end();
+    if let Some(pieces) = whole(&format!("{{\"answer\": \"{after}")) {
+        return pieces;
+    }
+    let words = after.strip_suffix('}').unwrap_or(after).trim_end();
+    vec![Piece::Text(words.strip_suffix('"').unwrap_or(words).to_owned())]
+}
+
+/// The words and the calls of a well-formed envelope, with the arguments as written.
+fn whole(json: &str) -> Option<Vec<Piece>> {
+    let (words, entries): (_, Vec<Fields>) = match Fields::parse(json.as_bytes()) {
+        Ok(object) if object.has("tool_calls") || object.has("answer") => {
+            (object.text("answer"), object.get("tool_calls").ok()?.unwrap_or_default())
+        }
+        Ok(call) => (None, vec![call]),
+        Err(_) => (None, serde_json::from_str(json).ok().filter(|entries: &Vec<_>| !entries.is_empty())?),
     };
-    entries.iter().map(|entry| Some(Call::new(entry.peek::<String>("name")?, entry.raw("arguments")?.get()))).collect()
+    let call =
+        |entry: &Fields| Some(Piece::Call(Call::new(entry.peek::<String>("name")?, entry.raw("arguments")?.get())));
+    words.map(|words| Some(Piece::Text(words))).into_iter().chain(entries.iter().map(call)).collect()
 }

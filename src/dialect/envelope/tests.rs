@@ -122,3 +122,17 @@ fn the_caps_do_not_depend_on_the_size_of_a_piece() {
     assert_eq!(reader.push(CALL), []);
     assert_eq!(reader.finish(false), [Piece::Call(Call::new("", &CALL[..CALL.len() - 1]))]);
 }
+
+#[test]
+fn an_envelope_that_no_constraint_shaped_loses_nothing() {
+    let both = format!(r#"{{"answer": "Adding.", "tool_calls": [{CALL}]}}"#);
+    assert_eq!(read(&both, false), ("Adding.".to_owned(), vec![Call::new("add", r#"{"a": 1}"#)]));
+    for (reply, words) in [
+        (r#"{"tool_calls": [], "answer": "Paris."}"#, "Paris."),
+        (r#"{"answer": "Run "make" now."}"#, r#"Run "make" now."#),
+        (r#"{"answer": 42}"#, "42"),
+        ("```json\n{\"answer\": \"Paris.\"}\n```", "Paris."),
+    ] {
+        assert_eq!(read(reply, false), (words.to_owned(), vec![]), "{reply}");
+    }
+}
