@@ -106,6 +106,13 @@ fn a_key_of_another_branch_is_not_invented() {
 }
 
 #[test]
+fn a_key_named_only_under_not_is_invented() {
+    case(json!({"properties": {"a": {}}, "not": {"required": ["a", "b"]}}))
+        .takes(&[r#"{"a": 1}"#])
+        .refuses(&[r#"{"b": 1}"#]);
+}
+
+#[test]
 fn numbers_have_exact_bounds_in_each_usual_spelling() {
     case(json!({"type": "integer", "minimum": -5, "exclusiveMaximum": 1000}))
         .takes(&["-5", "0", "999", "1.0", "1e2"])

@@ -93,18 +93,8 @@ impl<'a> Unfolder<'a> {
     }
 
     fn object(&mut self, object: &mut Object, place: Option<&Place<'a>>) {
-        if let Some(place) = place.filter(|_| !object.others.is_empty()) {
-            for name in place.known_keys() {
-                if !object.properties.contains_key(name) {
-                    object.properties.insert(name.to_owned(), object.property(name));
-                }
-            }
-            if place.is_closed() {
-                match self.only_known(&object.others, place) {
-                    Ok(known) => object.others = known,
-                    Err(reason) => self.algebra.loosen(reason),
-                }
-            }
+        if let Some(place) = place {
+            self.apply_known_keys(object, place);
         }
         self.algebra.spend(object.properties.len());
         for (name, property) in &mut object.properties {
@@ -116,10 +106,33 @@ impl<'a> Unfolder<'a> {
         }
     }
 
+    /// Lists the keys that `place` knows, and if it is closed, forbids the rest.
+    fn apply_known_keys(&mut self, object: &mut Object, place: &Place<'a>) {
+        let known = place.known_keys();
+        for &name in known.iter().filter(|_| !object.others.is_empty()) {
+            if !object.properties.contains_key(name) {
+                object.properties.insert(name.to_owned(), object.property(name));
+            }
+        }
+        if !place.is_closed() {
+            return;
+        }
+        // A `not` can list a key without making it known.
+        for (name, property) in &mut object.properties {
+            if !known.contains(name.as_str()) && !place.knows(name) {
+                property.value = NodeId::NEVER;
+            }
+        }
+        match self.only_known(&object.others, place) {
+            Ok(known) => object.others = known,
+            Err(reason) => self.algebra.loosen(reason),
+        }
+    }
+
     /// The part of `others` that some `patternProperties` at `place` knows.
     fn only_known(&mut self, others: &[Others], place: &Place<'a>) -> Result<Vec<Others>, &'static str> {
         let mut patterns = place.keyword("patternProperties").filter_map(Value::as_object).flatten().peekable();
-        if patterns.peek().is_none() {
+        if others.is_empty() || patterns.peek().is_none() {
             return Ok(Vec::new());
         }
         let unknown = patterns.try_fold(Automaton::all(), |unknown, (pattern, _)| {
