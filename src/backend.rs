@@ -112,7 +112,7 @@ pub(crate) trait Generation: Send {
     fn reader(&self, content_type: &str) -> Box<dyn Reader>;
 }
 
-pub(crate) trait Reader: Send {
+pub(crate) trait Reader: Send + Sync {
     /// What came before a failure is in `out` all the same.
     fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure>;
 

@@ -36,6 +36,11 @@ pub(crate) fn full(bytes: impl Into<Bytes>) -> Body {
     Full::new(bytes.into()).map_err(Into::into).boxed()
 }
 
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+pub(crate) fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("cannot set up TLS: {0}")]
 pub(crate) struct TlsError(BoxError);
@@ -51,7 +56,7 @@ impl Client {
 
     /// A request fails once its server has been silent for `limit`.
     pub(crate) fn with_silence_limit(with_roots: bool, limit: Option<Duration>) -> Result<Self, TlsError> {
-        let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        let tls = rustls::ClientConfig::builder_with_provider(Arc::new(cryptography()))
             .with_safe_default_protocol_versions()
             .map_err(|error| TlsError(error.into()))?;
         let tls = if with_roots {

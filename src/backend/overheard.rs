@@ -2,16 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::{Failure, MAX_FRAME_BYTES, Output, Part, Reader, ollama, openai};
-use crate::chat::{Call, Finish, ToolSpec, Wire};
+use super::{Failure, Output, Part, Reader, ollama, openai};
+use crate::chat::{Call, Finish, ReplyLimits, ToolSpec, Wire};
 use crate::framing::Events;
 use crate::json::Fields;
 
 /// `wire` is `None` for Anthropic Messages and for Responses, whose items and events have no name in common.
-pub(crate) fn read(wire: Option<Wire>, streamed: bool, body: &[u8]) -> Result<Vec<Output>, Failure> {
+pub(crate) fn read(
+    wire: Option<Wire>,
+    streamed: bool,
+    body: &[u8],
+    limits: ReplyLimits,
+) -> Result<Vec<Output>, Failure> {
     let mut reader: Box<dyn Reader> = match wire {
-        Some(Wire::OpenAi) => Box::new(openai::ChunkReader::new(streamed, false)),
-        Some(Wire::Ollama) => Box::new(ollama::LineReader::new(streamed)),
+        Some(Wire::OpenAi) => Box::new(openai::ChunkReader::new(streamed, false, limits)),
+        Some(Wire::Ollama) => Box::new(ollama::LineReader::new(streamed, limits.line)),
         None => return read_items(streamed, body),
     };
     let mut outputs = Vec::new();
@@ -21,7 +26,8 @@ pub(crate) fn read(wire: Option<Wire>, streamed: bool, body: &[u8]) -> Result<Ve
 }
 
 fn read_items(streamed: bool, body: &[u8]) -> Result<Vec<Output>, Failure> {
-    let frames = if streamed { Events::new(MAX_FRAME_BYTES).push(body)? } else { vec![body.to_vec()] };
+    let frames =
+        if streamed { Events::new(body.len()).push(body).map_err(Failure::garbled)? } else { vec![body.to_vec()] };
     // Each content block or output item, with the pieces that were streamed for it.
     let mut items: BTreeMap<usize, (Fields, String)> = BTreeMap::new();
     let mut finish = Finish::Stop;

@@ -12,9 +12,12 @@ To call several at once: {"tool_calls": [<call>, <call>]}
 To answer in words, when no tool does what is asked or a tool's result is already there: {"answer": "<reply>"}"#;
 
 /// An exchange that opens the conversation. Told only in the system prompt that it may answer in words, SmolLM2-360M
-/// never does; shown a real question answered in words, it hardly ever calls. This one sets it between the two.
-const OPENING: [(Role, &str); 2] =
-    [(Role::User, "If one of the tools does what I ask, call it."), (Role::Assistant, r#"{"answer": "I will."}"#)];
+/// never does, and shown only a question answered in words, it hardly ever calls. The answer has to be a real one:
+/// the model would copy an "I will" into its own.
+const OPENING: [(Role, &str); 2] = [
+    (Role::User, "If one of the tools does what I ask, call it. First, who painted The Night Watch?"),
+    (Role::Assistant, r#"{"answer": "Rembrandt painted it."}"#),
+];
 
 /// Without this, a small model makes the same call again.
 const AFTER_RESULTS: &str = "\n\nUnless you need another tool, now give me your answer in words.";

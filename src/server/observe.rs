@@ -6,8 +6,8 @@ use hyper::body::Incoming;
 
 use super::{App, forward, respond};
 use crate::backend::overheard;
-use crate::chat::{ApiError, Wire};
-use crate::engine::{Caller, Run, aside};
+use crate::chat::{ApiError, ReplyLimits, Wire};
+use crate::engine::{Caller, Run};
 use crate::protocol::{Protocol, Stamp};
 use crate::upstream::{Body, full, headers};
 
@@ -37,8 +37,8 @@ pub(super) async fn answer(
     let response =
         app.engine.client.send(&address, head.method.clone(), forward::path(&head)?, headers, full(body)).await?;
     let streamed = ["text/event-stream", "application/x-ndjson"].iter().any(|kind| respond::has_type(&response, kind));
-    let room = app.limits.relayed.bytes;
-    let mut copy = Overheard { run: run.ok(), wire: protocol.native_wire(), streamed, bytes: Some(Vec::new()), room };
+    let limits = app.engine.tuning().limits;
+    let mut copy = Overheard { run: run.ok(), wire: protocol.native_wire(), streamed, bytes: Some(Vec::new()), limits };
     Ok(forward::relay(response).map(|body| body.inspect_frame(move |frame| copy.add(frame.data_ref())).boxed()))
 }
 
@@ -47,15 +47,15 @@ struct Overheard {
     run: Option<Run>,
     wire: Option<Wire>,
     streamed: bool,
-    /// `None` once the reply has outgrown `room`.
+    /// `None` once the reply has outgrown the limit on a reply.
     bytes: Option<Vec<u8>>,
-    room: usize,
+    limits: ReplyLimits,
 }
 
 impl Overheard {
     fn add(&mut self, more: Option<&bytes::Bytes>) {
         let Some(more) = more else { return };
-        self.bytes.take_if(|bytes| bytes.len() + more.len() > self.room);
+        self.bytes.take_if(|bytes| bytes.len() + more.len() > self.limits.total.bytes);
         if let Some(bytes) = &mut self.bytes {
             bytes.extend_from_slice(more);
         }
@@ -64,14 +64,11 @@ impl Overheard {
 
 impl Drop for Overheard {
     fn drop(&mut self) {
-        let (Some(run), bytes, wire, streamed) = (self.run.take(), self.bytes.take(), self.wire, self.streamed) else {
-            return;
-        };
-        let judge =
-            async move { aside(|| run.overhear(bytes.and_then(|bytes| overheard::read(wire, streamed, &bytes).ok()))) };
         // There is no runtime only while the process exits.
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(judge);
-        }
+        let (Some(run), Ok(runtime)) = (self.run.take(), tokio::runtime::Handle::try_current()) else { return };
+        let (bytes, wire, streamed, limits) = (self.bytes.take(), self.wire, self.streamed, self.limits);
+        runtime.spawn_blocking(move || {
+            run.overhear(bytes.and_then(|bytes| overheard::read(wire, streamed, &bytes, limits).ok()));
+        });
     }
 }

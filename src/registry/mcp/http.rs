@@ -19,8 +19,7 @@ pub(super) fn transport(
     max_bytes: usize,
 ) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
     // reqwest knows no other way to be told. It fails only if a provider is there already.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = crate::upstream::cryptography().install_default();
     let mut client = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).redirect(Policy::custom(redirect));
     if reqwest::Url::parse(url).map_err(|error| format!("its URL cannot be read: {error}"))?.scheme() == "http" {
         // A bare container has no root certificates to load.
