@@ -54,9 +54,9 @@ impl Scanner {
         self.splitter.split(&self.held, ending, &self.tools).0
     }
 
-    /// Gives back what is held, as text.
-    pub(crate) fn release(self) -> String {
-        self.held
+    #[cfg(test)]
+    pub(super) fn held(&self) -> &str {
+        &self.held
     }
 }
 

@@ -15,16 +15,16 @@ fn prose_and_code_blocks_stream_live() {
     for end in (1..=reply.len()).filter(|end| reply[..*end].ends_with(['\n', '.', 'H'])) {
         let mut scanner = scanner();
         chunks(&reply[..end], 1).for_each(|part| drop(scanner.push(part)));
-        let held = scanner.release();
-        assert!(held.is_empty() || "```json\n{\n".starts_with(&held), "{held:?} is held");
+        let held = scanner.held();
+        assert!(held.is_empty() || "```json\n{\n".starts_with(held), "{held:?} is held");
     }
 }
 
 #[test]
-fn release_gives_back_what_is_held() {
+fn text_is_held_from_where_a_call_starts() {
     let mut scanner = scanner();
     assert_eq!(scanner.push("Wait. <tool_call>{\"name\""), [text("Wait. ")]);
-    assert_eq!(scanner.release(), "<tool_call>{\"name\"");
+    assert_eq!(scanner.held(), "<tool_call>{\"name\"");
 }
 
 #[test]
