@@ -1,5 +1,7 @@
 //! Against real servers and real models, which `scripts/test` starts and names in `TOOLJIG_LIVE_*`.
 
+mod slow;
+
 use serde_json::{Value, json};
 
 use crate::rig::{Api, Ask, Proxy, Upstream, ask_add, http, tool};
@@ -135,6 +137,30 @@ fn structured_output_fits_a_schema_that_the_servers_alone_cannot_follow() {
             .send(&Proxy::start(&url, &[]));
         assert!(jsonschema::is_valid(&schema, &serde_json::from_str(&answer.text).unwrap()), "{url}: {answer:?}");
     }
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn discovery_token_counts_and_plain_completion_work_on_real_servers() {
+    let post = |proxy: &Proxy, path: &str, body: Value| -> Value {
+        serde_json::from_reader(http(&format!("{}{path}", proxy.url), &[], Some(&body)).body_mut().as_reader()).unwrap()
+    };
+    let [llama, ollama] =
+        [server("TOOLJIG_LIVE_LLAMA_SMOL"), server("TOOLJIG_LIVE_OLLAMA")].map(|url| Proxy::start(&url, &[]));
+    for proxy in [&llama, &ollama] {
+        assert_eq!(post(proxy, "/api/show", json!({"model": "smol"}))["capabilities"], json!(["completion", "tools"]));
+    }
+    let ask = greedy(ask_add(), "smol").with("max_tokens", 1);
+    let counted = post(&llama, "/v1/messages/count_tokens", ask.clone().via(Api::Anthropic, false).body());
+    assert_eq!(counted["input_tokens"], ask.send(&llama).tokens.0);
+
+    // Long enough in bytes to have its context sized, and short in tokens.
+    let prompt = format!("{}Say hello.", " ".repeat(12_000));
+    let completion = post(&ollama, "/v1/completions", json!({"model": "smol", "prompt": prompt, "max_tokens": 2}));
+    assert!(
+        completion["choices"][0]["text"].is_string() && completion["usage"]["completion_tokens"].as_u64() > Some(0),
+        "{completion}"
+    );
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use std::io::IsTerminal;
 
 use clap::ValueEnum;
-use clap::builder::BoolishValueParser;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -11,11 +10,11 @@ use tracing_subscriber::prelude::*;
 #[command(next_help_heading = "Monitoring")]
 pub(super) struct WatchFlags {
     /// Report faults, and change nothing
-    #[arg(long, env = "TOOLJIG_OBSERVE", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "TOOLJIG_OBSERVE")]
     pub(super) observe: bool,
 
     /// Serve no live page, and keep no history for it
-    #[arg(long, env = "TOOLJIG_NO_PAGE", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "TOOLJIG_NO_PAGE")]
     pub(super) no_page: bool,
 
     /// How the log on standard error is written
