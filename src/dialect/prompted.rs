@@ -12,9 +12,13 @@ To call several at once: {"tool_calls": [<call>, <call>]}
 To answer in words, when no tool does what is asked or a tool's result is already there: {"answer": "<reply>"}"#;
 
 /// An exchange that opens the conversation. Told only in the system prompt that it may answer in words, SmolLM2-360M
-/// never does, and shown only a question answered in words, it hardly ever calls. The answer has to be a real one:
-/// the model would copy an "I will" into its own.
-const OPENING: [(Role, &str); 2] = [
+/// never does.
+const OPENING: [(Role, &str); 2] =
+    [(Role::User, "If one of the tools does what I ask, call it."), (Role::Assistant, r#"{"answer": "I will."}"#)];
+
+/// The opening once the history has calls of its own, which the model tends to copy. It takes a real answer to get one
+/// from it then. With no call to set against it, this example would make the model answer half of all requests in words.
+const OPENING_AFTER_CALLS: [(Role, &str); 2] = [
     (Role::User, "If one of the tools does what I ask, call it. First, who painted The Night Watch?"),
     (Role::Assistant, r#"{"answer": "Rembrandt painted it."}"#),
 ];
@@ -25,6 +29,7 @@ const AFTER_RESULTS: &str = "\n\nUnless you need another tool, now give me your 
 /// `functions` are the tools' definitions. With none, only the history's calls and results are rewritten.
 pub(crate) fn rewrite(history: Vec<Message>, functions: &[Fields]) -> Vec<Message> {
     let has_tools = !functions.is_empty();
+    let opening = if history.iter().all(|message| message.calls.is_empty()) { OPENING } else { OPENING_AFTER_CALLS };
     let mut messages: Vec<Message> = Vec::new();
     let mut history = history.into_iter().peekable();
     while let Some(message) = history.next() {
@@ -50,7 +55,7 @@ pub(crate) fn rewrite(history: Vec<Message>, functions: &[Fields]) -> Vec<Messag
             None => messages.insert(0, Message::new(Role::System, guide)),
         }
         if messages.get(1).is_some_and(|first| first.role == Role::User) {
-            messages.splice(1..1, OPENING.map(|(role, text)| Message::new(role, text)));
+            messages.splice(1..1, opening.map(|(role, text)| Message::new(role, text)));
         }
     }
     messages
