@@ -2,6 +2,7 @@
 
 /// What a server reports about one of its models. `None` is what it does not say.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub(crate) struct ModelCard {
     pub(crate) name: String,
     /// Seconds since the Unix epoch.

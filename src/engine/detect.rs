@@ -15,7 +15,7 @@ use crate::upstream::{Address, Client};
 const LIFETIME: Duration = Duration::from_secs(3);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// llama.cpp's router loads a model before it describes it.
-const LOAD_TIMEOUT: Duration = Duration::from_secs(600);
+const LOAD_TIMEOUT: Duration = Duration::from_mins(10);
 /// llama.cpp answers to any name, so the names come from clients.
 const MAX_MODELS: usize = 256;
 

@@ -2,6 +2,8 @@
 //!
 //! It panics on what llama.cpp would refuse: bad names and escapes, undefined rules, left recursion and large counts.
 
+#![allow(clippy::expect_used, clippy::panic, reason = "only tests and fuzzing run this")]
+
 use std::collections::{HashMap, HashSet};
 use std::iter::Peekable;
 use std::str::Chars;

@@ -103,7 +103,9 @@ impl Choice {
         let asked = self.ask.take();
         let mut calls = std::mem::take(&mut heard.calls);
         if asked.is_none() {
-            calls.iter().for_each(|draft| context.report.drafted.add(&draft.call));
+            for draft in &calls {
+                context.report.drafted.add(&draft.call);
+            }
         }
         if heard.finish.is_cut_off() {
             // Even a call that looks whole may be one of several, or may have been closed by the server.

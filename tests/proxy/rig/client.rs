@@ -10,7 +10,7 @@ use super::Proxy;
 /// A `POST` of `body`, or with none a `GET`.
 pub(crate) fn http(url: &str, headers: &[(&str, &str)], body: Option<&Value>) -> Response<ureq::Body> {
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-    let agent: ureq::Agent = config.timeout_global(Some(Duration::from_secs(900))).build().into();
+    let agent: ureq::Agent = config.timeout_global(Some(Duration::from_mins(15))).build().into();
     let request = ureq::http::Request::builder().uri(url).method(if body.is_some() { "POST" } else { "GET" });
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
     match body {
