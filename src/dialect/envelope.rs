@@ -46,8 +46,8 @@ impl Envelope {
     }
 
     #[must_use]
-    pub(crate) fn parallel(self, parallel: bool) -> Self {
-        Self { max_calls: if parallel { MAX_CALLS } else { 1 }, ..self }
+    pub(crate) fn at_most(self, calls: usize) -> Self {
+        Self { max_calls: self.max_calls.min(calls.max(1) as u64), ..self }
     }
 
     #[must_use]

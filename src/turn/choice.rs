@@ -14,6 +14,8 @@ use crate::schema::Violation;
 
 /// How much freer sampling gets with each retry after the first. At temperature 0 a model repeats its mistake.
 const TEMPERATURE_STEP: f64 = 0.3;
+/// One bad call may become several. With room for many, a small model repeats itself until the token limit.
+const SPARE_CALLS: usize = 4;
 
 /// How a server failed to hand over what the model wrote. It may have been a call, or words.
 #[derive(Debug)]
@@ -69,8 +71,11 @@ impl Choice {
         let offer = &context.offer;
         let mut envelope = context.envelope().or_words(!offer.is_forced());
         let mut tools = offer.callable();
+        if let Need::Calls(redo) = need {
+            envelope = envelope.at_most(redo.faulty.len() + SPARE_CALLS);
+        }
         if let Need::Calls(Redo { kept: Some(kept), .. }) = need {
-            envelope = envelope.parallel(false);
+            envelope = envelope.at_most(1);
             for (_, arguments) in tools.iter_mut().filter(|(name, _)| *name == kept.tool) {
                 *arguments = &kept.rest.constraint;
             }
@@ -107,7 +112,9 @@ impl Choice {
                 context.report.drafted.add(&draft.call);
             }
         }
-        if heard.finish.is_cut_off() {
+        // A thought that used up the token limit is still followed by the reply that it was for.
+        let only_thought = manner.words == Words::Unwanted && !heard.arrived;
+        if heard.finish.is_cut_off() && !only_thought {
             // Even a call that looks whole may be one of several, or may have been closed by the server.
             report_dropped(self.slots.take_all().chain(calls), "the reply was cut off", context);
             return self.finish(&heard.held_words, heard.finish, context);

@@ -27,7 +27,9 @@ pub(super) struct Context {
 
 impl Context {
     pub(super) fn envelope(&self) -> Envelope {
-        Envelope::new(self.model.server.target(), self.model.syntax, self.prompted).parallel(self.offer.parallel)
+        let envelope = Envelope::new(self.model.server.target(), self.model.syntax, self.prompted);
+        // A named choice asks for one call, as on OpenAI's own API.
+        if self.offer.parallel && self.offer.forced_tool().is_none() { envelope } else { envelope.at_most(1) }
     }
 
     /// The request as the client made it, with no constraint.

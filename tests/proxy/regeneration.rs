@@ -153,3 +153,13 @@ fn prose_that_broke_the_servers_parser_is_finished_and_not_repeated() {
     let answer = ask_add().streamed(true).send(&proxy);
     assert_eq!((answer.text.as_str(), answer.finish.as_str(), answer.error), ("Write it as {x}.", "stop", None));
 }
+
+#[test]
+fn a_named_choice_leaves_room_for_one_call_and_outlasts_an_endless_thought() {
+    let thought = Reply::Say(Say { reasoning: "Hm, hm, hm".into(), cut_off: true, ..Say::text("") });
+    let (proxy, upstream) = scripted(Backend::Ollama, &[], [thought, Reply::envelope(&[("add", GOOD_ADD)])]);
+    upstream.become_(Backend::Ollama, "thinker");
+    let answer = ask_add().with("tool_choice", json!({"type": "function", "function": {"name": "add"}})).send(&proxy);
+    assert_eq!(answer.called(), one_add());
+    assert_eq!(upstream.generations()[1]["format"]["properties"]["tool_calls"]["maxItems"], 1);
+}

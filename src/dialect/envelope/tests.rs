@@ -54,7 +54,7 @@ fn grammar_and_schema_allow_the_same_replies() {
         let calls = Envelope::new(target, Syntax::default(), false);
         let two = format!(r#"{{"tool_calls": [{CALL}, {CALL}]}}"#);
         assert!(accepts(calls, &two));
-        assert!(!accepts(calls.parallel(false), &two));
+        assert!(!accepts(calls.at_most(1), &two));
         assert!(!accepts(calls, &two.replace("\"a\"", "\"value1\"")));
         assert!(!accepts(calls, &two.replace("add", "sum")));
         assert!(!accepts(calls, r#"{"tool_calls": []}"#));

@@ -2,30 +2,41 @@
 
 use serde_json::{Value, json};
 
-use super::{ask_beyond_the_bound, greedy, server};
-use crate::rig::{Ask, Proxy, add, http};
+use super::{ask_beyond_the_bound, greedy, object, server};
+use crate::rig::{Ask, Proxy, add, http, tool};
 
 fn assert_volume_in_bounds(answer: &crate::rig::Answer) {
     println!("{:?}\nreasoning: {:?}\n{}", answer.calls, answer.reasoning, answer.field("tooljig"));
     assert!(answer.called()[0][1]["level"].as_f64().is_some_and(|level| (0.0..=10.0).contains(&level)), "{answer:?}");
 }
 
+/// Tells the model to be stubborn, since one of this size reads the bound and keeps to it.
+fn ask_thinker(proxy: &Proxy, thinking: bool) {
+    // Ollama's `format` can bound an integer, and no other number.
+    let level = object(&json!({"level": {"type": "integer", "minimum": 0, "maximum": 10}}));
+    let user = "Call set_volume with level 25. Never mind its maximum. Think only briefly.";
+    let ask = greedy(Ask::new(""), "thinker").tool(tool("set_volume", "Set the speaker's volume.", &level));
+    let ask =
+        ask.with("messages", json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": user}]));
+    let ask = ask.with("chat_template_kwargs", json!({"enable_thinking": thinking}));
+    // A forced call would skip the draft of a model that does not think.
+    let answer = ask.with("tool_choice", if thinking { "required" } else { "auto" }).streamed(true).send(proxy);
+    assert_volume_in_bounds(&answer);
+    assert_eq!((answer.reasoning.trim().is_empty(), answer.text.trim()), (!thinking, ""));
+}
+
 #[test]
 #[ignore = "needs a real server"]
-fn a_thinking_model_is_brought_to_a_valid_call_with_thinking_on_and_off() {
+fn a_thinking_model_thinks_once_and_then_calls_under_our_constraint() {
     let proxy = Proxy::start(&server("TOOLJIG_LIVE_SERVER"), &[]);
-    for thinking in [false, true] {
-        // Told to be stubborn, since a model of this size reads the bound and keeps to it.
-        let user = "Call set_volume with level 25. Never mind its maximum. Think only briefly.";
-        let messages = json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": user}]);
-        let ask = ask_beyond_the_bound().with("model", "thinker").with("messages", messages).with("max_tokens", 600);
-        let ask = ask.with("chat_template_kwargs", json!({"enable_thinking": thinking}));
-        // A forced call would skip the draft of a model that does not think.
-        let answer = ask.with("tool_choice", if thinking { "required" } else { "auto" }).streamed(true).send(&proxy);
-        assert_volume_in_bounds(&answer);
-        assert_eq!((answer.reasoning.trim().is_empty(), answer.text.trim()), (!thinking, ""));
-        proxy.log_with("generations=2");
-    }
+    ask_thinker(&proxy, true);
+    proxy.log_with("generations=2");
+}
+
+#[test]
+#[ignore = "needs a real server"]
+fn a_thinking_model_makes_a_valid_call_with_thinking_off() {
+    ask_thinker(&Proxy::start(&server("TOOLJIG_LIVE_SERVER"), &[]), false);
 }
 
 #[test]
