@@ -26,12 +26,23 @@ start() {
   jobs_started="$jobs_started $pid"
 }
 
+# forget PID: the id of a job that has ended may go to another process.
+forget() {
+  jobs_started=$(echo "$jobs_started " | sed "s/ $1 / /")
+}
+
+# stop PID: ends a job and waits for it, so that it is never signalled a second time while it shuts down.
+stop() {
+  kill -- "-$1"
+  wait "$1" 2> /dev/null || true
+  forget "$1"
+}
+
 # finish NAME PID: waits for a job that ends by itself.
 finish() {
   local status=0
   wait "$2" || status=$?
-  # Its id may go to another process now.
-  jobs_started=$(echo "$jobs_started " | sed "s/ $2 / /")
+  forget "$2"
   [ $status -eq 0 ] || job_failed "$1"
 }
 

@@ -51,19 +51,20 @@ fn a_forced_call_is_valid_under_the_servers_template() {
 }
 
 /// Ollama reloads a model only when its options change, and `/api/ps` shows the one that we set.
+/// The server's default is 1,024 tokens here, since a prompt of 4,096 takes minutes on two cores.
 #[test]
 #[ignore = "needs a real server"]
 fn long_and_short_requests_in_turn_leave_ollamas_context_as_it_was_first_loaded() {
     let url = server("TOOLJIG_LIVE_SERVER");
     let proxy = Proxy::start(&url, &[]);
-    let long = Ask::new(&format!("{} What is 31 plus 11?", "filler text ".repeat(2200))).tool(add());
+    let long = Ask::new(&format!("{} What is 31 plus 11?", "information ".repeat(1100))).tool(add());
     let mut sizes = Vec::new();
-    for (ask, least_tokens) in [(&long, 4400), (&Ask::new("Hi"), 1)].repeat(2) {
+    for (ask, least_tokens) in [(&long, 1100), (&Ask::new("Hi"), 1)].repeat(2) {
         let answer = greedy(ask.clone(), "granite").with("max_tokens", 4).send(&proxy);
         assert!(answer.tokens.0 >= least_tokens, "the prompt was cut: {answer:?}");
         let running: Value =
             serde_json::from_reader(http(&format!("{url}/api/ps"), &[], None).body_mut().as_reader()).unwrap();
         sizes.push(running["models"][0]["context_length"].as_u64().unwrap());
     }
-    assert_eq!(sizes, [16_384; 4]);
+    assert_eq!(sizes, [8192; 4]);
 }
