@@ -6,8 +6,7 @@ jobs_started=
 
 stop_jobs() {
   local status=$? job
-  for job in $jobs_started; do kill -- "-$job" 2> /dev/null || true; done
-  wait 2> /dev/null
+  for job in $jobs_started; do stop "$job"; done
   if [ $status -eq 0 ] || [ -z "$(ls "$logs")" ]; then rm -r "$logs"; else echo "The logs are in $logs" >&2; fi
 }
 trap stop_jobs EXIT
@@ -31,9 +30,15 @@ forget() {
   jobs_started=$(echo "$jobs_started " | sed "s/ $1 / /")
 }
 
-# stop PID: ends a job and waits for it, so that it is never signalled a second time while it shuts down.
+# stop PID: ends a job and its children. llama.cpp b9222 can hang while it shuts down, so after 10 s they are killed.
 stop() {
-  kill -- "-$1"
+  local _
+  kill -- "-$1" 2> /dev/null || true
+  for _ in $(seq 50); do
+    kill -0 "$1" 2> /dev/null || break
+    sleep 0.2
+  done
+  kill -KILL -- "-$1" 2> /dev/null || true
   wait "$1" 2> /dev/null || true
   forget "$1"
 }
