@@ -10,7 +10,9 @@ mod ollama;
 mod openai;
 pub(crate) mod overheard;
 mod settings;
+mod tagged;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(crate) use failure::Failure;
@@ -29,27 +31,39 @@ pub(crate) struct Job {
     pub(crate) request: Arc<Request>,
     /// The tool definitions for the prompt. They stay the same through a turn, so that the server's cache is reused.
     pub(crate) tools: Arc<[Raw]>,
+    /// The same tools as the client wrote them. Empty unless the model [can be shown those](Model::takes_whole_tools).
+    pub(crate) whole_tools: Arc<[Fields]>,
     /// Plain messages that follow the history.
     pub(crate) appended: Vec<Raw>,
     pub(crate) constraint: Option<Constraint>,
+    /// Whether the constraint leaves words free, and holds only the calls that the model writes in its own tags.
+    pub(crate) is_draft: bool,
     /// Whether the model is to choose among tools, be they in `tools` or described in the history.
     pub(crate) about_tools: bool,
     /// Whether this generation is for one choice only, whatever the client's `n`.
     pub(crate) single_choice: bool,
-    /// A floor for the temperature, so that a retry can come out differently.
-    pub(crate) min_temperature: Option<f64>,
+    pub(crate) sampling: Sampling,
     pub(crate) stream: bool,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Sampling {
+    /// As the client asked.
+    Given,
+    /// With at least this temperature, so that a retry can come out differently.
+    Freer(f64),
+    /// By the model's own odds, with this seed, to see what else it might have written.
+    Survey(u32),
+}
+
 impl Job {
-    fn messages(&self, wire: Wire) -> Result<Vec<Raw>, ApiError> {
+    fn messages(&self, wire: Wire) -> Result<Cow<'_, [Raw]>, ApiError> {
         let Request { messages, wire: given, .. } = &*self.request;
-        let mut messages = if *given == wire {
-            messages.clone()
-        } else {
-            Message::write_all(&Message::read_all(messages, *given)?, wire)?
-        };
-        messages.extend_from_slice(&self.appended);
+        let mut messages =
+            if *given == wire { Cow::from(messages) } else { Message::convert(messages, *given, wire)?.into() };
+        if !self.appended.is_empty() {
+            messages.to_mut().extend_from_slice(&self.appended);
+        }
         Ok(messages)
     }
 }
@@ -61,6 +75,8 @@ pub(crate) struct Tuning {
     pub(crate) max_context: u64,
     /// Whether tool turns on Ollama keep its default repetition penalty.
     pub(crate) keep_repeat_penalty: bool,
+    /// Whether we put the tools into Ollama's prompt ourselves, for the models where that was measured to help.
+    pub(crate) whole_tools: bool,
     pub(crate) limits: ReplyLimits,
 }
 
@@ -104,6 +120,14 @@ impl From<Call> for DraftCall {
 /// One generation on one server.
 pub(crate) trait Generation: Send {
     fn request(&self) -> Post;
+
+    /// Whether [`request`](Self::request) generates nothing, and its response is for [`prepare`](Self::prepare).
+    fn is_preparing(&self) -> bool {
+        false
+    }
+
+    /// Takes the body of that response, whatever its status, and moves on to the next request.
+    fn prepare(&mut self, _body: &[u8]) {}
 
     /// Reads an error response. `Ok` means that [`request`](Self::request) has changed and is worth sending again.
     fn refused(&mut self, status: http::StatusCode, body: &[u8]) -> Result<(), Failure>;

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod bench;
 mod check;
 mod compile;
 mod config;
@@ -39,6 +40,8 @@ enum Command {
     Compile(compile::Args),
     /// Tell how each tool will fare on llama.cpp and on Ollama, with and without the proxy
     Check(check::Args),
+    /// Measure how often a model's calls are right, direct and through the proxy
+    Bench(Box<bench::Args>),
     /// Print a script with which a shell completes these commands and flags
     Completions { shell: Shell },
 }
@@ -58,6 +61,7 @@ fn dispatch() -> Result<ExitCode, Failure> {
         Command::Serve(args) => serve::run(&args.with_tables(file.as_ref())?),
         Command::Compile(args) => compile::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Bench(args) => bench::run(&args),
         Command::Completions { shell } => print_completions(shell),
     }
 }

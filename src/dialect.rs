@@ -30,4 +30,4 @@ mod wording;
 
 pub(crate) use envelope::{Envelope, EnvelopeReader};
 pub(crate) use scanner::{Piece, Scanner, calls_ending_reasoning};
-pub(crate) use syntax::{Syntax, after_empty_thought};
+pub(crate) use syntax::{CLOSE_TAG, OPEN_TAG, Syntax, after_empty_thought};

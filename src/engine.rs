@@ -81,7 +81,8 @@ impl Engine {
         let model = self.detector.model(&server, &request.model, &caller.headers).await?;
         let prepare = self.prepare_for(server.kind.target());
         let policy = self.settings.policy.for_model(&request.model);
-        let turn = aside(|| Turn::new(request, model.clone(), policy, &caller.id, prepare))?;
+        let turn =
+            in_proportion(Some(request.size()), || Turn::new(request, model.clone(), policy, &caller.id, prepare))?;
         Ok((server, model, turn))
     }
 
@@ -90,12 +91,19 @@ impl Engine {
         Box::new(move |text, role, unknown_keys| {
             let cached = cache.get(text, role, target, unknown_keys);
             monitor.count_cache_lookup(cached.is_some());
-            cached.unwrap_or_else(|| cache.compile(text, role, target, unknown_keys))
+            cached.unwrap_or_else(|| aside(|| cache.compile(text, role, target, unknown_keys)))
         })
     }
 }
 
 /// Runs work whose cost a client or a model decides. Meanwhile another thread serves this one's other clients.
-pub(crate) fn aside<T>(work: impl FnOnce() -> T) -> T {
+fn aside<T>(work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
+}
+
+/// Runs work that takes time in proportion to `bytes`, or with `None` any time, without holding other clients up.
+pub(crate) fn in_proportion<T>(bytes: Option<usize>, work: impl FnOnce() -> T) -> T {
+    /// This much takes about a millisecond. A change of threads costs more than all the work of a usual turn.
+    const SHORT: usize = 256 << 10;
+    if bytes.is_some_and(|bytes| bytes <= SHORT) { work() } else { aside(work) }
 }

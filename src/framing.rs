@@ -28,7 +28,10 @@ impl Lines {
     /// The lines that `bytes` completes, blank ones included.
     pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<Vec<Vec<u8>>, FrameTooLong> {
         let mut lines = Vec::new();
-        for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
+        let mut rest = bytes;
+        while !rest.is_empty() {
+            let piece;
+            (piece, rest) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest).map_or(rest.len(), |at| at + 1));
             let completes_crlf = self.after_cr && piece == b"\n";
             self.after_cr = piece.ends_with(b"\r");
             if completes_crlf {

@@ -1,11 +1,13 @@
 //! JSON as it was written: raw fields that are only forwarded, and a tree that keeps each number's text.
 
+mod layout;
 pub(crate) mod lenient;
 mod node;
 mod pointer;
 mod raw;
 mod reader;
 
+pub(crate) use layout::spaced;
 pub(crate) use node::Node;
 pub(crate) use pointer::Pointer;
 pub(crate) use raw::{FieldError, Fields, Raw, to_raw};

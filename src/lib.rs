@@ -1,6 +1,7 @@
 //! Makes every tool call of a local model fit the tool's schema.
 
 mod backend;
+mod bench;
 mod chat;
 pub mod cli;
 mod compile;
@@ -21,6 +22,9 @@ mod server;
 mod tokenizer;
 mod turn;
 mod upstream;
+#[cfg(feature = "__workloads")]
+#[doc(hidden)]
+pub mod workloads;
 
 pub use compile::{Compiled, Loosening, Target, to_gbnf, to_schema};
 pub use grammar::Grammar;

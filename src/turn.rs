@@ -6,12 +6,14 @@
 mod choice;
 mod context;
 mod delivery;
+mod grounding;
 mod history;
 mod kept;
 mod listener;
 mod note;
 mod offer;
 mod policy;
+mod poll;
 mod report;
 mod rules;
 mod slots;
@@ -26,9 +28,9 @@ use delivery::Ids;
 use listener::{Listener, Manner, Reading, Words};
 use offer::Offer;
 pub(crate) use offer::Prepare;
-pub(crate) use policy::{OnFailure, Policy, ToolMode};
-use report::{Action, Change};
-pub(crate) use report::{Outcome, Report, excerpt};
+pub(crate) use policy::{Constrain, OnFailure, Policy, ToolMode};
+use report::Action;
+pub(crate) use report::{Change, Excerpt, Outcome, Report, excerpt};
 pub(crate) use rules::{ModelRule, Rules, ToolRule};
 
 use crate::backend::{Failure, Job, Kind, Model, Output, Part};
@@ -75,6 +77,7 @@ impl Turn {
         let mut context = Context {
             request: Arc::new(request),
             definitions: offer.definitions(),
+            whole_tools: if model.takes_whole_tools { offer.whole_functions() } else { Arc::default() },
             offer,
             prompted: false,
             ids: Ids::new(id, model.short_call_ids),
@@ -110,6 +113,24 @@ impl Turn {
         self.context.offer.withdrawn.iter().map(|(name, error)| (name.as_str(), error as &dyn std::error::Error))
     }
 
+    /// About how many bytes the next step must go over, be that [`next_job`](Self::next_job) or
+    /// [`conclude`](Self::conclude). `None` where a model or a schema can make it take any time.
+    pub(crate) fn effort(&self) -> Option<usize> {
+        let Context { request, offer, definitions, .. } = &self.context;
+        let is_bounded = match &self.round {
+            Some(round) => {
+                round.choice.is_none()
+                    && offer.output.is_none()
+                    && round.listeners.values().all(|it| it.is_quick(offer))
+            }
+            None => !self.choices.values().any(Choice::is_waiting),
+        };
+        let compiled = offer.tools.values().map(|tool| &tool.prepared).chain(&offer.output);
+        let tools =
+            compiled.map(|prepared| prepared.constraint.size()).chain(definitions.iter().map(|it| it.get().len()));
+        is_bounded.then(|| request.size() + tools.sum::<usize>())
+    }
+
     /// `None` once every choice is finished.
     pub(crate) fn next_job(&mut self) -> Option<Job> {
         let (choice, (job, manner)) = if self.choices.is_empty() {
@@ -126,6 +147,7 @@ impl Turn {
     /// Takes the whole of a generation that somebody else asked for as the draft, only for the report's sake.
     pub(crate) fn overhear(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
         let reading = if self.context.offer.tools.is_empty() { Reading::Plain } else { Reading::Native };
+        self.context.policy.careful = false;
         self.begin_round(None, Manner { reading, words: Words::Held });
         outputs.into_iter().try_for_each(|output| self.hear(output).map(drop))?;
         self.conclude(Ok(()))?;
@@ -169,6 +191,13 @@ impl Turn {
     pub(crate) fn conclude(&mut self, result: Result<(), Failure>) -> Result<(), ApiError> {
         let Some(mut round) = self.round.take() else { return Ok(()) };
         let context = &mut self.context;
+        // A sample is only a second opinion, so its failure must not cost the calls that are already good.
+        if result.is_err()
+            && let Some(choice) =
+                round.choice.and_then(|index| self.choices.get_mut(&index)).filter(|it| it.is_polling())
+        {
+            return choice.close_poll(context);
+        }
         let unparsed = match result {
             Ok(()) => None,
             Err(Failure::Unparsed(error)) if !context.offer.tools.is_empty() => Some(error),
@@ -228,6 +257,6 @@ impl Turn {
 
     pub(crate) fn summary(&self) -> Summary {
         let report = self.report();
-        Summary { usage: self.usage.clone(), report: (!report.edits.is_empty()).then(|| to_raw(report)) }
+        Summary { usage: self.usage.clone(), report: report.is_eventful().then(|| to_raw(report)) }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::ollama::whole;
 use super::{ContextWindow, Kind};
 use crate::dialect::Syntax;
 
@@ -17,6 +18,8 @@ pub(crate) struct Model {
     pub(crate) syntax: Syntax,
     /// Mistral's templates refuse a call id that is not nine letters and digits.
     pub(crate) short_call_ids: bool,
+    /// Whether we can put tools into its prompt ourselves, where the server would show only a part of each.
+    pub(crate) takes_whole_tools: bool,
     /// What only Ollama tells, or needs.
     pub(super) ollama: OllamaModel,
 }
@@ -41,6 +44,7 @@ impl Model {
             thinks: false,
             syntax: Syntax::default(),
             short_call_ids: false,
+            takes_whole_tools: false,
             ollama: OllamaModel::default(),
         }
     }
@@ -62,8 +66,13 @@ impl Model {
         }
     }
 
-    /// From Ollama's `POST /api/show`, and the model's entry in `GET /api/ps` if it is loaded.
-    pub(crate) fn of_ollama(show: &Value, running: Option<&Value>, window: Arc<ContextWindow>) -> Self {
+    /// From Ollama's `GET /api/version` and `POST /api/show`, and the model's entry in `GET /api/ps` if it is loaded.
+    pub(crate) fn of_ollama(
+        version: &Value,
+        show: &Value,
+        running: Option<&Value>,
+        window: Arc<ContextWindow>,
+    ) -> Self {
         let capabilities = show["capabilities"].as_array();
         let has = |name: &str| capabilities.map(|list| list.iter().any(|capability| capability == name));
         let parameter = |name: &str| {
@@ -82,9 +91,11 @@ impl Model {
                 .or_else(|| running?["context_length"].as_u64()),
             window,
         };
+        let thinks = has("thinking").unwrap_or(false);
         Self {
             native_tools: has("tools").unwrap_or(true),
-            thinks: has("thinking").unwrap_or(false),
+            thinks,
+            takes_whole_tools: !thinks && !ollama.builtin_parser && whole::is_measured(version, show),
             ollama,
             ..Self::unknown(Kind::Ollama)
         }

@@ -3,11 +3,15 @@
 //! How Ollama 0.24 differs:
 //! - `format` is its only constraint, and a model that is thinking gets it only after the thought.
 //! - It cuts a long prompt silently, tool definitions first, unless `truncate` is false.
+//! - Its templates show the model less of a tool than the client wrote: see [`whole`].
 //! - Its default repetition penalty punishes what a call must copy: keys, quotes, and values from the question.
 
 mod context;
 pub(crate) mod generate;
 mod reader;
+pub(super) mod whole;
+
+use std::sync::Arc;
 
 use http::StatusCode;
 
@@ -16,12 +20,22 @@ pub(crate) use context::ContextWindow;
 pub(super) use reader::LineReader;
 
 use super::model::OllamaModel;
-use super::{Failure, Generation, Job, Metered, Model, Post, Reader, Tuning, settings};
+use super::tagged::Tagged;
+use super::{Failure, Generation, Job, Kind, Metered, Model, Post, Reader, Tuning, settings};
 use crate::chat::{ApiError, ErrorKind, Wire};
 use crate::compile::Constraint;
 use crate::json::Fields;
 
+enum Route {
+    Chat,
+    /// Asking for the prompt that these tools are to go in.
+    Render(Arc<[Fields]>),
+    /// Generating from this prompt.
+    Raw(String),
+}
+
 pub(super) struct Chat {
+    route: Route,
     body: Fields,
     options: Fields,
     /// The model whose context we size, unless the client did.
@@ -47,9 +61,7 @@ impl Chat {
                 body.set("think", &false);
             }
         }
-        if let Some(floor) = job.min_temperature {
-            settings::loosen_sampling(&mut options, floor);
-        }
+        settings::set_sampling(&mut options, job.sampling, Kind::Ollama);
         let has_penalty = options.has("repeat_penalty") || model.ollama.sets_repeat_penalty;
         if job.about_tools && !has_penalty && !tuning.keep_repeat_penalty {
             options.set("repeat_penalty", &1.0);
@@ -64,15 +76,32 @@ impl Chat {
         if !body.has("truncate") && (sized.is_some() || job.about_tools) {
             body.set("truncate", &false);
         }
-        Ok(Self { body, options, sized, tuning, constrained: job.constraint.is_some() })
+        body.set_some("options", Some(&options).filter(|options| !options.is_empty()));
+        let is_whole = tuning.whole_tools && !job.whole_tools.is_empty() && whole::suits(&body, &messages);
+        let route = if is_whole { Route::Render(job.whole_tools.clone()) } else { Route::Chat };
+        Ok(Self { route, body, options, sized, tuning, constrained: job.constraint.is_some() })
     }
 }
 
 impl Generation for Chat {
     fn request(&self) -> Post {
-        let mut body = self.body.clone();
-        body.set_some("options", Some(&self.options).filter(|options| !options.is_empty()));
-        Post { path: "/api/chat", body: body.to_bytes() }
+        let (path, body) = match &self.route {
+            Route::Chat => ("/api/chat", self.body.to_bytes()),
+            Route::Render(tools) => ("/api/chat", whole::question(self.body.clone(), tools.len()).to_bytes()),
+            Route::Raw(prompt) => (generate::PATH, whole::generation(&self.body, prompt).to_bytes()),
+        };
+        Post { path, body }
+    }
+
+    fn is_preparing(&self) -> bool {
+        matches!(self.route, Route::Render(_))
+    }
+
+    fn prepare(&mut self, body: &[u8]) {
+        if let Route::Render(tools) = &self.route {
+            // If that was an error, the chat brings it out again.
+            self.route = whole::prompt(body, tools).map_or(Route::Chat, Route::Raw);
+        }
     }
 
     fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
@@ -90,6 +119,7 @@ impl Generation for Chat {
             Some(model) => match context::grow(model, tried, self.tuning.max_context) {
                 Ok(size) => {
                     self.options.set("num_ctx", &size);
+                    self.body.set("options", &self.options);
                     return Ok(());
                 }
                 Err(limit) => limit.to_string(),
@@ -103,6 +133,11 @@ impl Generation for Chat {
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = self.body.peek("stream") == Some(true) || content_type.contains("ndjson");
         let limits = self.tuning.limits;
-        Metered::boxed(LineReader::new(streamed, limits.line), limits.total)
+        let reader = LineReader::new(streamed, limits.line);
+        if matches!(self.route, Route::Raw(_)) && !self.constrained {
+            Metered::boxed(Tagged::new(reader, limits.calls), limits.total)
+        } else {
+            Metered::boxed(reader, limits.total)
+        }
     }
 }

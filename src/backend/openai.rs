@@ -12,6 +12,7 @@ use serde_json::json;
 
 pub(super) use reader::ChunkReader;
 
+use super::tagged::Tagged;
 use super::{Failure, Generation, Job, Kind, Metered, Model, Post, Reader, settings};
 use crate::chat::{ApiError, ErrorKind, ReplyLimits, Wire};
 use crate::compile::Constraint;
@@ -22,6 +23,7 @@ pub(super) struct Completion {
     constrained_by: Option<&'static str>,
     /// Whether a note tells the model what to write, so that it could do without the constraint.
     instructed: bool,
+    is_draft: bool,
     limits: ReplyLimits,
 }
 
@@ -49,9 +51,7 @@ impl Completion {
         if job.single_choice {
             body.retain(|key, _| !matches!(key, "n" | "n_cmpl"));
         }
-        if let Some(floor) = job.min_temperature {
-            settings::loosen_sampling(&mut body, floor);
-        }
+        settings::set_sampling(&mut body, job.sampling, model.server);
         if !job.tools.is_empty() {
             body.set("tools", &*job.tools);
             body.set_some("parallel_tool_calls", request.parallel_calls);
@@ -75,7 +75,7 @@ impl Completion {
                 }
             }
         });
-        Ok(Self { body, limits, constrained_by, instructed: !job.appended.is_empty() })
+        Ok(Self { body, limits, constrained_by, instructed: !job.appended.is_empty(), is_draft: job.is_draft })
     }
 }
 
@@ -96,7 +96,7 @@ impl Generation for Completion {
         match self.constrained_by.take_if(|_| may_be_the_constraint) {
             Some(field) => {
                 self.body.remove(field);
-                if self.body.remove("tool_choice").is_some() && !self.instructed {
+                if self.body.remove("tool_choice").is_some() && !self.instructed && !self.is_draft {
                     self.body.set("tool_choice", "required");
                 }
                 Ok(())
@@ -107,7 +107,12 @@ impl Generation for Completion {
 
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = content_type.starts_with("text/event-stream");
-        let reader = ChunkReader::new(streamed, self.constrained_by == Some(Self::GRAMMAR), self.limits);
-        Metered::boxed(reader, self.limits.total)
+        let has_grammar = self.constrained_by == Some(Self::GRAMMAR);
+        let reader = ChunkReader::new(streamed, has_grammar && !self.is_draft, self.limits);
+        if has_grammar && self.is_draft {
+            Metered::boxed(Tagged::new(reader, self.limits.calls), self.limits.total)
+        } else {
+            Metered::boxed(reader, self.limits.total)
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::{Kind, Sampling};
 use crate::chat::{Request, Wire};
 use crate::json::Fields;
 
@@ -83,8 +84,27 @@ pub(super) fn for_ollama(request: &Request, thinks: bool) -> (Fields, Fields) {
     (settings, options)
 }
 
+/// `settings` are the request's fields, or on Ollama its `options`.
+pub(super) fn set_sampling(settings: &mut Fields, sampling: Sampling, server: Kind) {
+    /// A token that is less likely than this, beside the likeliest, is noise and no second opinion.
+    const MIN_P: f64 = 0.05;
+    match sampling {
+        Sampling::Given => {}
+        Sampling::Freer(floor) => loosen_sampling(settings, floor),
+        Sampling::Survey(seed) => {
+            settings.set("temperature", &1.0);
+            settings.set("seed", &seed);
+            // Not every server knows `min_p`.
+            if server != Kind::Generic {
+                settings.set("top_p", &1.0);
+                settings.set("min_p", &MIN_P);
+            }
+        }
+    }
+}
+
 /// Makes sampling at least as free as `floor`, and moves a fixed seed, which would give the same reply again.
-pub(super) fn loosen_sampling(settings: &mut Fields, floor: f64) {
+fn loosen_sampling(settings: &mut Fields, floor: f64) {
     // No temperature means the server's own, which is above any floor of ours.
     if settings.peek::<f64>("temperature").is_some_and(|temperature| temperature < floor) {
         settings.set("temperature", &floor);

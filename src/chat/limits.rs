@@ -97,14 +97,14 @@ impl RequestLimits {
 }
 
 fn nests_deeper(json: &[u8], limit: usize) -> bool {
-    let (mut bytes, mut depth) = (json.iter(), 0_usize);
-    while let Some(byte) = bytes.next() {
+    // Most requests have fewer brackets in all, and those are quick to count.
+    if b"[{".iter().map(|bracket| memchr::memchr_iter(*bracket, json).count()).sum::<usize>() <= limit {
+        return false;
+    }
+    let (mut rest, mut depth) = (json, 0_usize);
+    while let Some(byte) = rest.split_off_first() {
         match byte {
-            b'"' => {
-                while bytes.find(|byte| matches!(byte, b'"' | b'\\')) == Some(&b'\\') {
-                    bytes.next();
-                }
-            }
+            b'"' => rest = after_string(rest),
             b'[' | b'{' if depth == limit => return true,
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
@@ -112,6 +112,18 @@ fn nests_deeper(json: &[u8], limit: usize) -> bool {
         }
     }
     false
+}
+
+/// `json` starts inside a string.
+fn after_string(mut json: &[u8]) -> &[u8] {
+    while let Some(at) = memchr::memchr2(b'"', b'\\', json) {
+        match &json[at..] {
+            [b'\\', _, rest @ ..] => json = rest,
+            [_, rest @ ..] => return rest,
+            [] => break,
+        }
+    }
+    &[]
 }
 
 #[cfg(test)]

@@ -19,6 +19,15 @@ pub(crate) enum Role {
 }
 
 impl Role {
+    /// That of a message in either wire format.
+    pub(crate) fn of(message: &Raw) -> Option<Self> {
+        #[derive(serde::Deserialize)]
+        struct Head {
+            role: String,
+        }
+        serde_json::from_str::<Head>(message.get()).ok().map(|head| Self::read(&head.role))
+    }
+
     fn read(name: &str) -> Self {
         match name.to_ascii_lowercase().as_str() {
             "system" | "developer" => Self::System,
@@ -75,9 +84,36 @@ impl Message {
 
     /// Reads a history. Every call comes out with an id, and every result with its call's id and name.
     pub(crate) fn read_all(messages: &[Raw], wire: Wire) -> Result<Vec<Self>, FieldError> {
+        Self::read_each(messages, wire, |_| {})
+    }
+
+    pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
+        messages.iter().enumerate().map(|(index, message)| Ok(to_raw(&message.write(index, wire)?))).collect()
+    }
+
+    /// A history in another format. Plain text, which is nearly all of its bytes, is carried over undecoded.
+    pub(crate) fn convert(messages: &[Raw], from: Wire, to: Wire) -> Result<Vec<Raw>, FieldError> {
+        let mut texts = Vec::with_capacity(messages.len());
+        let messages = Self::read_each(messages, from, |fields| {
+            let is_plain = fields.raw("content").is_some_and(|raw| raw.get().starts_with('"')) && !fields.has("images");
+            texts.push(is_plain.then(|| fields.remove("content")).flatten());
+        })?;
+        let write = |(index, (message, text)): (usize, (&Self, Option<Raw>))| {
+            let mut fields = message.write(index, to)?;
+            if let Some(text) = text {
+                fields.set_raw("content", text);
+            }
+            Ok(to_raw(&fields))
+        };
+        messages.iter().zip(texts).enumerate().map(write).collect()
+    }
+
+    /// `first` gets each message's fields before they are read.
+    fn read_each(messages: &[Raw], wire: Wire, mut first: impl FnMut(&mut Fields)) -> Result<Vec<Self>, FieldError> {
         let read = |(index, raw): (usize, &Raw)| {
             let place = || format!("messages[{index}]");
-            let fields = Fields::of(raw).ok_or_else(|| FieldError::new(place(), "expected an object"))?;
+            let mut fields = Fields::of(raw).ok_or_else(|| FieldError::new(place(), "expected an object"))?;
+            first(&mut fields);
             match wire {
                 Wire::OpenAi => openai::read(fields),
                 Wire::Ollama => ollama::read(fields),
@@ -89,12 +125,11 @@ impl Message {
         Ok(messages)
     }
 
-    pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
-        let write = |(index, message): (usize, &Self)| match wire {
-            Wire::OpenAi => Ok(openai::write(message)),
-            Wire::Ollama => ollama::write(message).map_err(|error| error.within(format!("messages[{index}]"))),
-        };
-        messages.iter().enumerate().map(write).map(|fields| fields.map(|fields| to_raw(&fields))).collect()
+    fn write(&self, index: usize, wire: Wire) -> Result<Fields, FieldError> {
+        match wire {
+            Wire::OpenAi => Ok(openai::write(self)),
+            Wire::Ollama => ollama::write(self).map_err(|error| error.within(format!("messages[{index}]"))),
+        }
     }
 
     /// A message of text alone, which is the same in both wire formats.

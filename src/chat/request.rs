@@ -47,3 +47,13 @@ pub(crate) struct Request {
     pub(crate) thinking: Option<bool>,
     pub(crate) stream: bool,
 }
+
+impl Request {
+    /// About the length of its text.
+    pub(crate) fn size(&self) -> usize {
+        let schemas = self.tools.iter().filter_map(|tool| tool.parameters.as_ref());
+        let raw = self.messages.iter().chain(schemas).chain(self.output.iter().map(|output| &output.schema));
+        let described = |tool: &ToolSpec| tool.description.as_ref().map_or(0, String::len) + tool.extra.size();
+        raw.map(|raw| raw.get().len()).chain(self.tools.iter().map(described)).sum::<usize>() + self.settings.size()
+    }
+}

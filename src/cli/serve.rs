@@ -2,6 +2,7 @@
 
 mod access;
 mod attach;
+pub(super) mod embedded;
 mod limits;
 mod policy;
 mod signals;
@@ -20,9 +21,10 @@ use http::HeaderMap;
 use tokio::net::TcpListener;
 
 use access::AccessFlags;
+pub(super) use access::bearer;
 use attach::AttachFlags;
 use limits::LimitFlags;
-use policy::{OnFailureFlag, ToolModeFlag, repair_mode, retries};
+use policy::{ConstrainFlag, OnFailureFlag, ToolModeFlag, repair_mode, retries};
 use signals::Signals;
 pub(super) use tables::Tables;
 use units::seconds;
@@ -81,6 +83,14 @@ pub(super) struct Args {
     #[arg(long, env = "TOOLJIG_NO_REPAIR")]
     no_repair: bool,
 
+    /// When tooljig's grammar holds the model's calls
+    #[arg(long, env = "TOOLJIG_CONSTRAIN", value_enum, default_value_t)]
+    constrain: ConstrainFlag,
+
+    /// Sample the model again when a call has a value that the conversation does not give
+    #[arg(long, env = "TOOLJIG_CAREFUL")]
+    careful: bool,
+
     /// Who tells the model about its tools
     #[arg(long, env = "TOOLJIG_TOOL_MODE", value_enum, default_value_t)]
     tool_mode: ToolModeFlag,
@@ -92,6 +102,10 @@ pub(super) struct Args {
     /// Leave Ollama's default repetition penalty on in tool turns
     #[arg(long, env = "TOOLJIG_KEEP_REPEAT_PENALTY")]
     keep_repeat_penalty: bool,
+
+    /// Always leave it to Ollama's template to show the model its tools
+    #[arg(long, env = "TOOLJIG_NO_WHOLE_TOOLS")]
+    no_whole_tools: bool,
 
     /// How long a stream may be silent before it gets a keep-alive
     #[arg(long, env = "TOOLJIG_KEEP_ALIVE", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
@@ -127,6 +141,17 @@ enum BackendFlag {
     Openai,
 }
 
+impl BackendFlag {
+    fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Auto => None,
+            Self::LlamaCpp => Some(Kind::LlamaCpp),
+            Self::Ollama => Some(Kind::Ollama),
+            Self::Openai => Some(Kind::Generic),
+        }
+    }
+}
+
 /// A port alone is one on loopback.
 fn listen_address(text: &str) -> Result<String, &'static str> {
     let (host, port) = text.trim().rsplit_once(':').unwrap_or(("", text.trim()));
@@ -143,6 +168,8 @@ impl Args {
         let limits = self.limits.of_replies();
         let policy = Policy {
             limits,
+            constrain: self.constrain.into(),
+            careful: self.careful,
             max_retries: self.max_retries,
             on_failure: self.on_failure.into(),
             repair: repair_mode(self.no_repair),
@@ -150,32 +177,23 @@ impl Args {
             unknown_keys: self.unknown_keys.into(),
             rules: self.tables.rules()?,
         };
-        let tuning = Tuning { max_context: self.max_context, keep_repeat_penalty: self.keep_repeat_penalty, limits };
+        let tuning = Tuning {
+            max_context: self.max_context,
+            keep_repeat_penalty: self.keep_repeat_penalty,
+            whole_tools: !self.no_whole_tools,
+            limits,
+        };
         Ok(Settings { policy, tuning })
     }
 
     fn location(&self, own: SocketAddr) -> Result<Location, Failure> {
-        let mut addresses = match &self.upstream {
-            Some(address) if address.leads_to(own) => {
-                return Err(format!("--upstream {address} is tooljig itself").into());
-            }
-            Some(address) => vec![address.clone()],
-            None if self.candidates.is_empty() => Address::usual(),
-            None => self.candidates.clone(),
-        };
-        addresses.retain(|address| !address.leads_to(own));
-        if let Some(authorization) = self.access.upstream_authorization()? {
-            for address in &mut addresses {
-                address.authorize(authorization.clone());
-            }
+        if let Some(address) = self.upstream.as_ref().filter(|address| address.leads_to(own)) {
+            return Err(format!("--upstream {address} is tooljig itself").into());
         }
-        let kind = match self.backend {
-            BackendFlag::Auto => None,
-            BackendFlag::LlamaCpp => Some(Kind::LlamaCpp),
-            BackendFlag::Ollama => Some(Kind::Ollama),
-            BackendFlag::Openai => Some(Kind::Generic),
-        };
-        Ok(Location { addresses, searched: self.upstream.is_none(), kind })
+        let authorization = self.access.upstream_authorization()?;
+        let mut location = Location::new(self.upstream.as_ref(), &self.candidates, authorization.as_ref());
+        location.addresses.retain(|address| !address.leads_to(own));
+        Ok(Location { kind: self.backend.kind(), ..location })
     }
 }
 

@@ -11,12 +11,22 @@ use crate::schema::{Schema, SchemaError, UnknownKeys};
 
 /// Roughly what a parsed schema and its validator take, for each byte of the schema's text.
 const MEMORY_PER_BYTE: usize = 24;
+const MAX_QUICK_BYTES: usize = 16 << 10;
+/// Parts of the keywords that can make validation take far longer than the sizes of schema and value suggest.
+const SLOW_KEYWORDS: [&str; 5] = ["\"pattern\":\"", "patternProperties", "$ref", "Ref\"", "unevaluated"];
 
 /// What makes a server's decoder follow a schema.
 #[derive(Clone, Debug)]
 pub(crate) enum Constraint {
     Grammar(Grammar),
     Schema(Value),
+}
+
+impl Constraint {
+    /// About the length of its text, if that can be far more than the schema's.
+    pub(crate) fn size(&self) -> usize {
+        if let Self::Grammar(grammar) = self { grammar.size() } else { 0 }
+    }
 }
 
 /// What a schema describes.
@@ -33,6 +43,8 @@ pub(crate) struct Prepared {
     /// The copy that the server may see.
     pub(crate) draft: Raw,
     pub(crate) constraint: Constraint,
+    /// Whether a short value is sure to be checked in a short time.
+    pub(crate) is_quick: bool,
 }
 
 impl Prepared {
@@ -52,7 +64,10 @@ impl Prepared {
             Target::LlamaCpp => Constraint::Grammar(to_gbnf(&schema)?.output),
             target => Constraint::Schema(to_schema(&schema, target)?.output),
         };
-        Ok(Self { draft: to_raw(&draft_schema(&schema, key.target)), schema: Arc::new(schema), constraint })
+        // The text as we write it, so that no escape hides a keyword.
+        let text = schema.document().to_string();
+        let is_quick = text.len() <= MAX_QUICK_BYTES && !SLOW_KEYWORDS.iter().any(|keyword| text.contains(keyword));
+        Ok(Self { is_quick, draft: to_raw(&draft_schema(&schema, key.target)), schema: Arc::new(schema), constraint })
     }
 }
 

@@ -4,6 +4,7 @@
 //! `{"tool_calls": [{"name", "arguments"}]}`. Words are always `{"answer": "..."}`, since Ollama can only constrain JSON.
 
 mod answer;
+mod gbnf;
 mod reader;
 
 use serde_json::{Value, json};
@@ -75,9 +76,22 @@ impl Envelope {
             }
         }
         match self.target {
-            Target::LlamaCpp => Constraint::Grammar(self.grammar(&grammars)),
+            Target::LlamaCpp => Constraint::Grammar(gbnf::reply(self, &grammars)),
             _ => Constraint::Schema(self.schema(&schemas)),
         }
+    }
+
+    /// The constraint for a draft: any words, and from the tag that opens a call, only a call to one of these tools.
+    /// `None` where the server takes no grammar, or we do not know how the model opens a call.
+    pub(crate) fn within_draft(self, tools: &[(&str, &Constraint)]) -> Option<Constraint> {
+        if self.form != Form::Hermes {
+            return None;
+        }
+        let grammars = tools.iter().map(|&(name, constraint)| match constraint {
+            Constraint::Grammar(grammar) => Some((name, grammar)),
+            Constraint::Schema(_) => None,
+        });
+        Some(Constraint::Grammar(gbnf::draft(&grammars.collect::<Option<Vec<_>>>()?)))
     }
 
     /// The constraint for a reply that is one JSON value and nothing else.
@@ -87,39 +101,6 @@ impl Envelope {
         let value = grammar.import(value);
         grammar.set_root(Expr::seq([self.syntax.empty_thought(), value]));
         Constraint::Grammar(grammar)
-    }
-
-    fn grammar(self, tools: &[(&str, &Grammar)]) -> Grammar {
-        let mut grammar = Grammar::new();
-        let key = |key: &str| Expr::seq([Expr::literal(&format!("\"{key}\":")), Expr::space()]);
-        let object =
-            |members: Expr| Expr::seq([Expr::literal("{"), Expr::space(), members, Expr::space(), Expr::literal("}")]);
-        let comma = || Expr::seq([Expr::literal(","), Expr::space()]);
-
-        let mut replies = Vec::new();
-        if !tools.is_empty() {
-            let named = tools.iter().map(|(name, arguments)| {
-                (Value::from(*name).to_string(), Expr::seq([comma(), key("arguments"), grammar.import(arguments)]))
-            });
-            let call = object(Expr::seq([key("name"), Expr::trie(named.collect())]));
-            let call = grammar.rule("call", call);
-            let several = |item: Expr, separator: Expr| {
-                Expr::seq([item.clone(), Expr::seq([separator, item]).repeat(0, Some(self.max_calls - 1))])
-            };
-            if self.form == Form::Hermes {
-                let tagged = Expr::seq([Expr::literal("<tool_call>\n"), call.clone(), Expr::literal("\n</tool_call>")]);
-                replies.push(several(tagged, Expr::literal("\n")));
-            } else {
-                let items = several(call.clone(), comma());
-                let list =
-                    [key("tool_calls"), Expr::literal("["), Expr::space(), items, Expr::space(), Expr::literal("]")];
-                replies.push(object(Expr::seq(list)));
-            }
-            replies.extend((self.form == Form::CallOrList).then_some(call));
-        }
-        replies.extend(self.words.then(|| object(Expr::seq([key("answer"), Expr::string()]))));
-        grammar.set_root(Expr::seq([self.syntax.empty_thought(), Expr::alt(replies)]));
-        grammar
     }
 
     fn schema(self, tools: &[(&str, &Value)]) -> Value {

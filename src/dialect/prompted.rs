@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use crate::chat::{Call, Message, Role};
-use crate::json::{Fields, to_raw};
+use crate::json::{Fields, spaced, to_raw};
 
 const INSTRUCTIONS: &str = r#"You can use tools. Reply with one JSON object, in one of these forms.
 To call a tool: {"name": "<tool>", "arguments": {<arguments>}}
@@ -82,25 +82,6 @@ fn as_plain(message: Message, has_tools: bool) -> Message {
 
 fn write_call(call: &Call) -> String {
     format!("{{\"name\": {}, \"arguments\": {}}}", Value::from(call.name.as_str()), spaced(&call.arguments))
-}
-
-/// JSON on one line with a space after each comma and colon, which is the layout that models saw in training.
-fn spaced(json: &str) -> String {
-    let mut out = String::with_capacity(json.len());
-    let (mut in_string, mut escaped) = (false, false);
-    for character in json.chars() {
-        if in_string || !character.is_whitespace() {
-            out.push(character);
-        }
-        match character {
-            _ if escaped => escaped = false,
-            '\\' => escaped = in_string,
-            '"' => in_string = !in_string,
-            ',' | ':' if !in_string => out.push(' '),
-            _ => {}
-        }
-    }
-    out
 }
 
 #[cfg(test)]

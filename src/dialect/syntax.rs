@@ -11,6 +11,8 @@ enum Thought {
     Channels,
 }
 
+pub(crate) const OPEN_TAG: &str = "<tool_call>";
+pub(crate) const CLOSE_TAG: &str = "</tool_call>";
 const FINAL_CHANNEL: &str = "<|channel|>final<|message|>";
 const BLOCKS: [(&str, &str); 4] = [
     ("<think>", "</think>"),
@@ -32,13 +34,18 @@ impl Syntax {
         let has_xml_arguments = ["<function=", "<arg_key>"].iter().any(|tag| template.contains(tag));
         let block = BLOCKS.into_iter().find(|(open, close)| template.contains(open) && template.contains(close));
         Self {
-            hermes: template.contains("<tool_call>") && template.contains("arguments") && !has_xml_arguments,
+            hermes: template.contains(OPEN_TAG) && template.contains("arguments") && !has_xml_arguments,
             thought: if template.contains("<|channel|>") {
                 Some(Thought::Channels)
             } else {
                 block.map(|(open, close)| Thought::Block(open, close))
             },
         }
+    }
+
+    /// Whether the model writes its calls between [`OPEN_TAG`] and [`CLOSE_TAG`].
+    pub(crate) fn has_call_tags(self) -> bool {
+        self.hermes
     }
 
     pub(crate) fn thinks(self) -> bool {

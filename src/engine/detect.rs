@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use http::{HeaderMap, Response, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -28,6 +28,23 @@ pub(crate) struct Location {
     pub(crate) searched: bool,
     /// What the user says that the server is.
     pub(crate) kind: Option<Kind>,
+}
+
+impl Location {
+    /// The `given` address, or else the `candidates`, or else the usual ports.
+    pub(crate) fn new(given: Option<&Address>, candidates: &[Address], authorization: Option<&HeaderValue>) -> Self {
+        let mut addresses = match given {
+            Some(address) => vec![address.clone()],
+            None if candidates.is_empty() => Address::usual(),
+            None => candidates.to_vec(),
+        };
+        if let Some(authorization) = authorization {
+            for address in &mut addresses {
+                address.authorize(authorization.clone());
+            }
+        }
+        Self { addresses, searched: given.is_none(), kind: None }
+    }
 }
 
 #[derive(Debug)]
@@ -73,7 +90,7 @@ pub(crate) struct Detector {
 }
 
 impl Detector {
-    pub(super) fn new(client: Client, location: Location) -> Self {
+    pub(crate) fn new(client: Client, location: Location) -> Self {
         Self { client, location, known: Mutex::default() }
     }
 
@@ -210,7 +227,8 @@ impl Detector {
         headers: &HeaderMap,
     ) -> Result<Option<Model>, ApiError> {
         let question = json!({"model": name.strip_suffix(":latest").unwrap_or(name)});
-        let (show, running) = tokio::try_join!(
+        let (version, show, running) = tokio::try_join!(
+            self.document(address, "/api/version", headers, None, PROBE_TIMEOUT),
             self.document(address, "/api/show", headers, Some(&question), PROBE_TIMEOUT),
             self.document(address, "/api/ps", headers, None, PROBE_TIMEOUT),
         )?;
@@ -218,7 +236,8 @@ impl Detector {
         let running = running.as_ref().and_then(|running| running["models"].as_array()?.iter().find(is_ours));
         // Only a model that exists gets a window, which bounds their number.
         Ok(show.map(|show| {
-            Model::of_ollama(&show, running, self.known().windows.entry(name.to_owned()).or_default().clone())
+            let window = self.known().windows.entry(name.to_owned()).or_default().clone();
+            Model::of_ollama(&version.unwrap_or_default(), &show, running, window)
         }))
     }
 

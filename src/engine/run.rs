@@ -8,7 +8,7 @@ use http::{Response, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
-use super::{Caller, Engine, Server, aside};
+use super::{Caller, Engine, Server, in_proportion};
 use crate::backend::{self, Failure, Generation, Model, Output, Reader};
 use crate::chat::{ApiError, Event, Summary, Wire};
 use crate::monitor::{Ending, Record};
@@ -127,8 +127,10 @@ impl Run {
     }
 
     fn generation(&mut self) -> Result<Option<Box<dyn Generation>>, ApiError> {
-        aside(|| self.turn.next_job().map(|job| backend::start(&job, &self.model, self.engine.settings.tuning)))
-            .transpose()
+        in_proportion(self.turn.effort(), || {
+            self.turn.next_job().map(|job| backend::start(&job, &self.model, self.engine.settings.tuning))
+        })
+        .transpose()
     }
 
     async fn generate(&mut self) -> Result<State, ApiError> {
@@ -139,7 +141,7 @@ impl Run {
                 let reader = generation.reader(content_type.unwrap_or_default());
                 Ok(State::Reading(response.into_body(), reader))
             }
-            Err(failure) => self.turn.conclude(Err(failure)).map(|()| State::Idle),
+            Err(failure) => self.conclude(Err(failure)),
         }
     }
 
@@ -153,6 +155,12 @@ impl Run {
             let sent = self.engine.client.ask(address, post.path, &self.caller.headers, Some(post.body)).await;
             self.note_wait(asked);
             let status = sent.as_ref().map(Response::status).ok();
+            if generation.is_preparing() && status.is_some() {
+                let body = sent.map_err(Failure::Other)?.into_body();
+                let body = upstream::read_document(address, body).await.map_err(Failure::Other)?;
+                in_proportion(Some(body.len()), || generation.prepare(&body));
+                continue;
+            }
             if status.is_some_and(|status| status.is_success()) {
                 return sent.map_err(Failure::Other);
             }
@@ -180,13 +188,17 @@ impl Run {
         };
         for output in outputs {
             if self.turn.hear(output)?.is_break() {
-                return aside(|| self.turn.conclude(Ok(()))).map(|()| State::Idle);
+                return self.conclude(Ok(()));
             }
         }
         match flow {
             ControlFlow::Continue(()) => Ok(State::Reading(body, reader)),
-            ControlFlow::Break(result) => aside(|| self.turn.conclude(result)).map(|()| State::Idle),
+            ControlFlow::Break(result) => self.conclude(result),
         }
+    }
+
+    fn conclude(&mut self, result: Result<(), Failure>) -> Result<State, ApiError> {
+        in_proportion(self.turn.effort(), || self.turn.conclude(result)).map(|()| State::Idle)
     }
 }
 

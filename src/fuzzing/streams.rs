@@ -2,9 +2,11 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use crate::backend::{self, Job, Kind, Model, Output, Part, Tuning};
+use crate::backend::{self, Job, Kind, Model, Output, Part, Sampling, Tuning};
 use crate::chat::ReplyLimits;
+use crate::compile::Constraint;
 use crate::framing::{self, Events, Lines};
+use crate::grammar::Grammar;
 
 /// The SSE and NDJSON codecs, and each backend's reader. The input is the body of a response.
 pub fn streams(input: &[u8]) {
@@ -18,7 +20,8 @@ pub fn streams(input: &[u8]) {
         (Kind::Ollama, "application/x-ndjson"),
         (Kind::Ollama, "application/json"),
     ] {
-        assert_eq!(reply(kind, content_type, &split), reply(kind, content_type, &[input]));
+        let is_draft = rng.bool();
+        assert_eq!(reply(kind, content_type, is_draft, &split), reply(kind, content_type, is_draft, &[input]));
     }
     backend::Failure::read(Some(http::StatusCode::INTERNAL_SERVER_ERROR), input);
 
@@ -38,18 +41,22 @@ fn frames(pieces: &[&[u8]], limit: usize) -> [Option<Vec<Vec<u8>>>; 2] {
     [lines, events].map(|frames| frames.map(|frames| frames.concat()))
 }
 
-fn reply(kind: Kind, content_type: &str, pieces: &[&[u8]]) -> String {
+fn reply(kind: Kind, content_type: &str, is_draft: bool, pieces: &[&[u8]]) -> String {
     let job = Job {
         request: Arc::new(crate::chat::Request { model: "m".to_owned(), ..Default::default() }),
         tools: Arc::default(),
+        whole_tools: Arc::default(),
         appended: Vec::new(),
-        constraint: None,
+        // With it, llama.cpp's reader also takes tagged calls out of the text.
+        constraint: is_draft.then(|| Constraint::Grammar(Grammar::new())),
+        is_draft,
         about_tools: true,
         single_choice: false,
-        min_temperature: None,
+        sampling: Sampling::Given,
         stream: false,
     };
-    let tuning = Tuning { max_context: 4096, keep_repeat_penalty: false, limits: ReplyLimits::default() };
+    let tuning =
+        Tuning { max_context: 4096, keep_repeat_penalty: false, whole_tools: true, limits: ReplyLimits::default() };
     let mut reader = backend::start(&job, &Model::unknown(kind), tuning).unwrap().reader(content_type);
     let mut out = Vec::new();
     let result = pieces.iter().try_for_each(|piece| reader.push(piece, &mut out)).and_then(|()| reader.end(&mut out));

@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use serde_json::{Number, Value};
 
+use super::Pointer;
 use super::reader::{Reader, Syntax, SyntaxError};
 
 /// One JSON value.
@@ -28,6 +29,14 @@ impl Node {
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         let Self::Object(members) = self else { return None };
         members.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    pub(crate) fn at_mut(&mut self, pointer: &Pointer) -> Option<&mut Self> {
+        pointer.segments().try_fold(self, |node, segment| match node {
+            Self::Object(members) => members.iter_mut().find(|(key, _)| *key == segment).map(|(_, value)| value),
+            Self::Array(items) => items.get_mut(segment.parse::<usize>().ok()?),
+            _ => None,
+        })
     }
 
     pub(crate) fn as_str(&self) -> Option<&str> {

@@ -1,5 +1,6 @@
 //! Objects whose values stay unparsed text until somebody asks for them.
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -43,7 +44,7 @@ fn read<'a, T: Deserialize<'a>>(key: &str, raw: &'a RawValue) -> Result<Option<T
 /// The fields of one object, in their order. A `null` reads as absent, as every chat API has it.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(transparent)]
-pub(crate) struct Fields(IndexMap<String, Raw>);
+pub(crate) struct Fields(IndexMap<String, Raw, RandomState>);
 
 impl Fields {
     pub(crate) fn parse(json: &[u8]) -> serde_json::Result<Self> {
@@ -127,7 +128,15 @@ impl Fields {
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(self).unwrap_or_default()
+        let mut bytes = Vec::with_capacity(self.size());
+        // Keys are strings, and a `Vec` takes every write.
+        let _ = serde_json::to_writer(&mut bytes, self);
+        bytes
+    }
+
+    /// About the length of its text.
+    pub(crate) fn size(&self) -> usize {
+        self.iter().map(|(key, value)| key.len() + value.get().len() + r#""":,"#.len()).sum::<usize>() + "{}".len()
     }
 }
 

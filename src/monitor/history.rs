@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Record, milliseconds};
 use crate::json::{Fields, Raw, to_raw};
-use crate::turn::excerpt;
+use crate::turn::{Change, Excerpt, excerpt};
 
 const MAX_TURNS: usize = 200;
 const MAX_BYTES: usize = 8 << 20;
@@ -16,6 +16,23 @@ const MAX_TOOLS: usize = 512;
 const MAX_NAME_CHARS: usize = 128;
 const MAX_MESSAGE_CHARS: usize = 2000;
 const SHOWN_TOOLS: usize = 10;
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    number: u64,
+    id: &'a str,
+    time: String,
+    protocol: &'a str,
+    model: String,
+    outcome: &'a str,
+    error: Option<String>,
+    generations: u32,
+    tokens: u64,
+    ms: u64,
+    edits: &'a [Change],
+    drafted: &'a [Excerpt],
+    delivered: &'a [Excerpt],
+}
 
 #[derive(Default)]
 pub(super) struct History {
@@ -37,21 +54,21 @@ impl History {
             self.count_fault(excerpt(tool, MAX_NAME_CHARS));
         }
 
-        let turn = to_raw(&json!({
-            "number": self.total,
-            "id": record.id,
-            "time": time.to_string(),
-            "protocol": record.protocol,
-            "model": excerpt(record.model, MAX_NAME_CHARS),
-            "outcome": record.outcome(),
-            "error": record.error().map(|error| excerpt(&error.message, MAX_MESSAGE_CHARS)),
-            "generations": record.report.attempts,
-            "tokens": record.tokens,
-            "ms": milliseconds(record.elapsed),
-            "edits": record.report.edits,
-            "drafted": record.report.drafted.first,
-            "delivered": record.report.delivered.first,
-        }));
+        let turn = to_raw(&Entry {
+            number: self.total,
+            id: record.id,
+            time: time.to_string(),
+            protocol: record.protocol,
+            model: excerpt(record.model, MAX_NAME_CHARS),
+            outcome: record.outcome(),
+            error: record.error().map(|error| excerpt(&error.message, MAX_MESSAGE_CHARS)),
+            generations: record.report.attempts,
+            tokens: record.tokens,
+            ms: milliseconds(record.elapsed),
+            edits: &record.report.edits,
+            drafted: &record.report.drafted.first,
+            delivered: &record.report.delivered.first,
+        });
         self.bytes += turn.get().len();
         self.turns.push_back(turn);
         while self.turns.len() > MAX_TURNS || self.bytes > MAX_BYTES {
@@ -82,7 +99,7 @@ impl History {
 mod tests {
     use std::time::Duration;
 
-    use serde_json::Value;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::monitor::Ending;

@@ -28,9 +28,7 @@ pub(super) async fn read_body(app: &App, body: Incoming) -> Result<Bytes, ApiErr
 
 /// Runs `work`, which takes time in proportion to `body`, without holding other clients up.
 pub(super) fn in_proportion<T>(body: &[u8], work: impl FnOnce(&[u8]) -> T) -> T {
-    /// Less takes no longer to read than a change of threads.
-    const SHORT: usize = 64 << 10;
-    if body.len() < SHORT { work(body) } else { crate::engine::aside(|| work(body)) }
+    crate::engine::in_proportion(Some(body.len()), || work(body))
 }
 
 pub(super) fn has_type<B>(response: &Response<B>, content_type: &str) -> bool {

@@ -3,10 +3,11 @@
 use http::StatusCode;
 
 use super::listener::{Heard, Listener, Manner, Reading, Transcript, Words};
+use super::poll::{Poll, Verdict};
 use super::report::{Action, Change};
 use super::slots::{Redo, Slots, same_call};
 use super::{Context, OnFailure, delivery, note};
-use crate::backend::{DraftCall, Job};
+use crate::backend::{DraftCall, Job, Sampling};
 use crate::chat::{ApiError, Call, ErrorKind, Event, Finish, ToolChoice};
 use crate::dialect::after_empty_thought;
 use crate::repair;
@@ -51,11 +52,18 @@ pub(super) struct Choice {
     slots: Slots,
     /// `None` during the draft, and once the choice is finished.
     ask: Option<Ask>,
+    /// Holds the valid calls while other samples are heard.
+    poll: Option<Poll>,
 }
 
 impl Choice {
     pub(super) fn new(index: usize, context: &Context) -> Self {
-        Self { transcript: Transcript::new(index, context.policy.limits), slots: Slots::default(), ask: None }
+        Self {
+            transcript: Transcript::new(index, context.policy.limits),
+            slots: Slots::default(),
+            ask: None,
+            poll: None,
+        }
     }
 
     pub(super) fn listener(&self, manner: Manner, context: &Context) -> Listener {
@@ -64,6 +72,11 @@ impl Choice {
 
     /// The generation that this choice waits for, if any.
     pub(super) fn next_job(&self, context: &mut Context) -> Option<(Job, Manner)> {
+        if let Some(poll) = &self.poll {
+            let (job, manner) = context.first();
+            let job = Job { sampling: poll.sampling(), single_choice: true, ..job };
+            return Some((job, Manner { words: Words::Held, ..manner }));
+        }
         let &Ask { ref need, retry } = self.ask.as_ref()?;
         if retry > 0 {
             context.report.add(note::changes(need, Action::Regenerated));
@@ -87,10 +100,13 @@ impl Choice {
 
         let note = note::write(need, &self.slots, offer, envelope, retry);
         let job = Job {
-            appended: note::messages(&context.request, &self.transcript, &note),
+            appended: note::messages(context, &self.transcript, &note),
             constraint: Some(constraint),
             single_choice: true,
-            min_temperature: (retry > 1).then(|| (TEMPERATURE_STEP * f64::from(retry - 1)).min(1.0)),
+            sampling: match retry {
+                0 | 1 => Sampling::Given,
+                _ => Sampling::Freer((TEMPERATURE_STEP * f64::from(retry - 1)).min(1.0)),
+            },
             ..context.draft()
         };
         let may_stream = self.transcript.text.trim().is_empty() && !offer.is_forced() && offer.output.is_none();
@@ -105,6 +121,10 @@ impl Choice {
         manner: Manner,
         context: &mut Context,
     ) -> Result<(), ApiError> {
+        if let Some(poll) = &mut self.poll {
+            poll.count(heard, loss.is_some());
+            return if poll.is_over() { self.close_poll(context) } else { Ok(()) };
+        }
         let asked = self.ask.take();
         let mut calls = std::mem::take(&mut heard.calls);
         if asked.is_none() {
@@ -178,7 +198,11 @@ impl Choice {
         }
         if !self.slots.is_empty() {
             let calls = self.slots.take_all().collect();
-            self.deliver(&heard.held_words, calls, context)?;
+            let has_spoken = !self.transcript.text.trim().is_empty();
+            match Poll::open(calls, &heard.held_words, has_spoken, context) {
+                Ok(poll) => (self.poll, context.report.polled) = (Some(poll), true),
+                Err(calls) => self.deliver(&heard.held_words, calls, context)?,
+            }
         } else if context.offer.is_forced() {
             return Ok(Some(Need::AnyCall));
         } else if let Some(loss) = loss {
@@ -196,6 +220,23 @@ impl Choice {
             self.finish(&heard.held_words, heard.finish, context)?;
         }
         Ok(None)
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        self.ask.is_some() || self.is_polling()
+    }
+
+    pub(super) fn is_polling(&self) -> bool {
+        self.poll.is_some()
+    }
+
+    /// Ends the choice by the samples so far.
+    pub(super) fn close_poll(&mut self, context: &mut Context) -> Result<(), ApiError> {
+        match self.poll.take().map(|poll| poll.close(context)) {
+            Some(Verdict::Call(words, calls)) => self.deliver(&words, calls, context),
+            Some(Verdict::Answer(words, finish)) => self.finish(&words, finish, context),
+            None => Ok(()),
+        }
     }
 
     fn fail(&mut self, need: Need, retries: u32, context: &mut Context) -> Result<(), ApiError> {

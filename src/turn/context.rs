@@ -5,17 +5,19 @@ use std::sync::Arc;
 use super::delivery::Ids;
 use super::listener::{Manner, Reading, Words};
 use super::offer::Offer;
-use super::{Policy, Report};
-use crate::backend::{Job, Kind, Model};
-use crate::chat::{ApiError, Event, Message, Request, Wire};
+use super::{Constrain, Policy, Report};
+use crate::backend::{Job, Kind, Model, Sampling};
+use crate::chat::{ApiError, Event, Message, Request, Role, Wire};
 use crate::dialect::{Envelope, prompted};
-use crate::json::Raw;
+use crate::json::{Fields, Raw};
 
 pub(super) struct Context {
     pub(super) request: Arc<Request>,
     pub(super) offer: Offer,
     /// The request's `tools`. Empty when they are described in the prompt.
     pub(super) definitions: Arc<[Raw]>,
+    /// See [`Job::whole_tools`].
+    pub(super) whole_tools: Arc<[Fields]>,
     /// Whether we describe the tools, since the server does not.
     pub(super) prompted: bool,
     pub(super) model: Arc<Model>,
@@ -37,16 +39,18 @@ impl Context {
         Job {
             request: self.request.clone(),
             tools: self.definitions.clone(),
+            whole_tools: self.whole_tools.clone(),
             appended: Vec::new(),
             constraint: None,
+            is_draft: false,
             about_tools: !self.offer.tools.is_empty(),
             single_choice: false,
-            min_temperature: None,
+            sampling: Sampling::Given,
             stream: self.request.stream,
         }
     }
 
-    /// The first generation. It is constrained only where a free draft would be of no use.
+    /// The first generation. Its words are constrained only where a free draft would be of no use.
     pub(super) fn first(&self) -> (Job, Manner) {
         let Offer { tools, output, .. } = &self.offer;
         let (forced, only_output) = (self.offer.is_forced(), output.as_ref().filter(|_| tools.is_empty()));
@@ -71,8 +75,25 @@ impl Context {
             let constraint = self.envelope().or_words(!forced).around(&self.offer.callable());
             (Job { constraint: Some(constraint), ..draft }, Manner { reading: Reading::Envelope, words })
         } else {
-            (draft, Manner { reading, words })
+            let constraint =
+                self.holds_drafts().then(|| self.envelope().within_draft(&self.offer.callable())).flatten();
+            (Job { is_draft: constraint.is_some(), constraint, ..draft }, Manner { reading, words })
         }
+    }
+
+    fn holds_drafts(&self) -> bool {
+        let has_own_constraint = ["grammar", "json_schema"].iter().any(|key| self.request.settings.has(key));
+        // The grammar starts at the first token, which after a prefill may be in the middle of a call.
+        self.policy.constrain == Constrain::Always
+            && self.model.syntax.has_call_tags()
+            && !self.offer.tools.is_empty()
+            && !has_own_constraint
+            && !self.ends_with(&Role::Assistant)
+    }
+
+    /// Whether the last message of the history is by `role`.
+    pub(super) fn ends_with(&self, role: &Role) -> bool {
+        self.request.messages.last().and_then(Role::of).is_some_and(|last| last == *role)
     }
 
     /// Ollama's clients load and unload a model with a chat of no messages. Other servers would refuse that.
@@ -91,7 +112,7 @@ impl Context {
             let messages = prompted::rewrite(Message::read_all(&request.messages, request.wire)?, &functions);
             request.messages = Message::write_all(&messages, request.wire)?;
         }
-        (self.prompted, self.definitions) = (true, Arc::default());
+        (self.prompted, self.definitions, self.whole_tools) = (true, Arc::default(), Arc::default());
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::offer::Offer;
 use crate::backend::{DraftCall, Part};
 use crate::chat::{ApiError, Event, Finish, Limit, ReplyLimits, Toolset};
 use crate::dialect::{EnvelopeReader, Piece, Scanner, calls_ending_reasoning};
@@ -100,6 +101,8 @@ pub(super) struct Heard {
     /// Whether the calls were found in the text or the reasoning of a free draft.
     pub(super) recovered: bool,
     pub(super) held_words: String,
+    /// Whether the token limit cut a call off in the text.
+    pub(super) has_cut_call: bool,
     /// Whether there were any words, live or held.
     pub(super) spoke: bool,
     /// Whether the server handed over anything at all but reasoning, if only an envelope with an empty answer.
@@ -187,6 +190,17 @@ impl Listener {
         Ok(if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
+    /// Whether all that it has heard is sure to be checked in a short time.
+    pub(super) fn is_quick(&self, offer: &Offer) -> bool {
+        const SHORT: usize = 4 << 10;
+        let names_quick_tool =
+            |draft: &DraftCall| offer.tools.get(&draft.call.name).is_some_and(|it| it.prepared.is_quick);
+        // Text may hold a call to any tool.
+        self.heard.bytes + self.call_bytes <= SHORT
+            && self.heard.calls.iter().all(names_quick_tool)
+            && (self.heard.bytes == 0 || offer.tools.values().all(|tool| tool.prepared.is_quick))
+    }
+
     pub(super) fn finish(
         mut self,
         transcript: &mut Transcript,
@@ -239,7 +253,7 @@ impl Listener {
                     self.count(&draft, transcript.limits.calls)?;
                     self.leaked.push(draft);
                 }
-                Piece::Cut => {}
+                Piece::Cut => self.heard.has_cut_call = true,
             }
         }
         Ok(())

@@ -2,14 +2,15 @@
 //!
 //! The broken call itself is never shown to the model, which would copy it.
 
+use super::Context;
 use super::choice::{Loss, Need};
 use super::listener::Transcript;
 use super::offer::Offer;
 use super::report::{Action, Change, excerpt};
 use super::slots::{Faulty, Slots};
-use crate::chat::{Message, Request, Role};
+use crate::chat::{Message, Role};
 use crate::dialect::Envelope;
-use crate::json::{Fields, Raw};
+use crate::json::Raw;
 use crate::repair::Mode;
 use crate::schema::Violation;
 
@@ -21,12 +22,11 @@ const MAX_RULE_CHARS: usize = 1000;
 const SILENT_TURN: &str = "One moment.";
 
 /// What follows the history: the model's turn so far, reasoning included so that it need not think again, and `note`.
-pub(super) fn messages(request: &Request, transcript: &Transcript, note: &str) -> Vec<Raw> {
+pub(super) fn messages(context: &Context, transcript: &Transcript, note: &str) -> Vec<Raw> {
     let said = format!("{}\n\n{}", transcript.reasoning.trim(), transcript.text.trim());
     let own_turn =
         Message::plain(&Role::Assistant, Some(said.trim()).filter(|said| !said.is_empty()).unwrap_or(SILENT_TURN));
-    let last_role = request.messages.last().and_then(|message| Fields::of(message)?.peek::<String>("role"));
-    let ends_in_prefill = last_role.is_some_and(|role| role == "assistant");
+    let ends_in_prefill = context.ends_with(&Role::Assistant);
     (!ends_in_prefill).then_some(own_turn).into_iter().chain([Message::plain(&Role::User, note)]).collect()
 }
 

@@ -130,9 +130,24 @@ impl Offer {
         })
     }
 
+    /// Each tool's `function` object, with the client's own schema and only the fields that templates show.
+    pub(super) fn whole_functions(&self) -> Arc<[Fields]> {
+        let whole = |(name, Offered { spec, prepared }): (&String, &Offered)| {
+            let mut function = Fields::default().with("name", name);
+            function.set_some("description", spec.description.as_ref());
+            function.with("parameters", prepared.schema.document())
+        };
+        self.tools.iter().map(whole).collect()
+    }
+
     /// The request's `tools`, which are the same in both wire formats.
     pub(super) fn definitions(&self) -> Arc<[Raw]> {
-        let define = |function| to_raw(&Fields::default().with("type", "function").with("function", &function));
+        #[derive(serde::Serialize)]
+        struct Definition {
+            r#type: &'static str,
+            function: Fields,
+        }
+        let define = |function| to_raw(&Definition { r#type: "function", function });
         self.functions().map(define).collect()
     }
 }

@@ -27,8 +27,19 @@ pub(crate) enum ToolMode {
     Prompt,
 }
 
+/// When our grammar holds a model's calls, where it can do so without holding its words.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Constrain {
+    /// After a faulty draft.
+    Retry,
+    Always,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Policy {
+    pub(crate) constrain: Constrain,
+    /// Whether a valid call with a value that the conversation does not give is put to a poll.
+    pub(crate) careful: bool,
     pub(crate) max_retries: u32,
     pub(crate) on_failure: OnFailure,
     pub(crate) repair: repair::Mode,

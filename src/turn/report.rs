@@ -25,6 +25,8 @@ pub(super) enum Action {
     Regenerated,
     /// A long argument of a faulty call was carried over and not generated again.
     ArgumentKept,
+    /// A value that the conversation does not give was replaced by one that it does, from another sample.
+    ValueReconsidered,
     /// A fault outlasted every attempt.
     Failed,
 }
@@ -38,6 +40,7 @@ impl Action {
             Self::CallDropped => "call_dropped",
             Self::Regenerated => "regenerated",
             Self::ArgumentKept => "argument_kept",
+            Self::ValueReconsidered => "value_reconsidered",
             Self::Failed => "failed",
         }
     }
@@ -113,6 +116,9 @@ pub(crate) struct Report {
     /// The generations that were started.
     pub(crate) attempts: u32,
     pub(crate) edits: Vec<Change>,
+    /// Whether some of the generations were samples, which may have changed nothing.
+    #[serde(skip)]
+    pub(super) polled: bool,
     /// The calls of the first generation, as the model wrote them.
     #[serde(skip)]
     pub(crate) drafted: Calls,
@@ -124,6 +130,11 @@ impl Report {
     pub(super) fn add(&mut self, changes: impl IntoIterator<Item = Change>) {
         let room = MAX_CHANGES.saturating_sub(self.edits.len());
         self.edits.extend(changes.into_iter().take(room));
+    }
+
+    /// Whether the client should be told of it.
+    pub(crate) fn is_eventful(&self) -> bool {
+        !self.edits.is_empty() || self.polled
     }
 
     pub(crate) fn outcome(&self) -> Outcome {

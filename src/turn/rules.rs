@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use globset::GlobSet;
 
-use super::{OnFailure, Policy, ToolMode};
+use super::{Constrain, OnFailure, Policy, ToolMode};
 use crate::repair;
 use crate::schema::UnknownKeys;
 
@@ -16,6 +16,8 @@ pub(crate) struct ModelRule {
     pub(crate) tool_mode: Option<ToolMode>,
     pub(crate) max_retries: Option<u32>,
     pub(crate) repair: Option<repair::Mode>,
+    pub(crate) constrain: Option<Constrain>,
+    pub(crate) careful: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -41,6 +43,8 @@ impl Policy {
             tool_mode: rule.tool_mode.unwrap_or(policy.tool_mode),
             max_retries: rule.max_retries.unwrap_or(policy.max_retries),
             repair: rule.repair.unwrap_or(policy.repair),
+            constrain: rule.constrain.unwrap_or(policy.constrain),
+            careful: rule.careful.unwrap_or(policy.careful),
             ..policy
         })
     }

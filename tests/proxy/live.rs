@@ -4,6 +4,7 @@ mod slow;
 
 use serde_json::{Value, json};
 
+use crate::bench::Bench;
 use crate::rig::{Api, Ask, Proxy, Upstream, ask_add, http, tool};
 
 fn server(variable: &str) -> String {
@@ -80,7 +81,7 @@ fn assert_regenerated(answer: &crate::rig::Answer) {
 fn llama_cpp_regenerates_a_bad_draft_from_its_cache() {
     let url = server("TOOLJIG_LIVE_LLAMA");
     let tap = Upstream::tap(&url);
-    let answer = ask_beyond_the_bound().send(&Proxy::start(&tap.url(), &[]));
+    let answer = ask_beyond_the_bound().send(&Proxy::start(&tap.url(), &["--constrain", "retry"]));
     assert_regenerated(&answer);
 
     let post = |path: &str, body: &Value| -> Value {
@@ -101,15 +102,39 @@ fn ollama_regenerates_a_bad_draft_with_the_same_prefix() {
     let tap = Upstream::tap(&url);
     assert_regenerated(&ask_beyond_the_bound().send(&Proxy::start(&tap.url(), &[])));
 
-    let render = |mut request: Value| {
-        request["_debug_render_only"] = true.into();
-        let reply: Value =
-            serde_json::from_reader(http(&format!("{url}/api/chat"), &[], Some(&request)).body_mut().as_reader())
-                .unwrap();
-        reply["_debug_info"]["rendered_template"].as_str().unwrap().to_owned()
-    };
-    let prompts: Vec<String> = tap.generations().into_iter().map(render).collect();
-    assert!(prompts[0].contains("set_volume") && prompts[1].starts_with(&prompts[0]), "{prompts:?}");
+    let requests = tap.generations();
+    let prompts: Vec<&str> = requests.iter().filter_map(|request| request["prompt"].as_str()).collect();
+    let whole = r#"{"level": {"type": "number", "minimum": 0, "maximum": 10}}"#;
+    assert!(prompts[0].contains(whole) && prompts[1].starts_with(prompts[0]), "{prompts:?}");
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn ollama_regenerates_on_its_chat_route_too() {
+    let proxy = Proxy::start(&server("TOOLJIG_LIVE_OLLAMA"), &["--no-whole-tools"]);
+    assert_regenerated(&ask_beyond_the_bound().send(&proxy));
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn a_constrained_draft_is_valid_at_once_and_may_still_be_words() {
+    let proxy = Proxy::start(&server("TOOLJIG_LIVE_LLAMA"), &["--constrain", "always"]);
+    let answer = ask_beyond_the_bound().streamed(true).send(&proxy);
+    let level = answer.called()[0][1]["level"].as_f64();
+    assert!(level.is_some_and(|level| level <= 10.0) && answer.edits().is_empty(), "{answer:?}");
+    let answer = greedy(ask_add(), "granite").after("add", json!({"a": 31, "b": 11}), "42").send(&proxy);
+    assert!(answer.text.contains("42"), "{answer:?}");
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn bench_measures_a_real_model() {
+    for url in granite() {
+        let bench = Bench::new();
+        let flags = ["--model", "granite", "--category", "parallel", "--limit", "2", "--min-right", "50"];
+        let (status, printed) = bench.run(&url, &flags);
+        assert_eq!((status, &bench.results()["summary"]["cases"]), (0, &json!(2)), "{printed}");
+    }
 }
 
 #[test]

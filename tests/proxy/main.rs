@@ -2,8 +2,10 @@
 
 #![cfg(test)]
 
+mod accuracy;
 mod attached;
 mod backends;
+mod bench;
 mod configuration;
 mod conformance;
 mod discovery;

@@ -10,7 +10,7 @@ use crate::chat::{ApiError, Limit, Request};
 use crate::framing::{Lines, write_event, write_line};
 use crate::json::{Fields, Raw};
 
-const PATH: &str = "/api/generate";
+pub(super) const PATH: &str = "/api/generate";
 
 /// The `num_ctx` for this request, unless it can go to the server as it is.
 fn size(body: &Fields, model: &Model, tuning: Tuning) -> Option<u64> {

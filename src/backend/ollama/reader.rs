@@ -1,4 +1,4 @@
-//! Reads the lines of an `/api/chat` reply. A reply that is not streamed is one such line.
+//! Reads the lines of an `/api/chat` or `/api/generate` reply. A reply that is not streamed is one such line.
 
 use serde_json::{Map, Value};
 
@@ -39,7 +39,7 @@ impl LineReader {
     fn line(&mut self, mut line: Fields, out: &mut Vec<Output>) -> Result<(), FieldError> {
         let mut message: Fields = line.take("message")?.unwrap_or_default();
         let reasoning = message.take::<String>("thinking")?.filter(|text| !text.is_empty());
-        let text = message.take::<String>("content")?.filter(|text| !text.is_empty());
+        let text = message.take::<String>("content")?.or(line.take("response")?).filter(|text| !text.is_empty());
         let calls: Vec<Fields> = message.take("tool_calls")?.unwrap_or_default();
         message.remove("role");
 

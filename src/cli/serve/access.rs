@@ -49,9 +49,13 @@ impl AccessFlags {
     }
 
     pub(super) fn upstream_authorization(&self) -> Result<Option<HeaderValue>, Failure> {
-        let key = secret(self.upstream_api_key.as_deref(), "--upstream-api-key")?;
-        Ok(key.map(|key| HeaderValue::try_from(format!("Bearer {key}"))).transpose()?)
+        bearer(self.upstream_api_key.as_deref(), "--upstream-api-key")
     }
+}
+
+/// The `Authorization` header for the key that `flag` gave.
+pub(in crate::cli) fn bearer(key: Option<&str>, flag: &str) -> Result<Option<HeaderValue>, Failure> {
+    Ok(secret(key, flag)?.map(|key| HeaderValue::try_from(format!("Bearer {key}"))).transpose()?)
 }
 
 /// Checked here, since clap would print a value that it refuses.

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use clap::builder::RangedI64ValueParser;
 
 use crate::repair;
-use crate::turn::{OnFailure, ToolMode};
+use crate::turn::{Constrain, OnFailure, ToolMode};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum OnFailureFlag {
@@ -47,6 +47,24 @@ impl From<ToolModeFlag> for ToolMode {
             ToolModeFlag::Auto => Self::Auto,
             ToolModeFlag::Native => Self::Native,
             ToolModeFlag::Prompt => Self::Prompt,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum ConstrainFlag {
+    /// Only when the model is asked again
+    Retry,
+    /// In the draft too, from the moment that the model opens a call, where the server and the model allow it
+    #[default]
+    Always,
+}
+
+impl From<ConstrainFlag> for Constrain {
+    fn from(flag: ConstrainFlag) -> Self {
+        match flag {
+            ConstrainFlag::Retry => Self::Retry,
+            ConstrainFlag::Always => Self::Always,
         }
     }
 }

@@ -4,7 +4,7 @@ use clap::Parser;
 use clap::builder::BoolishValueParser;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
-use super::policy::{OnFailureFlag, ToolModeFlag, repair_mode, retries};
+use super::policy::{ConstrainFlag, OnFailureFlag, ToolModeFlag, repair_mode, retries};
 use crate::cli::config::{File, Table};
 use crate::cli::{Failure, UnknownKeysFlag};
 use crate::registry::{self, Globs, Grants, ResultCap};
@@ -22,6 +22,10 @@ struct ForModel {
     max_retries: Option<u32>,
     #[arg(long, value_parser = BoolishValueParser::new())]
     no_repair: Option<bool>,
+    #[arg(long)]
+    constrain: Option<ConstrainFlag>,
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    careful: Option<bool>,
     #[arg(long, value_delimiter = ',', value_parser = glob)]
     allow_tool: Option<Vec<String>>,
     #[arg(long, value_delimiter = ',', value_parser = glob)]
@@ -65,6 +69,8 @@ impl Tables {
                 tool_mode: settings.tool_mode.map(Into::into),
                 max_retries: settings.max_retries,
                 repair: settings.no_repair.map(repair_mode),
+                constrain: settings.constrain.map(Into::into),
+                careful: settings.careful,
             });
         }
         for Table { pattern, settings } in &self.tools {

@@ -136,3 +136,21 @@ fn an_envelope_that_no_constraint_shaped_loses_nothing() {
         assert_eq!(read(reply, false), (words.to_owned(), vec![]), "{reply}");
     }
 }
+
+#[test]
+fn a_drafts_grammar_leaves_words_free_and_holds_every_tagged_call() {
+    let hermes = Syntax::of_template("<tool_call> arguments");
+    let within =
+        |target, syntax| Envelope::new(target, syntax, false).within_draft(&[("add", &add(target).constraint)]);
+    assert!(within(Target::LlamaCpp, Syntax::default()).is_none() && within(Target::Ollama, hermes).is_none());
+
+    let Some(Constraint::Grammar(grammar)) = within(Target::LlamaCpp, hermes) else { panic!("no grammar") };
+    for words in ["", "1 < 2 <<b> é 字\n", "<tool", "<tool_call> is a tag", "<tool_calls>\n", "<tool_<"] {
+        let with_calls =
+            |call: &str| format!("{words}<tool_call>\n{call}\n</tool_call>\n<tool_call>{CALL}</tool_call>{words}");
+        assert!(grammar.accepts(words) && grammar.accepts(&with_calls(CALL)), "{words}");
+        for bad in [CALL.replace("\"a\"", "\"value1\""), CALL.replace("add", "sum"), "Sorry.".to_owned()] {
+            assert!(!grammar.accepts(&with_calls(&bad)), "{words} {bad}");
+        }
+    }
+}

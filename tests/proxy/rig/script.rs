@@ -91,13 +91,18 @@ impl Backend {
         }
     }
 
-    /// The answer to a route that generates nothing. Models lack tools if they are called `plain`, and think if
-    /// they are called `thinker`.
+    /// The answer to a route that generates nothing. Models lack tools if they are called `plain`, think if they
+    /// are called `thinker`, and are of a family that writes `<tool_call>` tags if they are called `granite`.
     pub(super) fn describe(self, path: &str, model: &str) -> Option<Value> {
         let capabilities = match model {
             "plain" => json!(["completion"]),
             "thinker" => json!(["completion", "tools", "thinking"]),
             _ => json!(["completion", "tools"]),
+        };
+        let (architecture, template) = match model {
+            "granite" => ("granite", "<tool_call> arguments"),
+            "thinker" => ("llama", "<think></think>"),
+            _ => ("llama", ""),
         };
         let owner = if self == Self::LlamaCpp { "llamacpp" } else { "library" };
         Some(match (self, path) {
@@ -105,7 +110,7 @@ impl Backend {
                 json!({"object": "list", "data": [{"id": model, "object": "model", "owned_by": owner}]})
             }
             (Self::LlamaCpp, "/props") => json!({
-                "chat_template": if model == "thinker" { "<think></think>" } else { "" },
+                "chat_template": template,
                 "chat_template_caps": {"supports_tools": model != "plain", "supports_tool_calls": model != "plain"},
                 "default_generation_settings": {"n_ctx": 8192},
             }),
@@ -113,7 +118,8 @@ impl Backend {
             (Self::Ollama, "/api/ps") => json!({"models": []}),
             (Self::Ollama, "/api/show") => json!({
                 "capabilities": capabilities,
-                "model_info": {"general.architecture": "llama", "llama.context_length": 32_768},
+                "template": template,
+                "model_info": {"general.architecture": architecture, "llama.context_length": 32_768},
             }),
             _ => return None,
         })

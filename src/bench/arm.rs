@@ -1,0 +1,120 @@
+//! The routes by which a case can reach the model.
+
+use std::time::Instant;
+
+use http::HeaderMap;
+use serde_json::{Value, json};
+
+use super::case::Case;
+use super::reply::{Called, Reply};
+use super::score::violations;
+use crate::chat::{ApiError, Message, Wire};
+use crate::json::to_raw;
+use crate::upstream::{self, Address, Client};
+
+const CHAT: &str = "/v1/chat/completions";
+
+pub(crate) struct Arm {
+    pub(crate) name: String,
+    pub(crate) route: Route,
+}
+
+pub(crate) enum Route {
+    Direct,
+    /// Direct, and then once more with the validator's errors as the tools' results, as an agent would do.
+    Feedback,
+    /// Direct to Ollama's own API, with its repetition penalty off.
+    NoPenalty,
+    Proxy(Address),
+}
+
+impl Arm {
+    pub(super) fn follows_direct(&self) -> bool {
+        matches!(self.route, Route::Feedback)
+    }
+}
+
+pub(crate) struct Asker {
+    pub(crate) client: Client,
+    pub(crate) server: Address,
+    pub(crate) model: String,
+    pub(crate) max_tokens: u32,
+}
+
+impl Asker {
+    /// Loads the model, so that no case pays for that, and fails if `address` cannot answer with it at all.
+    pub(crate) async fn warm_up(&self, address: &Address) -> Result<(), ApiError> {
+        let body = json!({"model": self.model, "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1});
+        let refusal = self.post(address, CHAT, &body).await?.error;
+        let explain = |error| format!("{address} does not answer with the model `{}`: {error}", self.model);
+        refusal.map_or(Ok(()), |error| Err(ApiError::bad_gateway(explain(error))))
+    }
+
+    /// An error means that nothing was measured. A server's refusal is a reply, and is scored.
+    pub(super) async fn ask(&self, route: &Route, case: &Case, direct: Option<&Reply>) -> Result<Reply, ApiError> {
+        let (address, reply) = match (route, direct) {
+            (Route::Feedback, Some(direct)) => (&self.server, self.feed_back(case, direct).await?),
+            (Route::Direct | Route::Feedback, _) => {
+                (&self.server, self.chat(&self.server, case, &case.messages).await?)
+            }
+            (Route::NoPenalty, _) => (&self.server, self.without_penalty(case).await?),
+            (Route::Proxy(proxy), _) => (proxy, self.chat(proxy, case, &case.messages).await?),
+        };
+        if reply.error.is_some() {
+            // A server that has gone would otherwise count as a model that is wrong, and resuming would keep that.
+            self.warm_up(address).await?;
+        }
+        Ok(reply)
+    }
+
+    async fn chat(&self, address: &Address, case: &Case, messages: &[Value]) -> Result<Reply, ApiError> {
+        let body = json!({
+            "model": self.model, "messages": messages, "tools": case.tools,
+            "temperature": 0, "max_tokens": self.max_tokens, "parallel_tool_calls": true,
+        });
+        self.post(address, CHAT, &body).await
+    }
+
+    async fn without_penalty(&self, case: &Case) -> Result<Reply, ApiError> {
+        let messages: Vec<_> = case.messages.iter().map(to_raw).collect();
+        let messages = Message::convert(&messages, Wire::OpenAi, Wire::Ollama)?;
+        let options = json!({"temperature": 0, "num_predict": self.max_tokens, "repeat_penalty": 1.0});
+        let body = json!({"model": self.model, "messages": messages, "tools": case.tools, "options": options, "stream": false});
+        self.post(&self.server, "/api/chat", &body).await
+    }
+
+    /// The valid calls of `direct` count as run, and those of the second reply follow them.
+    async fn feed_back(&self, case: &Case, direct: &Reply) -> Result<Reply, ApiError> {
+        let (mut kept, mut calls, mut results) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, call @ Called { name, arguments }) in direct.calls.iter().enumerate() {
+            let errors: Vec<String> = violations(case, call).into_iter().map(|(_, words)| words).collect();
+            let result = if errors.is_empty() {
+                kept.push(call.clone());
+                "Done.".to_owned()
+            } else {
+                format!("Error: {}. Correct the call and try again.", errors.join("; "))
+            };
+            // Servers refuse a history with any other arguments.
+            let arguments = if arguments.is_object() { arguments.to_string() } else { "{}".to_owned() };
+            let id = format!("retry{index:04}");
+            calls.push(json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}));
+            results.push(json!({"role": "tool", "tool_call_id": id, "content": result}));
+        }
+        if kept.len() == direct.calls.len() {
+            return Ok(direct.clone());
+        }
+        let own_turn = json!({"role": "assistant", "content": direct.text, "tool_calls": calls});
+        let messages: Vec<Value> = case.messages.iter().cloned().chain([own_turn]).chain(results).collect();
+        let mut second = self.chat(&self.server, case, &messages).await?;
+        second.calls.splice(..0, kept);
+        Ok(second.after(direct))
+    }
+
+    async fn post(&self, address: &Address, path: &str, body: &Value) -> Result<Reply, ApiError> {
+        let started = Instant::now();
+        let response = self.client.ask(address, path, &HeaderMap::new(), Some(body.to_string().into_bytes())).await?;
+        let (head, body) = response.into_parts();
+        let body = upstream::read_document(address, body).await?;
+        Ok(Reply { seconds: started.elapsed().as_secs_f64(), ..Reply::read(head.status, &body) })
+    }
+}

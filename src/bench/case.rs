@@ -1,0 +1,199 @@
+//! A case, and the files that cases come in.
+
+mod bfcl;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use jsonschema::{Draft, Validator};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::encoding;
+use crate::json::{FieldError, Fields};
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+const BUILT_IN: [&str; 10] = [
+    include_str!("../../suite/nested.jsonl"),
+    include_str!("../../suite/enums.jsonl"),
+    include_str!("../../suite/patterns.jsonl"),
+    include_str!("../../suite/bounds.jsonl"),
+    include_str!("../../suite/optional.jsonl"),
+    include_str!("../../suite/similar.jsonl"),
+    include_str!("../../suite/parallel.jsonl"),
+    include_str!("../../suite/second_step.jsonl"),
+    include_str!("../../suite/no_call.jsonl"),
+    include_str!("../../suite/agent.jsonl"),
+];
+
+#[derive(Debug)]
+pub(crate) struct Case {
+    pub(super) id: String,
+    pub(super) category: String,
+    pub(super) messages: Vec<Value>,
+    pub(super) tools: Vec<Value>,
+    pub(super) expect: Expect,
+    /// Whether strings must match byte for byte.
+    pub(super) exact: bool,
+    /// By the name of the tool.
+    pub(super) validators: IndexMap<String, Validator>,
+    /// Tells a stored result of this case from one of an earlier wording.
+    pub(super) digest: String,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) enum Expect {
+    /// Exactly these, in any order.
+    Calls(Vec<Wanted>),
+    AnyCall,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub(super) struct Wanted {
+    pub(super) name: String,
+    /// The accepted values of each key. `""` among them lets the key be left out.
+    pub(super) arguments: Map<String, Value>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", file.display())]
+pub(crate) struct CaseError {
+    file: PathBuf,
+    cause: String,
+}
+
+impl Case {
+    /// In turns from each category, so that the first few cases are a fair sample.
+    pub(crate) fn built_in() -> Result<Vec<Self>, CaseError> {
+        let (mut ids, mut ranked) = (HashSet::new(), Vec::new());
+        for text in BUILT_IN {
+            let cases = parse(text, Path::new(""), &mut ids);
+            ranked.extend(cases.map_err(|cause| CaseError { file: "suite".into(), cause })?.into_iter().enumerate());
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        Ok(ranked.into_iter().map(|(_, case)| case).collect())
+    }
+
+    pub(crate) fn read_all(files: &[PathBuf]) -> Result<Vec<Self>, CaseError> {
+        let (mut ids, mut all) = (HashSet::new(), Vec::new());
+        for file in files {
+            let cases = read_text(file).and_then(|text| parse(&text, file, &mut ids));
+            all.extend(cases.map_err(|cause| CaseError { file: file.clone(), cause })?);
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn category(&self) -> &str {
+        &self.category
+    }
+
+    pub(super) fn wants_call(&self) -> bool {
+        !matches!(&self.expect, Expect::Calls(calls) if calls.is_empty())
+    }
+
+    fn new(mut fields: Fields, expect: Expect) -> Result<Self, FieldError> {
+        let id = take_id(&mut fields)?;
+        let (messages, tools): (Vec<Value>, Vec<Value>) = (fields.require("messages")?, fields.require("tools")?);
+        if messages.is_empty() || messages.iter().any(|message| !message["role"].is_string()) {
+            return Err(FieldError::new("messages", "expected one message or more, each with a `role`"));
+        }
+        let validators = tools.iter().enumerate().map(|(index, tool)| {
+            validator(&tool["function"]).map_err(|error| error.within(format_args!("tools[{index}].function")))
+        });
+        let validators: IndexMap<_, _> = validators.collect::<Result<_, _>>()?;
+        if let Expect::Calls(calls) = &expect
+            && let Some(Wanted { name, .. }) = calls.iter().find(|call| !validators.contains_key(&call.name))
+        {
+            return Err(FieldError::new("expect", format!("`{name}` is not among the case's tools")));
+        }
+        let (category, exact) = (fields.take("category")?.unwrap_or_default(), fields.take("exact")? == Some(true));
+        let digest = digest(&(&messages, &tools, &expect, exact));
+        Ok(Self { id, category, messages, tools, expect, exact, validators, digest })
+    }
+}
+
+fn take_id(fields: &mut Fields) -> Result<String, FieldError> {
+    fields.text("id").map_or_else(|| fields.require("id"), Ok)
+}
+
+fn digest(content: &impl Serialize) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, &serde_json::to_vec(content).unwrap_or_default());
+    digest.as_ref().iter().take(8).fold(String::new(), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
+
+/// The specification's reading of a tool's schema, but for a key that the root does not list, which is a fault.
+fn validator(function: &Value) -> Result<(String, Validator), FieldError> {
+    let name = function["name"].as_str().ok_or_else(|| FieldError::new("name", "expected a string"))?;
+    let mut schema = function.get("parameters").filter(|schema| !schema.is_null()).cloned().unwrap_or(true.into());
+    if schema["properties"].as_object().is_some_and(|properties| !properties.is_empty())
+        && let Some(root) = schema.as_object_mut()
+    {
+        root.entry("additionalProperties").or_insert(false.into());
+    }
+    let options = jsonschema::options().offline().with_draft(Draft::Draft202012).should_validate_formats(false);
+    let validator = options.build(&schema).map_err(|error| {
+        FieldError::new("parameters", format!("not a valid schema at #{}: {error}", error.instance_path()))
+    })?;
+    Ok((name.to_owned(), validator))
+}
+
+fn read_text(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|it| it.to_string())?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    encoding::decode(&bytes).map_err(|error| error.to_string())
+}
+
+/// `path` is where BFCL's answers are looked for, and `ids` are those that are taken.
+fn parse(text: &str, path: &Path, ids: &mut HashSet<String>) -> Result<Vec<Case>, String> {
+    let mut answers = bfcl::Answers::beside(path);
+    let mut cases = Vec::new();
+    for_each_object(text, |mut fields| {
+        let case = if fields.has("question") {
+            bfcl::case(fields, &mut answers)?
+        } else {
+            let expect = Expect::Calls(fields.require("expect")?);
+            Case::new(fields, expect)?
+        };
+        if !ids.insert(case.id.clone()) {
+            return Err(FieldError::new("id", format!("an earlier case is also called `{}`", case.id)));
+        }
+        cases.push(case);
+        Ok(())
+    })?;
+    if cases.is_empty() { Err("has no cases".to_owned()) } else { Ok(cases) }
+}
+
+/// Reads objects that follow each other, as in JSON Lines, or that stand in a list. An error names its line.
+fn for_each_object(text: &str, mut read: impl FnMut(Fields) -> Result<(), FieldError>) -> Result<(), String> {
+    let line_of = |part: &str| {
+        let before = text.get(..part.as_ptr().addr() - text.as_ptr().addr()).unwrap_or_default();
+        before.matches('\n').count() + 1
+    };
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    loop {
+        let rest = text.get(values.byte_offset()..).unwrap_or_default().trim_start();
+        let Some(value) = values.next() else { return Ok(()) };
+        // An unclosed bracket shows only on a later line, so the line where the case starts is named too.
+        let value = value.map_err(|error| format!("line {}: not valid JSON: {error}", line_of(rest)))?;
+        for item in serde_json::from_str(value.get()).unwrap_or_else(|_| vec![value]) {
+            let fields = Fields::of(item).ok_or_else(|| "expected an object".to_owned());
+            let outcome = fields.and_then(|fields| read(fields).map_err(|error| error.to_string()));
+            outcome.map_err(|cause| format!("line {}: {cause}", line_of(item.get())))?;
+        }
+    }
+}

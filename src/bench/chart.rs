@@ -1,0 +1,64 @@
+//! The share of right cases as an SVG bar chart, with a bar for each arm.
+
+use super::results::Setup;
+use super::summary::{Estimate, Figures, Summary};
+use crate::turn::excerpt;
+
+const WIDTH: u32 = 760;
+const TOP: u32 = 72;
+const ROW_HEIGHT: u32 = 36;
+const BARS_START: f64 = 220.0;
+const PIXELS_PER_POINT: f64 = 3.8;
+const MAX_NAME_CHARS: usize = 30;
+
+/// `is_proxy` picks the arms that stand out.
+pub(crate) fn svg(setup: &Setup, summary: &Summary, is_proxy: impl Fn(&str) -> bool) -> String {
+    let title = text(&format!("Right tool calls: {} on {}", excerpt(&setup.model, MAX_NAME_CHARS), setup.server));
+    let mut bottom = TOP;
+    let mut bars = Vec::new();
+    for arm in &summary.arms {
+        bars.push(bar(arm, bottom, if is_proxy(&arm.name) { "#1a7f64" } else { "#9aa4af" }));
+        bottom += ROW_HEIGHT;
+    }
+    let grid = [0.0, 25.0, 50.0, 75.0, 100.0].map(|percent| {
+        let (x, top, label) = (x(percent), TOP - 6, bottom + 14);
+        format!(
+            r##"<path d="M{x} {top}V{bottom}" stroke="#e1e4e8"/><text x="{x}" y="{label}" text-anchor="middle" font-size="12" fill="#59636e">{percent}%</text>"##
+        )
+    });
+    let (height, cases, grid, bars) = (bottom + 30, summary.cases, grid.join("\n"), bars.join("\n"));
+    format!(
+        r##"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img" font-family="system-ui, sans-serif" font-size="14" fill="#1f2328">
+<title>{title}</title>
+<rect width="100%" height="100%" rx="6" fill="#fff"/>
+<text x="16" y="28" font-size="17" font-weight="600">{title}</text>
+<text x="16" y="48" font-size="12" fill="#59636e">The same {cases} cases by each route. Lines are 95% confidence intervals.</text>
+{grid}
+{bars}
+</svg>
+"##
+    )
+}
+
+fn bar(arm: &Figures, top: u32, colour: &str) -> String {
+    let Estimate { value, low, high } = arm.right.percent;
+    let (name, invalid) = (text(&excerpt(&arm.name, MAX_NAME_CHARS)), arm.valid.of - arm.valid.count);
+    let (middle, baseline, length) = (top + 12, top + 17, value * PIXELS_PER_POINT);
+    let (name_end, low, high, figures) = (BARS_START - 10.0, x(low), x(high), x(100.0) + 12.0);
+    format!(
+        r##"<text x="{name_end}" y="{baseline}" text-anchor="end">{name}</text>
+<rect x="{BARS_START}" y="{top}" width="{length:.1}" height="24" fill="{colour}"/>
+<path d="M{low:.1} {middle}v-4v8v-4H{high:.1}v-4v8" fill="none" stroke="#1f2328"/>
+<text x="{figures}" y="{baseline}"><tspan font-weight="600">{value:.1}%</tspan>, {invalid} invalid</text>"##
+    )
+}
+
+fn x(percent: f64) -> f64 {
+    BARS_START + percent * PIXELS_PER_POINT
+}
+
+/// XML has no way to write most control characters.
+fn text(text: &str) -> String {
+    let text = text.replace(|c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'), " ");
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

@@ -1,0 +1,86 @@
+//! What came back for one case by one route, read as a client would read it.
+
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::turn::excerpt;
+
+const MAX_TEXT_CHARS: usize = 1000;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Reply {
+    pub(super) calls: Vec<Called>,
+    /// The start of its words.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) error: Option<String>,
+    pub(super) cut_off: bool,
+    pub(super) generations: u32,
+    pub(super) prompt_tokens: u32,
+    pub(super) completion_tokens: u32,
+    pub(super) seconds: f64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(super) struct Called {
+    pub(super) name: String,
+    /// A string if they were not JSON.
+    pub(super) arguments: Value,
+}
+
+impl Reply {
+    /// From Chat Completions, or from Ollama's `/api/chat`.
+    pub(super) fn read(status: StatusCode, body: &[u8]) -> Self {
+        let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+        let choice = reply.pointer("/choices/0").unwrap_or(&reply);
+        let message = &choice["message"];
+        if !status.is_success() || !message.is_object() {
+            let error =
+                format!("{} {}", status.as_u16(), excerpt(String::from_utf8_lossy(body).trim(), MAX_TEXT_CHARS));
+            return Self { error: Some(error), generations: 1, ..Self::default() };
+        }
+        let count = |places: &[&str]| places.iter().find_map(|place| reply.pointer(place)?.as_u64()?.try_into().ok());
+        Self {
+            calls: message["tool_calls"].as_array().into_iter().flatten().map(Called::read).collect(),
+            text: excerpt(message["content"].as_str().unwrap_or_default(), MAX_TEXT_CHARS),
+            cut_off: choice["finish_reason"] == "length" || choice["done_reason"] == "length",
+            generations: count(&["/tooljig/attempts"]).unwrap_or(1),
+            prompt_tokens: count(&["/usage/prompt_tokens", "/prompt_eval_count"]).unwrap_or(0),
+            completion_tokens: count(&["/usage/completion_tokens", "/eval_count"]).unwrap_or(0),
+            ..Self::default()
+        }
+    }
+
+    /// This reply with the costs of an `earlier` one added.
+    pub(super) fn after(self, earlier: &Self) -> Self {
+        Self {
+            generations: self.generations.saturating_add(earlier.generations),
+            prompt_tokens: self.prompt_tokens.saturating_add(earlier.prompt_tokens),
+            completion_tokens: self.completion_tokens.saturating_add(earlier.completion_tokens),
+            seconds: self.seconds + earlier.seconds,
+            ..self
+        }
+    }
+}
+
+impl Called {
+    fn read(call: &Value) -> Self {
+        /// The results file nests these further, and must stay within what its reader takes.
+        const MAX_DEPTH: usize = 100;
+        let given = &call["function"]["arguments"];
+        let arguments =
+            given.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| given.clone());
+        Self {
+            name: call["function"]["name"].as_str().unwrap_or_default().to_owned(),
+            arguments: if depth(&arguments) > MAX_DEPTH { arguments.to_string().into() } else { arguments },
+        }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    let members = value.as_object().into_iter().flat_map(serde_json::Map::values);
+    members.chain(value.as_array().into_iter().flatten()).map(|inner| depth(inner) + 1).max().unwrap_or(0)
+}

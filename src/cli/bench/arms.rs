@@ -1,0 +1,77 @@
+//! The flags that say by which routes the cases go.
+
+use clap::ValueEnum;
+
+use crate::backend::Kind;
+use crate::bench::{Arm, DIRECT, Route};
+use crate::cli::Failure;
+use crate::cli::serve::{bearer, embedded};
+use crate::engine::Server;
+use crate::upstream::Address;
+
+const PROXY: &str = "tooljig";
+
+#[derive(clap::Args)]
+pub(super) struct ArmFlags {
+    /// More baselines to measure beside direct
+    #[arg(long, value_enum, value_name = "NAME,...", value_delimiter = ',')]
+    baseline: Vec<Baseline>,
+
+    /// Also measure a proxy with these flags of `serve`, as in --with='--careful'. May be repeated
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    with: Vec<String>,
+
+    /// Measure this running proxy in place of one with the default flags
+    #[arg(long, value_name = "URL")]
+    pub(super) proxy: Option<Address>,
+
+    /// The key of that proxy
+    #[arg(long, env = "TOOLJIG_API_KEY", value_name = "KEY", hide_env_values = true)]
+    api_key: Option<String>,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq, ValueEnum)]
+enum Baseline {
+    /// Direct, with one round of validation errors fed back, as an agent would do
+    Feedback,
+    /// Direct, with Ollama's repetition penalty off
+    NoPenalty,
+}
+
+impl ArmFlags {
+    /// Starts the proxies that the arms need.
+    pub(super) async fn start(&self, server: &Server) -> Result<Vec<Arm>, Failure> {
+        let arm = |name: &str, route| Arm { name: name.to_owned(), route };
+        let mut arms = vec![arm(DIRECT, Route::Direct)];
+        if self.baseline.contains(&Baseline::Feedback) {
+            arms.push(arm("direct, errors fed back", Route::Feedback));
+        }
+        if self.baseline.contains(&Baseline::NoPenalty) {
+            if server.kind != Kind::Ollama {
+                return Err(format!("--baseline no-penalty is for Ollama, and this is {}", server.kind.name()).into());
+            }
+            arms.push(arm("direct, penalty off", Route::NoPenalty));
+        }
+        arms.push(match self.proxy.clone() {
+            Some(mut proxy) => {
+                if let Some(authorization) = bearer(self.api_key.as_deref(), "--api-key")? {
+                    proxy.authorize(authorization);
+                }
+                arm("proxy", Route::Proxy(proxy))
+            }
+            None => arm(PROXY, Route::Proxy(embedded::start(Vec::new(), &server.address).await?)),
+        });
+        for text in &self.with {
+            let flags = shlex::split(text).ok_or("--with: a quote is not closed")?;
+            // The flags are the arm's name, which goes into the results.
+            if flags.iter().any(|flag| flag.contains("api-key")) {
+                return Err("--with takes no key: give the server's to `bench` as --upstream-api-key".into());
+            }
+            let name = [&[PROXY.to_owned()], &flags[..]].concat().join(" ");
+            if arms.iter().all(|arm| arm.name != name) {
+                arms.push(arm(&name, Route::Proxy(embedded::start(flags, &server.address).await?)));
+            }
+        }
+        Ok(arms)
+    }
+}

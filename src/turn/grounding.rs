@@ -1,0 +1,141 @@
+//! Which values of a call the conversation gives, and which the model has worked out or made up.
+
+use crate::chat::{Message, Request};
+use crate::json::{Node, Pointer};
+use crate::schema::Place;
+
+/// A longer string is something that the model composed, and no fact that it should have copied.
+const MAX_FACT_CHARS: usize = 80;
+const NUMERALS: [&str; 13] =
+    ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
+
+/// All that has been said, with a space on both sides of each word.
+pub(super) struct Conversation(String);
+
+/// A value that is nowhere in the conversation.
+#[derive(Debug, PartialEq)]
+pub(super) struct Guess {
+    pub(super) pointer: Pointer,
+    /// Whether the call cannot be made without it.
+    pub(super) is_required: bool,
+    /// Whether it is free text, which could have been copied. A number or a date may need converting.
+    pub(super) is_text: bool,
+}
+
+impl Conversation {
+    pub(super) fn of(request: &Request) -> Option<Self> {
+        let messages = Message::read_all(&request.messages, request.wire).ok()?;
+        let calls = messages.iter().flat_map(|message| &message.calls).map(|past| &past.call.arguments);
+        Some(Self(messages.iter().map(|message| &message.text).chain(calls).map(|text| words(text)).collect()))
+    }
+
+    /// Case and punctuation may differ.
+    pub(super) fn gives(&self, text: &str) -> bool {
+        let words = words(text);
+        words.len() > 1 && self.0.contains(&words)
+    }
+
+    fn gives_number(&self, number: &str) -> bool {
+        let number = if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number };
+        let numeral = number.parse::<usize>().ok().and_then(|small| NUMERALS.get(small));
+        self.gives(number) || numeral.is_some_and(|numeral| self.gives(numeral)) || self.gives(&in_thousands(number))
+    }
+
+    pub(super) fn guesses(&self, arguments: &Node, place: &Place) -> Vec<Guess> {
+        let mut guesses = Vec::new();
+        self.collect(arguments, place, &Pointer::root(), true, &mut guesses);
+        guesses
+    }
+
+    fn collect(&self, value: &Node, place: &Place, at: &Pointer, is_required: bool, guesses: &mut Vec<Guess>) {
+        let guess = |is_text| Guess { pointer: at.clone(), is_required, is_text };
+        match value {
+            Node::Object(members) => {
+                for (key, member) in members {
+                    self.collect(member, &place.key(key), &at.key(key), is_required && place.requires(key), guesses);
+                }
+            }
+            Node::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.collect(item, &place.item(index), &at.index(index), is_required, guesses);
+                }
+            }
+            // The schema gives these.
+            _ if place.members().next().is_some() => {}
+            Node::Number(number) if !self.gives_number(number) => guesses.push(guess(false)),
+            // "Lyon, France" only completes what was said.
+            Node::String(text) if is_fact(text) && !self.gives(text.split(',').next().unwrap_or(text)) => {
+                let has_form = ["pattern", "format"].iter().any(|keyword| place.keyword(keyword).next().is_some());
+                // Capitals alone are a code, such as a currency's.
+                guesses.push(guess(!has_form && text.contains(char::is_lowercase)));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_fact(text: &str) -> bool {
+    text.contains(char::is_alphanumeric) && text.chars().nth(MAX_FACT_CHARS).is_none()
+}
+
+/// Runs of letters and runs of digits, in lower case.
+fn words(text: &str) -> String {
+    /// From here on, scripts have no spaces between words.
+    const UNSPACED: char = '\u{2E80}';
+    let mut words = String::from(" ");
+    let mut last = ' ';
+    for character in text.chars().chain([' ']) {
+        let goes_on = character.is_alphanumeric() && character.is_numeric() == last.is_numeric();
+        if last.is_alphanumeric() && !(goes_on && last.max(character) < UNSPACED) {
+            words.push(' ');
+        }
+        if character.is_alphanumeric() {
+            words.extend(character.to_lowercase());
+        }
+        last = character;
+    }
+    words
+}
+
+fn in_thousands(number: &str) -> String {
+    let groups: Vec<_> = number.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::schema::{Schema, UnknownKeys};
+
+    #[test]
+    fn a_value_is_given_by_whole_words_in_any_case() {
+        let said =
+            Conversation(words("Play 'Blue Train' at 440Hz in California, 给北京打电话, for three days and $25,000."));
+        assert!(["blue train", "Blue-Train", "440", "北京"].iter().all(|text| said.gives(text)));
+        assert!(!["CA", "Blue Moon", "44", "上海", "", "?"].iter().any(|text| said.gives(text)));
+        assert!(["440.0", "3", "25000"].iter().all(|number| said.gives_number(number)));
+        assert!(!["44", "4400", "4", "2500"].iter().any(|number| said.gives_number(number)));
+    }
+
+    #[test]
+    fn guesses_are_the_short_free_values_that_nobody_said() {
+        let properties = json!({"unit": {"enum": ["C"]}, "stops": {"items": {"required": ["town"]}}});
+        let schema = json!({"properties": properties, "required": ["stops", "days"]});
+        let schema = Schema::new(schema, UnknownKeys::Allow).unwrap();
+        let arguments = json!({
+            "unit": "C", "days": 9, "currency": "EUR", "essay": "word ".repeat(20), "exact": true,
+            "stops": [{"town": "Lyon, France"}, {"town": "Nice", "inn": "Ritz"}],
+        });
+        let guesses = Conversation(words("Plan a trip to Lyon.")).guesses(&Node::from(&arguments), &schema.root());
+        let found: Vec<_> = guesses.iter().map(|it| (it.pointer.as_str(), it.is_required, it.is_text)).collect();
+        let expected = [
+            ("/days", true, false),
+            ("/currency", false, false),
+            ("/stops/1/town", true, true),
+            ("/stops/1/inn", false, true),
+        ];
+        assert_eq!(found, expected);
+    }
+}

@@ -1,0 +1,145 @@
+//! `--careful`: a valid call with a guessed value is compared with what else the model might have written.
+//!
+//! A small model cannot tell whether its call is right, but its samples show where it wavered. Whatever is delivered
+//! is the model's own: a value from another sample, or another sample's answer in words.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::Context;
+use super::grounding::{Conversation, Guess};
+use super::listener::Heard;
+use super::report::{Action, Change};
+use crate::backend::{DraftCall, Sampling};
+use crate::chat::{Finish, Role};
+use crate::json::Node;
+
+const SAMPLES: u32 = 6;
+/// Calls longer than this are too slow to write again.
+const MAX_ARGUMENT_BYTES: usize = 1024;
+
+pub(super) enum Verdict {
+    /// The draft's held words, and its calls.
+    Call(String, Vec<DraftCall>),
+    Answer(String, Finish),
+}
+
+struct Doubt {
+    /// The position of its call.
+    call: usize,
+    guess: Guess,
+    /// The values from the conversation that samples had in its place, and how often.
+    rivals: IndexMap<String, u32>,
+}
+
+pub(super) struct Poll {
+    words: String,
+    calls: Vec<DraftCall>,
+    conversation: Conversation,
+    doubts: Vec<Doubt>,
+    /// Whether words may take the place of the calls.
+    may_withdraw: bool,
+    /// The first sample that made no call.
+    answer: Option<(String, Finish)>,
+    samples: u32,
+}
+
+impl Poll {
+    /// Gives the calls back if no sample could change them. `has_spoken` is whether the client has seen any words.
+    pub(super) fn open(
+        calls: Vec<DraftCall>,
+        words: &str,
+        has_spoken: bool,
+        context: &Context,
+    ) -> Result<Self, Vec<DraftCall>> {
+        let bytes: usize = calls.iter().map(|draft| draft.call.arguments.len()).sum();
+        let applies = context.policy.careful && bytes <= MAX_ARGUMENT_BYTES;
+        let Some(conversation) = applies.then(|| Conversation::of(&context.request)).flatten() else {
+            return Err(calls);
+        };
+        let mut doubts = Vec::new();
+        for (position, DraftCall { call, .. }) in calls.iter().enumerate() {
+            if let (Some(tool), Ok(arguments)) = (context.offer.toolset.get(&call.name), Node::parse(&call.arguments)) {
+                let guesses = conversation.guesses(&arguments, &tool.schema.root()).into_iter();
+                doubts.extend(guesses.map(|guess| Doubt { call: position, guess, rivals: IndexMap::new() }));
+            }
+        }
+        // In the middle of a task, or once a call has been announced, words in its place would strand an agent.
+        let is_free = !context.offer.is_forced() && context.offer.output.is_none();
+        let may_withdraw =
+            is_free && !has_spoken && context.ends_with(&Role::User) && rests_on_guesses(&calls, &doubts);
+        if !may_withdraw && !doubts.iter().any(|doubt| doubt.guess.is_text) {
+            return Err(calls);
+        }
+        Ok(Self { words: words.to_owned(), calls, conversation, doubts, may_withdraw, answer: None, samples: 0 })
+    }
+
+    /// For the next sample. The seeds are fixed, so that the same request gets the same reply.
+    pub(super) fn sampling(&self) -> Sampling {
+        Sampling::Survey(self.samples + 1)
+    }
+
+    /// `is_lost` is whether the server may have thrown a call of this sample away.
+    pub(super) fn count(&mut self, sample: Heard, is_lost: bool) {
+        self.samples += 1;
+        if sample.calls.is_empty() && sample.spoke && !sample.has_cut_call && !is_lost {
+            self.answer.get_or_insert((sample.held_words, sample.finish));
+        } else if sample.calls.iter().map(|it| &it.call.name).eq(self.calls.iter().map(|it| &it.call.name)) {
+            for doubt in self.doubts.iter_mut().filter(|doubt| doubt.guess.is_text) {
+                let Some(rival) = text_at(&sample.calls, doubt) else { continue };
+                // A value that the draft has elsewhere is that other argument's.
+                let quoted = Value::from(rival.as_str()).to_string();
+                let is_taken = self.calls.iter().any(|draft| draft.call.arguments.contains(&quoted));
+                if self.conversation.gives(&rival) && !is_taken {
+                    *doubt.rivals.entry(rival).or_default() += 1;
+                }
+            }
+        }
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        let wants_rivals = self.doubts.iter().any(|doubt| doubt.guess.is_text);
+        self.samples >= SAMPLES || (self.answer.is_some() && !wants_rivals)
+    }
+
+    pub(super) fn close(mut self, context: &mut Context) -> Verdict {
+        let (mut calls, mut changes) = (self.calls.clone(), Vec::new());
+        self.doubts.retain(|doubt| {
+            let change = calls.get_mut(doubt.call).and_then(|draft| reconsider(draft, doubt, context));
+            let remains = change.is_none();
+            changes.extend(change);
+            remains
+        });
+        match self.answer.filter(|_| self.may_withdraw && rests_on_guesses(&calls, &self.doubts)) {
+            Some((words, finish)) => {
+                let reason = "the conversation does not give a value that it needs, and another sample made no call";
+                context.report.add(self.calls.iter().map(|draft| Change::dropped(&draft.call, reason)));
+                Verdict::Answer(words, finish)
+            }
+            None => {
+                context.report.add(changes);
+                Verdict::Call(self.words, calls)
+            }
+        }
+    }
+}
+
+fn rests_on_guesses(calls: &[DraftCall], doubts: &[Doubt]) -> bool {
+    (0..calls.len()).all(|call| doubts.iter().any(|doubt| doubt.call == call && doubt.guess.is_required))
+}
+
+fn text_at(calls: &[DraftCall], doubt: &Doubt) -> Option<String> {
+    let arguments: Value = serde_json::from_str(&calls.get(doubt.call)?.call.arguments).ok()?;
+    arguments.pointer(doubt.guess.pointer.as_str())?.as_str().map(str::to_owned)
+}
+
+/// Puts the most frequent rival in the place of the guess, if the call stays valid.
+fn reconsider(DraftCall { call, .. }: &mut DraftCall, doubt: &Doubt, context: &Context) -> Option<Change> {
+    let (rival, _) = doubt.rivals.iter().rev().max_by_key(|(_, votes)| **votes)?;
+    let mut arguments = Node::parse(&call.arguments).ok()?;
+    *arguments.at_mut(&doubt.guess.pointer)? = Node::String(rival.clone());
+    context.offer.toolset.get(&call.name)?.schema.check(&arguments.to_value()).is_empty().then(|| {
+        call.arguments = arguments.to_string();
+        Change::new(Action::ValueReconsidered, Some(&call.name)).at(doubt.guess.pointer.clone())
+    })
+}

@@ -1,0 +1,74 @@
+//! What `benches/turn.rs` times. No part of the library's interface.
+
+#![allow(clippy::unwrap_used, clippy::missing_panics_doc, reason = "a benchmark that does not do its work must stop")]
+
+use std::sync::Arc;
+
+use crate::backend::{self, Kind, Model, Tuning};
+use crate::chat::{Call, ReplyLimits, Tool, Toolset};
+use crate::compile::{Cache, Target};
+use crate::protocol::{Exchange, OpenAiChat, Protocol, Stamp};
+use crate::repair::{self, Mode, Verdict};
+use crate::schema::{Schema, UnknownKeys};
+use crate::turn::{Constrain, OnFailure, Policy, Prepare, Rules, ToolMode, Turn};
+
+/// Checks and repairs arguments for a tool with this schema. The result is the number of edits.
+pub fn reviewer(schema: serde_json::Value) -> impl Fn(&str) -> usize {
+    let schema = Arc::new(Schema::new(schema, UnknownKeys::Reject).unwrap());
+    let tools = Toolset::from_iter([Tool { name: "tool".to_owned(), schema }]);
+    move |arguments| {
+        let edits = match repair::review(&Call::new("tool", arguments), &tools, Mode::Repair) {
+            Verdict::Valid => Some(0),
+            Verdict::Repaired { edits, .. } => Some(edits.len()),
+            Verdict::Faulty(_) => None,
+        };
+        edits.unwrap()
+    }
+}
+
+/// Runs a streamed Chat Completions turn, from the client's body and llama.cpp's events to the client's bytes.
+pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
+    let (cache, model) = (Arc::new(Cache::new(1 << 20)), Arc::new(Model::unknown(Kind::LlamaCpp)));
+    let limits = ReplyLimits::default();
+    let tuning = Tuning { max_context: 0, keep_repeat_penalty: false, whole_tools: false, limits };
+    let policy = Policy {
+        constrain: Constrain::Retry,
+        careful: false,
+        max_retries: 0,
+        on_failure: OnFailure::Error,
+        repair: Mode::Repair,
+        tool_mode: ToolMode::Native,
+        unknown_keys: UnknownKeys::Reject,
+        limits,
+        rules: Rules::default(),
+    };
+    move |body, events| {
+        let cache = cache.clone();
+        let prepare: Prepare = Box::new(move |text, role, keys| {
+            let cached = cache.get(text, role, Target::LlamaCpp, keys);
+            cached.unwrap_or_else(|| cache.compile(text, role, Target::LlamaCpp, keys))
+        });
+        let stamp = Stamp { id: "id".to_owned(), time: jiff::Timestamp::UNIX_EPOCH };
+        let Exchange { request, mut writer, .. } = OpenAiChat.read(body, stamp).unwrap();
+        let mut turn = Turn::new(request, model.clone(), policy.clone(), "id", prepare).unwrap();
+        let mut reader = backend::start(&turn.next_job().unwrap(), &model, tuning).unwrap().reader("text/event-stream");
+
+        let (mut outputs, mut bytes) = (Vec::new(), Vec::new());
+        for event in events.iter().map(Some).chain([None]) {
+            match event {
+                Some(event) => reader.push(event, &mut outputs),
+                None => reader.end(&mut outputs),
+            }
+            .unwrap();
+            outputs.drain(..).try_for_each(|output| turn.hear(output).map(drop)).unwrap();
+            if event.is_none() {
+                turn.conclude(Ok(())).unwrap();
+            }
+            for (choice, event) in turn.take_events() {
+                writer.event(choice, event, &mut bytes);
+            }
+        }
+        writer.end(&turn.summary(), &mut bytes);
+        bytes
+    }
+}

@@ -1,0 +1,126 @@
+//! `tooljig bench`, in front of a scripted server.
+
+use std::process::{Command, Output};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::rig::{BAD_ADD, Backend, GOOD_ADD, Reply, Upstream, add};
+
+/// `a` is a string, which the proxy repairs.
+const QUOTED_ADD: &str = r#"{"a": "31", "b": 11}"#;
+
+pub(crate) struct Bench(TempDir);
+
+impl Bench {
+    /// With a file of `count` cases that each want 31 and 11 added.
+    fn with_cases(count: usize) -> Self {
+        let case = |id| {
+            let (messages, tools) = ([json!({"role": "user", "content": "31 + 11?"})], [json!({"function": add()})]);
+            let expect = [json!({"name": "add", "arguments": {"a": [31], "b": [11]}})];
+            json!({"id": format!("case{id}"), "messages": messages, "tools": tools, "expect": expect}).to_string()
+        };
+        let bench = Self::new();
+        std::fs::write(bench.0.path().join("cases"), Vec::from_iter((0..count).map(case)).join("\n")).unwrap();
+        bench
+    }
+
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// The exit status, and all that it printed.
+    pub(crate) fn run(&self, server: &str, flags: &[&str]) -> (i32, String) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tooljig"));
+        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("TOOLJIG_")) {
+            command.env_remove(name);
+        }
+        command.current_dir(&self.0).args(["bench", "--candidates", server]).args(flags);
+        let Output { status, stdout, stderr } = command.output().unwrap();
+        (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+    }
+
+    fn file(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    pub(crate) fn results(&self) -> Value {
+        serde_json::from_str(&self.file("tooljig-bench.json")).unwrap()
+    }
+}
+
+#[test]
+fn with_no_flags_it_runs_the_built_in_suite_direct_and_proxied() {
+    let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [Reply::text("No.")]), Bench::new());
+    let (status, printed) = bench.run(&upstream.url(), &[]);
+    assert!(status == 0 && printed.contains("14/100 14% (9-22)"), "{printed}");
+    let results = bench.results();
+    assert_eq!((&results["version"], &results["model"], &results["finished"]), (&json!(1), &json!("m"), &json!(true)));
+    for (index, name) in ["direct", "tooljig"].into_iter().enumerate() {
+        let arm = &results["summary"]["arms"][index];
+        assert_eq!((&arm["name"], &arm["faults"]), (&json!(name), &json!({"no_call": 86})));
+    }
+}
+
+#[test]
+fn a_win_is_counted_and_the_thresholds_set_the_status() {
+    let (upstream, bench) =
+        (Upstream::start(Backend::LlamaCpp, [Reply::call("add", QUOTED_ADD)]), Bench::with_cases(3));
+    assert_eq!(bench.run(&upstream.url(), &["--cases", "cases", "--min-right", "100", "--min-gain", "100"]).0, 0);
+    let arms = bench.results()["summary"]["arms"].take();
+    assert_eq!(arms[0]["faults"], json!({"invalid_value": 3, "wrong_arguments": 3}));
+    assert_eq!((&arms[1]["won"], &arms[1]["lost"], &arms[1]["valid"]["count"]), (&json!(3), &json!(0), &json!(3)));
+
+    let flags = ["--cases", "cases", "--with", "--no-repair --max-retries 1", "--min-gain", "1"];
+    let (status, printed) = bench.run(&upstream.url(), &flags);
+    assert!(
+        status == 1 && printed.contains("tooljig --no-repair --max-retries 1: 0.0 is below --min-gain 1"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn the_baselines_feed_errors_back_and_switch_the_penalty_off() {
+    let (bad, good) = (Reply::call("add", BAD_ADD), Reply::call("add", GOOD_ADD));
+    let upstream = Upstream::start(Backend::Ollama, [Reply::text("Hi"), bad, good]);
+    let bench = Bench::with_cases(1);
+    assert_eq!(bench.run(&upstream.url(), &["--cases", "cases", "--baseline", "feedback,no-penalty"]).0, 0);
+    let trial = bench.results()["cases"][0]["trials"]["direct, errors fed back"].take();
+    assert_eq!(
+        (&trial["right"], &trial["generations"], &trial["prompt_tokens"]),
+        (&json!(true), &json!(2), &json!(20))
+    );
+
+    let requests = upstream.generations();
+    assert_eq!(requests[2]["options"]["repeat_penalty"], 1.0);
+    let result = requests[4]["messages"][2]["content"].as_str().unwrap();
+    assert!(result.contains("value1") && result.contains("\"a\" is a required property"), "{result}");
+}
+
+#[test]
+fn a_run_that_loses_its_server_keeps_its_results_and_resumes() {
+    let good = || Reply::call("add", GOOD_ADD);
+    let failing = Upstream::start(Backend::LlamaCpp, [good(), good(), good(), Reply::Error(503, "gone".into())]);
+    let bench = Bench::with_cases(3);
+    let (status, printed) = bench.run(&failing.url(), &["--cases", "cases"]);
+    assert!(status == 2 && printed.contains("Stopped after 1 of 3 cases"), "{printed}");
+
+    let upstream = Upstream::start(Backend::LlamaCpp, [good()]);
+    let run = |flags: &[&str]| bench.run(&upstream.url(), &[&["--cases", "cases"], flags].concat());
+    assert!(run(&[]).1.contains("holds an unfinished run"));
+    assert!(run(&["--resume", "--model", "other"]).1.contains("is of another run: `m`"));
+    assert!(run(&["--out", "cases"]).1.contains("is not a results file"));
+    assert_eq!(run(&["--resume", "--min-right", "100"]).0, 0);
+    // One to load the model, and two for each case that was missing.
+    assert_eq!((upstream.generations().len(), &bench.results()["summary"]["cases"]), (5, &json!(3)));
+}
+
+#[test]
+fn names_stay_text_in_the_chart_and_the_terminal() {
+    let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [Reply::text("No.")]), Bench::with_cases(1));
+    let (_, printed) = bench.run(&upstream.url(), &["--cases", "cases", "--model", "<script>&\u{1b}"]);
+    assert!(
+        bench.file("tooljig-bench.svg").contains("<title>Right tool calls: &lt;script&gt;&amp;  on llama.cpp</title>")
+    );
+    assert!(!printed.contains('\u{1b}'));
+}
