@@ -50,7 +50,8 @@ def running(*command: str) -> Iterator[Process]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    child = subprocess.Popen([word.replace("@PORT@", str(port)) for word in command], stderr=subprocess.DEVNULL)
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen([word.replace("@PORT@", str(port)) for word in command], stdout=quiet, stderr=quiet)
     try:
         for _ in range(300):
             with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):

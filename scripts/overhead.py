@@ -25,6 +25,8 @@ from scripted_server import number_after
 Json = dict[str, Any]
 
 WARM_UP = 100
+# One at a time, each proxy finds the processor's caches as the others left them. In a row, it finds its own.
+BURSTS = [1, 20]
 SMALL: Json = {
     "model": "scripted",
     "messages": [{"role": "user", "content": "What is the weather in Oslo?"}],
@@ -95,8 +97,8 @@ def serve(port: int, call: Json) -> None:
     socketserver.ThreadingTCPServer(("127.0.0.1", port), Handler).serve_forever()
 
 
-def medians(ports: list[int], request: Json, rounds: int) -> list[float]:
-    """In milliseconds."""
+def medians(ports: list[int], request: Json, rounds: int, burst: int) -> list[float]:
+    """In milliseconds. Each port gets `burst` requests in a row."""
     body = json.dumps(request).encode()
     data = b"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
     data += b"content-length: %d\r\n\r\n%b" % (len(body), body)
@@ -104,9 +106,9 @@ def medians(ports: list[int], request: Json, rounds: int) -> list[float]:
     sockets = [socket.create_connection(("127.0.0.1", port)) for port in ports]
     streams = [connection.makefile("rb") for connection in sockets]
     times: list[list[float]] = [[] for _ in ports]
-    # Every order in turn, since whoever follows a slow peer finds the processor's caches cold.
     orders = itertools.cycle(itertools.permutations(range(len(ports))))
-    for index in itertools.chain.from_iterable(itertools.islice(orders, WARM_UP + rounds)):
+    turns = (index for order in orders for index in order for _ in range(burst))
+    for index in itertools.islice(turns, (WARM_UP + rounds) * len(ports)):
         started = time.perf_counter()
         sockets[index].sendall(data)
         head, reply = read_message(streams[index])
@@ -123,13 +125,16 @@ def compare(label: str, request: Json, arguments: argparse.Namespace) -> None:
             running(arguments.tooljig, "--upstream", url, "--listen", "@PORT@") as ours,
             running(arguments.toolrails, "--ollama", url, "--port", "@PORT@") as peer,
         ):
-            direct, *through = medians([server.port, ours.port, peer.port], request, arguments.rounds)
+            print(f"{label}, {len(json.dumps(request))} bytes:")
+            for burst in BURSTS:
+                direct, *through = medians([server.port, ours.port, peer.port], request, arguments.rounds, burst)
+                report(f"ms added to {direct:.3f}, {burst} in a row", *(median - direct for median in through))
             time.sleep(1)
-            memory = [proxy.mebibytes("VmRSS") for proxy in (ours, peer)]
-    added = [median - direct for median in through]
-    print(f"{label}, {len(json.dumps(request))} bytes: direct takes {direct:.3f} ms")
-    print(f"  added:  tooljig {added[0]:.3f} ms, toolrails {added[1]:.3f} ms, {added[1] / added[0]:.1f} times as much")
-    print(f"  idle:   tooljig {memory[0]:.1f} MiB, toolrails {memory[1]:.1f} MiB, {memory[1] / memory[0]:.1f} times")
+            report("MiB resident when idle again", ours.mebibytes("VmRSS"), peer.mebibytes("VmRSS"))
+
+
+def report(measure: str, ours: float, peer: float) -> None:
+    print(f"  {measure}: tooljig {ours:.3f}, toolrails {peer:.3f}, which is {peer / ours:.1f} times as much")
 
 
 def main() -> None:

@@ -4,11 +4,13 @@ mod layout;
 pub(crate) mod lenient;
 mod node;
 mod pointer;
+mod quoted;
 mod raw;
 mod reader;
 
 pub(crate) use layout::spaced;
 pub(crate) use node::Node;
 pub(crate) use pointer::Pointer;
+pub(crate) use quoted::Quoted;
 pub(crate) use raw::{FieldError, Fields, Raw, to_raw};
 pub(crate) use reader::SyntaxError;

@@ -1,7 +1,7 @@
 //! A chat request, with what a turn must know lifted out and everything else left raw.
 
 use super::ToolSpec;
-use crate::json::{Fields, Raw};
+use crate::json::{Fields, Quoted, Raw};
 
 /// The two message formats that model servers speak. Other client protocols are converted to [`Wire::OpenAi`].
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -53,7 +53,7 @@ impl Request {
     pub(crate) fn size(&self) -> usize {
         let schemas = self.tools.iter().filter_map(|tool| tool.parameters.as_ref());
         let raw = self.messages.iter().chain(schemas).chain(self.output.iter().map(|output| &output.schema));
-        let described = |tool: &ToolSpec| tool.description.as_ref().map_or(0, String::len) + tool.extra.size();
+        let described = |tool: &ToolSpec| tool.description.as_ref().map_or(0, Quoted::size) + tool.extra.size();
         raw.map(|raw| raw.get().len()).chain(self.tools.iter().map(described)).sum::<usize>() + self.settings.size()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::json::{Fields, Raw};
+use crate::json::{Fields, Quoted, Raw};
 use crate::schema::Schema;
 
 /// What the client's tool takes.
@@ -21,7 +21,7 @@ pub(crate) enum InputKind {
 pub(crate) struct ToolSpec {
     pub(crate) name: String,
     pub(crate) namespace: Option<String>,
-    pub(crate) description: Option<String>,
+    pub(crate) description: Option<Quoted>,
     /// `None` for a tool that takes no arguments, or takes text.
     pub(crate) parameters: Option<Raw>,
     pub(crate) input: InputKind,

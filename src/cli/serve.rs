@@ -201,7 +201,9 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     args.watch.log_format.start_logging();
     #[cfg(unix)]
     args.limits.make_room_for_sockets();
-    let runtime = tokio::runtime::Runtime::new()?;
+    // One thread moves the bytes for many model servers, and costly work goes aside. Waking a second one for each
+    // request would take longer than the request.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let outcome = runtime.block_on(serve(args));
     // Dropping it would wait for work that nobody wants any more, such as a costly validation.
     runtime.shutdown_timeout(Duration::from_secs(1));

@@ -9,7 +9,7 @@ use self::writer::MessageWriter;
 use super::tools::{self, Offer};
 use super::{Exchange, Protocol, Stamp, body};
 use crate::chat::{ApiError, ErrorKind, OutputSpec, Request, ToolChoice, ToolSpec, Wire};
-use crate::json::{FieldError, Fields};
+use crate::json::{FieldError, Fields, Quoted};
 
 /// Fields of this API that mean nothing to a Chat Completions server, or something else.
 const VENDOR_FIELDS: [&str; 11] = [
@@ -91,8 +91,12 @@ fn take_tools(fields: &mut Fields) -> Result<Offer, FieldError> {
             Some(kind) if kind != "custom" && parameters.is_none() => offer.hosted.push(kind),
             _ => {
                 let name = tools::take_name(&mut tool)?;
-                let mut spec =
-                    ToolSpec { name, description: tool.take("description")?, parameters, ..Default::default() };
+                let mut spec = ToolSpec {
+                    name,
+                    description: Quoted::take(&mut tool, "description")?,
+                    parameters,
+                    ..Default::default()
+                };
                 if let Some(examples) = tool.remove("input_examples") {
                     tools::describe(&mut spec, &format!("Examples of arguments: {examples}"));
                 }

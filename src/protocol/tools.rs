@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::body;
 use super::transcript::add_paragraph;
 use crate::chat::{Input, InputKind, ToolChoice, ToolSpec};
-use crate::json::{FieldError, Fields, Raw, to_raw};
+use crate::json::{FieldError, Fields, Quoted, Raw, to_raw};
 
 /// What a request offers to the model.
 #[derive(Debug, Default)]
@@ -99,7 +99,7 @@ pub(super) fn take_name(tool: &mut Fields) -> Result<String, FieldError> {
 pub(super) fn function(mut tool: Fields) -> Result<ToolSpec, FieldError> {
     Ok(ToolSpec {
         name: take_name(&mut tool)?,
-        description: tool.take("description")?,
+        description: Quoted::take(&mut tool, "description")?,
         parameters: tool.remove("parameters"),
         extra: tool,
         ..ToolSpec::default()
@@ -110,7 +110,7 @@ pub(super) fn function(mut tool: Fields) -> Result<ToolSpec, FieldError> {
 pub(super) fn custom(mut tool: Fields) -> Result<ToolSpec, FieldError> {
     let mut spec = ToolSpec {
         name: take_name(&mut tool)?,
-        description: tool.take("description")?,
+        description: Quoted::take(&mut tool, "description")?,
         input: InputKind::Text,
         ..ToolSpec::default()
     };
@@ -128,7 +128,9 @@ pub(super) fn custom(mut tool: Fields) -> Result<ToolSpec, FieldError> {
 
 /// Adds a paragraph to a tool's description.
 pub(super) fn describe(tool: &mut ToolSpec, paragraph: &str) {
-    add_paragraph(tool.description.get_or_insert_default(), paragraph);
+    let mut description = tool.description.as_ref().map(Quoted::decode).unwrap_or_default();
+    add_paragraph(&mut description, paragraph);
+    tool.description = Some(Quoted::new(&description));
 }
 
 /// The arguments with which a model would have made this call to a tool that takes text.

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use super::tool::Tool;
 use super::{Globs, Grants, ResultCap, Rules};
 use crate::chat::ToolSpec;
+use crate::json::Quoted;
 
 /// What narrows the grants for one request.
 #[derive(Clone, Debug, Default)]
@@ -49,7 +50,7 @@ impl Entry {
         let definition = &self.tool.definition;
         ToolSpec {
             name: self.name.clone(),
-            description: definition.description.clone().or_else(|| definition.title.clone()),
+            description: definition.description.as_deref().or(definition.title.as_deref()).map(Quoted::new),
             parameters: Some(self.tool.parameters.clone()),
             ..ToolSpec::default()
         }

@@ -61,5 +61,8 @@ async fn whole(mut run: Rounds, mut writer: Box<dyn Writer>) -> Result<Response<
             choices[index].push(event);
         }
     }
-    Ok(respond::json(writer.whole(Reply { choices, summary: run.summary() })))
+    let body = writer.whole(Reply { choices, summary: run.summary() });
+    // Dropping the turn records it, which the reply need not wait for.
+    tokio::spawn(async { drop(run) });
+    Ok(respond::json(body))
 }

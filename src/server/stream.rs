@@ -25,7 +25,7 @@ const QUEUED_CHUNKS: usize = 8;
 type Chunk = Result<Bytes, ApiError>;
 
 pub(super) async fn respond(
-    run: Rounds,
+    mut run: Rounds,
     writer: Box<dyn Writer>,
     keep_alive: Duration,
     cutoff: Cutoff,
@@ -36,9 +36,12 @@ pub(super) async fn respond(
         let pump = Pump { writer, sender: sender.clone(), keep_alive, last_sent: Instant::now(), has_begun: false };
         // The receiver goes when the client does, and takes the turn with it.
         tokio::select! {
-            () = pump.run(run, cutoff) => {}
-            () = sender.closed() => {}
+            () = pump.run(&mut run, cutoff) => {}
+            () = sender.closed() => return,
         }
+        drop(sender);
+        // Dropping the turn records it, which the last bytes need not wait for.
+        tokio::task::yield_now().await;
     });
 
     let first = rest.recv().await.transpose()?;
@@ -58,7 +61,7 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(mut self, mut run: Rounds, mut cutoff: Cutoff) {
+    async fn run(mut self, run: &mut Rounds, mut cutoff: Cutoff) {
         let mut out = Vec::new();
         loop {
             match self.keeping_alive(before(&mut cutoff, run.next())).await {
@@ -73,7 +76,6 @@ impl Pump {
                 Err(error) => break drop(self.sender.send(Err(error)).await),
             }
         }
-        drop(run);
         self.send(out).await;
     }
 

@@ -66,8 +66,9 @@ impl Conversation {
             // "Lyon, France" only completes what was said.
             Node::String(text) if is_fact(text) && !self.gives(text.split(',').next().unwrap_or(text)) => {
                 let has_form = ["pattern", "format"].iter().any(|keyword| place.keyword(keyword).next().is_some());
-                // Capitals alone are a code, such as a currency's.
-                guesses.push(guess(!has_form && text.contains(char::is_lowercase)));
+                // "EUR" and "Europe/Oslo" are what the user's words were turned into, and better than those.
+                let is_code = !text.contains(char::is_lowercase) || text.contains(['/', '_']);
+                guesses.push(guess(!has_form && !is_code));
             }
             _ => {}
         }
@@ -125,7 +126,7 @@ mod tests {
         let schema = json!({"properties": properties, "required": ["stops", "days"]});
         let schema = Schema::new(schema, UnknownKeys::Allow).unwrap();
         let arguments = json!({
-            "unit": "C", "days": 9, "currency": "EUR", "essay": "word ".repeat(20), "exact": true,
+            "unit": "C", "days": 9, "currency": "EUR", "zone": "Europe/Paris", "essay": "word ".repeat(20), "exact": true,
             "stops": [{"town": "Lyon, France"}, {"town": "Nice", "inn": "Ritz"}],
         });
         let guesses = Conversation(words("Plan a trip to Lyon.")).guesses(&Node::from(&arguments), &schema.root());
@@ -133,6 +134,7 @@ mod tests {
         let expected = [
             ("/days", true, false),
             ("/currency", false, false),
+            ("/zone", false, false),
             ("/stops/1/town", true, true),
             ("/stops/1/inn", false, true),
         ];

@@ -126,7 +126,7 @@ fn a_costly_schema_or_call_holds_nobody_else_up() {
 
     for (schema, arguments) in [(costly_schema, "{}"), (backtracks, &costly_call)] {
         let upstream = Upstream::start(Backend::LlamaCpp, [Reply::call("costly", arguments)]);
-        let proxy = Proxy::with_variables(&["--upstream", &upstream.url()], &[("TOKIO_WORKER_THREADS", "1")]);
+        let proxy = Proxy::start(&upstream.url(), &[]);
         std::thread::scope(|scope| {
             let started = Instant::now();
             let costly = scope.spawn(|| Ask::new("Go").tool(tool("costly", "", &schema)).send(&proxy));

@@ -35,8 +35,7 @@ impl Proxy {
             command = Command::new("sh");
             command.args(["-c", r#"ulimit -d 524288 && exec "$@""#, "sh", BINARY]);
         }
-        // Stacks count towards the cap, so their number must not depend on the machine.
-        Self::spawn(serve(command, flags).args(["--upstream", upstream]).env("TOKIO_WORKER_THREADS", "2"))
+        Self::spawn(serve(command, flags).args(["--upstream", upstream]))
     }
 
     /// Why it does not start with these flags.
