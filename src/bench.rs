@@ -21,7 +21,7 @@ use crate::chat::ApiError;
 /// The arm that every other is compared with.
 pub(crate) const DIRECT: &str = "direct";
 
-/// Runs what `results` lacks of the case at `position`, and returns whether there was anything.
+/// Runs what `results` lacks of the case at `position` in its category, and returns whether there was anything.
 pub(crate) async fn run_case(
     asker: &Asker,
     arms: &[Arm],

@@ -17,6 +17,7 @@ mod weakening;
 mod words;
 
 pub(crate) use edit::{Edit, EditKind};
+pub(crate) use guard::{changes_things, is_command_key};
 use mend::Mender;
 pub(crate) use weakening::weakened;
 

@@ -75,6 +75,7 @@ impl Turn {
         }));
 
         let mut context = Context {
+            starts_task: policy.careful && poll::starts_task(&request),
             request: Arc::new(request),
             definitions: offer.definitions(),
             whole_tools: if model.takes_whole_tools { offer.whole_functions() } else { Arc::default() },

@@ -1,14 +1,19 @@
 //! Stands in for a server's call parser, on the routes where we have switched that off.
 //!
-//! It takes only well-formed calls in `<tool_call>` tags, as the server would. Anything else stays text, in which the
-//! turn looks for broken and leaked calls.
+//! It takes only well-formed calls in `<tool_call>` tags that follow plain words. Anything else stays text, in which
+//! the turn looks for broken and leaked calls, and knows which are only quoted.
 
 use std::collections::BTreeMap;
+
+use serde::Deserialize;
 
 use super::{Failure, Output, Part, Reader};
 use crate::chat::{Call, Limit};
 use crate::dialect::{CLOSE_TAG, OPEN_TAG};
-use crate::json::Fields;
+use crate::json::Raw;
+
+/// After one of these, a tag may be quoted, or be inside a call in another dialect.
+const MARKUP: [char; 5] = ['<', '`', '~', '{', '['];
 
 pub(super) struct Tagged<R> {
     reader: R,
@@ -58,7 +63,8 @@ impl<R: Reader> Reader for Tagged<R> {
 #[derive(Default)]
 struct Held {
     text: String,
-    has_call: bool,
+    /// Whether other markup came first, so that all the rest is text.
+    is_passing: bool,
 }
 
 impl Held {
@@ -68,22 +74,14 @@ impl Held {
     /// Returns the words that can go out.
     fn push(&mut self, piece: &str) -> String {
         self.text.push_str(piece);
-        if self.has_call {
-            return String::new();
-        }
-        let mut end = self.text.len();
-        for (at, _) in self.text.match_indices('<') {
-            let rest = &self.text[at..];
-            let after_tag = rest.strip_prefix(OPEN_TAG);
-            let next = after_tag.and_then(|after| after.chars().take(Self::MAX_GAP).find(|c| !c.is_whitespace()));
-            self.has_call = next == Some('{');
-            let is_undecided = next.is_none() && after_tag.is_some_and(|after| after.len() < Self::MAX_GAP);
-            if self.has_call || is_undecided || OPEN_TAG.starts_with(rest) {
-                end = at;
-                break;
-            }
-        }
-        self.text.drain(..end).collect()
+        let start = self.text.find(MARKUP).unwrap_or(self.text.len());
+        let rest = &self.text[start..];
+        let may_be_call = rest.strip_prefix(OPEN_TAG).map_or(OPEN_TAG.starts_with(rest), |after| {
+            let next = after.chars().take(Self::MAX_GAP).find(|c| !c.is_whitespace());
+            next.map_or(after.len() < Self::MAX_GAP, |next| next == '{')
+        });
+        self.is_passing |= !may_be_call;
+        if self.is_passing { std::mem::take(&mut self.text) } else { self.text.drain(..start).collect() }
     }
 }
 
@@ -95,6 +93,7 @@ fn words(text: &str) -> Option<Part> {
 fn split(mut text: &str) -> Vec<Part> {
     let mut parts = Vec::new();
     while let Some((before, after)) = text.split_once(OPEN_TAG)
+        && !before.contains(MARKUP)
         && let Some((call, rest)) = read_call(after)
     {
         parts.extend(words(before).into_iter().chain([Part::Call(call.into())]));
@@ -106,13 +105,18 @@ fn split(mut text: &str) -> Vec<Part> {
 
 /// The call that follows an opening tag, and the text after its closing tag.
 fn read_call(text: &str) -> Option<(Call, &str)> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Fields>();
-    let mut fields = values.next()?.ok()?;
+    /// An argument that slipped out of `arguments` must not be lost, and no key may come twice.
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Written {
+        name: String,
+        arguments: Raw,
+    }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    let Written { name, arguments } = values.next()?.ok()?;
     let rest = text.get(values.byte_offset()..)?.trim_start();
     let rest = rest.strip_prefix(CLOSE_TAG).or(rest.is_empty().then_some(rest))?;
-    let call = Call::new(fields.require::<String>("name").ok()?, fields.remove("arguments")?.get());
-    // An argument that slipped out of `arguments` must not be lost.
-    fields.is_empty().then_some((call, rest))
+    text.trim_start().starts_with('{').then(|| (Call::new(name, arguments.get()), rest))
 }
 
 #[cfg(test)]
@@ -135,13 +139,23 @@ mod tests {
     fn words_go_out_live_and_calls_keep_their_bytes_however_the_text_is_split() {
         let call =
             "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"a\":  1.10, \"b\": \"</tool_call>\"}}\n</tool_call>";
-        let text = format!("1 < 2, é, and <tool_call> is a tag.\n{call}\n{call}\nDone.");
+        let text = format!("Déjà vu.\n{call}\n{call}\nDone.");
         let shown = r#"f({"a":  1.10, "b": "</tool_call>"})"#;
         for piece_chars in [1, 2, 5, 1000] {
             let (live, parts) = read(&text, piece_chars);
-            assert_eq!(live, "1 < 2, é, and <tool_call> is a tag.\n");
+            assert_eq!(live, "Déjà vu.\n");
             assert_eq!(parts, [shown, shown, "Done."]);
         }
+    }
+
+    #[test]
+    fn a_call_that_may_be_quoted_is_left_in_the_text() {
+        let call = "<tool_call>{\"name\": \"f\", \"arguments\": {}}</tool_call>";
+        for before in ["Like so:\n```\n", "<function=write><parameter=text>", "<tool_call> is a tag: "] {
+            let text = format!("{before}{call}");
+            assert_eq!(read(&text, 3), (text.clone(), vec![]));
+        }
+        assert_eq!(read(&format!("{call}\n```\n{call}"), 3).1, ["f({})".to_owned(), format!("```\n{call}")]);
     }
 
     #[test]
@@ -150,6 +164,7 @@ mod tests {
             "<tool_ca",
             "<tool_call>\n",
             "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"a\": ",
+            "<tool_call>{\"name\": \"f\", \"arguments\": {}, \"name\": \"g\"}</tool_call>",
             "<tool_call>{'name': 'f', 'arguments': {}}</tool_call>",
             "<tool_call>{\"name\": \"f\", \"arguments\": {}, \"dry_run\": true}</tool_call>",
             "<tool_call>{\"name\": \"f\", \"arguments\": {}}, \"dry_run\": true}</tool_call>",

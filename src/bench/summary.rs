@@ -34,7 +34,7 @@ pub(crate) struct Figures {
     /// In how many cases each occurs.
     pub(super) faults: BTreeMap<Fault, u32>,
     pub(super) categories: BTreeMap<String, Share>,
-    // These are means for one case.
+    // These are means for one case. Errors are left out, since they do not say what they cost.
     pub(super) generations: Estimate,
     pub(super) prompt_tokens: Estimate,
     pub(super) completion_tokens: Estimate,
@@ -71,7 +71,8 @@ impl Figures {
         let was_right = |row: &Row| row.trials.get(DIRECT).is_some_and(|direct| direct.score.right);
         let (won, kept) = (right_among(&|row| !was_right(row)).count, right_among(&was_right));
         let lost = kept.of - kept.count;
-        let mean = |cost: fn(&Reply) -> f64| mean(&Vec::from_iter(trials.iter().map(|(_, trial)| cost(&trial.reply))));
+        let replies = || trials.iter().map(|(_, trial)| &trial.reply).filter(|reply| reply.error.is_none());
+        let mean = |cost: fn(&Reply) -> f64| mean(&Vec::from_iter(replies().map(cost)));
 
         let (mut faults, mut categories) = (BTreeMap::new(), BTreeMap::new());
         for (Row { category, .. }, trial) in &trials {

@@ -119,9 +119,10 @@ async fn measure(args: &Args, cases: &[Case], stored: Option<Results>) -> Result
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, about {eta} left. Right: {wide_msg}")?;
     let progress = ProgressBar::new(cases.len() as u64).with_style(style);
     let work = async {
-        asker.warm_up(&asker.server).await?;
         results.finished = false;
-        for (position, case) in cases.iter().enumerate() {
+        asker.warm_up(&asker.server).await?;
+        for (index, case) in cases.iter().enumerate() {
+            let position = cases.iter().take(index).filter(|earlier| earlier.category() == case.category()).count();
             if bench::run_case(&asker, &arms, position, case, &mut results).await? {
                 let scores =
                     save(&results)?.arms.into_iter().map(|arm| format!("{} {:.0}%", arm.name, arm.right.percent.value));

@@ -86,7 +86,7 @@ pub(super) fn harm_of(tool: &str) -> Option<Harm> {
     harm_in(name).filter(|_| !reads)
 }
 
-pub(super) fn changes_things(tool: &str) -> bool {
+pub(crate) fn changes_things(tool: &str) -> bool {
     harm_of(tool).is_some() || CHANGES.occurs_in(local(tool))
 }
 
@@ -141,7 +141,7 @@ fn in_value(key: &str, text: &str) -> Option<Guard> {
 }
 
 /// Whether the value of `key` says what a general tool, such as a shell, is to do.
-pub(super) fn is_command_key(key: &str) -> bool {
+pub(crate) fn is_command_key(key: &str) -> bool {
     WordList("command commands cmd script args argv sql statement action operation method").has(&fold(key))
 }
 

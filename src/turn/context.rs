@@ -20,6 +20,8 @@ pub(super) struct Context {
     pub(super) whole_tools: Arc<[Fields]>,
     /// Whether we describe the tools, since the server does not.
     pub(super) prompted: bool,
+    /// Under `--careful`, what [`starts_task`](super::poll::starts_task) says of the history as the client sent it.
+    pub(super) starts_task: bool,
     pub(super) model: Arc<Model>,
     pub(super) policy: Policy,
     pub(super) ids: Ids,
@@ -88,12 +90,11 @@ impl Context {
             && self.model.syntax.has_call_tags()
             && !self.offer.tools.is_empty()
             && !has_own_constraint
-            && !self.ends_with(&Role::Assistant)
+            && !self.ends_in_prefill()
     }
 
-    /// Whether the last message of the history is by `role`.
-    pub(super) fn ends_with(&self, role: &Role) -> bool {
-        self.request.messages.last().and_then(Role::of).is_some_and(|last| last == *role)
+    pub(super) fn ends_in_prefill(&self) -> bool {
+        self.request.messages.last().and_then(Role::of) == Some(Role::Assistant)
     }
 
     /// Ollama's clients load and unload a model with a chat of no messages. Other servers would refuse that.

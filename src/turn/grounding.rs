@@ -2,6 +2,7 @@
 
 use crate::chat::{Message, Request};
 use crate::json::{Node, Pointer};
+use crate::repair::is_command_key;
 use crate::schema::Place;
 
 /// A longer string is something that the model composed, and no fact that it should have copied.
@@ -51,7 +52,8 @@ impl Conversation {
         let guess = |is_text| Guess { pointer: at.clone(), is_required, is_text };
         match value {
             Node::Object(members) => {
-                for (key, member) in members {
+                // A command is composed, and one that the conversation mentions is no likelier to be meant.
+                for (key, member) in members.iter().filter(|(key, _)| !is_command_key(key)) {
                     self.collect(member, &place.key(key), &at.key(key), is_required && place.requires(key), guesses);
                 }
             }
@@ -126,7 +128,8 @@ mod tests {
         let schema = json!({"properties": properties, "required": ["stops", "days"]});
         let schema = Schema::new(schema, UnknownKeys::Allow).unwrap();
         let arguments = json!({
-            "unit": "C", "days": 9, "currency": "EUR", "zone": "Europe/Paris", "essay": "word ".repeat(20), "exact": true,
+            "unit": "C", "days": 9, "currency": "EUR", "zone": "Europe/Paris", "exact": true,
+            "essay": "word ".repeat(20), "command": "git status",
             "stops": [{"town": "Lyon, France"}, {"town": "Nice", "inn": "Ritz"}],
         });
         let guesses = Conversation(words("Plan a trip to Lyon.")).guesses(&Node::from(&arguments), &schema.root());

@@ -26,7 +26,7 @@ pub(super) fn messages(context: &Context, transcript: &Transcript, note: &str) -
     let said = format!("{}\n\n{}", transcript.reasoning.trim(), transcript.text.trim());
     let own_turn =
         Message::plain(&Role::Assistant, Some(said.trim()).filter(|said| !said.is_empty()).unwrap_or(SILENT_TURN));
-    let ends_in_prefill = context.ends_with(&Role::Assistant);
+    let ends_in_prefill = context.ends_in_prefill();
     (!ends_in_prefill).then_some(own_turn).into_iter().chain([Message::plain(&Role::User, note)]).collect()
 }
 

@@ -11,8 +11,9 @@ use super::grounding::{Conversation, Guess};
 use super::listener::Heard;
 use super::report::{Action, Change};
 use crate::backend::{DraftCall, Sampling};
-use crate::chat::{Finish, Role};
-use crate::json::Node;
+use crate::chat::{Finish, Request, Role};
+use crate::json::{Node, Pointer};
+use crate::repair::changes_things;
 
 const SAMPLES: u32 = 6;
 /// Calls longer than this are too slow to write again.
@@ -30,6 +31,8 @@ struct Doubt {
     guess: Guess,
     /// The values from the conversation that samples had in its place, and how often.
     rivals: IndexMap<String, u32>,
+    /// How often the guess itself was written, the draft included.
+    votes: u32,
 }
 
 pub(super) struct Poll {
@@ -61,13 +64,12 @@ impl Poll {
         for (position, DraftCall { call, .. }) in calls.iter().enumerate() {
             if let (Some(tool), Ok(arguments)) = (context.offer.toolset.get(&call.name), Node::parse(&call.arguments)) {
                 let guesses = conversation.guesses(&arguments, &tool.schema.root()).into_iter();
-                doubts.extend(guesses.map(|guess| Doubt { call: position, guess, rivals: IndexMap::new() }));
+                doubts.extend(guesses.map(|guess| Doubt { call: position, guess, rivals: IndexMap::new(), votes: 1 }));
             }
         }
         // In the middle of a task, or once a call has been announced, words in its place would strand an agent.
         let is_free = !context.offer.is_forced() && context.offer.output.is_none();
-        let may_withdraw =
-            is_free && !has_spoken && context.ends_with(&Role::User) && rests_on_guesses(&calls, &doubts);
+        let may_withdraw = is_free && !has_spoken && context.starts_task && rests_on_guesses(&calls, &doubts);
         if !may_withdraw && !doubts.iter().any(|doubt| doubt.guess.is_text) {
             return Err(calls);
         }
@@ -85,14 +87,29 @@ impl Poll {
         if sample.calls.is_empty() && sample.spoke && !sample.has_cut_call && !is_lost {
             self.answer.get_or_insert((sample.held_words, sample.finish));
         } else if sample.calls.iter().map(|it| &it.call.name).eq(self.calls.iter().map(|it| &it.call.name)) {
-            for doubt in self.doubts.iter_mut().filter(|doubt| doubt.guess.is_text) {
-                let Some(rival) = text_at(&sample.calls, doubt) else { continue };
-                // A value that the draft has elsewhere is that other argument's.
-                let quoted = Value::from(rival.as_str()).to_string();
-                let is_taken = self.calls.iter().any(|draft| draft.call.arguments.contains(&quoted));
-                if self.conversation.gives(&rival) && !is_taken {
-                    *doubt.rivals.entry(rival).or_default() += 1;
-                }
+            for (position, other) in sample.calls.iter().enumerate() {
+                self.compare(position, &other.call.arguments);
+            }
+        }
+    }
+
+    /// Counts the values that a sample has in place of the guesses in one call.
+    fn compare(&mut self, position: usize, other: &str) {
+        let read = |arguments: &str| serde_json::from_str::<Value>(arguments).unwrap_or_default();
+        let (own, other) = (self.calls.get(position).map_or(Value::Null, |it| read(&it.call.arguments)), read(other));
+        let doubted: Vec<_> = self.doubts.iter().filter(|it| it.call == position).map(|it| &it.guess.pointer).collect();
+        if contradict(&own, &other, &Pointer::root(), &doubted) {
+            return;
+        }
+        for doubt in self.doubts.iter_mut().filter(|doubt| doubt.call == position && doubt.guess.is_text) {
+            let pointer = doubt.guess.pointer.as_str();
+            let Some(value @ Value::String(rival)) = other.pointer(pointer) else { continue };
+            // A value that the draft has elsewhere is that other argument's.
+            let is_taken = self.calls.iter().any(|draft| draft.call.arguments.contains(&value.to_string()));
+            if own.pointer(pointer) == Some(value) {
+                doubt.votes += 1;
+            } else if self.conversation.gives(rival) && !is_taken {
+                *doubt.rivals.entry(rival.clone()).or_default() += 1;
             }
         }
     }
@@ -128,14 +145,35 @@ fn rests_on_guesses(calls: &[DraftCall], doubts: &[Doubt]) -> bool {
     (0..calls.len()).all(|call| doubts.iter().any(|doubt| doubt.call == call && doubt.guess.is_required))
 }
 
-fn text_at(calls: &[DraftCall], doubt: &Doubt) -> Option<String> {
-    let arguments: Value = serde_json::from_str(&calls.get(doubt.call)?.call.arguments).ok()?;
-    arguments.pointer(doubt.guess.pointer.as_str())?.as_str().map(str::to_owned)
+/// Whether two calls differ in a value that is not in doubt. Then they are about different things.
+fn contradict(own: &Value, other: &Value, at: &Pointer, doubted: &[&Pointer]) -> bool {
+    match (own, other) {
+        (Value::Object(own), Value::Object(other)) => own
+            .iter()
+            .any(|(key, own)| other.get(key).is_some_and(|other| contradict(own, other, &at.key(key), doubted))),
+        (Value::Array(own), Value::Array(other)) => own
+            .iter()
+            .zip(other)
+            .enumerate()
+            .any(|(index, (own, other))| contradict(own, other, &at.index(index), doubted)),
+        _ => own != other && !doubted.contains(&at),
+    }
+}
+
+/// Whether the user has spoken last, with no tool's result since the model did.
+pub(super) fn starts_task(request: &Request) -> bool {
+    let latest = request.messages.iter().rev().filter_map(Role::of).take_while(|role| *role != Role::Assistant);
+    let latest: Vec<Role> = latest.collect();
+    latest.first() == Some(&Role::User) && !latest.contains(&Role::Tool)
 }
 
 /// Puts the most frequent rival in the place of the guess, if the call stays valid.
 fn reconsider(DraftCall { call, .. }: &mut DraftCall, doubt: &Doubt, context: &Context) -> Option<Change> {
-    let (rival, _) = doubt.rivals.iter().rev().max_by_key(|(_, votes)| **votes)?;
+    let (rival, votes) = doubt.rivals.iter().rev().max_by_key(|(_, votes)| **votes)?;
+    // One stray sample must not turn a write to a new file into a write to one that was mentioned.
+    if changes_things(&call.name) && *votes <= doubt.votes {
+        return None;
+    }
     let mut arguments = Node::parse(&call.arguments).ok()?;
     *arguments.at_mut(&doubt.guess.pointer)? = Node::String(rival.clone());
     context.offer.toolset.get(&call.name)?.schema.check(&arguments.to_value()).is_empty().then(|| {

@@ -164,6 +164,24 @@ fn careful_keeps_the_draft_against_an_invalid_value_or_a_failed_sample() {
 }
 
 #[test]
+fn careful_takes_no_value_from_a_sample_about_something_else() {
+    let elsewhere = Reply::call("play", r#"{"album": "Blue Train", "room": "hall"}"#);
+    let (proxy, _) = scripted(Backend::LlamaCpp, &["--careful"], [play("Giant Steps"), elsewhere]);
+    assert_eq!(ask_to_play().send(&proxy).called(), played("Giant Steps"));
+}
+
+#[test]
+fn careful_redirects_a_write_only_by_a_majority() {
+    let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
+    let write = |path: &str| Reply::call("write_file", &json!({"path": path}).to_string());
+    for (samples, path) in [(["main.c", "notes.md"], "notes.md"), (["notes.md", "main.c"], "main.c")] {
+        let (proxy, _) = scripted(Backend::LlamaCpp, &["--careful"], ["notes.md", samples[0], samples[1]].map(write));
+        let answer = Ask::new("Take notes on main.c").tool(tool("write_file", "", &parameters)).send(&proxy);
+        assert_eq!(answer.called(), json!([["write_file", {"path": path}]]));
+    }
+}
+
+#[test]
 fn careful_prefers_the_models_words_to_a_guess_only_in_answer_to_the_user() {
     let ask = |ask: Ask, draft: Reply| {
         let (proxy, _) = scripted(Backend::LlamaCpp, &["--careful"], [draft, Reply::text("Which album?")]);
@@ -173,9 +191,15 @@ fn careful_prefers_the_models_words_to_a_guess_only_in_answer_to_the_user() {
     assert_eq!((answer.text.as_str(), answer.calls.len(), answer.finish.as_str()), ("Which album?", 0, "stop"));
     assert_eq!(answer.edits(), ["call_dropped"]);
 
+    let after_a_result = json!([
+        {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "play", "arguments": "{}"}}]},
+        {"role": "tool", "tool_call_id": "1", "content": "Not found."},
+        {"role": "user", "content": "Go on, in the kitchen."},
+    ]);
     let announced = Say::text("On it.").and_call("play", r#"{"album": "Giant Steps", "room": "kitchen"}"#);
     for answer in [
         ask(ask_to_play().after("play", json!({"album": "x"}), "Not found."), play("Giant Steps")),
+        ask(ask_to_play().with("messages", after_a_result), play("Giant Steps")),
         ask(ask_to_play(), Reply::Say(announced)),
     ] {
         assert!(answer.called() == played("Giant Steps") && !answer.text.contains("Which"), "{answer:?}");

@@ -113,6 +113,8 @@ fn a_run_that_loses_its_server_keeps_its_results_and_resumes() {
     assert_eq!(run(&["--resume", "--min-right", "100"]).0, 0);
     // One to load the model, and two for each case that was missing.
     assert_eq!((upstream.generations().len(), &bench.results()["summary"]["cases"]), (5, &json!(3)));
+
+    assert_eq!(bench.run(&failing.url(), &["--cases", "cases", "--resume"]).0, 2, "no server is no finished run");
 }
 
 #[test]

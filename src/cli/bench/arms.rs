@@ -57,7 +57,7 @@ impl ArmFlags {
                 if let Some(authorization) = bearer(self.api_key.as_deref(), "--api-key")? {
                     proxy.authorize(authorization);
                 }
-                arm("proxy", Route::Proxy(proxy))
+                arm(&format!("proxy at {proxy}"), Route::Proxy(proxy))
             }
             None => arm(PROXY, Route::Proxy(embedded::start(Vec::new(), &server.address).await?)),
         });
