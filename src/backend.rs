@@ -26,6 +26,7 @@ use crate::json::{Fields, Raw};
 
 /// One generation that a turn wants.
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent switches")]
 pub(crate) struct Job {
     /// The history, the model and the client's settings. Its tools and output schema are not looked at.
     pub(crate) request: Arc<Request>,

@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod body;
+mod chat_body;
 mod extras;
 pub(crate) mod ollama_catalog;
 mod ollama_chat;

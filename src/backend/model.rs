@@ -9,6 +9,7 @@ use super::{ContextWindow, Kind};
 use crate::dialect::Syntax;
 
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Model {
     pub(crate) server: Kind,
     /// Whether the server shows the model its tools and reads its calls.

@@ -176,7 +176,7 @@ mod tests {
         let parameters = json!({"properties": {"a": {"maximum": 9}, "b": {}}, "required": ["a"]});
         let tools = ["f", "g"].map(|name| json!({"function": {"name": name, "parameters": parameters}}));
         let wanted = expect.as_array().unwrap().iter().map(|arguments| json!({"name": "f", "arguments": arguments}));
-        let case = json!({"id": 1, "messages": [{"role": "user"}], "tools": tools, "expect": Value::from_iter(wanted), "exact": exact});
+        let case = json!({"id": 1, "messages": [{"role": "user"}], "tools": tools, "expect": wanted.collect::<Value>(), "exact": exact});
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, case.to_string()).unwrap();
         let calls = calls.iter().map(|(name, arguments)| Called { name: (*name).into(), arguments: arguments.clone() });

@@ -72,7 +72,7 @@ impl Figures {
         let (won, kept) = (right_among(&|row| !was_right(row)).count, right_among(&was_right));
         let lost = kept.of - kept.count;
         let replies = || trials.iter().map(|(_, trial)| &trial.reply).filter(|reply| reply.error.is_none());
-        let mean = |cost: fn(&Reply) -> f64| mean(&Vec::from_iter(replies().map(cost)));
+        let mean = |cost: fn(&Reply) -> f64| mean(&replies().map(cost).collect::<Vec<_>>());
 
         let (mut faults, mut categories) = (BTreeMap::new(), BTreeMap::new());
         for (Row { category, .. }, trial) in &trials {

@@ -60,5 +60,6 @@ fn align(rows: &[Vec<String>]) -> Vec<String> {
     const MAX_WIDTH: usize = 60;
     let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
     let pad = |(column, cell): (usize, &String)| format!("{cell:<0$}", width(column).min(MAX_WIDTH));
-    rows.iter().map(|row| Vec::from_iter(row.iter().enumerate().map(pad)).join("   ").trim_end().to_owned()).collect()
+    let lines = rows.iter().map(|row| row.iter().enumerate().map(pad).collect::<Vec<_>>().join("   "));
+    lines.map(|line| line.trim_end().to_owned()).collect()
 }

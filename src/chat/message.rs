@@ -5,6 +5,8 @@ mod openai;
 
 use std::collections::HashMap;
 
+use serde_json::value::RawValue;
+
 use super::{Call, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
 
@@ -84,7 +86,10 @@ impl Message {
 
     /// Reads a history. Every call comes out with an id, and every result with its call's id and name.
     pub(crate) fn read_all(messages: &[Raw], wire: Wire) -> Result<Vec<Self>, FieldError> {
-        Self::read_each(messages, wire, |_| {})
+        let read = |(index, raw)| Self::read(index, object_at(index, raw)?, wire);
+        let mut messages = messages.iter().map(AsRef::as_ref).enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+        link_results(&mut messages);
+        Ok(messages)
     }
 
     pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
@@ -93,36 +98,31 @@ impl Message {
 
     /// A history in another format. Plain text, which is nearly all of its bytes, is carried over undecoded.
     pub(crate) fn convert(messages: &[Raw], from: Wire, to: Wire) -> Result<Vec<Raw>, FieldError> {
-        let mut texts = Vec::with_capacity(messages.len());
-        let messages = Self::read_each(messages, from, |fields| {
-            let is_plain = fields.raw("content").is_some_and(|raw| raw.get().starts_with('"')) && !fields.has("images");
-            texts.push(is_plain.then(|| fields.remove("content")).flatten());
-        })?;
-        let write = |(index, (message, text)): (usize, (&Self, Option<Raw>))| {
+        let mut converted = messages.to_vec();
+        let (mut places, mut read) = (Vec::new(), Vec::new());
+        for (index, raw) in converted.iter_mut().enumerate().filter(|(_, raw)| !is_plain(raw)) {
+            let mut fields = object_at(index, raw)?;
+            let is_text = fields.raw("content").is_some_and(is_string) && !fields.has("images");
+            places.push((index, raw, is_text.then(|| fields.remove("content")).flatten()));
+            read.push(Self::read(index, fields, from)?);
+        }
+        link_results(&mut read);
+        for ((index, raw, text), message) in places.into_iter().zip(read) {
             let mut fields = message.write(index, to)?;
             if let Some(text) = text {
                 fields.set_raw("content", text);
             }
-            Ok(to_raw(&fields))
-        };
-        messages.iter().zip(texts).enumerate().map(write).collect()
+            *raw = to_raw(&fields);
+        }
+        Ok(converted)
     }
 
-    /// `first` gets each message's fields before they are read.
-    fn read_each(messages: &[Raw], wire: Wire, mut first: impl FnMut(&mut Fields)) -> Result<Vec<Self>, FieldError> {
-        let read = |(index, raw): (usize, &Raw)| {
-            let place = || format!("messages[{index}]");
-            let mut fields = Fields::of(raw).ok_or_else(|| FieldError::new(place(), "expected an object"))?;
-            first(&mut fields);
-            match wire {
-                Wire::OpenAi => openai::read(fields),
-                Wire::Ollama => ollama::read(fields),
-            }
-            .map_err(|error| error.within(place()))
-        };
-        let mut messages = messages.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
-        link_results(&mut messages);
-        Ok(messages)
+    fn read(index: usize, fields: Fields, wire: Wire) -> Result<Self, FieldError> {
+        match wire {
+            Wire::OpenAi => openai::read(fields),
+            Wire::Ollama => ollama::read(fields),
+        }
+        .map_err(|error| error.within(format_args!("messages[{index}]")))
     }
 
     fn write(&self, index: usize, wire: Wire) -> Result<Fields, FieldError> {
@@ -136,6 +136,28 @@ impl Message {
     pub(crate) fn plain(role: &Role, text: &str) -> Raw {
         to_raw(&Fields::default().with("role", role.as_str()).with("content", text))
     }
+}
+
+fn object_at(index: usize, raw: &RawValue) -> Result<Fields, FieldError> {
+    Fields::of(raw).ok_or_else(|| FieldError::new(format!("messages[{index}]"), "expected an object"))
+}
+
+fn is_string(raw: &RawValue) -> bool {
+    raw.get().starts_with('"')
+}
+
+/// Whether a message is the same in both wire formats.
+fn is_plain(raw: &RawValue) -> bool {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Plain<'a> {
+        role: &'a str,
+        #[serde(borrow)]
+        content: &'a RawValue,
+    }
+    raw.get().starts_with('{')
+        && serde_json::from_str(raw.get())
+            .is_ok_and(|Plain { role, content }| matches!(role, "system" | "user" | "assistant") && is_string(content))
 }
 
 /// Chat Completions ties a result to its call by id, and Ollama by name or by order.

@@ -43,6 +43,7 @@ use crate::turn::Policy;
 use crate::upstream::{Address, Client};
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub(super) struct Args {
     /// A TOML file whose keys are these flags. A flag beats a variable, which beats the file
     #[arg(long, env = "TOOLJIG_CONFIG", value_name = "FILE")]

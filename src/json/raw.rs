@@ -26,6 +26,10 @@ impl FieldError {
         Self { key: key.into(), reason: reason.into() }
     }
 
+    pub(crate) fn missing(key: &str) -> Self {
+        Self::new(key, "this field is required")
+    }
+
     /// Names the place of the object that holds the field, such as `messages[2]`.
     pub(crate) fn within(self, parent: impl std::fmt::Display) -> Self {
         Self { key: format!("{parent}.{}", self.key), ..self }
@@ -87,7 +91,7 @@ impl Fields {
     }
 
     pub(crate) fn require<T: for<'a> Deserialize<'a>>(&mut self, key: &str) -> Result<T, FieldError> {
-        self.take(key)?.ok_or_else(|| FieldError::new(key, "this field is required"))
+        self.take(key)?.ok_or_else(|| FieldError::missing(key))
     }
 
     pub(crate) fn set(&mut self, key: &str, value: &(impl Serialize + ?Sized)) {

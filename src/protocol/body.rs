@@ -11,11 +11,20 @@ pub(super) fn parse(body: &[u8]) -> Result<Fields, ApiError> {
 pub(super) fn each(
     fields: &mut Fields,
     key: &str,
+    read: impl FnMut(Fields) -> Result<(), FieldError>,
+) -> Result<(), FieldError> {
+    each_of(fields.take(key)?, key, read)
+}
+
+/// Like [`each`], for a list that has been taken from `key` already.
+pub(super) fn each_of(
+    items: Option<Vec<Fields>>,
+    key: &str,
     mut read: impl FnMut(Fields) -> Result<(), FieldError>,
 ) -> Result<(), FieldError> {
-    let items: Vec<Fields> = fields.take(key)?.unwrap_or_default();
     items
         .into_iter()
+        .flatten()
         .enumerate()
         .try_for_each(|(index, item)| read(item).map_err(|error| error.within(format_args!("{key}[{index}]"))))
 }

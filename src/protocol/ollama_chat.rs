@@ -5,8 +5,9 @@ mod tests;
 mod writer;
 
 use self::writer::OllamaWriter;
+use super::chat_body::ChatBody;
 use super::tools::Offer;
-use super::{Exchange, Protocol, Stamp, body};
+use super::{Exchange, Protocol, Stamp};
 use crate::chat::{ApiError, OutputSpec, Request, Wire};
 use crate::json::Fields;
 
@@ -22,13 +23,13 @@ impl Protocol for OllamaChat {
     }
 
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
-        let mut fields = body::parse(body)?;
-        let mut offer = Offer::take_nested(&mut fields)?;
+        let ChatBody { messages, tools, mut fields } = ChatBody::parse(body)?;
+        let mut offer = Offer::of_nested(tools)?;
         let request = Request {
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::Ollama,
             // A request with no messages loads or unloads the model.
-            messages: fields.take("messages")?.unwrap_or_default(),
+            messages: messages.unwrap_or_default(),
             // Ollama itself ignores these two fields.
             tool_choice: offer.take_choice(&mut fields)?,
             parallel_calls: fields.take("parallel_tool_calls")?,

@@ -5,8 +5,9 @@ mod tests;
 mod writer;
 
 use self::writer::ChatWriter;
+use super::chat_body::ChatBody;
 use super::tools::{self, Offer};
-use super::{Exchange, Protocol, Stamp, body, openai_error};
+use super::{Exchange, Protocol, Stamp, openai_error};
 use crate::chat::{ApiError, InputKind, OutputSpec, Request, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
 
@@ -22,10 +23,10 @@ impl Protocol for OpenAiChat {
     }
 
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
-        let mut fields = body::parse(body)?;
+        let ChatBody { messages, tools, mut fields } = ChatBody::parse(body)?;
         refuse_legacy_functions(&mut fields)?;
-        let mut offer = Offer::take_nested(&mut fields)?;
-        let mut messages: Vec<Raw> = fields.require("messages")?;
+        let mut offer = Offer::of_nested(tools)?;
+        let mut messages = messages.ok_or_else(|| FieldError::missing("messages"))?;
         if offer.tools.iter().any(|tool| tool.input == InputKind::Text) {
             for message in &mut messages {
                 if let Some(converted) = without_custom_calls(message) {

@@ -16,10 +16,10 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    /// Takes the `tools` of Chat Completions or Ollama, where each definition sits under the name of its type.
-    pub(super) fn take_nested(fields: &mut Fields) -> Result<Self, FieldError> {
+    /// Reads the `tools` of Chat Completions or Ollama, where each definition sits under the name of its type.
+    pub(super) fn of_nested(tools: Option<Vec<Fields>>) -> Result<Self, FieldError> {
         let mut offer = Self::default();
-        body::each(fields, "tools", |mut tool| {
+        body::each_of(tools, "tools", |mut tool| {
             match tool.take::<String>("type")?.as_deref() {
                 None | Some("" | "function") => offer.tools.push(body::required(&mut tool, "function", function)?),
                 Some("custom") => offer.tools.push(body::required(&mut tool, "custom", custom)?),

@@ -96,6 +96,7 @@ fn append(buffer: &mut String, text: &str, limit: Limit) -> Result<(), ApiError>
 
 /// All that one generation gave for one choice, but for what went out live.
 #[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(super) struct Heard {
     pub(super) calls: Vec<DraftCall>,
     /// Whether the calls were found in the text or the reasoning of a free draft.

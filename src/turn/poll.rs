@@ -127,17 +127,16 @@ impl Poll {
             changes.extend(change);
             remains
         });
-        match self.answer.filter(|_| self.may_withdraw && rests_on_guesses(&calls, &self.doubts)) {
-            Some((words, finish)) => {
-                let reason = "the conversation does not give a value that it needs, and another sample made no call";
-                context.report.add(self.calls.iter().map(|draft| Change::dropped(&draft.call, reason)));
-                Verdict::Answer(words, finish)
-            }
-            None => {
-                context.report.add(changes);
-                Verdict::Call(self.words, calls)
-            }
+        if let Some((words, finish)) = self.answer
+            && self.may_withdraw
+            && rests_on_guesses(&calls, &self.doubts)
+        {
+            let reason = "the conversation does not give a value that it needs, and another sample made no call";
+            context.report.add(self.calls.iter().map(|draft| Change::dropped(&draft.call, reason)));
+            return Verdict::Answer(words, finish);
         }
+        context.report.add(changes);
+        Verdict::Call(self.words, calls)
     }
 }
 

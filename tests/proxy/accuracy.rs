@@ -149,7 +149,7 @@ fn careful_takes_the_value_that_most_samples_copied() {
         assert_eq!((answer.called(), answer.edits()), (played("Blue Train"), vec!["value_reconsidered /album".into()]));
         assert_eq!(answer.tokens.0, 70);
         let seed = |request: &Value| request["seed"].as_u64().or(request["options"]["seed"].as_u64());
-        assert_eq!(Vec::from_iter(upstream.generations().iter().filter_map(seed)), [1, 2, 3, 4, 5, 6]);
+        assert_eq!(upstream.generations().iter().filter_map(seed).collect::<Vec<_>>(), [1, 2, 3, 4, 5, 6]);
     }
 }
 

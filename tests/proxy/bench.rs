@@ -21,7 +21,7 @@ impl Bench {
             json!({"id": format!("case{id}"), "messages": messages, "tools": tools, "expect": expect}).to_string()
         };
         let bench = Self::new();
-        std::fs::write(bench.0.path().join("cases"), Vec::from_iter((0..count).map(case)).join("\n")).unwrap();
+        std::fs::write(bench.0.path().join("cases"), (0..count).map(case).collect::<Vec<_>>().join("\n")).unwrap();
         bench
     }
 

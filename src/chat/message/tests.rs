@@ -4,8 +4,11 @@ use super::*;
 
 fn convert(messages: &Value, from: Wire, to: Wire) -> Result<Value, String> {
     let raw: Vec<Raw> = messages.as_array().unwrap().iter().map(to_raw).collect();
-    let converted = Message::read_all(&raw, from).and_then(|messages| Message::write_all(&messages, to));
-    converted.map(|raw| serde_json::to_value(raw).unwrap()).map_err(|error| error.to_string())
+    let decoded = Message::read_all(&raw, from).and_then(|messages| Message::write_all(&messages, to));
+    let [decoded, direct] = [decoded, Message::convert(&raw, from, to)]
+        .map(|converted| converted.map(|raw| serde_json::to_value(raw).unwrap()).map_err(|error| error.to_string()));
+    assert_eq!(direct, decoded);
+    direct
 }
 
 #[test]

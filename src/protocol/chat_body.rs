@@ -1,0 +1,72 @@
+//! A body of Chat Completions or Ollama. Its two lists are nearly all of its bytes, so they are split in the one pass.
+
+use std::fmt;
+
+use serde::Deserializer;
+use serde::de::{MapAccess, Visitor};
+
+use super::body;
+use crate::chat::ApiError;
+use crate::json::{Fields, Raw};
+
+#[derive(Default)]
+pub(super) struct ChatBody {
+    pub(super) messages: Option<Vec<Raw>>,
+    pub(super) tools: Option<Vec<Fields>>,
+    /// All the others.
+    pub(super) fields: Fields,
+}
+
+impl ChatBody {
+    pub(super) fn parse(json: &[u8]) -> Result<Self, ApiError> {
+        let mut reader = serde_json::Deserializer::from_slice(json);
+        reader.deserialize_map(Self::default()).and_then(|body| reader.end().map(|()| body)).or_else(|_| {
+            // Field by field, the error names its place.
+            let mut fields = body::parse(json)?;
+            Ok(Self { tools: fields.take("tools")?, messages: fields.take("messages")?, fields })
+        })
+    }
+}
+
+impl<'de> Visitor<'de> for ChatBody {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(key) = map.next_key()? {
+            match key {
+                "messages" => self.messages = map.next_value()?,
+                "tools" => self.tools = map.next_value()?,
+                _ => self.fields.set_raw(key, map.next_value()?),
+            }
+        }
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lists_are_found_however_their_keys_are_spelt() {
+        for json in [r#"{"n": 1, "messages": [1], "tools": [{}]}"#, r#"{"n": 1, "messages": [1], "tool\u0073": [{}]}"#]
+        {
+            let ChatBody { messages, tools, fields } = ChatBody::parse(json.as_bytes()).unwrap();
+            assert_eq!(
+                (messages.unwrap().len(), tools.unwrap().len(), fields.to_bytes()),
+                (1, 1, br#"{"n":1}"#.into())
+            );
+        }
+    }
+
+    #[test]
+    fn a_fault_is_named() {
+        for (json, cause) in [(r#"{"tools": 3}"#, "`tools`: invalid type"), ("{} {}", "trailing characters")] {
+            assert!(ChatBody::parse(json.as_bytes()).err().unwrap().message.contains(cause), "{json}");
+        }
+    }
+}
