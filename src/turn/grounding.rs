@@ -7,8 +7,24 @@ use crate::schema::Place;
 
 /// A longer string is something that the model composed, and no fact that it should have copied.
 const MAX_FACT_CHARS: usize = 80;
-const NUMERALS: [&str; 13] =
-    ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
+/// A shorter word says nothing about where a value came from.
+const MIN_TELLING_CHARS: usize = 4;
+/// The words for each number from 0 on.
+const NUMERALS: [&str; 13] = [
+    "zero",
+    "one a an once single",
+    "two twice double pair both",
+    "three triple",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve dozen",
+];
 
 /// All that has been said, with a space on both sides of each word.
 pub(super) struct Conversation(String);
@@ -17,8 +33,8 @@ pub(super) struct Conversation(String);
 #[derive(Debug, PartialEq)]
 pub(super) struct Guess {
     pub(super) pointer: Pointer,
-    /// Whether the call cannot be made without it.
-    pub(super) is_required: bool,
+    /// Whether the call cannot be made without it, and not even a part of it was said.
+    pub(super) is_baseless: bool,
     /// Whether it is free text, which could have been copied. A number or a date may need converting.
     pub(super) is_text: bool,
 }
@@ -36,10 +52,18 @@ impl Conversation {
         words.len() > 1 && self.0.contains(&words)
     }
 
+    /// A date in another form, or a phrase in other words, still has such a part.
+    fn gives_part_of(&self, text: &str) -> bool {
+        let is_telling = |word: &&str| word.starts_with(char::is_numeric) || word.len() >= MIN_TELLING_CHARS;
+        words(text).split(' ').filter(is_telling).any(|word| self.gives(word))
+    }
+
+    /// In digits or in words, and at any scale: `0.03` is 3%.
     fn gives_number(&self, number: &str) -> bool {
         let number = if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number };
-        let numeral = number.parse::<usize>().ok().and_then(|small| NUMERALS.get(small));
-        self.gives(number) || numeral.is_some_and(|numeral| self.gives(numeral)) || self.gives(&in_thousands(number))
+        let numerals = number.parse::<usize>().ok().and_then(|small| NUMERALS.get(small)).unwrap_or(&"");
+        let (grouped, digits) = (in_thousands(number), number.trim_matches(['-', '0', '.']));
+        [number, &grouped, digits].into_iter().chain(numerals.split(' ')).any(|spelling| self.gives(spelling))
     }
 
     pub(super) fn guesses(&self, arguments: &Node, place: &Place) -> Vec<Guess> {
@@ -49,7 +73,6 @@ impl Conversation {
     }
 
     fn collect(&self, value: &Node, place: &Place, at: &Pointer, is_required: bool, guesses: &mut Vec<Guess>) {
-        let guess = |is_text| Guess { pointer: at.clone(), is_required, is_text };
         match value {
             Node::Object(members) => {
                 // A command is composed, and one that the conversation mentions is no likelier to be meant.
@@ -64,13 +87,16 @@ impl Conversation {
             }
             // The schema gives these.
             _ if place.members().next().is_some() => {}
-            Node::Number(number) if !self.gives_number(number) => guesses.push(guess(false)),
+            Node::Number(number) if !self.gives_number(number) => {
+                guesses.push(Guess { pointer: at.clone(), is_baseless: is_required, is_text: false });
+            }
             // "Lyon, France" only completes what was said.
             Node::String(text) if is_fact(text) && !self.gives(text.split(',').next().unwrap_or(text)) => {
                 let has_form = ["pattern", "format"].iter().any(|keyword| place.keyword(keyword).next().is_some());
                 // "EUR" and "Europe/Oslo" are what the user's words were turned into, and better than those.
                 let is_code = !text.contains(char::is_lowercase) || text.contains(['/', '_']);
-                guesses.push(guess(!has_form && !is_code));
+                let is_baseless = is_required && !self.gives_part_of(text);
+                guesses.push(Guess { pointer: at.clone(), is_baseless, is_text: !has_form && !is_code });
             }
             _ => {}
         }
@@ -118,8 +144,8 @@ mod tests {
             Conversation(words("Play 'Blue Train' at 440Hz in California, 给北京打电话, for three days and $25,000."));
         assert!(["blue train", "Blue-Train", "440", "北京"].iter().all(|text| said.gives(text)));
         assert!(!["CA", "Blue Moon", "44", "上海", "", "?"].iter().any(|text| said.gives(text)));
-        assert!(["440.0", "3", "25000"].iter().all(|number| said.gives_number(number)));
-        assert!(!["44", "4400", "4", "2500"].iter().any(|number| said.gives_number(number)));
+        assert!(["440.0", "0.025", "3", "25000"].iter().all(|number| said.gives_number(number)));
+        assert!(!["44", "4", "1", "250001"].iter().any(|number| said.gives_number(number)));
     }
 
     #[test]
@@ -130,16 +156,17 @@ mod tests {
         let arguments = json!({
             "unit": "C", "days": 9, "currency": "EUR", "zone": "Europe/Paris", "exact": true,
             "essay": "word ".repeat(20), "command": "git status",
-            "stops": [{"town": "Lyon, France"}, {"town": "Nice", "inn": "Ritz"}],
+            "stops": [{"town": "Lyon, France"}, {"town": "Nice", "inn": "Ritz"}, {"town": "Greater Lyon"}],
         });
         let guesses = Conversation(words("Plan a trip to Lyon.")).guesses(&Node::from(&arguments), &schema.root());
-        let found: Vec<_> = guesses.iter().map(|it| (it.pointer.as_str(), it.is_required, it.is_text)).collect();
+        let found: Vec<_> = guesses.iter().map(|it| (it.pointer.as_str(), it.is_baseless, it.is_text)).collect();
         let expected = [
             ("/days", true, false),
             ("/currency", false, false),
             ("/zone", false, false),
             ("/stops/1/town", true, true),
             ("/stops/1/inn", false, true),
+            ("/stops/2/town", false, true),
         ];
         assert_eq!(found, expected);
     }

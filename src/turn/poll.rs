@@ -141,7 +141,7 @@ impl Poll {
 }
 
 fn rests_on_guesses(calls: &[DraftCall], doubts: &[Doubt]) -> bool {
-    (0..calls.len()).all(|call| doubts.iter().any(|doubt| doubt.call == call && doubt.guess.is_required))
+    (0..calls.len()).all(|call| doubts.iter().any(|doubt| doubt.call == call && doubt.guess.is_baseless))
 }
 
 /// Whether two calls differ in a value that is not in doubt. Then they are about different things.
