@@ -20,6 +20,7 @@ pub(crate) use edit::{Edit, EditKind};
 pub(crate) use guard::{changes_things, is_command_key};
 use mend::Mender;
 pub(crate) use weakening::weakened;
+pub(crate) use words::words;
 
 use crate::chat::{Call, Tool, Toolset};
 use crate::json::{Node, Pointer, SyntaxError};

@@ -12,6 +12,7 @@ mod kept;
 mod listener;
 mod note;
 mod offer;
+mod omission;
 mod policy;
 mod poll;
 mod report;

@@ -88,7 +88,7 @@ pub(super) struct Args {
     #[arg(long, env = "TOOLJIG_CONSTRAIN", value_enum, default_value_t)]
     constrain: ConstrainFlag,
 
-    /// Sample the model again when a call has a value that the conversation does not give
+    /// Sample the model again when a call guesses a value, or omits one that was asked for
     #[arg(long, env = "TOOLJIG_CAREFUL")]
     careful: bool,
 

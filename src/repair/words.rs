@@ -16,7 +16,7 @@ impl WordList {
 }
 
 /// The words of a name in lower case, parted at punctuation and at changes of case.
-pub(super) fn words(name: &str) -> Vec<String> {
+pub(crate) fn words(name: &str) -> Vec<String> {
     let mut words = Vec::new();
     for part in name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()) {
         let mut start = 0;

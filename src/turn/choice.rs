@@ -73,9 +73,7 @@ impl Choice {
     /// The generation that this choice waits for, if any.
     pub(super) fn next_job(&self, context: &mut Context) -> Option<(Job, Manner)> {
         if let Some(poll) = &self.poll {
-            let (job, manner) = context.first();
-            let job = Job { sampling: poll.sampling(), single_choice: true, ..job };
-            return Some((job, Manner { words: Words::Held, ..manner }));
+            return Some(poll.next_job(context));
         }
         let &Ask { ref need, retry } = self.ask.as_ref()?;
         if retry > 0 {
@@ -122,7 +120,7 @@ impl Choice {
         context: &mut Context,
     ) -> Result<(), ApiError> {
         if let Some(poll) = &mut self.poll {
-            poll.count(heard, loss.is_some());
+            poll.count(heard, loss.is_some(), context);
             return if poll.is_over() { self.close_poll(context) } else { Ok(()) };
         }
         let asked = self.ask.take();

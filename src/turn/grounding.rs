@@ -1,6 +1,6 @@
 //! Which values of a call the conversation gives, and which the model has worked out or made up.
 
-use crate::chat::{Message, Request};
+use crate::chat::Message;
 use crate::json::{Node, Pointer};
 use crate::repair::is_command_key;
 use crate::schema::Place;
@@ -40,10 +40,17 @@ pub(super) struct Guess {
 }
 
 impl Conversation {
-    pub(super) fn of(request: &Request) -> Option<Self> {
-        let messages = Message::read_all(&request.messages, request.wire).ok()?;
+    pub(super) fn of(messages: &[Message]) -> Self {
         let calls = messages.iter().flat_map(|message| &message.calls).map(|past| &past.call.arguments);
-        Some(Self(messages.iter().map(|message| &message.text).chain(calls).map(|text| words(text)).collect()))
+        Self(messages.iter().map(|message| &message.text).chain(calls).map(|text| words(text)).collect())
+    }
+
+    /// For each of the longer `words`, whether it was said, in the singular or the plural.
+    pub(super) fn mentions(&self, words: Vec<String>) -> impl Iterator<Item = bool> {
+        words.into_iter().filter(|word| word.len() >= MIN_TELLING_CHARS).map(|word| {
+            let singular = word.strip_suffix('s').unwrap_or(&word);
+            self.gives(singular) || self.gives(&format!("{singular}s"))
+        })
     }
 
     /// Case and punctuation may differ.

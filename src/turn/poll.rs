@@ -1,4 +1,4 @@
-//! `--careful`: a valid call with a guessed value is compared with what else the model might have written.
+//! `--careful`: a valid call with a guessed or omitted value is compared with what else the model might have written.
 //!
 //! A small model cannot tell whether its call is right, but its samples show where it wavered. Whatever is delivered
 //! is the model's own: a value from another sample, or another sample's answer in words.
@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::Context;
 use super::grounding::{Conversation, Guess};
-use super::listener::Heard;
+use super::listener::{Heard, Manner, Reading, Words};
+use super::omission::Omission;
 use super::report::{Action, Change};
-use crate::backend::{DraftCall, Sampling};
-use crate::chat::{Finish, Request, Role};
+use crate::backend::{DraftCall, Job, Sampling};
+use crate::chat::{Finish, Message, Request, Role};
 use crate::json::{Node, Pointer};
 use crate::repair::changes_things;
 
@@ -40,6 +41,9 @@ pub(super) struct Poll {
     calls: Vec<DraftCall>,
     conversation: Conversation,
     doubts: Vec<Doubt>,
+    /// Until the model has been asked about it, which comes first.
+    omission: Option<Omission>,
+    changes: Vec<Change>,
     /// Whether words may take the place of the calls.
     may_withdraw: bool,
     /// The first sample that made no call.
@@ -57,8 +61,14 @@ impl Poll {
     ) -> Result<Self, Vec<DraftCall>> {
         let bytes: usize = calls.iter().map(|draft| draft.call.arguments.len()).sum();
         let applies = context.policy.careful && bytes <= MAX_ARGUMENT_BYTES;
-        let Some(conversation) = applies.then(|| Conversation::of(&context.request)).flatten() else {
-            return Err(calls);
+        let Request { messages, wire, .. } = &*context.request;
+        let Some(Ok(messages)) = applies.then(|| Message::read_all(messages, *wire)) else { return Err(calls) };
+        let conversation = Conversation::of(&messages);
+        let omission = match (&calls[..], messages.last_chunk::<1>()) {
+            ([only], Some(last)) if context.starts_task => {
+                Omission::of(&only.call, &Conversation::of(last), &context.offer)
+            }
+            _ => None,
         };
         let mut doubts = Vec::new();
         for (position, DraftCall { call, .. }) in calls.iter().enumerate() {
@@ -70,19 +80,33 @@ impl Poll {
         // In the middle of a task, or once a call has been announced, words in its place would strand an agent.
         let is_free = !context.offer.is_forced() && context.offer.output.is_none();
         let may_withdraw = is_free && !has_spoken && context.starts_task && rests_on_guesses(&calls, &doubts);
-        if !may_withdraw && !doubts.iter().any(|doubt| doubt.guess.is_text) {
-            return Err(calls);
-        }
-        Ok(Self { words: words.to_owned(), calls, conversation, doubts, may_withdraw, answer: None, samples: 0 })
+        let (words, changes) = (words.to_owned(), Vec::new());
+        let poll =
+            Self { words, calls, conversation, doubts, omission, changes, may_withdraw, answer: None, samples: 0 };
+        if poll.is_over() { Err(poll.calls) } else { Ok(poll) }
     }
 
-    /// For the next sample. The seeds are fixed, so that the same request gets the same reply.
-    pub(super) fn sampling(&self) -> Sampling {
-        Sampling::Survey(self.samples + 1)
+    /// The seeds are fixed, so that the same request gets the same reply.
+    pub(super) fn next_job(&self, context: &Context) -> (Job, Manner) {
+        if let (Some(omission), [only]) = (&self.omission, &self.calls[..]) {
+            let tool = (only.call.name.as_str(), &omission.insistent.constraint);
+            let constraint = Some(context.envelope().or_words(false).at_most(1).around(&[tool]));
+            let job = Job { constraint, single_choice: true, ..context.draft() };
+            return (job, Manner { reading: Reading::Envelope, words: Words::Held });
+        }
+        let (job, manner) = context.first();
+        let job = Job { sampling: Sampling::Survey(self.samples + 1), single_choice: true, ..job };
+        (job, Manner { words: Words::Held, ..manner })
     }
 
     /// `is_lost` is whether the server may have thrown a call of this sample away.
-    pub(super) fn count(&mut self, sample: Heard, is_lost: bool) {
+    pub(super) fn count(&mut self, sample: Heard, is_lost: bool, context: &Context) {
+        if let Some(omission) = self.omission.take() {
+            if let ([own], [other]) = (&mut self.calls[..], &sample.calls[..]) {
+                self.changes.extend(omission.fill(&mut own.call, &other.call, &context.offer).into_iter().flatten());
+            }
+            return;
+        }
         self.samples += 1;
         if sample.calls.is_empty() && sample.spoke && !sample.has_cut_call && !is_lost {
             self.answer.get_or_insert((sample.held_words, sample.finish));
@@ -116,11 +140,12 @@ impl Poll {
 
     pub(super) fn is_over(&self) -> bool {
         let wants_rivals = self.doubts.iter().any(|doubt| doubt.guess.is_text);
-        self.samples >= SAMPLES || (self.answer.is_some() && !wants_rivals)
+        let wants_answer = self.may_withdraw && self.answer.is_none();
+        self.omission.is_none() && (self.samples >= SAMPLES || !(wants_rivals || wants_answer))
     }
 
     pub(super) fn close(mut self, context: &mut Context) -> Verdict {
-        let (mut calls, mut changes) = (self.calls.clone(), Vec::new());
+        let (mut calls, mut changes) = (self.calls.clone(), self.changes);
         self.doubts.retain(|doubt| {
             let change = calls.get_mut(doubt.call).and_then(|draft| reconsider(draft, doubt, context));
             let remains = change.is_none();

@@ -25,7 +25,7 @@ pub(super) enum Action {
     Regenerated,
     /// A long argument of a faulty call was carried over and not generated again.
     ArgumentKept,
-    /// A value that the conversation does not give was replaced by one that it does, from another sample.
+    /// A guessed or omitted value gave way to that of another sample.
     ValueReconsidered,
     /// A fault outlasted every attempt.
     Failed,

@@ -182,6 +182,24 @@ fn careful_redirects_a_write_only_by_a_majority() {
 }
 
 #[test]
+fn careful_asks_about_a_switch_or_a_choice_that_the_user_spoke_of() {
+    let (switch, formats) = (json!({"type": "boolean"}), json!({"type": "array", "items": {"enum": ["Live takes"]}}));
+    let properties = json!({"album": {}, "withLyrics": switch, "shuffle": switch, "loud": switch, "kinds": formats});
+    let parameters = json!({"type": "object", "properties": properties});
+    let all = json!({"album": "Other", "withLyrics": true, "shuffle": false, "loud": true, "kinds": ["Live takes"]});
+    let filled = json!({"album": "Blue", "withLyrics": true, "kinds": ["Live takes"]});
+    for backend in Backend::ALL {
+        for (name, expected) in [("play", &filled), ("delete", &json!({"album": "Blue"}))] {
+            let second = json!({"tool_calls": [{"name": name, "arguments": all}]}).to_string();
+            let replies = [Reply::call(name, r#"{"album": "Blue"}"#), Reply::text(&second)];
+            let (proxy, _) = scripted(backend, &["--careful"], replies);
+            let ask = Ask::new("Blue, live, with lyrics. Don't shuffle.").tool(tool(name, "", &parameters));
+            assert_eq!(ask.send(&proxy).called(), json!([[name, expected]]));
+        }
+    }
+}
+
+#[test]
 fn careful_prefers_the_models_words_to_a_guess_only_in_answer_to_the_user() {
     let ask = |ask: Ask, draft: Reply| {
         let (proxy, _) = scripted(Backend::LlamaCpp, &["--careful"], [draft, Reply::text("Which album?")]);
