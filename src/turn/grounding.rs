@@ -59,10 +59,10 @@ impl Conversation {
         words.len() > 1 && self.0.contains(&words)
     }
 
-    /// A date in another form, or a phrase in other words, still has such a part.
-    fn gives_part_of(&self, text: &str) -> bool {
+    /// The words of `text` that were said. A date in another form, or a phrase in other words, still has some.
+    pub(super) fn copied_into(&self, text: &str) -> Vec<String> {
         let is_telling = |word: &&str| word.starts_with(char::is_numeric) || word.len() >= MIN_TELLING_CHARS;
-        words(text).split(' ').filter(is_telling).any(|word| self.gives(word))
+        words(text).split(' ').filter(is_telling).filter(|word| self.gives(word)).map(str::to_owned).collect()
     }
 
     /// In digits or in words, and at any scale: `0.03` is 3%.
@@ -102,7 +102,8 @@ impl Conversation {
                 let has_form = ["pattern", "format"].iter().any(|keyword| place.keyword(keyword).next().is_some());
                 // "EUR" and "Europe/Oslo" are what the user's words were turned into, and better than those.
                 let is_code = !text.contains(char::is_lowercase) || text.contains(['/', '_']);
-                let is_baseless = is_required && !self.gives_part_of(text);
+                let is_abbreviation = text.chars().all(char::is_uppercase);
+                let is_baseless = is_required && !is_abbreviation && self.copied_into(text).is_empty();
                 guesses.push(Guess { pointer: at.clone(), is_baseless, is_text: !has_form && !is_code });
             }
             _ => {}
@@ -158,7 +159,7 @@ mod tests {
     #[test]
     fn guesses_are_the_short_free_values_that_nobody_said() {
         let properties = json!({"unit": {"enum": ["C"]}, "stops": {"items": {"required": ["town"]}}});
-        let schema = json!({"properties": properties, "required": ["stops", "days"]});
+        let schema = json!({"properties": properties, "required": ["stops", "days", "currency"]});
         let schema = Schema::new(schema, UnknownKeys::Allow).unwrap();
         let arguments = json!({
             "unit": "C", "days": 9, "currency": "EUR", "zone": "Europe/Paris", "exact": true,

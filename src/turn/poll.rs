@@ -130,9 +130,11 @@ impl Poll {
             let Some(value @ Value::String(rival)) = other.pointer(pointer) else { continue };
             // A value that the draft has elsewhere is that other argument's.
             let is_taken = self.calls.iter().any(|draft| draft.call.arguments.contains(&value.to_string()));
-            if own.pointer(pointer) == Some(value) {
+            let guess = own.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+            let [before, after] = [guess, rival].map(|text| self.conversation.copied_into(text));
+            if guess == rival {
                 doubt.votes += 1;
-            } else if self.conversation.gives(rival) && !is_taken {
+            } else if self.conversation.gives(rival) && !is_taken && before.iter().all(|word| after.contains(word)) {
                 *doubt.rivals.entry(rival.clone()).or_default() += 1;
             }
         }

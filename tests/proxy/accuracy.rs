@@ -171,6 +171,12 @@ fn careful_takes_no_value_from_a_sample_about_something_else() {
 }
 
 #[test]
+fn careful_gives_up_no_word_that_the_draft_copied() {
+    let (proxy, _) = scripted(Backend::LlamaCpp, &["--careful"], [play("Train: Blue"), play("Blue")]);
+    assert_eq!(ask_to_play().send(&proxy).called(), played("Train: Blue"));
+}
+
+#[test]
 fn careful_redirects_a_write_only_by_a_majority() {
     let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
     let write = |path: &str| Reply::call("write_file", &json!({"path": path}).to_string());
