@@ -180,8 +180,8 @@ fn careful_gives_up_no_word_that_the_draft_copied() {
 fn careful_redirects_a_write_only_by_a_majority() {
     let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
     let write = |path: &str| Reply::call("write_file", &json!({"path": path}).to_string());
-    for (samples, path) in [(["main.c", "notes.md"], "notes.md"), (["notes.md", "main.c"], "main.c")] {
-        let (proxy, _) = scripted(Backend::LlamaCpp, &["--careful"], ["notes.md", samples[0], samples[1]].map(write));
+    for (samples, path) in [(["main.c", "out.md"], "out.md"), (["out.md", "main.c"], "main.c")] {
+        let (proxy, _) = scripted(Backend::LlamaCpp, &["--careful"], ["out.md", samples[0], samples[1]].map(write));
         let answer = Ask::new("Take notes on main.c").tool(tool("write_file", "", &parameters)).send(&proxy);
         assert_eq!(answer.called(), json!([["write_file", {"path": path}]]));
     }

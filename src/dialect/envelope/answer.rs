@@ -6,20 +6,27 @@ pub(super) struct AnswerDecoder {
     escape: String,
     /// What has come from the first bare quote on. That is the end of the string only if the envelope ends there.
     pub(super) after: String,
+    /// Whether `after` has outgrown its cap. It and all the rest are then words, as written.
+    has_overflowed: bool,
 }
 
 impl AnswerDecoder {
     /// The text that `piece` adds. The first piece starts after the opening quote.
-    pub(super) fn push(&mut self, piece: &str) -> String {
+    pub(super) fn push(&mut self, piece: &str, max_held_bytes: usize) -> String {
         let mut text = String::new();
         for character in piece.chars() {
             self.step(character, &mut text);
+            if self.after.len() > max_held_bytes {
+                text.push_str(&std::mem::take(&mut self.after));
+                self.has_overflowed = true;
+            }
         }
         text
     }
 
     fn step(&mut self, character: char, text: &mut String) {
         match character {
+            _ if self.has_overflowed => text.push(character),
             _ if !self.after.is_empty() => self.after.push(character),
             '"' if self.escape.is_empty() => self.after.push(character),
             _ if self.escape.is_empty() && character != '\\' => text.push(character),

@@ -38,9 +38,9 @@ impl EnvelopeReader {
                 self.state = state;
                 self.push(&rest)
             }
-            State::Answer(decoder) if decoder.after.len() > self.max_held_bytes => Vec::new(),
             State::Answer(decoder) => {
-                Some(decoder.push(text)).filter(|words| !words.is_empty()).map(Piece::Text).into_iter().collect()
+                let words = decoder.push(text, self.max_held_bytes);
+                if words.is_empty() { Vec::new() } else { vec![Piece::Text(words)] }
             }
             State::Json(held) => {
                 // Past the cap the JSON lacks its end, and so reads as a broken call.

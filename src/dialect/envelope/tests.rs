@@ -124,6 +124,19 @@ fn the_caps_do_not_depend_on_the_size_of_a_piece() {
 }
 
 #[test]
+fn words_after_a_bare_quote_outlast_the_cap() {
+    let reply = r#"{"answer": "He said "no more" and left"#;
+    for piece_bytes in [1, 3, 100] {
+        let mut reader = EnvelopeReader::new(Arc::default(), 4);
+        let parts = reply.as_bytes().chunks(piece_bytes).map(|part| str::from_utf8(part).unwrap());
+        let mut pieces: Vec<_> = parts.flat_map(|part| reader.push(part)).collect();
+        pieces.extend(reader.finish(false));
+        let words = pieces.into_iter().map(|piece| if let Piece::Text(text) = piece { text } else { panic!() });
+        assert_eq!(words.collect::<String>(), r#"He said "no more" and left"#);
+    }
+}
+
+#[test]
 fn an_envelope_that_no_constraint_shaped_loses_nothing() {
     let both = format!(r#"{{"answer": "Adding.", "tool_calls": [{CALL}]}}"#);
     assert_eq!(read(&both, false), ("Adding.".to_owned(), vec![Call::new("add", r#"{"a": 1}"#)]));
