@@ -74,7 +74,9 @@ def replies(call: Json) -> dict[bytes, bytes]:
 
 def read_message(stream: BufferedIOBase) -> tuple[bytes, bytes]:
     """The head and the body of a request or a response."""
-    head = b"".join(itertools.takewhile(lambda line: line.strip(), stream))
+    head = b""
+    while (line := stream.readline()).strip():
+        head += line
     if b"chunked" not in head:
         return head, stream.read(number_after(b"content-length: ", head.lower()))
     chunks = []
