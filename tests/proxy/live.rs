@@ -65,9 +65,10 @@ fn hello_with_a_named_awkward_tool_gives_a_valid_call_to_it() {
     }
 }
 
-/// Neither server's draft is held to a bound on a `number`, and the model copies the 25.
-fn ask_beyond_the_bound() -> Ask {
-    let level = object(&json!({"level": {"type": "number", "minimum": 0, "maximum": 10}}));
+/// The model copies the 25. llama.cpp's own grammar lets it in a `number`, and Ollama's draft in any type.
+/// Ollama's `format` bounds only an `integer`, so with a `number` its regeneration would depend on luck.
+fn ask_beyond_the_bound(level_type: &str) -> Ask {
+    let level = object(&json!({"level": {"type": level_type, "minimum": 0, "maximum": 10}}));
     greedy(Ask::new("Set the volume to 25."), "granite").tool(tool("set_volume", "Set the speaker's volume.", &level))
 }
 
@@ -81,7 +82,7 @@ fn assert_regenerated(answer: &crate::rig::Answer) {
 fn llama_cpp_regenerates_a_bad_draft_from_its_cache() {
     let url = server("TOOLJIG_LIVE_LLAMA");
     let tap = Upstream::tap(&url);
-    let answer = ask_beyond_the_bound().send(&Proxy::start(&tap.url(), &["--constrain", "retry"]));
+    let answer = ask_beyond_the_bound("number").send(&Proxy::start(&tap.url(), &["--constrain", "retry"]));
     assert_regenerated(&answer);
 
     let post = |path: &str, body: &Value| -> Value {
@@ -100,11 +101,11 @@ fn llama_cpp_regenerates_a_bad_draft_from_its_cache() {
 fn ollama_regenerates_a_bad_draft_with_the_same_prefix() {
     let url = server("TOOLJIG_LIVE_OLLAMA");
     let tap = Upstream::tap(&url);
-    assert_regenerated(&ask_beyond_the_bound().send(&Proxy::start(&tap.url(), &[])));
+    assert_regenerated(&ask_beyond_the_bound("integer").send(&Proxy::start(&tap.url(), &[])));
 
     let requests = tap.generations();
     let prompts: Vec<&str> = requests.iter().filter_map(|request| request["prompt"].as_str()).collect();
-    let whole = r#"{"level": {"type": "number", "minimum": 0, "maximum": 10}}"#;
+    let whole = r#"{"level": {"type": "integer", "minimum": 0, "maximum": 10}}"#;
     assert!(prompts[0].contains(whole) && prompts[1].starts_with(prompts[0]), "{prompts:?}");
 }
 
@@ -112,14 +113,14 @@ fn ollama_regenerates_a_bad_draft_with_the_same_prefix() {
 #[ignore = "needs real servers"]
 fn ollama_regenerates_on_its_chat_route_too() {
     let proxy = Proxy::start(&server("TOOLJIG_LIVE_OLLAMA"), &["--no-whole-tools"]);
-    assert_regenerated(&ask_beyond_the_bound().send(&proxy));
+    assert_regenerated(&ask_beyond_the_bound("integer").send(&proxy));
 }
 
 #[test]
 #[ignore = "needs real servers"]
 fn a_constrained_draft_is_valid_at_once_and_may_still_be_words() {
     let proxy = Proxy::start(&server("TOOLJIG_LIVE_LLAMA"), &["--constrain", "always"]);
-    let answer = ask_beyond_the_bound().streamed(true).send(&proxy);
+    let answer = ask_beyond_the_bound("number").streamed(true).send(&proxy);
     let level = answer.called()[0][1]["level"].as_f64();
     assert!(level.is_some_and(|level| level <= 10.0) && answer.edits().is_empty(), "{answer:?}");
     let answer = greedy(ask_add(), "granite").after("add", json!({"a": 31, "b": 11}), "42").send(&proxy);

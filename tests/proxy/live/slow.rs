@@ -43,8 +43,8 @@ fn a_thinking_model_makes_a_valid_call_with_thinking_off() {
 #[ignore = "needs a real server"]
 fn a_forced_call_is_valid_under_the_servers_template() {
     let proxy = Proxy::start(&server("TOOLJIG_LIVE_SERVER"), &[]);
-    let ask =
-        ask_beyond_the_bound().with("tool_choice", json!({"type": "function", "function": {"name": "set_volume"}}));
+    let ask = ask_beyond_the_bound("number")
+        .with("tool_choice", json!({"type": "function", "function": {"name": "set_volume"}}));
     for stream in [false, true] {
         assert_volume_in_bounds(&ask.clone().streamed(stream).send(&proxy));
     }
