@@ -1,8 +1,8 @@
 //! Shows a model its tools whole, in the layout that it was trained on.
 //!
-//! Ollama drops most schema keywords, and its templates print the rest as compact JSON. So we have it render the prompt
-//! around stand-ins, put the client's tools in their places, and generate from that text. This rests on the
-//! undocumented `_debug_render_only`, and skips Ollama's parsers, so it is kept to what has been measured.
+//! Ollama drops most schema keywords, and its templates print the rest as compact JSON or as Go structs. So we have it
+//! render the prompt around stand-ins, put the client's tools in their places, and generate from that text. This rests
+//! on the undocumented `_debug_render_only`, and skips Ollama's parsers, so it is kept to what has been measured.
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -16,6 +16,9 @@ const MEASURED_ARCHITECTURE: &str = "granite";
 /// The start of a stand-in's name.
 const MARK: &str = "tooljig-stand-in-";
 const COMPACT_WRAPPER: &str = r#"{"type":"function","function":"#;
+/// Ollama 0.24 prints `{{ . }}` and `{{ .Function }}` as Go structs. This opens a tool, and the next ends a stand-in.
+const STRUCT_WRAPPER: &str = "{function <nil> ";
+const STRUCT_END: &str = "  { <nil> <nil> [] {}}}";
 /// What `/api/generate` shares with `/api/chat`.
 const SHARED_FIELDS: [&str; 9] =
     ["model", "options", "stream", "format", "keep_alive", "truncate", "shift", "logprobs", "top_logprobs"];
@@ -44,7 +47,7 @@ pub(super) fn question(chat: Fields, count: usize) -> Fields {
     chat.with("tools", &tools).with("stream", &false).with("_debug_render_only", &true)
 }
 
-/// The prompt in Ollama's answer, with `functions` in it. `None` unless it shows each stand-in once, as JSON.
+/// The prompt in Ollama's answer, with `functions` in it. `None` unless it shows each stand-in once, in a known form.
 pub(super) fn prompt(answer: &[u8], functions: &[Fields]) -> Option<String> {
     let rendered: String = Fields::parse(answer).ok()?.peek::<Fields>("_debug_info")?.peek("rendered_template")?;
     if rendered.matches(MARK).count() != functions.len() {
@@ -52,12 +55,11 @@ pub(super) fn prompt(answer: &[u8], functions: &[Fields]) -> Option<String> {
     }
     let (mut prompt, mut rest) = (String::new(), rendered.as_str());
     for (index, function) in functions.iter().enumerate() {
-        let (before, from) = rest.split_at(rest.find(&format!(r#"{{"name":"{MARK}{index}""#))?);
-        let mut stand_in = serde_json::Deserializer::from_str(from).into_iter::<IgnoredAny>();
-        stand_in.next()?.ok()?;
-        rest = from.get(stand_in.byte_offset()..)?;
+        let (before, after) = around_stand_in(rest, index)?;
+        rest = after;
 
-        let (before, wrapper) = before.strip_suffix(COMPACT_WRAPPER).map_or((before, ""), |it| (it, COMPACT_WRAPPER));
+        let unwrapped = [COMPACT_WRAPPER, STRUCT_WRAPPER].into_iter().find_map(|wrapper| before.strip_suffix(wrapper));
+        let (before, wrapper) = unwrapped.map_or((before, ""), |before| (before, COMPACT_WRAPPER));
         prompt.push_str(before);
         // A template may print all the tools as one list.
         prompt.extend((before == "},").then_some(' '));
@@ -66,6 +68,20 @@ pub(super) fn prompt(answer: &[u8], functions: &[Fields]) -> Option<String> {
         prompt.push_str(&spaced(&Node::parse(to_raw(function).get()).ok()?.to_string()));
     }
     Some(prompt + rest)
+}
+
+/// The text before and after the first stand-in, if that is the one with this index.
+fn around_stand_in(text: &str, index: usize) -> Option<(&str, &str)> {
+    let (before, from_name) = text.split_at(text.find(MARK)?);
+    let after_name = from_name.strip_prefix(&format!("{MARK}{index}"))?;
+    if let Some(after) = after_name.strip_prefix(STRUCT_END) {
+        return Some((before.strip_suffix('{')?, after));
+    }
+    let before = before.strip_suffix(r#"{"name":""#).filter(|_| after_name.starts_with('"'))?;
+    let from = text.get(before.len()..)?;
+    let mut stand_in = serde_json::Deserializer::from_str(from).into_iter::<IgnoredAny>();
+    stand_in.next()?.ok()?;
+    Some((before, from.get(stand_in.byte_offset()..)?))
 }
 
 /// The chat as a request to `/api/generate`.
@@ -101,8 +117,21 @@ mod tests {
     }
 
     #[test]
-    fn a_prompt_that_does_not_show_each_tool_once_as_json_is_not_used() {
-        for template in ["@0", "@0 @1 @1", &format!("@0 @1 {MARK}0"), &format!("- {MARK}0\n- {MARK}1")] {
+    fn tools_printed_as_go_structs_get_the_trained_layout() {
+        let loose = r#"{"type": "function", "function": "#;
+        let wanted = format!("<tools>\n{loose}{FIRST}}}\n{loose}{{\"name\": \"b\"}}}}\n</tools>");
+        for line in [
+            r#"{"type": "function", "function": {tooljig-stand-in-#  { <nil> <nil> [] {}}}}"#,
+            "{function <nil> {tooljig-stand-in-#  { <nil> <nil> [] {}}}}",
+        ] {
+            let rendered = format!("<tools>\n{}\n{}\n</tools>", line.replace('#', "0"), line.replace('#', "1"));
+            assert_eq!(filled(&rendered).unwrap(), wanted);
+        }
+    }
+
+    #[test]
+    fn a_prompt_that_does_not_show_each_tool_once_in_a_known_form_is_not_used() {
+        for template in ["@0", "@1 @0", "@0 @1 @1", &format!("@0 @1 {MARK}0"), &format!("- {MARK}0\n- {MARK}1")] {
             assert_eq!(filled(template), None, "{template}");
         }
     }
