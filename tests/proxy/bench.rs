@@ -21,7 +21,7 @@ impl Bench {
             json!({"id": format!("case{id}"), "messages": messages, "tools": tools, "expect": expect}).to_string()
         };
         let bench = Self::new();
-        std::fs::write(bench.0.path().join("cases"), (0..count).map(case).collect::<Vec<_>>().join("\n")).unwrap();
+        bench.write("cases", &(0..count).map(case).collect::<Vec<_>>().join("\n"));
         bench
     }
 
@@ -38,6 +38,10 @@ impl Bench {
         command.current_dir(&self.0).args(["bench", "--candidates", server]).args(flags);
         let Output { status, stdout, stderr } = command.output().unwrap();
         (status.code().unwrap(), String::from_utf8([stdout, stderr].concat()).unwrap())
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.0.path().join(name), text).unwrap();
     }
 
     fn file(&self, name: &str) -> String {

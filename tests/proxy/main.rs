@@ -15,5 +15,6 @@ mod live;
 mod monitoring;
 mod regeneration;
 mod relay;
+mod released;
 mod rig;
 mod turns;
