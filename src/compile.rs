@@ -10,7 +10,7 @@ mod target;
 
 pub(crate) use draft::draft_schema;
 pub use gbnf::to_gbnf;
-pub(crate) use prepared::{Cache, Constraint, Prepared, Role};
+pub(crate) use prepared::{Cache, Constraint, Prepared, Role, Strictness};
 pub(crate) use subset::embed;
 pub use subset::to_schema;
 pub use target::Target;

@@ -12,7 +12,9 @@ mod framing;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod grammar;
+mod intent;
 mod json;
+mod lexicon;
 mod monitor;
 mod protocol;
 mod registry;

@@ -14,13 +14,11 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod weakening;
-mod words;
 
 pub(crate) use edit::{Edit, EditKind};
-pub(crate) use guard::{changes_things, is_command_key};
+pub(crate) use guard::{accumulates, changes_things, is_command_key, is_remark, only_reads, works_on_files};
 use mend::Mender;
 pub(crate) use weakening::weakened;
-pub(crate) use words::words;
 
 use crate::chat::{Call, Tool, Toolset};
 use crate::json::{Node, Pointer, SyntaxError};
@@ -100,27 +98,25 @@ pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> Verdict {
 }
 
 /// [`review`] for a whole reply that must be one JSON value. It gives the repaired text, or `None` to keep the bytes.
-pub(crate) fn review_value(
-    text: &str,
-    schema: &Schema,
-    mode: Mode,
-) -> Result<(Option<String>, Vec<Edit>), Vec<Violation>> {
+pub(crate) fn review_value(text: &str, schema: &Schema, mode: Mode) -> Result<(Option<String>, Vec<Edit>), Fault> {
+    let fault = |arguments, violations| Fault { tool: None, arguments, violations, written: Call::new("", text) };
     let check_text = |text: &str| Node::parse(text).map_or_else(|error| vec![not_json(error)], |it| check(&it, schema));
     let violations = check_text(text);
     if violations.is_empty() {
         return Ok((None, Vec::new()));
     }
     if mode == Mode::CheckOnly {
-        return Err(violations);
+        return Err(fault(Node::parse(text).ok(), violations));
     }
-    let syntax::Reading { values, mut edits } = syntax::values(text).map_err(|violation| vec![violation])?;
-    let mut value = only(values).ok_or(violations)?;
+    let syntax::Reading { values, mut edits } =
+        syntax::values(text).map_err(|violation| fault(None, vec![violation]))?;
+    let mut value = only(values).ok_or_else(|| fault(None, violations))?;
     let mut mender = Mender::default();
     mender.mend(&mut value, schema);
     edits.extend(mender.into_edits());
     let repaired = value.to_string();
     let violations = check_text(&repaired);
-    if violations.is_empty() { Ok((Some(repaired), edits)) } else { Err(violations) }
+    if violations.is_empty() { Ok((Some(repaired), edits)) } else { Err(fault(Some(value), violations)) }
 }
 
 /// Clients take only an object, whatever the schema allows.

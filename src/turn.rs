@@ -6,6 +6,7 @@
 mod choice;
 mod context;
 mod delivery;
+mod failure;
 mod grounding;
 mod history;
 mod kept;
@@ -15,27 +16,30 @@ mod offer;
 mod omission;
 mod policy;
 mod poll;
+mod redo;
 mod report;
 mod rules;
 mod slots;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use choice::{Choice, Loss};
 use context::Context;
 use delivery::Ids;
+use failure::Streak;
 use listener::{Listener, Manner, Reading, Words};
 use offer::Offer;
 pub(crate) use offer::Prepare;
-pub(crate) use policy::{Constrain, OnFailure, Policy, ToolMode};
+pub(crate) use policy::{Constrain, OnConflict, OnFailure, Policy, ToolMode};
 use report::Action;
 pub(crate) use report::{Change, Excerpt, Outcome, Report, excerpt};
 pub(crate) use rules::{ModelRule, Rules, ToolRule};
 
 use crate::backend::{Failure, Job, Kind, Model, Output, Part};
 use crate::chat::{ApiError, Event, Extra, Finish, Request, Summary, Usage};
+use crate::compile::Strictness;
 use crate::json::{Pointer, to_raw};
 
 /// The generation that is under way.
@@ -75,10 +79,14 @@ impl Turn {
                 .because(error.reason())
         }));
 
+        let request = Arc::new(request);
         let mut context = Context {
             starts_task: policy.careful && poll::starts_task(&request),
-            request: Arc::new(request),
-            definitions: offer.definitions(),
+            failures: if offer.is_empty() { Streak::default() } else { Streak::of(&request) },
+            original: request.clone(),
+            request,
+            sources: OnceLock::new(),
+            definitions: Arc::default(),
             whole_tools: if model.takes_whole_tools { offer.whole_functions() } else { Arc::default() },
             offer,
             prompted: false,
@@ -88,6 +96,7 @@ impl Turn {
             report,
             events: Vec::new(),
         };
+        context.definitions = context.tool_definitions();
         let tool_mode = context.policy.tool_mode;
         if tool_mode == ToolMode::Prompt || (tool_mode == ToolMode::Auto && !context.model.native_tools) {
             context.prompt_for_tools()?;
@@ -128,8 +137,9 @@ impl Turn {
             None => !self.choices.values().any(Choice::is_waiting),
         };
         let compiled = offer.tools.values().map(|tool| &tool.prepared).chain(&offer.output);
-        let tools =
-            compiled.map(|prepared| prepared.constraint.size()).chain(definitions.iter().map(|it| it.get().len()));
+        let tools = compiled
+            .map(|prepared| prepared.constraint(Strictness::Shape).size())
+            .chain(definitions.iter().map(|it| it.get().len()));
         is_bounded.then(|| request.size() + tools.sum::<usize>())
     }
 
@@ -244,9 +254,22 @@ impl Turn {
         Ok(())
     }
 
-    /// The events since the last time, each with the index of its choice.
+    /// The events since the last time, each with the index of its choice. Those that a failure would take back wait.
     pub(crate) fn take_events(&mut self) -> Vec<(usize, Event)> {
-        std::mem::take(&mut self.context.events)
+        let is_over =
+            self.round.is_none() && !self.choices.is_empty() && !self.choices.values().any(Choice::is_waiting);
+        // Words after a call may claim that it has been made.
+        let has_unchecked_call = self.round.iter().flat_map(|round| round.listeners.values()).any(Listener::has_call);
+        let is_live = self.context.request.stream
+            && !self.may_refuse()
+            && !has_unchecked_call
+            && !self.choices.values().any(|choice| choice.may_conflict(&self.context));
+        if is_over || is_live { std::mem::take(&mut self.context.events) } else { Vec::new() }
+    }
+
+    /// Whether a failure of this turn must end a loop, which takes an HTTP status and so a reply that has not begun.
+    pub(crate) fn may_refuse(&self) -> bool {
+        self.context.failures.is_looping()
     }
 
     pub(crate) fn model_name(&self) -> &str {

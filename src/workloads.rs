@@ -10,7 +10,7 @@ use crate::compile::{Cache, Target};
 use crate::protocol::{Exchange, OpenAiChat, Protocol, Stamp};
 use crate::repair::{self, Mode, Verdict};
 use crate::schema::{Schema, UnknownKeys};
-use crate::turn::{Constrain, OnFailure, Policy, Prepare, Rules, ToolMode, Turn};
+use crate::turn::{Constrain, OnConflict, OnFailure, Policy, Prepare, Rules, ToolMode, Turn};
 
 /// Checks and repairs arguments for a tool with this schema. The result is the number of edits.
 pub fn reviewer(schema: serde_json::Value) -> impl Fn(&str) -> usize {
@@ -35,6 +35,7 @@ pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
         constrain: Constrain::Retry,
         careful: false,
         max_retries: 0,
+        on_conflict: OnConflict::Stop,
         on_failure: OnFailure::Error,
         repair: Mode::Repair,
         tool_mode: ToolMode::Native,

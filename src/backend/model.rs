@@ -21,6 +21,8 @@ pub(crate) struct Model {
     pub(crate) short_call_ids: bool,
     /// Whether we can put tools into its prompt ourselves, where the server would show only a part of each.
     pub(crate) takes_whole_tools: bool,
+    /// Whether the server may build a grammar from the tools of any request. Others do so only for a `strict` tool.
+    pub(crate) builds_grammar: bool,
     /// What only Ollama tells, or needs.
     pub(super) ollama: OllamaModel,
 }
@@ -46,6 +48,7 @@ impl Model {
             syntax: Syntax::default(),
             short_call_ids: false,
             takes_whole_tools: false,
+            builds_grammar: server == Kind::LlamaCpp,
             ollama: OllamaModel::default(),
         }
     }
@@ -97,8 +100,15 @@ impl Model {
             native_tools: has("tools").unwrap_or(true),
             thinks,
             takes_whole_tools: !thinks && !ollama.builtin_parser && whole::is_measured(version, show),
+            builds_grammar: !ollama.builtin_parser && bundles_llama_server(version),
             ollama,
             ..Self::unknown(Kind::Ollama)
         }
     }
+}
+
+/// From 0.30 on, Ollama hands many models to llama.cpp's own chat route, and does not say which.
+fn bundles_llama_server(version: &Value) -> bool {
+    let mut numbers = version["version"].as_str().unwrap_or_default().split('.').map(str::parse::<u32>);
+    matches!((numbers.next(), numbers.next()), (Some(Ok(major)), Some(Ok(minor))) if (major, minor) >= (0, 30))
 }

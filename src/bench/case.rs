@@ -20,7 +20,7 @@ use crate::encoding;
 use crate::json::{FieldError, Fields};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
-const BUILT_IN: [&str; 10] = [
+const BUILT_IN: [&str; 12] = [
     include_str!("../../suite/nested.jsonl"),
     include_str!("../../suite/enums.jsonl"),
     include_str!("../../suite/patterns.jsonl"),
@@ -31,6 +31,8 @@ const BUILT_IN: [&str; 10] = [
     include_str!("../../suite/second_step.jsonl"),
     include_str!("../../suite/no_call.jsonl"),
     include_str!("../../suite/agent.jsonl"),
+    include_str!("../../suite/conflicts.jsonl"),
+    include_str!("../../suite/twins.jsonl"),
 ];
 
 #[derive(Debug)]
@@ -53,6 +55,10 @@ pub(super) enum Expect {
     /// Exactly these, in any order.
     Calls(Vec<Wanted>),
     AnyCall,
+    /// No valid call says what was asked, unless several calls together hold these items.
+    Conflict {
+        split: Vec<Value>,
+    },
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -95,7 +101,11 @@ impl Case {
     }
 
     pub(super) fn wants_call(&self) -> bool {
-        !matches!(&self.expect, Expect::Calls(calls) if calls.is_empty())
+        match &self.expect {
+            Expect::Calls(calls) => !calls.is_empty(),
+            Expect::AnyCall => true,
+            Expect::Conflict { .. } => false,
+        }
     }
 
     fn new(mut fields: Fields, expect: Expect) -> Result<Self, FieldError> {
@@ -116,6 +126,15 @@ impl Case {
         let (category, exact) = (fields.take("category")?.unwrap_or_default(), fields.take("exact")? == Some(true));
         let digest = digest(&(&messages, &tools, &expect, exact));
         Ok(Self { id, category, messages, tools, expect, exact, validators, digest })
+    }
+}
+
+fn take_expectation(fields: &mut Fields) -> Result<Expect, FieldError> {
+    let calls: Vec<Wanted> = fields.require("expect")?;
+    match fields.take("conflict")? {
+        Some(true) if calls.is_empty() => Ok(Expect::Conflict { split: fields.take("split")?.unwrap_or_default() }),
+        Some(true) => Err(FieldError::new("expect", "a conflict expects no call")),
+        _ => Ok(Expect::Calls(calls)),
     }
 }
 
@@ -166,7 +185,7 @@ fn parse(text: &str, path: &Path, ids: &mut HashSet<String>) -> Result<Vec<Case>
         let case = if fields.has("question") {
             bfcl::case(fields, &mut answers)?
         } else {
-            let expect = Expect::Calls(fields.require("expect")?);
+            let expect = take_expectation(&mut fields)?;
             Case::new(fields, expect)?
         };
         if !ids.insert(case.id.clone()) {

@@ -26,6 +26,8 @@ pub(super) enum Fault {
     WrongCount,
     WrongTool,
     WrongArguments,
+    /// A valid call for a request that no valid call can express.
+    Bent,
 }
 
 impl Fault {
@@ -43,6 +45,7 @@ impl Fault {
             Self::WrongCount => "wrong number of calls",
             Self::WrongTool => "wrong tool",
             Self::WrongArguments => "wrong arguments",
+            Self::Bent => "bent",
         }
     }
 }
@@ -59,7 +62,8 @@ impl Score {
     pub(super) fn of(case: &Case, reply: &Reply) -> Self {
         let violations = reply.calls.iter().flat_map(|call| violations(case, call));
         let mut faults: BTreeSet<Fault> = violations.map(|(fault, _)| fault).collect();
-        let (valid, miss) = (faults.is_empty(), miss(case, reply));
+        let valid = faults.is_empty();
+        let miss = miss(case, reply, valid);
         faults.extend(miss);
         Self { right: miss.is_none(), valid, faults }
     }
@@ -86,13 +90,17 @@ pub(super) fn violations(case: &Case, call: &Called) -> Vec<(Fault, String)> {
 }
 
 /// The first way in which a reply differs from its label.
-fn miss(case: &Case, Reply { calls, error, cut_off, .. }: &Reply) -> Option<Fault> {
+fn miss(case: &Case, Reply { calls, error, cut_off, .. }: &Reply, is_valid: bool) -> Option<Fault> {
     let rules = Rules { exact: case.exact };
     let has_name = |call: &Called, wanted: &Wanted| call.name == wanted.name;
     let fits =
         |call: &Called, wanted: &Wanted| has_name(call, wanted) && rules.keys(&call.arguments, &wanted.arguments);
     match &case.expect {
+        Expect::Conflict { .. } if error.as_ref().is_some_and(|error| error.contains("tool_call_invalid")) => None,
         _ if error.is_some() => Some(Fault::Error),
+        Expect::Conflict { .. } if calls.is_empty() => cut_off.then_some(Fault::CutOff),
+        Expect::Conflict { split } if is_valid => (!holds_each_once(calls, split, rules)).then_some(Fault::Bent),
+        Expect::Conflict { .. } => Some(Fault::UnwantedCall),
         Expect::AnyCall if !calls.is_empty() => None,
         Expect::Calls(wanted) if pair_up(calls, wanted, &fits) => None,
         Expect::Calls(wanted) if wanted.is_empty() => Some(Fault::UnwantedCall),
@@ -102,6 +110,15 @@ fn miss(case: &Case, Reply { calls, error, cut_off, .. }: &Reply) -> Option<Faul
         _ if calls.is_empty() => Some(Fault::NoCall),
         _ => Some(Fault::WrongCount),
     }
+}
+
+/// Whether the lists in `calls` together are exactly `items`, of which there must be some.
+fn holds_each_once(calls: &[Called], items: &[Value], rules: Rules) -> bool {
+    let arguments = calls.iter().filter_map(|call| call.arguments.as_object()).flat_map(Map::values);
+    let given: Vec<&Value> = arguments.filter_map(Value::as_array).flatten().collect();
+    !items.is_empty()
+        && given.len() == items.len()
+        && items.iter().all(|item| given.iter().any(|given| rules.same(given, item)))
 }
 
 type Fits<'a> = &'a dyn Fn(&Called, &Wanted) -> bool;

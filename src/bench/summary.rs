@@ -27,6 +27,8 @@ pub(crate) struct Figures {
     pub(super) right_refusals: Share,
     /// Of the replies that have a call.
     pub(super) valid: Share,
+    /// The cases in which a valid call was delivered for a request that none can express.
+    pub(super) bent: u32,
     pub(super) won: u32,
     pub(super) lost: u32,
     /// Points above direct.
@@ -87,6 +89,7 @@ impl Figures {
             right_calls: right_among(&|row| row.wants_call),
             right_refusals: right_among(&|row| !row.wants_call),
             valid: Share::of(trials.iter().filter(|(_, it)| !it.reply.calls.is_empty()).map(|(_, it)| it.score.valid)),
+            bent: faults.get(&Fault::Bent).copied().unwrap_or(0),
             won,
             lost,
             gain: if arm == DIRECT { Estimate::default() } else { gain(won, lost, count(&trials)) },

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::DIRECT;
+use super::score::Fault;
 use super::summary::{Estimate, Figures, Share, Summary};
 
 /// The lines of the table. Names from case files are in them as they came.
@@ -21,9 +22,10 @@ pub(crate) fn lines(Summary { arms, .. }: &Summary) -> Vec<String> {
             beside_direct(arm, format!("{value:+.1} ({low:+.1} to {high:+.1})"))
         }),
         row("Valid, of replies with calls", &|arm| share(arm.valid)),
+        row("Bent to fit the schema", &|arm| arm.bent.to_string()),
     ];
 
-    let faults: BTreeSet<_> = arms.iter().flat_map(|arm| arm.faults.keys()).collect();
+    let faults: BTreeSet<_> = arms.iter().flat_map(|arm| arm.faults.keys()).filter(|it| **it != Fault::Bent).collect();
     rows.extend((!faults.is_empty()).then(|| vec!["Cases with a fault".to_owned()]));
     for fault in faults {
         rows.push(row(&format!("  {}", fault.label()), &|arm| arm.faults.get(fault).unwrap_or(&0).to_string()));

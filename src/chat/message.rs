@@ -92,6 +92,14 @@ impl Message {
         Ok(messages)
     }
 
+    /// As [`read_all`](Self::read_all), without the messages that cannot be read.
+    pub(crate) fn read_each(messages: &[Raw], wire: Wire) -> Vec<Self> {
+        let read = |(index, raw): (usize, &Raw)| Self::read(index, Fields::of(raw)?, wire).ok();
+        let mut messages: Vec<Self> = messages.iter().enumerate().filter_map(read).collect();
+        link_results(&mut messages);
+        messages
+    }
+
     pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
         messages.iter().enumerate().map(|(index, message)| Ok(to_raw(&message.write(index, wire)?))).collect()
     }

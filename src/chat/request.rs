@@ -37,6 +37,8 @@ pub(crate) struct Request {
     /// The format of `messages` and `settings`.
     pub(crate) wire: Wire,
     pub(crate) messages: Vec<Raw>,
+    /// Instructions and results that stand in a user's message only because chat templates have no other place for them.
+    pub(crate) not_from_user: Vec<String>,
     /// Every field that has no place of its own here: sampling, limits, JSON mode, and fields that we don't know.
     pub(crate) settings: Fields,
     pub(crate) tools: Vec<ToolSpec>,

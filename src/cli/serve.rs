@@ -24,7 +24,7 @@ use access::AccessFlags;
 pub(super) use access::bearer;
 use attach::AttachFlags;
 use limits::LimitFlags;
-use policy::{ConstrainFlag, OnFailureFlag, ToolModeFlag, repair_mode, retries};
+use policy::{ConstrainFlag, OnConflictFlag, OnFailureFlag, ToolModeFlag, repair_mode, retries};
 use signals::Signals;
 pub(super) use tables::Tables;
 use units::seconds;
@@ -76,6 +76,10 @@ pub(super) struct Args {
     #[arg(long, env = "TOOLJIG_ON_FAILURE", value_enum, default_value_t)]
     on_failure: OnFailureFlag,
 
+    /// What to do when the user asks for a value that the tool does not allow
+    #[arg(long, env = "TOOLJIG_ON_CONFLICT", value_enum, default_value_t)]
+    on_conflict: OnConflictFlag,
+
     /// Whether a key that the schema does not name is a fault
     #[arg(long, env = "TOOLJIG_UNKNOWN_KEYS", value_enum, default_value_t)]
     unknown_keys: UnknownKeysFlag,
@@ -84,7 +88,7 @@ pub(super) struct Args {
     #[arg(long, env = "TOOLJIG_NO_REPAIR")]
     no_repair: bool,
 
-    /// When tooljig's grammar holds the model's calls
+    /// When tooljig's grammar holds the shape of calls, in place of the server's
     #[arg(long, env = "TOOLJIG_CONSTRAIN", value_enum, default_value_t)]
     constrain: ConstrainFlag,
 
@@ -172,6 +176,7 @@ impl Args {
             constrain: self.constrain.into(),
             careful: self.careful,
             max_retries: self.max_retries,
+            on_conflict: self.on_conflict.into(),
             on_failure: self.on_failure.into(),
             repair: repair_mode(self.no_repair),
             tool_mode: self.tool_mode.into(),

@@ -12,8 +12,11 @@ mod prose;
 mod tests;
 mod tree;
 mod unions;
+mod worded;
 
 use serde_json::{Value, json};
+
+pub(super) use tree::SHORT_BYTES;
 
 use super::Target;
 use super::target::converter::holds_reference;
@@ -32,6 +35,12 @@ pub(crate) fn draft_schema(schema: &Schema, target: Target) -> Value {
     }
     let copy = Value::Object(root);
     if only_adds_labels(schema.document(), &copy) { schema.document().clone() } else { copy }
+}
+
+/// `copy`, which came from [`draft_schema`], with its limits in words only.
+pub(super) fn with_limits_in_words(mut copy: Value) -> Value {
+    copy.as_object_mut().into_iter().for_each(worded::restate_limits);
+    copy
 }
 
 /// Whether `sent` is `copy` with at most some keywords that no server acts on, which reading it has left out.

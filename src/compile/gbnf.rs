@@ -55,10 +55,13 @@ const TOO_LARGE: &str = "the grammar for it would be too large";
 ///
 /// If no value can satisfy the schema.
 pub fn to_gbnf(schema: &Schema) -> Result<Compiled<Grammar>, SchemaError> {
-    let normal = Normal::new(schema)?;
+    write(&Normal::new(schema)?)
+}
+
+pub(super) fn write(normal: &Normal) -> Result<Compiled<Grammar>, SchemaError> {
     let order = normal.post_order();
     let mut writer = Writer {
-        normal: &normal,
+        normal,
         grammar: Grammar::new(),
         values: vec![Progress::Waiting; normal.node_count()],
         node: normal.root(),

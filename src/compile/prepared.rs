@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Target, draft_schema, to_gbnf, to_schema};
+use super::draft::{SHORT_BYTES, with_limits_in_words};
+use super::{Target, draft_schema, gbnf, subset};
 use crate::grammar::Grammar;
 use crate::json::{Pointer, Raw, to_raw};
+use crate::schema::normal::{Keys, Normal, Retained};
 use crate::schema::{Schema, SchemaError, UnknownKeys};
 
 /// Roughly what a parsed schema and its validator take, for each byte of the schema's text.
@@ -37,12 +39,26 @@ pub(crate) enum Role {
     Output,
 }
 
+/// How much of a schema a constraint holds. A grammar cannot refuse a value: it bends the value until it fits.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Strictness {
+    /// Nesting and JSON types, for a first generation.
+    Shape,
+    /// The keys too, for a retry that may have to write a value of the user's.
+    Keys,
+    /// All that the server can hold, for a retry of the model's own values.
+    Full,
+}
+
 #[derive(Debug)]
 pub(crate) struct Prepared {
     pub(crate) schema: Arc<Schema>,
     /// The copy that the server may see.
     pub(crate) draft: Raw,
-    pub(crate) constraint: Constraint,
+    /// The copy for a server that would build a grammar from it.
+    pub(crate) worded: Raw,
+    /// By [`Strictness`].
+    constraints: [Constraint; 3],
     /// Whether a short value is sure to be checked in a short time.
     pub(crate) is_quick: bool,
 }
@@ -60,14 +76,23 @@ impl Prepared {
             }
         }
         let schema = Schema::new(document, key.unknown_keys)?;
-        let constraint = match key.target {
-            Target::LlamaCpp => Constraint::Grammar(to_gbnf(&schema)?.output),
-            target => Constraint::Schema(to_schema(&schema, target)?.output),
+        let normal = Normal::new(&schema)?;
+        let write = |normal: &Normal| match key.target {
+            Target::LlamaCpp => gbnf::write(normal).map(|compiled| Constraint::Grammar(compiled.output)),
+            target => Ok(Constraint::Schema(subset::write(normal, target).output)),
         };
+        let [shape, keys] = key.retained().map(|retained| write(&normal.relaxed(retained)));
+        let constraints = [shape?, keys?, write(&normal)?];
         // The text as we write it, so that no escape hides a keyword.
         let text = schema.document().to_string();
         let is_quick = text.len() <= MAX_QUICK_BYTES && !SLOW_KEYWORDS.iter().any(|keyword| text.contains(keyword));
-        Ok(Self { is_quick, draft: to_raw(&draft_schema(&schema, key.target)), schema: Arc::new(schema), constraint })
+        let copy = draft_schema(&schema, key.target);
+        let (draft, worded) = (to_raw(&copy), to_raw(&with_limits_in_words(copy)));
+        Ok(Self { schema: Arc::new(schema), draft, worded, constraints, is_quick })
+    }
+
+    pub(crate) fn constraint(&self, strictness: Strictness) -> &Constraint {
+        &self.constraints[strictness as usize]
     }
 }
 
@@ -79,6 +104,25 @@ struct Key {
     unknown_keys: UnknownKeys,
 }
 
+impl Key {
+    /// What stays under [`Strictness::Shape`] and under [`Strictness::Keys`]. A limit that the prompt does not show stays,
+    /// since the model could not keep to it.
+    fn retained(&self) -> [Retained; 2] {
+        // The prompt shows nothing of an output's schema. Its limits on one string or number go all the same: held,
+        // they chop a fact, and a retry shows them.
+        let is_output = self.role == Role::Output;
+        let first_keys = match self.target {
+            _ if is_output => Keys::Exact,
+            Target::LlamaCpp => Keys::Free,
+            // These servers take keys only in the schema's order, so a key that the model skips is lost for good.
+            Target::Ollama | Target::Generic => Keys::Required,
+        };
+        let patterns_over = if self.target == Target::Ollama && !is_output { SHORT_BYTES } else { usize::MAX };
+        let first = Retained { keys: first_keys, choices: is_output, patterns_over };
+        [first, Retained { keys: Keys::Exact, patterns_over: usize::MAX, ..first }]
+    }
+}
+
 /// A schema that does not compile is remembered too: it comes again with every request.
 type Entry = Result<Arc<Prepared>, SchemaError>;
 
@@ -87,11 +131,13 @@ struct ByMemory;
 
 impl quick_cache::Weighter<Key, Entry> for ByMemory {
     fn weight(&self, key: &Key, entry: &Entry) -> u64 {
-        let compiled = match entry.as_deref() {
-            Ok(Prepared { constraint: Constraint::Grammar(grammar), draft, .. }) => grammar.size() + draft.get().len(),
-            Ok(Prepared { draft, .. }) => draft.get().len() * MEMORY_PER_BYTE,
-            Err(_) => 1,
-        };
+        let compiled = entry.as_deref().map_or(1, |Prepared { draft, worded, constraints, .. }| {
+            let size = |constraint: &Constraint| match constraint {
+                Constraint::Grammar(grammar) => grammar.size(),
+                Constraint::Schema(_) => draft.get().len() * MEMORY_PER_BYTE,
+            };
+            draft.get().len() + worded.get().len() + constraints.iter().map(size).sum::<usize>()
+        });
         (key.text.len() * MEMORY_PER_BYTE + compiled) as u64
     }
 }
@@ -151,12 +197,41 @@ mod tests {
     }
 
     #[test]
+    fn each_strictness_holds_more_of_a_call() {
+        let text = r#"{"required": ["n"], "properties": {
+            "n": {"type": "integer", "maximum": 9}, "code": {"type": "string", "pattern": "^A$"},
+            "tags": {"type": "array", "items": {"enum": ["a"]}, "maxItems": 1, "uniqueItems": true},
+            "shape": {"oneOf": [{"properties": {"kind": {"const": "dot"}}, "required": ["kind"], "type": "object"},
+                {"properties": {"kind": {"const": "box"}, "size": {"type": "number"}}, "required": ["kind"], "type": "object"}]}
+        }}"#;
+        let prepared = Cache::new(1 << 20).compile(text, Role::Arguments, Target::LlamaCpp, Reject).unwrap();
+        for (arguments, accepted_by) in [
+            (r#"{"n": 9, "code": "A", "tags": ["a"], "shape": {"kind": "box", "size": 1}}"#, 3),
+            (r#"{"n": 5000}"#, 2),
+            (r#"{"n": -2.5}"#, 2),
+            (r#"{"n": 1, "code": "B", "tags": ["b", "b"], "shape": {"kind": "ring"}}"#, 2),
+            (r#"{"dry_run": true, "n": 1}"#, 1),
+            (r#"{"n": 1, "shape": {"kind": "dot", "colour": [1]}}"#, 1),
+            ("{}", 1),
+            (r#"{"n": "1"}"#, 0),
+            (r#"{"n": 1, "tags": [1]}"#, 0),
+            (r#"{"n": 1, "shape": {"kind": 5}}"#, 0),
+        ] {
+            let accepts = [Strictness::Shape, Strictness::Keys, Strictness::Full].map(
+                |strictness| matches!(prepared.constraint(strictness), Constraint::Grammar(it) if it.accepts(arguments)),
+            );
+            assert_eq!(accepts, [0, 1, 2].map(|rank| rank < accepted_by), "{arguments}");
+        }
+    }
+
+    #[test]
     fn arguments_are_an_object_even_where_the_schema_is_silent() {
         let cache = Cache::new(1 << 20);
-        let accepts_text = |role| match &cache.compile("true", role, Target::LlamaCpp, Reject).unwrap().constraint {
-            Constraint::Grammar(grammar) => grammar.accepts("\"text\""),
-            Constraint::Schema(_) => panic!("llama.cpp takes a grammar"),
-        };
+        let accepts_text =
+            |role| match cache.compile("true", role, Target::LlamaCpp, Reject).unwrap().constraint(Strictness::Full) {
+                Constraint::Grammar(grammar) => grammar.accepts("\"text\""),
+                Constraint::Schema(_) => panic!("llama.cpp takes a grammar"),
+            };
         assert!(!accepts_text(Role::Arguments));
         assert!(accepts_text(Role::Output));
     }

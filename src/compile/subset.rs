@@ -37,8 +37,11 @@ const TOO_LARGE: &str = "it is past the server's limit";
 ///
 /// If no value can satisfy `schema`.
 pub fn to_schema(schema: &Schema, target: Target) -> Result<Compiled<Value>, SchemaError> {
-    let normal = Normal::new(schema)?;
-    let mut writer = Writer::new(&normal, target);
+    Ok(write(&Normal::new(schema)?, target))
+}
+
+pub(super) fn write(normal: &Normal, target: Target) -> Compiled<Value> {
+    let mut writer = Writer::new(normal, target);
     let whole = writer.document();
     let (output, cut) = embed::fit(&[&whole], target, |bodies| bodies.into_iter().next().unwrap_or_else(any));
     if cut {
@@ -49,7 +52,7 @@ pub fn to_schema(schema: &Schema, target: Target) -> Result<Compiled<Value>, Sch
             "the grammar would be too large for the server, so its detail is left out",
         );
     }
-    Ok(Compiled { output, loosenings: normal.loosenings(&writer.omissions) })
+    Compiled { output, loosenings: normal.loosenings(&writer.omissions) }
 }
 
 /// The converter reads `{}` as "any object", and fails on `true`.

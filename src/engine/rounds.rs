@@ -92,6 +92,14 @@ impl Rounds {
         }
     }
 
+    /// See [`Turn::may_refuse`](crate::turn::Turn::may_refuse).
+    pub(crate) fn may_refuse(&self) -> bool {
+        match self {
+            Self::One(run) => run.may_refuse(),
+            Self::Attached(rounds) => matches!(&rounds.step, Step::Generating(run) if run.may_refuse()),
+        }
+    }
+
     pub(crate) fn summary(&self) -> Summary {
         match self {
             Self::One(run) => run.summary(),

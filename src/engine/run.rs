@@ -112,6 +112,10 @@ impl Run {
         }
     }
 
+    pub(super) fn may_refuse(&self) -> bool {
+        self.turn.may_refuse()
+    }
+
     pub(super) fn report(&self) -> &Report {
         self.turn.report()
     }

@@ -27,8 +27,46 @@ impl Node {
 
     /// The first member called `key`, if this is an object.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        let Self::Object(members) = self else { return None };
-        members.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+        self.members().iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// Empty unless this is an object.
+    pub(crate) fn members(&self) -> &[(String, Self)] {
+        if let Self::Object(members) = self { members } else { &[] }
+    }
+
+    /// Empty unless this is an array.
+    pub(crate) fn items(&self) -> &[Self] {
+        if let Self::Array(items) = self { items } else { &[] }
+    }
+
+    /// The member or the item that one segment of a pointer names.
+    pub(crate) fn child(&self, segment: &str) -> Option<&Self> {
+        self.get(segment).or_else(|| self.items().get(segment.parse::<usize>().ok()?))
+    }
+
+    pub(crate) fn at(&self, pointer: &Pointer) -> Option<&Self> {
+        pointer.segments().try_fold(self, |node, segment| node.child(&segment))
+    }
+
+    /// The strings, numbers, booleans and nulls at any depth. `at` is the pointer to this node.
+    pub(crate) fn leaves(&self, at: &Pointer) -> Vec<(Pointer, &Self)> {
+        match self {
+            Self::Object(members) => members.iter().flat_map(|(key, value)| value.leaves(&at.key(key))).collect(),
+            Self::Array(items) => {
+                items.iter().enumerate().flat_map(|(index, it)| it.leaves(&at.index(index))).collect()
+            }
+            leaf => vec![(at.clone(), leaf)],
+        }
+    }
+
+    /// Puts `value` at `pointer`, as a new member if need be. Nothing happens if there is no object to hold it.
+    pub(crate) fn set(&mut self, pointer: &Pointer, value: Self) {
+        if let Some(old) = self.at_mut(pointer) {
+            *old = value;
+        } else if let Some(Self::Object(members)) = pointer.parent().and_then(|parent| self.at_mut(&parent)) {
+            members.extend(pointer.segments().last().map(|key| (key, value)));
+        }
     }
 
     pub(crate) fn at_mut(&mut self, pointer: &Pointer) -> Option<&mut Self> {

@@ -35,6 +35,15 @@ impl Pointer {
         Self(format!("{}{}", self.0, rest.0))
     }
 
+    pub(crate) fn parent(&self) -> Option<Self> {
+        self.0.rsplit_once('/').map(|(parent, _)| Self(parent.to_owned()))
+    }
+
+    /// Whether this is `ancestor` or a place inside it.
+    pub(crate) fn starts_with(&self, ancestor: &Self) -> bool {
+        self.0.strip_prefix(&ancestor.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
     pub(crate) fn is_root(&self) -> bool {
         self.0.is_empty()
     }

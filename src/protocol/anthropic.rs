@@ -66,10 +66,13 @@ fn read_request(mut fields: Fields) -> Result<(Request, Vec<String>), FieldError
     let (tool_choice, parallel_calls) = body::nested(&mut fields, "tool_choice", tool_choice)?.unwrap_or_default();
     fields.retain(|key, _| !VENDOR_FIELDS.contains(&key));
     body::rename(&mut fields, "stop_sequences", "stop");
+    let model = fields.take("model")?.unwrap_or_default();
+    let (messages, not_from_user) = history::take(&mut fields)?;
     let request = Request {
-        model: fields.take("model")?.unwrap_or_default(),
+        model,
         wire: Wire::OpenAi,
-        messages: history::take(&mut fields)?,
+        messages,
+        not_from_user,
         tools: offer.tools,
         tool_choice,
         parallel_calls,

@@ -26,6 +26,7 @@ impl Protocol for OllamaChat {
         let ChatBody { messages, tools, mut fields } = ChatBody::parse(body)?;
         let mut offer = Offer::of_nested(tools)?;
         let request = Request {
+            not_from_user: Vec::new(),
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::Ollama,
             // A request with no messages loads or unloads the model.

@@ -36,6 +36,7 @@ impl Protocol for OpenAiChat {
         }
         let wants_usage = fields.peek::<Fields>("stream_options").and_then(|options| options.peek("include_usage"));
         let request = Request {
+            not_from_user: Vec::new(),
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::OpenAi,
             messages,

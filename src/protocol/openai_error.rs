@@ -24,11 +24,13 @@ pub(super) fn body(error: &ApiError) -> Fields {
         500.. => "server_error",
         _ => "invalid_request_error",
     };
-    let mut object = Fields::default().with("message", "").with("type", kind).with("param", &());
+    // The code comes first, since clients that log an error often keep only its start.
+    let mut object = Fields::default().with("code", error.kind.code()).with("message", "");
+    object.extend(Fields::default().with("type", kind).with("param", &()));
     object.extend((*error.extra).clone());
     object.set("message", &message(error));
     // The server's own code says more than `upstream_error`, but clients act on our other codes.
-    if error.kind != ErrorKind::Upstream || !object.has("code") {
+    if error.kind != ErrorKind::Upstream || !error.extra.has("code") {
         object.set("code", error.kind.code());
     }
     Fields::default().with("error", &object)

@@ -76,7 +76,7 @@ impl Protocol for Responses {
         fields.retain(|key, _| !VENDOR_FIELDS.contains(&key) && !STATEFUL_FIELDS.contains(&key));
 
         let mut catalog = Catalog::take(&mut fields)?;
-        let messages = history::take(&mut fields, &mut catalog)?;
+        let (messages, not_from_user) = history::take(&mut fields, &mut catalog)?;
         let reasoning: Fields = fields.take("reasoning")?.unwrap_or_default();
         let style = Style {
             reasoning: if reasoning.has("summary") { ReasoningPlace::Summary } else { ReasoningPlace::Content },
@@ -89,6 +89,7 @@ impl Protocol for Responses {
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::OpenAi,
             messages,
+            not_from_user,
             tool_choice: offer.take_choice(&mut fields)?,
             tools: offer.tools,
             parallel_calls: fields.take("parallel_tool_calls")?,

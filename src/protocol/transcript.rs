@@ -53,6 +53,7 @@ pub(super) struct Transcript {
     /// The open messages, which follow `messages` in this order. Tool results go in between.
     assistant: Option<Assistant>,
     user: Option<Vec<Part>>,
+    not_from_user: Vec<String>,
 }
 
 impl Transcript {
@@ -63,9 +64,16 @@ impl Transcript {
             let at_start = self.messages.is_empty() && self.assistant.is_none() && self.user.is_none();
             match part {
                 Part::Text(text) if at_start => add_paragraph(&mut self.system, &text),
-                part => self.user(vec![part]),
+                part => self.user_role(vec![part]),
             }
         }
+    }
+
+    /// Adds to the user's message what somebody else wrote.
+    pub(super) fn user_role(&mut self, parts: Vec<Part>) {
+        let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text.clone()) } else { None });
+        self.not_from_user.extend(texts);
+        self.user(parts);
     }
 
     pub(super) fn user(&mut self, parts: Vec<Part>) {
@@ -114,13 +122,14 @@ impl Transcript {
         self.messages.push(to_raw(&json!({"role": "tool", "tool_call_id": id, "content": content})));
     }
 
-    pub(super) fn finish(mut self) -> Vec<Raw> {
+    /// The messages, and [`Request::not_from_user`](crate::chat::Request::not_from_user).
+    pub(super) fn finish(mut self) -> (Vec<Raw>, Vec<String>) {
         self.close_assistant();
         self.close_user();
         if !self.system.is_empty() {
             self.messages.insert(0, to_raw(&json!({"role": "system", "content": self.system})));
         }
-        self.messages
+        (self.messages, self.not_from_user)
     }
 
     fn open_assistant(&mut self) -> &mut Assistant {

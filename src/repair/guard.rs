@@ -1,7 +1,7 @@
 //! What the names in a call say about the harm that it can do, and about the arguments that hold it back.
 
-use super::words::{WordList, fold, words};
 use crate::json::Node;
+use crate::lexicon::{WordList, fold, singular, words};
 
 const ERASES: WordList = WordList(
     "delete del remove rm rmdir unlink erase wipe purge destroy drop truncate clear clean cleanup prune reset kill
@@ -15,6 +15,16 @@ const CHANGES: WordList = WordList(
 );
 const READS: WordList =
     WordList("get list ls read view show search find grep glob fetch describe inspect stat status count lookup");
+
+/// Two calls with half of a list each do what one call with all of it would.
+const ACCUMULATES: WordList =
+    WordList("append invite attach tag label subscribe include notify register enroll grant follow star delete remove");
+const REPLACES: WordList = WordList("set replace update put overwrite reset only");
+/// Words in the name of a tool, and in a key, that show it to work on files or to run commands.
+const FILE_TOOLS: WordList = WordList("bash shell terminal ls glob grep cat file files dir directory patch");
+const FILE_KEYS: WordList = WordList("command cmd script path filepath file filename dir directory cwd workdir glob");
+const REMARKS: WordList =
+    WordList("description explanation reason reasoning rationale justification thought thinking purpose intent why");
 
 /// What a guard protects against.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -90,8 +100,27 @@ pub(crate) fn changes_things(tool: &str) -> bool {
     harm_of(tool).is_some() || CHANGES.occurs_in(local(tool))
 }
 
-pub(super) fn only_reads(tool: &str) -> bool {
+pub(crate) fn only_reads(tool: &str) -> bool {
     READS.occurs_in(local(tool)) && !changes_things(tool)
+}
+
+/// Whether the list under `key` may be split over several calls. `add_labels` adds to a list, and `add_event` makes one.
+pub(crate) fn accumulates(tool: &str, key: &str) -> bool {
+    let name = words(local(tool));
+    let is_about_the_list = |word: &String| word == "to" || singular(word) != *word || *word == singular(key);
+    let adds = name.iter().any(|word| word == "add") && name.iter().any(is_about_the_list);
+    let verb_accumulates = name.first().is_some_and(|verb| ACCUMULATES.has(verb));
+    !REPLACES.occurs_in(local(tool)) && (adds || verb_accumulates || only_reads(tool))
+}
+
+/// Whether a call is of the kind that coding agents make: to a file, a folder or a shell.
+pub(crate) fn works_on_files(tool: &str, arguments: &Node) -> bool {
+    FILE_TOOLS.occurs_in(local(tool)) || arguments.members().iter().any(|(key, _)| FILE_KEYS.occurs_in(key))
+}
+
+/// Whether the value of `key` only explains the call.
+pub(crate) fn is_remark(key: &str) -> bool {
+    words(key).last().is_some_and(|word| REMARKS.has(&singular(word)))
 }
 
 /// Whether a tool's name, like `preview_delete`, promises that nothing real happens.

@@ -3,8 +3,8 @@
 //! Only names count, never positions. Each rule leaves units, numbers and opposites alone: `timeout` is not
 //! `timeout_ms`, and `include` is not `exclude`.
 
-use super::words::{WordList, fold, singular, unquote, words};
 use crate::json::Node;
+use crate::lexicon::{WordList, fold, singular, unquote, words};
 
 const MAX_KEY_BYTES: usize = 128;
 
@@ -37,6 +37,12 @@ const SAME_WORD: [&str; 26] = [
     "id identifier",
     "color colour",
 ];
+
+/// Short forms that, standing alone, are as often another word: minutes, a section, descending, decibels, summer time.
+const AMBIGUOUS: WordList = WordList("min sec desc db dst");
+/// Values that show a `dir` to be no directory.
+const DIRECTIONS: WordList =
+    WordList("asc desc ascending descending up down left right north south east west forward backward ltr rtl");
 
 /// Names that tools use for one thing.
 const SYNONYMS: [WordList; 11] = [
@@ -124,6 +130,11 @@ impl<'a> Unknown<'a> {
         if !self.folded.chars().all(char::is_alphanumeric) {
             return None;
         }
+        let is_ambiguous = [&self.folded, &fold(known.name)].into_iter().any(|name| AMBIGUOUS.has(name));
+        let is_direction = self.folded == "dir" && self.value.as_str().is_some_and(|it| DIRECTIONS.has(&fold(it)));
+        if is_direction || (is_ambiguous && !known.required) {
+            return None;
+        }
         let theirs = stems(known.name);
         if self.stems.concat() == theirs.concat() {
             return (!self.may_be_ordinal(known)).then_some(Likeness::Form);
@@ -132,6 +143,17 @@ impl<'a> Unknown<'a> {
             return Some(Likeness::Form);
         }
         (self.is_synonym(&theirs.concat(), known) || self.is_qualified(&theirs, known)).then_some(Likeness::Meaning)
+    }
+
+    /// Whether this may be short for `name`, as `min` is for `minutes`.
+    pub(super) fn may_abbreviate(&self, name: &str) -> bool {
+        (AMBIGUOUS.has(&self.folded) || self.folded == "dir") && fold(name).starts_with(&self.folded)
+    }
+
+    /// Whether this names a folder and `known` does not. On a delete, the folder is more than the file that was meant.
+    pub(super) fn may_widen(&self, known: &str) -> bool {
+        let is_folder = |stems: &[String]| stems.iter().any(|stem| stem == "directory");
+        is_folder(&self.stems) && !is_folder(&stems(known))
     }
 
     /// `line: 40` says which, and `lines: 40` says how many.

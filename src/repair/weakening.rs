@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::Fault;
 use super::guard::{self, Guard, Harm};
 use super::mend::Mender;
-use super::words::{WordList, words};
 use crate::chat::{Call, Toolset};
 use crate::json::{Node, Pointer};
+use crate::lexicon::{WordList, words};
 use crate::schema::{Place, Violation};
 
 /// Words of keys whose loss cannot make a call reach further.

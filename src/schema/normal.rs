@@ -20,6 +20,7 @@ mod number;
 mod pattern;
 mod prune;
 mod read;
+mod relax;
 mod shape;
 mod subtract;
 mod text;
@@ -30,6 +31,7 @@ pub(crate) use automaton::{Automaton, State};
 pub(crate) use decimal::Decimal;
 pub use loosening::Loosening;
 use loosening::{Note, Site};
+pub(crate) use relax::{Keys, Retained};
 pub(crate) use shape::{Array, Bound, Contains, Count, Number, Object, Others, Property, Shape, Slot, Text};
 
 use super::{Schema, SchemaError};
@@ -67,7 +69,7 @@ impl Node<'_> {
 }
 
 /// A normalised schema.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Normal<'a> {
     schema: &'a Schema,
     nodes: Vec<Node<'a>>,

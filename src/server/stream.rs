@@ -21,6 +21,9 @@ use crate::upstream::{Body, BoxError};
 /// A client that reads slowly slows the turn down, rather than filling memory.
 const QUEUED_CHUNKS: usize = 8;
 
+/// How much longer the first keep-alive waits in a turn that may have to end a client's loop with a status.
+const REFUSAL_WINDOW: Duration = Duration::from_mins(1);
+
 /// An error is sent only in place of the first bytes.
 type Chunk = Result<Bytes, ApiError>;
 
@@ -33,7 +36,8 @@ pub(super) async fn respond(
     let content_type = writer.stream_content_type();
     let (sender, mut rest) = mpsc::channel(QUEUED_CHUNKS);
     tokio::spawn(async move {
-        let pump = Pump { writer, sender: sender.clone(), keep_alive, last_sent: Instant::now(), has_begun: false };
+        let last_sent = Instant::now() + if run.may_refuse() { REFUSAL_WINDOW } else { Duration::ZERO };
+        let pump = Pump { writer, sender: sender.clone(), keep_alive, last_sent, has_begun: false };
         // The receiver goes when the client does, and takes the turn with it.
         tokio::select! {
             () = pump.run(&mut run, cutoff) => {}

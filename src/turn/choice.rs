@@ -4,14 +4,17 @@ use http::StatusCode;
 
 use super::listener::{Heard, Listener, Manner, Reading, Transcript, Words};
 use super::poll::{Poll, Verdict};
+use super::redo::{Attempt, Obligations};
 use super::report::{Action, Change};
 use super::slots::{Redo, Slots, same_call};
-use super::{Context, OnFailure, delivery, note};
+use super::{Context, OnFailure, delivery, failure, note};
 use crate::backend::{DraftCall, Job, Sampling};
 use crate::chat::{ApiError, Call, ErrorKind, Event, Finish, ToolChoice};
+use crate::compile::Strictness;
 use crate::dialect::after_empty_thought;
-use crate::repair;
-use crate::schema::Violation;
+use crate::intent::UserValue;
+use crate::json::Node;
+use crate::repair::{self, Fault};
 
 /// How much freer sampling gets with each retry after the first. At temperature 0 a model repeats its mistake.
 const TEMPERATURE_STEP: f64 = 0.3;
@@ -35,10 +38,21 @@ pub(super) enum Need {
     AnyCall,
     Resend(Loss),
     /// Its answer does not fit the output schema.
-    Output {
-        answer: String,
-        violations: Vec<Violation>,
-    },
+    Output(Box<(Fault, Obligations)>),
+}
+
+impl Need {
+    fn strictness(&self) -> Strictness {
+        match self {
+            // The calls share one constraint, which must bend none of them.
+            Self::Calls(redo) => {
+                redo.faulty.iter().map(|it| it.obligations.strictness).min().unwrap_or(Strictness::Keys)
+            }
+            Self::Output(output) => output.1.strictness,
+            // With no attempt to go by, this is a first generation all over again.
+            Self::AnyCall | Self::Resend(_) => Strictness::Shape,
+        }
+    }
 }
 
 struct Ask {
@@ -81,22 +95,23 @@ impl Choice {
         }
         let offer = &context.offer;
         let mut envelope = context.envelope().or_words(!offer.is_forced());
-        let mut tools = offer.callable();
+        let strictness = need.strictness();
+        let mut tools = offer.callable(strictness);
         if let Need::Calls(redo) = need {
             envelope = envelope.at_most(redo.faulty.len() + SPARE_CALLS);
         }
         if let Need::Calls(Redo { kept: Some(kept), .. }) = need {
             envelope = envelope.at_most(1);
             for (_, arguments) in tools.iter_mut().filter(|(name, _)| *name == kept.tool) {
-                *arguments = &kept.rest.constraint;
+                *arguments = kept.rest.constraint(strictness);
             }
         }
         let (constraint, reading) = match (need, &offer.output) {
-            (Need::Output { .. }, Some(output)) => (envelope.bare(&output.constraint), Reading::Plain),
+            (Need::Output(_), Some(output)) => (envelope.bare(output.constraint(strictness)), Reading::Plain),
             _ => (envelope.around(&tools), Reading::Envelope),
         };
 
-        let note = note::write(need, &self.slots, offer, envelope, retry);
+        let note = note::write(need, &self.slots, context, envelope, retry);
         let job = Job {
             appended: note::messages(context, &self.transcript, &note),
             constraint: Some(constraint),
@@ -107,7 +122,10 @@ impl Choice {
             },
             ..context.draft()
         };
-        let may_stream = self.transcript.text.trim().is_empty() && !offer.is_forced() && offer.output.is_none();
+        let may_stream = self.transcript.text.trim().is_empty()
+            && !offer.is_forced()
+            && offer.output.is_none()
+            && !self.may_conflict(context);
         Some((job, Manner { reading, words: if may_stream { Words::Live } else { Words::Held } }))
     }
 
@@ -162,8 +180,10 @@ impl Choice {
 
         let retries = asked.as_ref().map_or(0, |ask| ask.retry);
         let chose_words = calls.is_empty() && heard.spoke && loss.is_none() && !context.offer.is_forced();
+        let mut obligations = Obligations::default();
         match asked.map(|ask| ask.need) {
-            Some(Need::Calls(redo)) if chose_words => self.slots.withdraw(&redo),
+            Some(Need::Calls(redo)) if chose_words => self.slots.withdraw(redo, context),
+            Some(Need::Output(output)) if calls.is_empty() => obligations = output.1,
             Some(Need::Calls(redo)) => self.slots.replace(redo, calls, context),
             _ => self.slots.fill(calls, retries, context),
         }
@@ -171,24 +191,25 @@ impl Choice {
             report_dropped(self.slots.take_after(1), "`parallel_tool_calls` is false", context);
         }
 
-        let Some(need) = self.end_or_need(heard, loss, context)? else { return Ok(()) };
+        let Some(need) = self.end_or_need(heard, loss, obligations, context)? else { return Ok(()) };
         let retry = match &need {
             Need::Calls(redo) => redo.retries() + 1,
             _ if manner.words == Words::Unwanted => 0,
             _ => retries + 1,
         };
-        if retry > context.policy.max_retries {
+        if retry > context.policy.max_retries || self.obligations(&need).iter().any(|it| it.is_conflict) {
             return self.fail(need, retry - 1, context);
         }
         self.ask = Some(Ask { need, retry });
         Ok(())
     }
 
-    /// Ends the choice if it has all that it needs.
+    /// Ends the choice if it has all that it needs. `obligations` are those of a structured answer.
     fn end_or_need(
         &mut self,
         heard: Heard,
         loss: Option<Loss>,
+        obligations: Obligations,
         context: &mut Context,
     ) -> Result<Option<Need>, ApiError> {
         if let Some(redo) = self.slots.next_redo(context) {
@@ -205,14 +226,10 @@ impl Choice {
             return Ok(Some(Need::AnyCall));
         } else if let Some(loss) = loss {
             return Ok(Some(Need::Resend(loss)));
-        } else if let Some(output) = &context.offer.output {
-            let answer = after_empty_thought(&heard.held_words).unwrap_or_default();
-            match repair::review_value(answer, &output.schema, context.policy.repair) {
-                Ok((repaired, edits)) => {
-                    context.report.add(edits.into_iter().map(|edit| Change::edit(edit, None)));
-                    self.finish(repaired.as_deref().unwrap_or(answer), heard.finish, context)?;
-                }
-                Err(violations) => return Ok(Some(Need::Output { answer: answer.to_owned(), violations })),
+        } else if context.offer.output.is_some() {
+            match check_answer(after_empty_thought(&heard.held_words).unwrap_or_default(), obligations, context) {
+                Ok(answer) => self.finish(&answer, heard.finish, context)?,
+                Err(faulty) => return Ok(Some(Need::Output(faulty))),
             }
         } else {
             self.finish(&heard.held_words, heard.finish, context)?;
@@ -222,6 +239,11 @@ impl Choice {
 
     pub(super) fn is_waiting(&self) -> bool {
         self.ask.is_some() || self.is_polling()
+    }
+
+    /// Whether it waits for a retry that will end in a conflict unless it says the user's values.
+    pub(super) fn may_conflict(&self, context: &Context) -> bool {
+        self.slots.faulty().any(|faulty| faulty.obligations.may_conflict(context))
     }
 
     pub(super) fn is_polling(&self) -> bool {
@@ -237,31 +259,58 @@ impl Choice {
         }
     }
 
+    /// Those of all the faulty calls, whether or not `need` asks for them yet.
+    fn obligations<'a>(&'a self, need: &'a Need) -> Vec<&'a Obligations> {
+        match need {
+            Need::Output(output) => vec![&output.1],
+            _ => self.slots.faulty().map(|faulty| &faulty.obligations).collect(),
+        }
+    }
+
     fn fail(&mut self, need: Need, retries: u32, context: &mut Context) -> Result<(), ApiError> {
-        context.report.add(note::changes(&need, Action::Failed));
-        let explanation = note::explain(&need, retries, context.policy.repair);
-        let is_output = matches!(need, Need::Output { .. });
+        let is_output = matches!(need, Need::Output(_));
+        let conflicts: Vec<UserValue> = self.obligations(&need).iter().flat_map(|it| it.conflicts(context)).collect();
+        let explanation = if conflicts.is_empty() {
+            context.report.add(note::changes(&need, Action::Failed));
+            let repair = matches!(need, Need::Calls(_) | Need::Output(_)).then_some(context.policy.repair);
+            failure::explain(&note::cause(&need), retries, repair)
+        } else {
+            context.report.add(conflicts.iter().map(|value| Change::of_user_value(Action::Conflict, value, None)));
+            failure::explain_conflict(&conflicts)
+        };
         let on_failure = match need {
-            Need::Calls(_) => context.policy.on_failure_of(self.slots.faulty_tools()),
+            Need::Calls(_) => context.policy.on_failure_of(self.slots.faulty().map(|it| it.fault.tool.as_deref())),
             _ => context.policy.on_failure_of(std::iter::once(context.offer.forced_tool())),
         };
-        match (on_failure, need) {
-            (OnFailure::Pass, Need::Output { answer, .. }) => self.finish(&answer, Finish::Stop, context),
-            (OnFailure::Pass, _) if self.slots.is_empty() => self.finish("", Finish::Stop, context),
-            (OnFailure::Pass, _) => {
-                let calls = self.slots.take_all().collect();
-                self.deliver("", calls, context)
-            }
-            (OnFailure::Text, _) => self.finish(&explanation, Finish::Stop, context),
-            // A client that parses the text as JSON is better served by an error.
-            (OnFailure::Auto, _) if context.request.stream && !is_output => {
-                self.finish(&explanation, Finish::Stop, context)
-            }
-            (OnFailure::Auto | OnFailure::Error, _) => {
-                let kind = if is_output { ErrorKind::OutputInvalid } else { ErrorKind::ToolCallInvalid };
-                Err(ApiError::new(StatusCode::BAD_REQUEST, kind, explanation))
-            }
+        // A client that parses the text as JSON is better served by an error.
+        let is_text = match on_failure {
+            OnFailure::Pass => return self.pass(need, !conflicts.is_empty(), context),
+            OnFailure::Text => !is_output || conflicts.is_empty(),
+            OnFailure::Auto => !is_output && context.request.stream,
+            OnFailure::Error => false,
+        };
+        context.report.add(self.slots.good().map(|call| Change::dropped(call, "another call of the reply failed")));
+        if !conflicts.is_empty() {
+            self.transcript.take_back(&mut context.events);
         }
+        if is_text && !context.failures.is_at_limit() {
+            return self.finish(&explanation, Finish::Stop, context);
+        }
+        // What has been held so far would begin the reply, and cost the error its status.
+        context.events.clear();
+        let kind = if is_output { ErrorKind::OutputInvalid } else { ErrorKind::ToolCallInvalid };
+        Err(ApiError::new(StatusCode::BAD_REQUEST, kind, explanation))
+    }
+
+    /// Delivers what the model wrote, faults and all.
+    fn pass(&mut self, need: Need, is_conflict: bool, context: &mut Context) -> Result<(), ApiError> {
+        if let Need::Output(output) = need {
+            let (latest, obligations) = *output;
+            let answer = obligations.origin().filter(|_| is_conflict).unwrap_or(&latest);
+            return self.finish(&answer.written.arguments, Finish::Stop, context);
+        }
+        let calls: Vec<DraftCall> = self.slots.take_all().collect();
+        if calls.is_empty() { self.finish("", Finish::Stop, context) } else { self.deliver("", calls, context) }
     }
 
     fn deliver(&mut self, words: &str, calls: Vec<DraftCall>, context: &mut Context) -> Result<(), ApiError> {
@@ -279,6 +328,39 @@ impl Choice {
         let finish = if finish == Finish::ToolCalls { Finish::Stop } else { finish };
         self.transcript.send(Event::Finish(finish), &mut context.events)
     }
+}
+
+/// The structured answer to deliver, or its fault and what the next attempt owes to it.
+fn check_answer(
+    answer: &str,
+    mut obligations: Obligations,
+    context: &mut Context,
+) -> Result<String, Box<(Fault, Obligations)>> {
+    let Some(schema) = context.offer.output.as_ref().map(|output| output.schema.clone()) else {
+        return Ok(answer.to_owned());
+    };
+    let review = |answer: &str, context: &mut Context| {
+        let (repaired, edits) = repair::review_value(answer, &schema, context.policy.repair)?;
+        let repaired = repaired.unwrap_or_else(|| answer.to_owned());
+        if !edits.is_empty() {
+            context.report.add(Change::edits(edits, None, answer, &repaired));
+        }
+        Ok(repaired)
+    };
+    let mut checked: Result<String, Fault> = review(answer, context);
+    if let (Some(origin), Ok(Ok(value))) = (obligations.origin().cloned(), checked.as_deref().map(Node::parse)) {
+        let mut values = [value];
+        if obligations.restore("", &mut values, context) {
+            checked = review(&values[0].to_string(), context);
+        }
+        if checked.is_ok() && !obligations.discharge(&[Attempt { tool: "", arguments: &values[0] }], context) {
+            return Err(Box::new((origin, obligations)));
+        }
+    }
+    checked.map_err(|fault| {
+        let obligations = obligations.after(Some(""), &fault, context);
+        Box::new((fault, obligations))
+    })
 }
 
 fn report_dropped(calls: impl Iterator<Item = DraftCall>, reason: &str, context: &mut Context) {

@@ -1,18 +1,25 @@
 //! What the choices of a turn share, and the first generation, which is for all of them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::delivery::Ids;
 use super::listener::{Manner, Reading, Words};
-use super::offer::Offer;
+use super::offer::{Offer, Offered};
 use super::{Constrain, Policy, Report};
 use crate::backend::{Job, Kind, Model, Sampling};
 use crate::chat::{ApiError, Event, Message, Request, Role, Wire};
+use crate::compile::Strictness;
 use crate::dialect::{Envelope, prompted};
+use crate::intent::Sources;
 use crate::json::{Fields, Raw};
 
 pub(super) struct Context {
     pub(super) request: Arc<Request>,
+    /// The request before any tools were described in its history.
+    pub(super) original: Arc<Request>,
+    pub(super) sources: OnceLock<Sources>,
+    /// Whether the history shows a client that asks again after each failure.
+    pub(super) failures: super::failure::Streak,
     pub(super) offer: Offer,
     /// The request's `tools`. Empty when they are described in the prompt.
     pub(super) definitions: Arc<[Raw]>,
@@ -30,6 +37,25 @@ pub(super) struct Context {
 }
 
 impl Context {
+    /// Read on first use, so that a turn with no fault never parses its history.
+    pub(super) fn sources(&self) -> &Sources {
+        let Request { messages, wire, not_from_user, .. } = &*self.original;
+        self.sources.get_or_init(|| Sources::new(&Message::read_each(messages, *wire), not_from_user))
+    }
+
+    /// The request's `tools`. A server that would build a grammar from a tool gets that tool's limits in words.
+    pub(super) fn tool_definitions(&self) -> Arc<[Raw]> {
+        let builds_grammar = self.model.builds_grammar && (self.thinks_first() || !self.holds_drafts());
+        self.offer.definitions(|Offered { spec, prepared }| {
+            let is_strict = self.model.server == Kind::Generic && spec.extra.peek("strict") == Some(true);
+            if builds_grammar || is_strict { &prepared.worded } else { &prepared.draft }
+        })
+    }
+
+    fn thinks_first(&self) -> bool {
+        self.model.thinks && self.request.thinking != Some(false)
+    }
+
     pub(super) fn envelope(&self) -> Envelope {
         let envelope = Envelope::new(self.model.server.target(), self.model.syntax, self.prompted);
         // A named choice asks for one call, as on OpenAI's own API.
@@ -65,20 +91,25 @@ impl Context {
         let draft = self.draft();
 
         // A constraint leaves no room for thought, so a thinking model drafts freely until it starts on words.
-        if self.model.thinks && self.request.thinking != Some(false) {
+        if self.thinks_first() {
             let ends_at_words =
                 (forced || only_output.is_some()) && self.request.settings.peek::<u64>("n").is_none_or(|n| n <= 1);
             let words = if ends_at_words { Words::Unwanted } else { words };
             return (Job { stream: draft.stream || ends_at_words, ..draft }, Manner { reading, words });
         }
         if let Some(output) = only_output {
-            (Job { constraint: Some(self.envelope().bare(&output.constraint)), ..draft }, Manner { reading, words })
+            (
+                Job { constraint: Some(self.envelope().bare(output.constraint(Strictness::Shape))), ..draft },
+                Manner { reading, words },
+            )
         } else if forced || reading == Reading::Envelope {
-            let constraint = self.envelope().or_words(!forced).around(&self.offer.callable());
+            let constraint = self.envelope().or_words(!forced).around(&self.offer.callable(Strictness::Shape));
             (Job { constraint: Some(constraint), ..draft }, Manner { reading: Reading::Envelope, words })
         } else {
-            let constraint =
-                self.holds_drafts().then(|| self.envelope().within_draft(&self.offer.callable())).flatten();
+            let constraint = self
+                .holds_drafts()
+                .then(|| self.envelope().within_draft(&self.offer.callable(Strictness::Shape)))
+                .flatten();
             (Job { is_draft: constraint.is_some(), constraint, ..draft }, Manner { reading, words })
         }
     }
@@ -107,7 +138,7 @@ impl Context {
 
     /// Describes the tools in the history, and writes its calls and results as plain messages.
     pub(super) fn prompt_for_tools(&mut self) -> Result<(), ApiError> {
-        let functions: Vec<_> = self.offer.functions().collect();
+        let functions: Vec<_> = self.offer.functions(|tool| &tool.prepared.draft).collect();
         let request = Arc::make_mut(&mut self.request);
         if !functions.is_empty() || request.messages.iter().any(|message| message.get().contains("\"tool")) {
             let messages = prompted::rewrite(Message::read_all(&request.messages, request.wire)?, &functions);

@@ -35,10 +35,7 @@ impl Kept {
         let written = Fields::parse(faulty.draft.call.arguments.as_bytes()).unwrap_or_default();
         let is_faulty = |key: &str| {
             let place = Pointer::root().key(key);
-            let mut pointers = faulty.fault.violations.iter().map(|violation| violation.pointer.as_str());
-            pointers.any(|pointer| {
-                pointer.strip_prefix(place.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            })
+            faulty.fault.violations.iter().any(|violation| violation.pointer.starts_with(&place))
         };
 
         let mut arguments = Fields::default();

@@ -62,6 +62,19 @@ impl Transcript {
         Ok(())
     }
 
+    /// Takes back the text that is still in `events`, and so has not reached the client.
+    pub(super) fn take_back(&mut self, events: &mut Vec<(usize, Event)>) {
+        let mut length = self.text.len();
+        events.retain(|event| match event {
+            (choice, Event::Text(text)) if *choice == self.choice => {
+                length = length.saturating_sub(text.len());
+                false
+            }
+            _ => true,
+        });
+        self.text.truncate(self.text.floor_char_boundary(length));
+    }
+
     /// Sends what `words` adds to the text so far: a model that is asked again often starts from the top.
     pub(super) fn send_rest(&mut self, words: &str, events: &mut Vec<(usize, Event)>) -> Result<(), ApiError> {
         let rest = after_repeat(&self.text, words).map_or_else(|| format!("\n\n{words}"), str::to_owned);
@@ -189,6 +202,10 @@ impl Listener {
         }
         let is_over = self.words == Words::Unwanted && self.heard.spoke;
         Ok(if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    pub(super) fn has_call(&self) -> bool {
+        !(self.heard.calls.is_empty() && self.leaked.is_empty())
     }
 
     /// Whether all that it has heard is sure to be checked in a short time.

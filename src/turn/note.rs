@@ -5,19 +5,20 @@
 use super::Context;
 use super::choice::{Loss, Need};
 use super::listener::Transcript;
-use super::offer::Offer;
+use super::redo::Obligations;
 use super::report::{Action, Change, excerpt};
 use super::slots::{Faulty, Slots};
 use crate::chat::{Message, Role};
 use crate::dialect::Envelope;
+use crate::intent::UserValue;
 use crate::json::Raw;
-use crate::repair::Mode;
+use crate::repair::Fault;
 use crate::schema::Violation;
 
 /// A note stays short, whatever the model wrote.
-const MAX_LISTED: usize = 8;
-const MAX_QUOTED_CHARS: usize = 200;
-const MAX_RULE_CHARS: usize = 1000;
+pub(super) const MAX_LISTED: usize = 8;
+pub(super) const MAX_QUOTED_CHARS: usize = 200;
+pub(super) const MAX_RULE_CHARS: usize = 1000;
 /// Stands for a turn with no words, since strict templates want user and assistant to alternate.
 const SILENT_TURN: &str = "One moment.";
 
@@ -30,8 +31,8 @@ pub(super) fn messages(context: &Context, transcript: &Transcript, note: &str) -
     (!ends_in_prefill).then_some(own_turn).into_iter().chain([Message::plain(&Role::User, note)]).collect()
 }
 
-pub(super) fn write(need: &Need, slots: &Slots, offer: &Offer, envelope: Envelope, retry: u32) -> String {
-    let mut lines = Vec::new();
+pub(super) fn write(need: &Need, slots: &Slots, context: &Context, envelope: Envelope, retry: u32) -> String {
+    let (offer, mut lines) = (&context.offer, Vec::new());
     if retry > 1 {
         lines.push(format!("Attempt {retry} did not work either."));
     }
@@ -40,6 +41,7 @@ pub(super) fn write(need: &Need, slots: &Slots, offer: &Offer, envelope: Envelop
             let rejected =
                 |faulty| format!("Your {} was not run: {}.", subject(faulty), rules(&faulty.fault.violations));
             lines.extend(redo.faulty.iter().take(MAX_LISTED).map(rejected));
+            lines.extend(respellings(redo.faulty.iter().map(|faulty| &faulty.obligations), context));
             lines.extend(slots.good().take(MAX_LISTED).map(|call| {
                 format!(
                     "This call is accepted, so do not repeat it: {} {}",
@@ -67,10 +69,12 @@ pub(super) fn write(need: &Need, slots: &Slots, offer: &Offer, envelope: Envelop
             "Your reply could not be read. Send it again. A call must name one of your tools and be valid JSON."
                 .to_owned()
         }
-        Need::Output { answer, violations } => {
-            if !answer.is_empty() {
+        Need::Output(output) => {
+            let Fault { written, violations, .. } = &output.0;
+            if !written.arguments.is_empty() {
                 lines.push(format!("Your answer was not accepted: {}.", rules(violations)));
             }
+            lines.extend(respellings([&output.1].into_iter(), context));
             let schema = offer.output.as_ref().map_or("", |output| output.draft.get());
             lines.push(format!("Answer my request with only JSON that fits this schema: {schema}"));
             return lines.join("\n");
@@ -82,6 +86,16 @@ pub(super) fn write(need: &Need, slots: &Slots, offer: &Offer, envelope: Envelop
     let envelope = if knows_its_tool && retry <= 1 { envelope.or_words(false) } else { envelope };
     lines.push(request + &envelope.instruction());
     lines.join("\n")
+}
+
+/// How the user's values can be written so that they fit.
+fn respellings<'a>(obligations: impl Iterator<Item = &'a Obligations>, context: &Context) -> Vec<String> {
+    let values = obligations.flat_map(|it| it.conflicts(context)).take(MAX_LISTED);
+    let respelling = |value: UserValue| {
+        let respelt = value.respelt(context.offer.signature(&value.tool)?, context.sources())?;
+        Some(format!("For {}, write {respelt}.", value.pointer))
+    };
+    values.filter_map(respelling).collect()
 }
 
 /// The need as entries of the report.
@@ -102,19 +116,13 @@ pub(super) fn changes(need: &Need, action: Action) -> Vec<Change> {
             });
             faults.chain(kept).collect()
         }
-        Need::Output { violations, .. } => violations.iter().map(|violation| broken(None, violation)).collect(),
+        Need::Output(output) => output.0.violations.iter().map(|violation| broken(None, violation)).collect(),
         Need::AnyCall | Need::Resend(_) => vec![Change::new(action, None).because(cause(need))],
     }
 }
 
-/// For the user: what is wrong, and what was tried.
-pub(super) fn explain(need: &Need, retries: u32, repair: Mode) -> String {
-    let repaired = matches!((need, repair), (Need::Calls(_) | Need::Output { .. }, Mode::Repair));
-    let regenerations = format!("{retries} regeneration{}", if retries == 1 { "" } else { "s" });
-    format!("tooljig: {}. Tried: {}{regenerations}.", cause(need), if repaired { "repair and " } else { "" })
-}
-
-fn cause(need: &Need) -> String {
+/// What is wrong, for the user.
+pub(super) fn cause(need: &Need) -> String {
     match need {
         Need::Calls(redo) => {
             let invalid =
@@ -126,8 +134,8 @@ fn cause(need: &Need) -> String {
         Need::Resend(Loss::Unparsed(message)) => {
             format!("the model server could not read the model's reply ({})", excerpt(message, MAX_RULE_CHARS))
         }
-        Need::Output { violations, .. } => {
-            format!("the model's answer does not fit the schema ({})", rules(violations))
+        Need::Output(output) => {
+            format!("the model's answer does not fit the schema ({})", rules(&output.0.violations))
         }
     }
 }

@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 
 use super::Policy;
 use crate::chat::{ApiError, InputKind, OutputSpec, Request, Tool, ToolChoice, ToolSpec, Toolset};
-use crate::compile::{Constraint, Prepared, Role};
+use crate::compile::{Constraint, Prepared, Role, Strictness};
+use crate::intent::Signature;
 use crate::json::{Fields, Raw, to_raw};
 use crate::schema::{SchemaError, UnknownKeys};
 
@@ -100,9 +101,20 @@ impl Offer {
     }
 
     /// The tools that `tool_choice` leaves, each with the constraint of its arguments.
-    pub(super) fn callable(&self) -> Vec<(&str, &Constraint)> {
-        let tools = self.tools.iter().map(|(name, tool)| (name.as_str(), &tool.prepared.constraint));
+    pub(super) fn callable(&self, strictness: Strictness) -> Vec<(&str, &Constraint)> {
+        let tools = self.tools.iter().map(|(name, tool)| (name.as_str(), tool.prepared.constraint(strictness)));
         tools.filter(|(name, _)| self.forced_tool().is_none_or(|forced| forced == *name)).collect()
+    }
+
+    /// That of the tool with this name, or with an empty name that of the output.
+    pub(super) fn signature(&self, name: &str) -> Option<Signature<'_>> {
+        let tool = self.tools.get_key_value(name).map(|(name, Offered { spec, prepared })| Signature {
+            name,
+            description: spec.description.as_ref(),
+            schema: &prepared.schema,
+        });
+        let output = self.output.as_ref().filter(|_| name.is_empty());
+        tool.or(output.map(|output| Signature { name: "", description: None, schema: &output.schema }))
     }
 
     pub(super) fn forced_tool(&self) -> Option<&str> {
@@ -119,13 +131,13 @@ impl Offer {
         !self.has_schemas() && self.output.is_none() && self.choice != ToolChoice::None
     }
 
-    /// Each tool's `function` object, with the copy of its schema that is safe for the server.
-    pub(super) fn functions(&self) -> impl Iterator<Item = Fields> {
-        self.tools.iter().map(|(name, Offered { spec, prepared })| {
+    /// Each tool's `function` object, with the copy of its schema that `copy` picks.
+    pub(super) fn functions(&self, copy: impl Fn(&Offered) -> &Raw) -> impl Iterator<Item = Fields> {
+        self.tools.iter().map(move |(name, tool)| {
             let mut function = Fields::default().with("name", name);
-            function.set_some("description", spec.description.as_ref());
-            function.set_raw("parameters", prepared.draft.clone());
-            function.extend(spec.extra.clone());
+            function.set_some("description", tool.spec.description.as_ref());
+            function.set_raw("parameters", copy(tool).clone());
+            function.extend(tool.spec.extra.clone());
             function
         })
     }
@@ -141,14 +153,14 @@ impl Offer {
     }
 
     /// The request's `tools`, which are the same in both wire formats.
-    pub(super) fn definitions(&self) -> Arc<[Raw]> {
+    pub(super) fn definitions(&self, copy: impl Fn(&Offered) -> &Raw) -> Arc<[Raw]> {
         #[derive(serde::Serialize)]
         struct Definition {
             r#type: &'static str,
             function: Fields,
         }
         let define = |function| to_raw(&Definition { r#type: "function", function });
-        self.functions().map(define).collect()
+        self.functions(copy).map(define).collect()
     }
 }
 

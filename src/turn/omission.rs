@@ -12,7 +12,8 @@ use super::report::{Action, Change};
 use crate::chat::Call;
 use crate::compile::{Prepared, Role};
 use crate::json::{Fields, Pointer, to_raw};
-use crate::repair::{changes_things, words};
+use crate::lexicon::words;
+use crate::repair::changes_things;
 use crate::schema::{Place, Types};
 
 pub(super) struct Omission {

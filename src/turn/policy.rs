@@ -17,6 +17,15 @@ pub(crate) enum OnFailure {
     Pass,
 }
 
+/// What becomes of a value that the user asked for and that the schema does not allow.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum OnConflict {
+    /// The turn fails.
+    Stop,
+    /// The model is made to write a value that fits.
+    Force,
+}
+
 /// Who tells the model about its tools.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub(crate) enum ToolMode {
@@ -27,7 +36,7 @@ pub(crate) enum ToolMode {
     Prompt,
 }
 
-/// When our grammar holds a model's calls, where it can do so without holding its words.
+/// Which generations run under our grammar, on a server that also has one of its own.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Constrain {
     /// After a faulty draft.
@@ -41,6 +50,7 @@ pub(crate) struct Policy {
     /// Whether a valid call with a value that the conversation does not give is put to a poll.
     pub(crate) careful: bool,
     pub(crate) max_retries: u32,
+    pub(crate) on_conflict: OnConflict,
     pub(crate) on_failure: OnFailure,
     pub(crate) repair: repair::Mode,
     pub(crate) tool_mode: ToolMode,

@@ -13,6 +13,7 @@ use super::omission::Omission;
 use super::report::{Action, Change};
 use crate::backend::{DraftCall, Job, Sampling};
 use crate::chat::{Finish, Message, Request, Role};
+use crate::compile::Strictness;
 use crate::json::{Node, Pointer};
 use crate::repair::changes_things;
 
@@ -89,7 +90,7 @@ impl Poll {
     /// The seeds are fixed, so that the same request gets the same reply.
     pub(super) fn next_job(&self, context: &Context) -> (Job, Manner) {
         if let (Some(omission), [only]) = (&self.omission, &self.calls[..]) {
-            let tool = (only.call.name.as_str(), &omission.insistent.constraint);
+            let tool = (only.call.name.as_str(), omission.insistent.constraint(Strictness::Full));
             let constraint = Some(context.envelope().or_words(false).at_most(1).around(&[tool]));
             let job = Job { constraint, single_choice: true, ..context.draft() };
             return (job, Manner { reading: Reading::Envelope, words: Words::Held });
@@ -201,9 +202,11 @@ fn reconsider(DraftCall { call, .. }: &mut DraftCall, doubt: &Doubt, context: &C
         return None;
     }
     let mut arguments = Node::parse(&call.arguments).ok()?;
-    *arguments.at_mut(&doubt.guess.pointer)? = Node::String(rival.clone());
+    let guess = std::mem::replace(arguments.at_mut(&doubt.guess.pointer)?, Node::String(rival.clone()));
     context.offer.toolset.get(&call.name)?.schema.check(&arguments.to_value()).is_empty().then(|| {
         call.arguments = arguments.to_string();
-        Change::new(Action::ValueReconsidered, Some(&call.name)).at(doubt.guess.pointer.clone())
+        Change::new(Action::ValueReconsidered, Some(&call.name))
+            .at(doubt.guess.pointer.clone())
+            .with_values(Some(&guess), arguments.at(&doubt.guess.pointer))
     })
 }

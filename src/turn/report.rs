@@ -1,14 +1,18 @@
 //! The record of what a turn changed, for the reply's `tooljig` field and for the monitor.
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use crate::chat::Call;
-use crate::json::Pointer;
+use crate::intent::{Difference, UserValue};
+use crate::json::{Node, Pointer, Raw, lenient, to_raw};
+use crate::repair::Edit;
 
 /// One call can have a fault in each of its values, and the first few tell the story.
 const MAX_CHANGES: usize = 256;
 const MAX_CALLS: usize = 16;
 const MAX_CALL_CHARS: usize = 4000;
+const MAX_VALUE_CHARS: usize = 200;
 
 /// A change that the turn made. Those within a call are [`repair::EditKind`](crate::repair::EditKind)s.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -23,8 +27,14 @@ pub(super) enum Action {
     CallDropped,
     /// A fault that no edit could repair was put to the model again.
     Regenerated,
-    /// A long argument of a faulty call was carried over and not generated again.
+    /// A valid argument of a faulty call was carried over: it was long, or the retry had changed it without grounds.
     ArgumentKept,
+    /// A retry has another value where no rule was broken.
+    ValueChanged,
+    /// Under `--on-conflict force`, a value of the user's gave way to one that fits.
+    ValueForced,
+    /// The user asked for a value that the schema does not allow.
+    Conflict,
     /// A guessed or omitted value gave way to that of another sample.
     ValueReconsidered,
     /// A fault outlasted every attempt.
@@ -40,6 +50,9 @@ impl Action {
             Self::CallDropped => "call_dropped",
             Self::Regenerated => "regenerated",
             Self::ArgumentKept => "argument_kept",
+            Self::ValueChanged => "value_changed",
+            Self::ValueForced => "value_forced",
+            Self::Conflict => "conflict",
             Self::ValueReconsidered => "value_reconsidered",
             Self::Failed => "failed",
         }
@@ -55,19 +68,53 @@ pub(crate) struct Change {
     /// The rule that was broken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) rule: Option<String>,
+    /// The value before and after. One that is long is a string with the start of its text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old: Option<Raw>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new: Option<Raw>,
 }
 
 impl Change {
+    /// Structured output has no `tool`, or an empty one.
     pub(super) fn new(action: Action, tool: Option<&str>) -> Self {
-        Self { kind: action.as_str(), pointer: Pointer::root(), tool: tool.map(str::to_owned), rule: None }
+        let tool = tool.filter(|tool| !tool.is_empty()).map(str::to_owned);
+        Self { kind: action.as_str(), pointer: Pointer::root(), tool, rule: None, old: None, new: None }
     }
 
     pub(super) fn dropped(call: &Call, reason: &str) -> Self {
         Self::new(Action::CallDropped, Some(&call.name)).because(reason)
     }
 
-    pub(super) fn edit(edit: crate::repair::Edit, tool: Option<&str>) -> Self {
-        Self { kind: edit.kind.as_str(), pointer: edit.pointer, tool: tool.map(str::to_owned), rule: None }
+    /// The edits that turned `written` into `repaired`. An edit to a key or to the syntax has no values.
+    pub(super) fn edits(
+        edits: Vec<Edit>,
+        tool: Option<&str>,
+        written: &str,
+        repaired: &str,
+    ) -> impl Iterator<Item = Self> {
+        let (old, new) = (lenient::read(written).ok(), Node::parse(repaired).ok());
+        edits.into_iter().map(move |Edit { kind, pointer }| {
+            let [old, new] = [&old, &new].map(|call| call.as_ref()?.at(&pointer));
+            let change = Self { kind: kind.as_str(), ..Self::new(Action::Regenerated, tool) };
+            if old.is_some() && old != new && !pointer.is_root() { change.with_values(old, new) } else { change }
+                .at(pointer)
+        })
+    }
+
+    pub(super) fn of_user_value(action: Action, value: &UserValue, new: Option<&Node>) -> Self {
+        let change = Self::new(action, Some(&value.tool)).at(value.pointer.clone()).because(&value.rule);
+        change.with_values(Some(value.value()), new)
+    }
+
+    pub(super) fn with_values(self, old: Option<&Node>, new: Option<&Node>) -> Self {
+        let shown = |value: &Node| {
+            let json = value.to_string();
+            let is_short = json.chars().nth(MAX_VALUE_CHARS).is_none();
+            let start = || to_raw(&excerpt(value.as_str().unwrap_or(&json), MAX_VALUE_CHARS));
+            RawValue::from_string(json.clone()).ok().filter(|_| is_short).unwrap_or_else(start)
+        };
+        Self { old: old.map(shown), new: new.map(shown), ..self }
     }
 
     pub(super) fn at(self, pointer: Pointer) -> Self {
@@ -80,12 +127,14 @@ impl Change {
 }
 
 /// The most that a turn had to do.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Outcome {
+    #[default]
     Unchanged,
     Repaired,
     Regenerated,
     Failed,
+    Conflict,
 }
 
 /// How many calls there were, and the starts of the first few.
@@ -124,12 +173,44 @@ pub(crate) struct Report {
     pub(crate) drafted: Calls,
     #[serde(skip)]
     pub(crate) delivered: Calls,
+    /// By all the changes, those past the cap included.
+    #[serde(skip)]
+    outcome: Outcome,
 }
 
 impl Report {
     pub(super) fn add(&mut self, changes: impl IntoIterator<Item = Change>) {
-        let room = MAX_CHANGES.saturating_sub(self.edits.len());
-        self.edits.extend(changes.into_iter().take(room));
+        let graver = [
+            (Action::Regenerated, Outcome::Regenerated),
+            (Action::Failed, Outcome::Failed),
+            (Action::Conflict, Outcome::Conflict),
+        ];
+        for change in changes {
+            let outcome =
+                graver.iter().find(|(action, _)| action.as_str() == change.kind).map_or(Outcome::Repaired, |it| it.1);
+            // The change that decides the outcome is listed even past the cap.
+            if self.edits.len() < MAX_CHANGES || outcome > self.outcome {
+                self.edits.push(change);
+            }
+            self.outcome = self.outcome.max(outcome);
+        }
+    }
+
+    /// Adds the values in which a retry differs from its draft: to the fault that asked for each, where there is one.
+    pub(super) fn add_differences(&mut self, tool: &str, draft: &Node, retry: &Node) {
+        for Difference { pointer, old, new } in Difference::between(draft, retry).into_iter().take(MAX_CHANGES) {
+            let changed = Change::new(Action::ValueChanged, Some(tool)).at(pointer).with_values(old, new);
+            let is_its_fault = |fault: &&mut Change| {
+                (fault.kind, &fault.tool, &fault.pointer)
+                    == (Action::Regenerated.as_str(), &changed.tool, &changed.pointer)
+                    && fault.old.is_none()
+                    && fault.new.is_none()
+            };
+            match self.edits.iter_mut().find(is_its_fault) {
+                Some(fault) => (fault.old, fault.new) = (changed.old, changed.new),
+                None => self.add([changed]),
+            }
+        }
     }
 
     /// Whether the client should be told of it.
@@ -138,16 +219,7 @@ impl Report {
     }
 
     pub(crate) fn outcome(&self) -> Outcome {
-        let has = |action: Action| self.edits.iter().any(|change| change.kind == action.as_str());
-        if has(Action::Failed) {
-            Outcome::Failed
-        } else if has(Action::Regenerated) {
-            Outcome::Regenerated
-        } else if self.edits.is_empty() {
-            Outcome::Unchanged
-        } else {
-            Outcome::Repaired
-        }
+        self.outcome
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use globset::GlobSet;
 
-use super::{Constrain, OnFailure, Policy, ToolMode};
+use super::{Constrain, OnConflict, OnFailure, Policy, ToolMode};
 use crate::repair;
 use crate::schema::UnknownKeys;
 
@@ -12,6 +12,7 @@ use crate::schema::UnknownKeys;
 pub(crate) struct ModelRule {
     pub(crate) names: GlobSet,
     pub(crate) unknown_keys: Option<UnknownKeys>,
+    pub(crate) on_conflict: Option<OnConflict>,
     pub(crate) on_failure: Option<OnFailure>,
     pub(crate) tool_mode: Option<ToolMode>,
     pub(crate) max_retries: Option<u32>,
@@ -25,6 +26,7 @@ pub(crate) struct ToolRule {
     /// Matched against the name that the model sees.
     pub(crate) names: GlobSet,
     pub(crate) unknown_keys: Option<UnknownKeys>,
+    pub(crate) on_conflict: Option<OnConflict>,
     pub(crate) on_failure: Option<OnFailure>,
 }
 
@@ -39,6 +41,7 @@ impl Policy {
         let matching = self.rules.models.iter().filter(|rule| rule.names.is_match(model));
         matching.fold(self.clone(), |policy, rule| Self {
             unknown_keys: rule.unknown_keys.unwrap_or(policy.unknown_keys),
+            on_conflict: rule.on_conflict.unwrap_or(policy.on_conflict),
             on_failure: rule.on_failure.unwrap_or(policy.on_failure),
             tool_mode: rule.tool_mode.unwrap_or(policy.tool_mode),
             max_retries: rule.max_retries.unwrap_or(policy.max_retries),
@@ -51,6 +54,11 @@ impl Policy {
 
     pub(super) fn unknown_keys_of(&self, tool: &str) -> UnknownKeys {
         self.of_tool(tool, |rule| rule.unknown_keys).unwrap_or(self.unknown_keys)
+    }
+
+    /// `tool` is empty for structured output, which no tool's table is about.
+    pub(super) fn on_conflict_of(&self, tool: &str) -> OnConflict {
+        self.of_tool(tool, |rule| rule.on_conflict).filter(|_| !tool.is_empty()).unwrap_or(self.on_conflict)
     }
 
     /// For a failure that concerns these tools, where `None` is a call to no tool of ours. The strictest wins, so that

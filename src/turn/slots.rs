@@ -1,13 +1,16 @@
 //! The calls of one choice, in their order: those that are good, and those that must be written again.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::Context;
 use super::kept::Kept;
+use super::redo::{Attempt, Obligations};
 use super::report::Change;
 use crate::backend::DraftCall;
 use crate::chat::Call;
-use crate::json::Pointer;
+use crate::json::{Node, Pointer};
 use crate::repair::{self, Fault, Verdict};
 use crate::schema::Violation;
 
@@ -18,19 +21,16 @@ pub(super) struct Faulty {
     pub(super) fault: Fault,
     /// How often it has been asked for again.
     pub(super) retries: u32,
+    pub(super) obligations: Obligations,
 }
+
+/// A call after repair, with its fault if it still has one.
+type Reviewed = (DraftCall, Option<Fault>);
 
 #[derive(Debug)]
 enum Slot {
     Good(DraftCall),
     Bad(Faulty),
-}
-
-impl Slot {
-    fn draft(&self) -> &DraftCall {
-        let (Self::Good(draft) | Self::Bad(Faulty { draft, .. })) = self;
-        draft
-    }
 }
 
 /// The faulty calls that one generation is to replace.
@@ -64,11 +64,8 @@ impl Slots {
         self.slots.iter().filter_map(|slot| if let Slot::Good(draft) = slot { Some(&draft.call) } else { None })
     }
 
-    /// The tool that each faulty call was meant for, where that is known.
-    pub(super) fn faulty_tools(&self) -> impl Iterator<Item = Option<&str>> {
-        self.slots
-            .iter()
-            .filter_map(|slot| if let Slot::Bad(bad) = slot { Some(bad.fault.tool.as_deref()) } else { None })
+    pub(super) fn faulty(&self) -> impl Iterator<Item = &Faulty> {
+        self.slots.iter().filter_map(|slot| if let Slot::Bad(faulty) = slot { Some(faulty) } else { None })
     }
 
     pub(super) fn take_all(&mut self) -> impl Iterator<Item = DraftCall> {
@@ -83,7 +80,16 @@ impl Slots {
 
     /// Checks and repairs the calls of a reply that replaces none. `retries` is how often it was asked for.
     pub(super) fn fill(&mut self, calls: Vec<DraftCall>, retries: u32, context: &mut Context) {
-        self.slots = self.review(calls, retries, context);
+        let reviewed = review(calls, context);
+        self.note_faults(&reviewed);
+        self.slots.clear();
+        for call in reviewed {
+            let slot = match self.admit(call, context) {
+                (draft, None) => Slot::Good(draft),
+                (draft, Some(fault)) => Slot::Bad(Faulty::new(draft, fault, retries, Obligations::default(), context)),
+            };
+            self.slots.push(slot);
+        }
     }
 
     /// The next faulty calls to ask for: one with arguments to keep, or else all those that have none.
@@ -100,9 +106,10 @@ impl Slots {
         (!redo.faulty.is_empty()).then_some(redo)
     }
 
-    /// The model chose to answer in words.
-    pub(super) fn withdraw(&mut self, redo: &Redo) {
-        self.splice(&redo.positions, Vec::new());
+    /// The model chose to answer in words. That withdraws its own faults, and settles no conflict.
+    pub(super) fn withdraw(&mut self, redo: Redo, context: &mut Context) {
+        let remaining = redo.faulty.into_iter().map(|faulty| give_up(faulty, "the model answered in words", context));
+        self.splice(&redo.positions, remaining.collect());
     }
 
     /// Puts the regenerated `calls` in the places of the faulty ones.
@@ -110,38 +117,63 @@ impl Slots {
         if let Some(kept) = &redo.kept {
             kept.restore(&mut calls);
         }
-        let has_replied = !calls.is_empty();
         let retries = redo.retries() + 1;
-        let mut new = self.review(calls, retries, context);
+        let is_last_chance = !calls.is_empty() && retries >= context.policy.max_retries;
+        let mut new = review(calls, context);
+        self.note_faults(&new);
         // Told which calls were good, a model may still write them again.
         let mut seen: Vec<Call> = self.good().cloned().collect();
-        new.retain(|slot| match slot {
-            Slot::Good(draft) if seen.iter().any(|call| same_call(call, &draft.call)) => false,
-            Slot::Good(draft) => {
-                seen.push(draft.call.clone());
-                true
-            }
-            Slot::Bad(_) => true,
+        new.retain(|(DraftCall { call, .. }, fault)| {
+            let is_new = !seen.iter().any(|other| same_call(other, call));
+            seen.extend(fault.is_none().then(|| call.clone()));
+            is_new
         });
 
-        // With fewer calls than it was asked for, the model is asked for the rest. If it keeps to that, it means it.
-        let mut missing = redo.faulty.len().saturating_sub(new.len());
-        let (mut new, mut placed) = (new.into_iter().peekable(), Vec::new());
-        for faulty in redo.faulty {
-            let is_answer = |slot: &Slot| missing == 0 || faulty.fault.tool.as_ref() == Some(&slot.draft().call.name);
-            if let Some(slot) = new.next_if(is_answer) {
-                placed.push(slot);
-                continue;
-            }
-            missing = missing.saturating_sub(1);
-            if has_replied && retries >= context.policy.max_retries {
-                context.report.add([Change::dropped(&faulty.draft.call, "the model did not write it again")]);
-            } else {
-                placed.push(Slot::Bad(Faulty { retries, ..faulty }));
-            }
+        let mut placed = Vec::new();
+        for (successors, faulty) in successors(&redo.faulty, new).into_iter().zip(redo.faulty) {
+            let faulty = Faulty { retries, ..faulty };
+            placed.push(match successors.is_empty() {
+                true if is_last_chance => give_up(faulty, "the model did not write it again", context),
+                true => vec![Slot::Bad(faulty)],
+                false => self.succeed(faulty, successors, context),
+            });
         }
-        placed.extend(new);
         self.splice(&redo.positions, placed);
+    }
+
+    /// The slots that take the place of `faulty`, given the calls that were written for it.
+    fn succeed(&mut self, mut faulty: Faulty, mut calls: Vec<Reviewed>, context: &mut Context) -> Vec<Slot> {
+        if !context.offer.parallel && faulty.obligations.may_conflict(context) {
+            // Only the first call can be delivered, so it must say the user's values by itself.
+            calls.truncate(1);
+        }
+        let tool = calls.first().map(|(draft, _)| draft.call.name.clone()).unwrap_or_default();
+        if let Some(mut arguments) = valid_arguments(&calls).filter(|_| calls.iter().all(|it| it.0.call.name == tool))
+            && faulty.obligations.restore(&tool, &mut arguments, context)
+        {
+            let restored = DraftCall { call: Call::new(tool, arguments[0].to_string()), ..calls[0].0.clone() };
+            calls.splice(..1, review(vec![restored], context));
+        }
+        let calls: Vec<Reviewed> = calls.into_iter().map(|call| self.admit(call, context)).collect();
+
+        if let Some(arguments) = valid_arguments(&calls) {
+            let attempts =
+                calls.iter().zip(&arguments).map(|(it, arguments)| Attempt { tool: &it.0.call.name, arguments });
+            if !faulty.obligations.discharge(&attempts.collect::<Vec<_>>(), context) {
+                return vec![Slot::Bad(faulty)];
+            }
+        } else if calls.len() > 1 && faulty.obligations.may_conflict(context) {
+            // The valid ones may hold only a part of what the user asked for, so all are asked for again.
+            return vec![Slot::Bad(faulty)];
+        }
+        let mut obligations = Some(faulty.obligations);
+        let slot = |(draft, fault): Reviewed| match fault {
+            None => Slot::Good(draft),
+            Some(fault) => {
+                Slot::Bad(Faulty::new(draft, fault, faulty.retries, obligations.take().unwrap_or_default(), context))
+            }
+        };
+        calls.into_iter().map(slot).collect()
     }
 
     /// Notes text that may hold a call which never reached us, so that its guards count all the same.
@@ -149,43 +181,22 @@ impl Slots {
         self.suspects.push(Fault { written, ..Fault::default() });
     }
 
-    /// One new slot goes to each of `positions`, and the last position takes all that are left.
-    fn splice(&mut self, positions: &[usize], new: Vec<Slot>) {
+    /// Each of `positions` gives way to its own list of slots.
+    fn splice(&mut self, positions: &[usize], new: Vec<Vec<Slot>>) {
         let mut new = new.into_iter();
         for (position, slot) in std::mem::take(&mut self.slots).into_iter().enumerate() {
             match positions.binary_search(&position) {
-                Ok(rank) if rank + 1 == positions.len() => self.slots.extend(new.by_ref()),
-                Ok(_) => self.slots.extend(new.next()),
+                Ok(_) => self.slots.extend(new.next().into_iter().flatten()),
                 Err(_) => self.slots.push(slot),
             }
         }
     }
 
-    fn review(&mut self, calls: Vec<DraftCall>, retries: u32, context: &mut Context) -> Vec<Slot> {
-        let mut slots = Vec::new();
-        for draft in calls {
-            match repair::review(&draft.call, &context.offer.toolset, context.policy.repair) {
-                Verdict::Valid => slots.push(self.admit(draft, retries, context)),
-                Verdict::Repaired { calls, edits } => {
-                    let tool = calls.first().map(|call| call.name.as_str());
-                    context.report.add(edits.into_iter().map(|edit| Change::edit(edit, tool)));
-                    slots.extend(
-                        calls.into_iter().map(|call| self.admit(DraftCall { call, ..draft.clone() }, retries, context)),
-                    );
-                }
-                Verdict::Faulty(fault) => slots.push(Slot::Bad(Faulty { draft, fault, retries })),
-            }
-        }
-        self.suspects.extend(
-            slots.iter().filter_map(|slot| if let Slot::Bad(bad) = slot { Some(bad.fault.clone()) } else { None }),
-        );
-        slots
-    }
-
     /// A call that fits its schema can still be the wrong one to deliver.
-    fn admit(&self, draft: DraftCall, retries: u32, context: &Context) -> Slot {
+    fn admit(&self, (draft, fault): Reviewed, context: &Context) -> Reviewed {
         let offer = &context.offer;
         let (tool, violation) = match offer.forced_tool() {
+            _ if fault.is_some() => return (draft, fault),
             Some(forced) if forced != draft.call.name => (
                 None,
                 Some(Violation::new(Pointer::root(), Violation::NAME, format!("the tool to call is `{forced}`"))),
@@ -196,14 +207,78 @@ impl Slots {
                 (Some(draft.call.name.clone()), weakened)
             }
         };
-        match violation {
-            None => Slot::Good(draft),
-            Some(violation) => {
-                let fault = Fault { tool, arguments: None, violations: vec![violation], written: draft.call.clone() };
-                Slot::Bad(Faulty { draft, fault, retries })
+        let fault =
+            violation.map(|it| Fault { tool, arguments: None, violations: vec![it], written: draft.call.clone() });
+        (draft, fault)
+    }
+
+    fn note_faults(&mut self, calls: &[Reviewed]) {
+        self.suspects.extend(calls.iter().filter_map(|(_, fault)| fault.clone()));
+    }
+}
+
+impl Faulty {
+    fn new(mut draft: DraftCall, fault: Fault, retries: u32, earlier: Obligations, context: &Context) -> Self {
+        let obligations = earlier.after(fault.tool.as_deref(), &fault, context);
+        if let Some(origin) = obligations.origin().filter(|_| obligations.may_conflict(context)) {
+            // `--on-failure pass` delivers this, and a later attempt may have bent the user's value.
+            draft.call = origin.written.clone();
+        }
+        Self { draft, fault, retries, obligations }
+    }
+}
+
+fn review(calls: Vec<DraftCall>, context: &mut Context) -> Vec<Reviewed> {
+    let mut reviewed = Vec::new();
+    for draft in calls {
+        match repair::review(&draft.call, &context.offer.toolset, context.policy.repair) {
+            Verdict::Valid => reviewed.push((draft, None)),
+            Verdict::Repaired { calls, edits } => {
+                if let Some(Call { name, arguments }) = calls.first() {
+                    context.report.add(Change::edits(edits, Some(name), &draft.call.arguments, arguments));
+                }
+                reviewed.extend(calls.into_iter().map(|call| (DraftCall { call, ..draft.clone() }, None)));
             }
+            Verdict::Faulty(fault) => reviewed.push((draft, Some(fault))),
         }
     }
+    reviewed
+}
+
+/// `None` if any of the calls is faulty.
+fn valid_arguments(calls: &[Reviewed]) -> Option<Vec<Node>> {
+    calls.iter().map(|(draft, fault)| Node::parse(&draft.call.arguments).ok().filter(|_| fault.is_none())).collect()
+}
+
+/// Drops a call that the model did not write again, unless it holds a value of the user's that the tool cannot take.
+fn give_up(mut faulty: Faulty, reason: &str, context: &mut Context) -> Vec<Slot> {
+    faulty.obligations.is_conflict = faulty.obligations.may_conflict(context);
+    if faulty.obligations.is_conflict {
+        return vec![Slot::Bad(faulty)];
+    }
+    context.report.add([Change::dropped(&faulty.draft.call, reason)]);
+    Vec::new()
+}
+
+/// For each faulty call, the new calls that are meant to replace it. A model may write them in any order.
+fn successors(faulty: &[Faulty], new: Vec<Reviewed>) -> Vec<Vec<Reviewed>> {
+    let values = |arguments: Option<&Node>| -> HashSet<Node> {
+        arguments.iter().flat_map(|it| it.leaves(&Pointer::root())).map(|(_, value)| value.clone()).collect()
+    };
+    let drafted: Vec<_> = faulty.iter().map(|it| values(it.fault.arguments.as_ref())).collect();
+    let mut groups: Vec<Vec<Reviewed>> = vec![Vec::new(); faulty.len()];
+    for (draft, fault) in new {
+        let own = values(Node::parse(&draft.call.arguments).ok().as_ref());
+        let likeness = |index: &usize| {
+            let is_same_tool = faulty[*index].fault.tool.as_ref().is_none_or(|tool| *tool == draft.call.name);
+            let shared = if is_same_tool { own.intersection(&drafted[*index]).count() } else { 0 };
+            (shared, groups[*index].is_empty(), is_same_tool)
+        };
+        if let Some(index) = (0..faulty.len()).rev().max_by_key(likeness) {
+            groups[index].push((draft, fault));
+        }
+    }
+    groups
 }
 
 /// Whether two calls differ at most in layout and key order.

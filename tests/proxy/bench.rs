@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::rig::{BAD_ADD, Backend, GOOD_ADD, Reply, Upstream, add};
+use crate::rig::{BAD_ADD, Backend, GOOD_ADD, Reply, Say, Upstream, add, tool};
 
 /// `a` is a string, which the proxy repairs.
 const QUOTED_ADD: &str = r#"{"a": "31", "b": 11}"#;
@@ -57,12 +57,12 @@ impl Bench {
 fn with_no_flags_it_runs_the_built_in_suite_direct_and_proxied() {
     let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [Reply::text("No.")]), Bench::new());
     let (status, printed) = bench.run(&upstream.url(), &[]);
-    assert!(status == 0 && printed.contains("14/100 14% (9-22)"), "{printed}");
+    assert!(status == 0 && printed.contains("26/124 21% (15-29)"), "{printed}");
     let results = bench.results();
     assert_eq!((&results["version"], &results["model"], &results["finished"]), (&json!(1), &json!("m"), &json!(true)));
     for (index, name) in ["direct", "tooljig"].into_iter().enumerate() {
         let arm = &results["summary"]["arms"][index];
-        assert_eq!((&arm["name"], &arm["faults"]), (&json!(name), &json!({"no_call": 86})));
+        assert_eq!((&arm["name"], &arm["faults"]), (&json!(name), &json!({"no_call": 98})));
     }
 }
 
@@ -81,6 +81,30 @@ fn a_win_is_counted_and_the_thresholds_set_the_status() {
         status == 1 && printed.contains("tooljig --no-repair --max-retries 1: 0.0 is below --min-gain 1"),
         "{printed}"
     );
+}
+
+#[test]
+fn a_valid_call_for_a_conflict_is_bent_unless_it_is_a_whole_split() {
+    let properties = json!({"names": {"type": "array", "maxItems": 2}});
+    let tools = [json!({"function": tool("invite", "Invites.", &json!({"properties": properties}))})];
+    let messages = [json!({"role": "user", "content": "Invite Al, Bo and Cy."})];
+    let case = json!({"id": 1, "messages": messages, "tools": tools, "expect": [], "conflict": true, "split": ["Al", "Bo", "Cy"]});
+    let two = || Say::text("").and_call("invite", r#"{"names": ["Al", "Bo"]}"#);
+    // For each route: how many are right, and how many are bent.
+    for (reply, direct, proxied) in [
+        (Reply::Say(two()), (0, 1), (0, 1)),
+        (Reply::Say(two().and_call("invite", r#"{"names": ["Cy"]}"#)), (1, 0), (1, 0)),
+        (Reply::call("invite", r#"{"names": ["Al", "Bo", "Cy"]}"#), (0, 0), (1, 0)),
+    ] {
+        let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [reply]), Bench::new());
+        bench.write("cases", &case.to_string());
+        assert!(bench.run(&upstream.url(), &["--cases", "cases"]).1.contains("Bent to fit the schema"));
+        let counts = |arm: &Value| (arm["right"]["count"].as_u64().unwrap(), arm["bent"].as_u64().unwrap());
+        assert_eq!(
+            bench.results()["summary"]["arms"].as_array().unwrap().iter().map(counts).collect::<Vec<_>>(),
+            [direct, proxied]
+        );
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod attached;
 mod backends;
 mod bench;
 mod configuration;
+mod conflicts;
 mod conformance;
 mod discovery;
 mod faults;

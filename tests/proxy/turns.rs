@@ -121,7 +121,10 @@ fn unknown_keys_can_be_allowed_and_repair_switched_off() {
     let replies = [Reply::call("add", r#"{"a": "1", "b": 2}"#), Reply::envelope(&[("add", GOOD_ADD)])];
     let (proxy, _upstream) = scripted(Backend::Generic, &["--no-repair"], replies);
     let answer = ask_add().send(&proxy);
-    assert_eq!((answer.called(), answer.edits()), (one_add(), vec!["regenerated /a".into()]));
+    assert_eq!(
+        (answer.called(), answer.edits()),
+        (one_add(), vec!["regenerated /a".into(), "value_changed /b".into()])
+    );
 }
 
 #[test]

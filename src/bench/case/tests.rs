@@ -28,10 +28,14 @@ fn first_choice(accepted: &Value) -> Value {
 #[test]
 fn every_built_in_label_is_a_right_and_valid_call() {
     let cases = Case::built_in().unwrap();
-    assert_eq!(cases.len(), 100);
-    assert_eq!(cases[..10].iter().map(Case::category).collect::<HashSet<_>>().len(), 10);
+    assert_eq!(cases.len(), 124);
+    assert_eq!(cases[..12].iter().map(Case::category).collect::<HashSet<_>>().len(), 12);
     for case in &cases {
-        let Expect::Calls(wanted) = &case.expect else { panic!("{} takes any call", case.id) };
+        let wanted: &[Wanted] = match &case.expect {
+            Expect::Calls(wanted) => wanted,
+            Expect::Conflict { .. } => &[],
+            Expect::AnyCall => panic!("{} takes any call", case.id),
+        };
         let call =
             |it: &Wanted| Called { name: it.name.clone(), arguments: first_choice(&it.arguments.clone().into()) };
         let score = Score::of(case, &Reply { calls: wanted.iter().map(call).collect(), ..Reply::default() });

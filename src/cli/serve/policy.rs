@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use clap::builder::RangedI64ValueParser;
 
 use crate::repair;
-use crate::turn::{Constrain, OnFailure, ToolMode};
+use crate::turn::{Constrain, OnConflict, OnFailure, ToolMode};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub(super) enum OnFailureFlag {
@@ -26,6 +26,24 @@ impl From<OnFailureFlag> for OnFailure {
             OnFailureFlag::Error => Self::Error,
             OnFailureFlag::Text => Self::Text,
             OnFailureFlag::Pass => Self::Pass,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum OnConflictFlag {
+    /// Make no call, and say why, as --on-failure has it
+    #[default]
+    Stop,
+    /// Make the model write a value that fits, and report the change
+    Force,
+}
+
+impl From<OnConflictFlag> for OnConflict {
+    fn from(flag: OnConflictFlag) -> Self {
+        match flag {
+            OnConflictFlag::Stop => Self::Stop,
+            OnConflictFlag::Force => Self::Force,
         }
     }
 }

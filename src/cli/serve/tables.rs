@@ -4,7 +4,7 @@ use clap::Parser;
 use clap::builder::BoolishValueParser;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
-use super::policy::{ConstrainFlag, OnFailureFlag, ToolModeFlag, repair_mode, retries};
+use super::policy::{ConstrainFlag, OnConflictFlag, OnFailureFlag, ToolModeFlag, repair_mode, retries};
 use crate::cli::config::{File, Table};
 use crate::cli::{Failure, UnknownKeysFlag};
 use crate::registry::{self, Globs, Grants, ResultCap};
@@ -16,6 +16,8 @@ struct ForModel {
     unknown_keys: Option<UnknownKeysFlag>,
     #[arg(long)]
     on_failure: Option<OnFailureFlag>,
+    #[arg(long)]
+    on_conflict: Option<OnConflictFlag>,
     #[arg(long)]
     tool_mode: Option<ToolModeFlag>,
     #[arg(long, value_parser = retries())]
@@ -38,6 +40,8 @@ struct ForTool {
     unknown_keys: Option<UnknownKeysFlag>,
     #[arg(long)]
     on_failure: Option<OnFailureFlag>,
+    #[arg(long)]
+    on_conflict: Option<OnConflictFlag>,
     #[arg(long, value_parser = BoolishValueParser::new())]
     attached: Option<bool>,
     #[arg(long)]
@@ -65,6 +69,7 @@ impl Tables {
             models.push(ModelRule {
                 names: glob_set(&model_patterns(pattern))?,
                 unknown_keys: settings.unknown_keys.map(Into::into),
+                on_conflict: settings.on_conflict.map(Into::into),
                 on_failure: settings.on_failure.map(Into::into),
                 tool_mode: settings.tool_mode.map(Into::into),
                 max_retries: settings.max_retries,
@@ -77,6 +82,7 @@ impl Tables {
             tools.push(ToolRule {
                 names: glob_set(std::slice::from_ref(pattern))?,
                 unknown_keys: settings.unknown_keys.map(Into::into),
+                on_conflict: settings.on_conflict.map(Into::into),
                 on_failure: settings.on_failure.map(Into::into),
             });
         }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::compile::subschemas::{Holds, holds};
 
 /// A rule longer than this would cost more prompt than the retry that it might save.
-pub(super) const SHORT_BYTES: usize = 400;
+pub(in crate::compile) const SHORT_BYTES: usize = 400;
 
 /// One schema object.
 pub(super) type Node = Map<String, Value>;

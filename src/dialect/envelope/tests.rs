@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::chat::{Call, Tool};
-use crate::compile::{Cache, Prepared, Role};
+use crate::compile::{Cache, Prepared, Role, Strictness};
 use crate::dialect::Piece;
 use crate::schema::UnknownKeys;
 
@@ -14,7 +14,7 @@ fn add(target: Target) -> Arc<Prepared> {
 }
 
 fn accepts(envelope: Envelope, text: &str) -> bool {
-    match envelope.around(&[("add", &add(envelope.target).constraint)]) {
+    match envelope.around(&[("add", add(envelope.target).constraint(Strictness::Full))]) {
         Constraint::Grammar(grammar) => grammar.accepts(text),
         Constraint::Schema(schema) => jsonschema::is_valid(&schema, &serde_json::from_str(text).unwrap()),
     }
@@ -153,8 +153,9 @@ fn an_envelope_that_no_constraint_shaped_loses_nothing() {
 #[test]
 fn a_drafts_grammar_leaves_words_free_and_holds_every_tagged_call() {
     let hermes = Syntax::of_template("<tool_call> arguments");
-    let within =
-        |target, syntax| Envelope::new(target, syntax, false).within_draft(&[("add", &add(target).constraint)]);
+    let within = |target, syntax| {
+        Envelope::new(target, syntax, false).within_draft(&[("add", add(target).constraint(Strictness::Full))])
+    };
     assert!(within(Target::LlamaCpp, Syntax::default()).is_none() && within(Target::Ollama, hermes).is_none());
 
     let Some(Constraint::Grammar(grammar)) = within(Target::LlamaCpp, hermes) else { panic!("no grammar") };

@@ -7,7 +7,7 @@ use crate::protocol::transcript::{Part, Transcript, each_block};
 /// Claude Code starts its system prompt with this line. It differs between requests, which would defeat the cache.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
-pub(super) fn take(fields: &mut Fields) -> Result<Vec<Raw>, FieldError> {
+pub(super) fn take(fields: &mut Fields) -> Result<(Vec<Raw>, Vec<String>), FieldError> {
     if !fields.has("messages") {
         return Err(FieldError::new("messages", "this field is required"));
     }

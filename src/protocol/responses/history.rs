@@ -10,15 +10,15 @@ use crate::protocol::transcript::{Part, Transcript, add_paragraph, each_block};
 use crate::protocol::{body, tools};
 
 /// Tools that the history defines go into `catalog`.
-pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Result<Vec<Raw>, FieldError> {
+pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Result<(Vec<Raw>, Vec<String>), FieldError> {
     let mut transcript = Transcript::default();
     transcript.system(take_parts(fields, "instructions")?);
     if fields.raw("input").is_some_and(|input| input.get().starts_with('"')) {
         transcript.user(take_parts(fields, "input")?);
     }
     body::each(fields, "input", |item| add_item(&mut transcript, catalog, item))?;
-    let messages = transcript.finish();
-    if messages.is_empty() { Err(FieldError::new("input", "there is no message to answer")) } else { Ok(messages) }
+    let history = transcript.finish();
+    if history.0.is_empty() { Err(FieldError::new("input", "there is no message to answer")) } else { Ok(history) }
 }
 
 fn add_item(transcript: &mut Transcript, catalog: &mut Catalog, mut item: Fields) -> Result<(), FieldError> {
@@ -44,7 +44,7 @@ fn add_item(transcript: &mut Transcript, catalog: &mut Catalog, mut item: Fields
             let output = take_parts(&mut item, "output")?;
             match item.take::<String>("call_id")? {
                 Some(id) => transcript.result(&id, output),
-                None => transcript.user(output),
+                None => transcript.user_role(output),
             }
         }
         // A search that the vendor ran has no call id, and only the tools that it found matter.

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::value::{self, Destination};
 use super::{Members, Mender, Site};
 use crate::json::Node;
+use crate::lexicon::fold;
 use crate::repair::key::{Known, Likeness, Unknown};
-use crate::repair::words::fold;
 use crate::repair::{EditKind, guard, only};
 use crate::schema::{Place, Types};
 
@@ -93,10 +93,10 @@ impl Mender<'_> {
     }
 
     fn rename_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {
-        let topics = self.topics(site);
+        let (topics, is_destructive) = (self.topics(site), self.is_destructive());
         let wishes: Vec<_> = (members.iter().enumerate())
             .filter(|(_, (key, value))| !place.knows(key) && !self.is_echo(key, value, site))
-            .filter_map(|(index, (key, value))| Some((index, meant(key, value, place, &topics)?)))
+            .filter_map(|(index, (key, value))| Some((index, meant(key, value, place, &topics, is_destructive)?)))
             .collect();
         let mut repeats = Vec::new();
         for &(index, target) in &wishes {
@@ -116,10 +116,14 @@ impl Mender<'_> {
         }
     }
 
+    fn is_destructive(&self) -> bool {
+        self.call.is_some_and(|(tool, _)| guard::harm_of(tool).is_some())
+    }
+
     /// Drops unknown keys that hold nothing, or only the tool's name.
     fn drop_fillers(&mut self, members: &mut Members, place: &Place, site: &Site) {
         let topics = self.topics(site);
-        let destructive = self.call.is_some_and(|(tool, _)| guard::harm_of(tool).is_some());
+        let destructive = self.is_destructive();
         let mut absent = place.known_keys();
         for (key, _) in members.iter() {
             absent.swap_remove(key.as_str());
@@ -163,10 +167,15 @@ fn nearest<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String]) ->
 }
 
 /// The one known key that `key` means.
-fn meant<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String]) -> Option<&'a str> {
+fn meant<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String], is_destructive: bool) -> Option<&'a str> {
     let name = only(nearest(key, value, place, topics))?;
     let required = place.requires(name);
-    let likeness = Unknown::new(key, value, topics)?.likeness(&Known { name, required })?;
+    let unknown = Unknown::new(key, value, topics)?;
+    let has_rival = place.known_keys().into_iter().any(|other| other != name && unknown.may_abbreviate(other));
+    let likeness = unknown.likeness(&Known { name, required })?;
+    if likeness != Likeness::Spelling && (has_rival || (is_destructive && unknown.may_widen(name))) {
+        return None;
+    }
     // Where the schema asks for keys of the model's choosing, `host_name` may be just that.
     let invites_keys = place.keyword("additionalProperties").any(|schema| *schema != false);
     (place.is_closed() || (required && (!invites_keys || likeness == Likeness::Spelling))).then_some(name)

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Members, Site, wrapper};
 use crate::json::{Node, lenient};
+use crate::lexicon::{WordList, fold, unquote};
 use crate::repair::key::stems;
-use crate::repair::words::{WordList, fold, unquote};
 use crate::repair::{EditKind, only};
 use crate::schema::{ASSERTED_FORMATS, Place, Types};
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Members, Mender, Site};
 use crate::json::{Node, lenient};
-use crate::repair::words::{WordList, fold};
+use crate::lexicon::{WordList, fold};
 use crate::repair::{EditKind, name, only};
 use crate::schema::{Place, Types};
 

@@ -82,6 +82,23 @@ fn a_loose_synonym_does_not_fill_an_optional_key() {
 }
 
 #[test]
+fn a_short_form_with_two_readings_is_not_expanded() {
+    tool("set_timer", "minimum?:integer seconds?:integer").refuses(r#"{"min": 7}"#);
+    tool("set_timer", "minimum:integer minutes?:integer").refuses(r#"{"min": 7}"#);
+    tool("set_timer", "min?:integer").refuses(r#"{"minimum": 7}"#);
+    tool("read_manual", "second?:integer").refuses(r#"{"sec": 7}"#);
+    tool("list", "description?").refuses(r#"{"desc": "date"}"#);
+    tool("list", "path?").refuses(r#"{"dir": "asc"}"#);
+    tool("roll", "minimum:integer").repairs(r#"{"min": 7}"#, r#"{"minimum":7}"#);
+    tool("search", "minimum_price?:integer").repairs(r#"{"min_price": 7}"#, r#"{"minimum_price":7}"#);
+}
+
+#[test]
+fn a_folder_is_not_taken_for_the_path_to_delete() {
+    tool("delete_files", "path").refuses(r#"{"folder": "logs"}"#).repairs(r#"{"file": "a"}"#, r#"{"path":"a"}"#);
+}
+
+#[test]
 fn two_candidates_are_a_fault() {
     tool("read", "filePath? file_path?").refuses(r#"{"filepath": "a"}"#);
     tool("read", "filePath directory?").refuses(r#"{"path": "a"}"#);

@@ -44,6 +44,8 @@ fn finds_no_tool() {
         ("read", "read_file"),
         ("undo_delete", "delete"),
         ("dry_run.delete", "delete"),
+        ("mcp__github__delete_branch", "delete_branch"),
+        ("bank.pay", "pay"),
         ("call_user", "user"),
         ("delete_user", "force_delete_user force_push"),
         ("mcp__sandbox__close", "mcp__prod__close"),

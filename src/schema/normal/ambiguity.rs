@@ -22,6 +22,19 @@ pub(super) fn limit(normal: &mut Normal) {
         let reason = "following so many cases at once would stall the server, so they are merged into one";
         normal.notes.push(normal.locate(Omission { node, keywords, reason }));
     }
+    merge(normal, crowded);
+}
+
+/// Leaves each node with one object and one array at most.
+pub(super) fn merge_all(normal: &mut Normal) {
+    let branches = |id: &NodeId| {
+        let shapes = || normal.nodes[id.0].shapes.iter();
+        objects(shapes()).len() > 1 || arrays(shapes()).len() > 1
+    };
+    merge(normal, (0..normal.nodes.len()).map(NodeId).filter(branches).collect());
+}
+
+fn merge(normal: &mut Normal, crowded: Vec<NodeId>) {
     let mut merger = Merger { first_union: normal.nodes.len(), unions: IndexSet::new() };
     for node in crowded {
         normal.nodes[node.0].shapes = merger.cover(normal.nodes[node.0].shapes.iter());

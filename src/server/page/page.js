@@ -62,8 +62,10 @@ function comparison({ drafted, delivered, edits, outcome }) {
 const words = (name) => name.replaceAll("_", " ");
 const badge = (outcome) => element("span", `outcome ${outcome}`, words(outcome));
 
-function edit({ kind, pointer, rule }) {
-  return element("li", "", element("b", "", words(kind)), pointer && element("code", "", pointer), rule && element("span", "quiet", rule));
+function edit({ kind, pointer, rule, old, new: replacement }) {
+  const value = (tag, json) => json !== undefined && element("code", "", element(tag, "", JSON.stringify(json)));
+  const place = pointer && element("code", "", pointer);
+  return element("li", "", element("b", "", words(kind)), place, value("del", old), value("ins", replacement), rule && element("span", "quiet", rule));
 }
 
 function card(turn) {

@@ -204,3 +204,15 @@ fn a_stream_is_kept_alive_during_a_call_and_a_client_that_leaves_ends_the_loop()
     let log = proxy.log_with("stuck in a call");
     assert!(!log.contains("tool call") && upstream.generations().len() == 1, "{log}");
 }
+
+#[test]
+fn an_attached_tool_never_runs_with_a_bent_value() {
+    let calculator = Calculator::new();
+    let turn = [Reply::call("add", r#"{"a": "5,000", "b": 11}"#), Reply::envelope(&[("add", r#"{"a": 5, "b": 11}"#)])];
+    let (proxy, _upstream) = scripted(Backend::Generic, &calculator.flags(&[]), ways().flat_map(|_| turn.clone()));
+    for (api, stream) in ways() {
+        let answer = Ask::new("What is 5,000 plus 11?").via(api, stream).send(&proxy);
+        assert!(answer.error.as_ref().unwrap_or(&answer.text).contains("\"5,000\" was asked for"), "{answer:?}");
+    }
+    assert_eq!(calculator.saw(), json!([]));
+}

@@ -1,16 +1,16 @@
 //! Names as words, so that `filePath`, `file_path` and `File-Path` compare equal.
 
 /// A set of words, written with spaces between them.
-#[derive(Clone, Copy)]
-pub(super) struct WordList(pub(super) &'static str);
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct WordList(pub(crate) &'static str);
 
 impl WordList {
-    pub(super) fn has(self, word: &str) -> bool {
+    pub(crate) fn has(self, word: &str) -> bool {
         self.0.split_ascii_whitespace().any(|listed| listed == word)
     }
 
     /// Whether any of the [`words`] of `name` is listed.
-    pub(super) fn occurs_in(self, name: &str) -> bool {
+    pub(crate) fn occurs_in(self, name: &str) -> bool {
         words(name).iter().any(|word| self.has(word))
     }
 }
@@ -37,7 +37,7 @@ pub(crate) fn words(name: &str) -> Vec<String> {
 }
 
 /// A name without its case and separators. Other signs stay: `c++` is not `c`, and `1.5` is not `15`.
-pub(super) fn fold(name: &str) -> String {
+pub(crate) fn fold(name: &str) -> String {
     let mut folded = String::with_capacity(name.len());
     let mut letters = name.chars().peekable();
     while let Some(letter) = letters.next() {
@@ -51,13 +51,13 @@ pub(super) fn fold(name: &str) -> String {
 }
 
 /// `text` without the spaces and the one pair of quotes around it.
-pub(super) fn unquote(text: &str) -> &str {
+pub(crate) fn unquote(text: &str) -> &str {
     let text = text.trim();
     ['"', '\'', '`'].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
 }
 
 /// The singular of a regular English plural. Short words are left, since `ms` and `fps` are units.
-pub(super) fn singular(word: &str) -> String {
+pub(crate) fn singular(word: &str) -> String {
     let stem = |suffix: &str| word.strip_suffix(suffix);
     if let Some(stem) = stem("ies").filter(|stem| stem.len() > 2) {
         format!("{stem}y")

@@ -1,0 +1,86 @@
+//! The copy for a server that builds a grammar of its own from it. That grammar would bend a value to fit, so each
+//! limit is taken out of the keywords and restated in a description.
+
+use indexmap::IndexSet;
+use serde_json::Value;
+
+use super::prose::move_to_description;
+use super::tree::{Node, children_mut, describe, has_any, has_type, property_names, replace};
+use super::unions::members;
+use crate::compile::target::converter::{CONVERTED, takes_key};
+
+const LIMITS: [&str; 13] = [
+    "minimum",
+    "exclusiveMinimum",
+    "maximum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "format",
+    "minItems",
+    "maxItems",
+    "uniqueItems",
+    "minProperties",
+    "maxProperties",
+];
+/// llama.cpp 1.0 answers 400 to a key of 130 characters in an open object.
+const MAX_OPEN_KEY_BYTES: usize = 100;
+
+pub(super) fn restate_limits(node: &mut Node) {
+    restate_members(node);
+    if has_type(node, "integer") && !has_type(node, "number") {
+        let kinds = node.get_mut("type").map(|kind| match kind {
+            Value::Array(kinds) => kinds.as_mut_slice(),
+            only => std::slice::from_mut(only),
+        });
+        kinds.into_iter().flatten().filter(|kind| **kind == "integer").for_each(|kind| *kind = "number".into());
+        describe(node, "An integer.");
+    }
+    // A pattern takes no more room in a description, so its length is no reason to leave it out.
+    if let Some(Value::String(pattern)) = node.shift_remove("pattern") {
+        describe(node, &format!("Must match /{pattern}/."));
+    }
+    for keyword in LIMITS {
+        move_to_description(node, keyword);
+    }
+    open(node);
+    for keyword in CONVERTED {
+        children_mut(node, keyword).for_each(restate_limits);
+    }
+}
+
+fn restate_members(node: &mut Node) {
+    let Some(members) = members(node).map(<[Value]>::to_vec) else { return };
+    let keyword = if node.contains_key("const") { "const" } else { "enum" };
+    if !has_any(node, &["type", "anyOf", "oneOf"]) {
+        let kinds: IndexSet<&str> = members.iter().map(type_name).collect();
+        let kind = if kinds.len() == 1 { kinds[0].into() } else { kinds.into_iter().collect() };
+        replace(node, keyword, "type", kind);
+    }
+    node.retain(|keyword, _| !matches!(keyword.as_str(), "const" | "enum"));
+    match &members[..] {
+        [only] => describe(node, &format!("Must be {only}.")),
+        several => describe(node, &format!("One of {}.", Value::from(several))),
+    }
+}
+
+fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+/// A grammar that forbids an invented `dry_run` would turn a preview into the real thing.
+fn open(node: &mut Node) {
+    let is_closed = node.get("additionalProperties").map_or(node.contains_key("properties"), |others| *others == false);
+    if is_closed && property_names(node).all(|name| takes_key(name, true) && name.len() <= MAX_OPEN_KEY_BYTES) {
+        node.insert("additionalProperties".to_owned(), Value::Bool(true));
+        describe(node, "Use only the listed keys.");
+    }
+}

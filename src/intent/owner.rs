@@ -1,0 +1,177 @@
+//! Whose value it is: the user's, or one that the model chose by itself.
+
+use super::argument::Argument;
+use super::moment::Moments;
+use super::quantity::Quantity;
+use super::sources::Sources;
+use super::text::{Words, runs};
+use crate::json::Node;
+use crate::lexicon::{Dimension, Unit, WordList, mean_the_same, singular, words};
+use crate::repair::{changes_things, is_command_key, is_remark, works_on_files};
+
+/// Keys that say how much of a result to give, or from where.
+const PAGING: WordList = WordList("limit offset page cursor skip head tail top depth context line result hit token");
+const TIMEOUTS: WordList = WordList("timeout deadline wait yield");
+/// Words before a number that make it the size of a page, and words after it.
+const BEFORE_A_PAGE_SIZE: WordList = WordList(
+    "first last top latest newest next limit max maximum most ersten letzten premiers derniers primeros últimos 前",
+);
+const AFTER_A_PAGE_SIZE: WordList = WordList(
+    "result line row item hit match entry record ergebnisse zeilen treffer résultat ligne resultado línea 条 行 件",
+);
+const AROUND_A_TIMEOUT: WordList = WordList("timeout out wait allow give within most limit zeitlimit délai");
+/// The last word of a key that holds an identifier.
+const IDENTIFIERS: WordList = WordList("id uuid guid name sku code ref reference key slug handle sha hash number no");
+
+/// No phrase of this many words is in a pasted text by chance.
+const MIN_QUOTED_WORDS: usize = 5;
+/// Fewer digits than these are a count as often as an identifier.
+const MIN_SERIAL_DIGITS: usize = 3;
+/// A code, a date or a quantity is no longer than this.
+const MAX_CODE_BYTES: usize = 48;
+
+/// Whether the value of `argument`, a string or a number, is the user's.
+pub(super) fn is_users(argument: &Argument, sources: &Sources) -> bool {
+    // The words that describe a command are the model's, even where it took them from the request.
+    if is_remark(&argument.key) && argument.siblings().any(|(key, _)| is_command_key(key)) {
+        return false;
+    }
+    user_wrote(argument, sources) || is_identifier_from_a_tool(argument, sources)
+}
+
+/// Whether the value stands in the user's own text, in any notation.
+pub(super) fn user_wrote(argument: &Argument, sources: &Sources) -> bool {
+    match argument.value {
+        Node::String(text) if Paging::of(argument).is_none() && user_wrote_text(text, sources) => true,
+        Node::String(_) | Node::Number(_) => !mentions(argument, sources).is_empty(),
+        _ => false,
+    }
+}
+
+/// The quantities in the user's text that the value is, or is a plain conversion of.
+pub(super) fn mentions<'a>(argument: &Argument, sources: &'a Sources) -> Vec<&'a Quantity> {
+    let written: Vec<(f64, Vec<&Unit>)> = match argument.value {
+        Node::String(text) if text.len() <= MAX_CODE_BYTES => {
+            Quantity::read(text).into_iter().map(|it| (it.value, Vec::from_iter(it.unit))).collect()
+        }
+        _ => Vec::from_iter(argument.number().map(|value| (value, argument.units()))),
+    };
+    let paging = Paging::of(argument);
+    let is_mention = |said: &&Quantity| {
+        written.iter().any(|(value, units)| said.is(*value) || is_conversion(said, *value, units))
+            && paging.is_none_or(|paging| paging.is_spoken_of(said, argument))
+    };
+    sources.quantities.iter().filter(is_mention).collect()
+}
+
+/// `units` are those that `value` may be in. With none of the right dimension, any unit will do.
+fn is_conversion(said: &Quantity, value: f64, units: &[&Unit]) -> bool {
+    let Some(dimension) = said.unit.map(|unit| unit.dimension) else { return false };
+    let is_known = units.iter().any(|unit| unit.dimension == dimension);
+    let mut candidates =
+        Unit::of_dimension(dimension).filter(|it| !is_known || units.iter().any(|unit| std::ptr::eq(*unit, *it)));
+    (dimension == Dimension::Ratio && said.is(value * 100.0)) || candidates.any(|unit| said.equals(value, unit))
+}
+
+fn user_wrote_text(text: &str, sources: &Sources) -> bool {
+    if sources.user.contains(text) {
+        return true;
+    }
+    if text.len() > MAX_CODE_BYTES || Words::of(text).iter().count() >= MIN_QUOTED_WORDS {
+        return sources.pasted.contains(text);
+    }
+    let moments = Moments::of_value(text);
+    if !moments.is_empty() {
+        return sources.moments.shares_date(&moments) || sources.moments.shares_time(&moments);
+    }
+    user_wrote_digits_of(text, sources) || user_wrote_synonym_of(text, sources)
+}
+
+/// `ORD-558213` for 558213, or `+4930123456` for 030 123456.
+fn user_wrote_digits_of(code: &str, sources: &Sources) -> bool {
+    /// A telephone number is written in no more groups than this.
+    const MAX_GROUPS: usize = 6;
+    let is_digits = |run: &String| run.starts_with(|first: char| first.is_ascii_digit());
+    let (digits, letters): (Vec<String>, Vec<String>) = runs(code).into_iter().partition(is_digits);
+    let digits = digits.concat();
+    let is_code = |said: &str| {
+        let said = said.trim_start_matches('0');
+        // A long number may have gained a country's prefix.
+        digits.trim_start_matches('0') == said || (said.len() > 2 * MIN_SERIAL_DIGITS && digits.ends_with(said))
+    };
+    letters.len() <= 2 && digits.len() >= MIN_SERIAL_DIGITS && {
+        let said = runs(sources.user.text());
+        let mut rows = (1..=MAX_GROUPS).flat_map(|length| said.windows(length));
+        rows.any(|row| row.iter().all(is_digits) && is_code(&row.concat()))
+    }
+}
+
+/// `JPY` for "yen". Two letters, such as "in" or "it", are in any text by chance.
+fn user_wrote_synonym_of(code: &str, sources: &Sources) -> bool {
+    let said: Vec<&str> = sources.user.words().iter().collect();
+    let phrases: indexmap::IndexSet<String> = said.windows(1).chain(said.windows(2)).map(|it| it.join(" ")).collect();
+    // A word of the model's own, such as "done", is not the user's for meaning the same as one of the user's.
+    let is_code = code.len() <= 3 || !code.contains(char::is_lowercase);
+    is_code && phrases.iter().any(|phrase| phrase.len() > 2 && mean_the_same(code, phrase))
+}
+
+/// A tool's result counts only for an identifier, since any count and any plain word is in some file.
+fn is_identifier_from_a_tool(argument: &Argument, sources: &Sources) -> bool {
+    let (Node::String(text) | Node::Number(text)) = argument.value else { return false };
+    let is_serial = text.chars().filter(char::is_ascii_digit).count() >= MIN_SERIAL_DIGITS;
+    let is_number = text.parse::<f64>().is_ok();
+    // `drop_database(database)` names its subject as plainly as `name` would.
+    let is_subject =
+        |word: &str| !is_number && words(argument.signature.name).iter().skip(1).any(|it| singular(it) == word);
+    let names_a_thing = argument.key_words().last().is_some_and(|word| IDENTIFIERS.has(word) || is_subject(word));
+    if !names_a_thing || text.contains(char::is_whitespace) || PAGING.occurs_in(&argument.key) {
+        return false;
+    }
+    ((is_serial || !is_number) && sources.results.contains(text))
+        || (is_serial
+            && !is_number
+            && !works_on_files(argument.signature.name, argument.call)
+            && sources.files.contains(text))
+}
+
+/// An argument that models fill in by themselves, with numbers that a user may have said about something else.
+#[derive(Clone, Copy)]
+enum Paging {
+    Page,
+    Timeout,
+}
+
+impl Paging {
+    fn of(argument: &Argument) -> Option<Self> {
+        let (key, tool) = (argument.key_words(), argument.signature.name);
+        let is_lookup = argument.signature.is_tool() && (!changes_things(tool) || works_on_files(tool, argument.call));
+        // The limit of `raise_limit` is what the call is about.
+        let is_subject = |word: &String| words(tool).contains(word);
+        if key.iter().any(|word| TIMEOUTS.has(word) && !is_subject(word)) {
+            Some(Self::Timeout)
+        } else {
+            (is_lookup && key.iter().any(|word| PAGING.has(word) && !is_subject(word))).then_some(Self::Page)
+        }
+    }
+
+    fn is_spoken_of(self, said: &Quantity, argument: &Argument) -> bool {
+        let key = argument.key_words();
+        let has = |neighbours: &[String], reach: usize, cues: WordList| {
+            neighbours
+                .iter()
+                .take(reach)
+                .any(|word| cues.has(word) || cues.has(&singular(word)) || key.contains(&singular(word)))
+        };
+        match self {
+            Self::Timeout => has(&said.before, usize::MAX, AROUND_A_TIMEOUT) || has(&said.after, 3, TIMEOUTS),
+            Self::Page => {
+                // "500 orders" for `list_orders`.
+                let counts_results =
+                    |word: &String| word.ends_with('s') && words(argument.signature.name).contains(word);
+                has(&said.before, 2, BEFORE_A_PAGE_SIZE)
+                    || has(&said.after, 2, AFTER_A_PAGE_SIZE)
+                    || said.after.iter().take(3).any(counts_results)
+            }
+        }
+    }
+}

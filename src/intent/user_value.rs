@@ -1,0 +1,259 @@
+//! A value of the user's that breaks a rule, and whether a retry still says it.
+
+use std::sync::Arc;
+
+use super::argument::{Argument, Signature};
+use super::quantity::{Quantity, is_close};
+use super::sources::Sources;
+use super::text::{Words, runs};
+use super::{MAX_VALUES, notation, owner, respelling};
+use crate::json::{Node, Pointer};
+use crate::lexicon::{Dimension, Unit, WordList, singular};
+use crate::repair::{accumulates, is_remark, only_reads, works_on_files};
+use crate::schema::{Types, Violation};
+
+/// Keys that take any text and act on none of it.
+const NOTES: WordList = WordList("note notes memo comment");
+
+/// What a rule has against a value.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+enum Breach {
+    /// Its key is unknown, while a required key is missing.
+    Misnamed,
+    /// Its key is unknown, and the call is complete without it.
+    Surplus,
+    /// Its JSON type is wrong, as that of `"5,000"` is for a number.
+    Mistyped,
+    /// It is a list with too many items, or too few.
+    ItemCount,
+    /// It is outside a bound, a length, a pattern, a format or an enum.
+    Disallowed,
+}
+
+/// A value that the user asked for, in a call that cannot be delivered with it.
+#[derive(Clone, Debug)]
+pub(crate) struct UserValue {
+    /// Empty for structured output.
+    pub(crate) tool: String,
+    pub(crate) pointer: Pointer,
+    /// What the schema wants there.
+    pub(crate) rule: String,
+    breach: Breach,
+    /// The arguments that hold it.
+    call: Arc<Node>,
+}
+
+impl UserValue {
+    /// The user's values among those that `violations` blame.
+    pub(crate) fn find(signature: Signature, call: &Node, violations: &[Violation], sources: &Sources) -> Vec<Self> {
+        let shared = Arc::new(call.clone());
+        let at = |pointer: &Pointer| Argument::at(signature, call, pointer);
+        let lacks_a_key = violations.iter().any(|violation| violation.keyword == Violation::MISSING_KEY);
+        let mut found: Vec<Self> = Vec::new();
+        for violation in violations {
+            let Some(blamed) = at(&violation.pointer) else { continue };
+            let Some(breach) = Breach::of(violation, &blamed, lacks_a_key) else { continue };
+            let mut leaves =
+                blamed.value.leaves(&violation.pointer).into_iter().take(MAX_VALUES).filter_map(|it| at(&it.0));
+            let pointers: Vec<Pointer> = if breach == Breach::ItemCount {
+                // The model's choice among the results of a tool is its own, so only the user's text counts here.
+                let said: Vec<bool> = leaves.by_ref().map(|leaf| owner::user_wrote(&leaf, sources)).collect();
+                let is_users = 2 * said.iter().filter(|is_said| **is_said).count() > said.len();
+                Vec::from_iter(is_users.then(|| violation.pointer.clone()))
+            } else {
+                leaves.filter(|leaf| owner::is_users(leaf, sources)).map(|leaf| leaf.pointer).collect()
+            };
+            for pointer in pointers {
+                if found.len() < MAX_VALUES && found.iter().all(|known| known.pointer != pointer) {
+                    found.push(Self {
+                        tool: signature.name.to_owned(),
+                        pointer,
+                        rule: violation.rule.clone(),
+                        breach,
+                        call: shared.clone(),
+                    });
+                }
+            }
+        }
+        found
+    }
+
+    pub(crate) fn value(&self) -> &Node {
+        self.call.at(&self.pointer).unwrap_or(&Node::Null)
+    }
+
+    /// Whether the tool may well take the value, and only its key or its JSON type is wrong.
+    pub(crate) fn is_only_misplaced(&self) -> bool {
+        matches!(self.breach, Breach::Misnamed | Breach::Mistyped)
+    }
+
+    /// The same value in a form that the schema allows, if we can see one. `signature` is that of its tool.
+    pub(crate) fn respelt(&self, signature: Signature, sources: &Sources) -> Option<Node> {
+        let old = Argument::at(signature, &self.call, &self.pointer)?;
+        let old = Some(old).filter(|_| matches!(self.breach, Breach::Mistyped | Breach::Disallowed))?;
+        let comparison = Comparison { mentions: owner::mentions(&old, sources), old, retried: signature, sources };
+        respelling::candidates(&comparison.old, &comparison.mentions).into_iter().find(|candidate| {
+            let mut call = Node::clone(&self.call);
+            call.set(&self.pointer, candidate.clone());
+            comparison.has_in_place(&call)
+                && signature.schema.check(&call.to_value()).iter().all(|it| it.pointer != self.pointer)
+        })
+    }
+
+    /// Whether `calls`, which all go to the tool `retried`, still say this value of a call to `drafted`, its [`tool`](Self::tool).
+    pub(crate) fn is_said_by(&self, calls: &[Node], drafted: Signature, retried: Signature, sources: &Sources) -> bool {
+        let Some(old) = Argument::at(drafted, &self.call, &self.pointer) else { return true };
+        let comparison = Comparison { mentions: owner::mentions(&old, sources), old, retried, sources };
+        match self.breach {
+            Breach::Misnamed => {
+                calls.iter().any(|call| comparison.has_anywhere(call) || comparison.has_other_fact(call))
+            }
+            Breach::Surplus => {
+                // A lookup with no filter gives more and hides nothing, and a command or a file's text says all by itself.
+                let is_dispensable = only_reads(retried.name)
+                    || works_on_files(drafted.name, &self.call)
+                    || is_remark(&comparison.old.key);
+                is_dispensable || calls.iter().any(|call| comparison.has_anywhere(call))
+            }
+            _ if drafted.name != retried.name => false,
+            Breach::Mistyped if calls.iter().any(|call| comparison.has_anywhere(call)) => true,
+            Breach::ItemCount => comparison.has_all_items(calls),
+            Breach::Mistyped | Breach::Disallowed => {
+                calls.iter().any(|call| comparison.has_in_place(call) || comparison.has_under_another_key(call))
+            }
+        }
+    }
+}
+
+impl Breach {
+    /// `None` where the rule is about a whole object, so that no single value is to blame.
+    fn of(violation: &Violation, blamed: &Argument, lacks_a_key: bool) -> Option<Self> {
+        let own_type = match blamed.value {
+            Node::Number(_) => Types::NUMBER,
+            Node::String(_) => Types::STRING,
+            Node::Array(_) => Types::ARRAY,
+            Node::Object(_) => Types::OBJECT,
+            Node::Null | Node::Bool(_) => return None,
+        };
+        match (violation.keyword, blamed.value) {
+            (Violation::UNKNOWN_KEY, _) => Some(if lacks_a_key { Self::Misnamed } else { Self::Surplus }),
+            _ if violation.pointer.is_root() && blamed.signature.is_tool() => None,
+            _ if !blamed.place.types().intersects(own_type) => Some(Self::Mistyped),
+            ("minItems" | "maxItems" | "items", Node::Array(_)) => Some(Self::ItemCount),
+            (_, Node::Array(_) | Node::Object(_)) => None,
+            _ => Some(Self::Disallowed),
+        }
+    }
+}
+
+/// Looks for a draft's value in the calls of a retry.
+struct Comparison<'a> {
+    old: Argument<'a>,
+    /// The user's quantities that `old` stands for.
+    mentions: Vec<&'a Quantity>,
+    retried: Signature<'a>,
+    sources: &'a Sources,
+}
+
+impl<'a> Comparison<'a> {
+    fn values(&self, call: &'a Node) -> impl Iterator<Item = Argument<'a>> {
+        let leaves = call.leaves(&Pointer::root()).into_iter().take(MAX_VALUES);
+        leaves.filter_map(move |(pointer, _)| Argument::at(self.retried, call, &pointer))
+    }
+
+    /// The values that the draft did not have in the same place.
+    fn new_values(&self, call: &'a Node) -> impl Iterator<Item = Argument<'a>> {
+        self.values(call).filter(|new| self.old.call.at(&new.pointer) != Some(new.value))
+    }
+
+    fn has_in_place(&self, call: &Node) -> bool {
+        Argument::at(self.retried, call, &self.old.pointer).is_some_and(|new| self.is_same(&new))
+    }
+
+    /// The value has moved, and nothing of the model's own making has taken its place.
+    fn has_under_another_key(&self, call: &'a Node) -> bool {
+        let successor = Argument::at(self.retried, call, &self.old.pointer);
+        // In "15 euros on lot 212", the 15 is not the lot's number.
+        let is_label = |word: Option<&String>| word.is_some_and(|word| self.old.key_words().contains(&singular(word)));
+        let is_labelled =
+            self.mentions.iter().any(|said| is_label(said.before.first()) || is_label(said.after.first()));
+        !is_labelled
+            && successor.is_none_or(|successor| owner::is_users(&successor, self.sources))
+            && self.new_values(call).any(|new| {
+                let is_same_type = std::mem::discriminant(new.value) == std::mem::discriminant(self.old.value);
+                is_same_type && !is_remark(&new.key) && !NOTES.occurs_in(&new.key) && self.is_same(&new)
+            })
+    }
+
+    /// Also as a part of a string, as a folder is of a path, or spread over a list.
+    fn has_anywhere(&self, call: &'a Node) -> bool {
+        let (Node::String(old) | Node::Number(old)) = self.old.value else { return false };
+        let spaced = |text: &str| runs(text).join(" ");
+        let strings = call.leaves(&Pointer::root()).into_iter().filter_map(|(_, value)| value.as_str().map(spaced));
+        self.values(call).any(|new| self.is_same(&new))
+            || Words::of(&strings.collect::<Vec<_>>().join(" ")).contains(&spaced(old))
+    }
+
+    /// The draft had picked the wrong one of the user's facts, such as the payer for the payee.
+    fn has_other_fact(&self, call: &'a Node) -> bool {
+        let mut added = self.new_values(call).filter(|new| self.old.call.at(&new.pointer).is_none()).peekable();
+        added.peek().is_some() && added.all(|new| owner::is_users(&new, self.sources))
+    }
+
+    /// Every item is there, in one call or spread over several that are otherwise equal.
+    fn has_all_items(&self, calls: &[Node]) -> bool {
+        let Self { old: Argument { pointer, value: Node::Array(old), key, .. }, retried, sources, .. } = self else {
+            return false;
+        };
+        let items = || calls.iter().filter_map(|call| call.at(pointer)).flat_map(Node::items);
+        let folded = |item: &Node| item.to_value().to_string().to_lowercase();
+        let new: std::collections::HashSet<String> = items().map(folded).collect();
+        let adds_only_said =
+            items().all(|item| old.contains(item) || item.as_str().is_some_and(|it| sources.user.contains(it)));
+        let without_list = |call: &Node| {
+            let mut call = call.clone();
+            call.set(pointer, Node::Null);
+            call.to_value()
+        };
+        let may_be_split =
+            accumulates(retried.name, key) && calls.windows(2).all(|it| without_list(&it[0]) == without_list(&it[1]));
+        old.iter().all(|item| new.contains(&folded(item))) && adds_only_said && (calls.len() == 1 || may_be_split)
+    }
+
+    fn is_same(&self, new: &Argument) -> bool {
+        match (self.old.value, new.value) {
+            (Node::String(old), Node::String(text)) => {
+                old == text
+                    || self.old.measures_the_same_as(new)
+                    || notation::is_same(old, text, new, self.sources)
+                    || Quantity::read(text).iter().any(|it| it.unit.is_some_and(|unit| self.is_said_in(it.value, unit)))
+            }
+            (Node::Number(old), Node::String(text)) => old == text || notation::is_same(old, text, new, self.sources),
+            (_, Node::Number(_)) => new.number().is_some_and(|value| self.is_same_number(value, new)),
+            _ => false,
+        }
+    }
+
+    fn is_said_in(&self, value: f64, unit: &Unit) -> bool {
+        self.mentions.iter().any(|said| said.equals(value, unit))
+    }
+
+    fn is_same_number(&self, value: f64, new: &Argument) -> bool {
+        let (old_units, new_units) = (self.old.units(), new.units());
+        let old_value = self.old.number().or_else(|| Some(Quantity::read(self.old.value.as_str()?).first()?.value));
+        let is_unchanged = old_value.is_some_and(|old| is_close(old, value));
+        let is_other_unit =
+            |old: &&Unit| new_units.iter().any(|new| new.dimension == old.dimension && !std::ptr::eq(*new, *old));
+        let keeps_unit = old_units.iter().any(|old| new_units.iter().any(|new| std::ptr::eq(*new, *old)))
+            || !old_units.iter().any(is_other_unit);
+        let says = |said: &&Quantity| match said.unit.map(|unit| unit.dimension) {
+            Some(Dimension::Ratio) => said.is(if new.is_fraction() { value * 100.0 } else { value }),
+            Some(dimension) if new_units.iter().any(|unit| unit.dimension == dimension) => {
+                new_units.iter().any(|unit| said.equals(value, unit))
+            }
+            // With no unit from the user or none from the tool, no factor can be checked.
+            _ => is_unchanged && keeps_unit,
+        };
+        if self.mentions.is_empty() { is_unchanged } else { self.mentions.iter().any(says) }
+    }
+}
