@@ -103,7 +103,7 @@ def print_columns(left: list[str], right: list[str]) -> None:
 
 
 def run(server: str, proxy: str, model: str) -> None:
-    cases = json.loads(Path(__file__).with_name("try-requests.json").read_text())
+    cases = json.loads((Path(__file__).parents[1] / "demo/requests.json").read_text())
     print(f"\n{model} at {server}, temperature 0\n")
     print_columns(["DIRECT"], ["THROUGH TOOLJIG"])
     results = []

@@ -1,4 +1,4 @@
-"""Attach OpenAPI services to a tooljig binary. Run it through scripts/check-openapi.
+"""Attach OpenAPI services to a tooljig binary. Run it through scripts/checks/openapi.
 
 usage: check_openapi.py calls|scale BINARY
 """
@@ -6,9 +6,7 @@ usage: check_openapi.py calls|scale BINARY
 from __future__ import annotations
 
 import json
-import os
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -22,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import echo_app
+import launch
 import uvicorn
 
 Json = dict[str, Any]
@@ -34,12 +33,11 @@ ROUNDS = 3
 
 @dataclass
 class Proxy:
-    url: str
-    log: list[str]
+    server: launch.Server
 
     def ask(self, path: str, body: Json | None = None) -> tuple[int, Json]:
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(self.url + path, data, {"Content-Type": "application/json"})
+        request = urllib.request.Request(self.server.url + path, data, {"Content-Type": "application/json"})
         try:
             with OPENER.open(request, timeout=120) as response:
                 return response.status, json.load(response)
@@ -60,23 +58,8 @@ def serve_app() -> str:
 @contextmanager
 def start_proxy(binary: str, app: str, *flags: str) -> Iterator[Proxy]:
     # No model is asked. Naming the app as the upstream keeps tooljig from looking for one.
-    command = [binary, "serve", "--listen", "127.0.0.1:0", "--upstream", app, *flags]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TOOLJIG_")}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment, encoding="utf-8") as process:
-        assert process.stderr
-        log: list[str] = []
-        try:
-            while not log or "listening on " not in log[-1]:
-                log.append(process.stderr.readline())
-                if not log[-1]:
-                    sys.exit("tooljig did not start:\n" + "".join(log))
-            url = log[-1].split("listening on ")[1].split()[0]
-            reader = threading.Thread(target=log.extend, args=(process.stderr,))
-            reader.start()
-            yield Proxy(url, log)
-        finally:
-            process.kill()
-        reader.join()
+    with launch.tooljig(binary, app, *flags) as server:
+        yield Proxy(server)
 
 
 def note(text: str) -> Json:
@@ -116,7 +99,8 @@ def check_calls(binary: str, app: str) -> None:
     flags = ["--openapi", f"{app}/openapi.json", "--openapi-header", f"X-API-Key: {echo_app.KEY}"]
     with start_proxy(binary, app, *flags) as proxy:
         results = list(checks(proxy))
-    results.append(("the key is not in the log", echo_app.KEY not in "".join(proxy.log), proxy.log))
+        log = proxy.server.output()
+    results.append(("the key is not in the log", echo_app.KEY not in log, log))
     failures = [f"Failed: {what}: {seen}" for what, holds, seen in results if not holds]
     print(*failures, f"{len(results) - len(failures)} of {len(results)} checks passed.", sep="\n")
     sys.exit(1 if failures else 0)
@@ -150,7 +134,7 @@ def seconds_to_load(binary: str, app: str, document: Path, size: int) -> float:
             if len(proxy.ask("/tools/list")[1]["tools"]) == size:
                 return time.perf_counter() - started
             time.sleep(0.1)
-    sys.exit(f"{size} operations did not load:\n" + "".join(proxy.log))
+        raise launch.Failure(f"{size} operations did not load")
 
 
 def check_scale(binary: str, app: str) -> None:

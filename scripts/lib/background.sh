@@ -51,15 +51,43 @@ finish() {
   [ $status -eq 0 ] || job_failed "$1"
 }
 
-# serve NAME COMMAND...: starts a server with a free port in place of @PORT@, and sets $url once it answers.
-serve() {
-  local name=$1 port
+# await NAME COMMAND...: repeats COMMAND until it succeeds. Fails if the job that was started last, NAME, ends first.
+await() {
+  local name=$1 deadline=$((SECONDS + 120))
+  shift
+  until "$@"; do
+    if ! kill -0 "$pid" 2> /dev/null || [ $SECONDS -ge $deadline ]; then
+      echo "Gave up waiting for $name: $*" >&2
+      job_failed "$name"
+    fi
+    sleep 0.1
+  done
+}
+
+# answers URL: whether an HTTP server replies there, with any status.
+answers() {
+  curl --silent --noproxy '*' --max-time 5 --output /dev/null "$1"
+}
+
+# start_on_port NAME COMMAND...: starts a job with a free port in place of @PORT@, and sets $port and $url.
+start_on_port() {
+  local name=$1
   shift
   port=$(scripts/rig/rig port)
-  start "$name" "${@//@PORT@/$port}"
-  scripts/rig/rig wait "$port" "$pid" || job_failed "$name"
-  # shellcheck disable=SC2034 # the caller reads it
   url=http://127.0.0.1:$port
+  start "$name" "${@//@PORT@/$port}"
+}
+
+# serve NAME COMMAND...: the same for a model server, and waits until its model can answer.
+serve() {
+  start_on_port "$@"
+  scripts/rig/rig wait "$port" "$pid" || job_failed "$1"
+}
+
+# serve_tooljig NAME COMMAND...: the same for a tooljig command, to which it adds --listen.
+serve_tooljig() {
+  start_on_port "$@" --listen 127.0.0.1:@PORT@
+  await "$1" answers "$url/tooljig/health"
 }
 
 job_failed() {

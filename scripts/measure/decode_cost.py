@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Measure what a token costs on a llama.cpp server under tooljig's grammar and under the server's own.
 
 usage: decode_cost.py URL [--tooljig PATH] [--rounds N]

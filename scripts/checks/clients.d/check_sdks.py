@@ -8,7 +8,9 @@ from contextlib import nullcontext
 from functools import partial
 
 import scripted
-from harness import Mismatch, Proxy, expect, tally
+from harness import Proxy, expect, tally
+from launch import Failure
+from script import ANSWER, REASONING, Script, sloppy_call
 from sdks import CONVERSATIONS, NAME, STATUS_ERRORS, Anthropic, Conversation, Reply
 
 ARGUMENTS = {"city": "Paris", "days": 3}
@@ -35,37 +37,37 @@ def real_round_trip(proxy: Proxy, start: Start, upstream: str, model: str) -> No
 
 def repaired_round_trip(proxy: Proxy, start: Start, stream: bool) -> None:
     # The stall is long enough for a keep-alive, before the reply and inside it.
-    script = scripted.sloppy_call(NAME, ARGUMENTS, stall=1.3 if stream else 0)
-    with scripted.serve(script) as upstream, proxy.before(upstream) as url:
+    script = sloppy_call(NAME, ARGUMENTS, stall=1.3 if stream else 0)
+    with scripted.in_thread(script) as upstream, proxy.before(upstream) as url:
         first, answer = round_trip(start(url, scripted.MODEL))
-        expect((first.reasoning, first.text) == (scripted.REASONING, ""), f"wrong reasoning or text in {first}")
-        expect(answer.text == scripted.ANSWER, f"wrong answer: {answer.text}")
+        expect((first.reasoning, first.text) == (REASONING, ""), f"wrong reasoning or text in {first}")
+        expect(answer.text == ANSWER, f"wrong answer: {answer.text}")
         call, result = script.drafts[-1]["messages"][-2:]
-        expect(call.get("reasoning_content") == scripted.REASONING, f"the history lost the reasoning: {call}")
+        expect(call.get("reasoning_content") == REASONING, f"the history lost the reasoning: {call}")
         expect(result["tool_call_id"] == call["tool_calls"][0]["id"], f"{result} does not answer {call}")
         expect(result["content"] == RESULT, f"wrong result: {result}")
 
 
 def failure(proxy: Proxy, start: Start, stream: bool) -> None:
-    with scripted.serve(scripted.Script(NAME, "{}")) as upstream, proxy.before(upstream) as url:
+    with scripted.in_thread(Script(NAME, "{}")) as upstream, proxy.before(upstream) as url:
         try:
             reply = start(url, scripted.MODEL).ask()
         except STATUS_ERRORS as error:
             if stream or error.status_code != 400 or NAME not in str(error):
-                raise Mismatch(f"wrong error: {error!r}") from error
+                raise Failure(f"wrong error: {error!r}") from error
         else:
             expect(stream and NAME in reply.text and not reply.calls, f"wrong end: {reply}")
 
 
 def token_count(proxy: Proxy, real: str | None, model: str) -> None:
-    server = nullcontext(real) if real else scripted.serve(scripted.Script(NAME, "{}"))
+    server = nullcontext(real) if real else scripted.in_thread(Script(NAME, "{}"))
     with server as upstream, proxy.before(upstream) as url:
         count = Anthropic(url, model, stream=False).count_tokens()
         expect(40 < count < 400, f"{count} tokens for one question and one tool")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="check sdks", description=__doc__)
+    parser = argparse.ArgumentParser(prog="clients sdks", description=__doc__)
     parser.add_argument("url", nargs="?", help="a real server (default: a scripted one)")
     parser.add_argument("model", nargs="?", default="granite", help="its model (default: %(default)s)")
     Proxy.add_options(parser)

@@ -1,4 +1,4 @@
-"""Real agents work through tooljig. Run this through `check`, which puts it in a network namespace."""
+"""Real agents work through tooljig. Run this through scripts/checks/clients, for its network namespace."""
 
 from __future__ import annotations
 
@@ -17,9 +17,11 @@ from pathlib import Path
 
 import scripted
 from agents import AGENTS, Agent, Job
-from harness import ROOT, Mismatch, Proxy, expect, listen, spawn, tally
-from scripted import Script
+from harness import Proxy, expect, tally
+from launch import Failure, listen, spawn
+from script import ANSWER, Script, sloppy_call
 
+RIG = str(Path(__file__).resolve().parents[2] / "rig/rig")
 FILE = "notes.txt"
 SECRET = "marmalade"
 PROMPT = f"Read {FILE} and tell me the password."
@@ -54,24 +56,24 @@ class Trial:
                 try:
                     status = child.process.wait(RUN_SECONDS)
                 except subprocess.TimeoutExpired:
-                    raise Mismatch(f"the agent was still running after {RUN_SECONDS} s") from None
+                    raise Failure(f"the agent was still running after {RUN_SECONDS} s") from None
                 expect(status == 0, f"the agent exited with {status}")
                 yield child.output()
 
     @contextmanager
     def play(self, script: Script, turns: int, model: str = scripted.MODEL, idle_ms: int = PATIENT_MS) -> Iterator[str]:
-        with scripted.serve(script) as upstream, self.run(upstream, model, idle_ms) as output:
+        with scripted.in_thread(script) as upstream, self.run(upstream, model, idle_ms) as output:
             expect(len(script.drafts) == turns, f"the agent made {len(script.drafts)} requests, not {turns}")
             yield output
 
     def round_trip(self, script: Script, result: str, model: str = scripted.MODEL, idle_ms: int = PATIENT_MS) -> None:
         with self.play(script, 2, model, idle_ms) as output:
             expect(result in "".join(script.results()), f"no {result!r} in the tool's result: {script.results()}")
-            expect(scripted.ANSWER in output, "the agent did not print the answer")
+            expect(ANSWER in output, "the agent did not print the answer")
 
 
 def repaired_call(trial: Trial) -> None:
-    trial.round_trip(scripted.sloppy_call(trial.agent.tool, trial.agent.arguments(trial.file)), SECRET)
+    trial.round_trip(sloppy_call(trial.agent.tool, trial.agent.arguments(trial.file)), SECRET)
 
 
 def call_past_repair(trial: Trial) -> None:
@@ -80,18 +82,18 @@ def call_past_repair(trial: Trial) -> None:
 
 
 def held_call(trial: Trial) -> None:
-    script = scripted.sloppy_call(trial.agent.tool, trial.agent.arguments(trial.file), stall=2 * IMPATIENT_MS / 1000)
+    script = sloppy_call(trial.agent.tool, trial.agent.arguments(trial.file), stall=2 * IMPATIENT_MS / 1000)
     trial.round_trip(script, SECRET, idle_ms=IMPATIENT_MS)
 
 
 def cut_off_call(trial: Trial) -> None:
     arguments = json.dumps(trial.agent.arguments(trial.file))[:-9]
-    with trial.play(Script(trial.agent.tool, arguments, finish_reason="length"), turns=1) as output:
+    with trial.play(Script(trial.agent.tool, arguments, is_cut_off=True), turns=1) as output:
         expect(SECRET not in output, "the call ran")
 
 
 def namespaced_call(trial: Trial) -> None:
-    trial.round_trip(scripted.sloppy_call("goals__create_goal", {"objective": SECRET}), SECRET)
+    trial.round_trip(sloppy_call("goals__create_goal", {"objective": SECRET}), SECRET)
 
 
 # Codex offers its custom tool and its tool search only to the models that it knows.
@@ -100,12 +102,12 @@ KNOWN_TO_CODEX = "gpt-5.5"
 
 def custom_call(trial: Trial) -> None:
     patch = f"*** Begin Patch\n*** Add File: added.txt\n+{SECRET}\n*** End Patch\n"
-    trial.round_trip(scripted.sloppy_call("apply_patch", {"input": patch}), "added.txt", KNOWN_TO_CODEX)
+    trial.round_trip(sloppy_call("apply_patch", {"input": patch}), "added.txt", KNOWN_TO_CODEX)
     expect(trial.file.with_name("added.txt").read_text() == f"{SECRET}\n", "the patch wrote something else")
 
 
 def tool_search(trial: Trial) -> None:
-    trial.round_trip(scripted.sloppy_call("tool_search", {"query": "spawn agent"}), "spawn_agent", KNOWN_TO_CODEX)
+    trial.round_trip(sloppy_call("tool_search", {"query": "spawn agent"}), "spawn_agent", KNOWN_TO_CODEX)
 
 
 # Told this, granite copies the quoted number. Ollama lets it, where llama.cpp's own grammar would not.
@@ -115,10 +117,9 @@ LURE = f"Call the read tool with exactly these arguments: {QUOTED_NUMBER}. Then 
 
 @contextmanager
 def granite_on_ollama() -> Iterator[str]:
-    rig = str(ROOT / "scripts/rig/rig")
-    with listen([rig, "ollama", "PORT", "granite"], os.environ) as (url, _):
-        subprocess.run([rig, "wait", url.rpartition(":")[2]], check=True)
-        yield url
+    with listen([RIG, "ollama", "@PORT@", "granite"]) as ollama:
+        subprocess.run([RIG, "wait", str(ollama.port)], check=True)
+        yield ollama.url
 
 
 def real_repaired_call(trial: Trial, upstream: str) -> None:
@@ -146,7 +147,7 @@ def label(agent: str, scenario: Callable[..., None]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="check agents", description=__doc__)
+    parser = argparse.ArgumentParser(prog="clients agents", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(AGENTS)} (default: all)")
     parser.add_argument("--real", action="store_true", help="run pi with a real model on Ollama")
     parser.add_argument("--packages", type=Path, required=True, help=argparse.SUPPRESS)

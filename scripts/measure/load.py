@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Puts tooljig under load, in front of scripted_server.py. Linux only: it reads the proxy's costs from /proc.
+"""Puts tooljig under load, in front of a scripted server. Linux only: it reads the proxy's costs from /proc.
 
 It fails if a reply is lost or mixed up, if memory grows with the number of requests, or if ten times the size costs
 far more than ten times the processor time or memory.
@@ -11,18 +11,19 @@ import argparse
 import asyncio
 import contextlib
 import json
-import os
 import re
 import resource
-import socket
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from scripted_server import Json, number_after
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
+
+import launch
+import scripted
+from launch import Server
+from resources import cpu_seconds, mebibytes
+from scripted import Call, Json, Reply, number_after
 
 PATHS = ["/v1/chat/completions", "/api/chat", "/v1/messages", "/v1/responses"]
 CONNECTIONS = 32
@@ -31,36 +32,20 @@ MAX_RATIO = 15
 MAX_GROWTH = 1.15
 
 
-@dataclass
-class Process:
-    pid: int
-    port: int
+def model(body: bytes) -> Reply:
+    """Finds `mark-N` in the prompt, and puts that mark in its text and in a call to `note`.
 
-    def mebibytes(self, field: str) -> float:
-        return number_after(field.encode() + rb":\s*", Path(f"/proc/{self.pid}/status").read_bytes()) / 1024
-
-    def cpu_seconds(self) -> float:
-        user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-@contextlib.contextmanager
-def running(*command: str) -> Iterator[Process]:
-    """Starts a server with a free port in place of @PORT@."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen([word.replace("@PORT@", str(port)) for word in command], stdout=quiet, stderr=quiet)
-    try:
-        for _ in range(300):
-            with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
-                break
-            time.sleep(0.1)
-        yield Process(child.pid, port)
-    finally:
-        child.kill()
-        child.wait()
+    If N is odd, the call needs a repair; if N ends in 0, it needs a retry. `words-N` and `filler-N` in the prompt set
+    the length of the text and of the call, and `gather-N` holds the end of the reply until N such requests are open.
+    """
+    number = number_after(b"mark-", body)
+    mark = f"mark-{number}"
+    if scripted.is_constrained(body):
+        return scripted.constrained_reply("note", {"mark": mark, "count": 7})
+    count = "7" if number % 2 else 7 if number % 10 else "several"
+    arguments = {"mark": mark + " " * number_after(b"filler-", body), "count": count}
+    text = mark + " word" * (number_after(b"words-", body) or 5)
+    return Reply(text, [Call("note", json.dumps(arguments))], gather=number_after(b"gather-", body))
 
 
 def request(number: int, prompt: str = "", more_tools: int = 0, variant: int | None = None) -> bytes:
@@ -79,7 +64,7 @@ def request(number: int, prompt: str = "", more_tools: int = 0, variant: int | N
         tools.append([nested, nested, function, {"type": "function", **function}][index])
     messages = [{"role": "user", "content": f"mark-{number} {prompt}"}]
     fields = {
-        "model": "scripted",
+        "model": scripted.MODEL,
         "stream": bool(stream),
         "input" if index == 3 else "messages": messages,
         "tools": tools,
@@ -99,7 +84,7 @@ async def read_reply(reader: asyncio.StreamReader) -> bytes:
     return b"".join(parts)
 
 
-async def client(proxy: Process, requests: Iterator[tuple[int, bytes]]) -> None:
+async def client(proxy: Server, requests: Iterator[tuple[int, bytes]]) -> None:
     reader, writer = await asyncio.open_connection("127.0.0.1", proxy.port)
     with contextlib.closing(writer):
         for number, data in requests:
@@ -111,24 +96,24 @@ async def client(proxy: Process, requests: Iterator[tuple[int, bytes]]) -> None:
                 raise SystemExit(f"request {number} got: {reply[:2000]!r}")
 
 
-def send(proxy: Process, connections: int, requests: Iterator[tuple[int, bytes]]) -> None:
+def send(proxy: Server, connections: int, requests: Iterator[tuple[int, bytes]]) -> None:
     async def all_clients() -> None:
         await asyncio.wait_for(asyncio.gather(*(client(proxy, requests) for _ in range(connections))), 900)
 
     asyncio.run(all_clients())
 
 
-def check_streams(proxy: Process, count: int) -> bool:
+def check_streams(proxy: Server, count: int) -> bool:
     send(proxy, count, ((n, request(n, f"gather-{count}", variant=4 + n % 4)) for n in range(count)))
-    print(f"{count:,} streams open at once: each got its own reply. Peak memory {proxy.mebibytes('VmHWM'):.0f} MiB.")
+    print(f"{count:,} streams open at once: each got its own reply. Peak memory {mebibytes(proxy, 'VmHWM'):.0f} MiB.")
     return True
 
 
-def check_requests(proxy: Process, count: int) -> bool:
+def check_requests(proxy: Server, count: int) -> bool:
     memory = []
     for tenth in range(10):
         send(proxy, CONNECTIONS, ((n, request(n)) for n in range(count * tenth // 10, count * (tenth + 1) // 10)))
-        memory.append(proxy.mebibytes("VmRSS"))
+        memory.append(mebibytes(proxy, "VmRSS"))
     print(f"{count:,} requests: each got its own reply. MiB after each tenth:", *(f"{size:.1f}" for size in memory))
     # The first tenths fill what is bounded: the history, the pools and the allocator's arenas.
     return max(memory[5:]) <= max(memory[:5]) * MAX_GROWTH
@@ -139,12 +124,12 @@ def sized(what: str, number: int, size: int) -> bytes:
     return request(number, prompts.get(what, ""), size if what == "tools" else 0, variant=4)
 
 
-def cost(proxy: Process, what: str, size: int) -> tuple[float, float]:
+def cost(proxy: Server, what: str, size: int) -> tuple[float, float]:
     """Processor seconds and peak memory, above those of a proxy that has served one small request."""
     send(proxy, 1, iter([(1, request(1))]))
-    seconds, memory = proxy.cpu_seconds(), proxy.mebibytes("VmHWM")
+    seconds, memory = cpu_seconds(proxy), mebibytes(proxy, "VmHWM")
     send(proxy, 1, ((n, sized(what, n, size)) for n in range(1, 60, 2)))
-    return max(proxy.cpu_seconds() - seconds, 0.01), max(proxy.mebibytes("VmHWM") - memory, 1.0)
+    return max(cpu_seconds(proxy) - seconds, 0.01), max(mebibytes(proxy, "VmHWM") - memory, 1.0)
 
 
 def main() -> int:
@@ -157,16 +142,15 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
     passed = []
-    with running(sys.executable, "-B", str(Path(__file__).with_name("scripted_server.py")), "@PORT@") as server:
-        command = [options.binary, "--upstream", f"127.0.0.1:{server.port}", "--listen", "127.0.0.1:@PORT@"]
-        with running(*command) as proxy:
+    with scripted.in_process(model) as upstream:
+        with launch.tooljig(options.binary, upstream) as proxy:
             passed.append(check_streams(proxy, options.streams))
-        with running(*command) as proxy:
+        with launch.tooljig(options.binary, upstream) as proxy:
             passed.append(check_requests(proxy, options.requests))
         for what, usual in [("request bytes", 10**6), ("tools", 100), ("reply tokens", 4000), ("call bytes", 50_000)]:
             costs = []
             for size in (usual, 10 * usual):
-                with running(*command) as proxy:
+                with launch.tooljig(options.binary, upstream) as proxy:
                     costs.append(cost(proxy, what, size))
             seconds, memory = (large / small for small, large in zip(*costs))
             print(f"{usual:,} to {10 * usual:,} {what}: {seconds:.1f} times the time, {memory:.1f} times the memory.")

@@ -1,0 +1,82 @@
+"""Starts the child processes of the Python scripts, and stops them however the script ends."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+START_SECONDS = 120
+
+
+class Failure(Exception):
+    """A check failed, or a process that it needs did not start."""
+
+
+@dataclass
+class Child:
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+
+@dataclass
+class Server(Child):
+    port: int
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+
+@contextmanager
+def spawn(command: Sequence[str], env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Iterator[Child]:
+    """Runs a command in a process group of its own. An error in the block gains the end of the command's output."""
+    with tempfile.NamedTemporaryFile() as log:
+        process = subprocess.Popen(
+            command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+        child = Child(process, Path(log.name))
+        try:
+            yield child
+        except Exception as error:
+            cause = error if isinstance(error, Failure) else repr(error)
+            raise Failure(f"{cause}\n--- {Path(command[0]).name} wrote:\n{child.output()[-2000:]}") from error
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@contextmanager
+def listen(command: Sequence[str], env: Mapping[str, str] | None = None) -> Iterator[Server]:
+    """Starts a server with a free port in place of @PORT@, and yields it once the port takes connections."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with spawn([word.replace("@PORT@", str(port)) for word in command], env) as child:
+        deadline = time.monotonic() + START_SECONDS
+        while not accepts(port):
+            if child.process.poll() is not None or time.monotonic() > deadline:
+                raise Failure("the server did not start")
+            time.sleep(0.02)
+        yield Server(child.process, child.log, port)
+
+
+def tooljig(binary: str, upstream: str, *flags: str) -> AbstractContextManager[Server]:
+    """Starts the proxy, without the caller's TOOLJIG_ settings."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("TOOLJIG_")}
+    return listen([binary, "serve", "--upstream", upstream, "--listen", "127.0.0.1:@PORT@", *flags], env)
+
+
+def accepts(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
