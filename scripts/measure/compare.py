@@ -221,6 +221,8 @@ def main(arguments: list[str]) -> None:
             print(choose_model(*arguments[1:]))
         elif len(arguments) in (4, 5) and arguments[0] == "run":
             run(*arguments[1:])
+        elif arguments in (["-h"], ["--help"]):
+            print(__doc__)
         else:
             sys.exit(__doc__)
     except (OSError, ValueError, KeyError) as error:
