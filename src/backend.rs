@@ -3,11 +3,11 @@
 //! An adapter is a step machine: a [`Job`] becomes a request, and the response becomes [`Output`]s or the next request.
 
 pub(crate) mod catalog;
+mod chat_completions;
 mod failure;
 mod identify;
 mod model;
 mod ollama;
-mod openai;
 pub(crate) mod overheard;
 mod settings;
 mod tagged;
@@ -52,9 +52,9 @@ pub(crate) enum Sampling {
     /// As the client asked.
     Given,
     /// With at least this temperature, so that a retry can come out differently.
-    Freer(f64),
+    MinTemperature(f64),
     /// By the model's own odds, with this seed, to see what else it might have written.
-    Survey(u32),
+    Seeded(u32),
 }
 
 impl Job {
@@ -99,20 +99,20 @@ pub(crate) enum Output {
 pub(crate) enum Part {
     Reasoning(String),
     Text(String),
-    Call(DraftCall),
+    Call(UncheckedCall),
     Finish(Finish),
     Extra(Wire, Extra),
 }
 
 /// A whole call that nobody has checked yet.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct DraftCall {
+pub(crate) struct UncheckedCall {
     pub(crate) call: Call,
     pub(crate) id: Option<String>,
     pub(crate) extra: Fields,
 }
 
-impl From<Call> for DraftCall {
+impl From<Call> for UncheckedCall {
     fn from(call: Call) -> Self {
         Self { call, ..Self::default() }
     }
@@ -173,6 +173,6 @@ impl<R: Reader> Reader for Metered<R> {
 pub(crate) fn start(job: &Job, model: &Model, tuning: Tuning) -> Result<Box<dyn Generation>, ApiError> {
     Ok(match model.server {
         Kind::Ollama => Box::new(ollama::Chat::new(job, model, tuning)?),
-        Kind::LlamaCpp | Kind::Generic => Box::new(openai::Completion::new(job, model, tuning.limits)?),
+        Kind::LlamaCpp | Kind::Generic => Box::new(chat_completions::Completion::new(job, model, tuning.limits)?),
     })
 }

@@ -2,8 +2,8 @@
 
 mod count;
 mod detect;
-mod rounds;
 mod run;
+mod tool_loop;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,8 +11,8 @@ use std::time::Instant;
 use http::HeaderMap;
 
 pub(crate) use detect::{Detector, Location, Server};
-pub(crate) use rounds::{Rounds, Wishes};
 pub(crate) use run::Run;
+pub(crate) use tool_loop::{AttachHeaders, Turns};
 
 use crate::backend::{Model, Tuning};
 use crate::chat::{ApiError, Request};
@@ -82,7 +82,7 @@ impl Engine {
         let prepare = self.prepare_for(server.kind.target());
         let policy = self.settings.policy.for_model(&request.model);
         let turn =
-            in_proportion(Some(request.size()), || Turn::new(request, model.clone(), policy, &caller.id, prepare))?;
+            offload_if_large(Some(request.size()), || Turn::new(request, model.clone(), policy, &caller.id, prepare))?;
         Ok((server, model, turn))
     }
 
@@ -91,19 +91,19 @@ impl Engine {
         Box::new(move |text, role, unknown_keys| {
             let cached = cache.get(text, role, target, unknown_keys);
             monitor.count_cache_lookup(cached.is_some());
-            cached.unwrap_or_else(|| aside(|| cache.compile(text, role, target, unknown_keys)))
+            cached.unwrap_or_else(|| offload(|| cache.compile(text, role, target, unknown_keys)))
         })
     }
 }
 
 /// Runs work whose cost a client or a model decides. Meanwhile another thread serves this one's other clients.
-fn aside<T>(work: impl FnOnce() -> T) -> T {
+fn offload<T>(work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
 }
 
 /// Runs work that takes time in proportion to `bytes`, or with `None` any time, without holding other clients up.
-pub(crate) fn in_proportion<T>(bytes: Option<usize>, work: impl FnOnce() -> T) -> T {
+pub(crate) fn offload_if_large<T>(bytes: Option<usize>, work: impl FnOnce() -> T) -> T {
     /// This much takes about a millisecond. A change of threads costs more than all the work of a usual turn.
     const SHORT: usize = 256 << 10;
-    if bytes.is_some_and(|bytes| bytes <= SHORT) { work() } else { aside(work) }
+    if bytes.is_some_and(|bytes| bytes <= SHORT) { work() } else { offload(work) }
 }

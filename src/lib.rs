@@ -5,9 +5,9 @@ mod bench;
 mod chat;
 pub mod cli;
 mod compile;
-mod dialect;
 mod encoding;
 mod engine;
+mod format;
 mod framing;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;

@@ -4,6 +4,7 @@ mod anthropic;
 mod body;
 mod chat_body;
 mod extras;
+mod history_builder;
 pub(crate) mod ollama_catalog;
 mod ollama_chat;
 mod openai_chat;
@@ -12,7 +13,6 @@ mod responses;
 #[cfg(test)]
 mod testing;
 mod tools;
-mod transcript;
 
 pub(crate) use anthropic::Anthropic;
 pub(crate) use ollama_chat::OllamaChat;

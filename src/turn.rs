@@ -1,35 +1,35 @@
 //! One turn as a state machine: draft, validate, repair, regenerate, and deliver or fail.
 //!
-//! The driver asks [`Turn::next_job`] for a generation, feeds what comes back to [`Turn::hear`], and ends it with
+//! The driver asks [`Turn::next_job`] for a generation, feeds what comes back to [`Turn::push`], and ends it with
 //! [`Turn::conclude`], until there is no next job. Events for the client gather in [`Turn::take_events`].
 
+mod call_ids;
+mod call_list;
+mod carry_over;
 mod choice;
+mod collector;
 mod context;
-mod delivery;
-mod failure;
+mod explanation;
+mod feedback;
 mod grounding;
 mod history;
-mod kept;
-mod listener;
-mod note;
+mod obligations;
 mod offer;
 mod omission;
 mod policy;
-mod poll;
-mod redo;
 mod report;
 mod rules;
-mod slots;
+mod vote;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
-use choice::{Choice, Loss};
+use call_ids::CallIds;
+use choice::{Choice, LostReply};
+use collector::{Collector, Manner, Reading, TextPolicy};
 use context::Context;
-use delivery::Ids;
-use failure::Streak;
-use listener::{Listener, Manner, Reading, Words};
+use explanation::Streak;
 use offer::Offer;
 pub(crate) use offer::Prepare;
 pub(crate) use policy::{Constrain, OnConflict, OnFailure, Policy, ToolMode};
@@ -47,7 +47,7 @@ struct Round {
     /// The choice that it is for, or `None` for the first generation, which is for all of them.
     choice: Option<usize>,
     manner: Manner,
-    listeners: BTreeMap<usize, Listener>,
+    collectors: BTreeMap<usize, Collector>,
     usage: Option<Usage>,
     /// The pieces of text and reasoning so far. Servers stream one token to a piece.
     pieces: u64,
@@ -81,7 +81,7 @@ impl Turn {
 
         let request = Arc::new(request);
         let mut context = Context {
-            starts_task: policy.careful && poll::starts_task(&request),
+            starts_task: policy.careful && vote::starts_task(&request),
             failures: if offer.is_empty() { Streak::default() } else { Streak::of(&request) },
             original: request.clone(),
             request,
@@ -90,7 +90,7 @@ impl Turn {
             whole_tools: if model.takes_whole_tools { offer.whole_functions() } else { Arc::default() },
             offer,
             prompted: false,
-            ids: Ids::new(id, model.short_call_ids),
+            ids: CallIds::new(id, model.short_call_ids),
             model,
             policy,
             report,
@@ -126,13 +126,13 @@ impl Turn {
 
     /// About how many bytes the next step must go over, be that [`next_job`](Self::next_job) or
     /// [`conclude`](Self::conclude). `None` where a model or a schema can make it take any time.
-    pub(crate) fn effort(&self) -> Option<usize> {
+    pub(crate) fn work_bytes(&self) -> Option<usize> {
         let Context { request, offer, definitions, .. } = &self.context;
         let is_bounded = match &self.round {
             Some(round) => {
                 round.choice.is_none()
                     && offer.output.is_none()
-                    && round.listeners.values().all(|it| it.is_quick(offer))
+                    && round.collectors.values().all(|it| it.is_quick(offer))
             }
             None => !self.choices.values().any(Choice::is_waiting),
         };
@@ -157,11 +157,11 @@ impl Turn {
     }
 
     /// Takes the whole of a generation that somebody else asked for as the draft, only for the report's sake.
-    pub(crate) fn overhear(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
+    pub(crate) fn observe(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
         let reading = if self.context.offer.tools.is_empty() { Reading::Plain } else { Reading::Native };
         self.context.policy.careful = false;
-        self.begin_round(None, Manner { reading, words: Words::Held });
-        outputs.into_iter().try_for_each(|output| self.hear(output).map(drop))?;
+        self.begin_round(None, Manner { reading, words: TextPolicy::Buffer });
+        outputs.into_iter().try_for_each(|output| self.push(output).map(drop))?;
         self.conclude(Ok(()))?;
         for choice in self.choices.values() {
             // The job is not run. Making it puts its reason in the report.
@@ -172,11 +172,11 @@ impl Turn {
 
     fn begin_round(&mut self, choice: Option<usize>, manner: Manner) {
         self.context.report.attempts += 1;
-        self.round = Some(Round { choice, manner, listeners: BTreeMap::new(), usage: None, pieces: 0 });
+        self.round = Some(Round { choice, manner, collectors: BTreeMap::new(), usage: None, pieces: 0 });
     }
 
     /// `Break` means that the rest of this generation is of no use: close it, and conclude.
-    pub(crate) fn hear(&mut self, output: Output) -> Result<ControlFlow<()>, ApiError> {
+    pub(crate) fn push(&mut self, output: Output) -> Result<ControlFlow<()>, ApiError> {
         let (context, Some(round)) = (&mut self.context, &mut self.round) else { return Ok(ControlFlow::Break(())) };
         let (index, part) = match output {
             Output::Usage(usage) => {
@@ -188,14 +188,14 @@ impl Turn {
             Output::Choice(index, part) => (round.choice.unwrap_or(index), part),
         };
         let choice = self.choices.entry(index).or_insert_with(|| Choice::new(index, context));
-        let listener = round.listeners.entry(index).or_insert_with(|| choice.listener(round.manner, context));
+        let collector = round.collectors.entry(index).or_insert_with(|| choice.collector(round.manner, context));
         round.pieces += u64::from(matches!(part, Part::Text(_) | Part::Reasoning(_)));
         match part {
             // Those of a later generation describe tokens that the client does not see.
             Part::Extra(_, Extra::Choice(_) | Extra::Message(_)) if round.choice.is_some() => {
                 Ok(ControlFlow::Continue(()))
             }
-            part => listener.hear(part, &mut choice.transcript, &mut context.events),
+            part => collector.push(part, &mut choice.outbox, &mut context.events),
         }
     }
 
@@ -224,7 +224,7 @@ impl Turn {
             Err(failure) => return Err(failure.into_error()),
         };
 
-        let generated = round.usage.as_ref().map(|usage| usage.completion_tokens);
+        let tokens = round.usage.as_ref().map(|usage| usage.completion_tokens);
         // A generation that was closed early, or that failed, is not counted by the server.
         let uncounted = Usage { completion_tokens: round.pieces, wire: self.usage.wire, ..Usage::default() };
         self.usage.add(round.usage.unwrap_or(uncounted));
@@ -232,24 +232,24 @@ impl Turn {
         // A failure can come before any piece of any choice.
         let first = round.choice.unwrap_or(0);
         let choice = self.choices.entry(first).or_insert_with(|| Choice::new(first, context));
-        round.listeners.entry(first).or_insert_with(|| choice.listener(round.manner, context));
-        for (index, listener) in round.listeners {
+        round.collectors.entry(first).or_insert_with(|| choice.collector(round.manner, context));
+        for (index, collector) in round.collectors {
             let Some(choice) = self.choices.get_mut(&index) else { continue };
-            let heard = listener.finish(&mut choice.transcript, &mut context.events)?;
-            let is_missing = match heard.finish {
+            let generated = collector.finish(&mut choice.outbox, &mut context.events)?;
+            let is_missing = match generated.finish {
                 Finish::Stop => {
                     context.model.server == Kind::Ollama
-                        && heard.lacks_a_call(generated, round.choice.is_none())
-                        && round.manner.words != Words::Unwanted
+                        && generated.lacks_a_call(tokens, round.choice.is_none())
+                        && round.manner.words != TextPolicy::StopAtFirst
                 }
-                Finish::ToolCalls => heard.calls.is_empty(),
+                Finish::ToolCalls => generated.calls.is_empty(),
                 Finish::Length | Finish::Other(_) => false,
             };
             let loss = match &unparsed {
-                Some(error) => Some(Loss::Unparsed(error.message.clone())),
-                None => (is_missing && !context.offer.tools.is_empty()).then_some(Loss::Discarded),
+                Some(error) => Some(LostReply::Unparsed(error.message.clone())),
+                None => (is_missing && !context.offer.tools.is_empty()).then_some(LostReply::Discarded),
             };
-            choice.settle(heard, loss, round.manner, context)?;
+            choice.settle(generated, loss, round.manner, context)?;
         }
         Ok(())
     }
@@ -258,8 +258,8 @@ impl Turn {
     pub(crate) fn take_events(&mut self) -> Vec<(usize, Event)> {
         let is_over =
             self.round.is_none() && !self.choices.is_empty() && !self.choices.values().any(Choice::is_waiting);
-        // Words after a call may claim that it has been made.
-        let has_unchecked_call = self.round.iter().flat_map(|round| round.listeners.values()).any(Listener::has_call);
+        // TextPolicy after a call may claim that it has been made.
+        let has_unchecked_call = self.round.iter().flat_map(|round| round.collectors.values()).any(Collector::has_call);
         let is_live = self.context.request.stream
             && !self.may_refuse()
             && !has_unchecked_call

@@ -61,7 +61,7 @@ pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
                 None => reader.end(&mut outputs),
             }
             .unwrap();
-            outputs.drain(..).try_for_each(|output| turn.hear(output).map(drop)).unwrap();
+            outputs.drain(..).try_for_each(|output| turn.push(output).map(drop)).unwrap();
             if event.is_none() {
                 turn.conclude(Ok(())).unwrap();
             }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::ollama::whole;
+use super::ollama::raw_prompt;
 use super::{ContextWindow, Kind};
-use crate::dialect::Syntax;
+use crate::format::Template;
 
 #[derive(Clone, Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
@@ -16,7 +16,7 @@ pub(crate) struct Model {
     pub(crate) native_tools: bool,
     /// Whether the model is known to think before it answers, unless told not to.
     pub(crate) thinks: bool,
-    pub(crate) syntax: Syntax,
+    pub(crate) template: Template,
     /// Mistral's templates refuse a call id that is not nine letters and digits.
     pub(crate) short_call_ids: bool,
     /// Whether we can put tools into its prompt ourselves, where the server would show only a part of each.
@@ -45,7 +45,7 @@ impl Model {
             server,
             native_tools: true,
             thinks: false,
-            syntax: Syntax::default(),
+            template: Template::default(),
             short_call_ids: false,
             takes_whole_tools: false,
             builds_grammar: server == Kind::LlamaCpp,
@@ -60,11 +60,11 @@ impl Model {
         let tool_template = props["chat_template_tool_use"].as_str().filter(|template| !template.is_empty());
         let lacks = |cap: &str| props["chat_template_caps"][cap] == false;
         let template = tool_template.unwrap_or(template);
-        let syntax = Syntax::of_template(template);
+        let syntax = Template::read(template);
         Self {
             native_tools: tool_template.is_some() || !(lacks("supports_tools") || lacks("supports_tool_calls")),
             thinks: syntax.thinks(),
-            syntax,
+            template: syntax,
             short_call_ids: template.contains("length 9"),
             ..Self::unknown(Kind::LlamaCpp)
         }
@@ -99,7 +99,7 @@ impl Model {
         Self {
             native_tools: has("tools").unwrap_or(true),
             thinks,
-            takes_whole_tools: !thinks && !ollama.builtin_parser && whole::is_measured(version, show),
+            takes_whole_tools: !thinks && !ollama.builtin_parser && raw_prompt::is_measured(version, show),
             builds_grammar: !ollama.builtin_parser && bundles_llama_server(version),
             ollama,
             ..Self::unknown(Kind::Ollama)

@@ -3,19 +3,19 @@
 //! How Ollama 0.24 differs:
 //! - `format` is its only constraint, and a model that is thinking gets it only after the thought.
 //! - It cuts a long prompt silently, tool definitions first, unless `truncate` is false.
-//! - Its templates show the model less of a tool than the client wrote: see [`whole`].
+//! - Its templates show the model less of a tool than the client wrote: see [`raw_prompt`].
 //! - Its default repetition penalty punishes what a call must copy: keys, quotes, and values from the question.
 
-mod context;
 pub(crate) mod generate;
+mod num_ctx;
+pub(super) mod raw_prompt;
 mod reader;
-pub(super) mod whole;
 
 use std::sync::Arc;
 
 use http::StatusCode;
 
-pub(crate) use context::ContextWindow;
+pub(crate) use num_ctx::ContextWindow;
 
 pub(super) use reader::LineReader;
 
@@ -69,15 +69,15 @@ impl Chat {
 
         let sized = (!options.has("num_ctx")).then(|| model.ollama.clone());
         if let Some(model) = &sized {
-            let tokens = context::estimate_tokens(&messages, &job.tools);
-            options.set_some("num_ctx", context::size_for(model, tokens, tuning.max_context));
+            let tokens = num_ctx::estimate_tokens(&messages, &job.tools);
+            options.set_some("num_ctx", num_ctx::size_for(model, tokens, tuning.max_context));
         }
         // A client that sizes the context for a plain chat counts on Ollama to drop the oldest messages.
         if !body.has("truncate") && (sized.is_some() || job.about_tools) {
             body.set("truncate", &false);
         }
         body.set_some("options", Some(&options).filter(|options| !options.is_empty()));
-        let is_whole = tuning.whole_tools && !job.whole_tools.is_empty() && whole::suits(&body, &messages);
+        let is_whole = tuning.whole_tools && !job.whole_tools.is_empty() && raw_prompt::suits(&body, &messages);
         let route = if is_whole { Route::Render(job.whole_tools.clone()) } else { Route::Chat };
         Ok(Self { route, body, options, sized, tuning, constrained: job.constraint.is_some() })
     }
@@ -87,8 +87,8 @@ impl Generation for Chat {
     fn request(&self) -> Post {
         let (path, body) = match &self.route {
             Route::Chat => ("/api/chat", self.body.to_bytes()),
-            Route::Render(tools) => ("/api/chat", whole::question(self.body.clone(), tools.len()).to_bytes()),
-            Route::Raw(prompt) => (generate::PATH, whole::generation(&self.body, prompt).to_bytes()),
+            Route::Render(tools) => ("/api/chat", raw_prompt::question(self.body.clone(), tools.len()).to_bytes()),
+            Route::Raw(prompt) => (generate::PATH, raw_prompt::generation(&self.body, prompt).to_bytes()),
         };
         Post { path, body }
     }
@@ -100,7 +100,7 @@ impl Generation for Chat {
     fn prepare(&mut self, body: &[u8]) {
         if let Route::Render(tools) = &self.route {
             // If that was an error, the chat brings it out again.
-            self.route = whole::prompt(body, tools).map_or(Route::Chat, Route::Raw);
+            self.route = raw_prompt::prompt(body, tools).map_or(Route::Chat, Route::Raw);
         }
     }
 
@@ -116,7 +116,7 @@ impl Generation for Chat {
         };
         let tried = self.options.peek("num_ctx");
         let remedy = match &self.sized {
-            Some(model) => match context::grow(model, tried, self.tuning.max_context) {
+            Some(model) => match num_ctx::grow(model, tried, self.tuning.max_context) {
                 Ok(size) => {
                     self.options.set("num_ctx", &size);
                     self.body.set("options", &self.options);

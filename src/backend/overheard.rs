@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Failure, Output, Part, Reader, ollama, openai};
+use super::{Failure, Output, Part, Reader, chat_completions, ollama};
 use crate::chat::{Call, Finish, ReplyLimits, ToolSpec, Wire};
 use crate::framing::Events;
 use crate::json::Fields;
@@ -15,7 +15,7 @@ pub(crate) fn read(
     limits: ReplyLimits,
 ) -> Result<Vec<Output>, Failure> {
     let mut reader: Box<dyn Reader> = match wire {
-        Some(Wire::OpenAi) => Box::new(openai::ChunkReader::new(streamed, false, limits)),
+        Some(Wire::OpenAi) => Box::new(chat_completions::ChunkReader::new(streamed, false, limits)),
         Some(Wire::Ollama) => Box::new(ollama::LineReader::new(streamed, limits.line)),
         None => return read_items(streamed, body),
     };

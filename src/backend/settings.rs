@@ -90,8 +90,8 @@ pub(super) fn set_sampling(settings: &mut Fields, sampling: Sampling, server: Ki
     const MIN_P: f64 = 0.05;
     match sampling {
         Sampling::Given => {}
-        Sampling::Freer(floor) => loosen_sampling(settings, floor),
-        Sampling::Survey(seed) => {
+        Sampling::MinTemperature(floor) => loosen_sampling(settings, floor),
+        Sampling::Seeded(seed) => {
             settings.set("temperature", &1.0);
             settings.set("seed", &seed);
             // Not every server knows `min_p`.

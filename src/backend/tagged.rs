@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::{Failure, Output, Part, Reader};
 use crate::chat::{Call, Limit};
-use crate::dialect::{CLOSE_TAG, OPEN_TAG};
+use crate::format::{CLOSE_TAG, OPEN_TAG};
 use crate::json::Raw;
 
 /// After one of these, a tag may be quoted, or be inside a call in another dialect.

@@ -26,7 +26,7 @@ impl Engine {
         let job = turn.draft();
         match self.count_on_server(&server, &model, &job, &caller.headers).await? {
             Some(count) => Ok(count),
-            None => super::aside(|| estimate(&job, tokenizer)),
+            None => super::offload(|| estimate(&job, tokenizer)),
         }
     }
 

@@ -8,7 +8,7 @@ use http::{Response, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
-use super::{Caller, Engine, Server, in_proportion};
+use super::{Caller, Engine, Server, offload_if_large};
 use crate::backend::{self, Failure, Generation, Model, Output, Reader};
 use crate::chat::{ApiError, Event, Summary, Wire};
 use crate::monitor::{Ending, Record};
@@ -83,10 +83,10 @@ impl Run {
     }
 
     /// Checks a reply that the client already has. `None` is one that could not be read.
-    pub(crate) fn overhear(mut self, outputs: Option<Vec<Output>>) {
+    pub(crate) fn observe(mut self, outputs: Option<Vec<Output>>) {
         self.state = outputs.map_or(State::Relayed, |outputs| {
             // A failure is in the report, and there is no client to tell.
-            let _ = self.turn.overhear(outputs);
+            let _ = self.turn.observe(outputs);
             State::Observed
         });
     }
@@ -131,7 +131,7 @@ impl Run {
     }
 
     fn generation(&mut self) -> Result<Option<Box<dyn Generation>>, ApiError> {
-        in_proportion(self.turn.effort(), || {
+        offload_if_large(self.turn.work_bytes(), || {
             self.turn.next_job().map(|job| backend::start(&job, &self.model, self.engine.settings.tuning))
         })
         .transpose()
@@ -162,7 +162,7 @@ impl Run {
             if generation.is_preparing() && status.is_some() {
                 let body = sent.map_err(Failure::Other)?.into_body();
                 let body = upstream::read_document(address, body).await.map_err(Failure::Other)?;
-                in_proportion(Some(body.len()), || generation.prepare(&body));
+                offload_if_large(Some(body.len()), || generation.prepare(&body));
                 continue;
             }
             if status.is_some_and(|status| status.is_success()) {
@@ -191,7 +191,7 @@ impl Run {
             None => ControlFlow::Break(reader.end(&mut outputs)),
         };
         for output in outputs {
-            if self.turn.hear(output)?.is_break() {
+            if self.turn.push(output)?.is_break() {
                 return self.conclude(Ok(()));
             }
         }
@@ -202,7 +202,7 @@ impl Run {
     }
 
     fn conclude(&mut self, result: Result<(), Failure>) -> Result<State, ApiError> {
-        in_proportion(self.turn.effort(), || self.turn.conclude(result)).map(|()| State::Idle)
+        offload_if_large(self.turn.work_bytes(), || self.turn.conclude(result)).map(|()| State::Idle)
     }
 }
 

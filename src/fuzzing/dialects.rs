@@ -1,5 +1,5 @@
 use super::TOOLS;
-use crate::dialect::{EnvelopeReader, Piece, Scanner, calls_ending_reasoning};
+use crate::format::{EnvelopeReader, Piece, Scanner, calls_ending_reasoning};
 
 /// The scanner, with every family's parser, and the envelope reader. The input is a model's text.
 pub fn dialects(input: &[u8]) {

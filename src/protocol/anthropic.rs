@@ -6,7 +6,7 @@ mod tests;
 mod writer;
 
 use self::writer::MessageWriter;
-use super::tools::{self, Offer};
+use super::tools::{self, Declared};
 use super::{Exchange, Protocol, Stamp, body};
 use crate::chat::{ApiError, ErrorKind, OutputSpec, Request, ToolChoice, ToolSpec, Wire};
 use crate::json::{FieldError, Fields, Quoted};
@@ -62,7 +62,7 @@ impl Protocol for Anthropic {
 
 /// The request, and the types of its hosted tools.
 fn read_request(mut fields: Fields) -> Result<(Request, Vec<String>), FieldError> {
-    let offer = take_tools(&mut fields)?;
+    let declared = take_tools(&mut fields)?;
     let (tool_choice, parallel_calls) = body::nested(&mut fields, "tool_choice", tool_choice)?.unwrap_or_default();
     fields.retain(|key, _| !VENDOR_FIELDS.contains(&key));
     body::rename(&mut fields, "stop_sequences", "stop");
@@ -73,7 +73,7 @@ fn read_request(mut fields: Fields) -> Result<(Request, Vec<String>), FieldError
         wire: Wire::OpenAi,
         messages,
         not_from_user,
-        tools: offer.tools,
+        tools: declared.tools,
         tool_choice,
         parallel_calls,
         output: take_output(&mut fields)?,
@@ -81,17 +81,17 @@ fn read_request(mut fields: Fields) -> Result<(Request, Vec<String>), FieldError
         stream: fields.take("stream")?.unwrap_or(false),
         settings: fields,
     };
-    Ok((request, offer.hosted))
+    Ok((request, declared.hosted))
 }
 
 /// Tools marked `defer_loading` are offered like the others, since no local model can load one later.
-fn take_tools(fields: &mut Fields) -> Result<Offer, FieldError> {
-    let mut offer = Offer::default();
+fn take_tools(fields: &mut Fields) -> Result<Declared, FieldError> {
+    let mut declared = Declared::default();
     body::each(fields, "tools", |mut tool| {
         let parameters = tool.remove("input_schema");
         match tool.take::<String>("type")? {
             // The vendor's own tools, such as `bash_20250124`, have schemas that only its models know.
-            Some(kind) if kind != "custom" && parameters.is_none() => offer.hosted.push(kind),
+            Some(kind) if kind != "custom" && parameters.is_none() => declared.hosted.push(kind),
             _ => {
                 let name = tools::take_name(&mut tool)?;
                 let mut spec = ToolSpec {
@@ -103,15 +103,15 @@ fn take_tools(fields: &mut Fields) -> Result<Offer, FieldError> {
                 if let Some(examples) = tool.remove("input_examples") {
                     tools::describe(&mut spec, &format!("Examples of arguments: {examples}"));
                 }
-                offer.tools.push(spec);
+                declared.tools.push(spec);
             }
         }
         Ok(())
     })?;
     if fields.take::<Vec<Fields>>("mcp_servers")?.is_some_and(|servers| !servers.is_empty()) {
-        offer.hosted.push("mcp_servers".to_owned());
+        declared.hosted.push("mcp_servers".to_owned());
     }
-    Ok(offer)
+    Ok(declared)
 }
 
 /// The choice, and whether calls may be parallel.

@@ -6,7 +6,7 @@ mod writer;
 
 use self::writer::OllamaWriter;
 use super::chat_body::ChatBody;
-use super::tools::Offer;
+use super::tools::Declared;
 use super::{Exchange, Protocol, Stamp};
 use crate::chat::{ApiError, OutputSpec, Request, Wire};
 use crate::json::Fields;
@@ -24,7 +24,7 @@ impl Protocol for OllamaChat {
 
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
         let ChatBody { messages, tools, mut fields } = ChatBody::parse(body)?;
-        let mut offer = Offer::of_nested(tools)?;
+        let mut declared = Declared::of_nested(tools)?;
         let request = Request {
             not_from_user: Vec::new(),
             model: fields.take("model")?.unwrap_or_default(),
@@ -32,16 +32,16 @@ impl Protocol for OllamaChat {
             // A request with no messages loads or unloads the model.
             messages: messages.unwrap_or_default(),
             // Ollama itself ignores these two fields.
-            tool_choice: offer.take_choice(&mut fields)?,
+            tool_choice: declared.take_choice(&mut fields)?,
             parallel_calls: fields.take("parallel_tool_calls")?,
-            tools: offer.tools,
+            tools: declared.tools,
             output: take_output(&mut fields),
             thinking: fields.peek("think").or_else(|| fields.peek::<String>("think").map(|level| level != "none")),
             stream: fields.take("stream")?.unwrap_or(true),
             settings: fields,
         };
         let writer = OllamaWriter::new(&stamp, &request.model);
-        Ok(Exchange { request, writer: Box::new(writer), hosted_tools: offer.hosted })
+        Ok(Exchange { request, writer: Box::new(writer), hosted_tools: declared.hosted })
     }
 
     fn error(&self, error: &ApiError) -> Vec<u8> {

@@ -6,7 +6,7 @@ mod writer;
 
 use self::writer::ChatWriter;
 use super::chat_body::ChatBody;
-use super::tools::{self, Offer};
+use super::tools::{self, Declared};
 use super::{Exchange, Protocol, Stamp, openai_error};
 use crate::chat::{ApiError, InputKind, OutputSpec, Request, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
@@ -25,9 +25,9 @@ impl Protocol for OpenAiChat {
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
         let ChatBody { messages, tools, mut fields } = ChatBody::parse(body)?;
         refuse_legacy_functions(&mut fields)?;
-        let mut offer = Offer::of_nested(tools)?;
+        let mut declared = Declared::of_nested(tools)?;
         let mut messages = messages.ok_or_else(|| FieldError::missing("messages"))?;
-        if offer.tools.iter().any(|tool| tool.input == InputKind::Text) {
+        if declared.tools.iter().any(|tool| tool.input == InputKind::Text) {
             for message in &mut messages {
                 if let Some(converted) = without_custom_calls(message) {
                     *message = converted;
@@ -40,8 +40,8 @@ impl Protocol for OpenAiChat {
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::OpenAi,
             messages,
-            tool_choice: offer.take_choice(&mut fields)?,
-            tools: offer.tools,
+            tool_choice: declared.take_choice(&mut fields)?,
+            tools: declared.tools,
             parallel_calls: fields.take("parallel_tool_calls")?,
             output: take_output(&mut fields)?,
             thinking: thinking(&fields),
@@ -49,7 +49,7 @@ impl Protocol for OpenAiChat {
             settings: fields,
         };
         let writer = ChatWriter::new(&stamp, &request.model, wants_usage.unwrap_or(false));
-        Ok(Exchange { request, writer: Box::new(writer), hosted_tools: offer.hosted })
+        Ok(Exchange { request, writer: Box::new(writer), hosted_tools: declared.hosted })
     }
 
     fn error(&self, error: &ApiError) -> Vec<u8> {

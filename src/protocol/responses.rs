@@ -84,21 +84,25 @@ impl Protocol for Responses {
             expects_cut_off: fields.has("max_output_tokens"),
         };
         body::rename(&mut fields, "max_output_tokens", "max_tokens");
-        let mut offer = catalog.into_offer();
+        let mut declared = catalog.into_offer();
         let request = Request {
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::OpenAi,
             messages,
             not_from_user,
-            tool_choice: offer.take_choice(&mut fields)?,
-            tools: offer.tools,
+            tool_choice: declared.take_choice(&mut fields)?,
+            tools: declared.tools,
             parallel_calls: fields.take("parallel_tool_calls")?,
             output: take_output(&mut fields)?,
             thinking: set_effort(&reasoning, &mut fields),
             stream: fields.take("stream")?.unwrap_or(false),
             settings: fields,
         };
-        Ok(Exchange { request, writer: Box::new(ResponseWriter::new(stamp, echo, style)), hosted_tools: offer.hosted })
+        Ok(Exchange {
+            request,
+            writer: Box::new(ResponseWriter::new(stamp, echo, style)),
+            hosted_tools: declared.hosted,
+        })
     }
 
     fn error(&self, error: &ApiError) -> Vec<u8> {

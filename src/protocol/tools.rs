@@ -3,32 +3,34 @@
 use std::collections::HashSet;
 
 use super::body;
-use super::transcript::add_paragraph;
+use super::history_builder::add_paragraph;
 use crate::chat::{Input, InputKind, ToolChoice, ToolSpec};
 use crate::json::{FieldError, Fields, Quoted, Raw, to_raw};
 
 /// What a request offers to the model.
 #[derive(Debug, Default)]
-pub(super) struct Offer {
+pub(super) struct Declared {
     pub(super) tools: Vec<ToolSpec>,
     /// The types of the tools that only their vendor can run.
     pub(super) hosted: Vec<String>,
 }
 
-impl Offer {
+impl Declared {
     /// Reads the `tools` of Chat Completions or Ollama, where each definition sits under the name of its type.
     pub(super) fn of_nested(tools: Option<Vec<Fields>>) -> Result<Self, FieldError> {
-        let mut offer = Self::default();
+        let mut declared = Self::default();
         body::each_of(tools, "tools", |mut tool| {
             match tool.take::<String>("type")?.as_deref() {
-                None | Some("" | "function") => offer.tools.push(body::required(&mut tool, "function", function)?),
-                Some("custom") => offer.tools.push(body::required(&mut tool, "custom", custom)?),
-                Some(_) if tool.has("function") => offer.tools.push(body::required(&mut tool, "function", function)?),
-                Some(kind) => offer.hosted.push(kind.to_owned()),
+                None | Some("" | "function") => declared.tools.push(body::required(&mut tool, "function", function)?),
+                Some("custom") => declared.tools.push(body::required(&mut tool, "custom", custom)?),
+                Some(_) if tool.has("function") => {
+                    declared.tools.push(body::required(&mut tool, "function", function)?)
+                }
+                Some(kind) => declared.hosted.push(kind.to_owned()),
             }
             Ok(())
         })?;
-        Ok(offer)
+        Ok(declared)
     }
 
     /// Takes a `tool_choice` of either OpenAI API. One that lists the allowed tools withdraws the others.

@@ -4,10 +4,10 @@ use http::{Request, Response};
 use hyper::body::Incoming;
 
 use super::relay::{self, Bounds};
-use super::shutdown::before;
+use super::shutdown::with_deadline;
 use super::{App, respond, stream, tools};
 use crate::chat::{ApiError, Choice, Reply};
-use crate::engine::{Caller, Rounds};
+use crate::engine::{Caller, Turns};
 use crate::protocol::{Exchange, Protocol, Stamp, Writer};
 use crate::upstream::{Body, headers};
 
@@ -18,16 +18,17 @@ pub(super) async fn answer(
     id: &str,
 ) -> Result<Response<Body>, ApiError> {
     let mut cutoff = app.shutdown.cutoff(app.limits.turn_timeout);
-    let (run, writer, streams) = before(&mut cutoff, begin(app, protocol, request, id)).await.inspect_err(|error| {
-        app.engine.monitor.record_refusal(id, protocol.name(), error);
-    })?;
+    let (run, writer, streams) =
+        with_deadline(&mut cutoff, begin(app, protocol, request, id)).await.inspect_err(|error| {
+            app.engine.monitor.record_refusal(id, protocol.name(), error);
+        })?;
     if run.can_relay(protocol.native_wire()) {
-        let response = before(&mut cutoff, run.relay()).await?;
+        let response = with_deadline(&mut cutoff, run.relay()).await?;
         Ok(relay::within(response, Some(Bounds { size: app.limits.relayed, cutoff })))
     } else if streams {
         stream::respond(run, writer, app.keep_alive, cutoff).await
     } else {
-        before(&mut cutoff, whole(run, writer)).await
+        with_deadline(&mut cutoff, whole(run, writer)).await
     }
 }
 
@@ -37,12 +38,13 @@ async fn begin(
     protocol: &dyn Protocol,
     request: Request<Incoming>,
     id: &str,
-) -> Result<(Rounds, Box<dyn Writer>, bool), ApiError> {
+) -> Result<(Turns, Box<dyn Writer>, bool), ApiError> {
     let (mut head, body) = request.into_parts();
-    let wishes = tools::take_wishes(&mut head.headers)?;
+    let attach = tools::take_attach_headers(&mut head.headers)?;
     let stamp = Stamp { id: id.to_owned(), time: jiff::Timestamp::now() };
     let body = respond::read_body(app, body).await?;
-    let Exchange { request, writer, hosted_tools } = respond::in_proportion(&body, |body| protocol.read(body, stamp))?;
+    let Exchange { request, writer, hosted_tools } =
+        respond::offload_if_large(&body, |body| protocol.read(body, stamp))?;
     drop(body);
     app.limits.request.check_tools(&request)?;
     if !hosted_tools.is_empty() {
@@ -50,10 +52,10 @@ async fn begin(
     }
     let streams = request.stream;
     let caller = Caller { id: id.to_owned(), protocol: protocol.name(), headers: headers::for_upstream(head.headers) };
-    Ok((Rounds::begin(&app.engine, &app.registry, request, caller, wishes).await?, writer, streams))
+    Ok((Turns::begin(&app.engine, &app.registry, request, caller, attach).await?, writer, streams))
 }
 
-async fn whole(mut run: Rounds, mut writer: Box<dyn Writer>) -> Result<Response<Body>, ApiError> {
+async fn whole(mut run: Turns, mut writer: Box<dyn Writer>) -> Result<Response<Body>, ApiError> {
     let mut choices = vec![Choice::default()];
     while let Some(events) = run.next().await? {
         for (index, event) in events {

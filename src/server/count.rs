@@ -11,7 +11,7 @@ use crate::upstream::{Body, headers};
 
 pub(super) async fn answer(app: &App, request: Request<Incoming>, id: &str) -> Result<Response<Body>, ApiError> {
     let (head, body) = request.into_parts();
-    let request = respond::in_proportion(&respond::read_body(app, body).await?, Anthropic::read_count)?;
+    let request = respond::offload_if_large(&respond::read_body(app, body).await?, Anthropic::read_count)?;
     app.limits.request.check_tools(&request)?;
     let caller = Caller { id: id.to_owned(), protocol: Anthropic.name(), headers: headers::for_upstream(head.headers) };
     let tokens = app.engine.count_tokens(request, &caller, app.tokenizer.as_ref()).await?;

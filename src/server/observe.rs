@@ -26,7 +26,7 @@ pub(super) async fn answer(
     let stamp = Stamp { id: id.to_owned(), time: jiff::Timestamp::now() };
     let caller = Caller { id: id.to_owned(), protocol: protocol.name(), headers: headers.clone() };
     let run = async {
-        let request = respond::in_proportion(&body, |body| protocol.read(body, stamp))?.request;
+        let request = respond::offload_if_large(&body, |body| protocol.read(body, stamp))?.request;
         app.limits.request.check_tools(&request)?;
         app.engine.begin(request, caller).await
     };
@@ -38,12 +38,12 @@ pub(super) async fn answer(
         app.engine.client.send(&address, head.method.clone(), forward::path(&head)?, headers, full(body)).await?;
     let streamed = ["text/event-stream", "application/x-ndjson"].iter().any(|kind| respond::has_type(&response, kind));
     let limits = app.engine.tuning().limits;
-    let mut copy = Overheard { run: run.ok(), wire: protocol.native_wire(), streamed, bytes: Some(Vec::new()), limits };
+    let mut copy = ReplyCopy { run: run.ok(), wire: protocol.native_wire(), streamed, bytes: Some(Vec::new()), limits };
     Ok(forward::relay(response).map(|body| body.inspect_frame(move |frame| copy.add(frame.data_ref())).boxed()))
 }
 
 /// The copy of a reply. It is judged when it is dropped, so that the client never waits for that.
-struct Overheard {
+struct ReplyCopy {
     run: Option<Run>,
     wire: Option<Wire>,
     streamed: bool,
@@ -52,7 +52,7 @@ struct Overheard {
     limits: ReplyLimits,
 }
 
-impl Overheard {
+impl ReplyCopy {
     fn add(&mut self, more: Option<&bytes::Bytes>) {
         let Some(more) = more else { return };
         self.bytes.take_if(|bytes| bytes.len() + more.len() > self.limits.total.bytes);
@@ -62,13 +62,13 @@ impl Overheard {
     }
 }
 
-impl Drop for Overheard {
+impl Drop for ReplyCopy {
     fn drop(&mut self) {
         // There is no runtime only while the process exits.
         let (Some(run), Ok(runtime)) = (self.run.take(), tokio::runtime::Handle::try_current()) else { return };
         let (bytes, wire, streamed, limits) = (self.bytes.take(), self.wire, self.streamed, self.limits);
         runtime.spawn_blocking(move || {
-            run.overhear(bytes.and_then(|bytes| overheard::read(wire, streamed, &bytes, limits).ok()));
+            run.observe(bytes.and_then(|bytes| overheard::read(wire, streamed, &bytes, limits).ok()));
         });
     }
 }

@@ -22,13 +22,13 @@ pub(super) async fn read_body(app: &App, body: Incoming) -> Result<Bytes, ApiErr
         Err(error) if error.is::<LengthLimitError>() => return Err(limits.body_too_long()),
         Err(error) => return Err(ApiError::bad_request(format!("the request's body cannot be read: {error}"))),
     };
-    in_proportion(&body, |body| limits.check_depth(body))?;
+    offload_if_large(&body, |body| limits.check_depth(body))?;
     Ok(body)
 }
 
 /// Runs `work`, which takes time in proportion to `body`, without holding other clients up.
-pub(super) fn in_proportion<T>(body: &[u8], work: impl FnOnce(&[u8]) -> T) -> T {
-    crate::engine::in_proportion(Some(body.len()), || work(body))
+pub(super) fn offload_if_large<T>(body: &[u8], work: impl FnOnce(&[u8]) -> T) -> T {
+    crate::engine::offload_if_large(Some(body.len()), || work(body))
 }
 
 pub(super) fn has_type<B>(response: &Response<B>, content_type: &str) -> bool {

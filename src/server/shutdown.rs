@@ -58,7 +58,7 @@ impl Shutdown {
 }
 
 /// Does `work`, unless the cutoff comes first.
-pub(super) async fn before<T>(
+pub(super) async fn with_deadline<T>(
     cutoff: &mut Cutoff,
     work: impl Future<Output = Result<T, ApiError>>,
 ) -> Result<T, ApiError> {

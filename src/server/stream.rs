@@ -12,9 +12,9 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::respond;
-use super::shutdown::{Cutoff, before};
+use super::shutdown::{Cutoff, with_deadline};
 use crate::chat::ApiError;
-use crate::engine::Rounds;
+use crate::engine::Turns;
 use crate::protocol::Writer;
 use crate::upstream::{Body, BoxError};
 
@@ -28,7 +28,7 @@ const REFUSAL_WINDOW: Duration = Duration::from_mins(1);
 type Chunk = Result<Bytes, ApiError>;
 
 pub(super) async fn respond(
-    mut run: Rounds,
+    mut run: Turns,
     writer: Box<dyn Writer>,
     keep_alive: Duration,
     cutoff: Cutoff,
@@ -65,10 +65,10 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(mut self, run: &mut Rounds, mut cutoff: Cutoff) {
+    async fn run(mut self, run: &mut Turns, mut cutoff: Cutoff) {
         let mut out = Vec::new();
         loop {
-            match self.keeping_alive(before(&mut cutoff, run.next())).await {
+            match self.keeping_alive(with_deadline(&mut cutoff, run.next())).await {
                 Ok(Some(events)) => {
                     for (choice, event) in events {
                         self.writer.event(choice, event, &mut out);

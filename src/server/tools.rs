@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{App, respond};
 use crate::chat::{ApiError, Call, ErrorKind};
-use crate::engine::Wishes;
+use crate::engine::AttachHeaders;
 use crate::json::{Fields, to_raw};
 use crate::registry::{Entry, Globs, Refusal, Scope};
 use crate::upstream::Body;
@@ -17,7 +17,7 @@ const RUNNER_HEADER: &str = "x-tooljig-attached-calls";
 const MAX_PATTERNS: usize = 256;
 
 /// Takes our headers out, since they mean nothing to the model server.
-pub(super) fn take_wishes(headers: &mut HeaderMap) -> Result<Wishes, ApiError> {
+pub(super) fn take_attach_headers(headers: &mut HeaderMap) -> Result<AttachHeaders, ApiError> {
     let refuse = |header: &str, reason: &dyn std::fmt::Display| ApiError::bad_request(format!("`{header}`: {reason}"));
     let mut take = |header| {
         let values: Vec<_> = headers.get_all(header).iter().map(|it| String::from_utf8_lossy(it.as_bytes())).collect();
@@ -31,7 +31,7 @@ pub(super) fn take_wishes(headers: &mut HeaderMap) -> Result<Wishes, ApiError> {
         Globs::new(patterns.split(',')).map_err(|error| refuse(TOOLS_HEADER, &error))
     });
     let runner = take(RUNNER_HEADER).map(|word| word.parse().map_err(|error| refuse(RUNNER_HEADER, &error)));
-    Ok(Wishes { tools: tools.transpose()?, runner: runner.transpose()? })
+    Ok(AttachHeaders { tools: tools.transpose()?, runner: runner.transpose()? })
 }
 
 pub(super) async fn list(app: &App, mut request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
@@ -43,7 +43,8 @@ pub(super) async fn list(app: &App, mut request: Request<Incoming>) -> Result<Re
         Some(_) => return Err(ApiError::bad_request("`format`: expected `mcp`, `openai` or `anthropic`")),
     };
     let model = parameter(&request, "model").unwrap_or_default();
-    let catalog = app.registry.catalog(&Scope { model, wanted: take_wishes(request.headers_mut())?.tools }).await;
+    let catalog =
+        app.registry.catalog(&Scope { model, wanted: take_attach_headers(request.headers_mut())?.tools }).await;
 
     let mut tools: Vec<Fields> = catalog.entries().map(shape).collect();
     if let Some(last) = tools.last_mut().filter(|_| format.as_deref() == Some("anthropic")) {
@@ -90,7 +91,7 @@ fn as_function(entry: &Entry, schema_key: &str) -> Fields {
 
 pub(super) async fn call(app: &App, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
     let (mut head, body) = request.into_parts();
-    let wanted = take_wishes(&mut head.headers)?.tools;
+    let wanted = take_attach_headers(&mut head.headers)?.tools;
     let body = Fields::parse(&respond::read_body(app, body).await?);
     let mut body = body.map_err(|error| ApiError::bad_request(format!("the body is no JSON object: {error}")))?;
     // A string will do as well, so that a client can pass on a Chat Completions call as it came.

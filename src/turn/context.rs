@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::delivery::Ids;
-use super::listener::{Manner, Reading, Words};
+use super::call_ids::CallIds;
+use super::collector::{Manner, Reading, TextPolicy};
 use super::offer::{Offer, Offered};
 use super::{Constrain, Policy, Report};
 use crate::backend::{Job, Kind, Model, Sampling};
 use crate::chat::{ApiError, Event, Message, Request, Role, Wire};
 use crate::compile::Strictness;
-use crate::dialect::{Envelope, prompted};
+use crate::format::{Envelope, prompted};
 use crate::intent::Sources;
 use crate::json::{Fields, Raw};
 
@@ -19,7 +19,7 @@ pub(super) struct Context {
     pub(super) original: Arc<Request>,
     pub(super) sources: OnceLock<Sources>,
     /// Whether the history shows a client that asks again after each failure.
-    pub(super) failures: super::failure::Streak,
+    pub(super) failures: super::explanation::Streak,
     pub(super) offer: Offer,
     /// The request's `tools`. Empty when they are described in the prompt.
     pub(super) definitions: Arc<[Raw]>,
@@ -27,11 +27,11 @@ pub(super) struct Context {
     pub(super) whole_tools: Arc<[Fields]>,
     /// Whether we describe the tools, since the server does not.
     pub(super) prompted: bool,
-    /// Under `--careful`, what [`starts_task`](super::poll::starts_task) says of the history as the client sent it.
+    /// Under `--careful`, what [`starts_task`](super::vote::starts_task) says of the history as the client sent it.
     pub(super) starts_task: bool,
     pub(super) model: Arc<Model>,
     pub(super) policy: Policy,
-    pub(super) ids: Ids,
+    pub(super) ids: CallIds,
     pub(super) report: Report,
     pub(super) events: Vec<(usize, Event)>,
 }
@@ -57,7 +57,7 @@ impl Context {
     }
 
     pub(super) fn envelope(&self) -> Envelope {
-        let envelope = Envelope::new(self.model.server.target(), self.model.syntax, self.prompted);
+        let envelope = Envelope::new(self.model.server.target(), self.model.template, self.prompted);
         // A named choice asks for one call, as on OpenAI's own API.
         if self.offer.parallel && self.offer.forced_tool().is_none() { envelope } else { envelope.at_most(1) }
     }
@@ -87,14 +87,14 @@ impl Context {
             (false, true) => Reading::Envelope,
             (false, false) => Reading::Native,
         };
-        let words = if forced || output.is_some() { Words::Held } else { Words::Live };
+        let words = if forced || output.is_some() { TextPolicy::Buffer } else { TextPolicy::Stream };
         let draft = self.draft();
 
         // A constraint leaves no room for thought, so a thinking model drafts freely until it starts on words.
         if self.thinks_first() {
             let ends_at_words =
                 (forced || only_output.is_some()) && self.request.settings.peek::<u64>("n").is_none_or(|n| n <= 1);
-            let words = if ends_at_words { Words::Unwanted } else { words };
+            let words = if ends_at_words { TextPolicy::StopAtFirst } else { words };
             return (Job { stream: draft.stream || ends_at_words, ..draft }, Manner { reading, words });
         }
         if let Some(output) = only_output {
@@ -118,7 +118,7 @@ impl Context {
         let has_own_constraint = ["grammar", "json_schema"].iter().any(|key| self.request.settings.has(key));
         // The grammar starts at the first token, which after a prefill may be in the middle of a call.
         self.policy.constrain == Constrain::Always
-            && self.model.syntax.has_call_tags()
+            && self.model.template.has_call_tags()
             && !self.offer.tools.is_empty()
             && !has_own_constraint
             && !self.ends_in_prefill()

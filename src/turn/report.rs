@@ -167,7 +167,7 @@ pub(crate) struct Report {
     pub(crate) edits: Vec<Change>,
     /// Whether some of the generations were samples, which may have changed nothing.
     #[serde(skip)]
-    pub(super) polled: bool,
+    pub(super) sampled: bool,
     /// The calls of the first generation, as the model wrote them.
     #[serde(skip)]
     pub(crate) drafted: Calls,
@@ -215,7 +215,7 @@ impl Report {
 
     /// Whether the client should be told of it.
     pub(crate) fn is_eventful(&self) -> bool {
-        !self.edits.is_empty() || self.polled
+        !self.edits.is_empty() || self.sampled
     }
 
     pub(crate) fn outcome(&self) -> Outcome {

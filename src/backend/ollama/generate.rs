@@ -4,7 +4,7 @@
 
 use serde_json::json;
 
-use super::context;
+use super::num_ctx;
 use crate::backend::{Failure, Model, Post, Tuning, settings};
 use crate::chat::{ApiError, Limit, Request};
 use crate::framing::{Lines, write_event, write_line};
@@ -19,7 +19,7 @@ fn size(body: &Fields, model: &Model, tuning: Tuning) -> Option<u64> {
     }
     let texts: Vec<Raw> =
         ["system", "prompt", "suffix"].into_iter().filter_map(|key| body.raw(key).map(ToOwned::to_owned)).collect();
-    context::size_for(&model.ollama, context::estimate_tokens(&texts, &[]), tuning.max_context)
+    num_ctx::size_for(&model.ollama, num_ctx::estimate_tokens(&texts, &[]), tuning.max_context)
 }
 
 /// The body of an `/api/generate` request with the model's context size, if it needs one.

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::backend::{DraftCall, Failure, Output, Part, Reader};
+use crate::backend::{Failure, Output, Part, Reader, UncheckedCall};
 use crate::chat::{Call, Extra, Finish, Limit, Usage, Wire};
 use crate::framing::Lines;
 use crate::json::{FieldError, Fields};
@@ -73,7 +73,7 @@ impl LineReader {
             let function: Fields = entry.require("function")?;
             let call =
                 Call::new(function.text("name").unwrap_or_default(), function.text("arguments").unwrap_or_default());
-            out.push(Output::Choice(0, Part::Call(DraftCall { id: entry.peek("id"), ..call.into() })));
+            out.push(Output::Choice(0, Part::Call(UncheckedCall { id: entry.peek("id"), ..call.into() })));
         }
         Ok(())
     }

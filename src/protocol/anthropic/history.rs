@@ -2,7 +2,7 @@
 
 use crate::json::{FieldError, Fields, Raw};
 use crate::protocol::body;
-use crate::protocol::transcript::{Part, Transcript, each_block};
+use crate::protocol::history_builder::{HistoryBuilder, Part, each_block};
 
 /// Claude Code starts its system prompt with this line. It differs between requests, which would defeat the cache.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
@@ -11,15 +11,15 @@ pub(super) fn take(fields: &mut Fields) -> Result<(Vec<Raw>, Vec<String>), Field
     if !fields.has("messages") {
         return Err(FieldError::new("messages", "this field is required"));
     }
-    let mut transcript = Transcript::default();
-    transcript.system(take_parts(fields, "system")?.into_iter().map(without_billing_line).collect());
+    let mut builder = HistoryBuilder::default();
+    builder.system(take_parts(fields, "system")?.into_iter().map(without_billing_line).collect());
     body::each(fields, "messages", |mut message| match message.require::<String>("role")?.as_str() {
-        "user" => each_block(&mut message, "content", |kind, block| user_block(&mut transcript, kind, block)),
-        "assistant" => each_block(&mut message, "content", |kind, block| assistant_block(&mut transcript, kind, block)),
-        "system" => take_parts(&mut message, "content").map(|parts| transcript.system(parts)),
+        "user" => each_block(&mut message, "content", |kind, block| user_block(&mut builder, kind, block)),
+        "assistant" => each_block(&mut message, "content", |kind, block| assistant_block(&mut builder, kind, block)),
+        "system" => take_parts(&mut message, "content").map(|parts| builder.system(parts)),
         other => Err(FieldError::new("role", format!("expected `user`, `assistant` or `system`, not `{other}`"))),
     })?;
-    Ok(transcript.finish())
+    Ok(builder.finish())
 }
 
 fn without_billing_line(part: Part) -> Part {
@@ -31,25 +31,25 @@ fn without_billing_line(part: Part) -> Part {
     }
 }
 
-fn user_block(transcript: &mut Transcript, kind: &str, mut block: Fields) -> Result<(), FieldError> {
+fn user_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) -> Result<(), FieldError> {
     if kind != "tool_result" {
-        return parts(kind, block).map(|parts| transcript.user(parts));
+        return parts(kind, block).map(|parts| builder.user(parts));
     }
     let mut content = take_parts(&mut block, "content")?;
     if block.take("is_error")?.unwrap_or(false) {
         content.insert(0, Part::Text("The tool failed.".to_owned()));
     }
-    transcript.result(&block.require::<String>("tool_use_id")?, content);
+    builder.result(&block.require::<String>("tool_use_id")?, content);
     Ok(())
 }
 
-fn assistant_block(transcript: &mut Transcript, kind: &str, mut block: Fields) -> Result<(), FieldError> {
+fn assistant_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) -> Result<(), FieldError> {
     match kind {
-        "text" => transcript.assistant(&block.require::<String>("text")?),
-        "thinking" => transcript.reasoning(&block.take::<String>("thinking")?.unwrap_or_default()),
+        "text" => builder.assistant(&block.require::<String>("text")?),
+        "thinking" => builder.reasoning(&block.take::<String>("thinking")?.unwrap_or_default()),
         "tool_use" => {
             let (id, name): (String, String) = (block.require("id")?, block.require("name")?);
-            transcript.call(&id, &name, block.raw("input").map_or("", |input| input.get()));
+            builder.call(&id, &name, block.raw("input").map_or("", |input| input.get()));
         }
         // Redacted thinking and the traces of hosted tools are readable only to their vendor.
         _ => {}

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::chat::ToolSpec;
 use crate::json::{FieldError, Fields};
 use crate::protocol::body;
-use crate::protocol::tools::{self, Offer};
+use crate::protocol::tools::{self, Declared};
 
 /// The tool with which a client looks up more tools. It has no name of its own, so the model knows it by its type.
 pub(super) const TOOL_SEARCH: &str = "tool_search";
@@ -15,7 +15,7 @@ const MAX_NAMESPACE_BYTES: usize = 256;
 
 #[derive(Debug, Default)]
 pub(super) struct Catalog {
-    declared: Offer,
+    declared: Declared,
     /// Tools from the history, by flat name. A search may find the same one again.
     added: IndexMap<String, ToolSpec>,
     has_search: bool,
@@ -41,11 +41,11 @@ impl Catalog {
     }
 
     /// Where a tool was defined twice, the later definition holds.
-    pub(super) fn into_offer(self) -> Offer {
-        let Self { declared: mut offer, added, .. } = self;
-        offer.tools.retain(|tool| !added.contains_key(&tools::flat_name(tool)));
-        offer.tools.extend(added.into_values());
-        offer
+    pub(super) fn into_offer(self) -> Declared {
+        let Self { mut declared, added, .. } = self;
+        declared.tools.retain(|tool| !added.contains_key(&tools::flat_name(tool)));
+        declared.tools.extend(added.into_values());
+        declared
     }
 
     fn take_list(&mut self, fields: &mut Fields) -> Result<Vec<ToolSpec>, FieldError> {

@@ -6,57 +6,57 @@ use super::catalog::{Catalog, TOOL_SEARCH};
 use super::not_stored;
 use crate::chat::ToolSpec;
 use crate::json::{FieldError, Fields, Raw};
-use crate::protocol::transcript::{Part, Transcript, add_paragraph, each_block};
+use crate::protocol::history_builder::{HistoryBuilder, Part, add_paragraph, each_block};
 use crate::protocol::{body, tools};
 
 /// Tools that the history defines go into `catalog`.
 pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Result<(Vec<Raw>, Vec<String>), FieldError> {
-    let mut transcript = Transcript::default();
-    transcript.system(take_parts(fields, "instructions")?);
+    let mut builder = HistoryBuilder::default();
+    builder.system(take_parts(fields, "instructions")?);
     if fields.raw("input").is_some_and(|input| input.get().starts_with('"')) {
-        transcript.user(take_parts(fields, "input")?);
+        builder.user(take_parts(fields, "input")?);
     }
-    body::each(fields, "input", |item| add_item(&mut transcript, catalog, item))?;
-    let history = transcript.finish();
+    body::each(fields, "input", |item| add_item(&mut builder, catalog, item))?;
+    let history = builder.finish();
     if history.0.is_empty() { Err(FieldError::new("input", "there is no message to answer")) } else { Ok(history) }
 }
 
-fn add_item(transcript: &mut Transcript, catalog: &mut Catalog, mut item: Fields) -> Result<(), FieldError> {
+fn add_item(builder: &mut HistoryBuilder, catalog: &mut Catalog, mut item: Fields) -> Result<(), FieldError> {
     // These two kinds may leave out their type.
     let implied = if item.has("id") && !item.has("role") { "item_reference" } else { "message" };
     match item.take::<String>("type")?.as_deref().unwrap_or(implied) {
-        "message" => add_message(transcript, item)?,
+        "message" => add_message(builder, item)?,
         // Codex passes the words of its other agents this way.
-        "agent_message" => transcript.user(take_parts(&mut item, "content")?),
+        "agent_message" => builder.user(take_parts(&mut item, "content")?),
         "reasoning" => {
             let (content, summary) = (take_text(&mut item, "content")?, take_text(&mut item, "summary")?);
-            transcript.reasoning(if content.is_empty() { &summary } else { &content });
+            builder.reasoning(if content.is_empty() { &summary } else { &content });
         }
         "function_call" => {
             let arguments: String = item.take("arguments")?.unwrap_or_default();
-            add_call(transcript, item, &arguments)?;
+            add_call(builder, item, &arguments)?;
         }
         "custom_tool_call" => {
             let arguments = tools::text_arguments(&item.require::<String>("input")?);
-            add_call(transcript, item, &arguments)?;
+            add_call(builder, item, &arguments)?;
         }
         "function_call_output" | "custom_tool_call_output" => {
             let output = take_parts(&mut item, "output")?;
             match item.take::<String>("call_id")? {
-                Some(id) => transcript.result(&id, output),
-                None => transcript.user_role(output),
+                Some(id) => builder.result(&id, output),
+                None => builder.user_role(output),
             }
         }
         // A search that the vendor ran has no call id, and only the tools that it found matter.
         "tool_search_call" => {
             if let Some(id) = item.take::<String>("call_id")? {
-                transcript.call(&id, TOOL_SEARCH, item.raw("arguments").map_or("", |arguments| arguments.get()));
+                builder.call(&id, TOOL_SEARCH, item.raw("arguments").map_or("", |arguments| arguments.get()));
             }
         }
         "tool_search_output" => {
             let found = catalog.add(&mut item)?;
             if let Some(id) = item.take::<String>("call_id")? {
-                transcript.result(&id, vec![Part::Text(search_result(&found))]);
+                builder.result(&id, vec![Part::Text(search_result(&found))]);
             }
         }
         "additional_tools" => drop(catalog.add(&mut item)?),
@@ -71,11 +71,11 @@ fn search_result(found: &[String]) -> String {
     if found.is_empty() { "No tool was found.".to_owned() } else { format!("Now available: {}", found.join(", ")) }
 }
 
-fn add_message(transcript: &mut Transcript, mut message: Fields) -> Result<(), FieldError> {
+fn add_message(builder: &mut HistoryBuilder, mut message: Fields) -> Result<(), FieldError> {
     match message.require::<String>("role")?.as_str() {
-        "system" | "developer" => transcript.system(take_parts(&mut message, "content")?),
-        "user" => transcript.user(take_parts(&mut message, "content")?),
-        "assistant" => transcript.assistant(&take_text(&mut message, "content")?),
+        "system" | "developer" => builder.system(take_parts(&mut message, "content")?),
+        "user" => builder.user(take_parts(&mut message, "content")?),
+        "assistant" => builder.assistant(&take_text(&mut message, "content")?),
         other => {
             let reason = format!("expected `user`, `assistant`, `system` or `developer`, not `{other}`");
             return Err(FieldError::new("role", reason));
@@ -84,9 +84,9 @@ fn add_message(transcript: &mut Transcript, mut message: Fields) -> Result<(), F
     Ok(())
 }
 
-fn add_call(transcript: &mut Transcript, mut call: Fields, arguments: &str) -> Result<(), FieldError> {
+fn add_call(builder: &mut HistoryBuilder, mut call: Fields, arguments: &str) -> Result<(), FieldError> {
     let (namespace, name): (Option<String>, String) = (call.take("namespace")?, call.require("name")?);
-    transcript.call(&call.require::<String>("call_id")?, &ToolSpec::flat_name(namespace.as_deref(), &name), arguments);
+    builder.call(&call.require::<String>("call_id")?, &ToolSpec::flat_name(namespace.as_deref(), &name), arguments);
     Ok(())
 }
 

@@ -1,0 +1,240 @@
+//! Reads a Chat Completions reply, streamed or whole, and joins the pieces of its calls.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use crate::backend::{Failure, Output, Part, Reader, UncheckedCall};
+use crate::chat::{ApiError, Extra, Finish, ReplyLimits, Usage, Wire};
+use crate::framing::Events;
+use crate::json::{FieldError, Fields};
+
+/// The most that OpenAI's own API allows.
+const MAX_CHOICES: usize = 128;
+const MAX_CALLS: usize = 1024;
+const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
+
+enum Body {
+    Stream(Events),
+    Whole(Vec<u8>),
+}
+
+pub(crate) struct ChunkReader {
+    body: Body,
+    /// Under our grammar the model cannot think, whatever the server takes its output for.
+    reasoning_is_text: bool,
+    has_opened: bool,
+    choices: BTreeMap<usize, OpenChoice>,
+    /// The unknown top-level fields of the last chunk. Most chunks repeat them.
+    last_head: Vec<u8>,
+    /// Some servers send a running total with every chunk.
+    usage: Option<Usage>,
+    held_bytes: usize,
+    limits: ReplyLimits,
+    done: bool,
+}
+
+#[derive(Default)]
+struct OpenChoice {
+    calls: Vec<(Option<usize>, UncheckedCall)>,
+    finish: Option<Finish>,
+    has_reasoned: bool,
+}
+
+impl ChunkReader {
+    pub(crate) fn new(streamed: bool, reasoning_is_text: bool, limits: ReplyLimits) -> Self {
+        Self {
+            body: if streamed { Body::Stream(Events::new(limits.line.bytes)) } else { Body::Whole(Vec::new()) },
+            reasoning_is_text,
+            has_opened: false,
+            choices: BTreeMap::new(),
+            last_head: Vec::new(),
+            usage: None,
+            held_bytes: 0,
+            limits,
+            done: false,
+        }
+    }
+
+    fn frame(&mut self, frame: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+        match frame.trim_ascii() {
+            b"" => return Ok(()),
+            b"[DONE]" => {
+                self.done = true;
+                return Ok(());
+            }
+            _ => {}
+        }
+        let chunk = Fields::parse(frame).map_err(Failure::garbled)?;
+        if chunk.has("error") || (!chunk.has("choices") && chunk.has("message")) {
+            return Err(Failure::read(None, frame));
+        }
+        self.chunk(chunk, out).map_err(Failure::garbled)?;
+        self.limits.calls.check(self.held_bytes, "the text of the model's calls").map_err(Failure::Other)
+    }
+
+    fn chunk(&mut self, mut chunk: Fields, out: &mut Vec<Output>) -> Result<(), FieldError> {
+        let choices: Vec<Fields> = chunk.take("choices")?.unwrap_or_default();
+        self.usage = chunk.take("usage")?.map(read_usage).or(self.usage.take());
+        chunk.remove("object");
+        let head = chunk.to_bytes();
+        if head != self.last_head {
+            self.last_head = head;
+            out.push(Output::Choice(0, Part::Extra(Wire::OpenAi, Extra::Reply(chunk))));
+        }
+        choices.into_iter().enumerate().try_for_each(|(position, choice)| self.choice(position, choice, out))
+    }
+
+    fn choice(&mut self, position: usize, mut fields: Fields, out: &mut Vec<Output>) -> Result<(), FieldError> {
+        let index = fields.take("index")?.unwrap_or(position);
+        if index >= MAX_CHOICES {
+            return Err(FieldError::new("choices", format!("more than {MAX_CHOICES} choices")));
+        }
+        let choice = self.choices.entry(index).or_default();
+        let finish = fields.take::<String>("finish_reason")?.filter(|reason| !reason.is_empty());
+        choice.finish = finish.map(read_finish).or(choice.finish.take());
+        let (delta, whole) = (fields.take::<Fields>("delta")?, fields.take::<Fields>("message")?);
+        let is_whole = delta.is_none();
+        let mut message = delta.or(whole).unwrap_or_default();
+
+        let reasoning = REASONING_KEYS.into_iter().find_map(|key| Some((key, message.peek::<String>(key)?)));
+        let text = take_text(&mut message)?;
+        let mut pieces: Vec<Fields> = message.take("tool_calls")?.unwrap_or_default();
+        // The older form of a call must not pass for an unknown field, unchecked.
+        pieces.extend(message.remove("function_call").map(|function| Fields::default().with("function", &function)));
+        for piece in pieces {
+            self.held_bytes += choice.join(piece, is_whole)?;
+            if choice.calls.len() > MAX_CALLS {
+                return Err(FieldError::new("tool_calls", format!("more than {MAX_CALLS} calls")));
+            }
+        }
+
+        message.retain(|key, _| key != "role" && !REASONING_KEYS.contains(&key));
+        for (mut unknown, wrap) in [(fields, Extra::Choice as fn(_) -> _), (message, Extra::Message)] {
+            unknown.retain(|_, value| value.get() != "null");
+            if !unknown.is_empty() {
+                out.push(Output::Choice(index, Part::Extra(Wire::OpenAi, wrap(unknown))));
+            }
+        }
+        if let Some(first) = reasoning.as_ref().and_then(|(_, text)| text.trim_start().chars().next())
+            && !std::mem::replace(&mut self.has_opened, true)
+        {
+            // No reply of ours opens with a word, so the server has ignored the grammar.
+            self.reasoning_is_text &= !first.is_alphabetic();
+        }
+        match reasoning.filter(|(_, reasoning)| !reasoning.is_empty()) {
+            Some((_, reasoning)) if self.reasoning_is_text => out.push(Output::Choice(index, Part::Text(reasoning))),
+            Some((key, reasoning)) => {
+                if !std::mem::replace(&mut choice.has_reasoned, true) {
+                    out.push(Output::Choice(index, Part::Extra(Wire::OpenAi, Extra::ReasoningKey(key))));
+                }
+                out.push(Output::Choice(index, Part::Reasoning(reasoning)));
+            }
+            None => {}
+        }
+        if !text.is_empty() {
+            out.push(Output::Choice(index, Part::Text(text)));
+        }
+        Ok(())
+    }
+}
+
+impl Reader for ChunkReader {
+    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+        let limit = self.limits.line;
+        match &mut self.body {
+            Body::Stream(events) => {
+                let frames = events.push(bytes).map_err(|_| Failure::long_line(limit))?;
+                frames.iter().try_for_each(|frame| self.frame(frame, out))
+            }
+            Body::Whole(body) if body.len() + bytes.len() > limit.bytes => Err(Failure::long_line(limit)),
+            Body::Whole(body) => {
+                body.extend_from_slice(bytes);
+                Ok(())
+            }
+        }
+    }
+
+    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure> {
+        if let Body::Whole(body) = &mut self.body {
+            let body = std::mem::take(body);
+            self.frame(&body, out)?;
+            self.done = true;
+        } else {
+            self.push(b"\n\n", out)?;
+        }
+        if self.choices.is_empty() {
+            return Err(Failure::garbled("it has no choices"));
+        }
+        if !self.done && self.choices.values().any(|choice| choice.finish.is_none()) {
+            return Err(Failure::Other(ApiError::bad_gateway("the model server's stream ended before its reply did")));
+        }
+        out.extend(self.usage.take().map(Output::Usage));
+        for (index, choice) in std::mem::take(&mut self.choices) {
+            out.extend(choice.calls.into_iter().map(|(_, call)| Output::Choice(index, Part::Call(call))));
+            out.push(Output::Choice(index, Part::Finish(choice.finish.unwrap_or_default())));
+        }
+        Ok(())
+    }
+}
+
+impl OpenChoice {
+    /// Adds one entry of `tool_calls`, and returns its size.
+    fn join(&mut self, mut piece: Fields, is_whole: bool) -> Result<usize, FieldError> {
+        let index: Option<usize> = piece.take("index")?;
+        let id = piece.take::<String>("id")?.filter(|id| !id.is_empty());
+        let function: Fields = piece.take("function")?.unwrap_or_default();
+        let (name, arguments) = (function.text("name").unwrap_or_default(), function.text("arguments"));
+        piece.remove("type");
+
+        // Some servers send no `index`, and some give every call the index 0. A new name with a new id is a new call.
+        let open = self.calls.iter().rposition(|(open, _)| index.is_none() || *open == index);
+        let open = open.filter(|&position| {
+            let draft = &self.calls[position].1;
+            let names_another = !name.is_empty() && !draft.call.name.is_empty();
+            let is_another = if id.is_some() { id != draft.id } else { index.is_none() };
+            !(is_whole || names_another && is_another)
+        });
+        let position = open.unwrap_or_else(|| {
+            self.calls.push((index, UncheckedCall::default()));
+            self.calls.len() - 1
+        });
+
+        let size = name.len() + arguments.as_ref().map_or(0, String::len) + piece.to_bytes().len();
+        let draft = &mut self.calls[position].1;
+        // Others repeat the whole name with every piece.
+        if draft.call.name != name {
+            draft.call.name.push_str(&name);
+        }
+        draft.call.arguments.push_str(arguments.as_deref().unwrap_or_default());
+        draft.id = draft.id.take().or(id);
+        draft.extra.extend(piece);
+        Ok(size)
+    }
+}
+
+/// `content` is a string, or on a few servers a list of parts.
+fn take_text(message: &mut Fields) -> Result<String, FieldError> {
+    if let Some(text) = message.peek("content") {
+        message.remove("content");
+        return Ok(text);
+    }
+    let parts: Vec<Fields> = message.take("content")?.unwrap_or_default();
+    Ok(parts.iter().filter_map(|part| part.peek::<String>("text")).collect())
+}
+
+fn read_finish(reason: String) -> Finish {
+    match reason.as_str() {
+        "stop" => Finish::Stop,
+        "tool_calls" | "function_call" => Finish::ToolCalls,
+        "length" | "max_tokens" | "model_length" => Finish::Length,
+        _ => Finish::Other(reason),
+    }
+}
+
+fn read_usage(mut details: Map<String, Value>) -> Usage {
+    details.shift_remove("total_tokens");
+    let mut count = |key: &str| details.shift_remove(key).and_then(|count| count.as_u64()).unwrap_or(0);
+    let (prompt_tokens, completion_tokens) = (count("prompt_tokens"), count("completion_tokens"));
+    Usage { prompt_tokens, completion_tokens, wire: Wire::OpenAi, details }
+}

@@ -1,0 +1,68 @@
+//! Finds where a JSON value ends without judging it, so that `repair` gets the bytes as the model wrote them.
+
+use crate::format::cursor::{Cursor, Read, require};
+
+/// The text of the value that comes next. One that is never closed ends at markup, or with the reply.
+pub(in crate::format) fn value<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str> {
+    let start = cursor.position();
+    match cursor.peek()? {
+        Some('{' | '[') => brackets(cursor)?,
+        Some(quote @ ('"' | '\'')) => string(cursor, quote)?,
+        _ => require(!cursor.take_while(|c| c.is_alphanumeric() || matches!(c, '-' | '+' | '.' | '_'))?.is_empty())?,
+    }
+    Ok(cursor.since(start))
+}
+
+/// The text of the object that comes after any whitespace.
+pub(in crate::format) fn object<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str> {
+    cursor.space()?;
+    require(cursor.sees("{")?)?;
+    value(cursor)
+}
+
+/// The text of arguments that markup has announced, whatever they are. Empty if a tag comes first.
+pub(in crate::format) fn arguments<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str> {
+    cursor.space()?;
+    if cursor.at_end()? {
+        return Ok(UNFINISHED);
+    }
+    Ok(cursor.attempt(value)?.unwrap_or_default())
+}
+
+/// Stands for arguments that stop before they are whole. Nothing can read it as complete.
+pub(in crate::format) const UNFINISHED: &str = "{\"";
+
+fn brackets(cursor: &mut Cursor<'_>) -> Read<()> {
+    let mut depth = 0_usize;
+    let mut previous = ' ';
+    while let Some(c) = cursor.peek()? {
+        match c {
+            '<' | '`' => break,
+            // An apostrophe anywhere else is in text that lost its quotes.
+            '"' | '\'' if c == '"' || matches!(previous, '{' | '[' | ',' | ':') => string(cursor, c)?,
+            _ => {
+                cursor.advance()?;
+                depth += usize::from(matches!(c, '{' | '['));
+                depth -= usize::from(matches!(c, '}' | ']'));
+            }
+        }
+        if depth == 0 {
+            break;
+        }
+        if !c.is_whitespace() {
+            previous = c;
+        }
+    }
+    Ok(())
+}
+
+fn string(cursor: &mut Cursor<'_>, quote: char) -> Read<()> {
+    cursor.advance()?;
+    loop {
+        cursor.take_while(|c| c != quote && c != '\\')?;
+        if cursor.advance()? != Some('\\') {
+            return Ok(());
+        }
+        cursor.advance()?;
+    }
+}

@@ -1,0 +1,242 @@
+//! A cursor over text that may not be whole yet.
+//!
+//! A question whose answer depends on text still to come gives [`Stop::Pending`], and readers pass that up with `?`.
+//! So whatever they decide on a prefix holds for every continuation, and no split of the stream changes a result.
+
+use crate::chat::Toolset;
+
+const MAX_NAME_BYTES: usize = 256;
+/// Namespaces that belong to a call syntax, not to the tool's name.
+const NAMESPACES: &[&str] = &["functions.", "default_api."];
+
+/// Why reading stopped short of a result.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Stop {
+    /// More text is needed.
+    Pending,
+    /// The text is something else.
+    Mismatch,
+}
+
+pub(super) type Read<T> = Result<T, Stop>;
+
+/// What lies beyond the text.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Ending {
+    Open,
+    /// Nothing: the model ended its turn.
+    Stopped,
+    /// Text that the token limit kept from us. It reads as `Open`, and `Pending` then means "cut short".
+    CutOff,
+}
+
+/// How plainly the text says that it is a call.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Form {
+    /// In a model family's own markup.
+    Marked,
+    /// A JSON object or a list, naming an offered tool.
+    Bare,
+    /// In a code fence, or written like a line of a program: the way that examples are shown.
+    Code,
+}
+
+pub(super) struct Cursor<'a> {
+    text: &'a str,
+    at: usize,
+    furthest: usize,
+    pub(super) ending: Ending,
+    pub(super) tools: &'a Toolset,
+    /// The tag that announced a call and is not closed yet. Inside one, any name is a tool's name.
+    pub(super) opener: Option<&'static str>,
+    /// Set by the first sign of a call.
+    pub(super) form: Option<Form>,
+    pub(super) in_fence: bool,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(text: &'a str, ending: Ending, tools: &'a Toolset) -> Self {
+        Self { text, at: 0, furthest: 0, ending, tools, opener: None, form: None, in_fence: false }
+    }
+
+    pub(super) fn position(&self) -> usize {
+        self.at
+    }
+
+    /// How far any reading got, failed ones included.
+    pub(super) fn furthest(&self) -> usize {
+        self.furthest.max(self.at)
+    }
+
+    pub(super) fn rewind(&mut self, position: usize) {
+        self.furthest = self.furthest();
+        self.at = position;
+    }
+
+    pub(super) fn since(&self, position: usize) -> &'a str {
+        &self.text[position..self.at]
+    }
+
+    /// Records the first sign of a call.
+    pub(super) fn commit(&mut self, form: Form) {
+        self.form.get_or_insert(if self.in_fence { Form::Code } else { form });
+    }
+
+    fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    fn out_of_text(&self) -> Read<()> {
+        if self.ending == Ending::Stopped { Ok(()) } else { Err(Stop::Pending) }
+    }
+
+    pub(super) fn peek(&self) -> Read<Option<char>> {
+        match self.rest().chars().next() {
+            None => self.out_of_text().map(|()| None),
+            next => Ok(next),
+        }
+    }
+
+    pub(super) fn advance(&mut self) -> Read<Option<char>> {
+        let next = self.peek()?;
+        self.at += next.map_or(0, char::len_utf8);
+        Ok(next)
+    }
+
+    pub(super) fn at_end(&self) -> Read<bool> {
+        Ok(self.peek()?.is_none())
+    }
+
+    pub(super) fn sees(&self, literal: &str) -> Read<bool> {
+        let found = self.rest().starts_with(literal);
+        if !found && literal.starts_with(self.rest()) {
+            self.out_of_text()?;
+        }
+        Ok(found)
+    }
+
+    pub(super) fn eat(&mut self, literal: &str) -> Read<bool> {
+        let found = self.sees(literal)?;
+        if found {
+            self.at += literal.len();
+        }
+        Ok(found)
+    }
+
+    /// Takes the first of `literals` that comes next.
+    pub(super) fn eat_any(&mut self, literals: &[&'static str]) -> Read<Option<&'static str>> {
+        for literal in literals {
+            if self.eat(literal)? {
+                return Ok(Some(literal));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn expect(&mut self, literal: &str) -> Read<()> {
+        require(self.eat(literal)?)
+    }
+
+    /// Takes `literal` if it comes after any whitespace, and otherwise nothing.
+    pub(super) fn eat_spaced(&mut self, literal: &str) -> Read<bool> {
+        let found = self.attempt(|cursor| {
+            cursor.space()?;
+            cursor.expect(literal)
+        })?;
+        Ok(found.is_some())
+    }
+
+    pub(super) fn take_while(&mut self, mut wanted: impl FnMut(char) -> bool) -> Read<&'a str> {
+        let rest = self.rest();
+        let length = match rest.find(|c| !wanted(c)) {
+            Some(length) => length,
+            None => self.out_of_text().map(|()| rest.len())?,
+        };
+        self.at += length;
+        Ok(&rest[..length])
+    }
+
+    pub(super) fn space(&mut self) -> Read<&'a str> {
+        self.take_while(char::is_whitespace)
+    }
+
+    /// The text before `literal`, which is taken too. A mismatch if the text ends first.
+    pub(super) fn until(&mut self, literal: &str) -> Read<&'a str> {
+        let rest = self.rest();
+        let Some(length) = rest.find(literal) else {
+            self.out_of_text()?;
+            self.at = self.text.len();
+            return Err(Stop::Mismatch);
+        };
+        self.at += length + literal.len();
+        Ok(&rest[..length])
+    }
+
+    /// Tries one reading, and goes back if the text is something else.
+    pub(super) fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<Option<T>> {
+        let (at, opener, form, in_fence) = (self.at, self.opener, self.form, self.in_fence);
+        match read(self) {
+            Err(Stop::Mismatch) => {
+                self.rewind(at);
+                (self.opener, self.form, self.in_fence) = (opener, form, in_fence);
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    /// Whether one of `literals`, or the end of the reply, comes after any whitespace. Takes nothing.
+    pub(super) fn is_followed_by(&mut self, literals: &[&'static str]) -> Read<bool> {
+        let start = self.at;
+        self.space()?;
+        let found = self.at_end()? || self.eat_any(literals)?.is_some();
+        self.rewind(start);
+        Ok(found)
+    }
+
+    /// A name or a key, whether or not a tool has it.
+    pub(super) fn word(&mut self) -> Read<&'a str> {
+        let start = self.at;
+        while self.at - start < MAX_NAME_BYTES && self.peek()?.is_some_and(is_name_char) {
+            self.advance()?;
+        }
+        let word = self.since(start);
+        require(word.contains(char::is_alphanumeric)).map(|()| word)
+    }
+
+    /// A name without the namespace that a call syntax puts before it.
+    pub(super) fn any_name(&mut self) -> Read<&'a str> {
+        let word = self.word()?;
+        Ok(if self.tools.get(word).is_some() { word } else { without_namespace(word) })
+    }
+
+    /// Any name inside an opener. Elsewhere only an offered tool's, so the first word of a line is rarely held.
+    pub(super) fn name(&mut self) -> Read<&'a str> {
+        if self.opener.is_some() {
+            return self.any_name();
+        }
+        let start = self.at;
+        let namespace = self.eat_any(NAMESPACES)?.unwrap_or_default();
+        for tool in self.tools.iter() {
+            let name = tool.name.strip_prefix(namespace).unwrap_or(&tool.name);
+            if self.sees(name)? {
+                self.rewind(start);
+                let name = self.any_name()?;
+                return require(self.tools.get(name).is_some()).map(|()| name);
+            }
+        }
+        Err(Stop::Mismatch)
+    }
+}
+
+pub(super) fn require(condition: bool) -> Read<()> {
+    if condition { Ok(()) } else { Err(Stop::Mismatch) }
+}
+
+pub(super) fn without_namespace(name: &str) -> &str {
+    NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)).unwrap_or(name)
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/' | '$' | '@')
+}

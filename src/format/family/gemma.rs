@@ -1,0 +1,47 @@
+//! Gemma 4: `<|tool_call>call:f{a:<|"|>x<|"|>,n:1}<tool_call|>`. FunctionGemma has other tokens for the same.
+
+use super::Family;
+use crate::chat::Call;
+use crate::format::arguments::extent;
+use crate::format::arguments::literal;
+use crate::format::cursor::{Cursor, Form, Read, require};
+use crate::format::family::pythonic;
+use crate::format::run;
+
+pub(super) const FAMILY: Family = Family {
+    openers: &["<|tool_call>", "<start_function_call>"],
+    closers: &[
+        "<tool_call|>",
+        "<end_function_call>",
+        "<|tool_response>",
+        "<start_function_response>",
+        "<turn|>",
+        "<end_of_turn>",
+    ],
+    read,
+};
+
+fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+    cursor.expect("call:")?;
+    let name = cursor.name()?;
+    cursor.commit(Form::Bare);
+    if let Some(arguments) = cursor.attempt(arguments)? {
+        return Ok(vec![Call::new(name, arguments)]);
+    }
+    require(cursor.opener.is_some())?;
+    run::skip_broken(cursor)?;
+    Ok(vec![Call::new(name, extent::UNFINISHED)])
+}
+
+fn arguments(cursor: &mut Cursor<'_>) -> Read<String> {
+    // Quantised models drift into Python's syntax, or into JSON.
+    if cursor.eat_spaced("(")? {
+        return pythonic::arguments(cursor);
+    }
+    cursor.space()?;
+    if cursor.sees("{\"")? {
+        return extent::object(cursor).map(str::to_owned);
+    }
+    cursor.expect("{")?;
+    literal::members(cursor, ":", "}").map(|members| members.to_string())
+}

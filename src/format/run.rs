@@ -1,0 +1,146 @@
+//! A run: one or more calls with only markup and whitespace between them, and what comes after it.
+//!
+//! Models mix the families' habits (one's tags around another's body), so any opener may hold any body.
+
+use super::cursor::{Cursor, Ending, Form, Read, Stop, require};
+use super::family::FAMILIES;
+use super::wording::{self, Sequel};
+use crate::chat::Call;
+
+const FENCE: &str = "```";
+/// Fence languages that announce a call, as a tag does.
+const CALL_LANGUAGES: &[&str] = &["tool_code", "tool_calls", "tool_call", "function_call"];
+const DATA_LANGUAGES: &[&str] = &["json", "JSON", "xml"];
+/// Templates list the tools' definitions in this tag, so it proves nothing about what it holds.
+const TOOLS_TAG: &str = "<tools>";
+/// How much of the line after a run is read for signs that the run was an example.
+const SEQUEL_CHARS: usize = 120;
+
+pub(super) struct Run {
+    pub(super) calls: Vec<Call>,
+    /// Its bytes, markup included.
+    pub(super) length: usize,
+    /// How far the search for one more call went.
+    pub(super) searched: usize,
+    pub(super) sequel: Sequel,
+}
+
+/// Reads the run at the reader's position.
+pub(super) fn read(cursor: &mut Cursor<'_>) -> Read<Run> {
+    let mut calls = read_calls(cursor)?;
+    loop {
+        while cursor.attempt(close)?.is_some() {}
+        let more = cursor.attempt(|cursor| {
+            cursor.space()?;
+            // Llama 3 puts a semicolon between calls.
+            cursor.eat_any(&[";", ","])?;
+            cursor.space()?;
+            read_calls(cursor)
+        })?;
+        match more {
+            Some(more) => calls.extend(more),
+            None => break,
+        }
+    }
+    let (end, searched) = (cursor.position(), cursor.furthest());
+    let sequel = read_sequel(cursor)?;
+    let length = if sequel == Sequel::Nothing { cursor.position() } else { end };
+    Ok(Run { calls, length, searched, sequel })
+}
+
+fn read_calls(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+    while open(cursor)? {
+        cursor.space()?;
+    }
+    for family in FAMILIES {
+        if let Some(calls) = cursor.attempt(family.read)? {
+            return Ok(calls);
+        }
+    }
+    Err(Stop::Mismatch)
+}
+
+fn open(cursor: &mut Cursor<'_>) -> Read<bool> {
+    let mut opener = None;
+    if !cursor.in_fence && cursor.eat(FENCE)? {
+        opener = cursor.eat_any(CALL_LANGUAGES)?;
+        if opener.is_some() {
+            cursor.commit(Form::Marked);
+        } else {
+            cursor.eat_any(DATA_LANGUAGES)?;
+        }
+        require(!cursor.peek()?.is_some_and(char::is_alphanumeric))?;
+        cursor.in_fence = true;
+        cursor.opener = cursor.opener.or(opener);
+        return Ok(true);
+    }
+    for family in FAMILIES {
+        if opener.is_none() {
+            opener = cursor.eat_any(family.openers)?;
+        }
+    }
+    if opener.is_none() {
+        return cursor.eat(TOOLS_TAG);
+    }
+    cursor.opener = opener;
+    cursor.commit(Form::Marked);
+    Ok(true)
+}
+
+fn close(cursor: &mut Cursor<'_>) -> Read<()> {
+    cursor.space()?;
+    if cursor.in_fence && cursor.eat(FENCE)? {
+        cursor.in_fence = false;
+    } else if cursor.opener.is_some() && cursor.eat_any(&["}", "]"])?.is_some() {
+        // One bracket too many; the opener is still open.
+        return Ok(());
+    } else {
+        require(eat_closer(cursor)?)?;
+    }
+    cursor.opener = None;
+    Ok(())
+}
+
+fn eat_closer(cursor: &mut Cursor<'_>) -> Read<bool> {
+    for family in FAMILIES {
+        if cursor.eat_any(family.closers)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Skips the rest of a call that cannot be read: up to a closing tag or fence, or to the end of the reply.
+///
+/// It starts where reading failed. A tag before that point may be an argument's content.
+pub(super) fn skip_broken(cursor: &mut Cursor<'_>) -> Read<()> {
+    cursor.rewind(cursor.furthest());
+    loop {
+        cursor.take_while(|c| !matches!(c, '<' | '[' | '`'))?;
+        let position = cursor.position();
+        if cursor.at_end()? || (cursor.in_fence && cursor.eat(FENCE)?) || eat_closer(cursor)? {
+            cursor.rewind(position);
+            return Ok(());
+        }
+        cursor.advance()?;
+    }
+}
+
+fn read_sequel(cursor: &mut Cursor<'_>) -> Read<Sequel> {
+    let gap = cursor.space()?;
+    let ends_thought = cursor.eat(wording::THINK_END)?;
+    cursor.space()?;
+    if cursor.at_end()? {
+        return Ok(Sequel::Nothing);
+    }
+    // Under an open tag, what follows may be the rest of a call that we took to be over.
+    if ends_thought || !gap.contains('\n') || cursor.opener.is_some() {
+        return Ok(Sequel::Explanation);
+    }
+    if cursor.ending == Ending::CutOff {
+        // It is prose that was cut short here, not a call.
+        cursor.ending = Ending::Stopped;
+    }
+    let mut chars = 0..SEQUEL_CHARS;
+    cursor.take_while(|c| c != '\n' && chars.next().is_some()).map(Sequel::of)
+}

@@ -1,0 +1,64 @@
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{CAP, TOOLS, call, chunks, scan_parts, text};
+use crate::format::Scanner;
+
+fn scanner() -> Scanner {
+    Scanner::new(Arc::clone(&TOOLS), CAP)
+}
+
+#[test]
+fn prose_and_code_blocks_stream_live() {
+    let reply = "Hello, a < b and [x](y) {z}.\n```rust\nfn main() {}\n```\n```json\n{\n  \"version\": 1,\n  \"name\": \"now\"\n}\n```\n\
+                 {\"name\": \"Ada\", \"born\": 1815}\nnowhere else";
+    for end in (1..=reply.len()).filter(|end| reply[..*end].ends_with(['\n', '.', 'H'])) {
+        let mut scanner = scanner();
+        chunks(&reply[..end], 1).for_each(|part| drop(scanner.push(part)));
+        let held = scanner.held();
+        assert!(held.is_empty() || "```json\n{\n".starts_with(held), "{held:?} is held");
+    }
+}
+
+#[test]
+fn text_is_held_from_where_a_call_starts() {
+    let mut scanner = scanner();
+    assert_eq!(scanner.push("Wait. <tool_call>{\"name\""), [text("Wait. ")]);
+    assert_eq!(scanner.held(), "<tool_call>{\"name\"");
+}
+
+#[test]
+fn past_the_cap_everything_is_text() {
+    let filler = "x".repeat(200);
+    let reply = format!("<function=write>\n<parameter=content>\n{filler}.\n<function=now>\n</function>");
+    assert_eq!(scan_parts(chunks(&reply, 3), 100, false), [text(&reply)]);
+}
+
+/// Quadratic work on these would take minutes at the least.
+#[test]
+fn long_replies_take_linear_time() {
+    let started = Instant::now();
+    let content = "a <b> line\n".repeat(100_000);
+    let arguments = serde_json::json!({"content": content}).to_string();
+    for reply in [
+        format!(r#"<tool_call>{{"name": "write", "arguments": {arguments}}}</tool_call>"#),
+        format!("<function=write>\n<parameter=content>\n{content}\n</parameter>\n</function>"),
+    ] {
+        assert!(scan_parts(chunks(&reply, 3), CAP, false) == [call("write", &arguments)]);
+    }
+    for unit in [
+        "[",
+        "{\"id\":",
+        "<tool_call>",
+        "<tool_call>{x ",
+        "<tool_call>now{} {x ",
+        "<|channel|>analysis<|message|>",
+        "<function=now><parameter=a><parameter=b></tool_call>",
+        "[grep(a=<escape>",
+        " ",
+    ] {
+        let reply = unit.repeat(100_000 / unit.len());
+        assert_eq!(scan_parts(chunks(&reply, 3), CAP, false), scan_parts([reply.as_str()], CAP, false));
+    }
+    assert!(started.elapsed() < Duration::from_mins(1));
+}

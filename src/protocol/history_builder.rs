@@ -1,0 +1,177 @@
+//! Builds Chat Completions messages from another API's history, in the order that strict chat templates demand:
+//! one system message, at the start; no two user or assistant messages in a row; results straight after their calls.
+
+use serde_json::{Value, json};
+
+use super::body;
+use crate::json::{FieldError, Fields, Raw, to_raw};
+
+const PARAGRAPH_BREAK: &str = "\n\n";
+
+#[derive(Debug)]
+pub(super) enum Part {
+    Text(String),
+    /// An image, a file or a sound, as a Chat Completions content part.
+    Media(Value),
+}
+
+impl Part {
+    pub(super) fn image(url: &str) -> Self {
+        Self::Media(json!({"type": "image_url", "image_url": {"url": url}}))
+    }
+
+    pub(super) fn file(name: Option<&str>, data_url: &str) -> Self {
+        Self::Media(json!({"type": "file", "file": {"filename": name.unwrap_or("file"), "file_data": data_url}}))
+    }
+}
+
+/// Takes the content at `key` and reads each block with its type. A plain string is one block of type `text`.
+pub(super) fn each_block(
+    fields: &mut Fields,
+    key: &str,
+    mut read: impl FnMut(&str, Fields) -> Result<(), FieldError>,
+) -> Result<(), FieldError> {
+    if let Some(text) = fields.raw(key).filter(|content| content.get().starts_with('"')) {
+        let block = Fields::default().with("text", text);
+        fields.remove(key);
+        return read("text", block).map_err(|error| error.within(key));
+    }
+    body::each(fields, key, |mut block| read(&block.require::<String>("type")?, block))
+}
+
+#[derive(Debug, Default)]
+struct Assistant {
+    reasoning: String,
+    text: String,
+    calls: Vec<Value>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct HistoryBuilder {
+    system: String,
+    messages: Vec<Raw>,
+    /// The open messages, which follow `messages` in this order. Tool results go in between.
+    assistant: Option<Assistant>,
+    user: Option<Vec<Part>>,
+    not_from_user: Vec<String>,
+}
+
+impl HistoryBuilder {
+    /// Instructions that come mid-conversation stay where they are, as the user's words. Moving them to the front
+    /// would change the start of the prompt, and cost the server its whole cache.
+    pub(super) fn system(&mut self, parts: Vec<Part>) {
+        for part in parts {
+            let at_start = self.messages.is_empty() && self.assistant.is_none() && self.user.is_none();
+            match part {
+                Part::Text(text) if at_start => add_paragraph(&mut self.system, &text),
+                part => self.user_role(vec![part]),
+            }
+        }
+    }
+
+    /// Adds to the user's message what somebody else wrote.
+    pub(super) fn user_role(&mut self, parts: Vec<Part>) {
+        let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text.clone()) } else { None });
+        self.not_from_user.extend(texts);
+        self.user(parts);
+    }
+
+    pub(super) fn user(&mut self, parts: Vec<Part>) {
+        let user = self.user.get_or_insert_default();
+        for part in parts {
+            match (user.last_mut(), part) {
+                (Some(Part::Text(last)), Part::Text(text)) => add_paragraph(last, &text),
+                (_, part) => user.push(part),
+            }
+        }
+    }
+
+    pub(super) fn reasoning(&mut self, text: &str) {
+        if !text.is_empty() {
+            add_paragraph(&mut self.open_assistant().reasoning, text);
+        }
+    }
+
+    pub(super) fn assistant(&mut self, text: &str) {
+        if !text.is_empty() {
+            add_paragraph(&mut self.open_assistant().text, text);
+        }
+    }
+
+    pub(super) fn call(&mut self, id: &str, name: &str, arguments: &str) {
+        // Servers parse the arguments in a history, and refuse an empty string.
+        let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
+        let call = json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
+        self.open_assistant().calls.push(call);
+    }
+
+    /// A tool message holds only text, so a result's media follow in a user message.
+    pub(super) fn result(&mut self, id: &str, parts: Vec<Part>) {
+        self.close_assistant();
+        let (mut content, mut media) = (String::new(), Vec::new());
+        for part in parts {
+            match part {
+                Part::Text(text) => add_paragraph(&mut content, &text),
+                Part::Media(_) => media.push(part),
+            }
+        }
+        if !media.is_empty() {
+            add_paragraph(&mut content, "The attachments of this result follow in the next user message.");
+            self.user(media);
+        }
+        self.messages.push(to_raw(&json!({"role": "tool", "tool_call_id": id, "content": content})));
+    }
+
+    /// The messages, and [`Request::not_from_user`](crate::chat::Request::not_from_user).
+    pub(super) fn finish(mut self) -> (Vec<Raw>, Vec<String>) {
+        self.close_assistant();
+        self.close_user();
+        if !self.system.is_empty() {
+            self.messages.insert(0, to_raw(&json!({"role": "system", "content": self.system})));
+        }
+        (self.messages, self.not_from_user)
+    }
+
+    fn open_assistant(&mut self) -> &mut Assistant {
+        if self.user.is_some() {
+            self.close_assistant();
+            self.close_user();
+        }
+        self.assistant.get_or_insert_default()
+    }
+
+    fn close_assistant(&mut self) {
+        let Some(assistant) = self.assistant.take() else { return };
+        let mut message = Fields::default().with("role", "assistant").with("content", &assistant.text);
+        if !assistant.reasoning.is_empty() {
+            message.set("reasoning_content", &assistant.reasoning);
+        }
+        if !assistant.calls.is_empty() {
+            message.set("tool_calls", &assistant.calls);
+        }
+        self.messages.push(to_raw(&message));
+    }
+
+    fn close_user(&mut self) {
+        let Some(parts) = self.user.take() else { return };
+        let content = match parts.as_slice() {
+            [] => json!(""),
+            [Part::Text(text)] => json!(text),
+            _ => parts
+                .into_iter()
+                .map(|part| match part {
+                    Part::Text(text) => json!({"type": "text", "text": text}),
+                    Part::Media(media) => media,
+                })
+                .collect(),
+        };
+        self.messages.push(to_raw(&Fields::default().with("role", "user").with("content", &content)));
+    }
+}
+
+pub(super) fn add_paragraph(text: &mut String, paragraph: &str) {
+    if !text.is_empty() && !paragraph.is_empty() {
+        text.push_str(PARAGRAPH_BREAK);
+    }
+    text.push_str(paragraph);
+}
