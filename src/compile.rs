@@ -1,16 +1,16 @@
 //! From a schema to what a server can enforce: a GBNF grammar, or a schema within that server's subset.
 
-mod draft;
 mod gbnf;
 mod prepared;
+mod prompt_schema;
 pub(crate) mod subschemas;
 mod subset;
 pub(crate) mod survey;
 mod target;
 
-pub(crate) use draft::draft_schema;
 pub use gbnf::to_gbnf;
 pub(crate) use prepared::{Cache, Constraint, Prepared, Role, Strictness};
+pub(crate) use prompt_schema::prompt_schema;
 pub(crate) use subset::embed;
 pub use subset::to_schema;
 pub use target::Target;

@@ -73,7 +73,7 @@ pub struct Schema {
 }
 
 impl Schema {
-    /// Reads a schema of drafts 4 to 2020-12, or of OpenAPI. A remote reference is never fetched, and allows anything.
+    /// Reads a schema of JSON Schema drafts 4 to 2020-12, or of OpenAPI. A remote reference is never fetched, and allows anything.
     ///
     /// # Errors
     ///

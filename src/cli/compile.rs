@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::tool_file::{Entry, ToolFile};
 use super::{Failure, UnknownKeysFlag, terminal};
-use crate::compile::{Compiled, Target, draft_schema, embed, to_gbnf, to_schema};
+use crate::compile::{Compiled, Target, embed, prompt_schema, to_gbnf, to_schema};
 use crate::grammar::{Expr, Grammar};
 use crate::schema::{Schema, SchemaError, listing};
 
@@ -17,7 +17,7 @@ pub(super) struct Args {
     /// What to write
     #[arg(long, value_enum, value_name = "FORM")]
     to: Form,
-    /// The server that a schema or a draft is written for
+    /// The server that a schema or its copy for the prompt is written for
     #[arg(long, value_enum, default_value_t)]
     target: TargetFlag,
     /// Take only this tool. Without it, several tools give one result, for a call to any of them
@@ -37,7 +37,8 @@ enum Form {
     /// A JSON Schema for Ollama's `format`, or for `response_format`
     Schema,
     /// The copy of the schema that the proxy shows to the model
-    Draft,
+    #[value(name = "draft")]
+    PromptSchema,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -67,7 +68,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let output = match args.to {
         Form::Gbnf => gbnf(&tools, args),
         Form::Schema => subset(&tools, args),
-        Form::Draft => draft(&tools, args),
+        Form::PromptSchema => prompt_schemas(&tools, args),
     };
     let Some(output) = output else { return Ok(ExitCode::FAILURE) };
     terminal::print(&output)?;
@@ -150,8 +151,8 @@ fn subset(tools: &[&Entry], args: &Args) -> Option<String> {
     Some(terminal::json(&embed(&arguments.iter().collect::<Vec<_>>(), target, wrap)))
 }
 
-fn draft(tools: &[&Entry], args: &Args) -> Option<String> {
-    let copies = each(tools, args, |_, schema| Ok(draft_schema(schema, args.target.into())))?;
+fn prompt_schemas(tools: &[&Entry], args: &Args) -> Option<String> {
+    let copies = each(tools, args, |_, schema| Ok(prompt_schema(schema, args.target.into())))?;
     Some(terminal::json(&match copies.as_slice() {
         [only] => only.clone(),
         _ => tools.iter().zip(&copies).map(|(tool, copy)| tool.declaration(copy)).collect(),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::draft::{SHORT_BYTES, with_limits_in_words};
-use super::{Target, draft_schema, gbnf, subset};
+use super::prompt_schema::{SHORT_BYTES, with_limits_in_words};
+use super::{Target, gbnf, prompt_schema, subset};
 use crate::grammar::Grammar;
 use crate::json::{Pointer, Raw, to_raw};
 use crate::schema::normal::{Keys, Normal, Retained};
@@ -54,7 +54,7 @@ pub(crate) enum Strictness {
 pub(crate) struct Prepared {
     pub(crate) schema: Arc<Schema>,
     /// The copy that the server may see.
-    pub(crate) draft: Raw,
+    pub(crate) prompt_schema: Raw,
     /// The copy for a server that would build a grammar from it.
     pub(crate) worded: Raw,
     /// By [`Strictness`].
@@ -86,9 +86,9 @@ impl Prepared {
         // The text as we write it, so that no escape hides a keyword.
         let text = schema.document().to_string();
         let is_quick = text.len() <= MAX_QUICK_BYTES && !SLOW_KEYWORDS.iter().any(|keyword| text.contains(keyword));
-        let copy = draft_schema(&schema, key.target);
-        let (draft, worded) = (to_raw(&copy), to_raw(&with_limits_in_words(copy)));
-        Ok(Self { schema: Arc::new(schema), draft, worded, constraints, is_quick })
+        let copy = prompt_schema(&schema, key.target);
+        let (prompt_schema, worded) = (to_raw(&copy), to_raw(&with_limits_in_words(copy)));
+        Ok(Self { schema: Arc::new(schema), prompt_schema, worded, constraints, is_quick })
     }
 
     pub(crate) fn constraint(&self, strictness: Strictness) -> &Constraint {
@@ -131,12 +131,12 @@ struct ByMemory;
 
 impl quick_cache::Weighter<Key, Entry> for ByMemory {
     fn weight(&self, key: &Key, entry: &Entry) -> u64 {
-        let compiled = entry.as_deref().map_or(1, |Prepared { draft, worded, constraints, .. }| {
+        let compiled = entry.as_deref().map_or(1, |Prepared { prompt_schema, worded, constraints, .. }| {
             let size = |constraint: &Constraint| match constraint {
                 Constraint::Grammar(grammar) => grammar.size(),
-                Constraint::Schema(_) => draft.get().len() * MEMORY_PER_BYTE,
+                Constraint::Schema(_) => prompt_schema.get().len() * MEMORY_PER_BYTE,
             };
-            draft.get().len() + worded.get().len() + constraints.iter().map(size).sum::<usize>()
+            prompt_schema.get().len() + worded.get().len() + constraints.iter().map(size).sum::<usize>()
         });
         (key.text.len() * MEMORY_PER_BYTE + compiled) as u64
     }

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::compile::{Target, draft_schema, to_gbnf, to_schema};
+use crate::compile::{Target, prompt_schema, to_gbnf, to_schema};
 use crate::grammar::engine::{Engine, survives_as_floats};
 use crate::schema::{Schema, UnknownKeys};
 
@@ -12,8 +12,8 @@ pub fn schemas(input: &[u8]) {
     let Ok(schema) = Schema::new(document.clone(), unknown_keys) else { return };
     let target = [Target::LlamaCpp, Target::Ollama, Target::Generic][rng.usize(..3)];
 
-    let draft = draft_schema(&schema, target);
-    assert!(Schema::new(draft.clone(), unknown_keys).is_ok(), "the draft is no schema: {draft}");
+    let copy = prompt_schema(&schema, target);
+    assert!(Schema::new(copy.clone(), unknown_keys).is_ok(), "the copy for the prompt is no schema: {copy}");
     if let Ok(subset) = to_schema(&schema, target) {
         assert!(Schema::new(subset.output.clone(), unknown_keys).is_ok(), "no schema: {}", subset.output);
     }

@@ -1,6 +1,6 @@
-//! The one place that reads drafts, references and sloppy habits.
+//! The one place that reads JSON Schema versions, references and legacy keywords.
 //!
-//! A [`Document`] is the client's schema rewritten as plain draft 2020-12, so that every reader may rely on this:
+//! A [`Document`] is the client's schema rewritten as plain JSON Schema 2020-12, so that every reader may rely on this:
 //!
 //! - A subschema is an object or a boolean, and each keyword holds a value of the kind that the specification gives it.
 //!   Counts are unsigned integers, `type` holds only the seven names, and `allOf`, `anyOf` and `oneOf` are not empty.
@@ -88,16 +88,16 @@ impl Document {
     }
 }
 
-/// Drafts 4 to 7 differ from the later ones in how they read `$ref` and identifiers.
+/// JSON Schema drafts 4 to 7 differ from the later ones in how they read `$ref` and identifiers.
 #[derive(Clone, Copy, Eq, PartialEq)]
-enum Draft {
+enum Version {
     Four,
     SixOrSeven,
-    /// Also a schema that names no draft, or one that we don't know.
+    /// Also a schema that names no version, or one that we don't know.
     Modern,
 }
 
-impl Draft {
+impl Version {
     fn of(root: &Value) -> Self {
         let uri = root.get("$schema").and_then(Value::as_str).unwrap_or_default();
         match uri.split_once("json-schema.org/draft-0").and_then(|(_, rest)| rest.chars().next()) {

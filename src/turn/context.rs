@@ -48,7 +48,7 @@ impl Context {
         let builds_grammar = self.model.builds_grammar && (self.thinks_first() || !self.holds_drafts());
         self.offer.definitions(|Offered { spec, prepared }| {
             let is_strict = self.model.server == Kind::Generic && spec.extra.peek("strict") == Some(true);
-            if builds_grammar || is_strict { &prepared.worded } else { &prepared.draft }
+            if builds_grammar || is_strict { &prepared.worded } else { &prepared.prompt_schema }
         })
     }
 
@@ -138,7 +138,7 @@ impl Context {
 
     /// Describes the tools in the history, and writes its calls and results as plain messages.
     pub(super) fn prompt_for_tools(&mut self) -> Result<(), ApiError> {
-        let functions: Vec<_> = self.offer.functions(|tool| &tool.prepared.draft).collect();
+        let functions: Vec<_> = self.offer.functions(|tool| &tool.prepared.prompt_schema).collect();
         let request = Arc::make_mut(&mut self.request);
         if !functions.is_empty() || request.messages.iter().any(|message| message.get().contains("\"tool")) {
             let messages = prompted::rewrite(Message::read_all(&request.messages, request.wire)?, &functions);

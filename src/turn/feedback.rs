@@ -75,7 +75,7 @@ pub(super) fn write(need: &RetryReason, slots: &CallList, context: &Context, env
                 lines.push(format!("Your answer was not accepted: {}.", rules(violations)));
             }
             lines.extend(respellings([&output.1].into_iter(), context));
-            let schema = offer.output.as_ref().map_or("", |output| output.draft.get());
+            let schema = offer.output.as_ref().map_or("", |output| output.prompt_schema.get());
             lines.push(format!("Answer my request with only JSON that fits this schema: {schema}"));
             return lines.join("\n");
         }

@@ -9,7 +9,7 @@ use serde_json::ser::{Formatter, Serializer};
 
 use crate::cli::Failure;
 use crate::cli::tool_file::Entry;
-use crate::compile::{Target, draft_schema};
+use crate::compile::{Target, prompt_schema};
 use crate::schema::Schema;
 use crate::tokenizer::Tokenizer;
 
@@ -29,7 +29,7 @@ impl Tokens {
             Ok(tokenizer.count(str::from_utf8(&text)?)?)
         };
         let as_written = count(&tool.schema)?;
-        let copy = schema.map(|schema| draft_schema(schema, Target::LlamaCpp)).filter(|copy| *copy != tool.schema);
+        let copy = schema.map(|schema| prompt_schema(schema, Target::LlamaCpp)).filter(|copy| *copy != tool.schema);
         Ok(Self { as_written, proxied: copy.as_ref().map_or(Ok(as_written), count)? })
     }
 

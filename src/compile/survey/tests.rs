@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::Effect::{self, DisablesGrammar, FailsRequest, Hidden, Misread, NotEnforced};
 use super::{Finding, SharedDefinitions, keywords_used, on_llama, on_ollama};
-use crate::compile::{Target, draft_schema};
+use crate::compile::{Target, prompt_schema};
 use crate::schema::{Schema, UnknownKeys};
 
 fn tool(argument: &Value) -> Value {
@@ -63,12 +63,12 @@ fn finds_what_ollama_gets_wrong() {
 }
 
 #[test]
-fn the_draft_copy_has_none_of_the_faults() {
+fn the_prompt_schema_has_none_of_the_faults() {
     for (argument, ..) in llama_cases().into_iter().chain(ollama_cases()) {
         let schema = Schema::new(tool(&argument), UnknownKeys::Reject).unwrap();
-        let llama = on_llama(&draft_schema(&schema, Target::LlamaCpp), &mut SharedDefinitions::default());
+        let llama = on_llama(&prompt_schema(&schema, Target::LlamaCpp), &mut SharedDefinitions::default());
         assert!(llama.iter().all(|finding| finding.effect == NotEnforced), "{argument}: {llama:?}");
-        let ollama = on_ollama(&draft_schema(&schema, Target::Ollama));
+        let ollama = on_ollama(&prompt_schema(&schema, Target::Ollama));
         assert!(ollama.iter().all(|finding| finding.effect == Hidden), "{argument}: {ollama:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! Other ways to write a keyword: those of older drafts, of OpenAPI, and of people.
+//! Other ways to write a keyword: those of older JSON Schema versions, of OpenAPI, and of people.
 
 use serde_json::{Map, Number, Value, json};
 
@@ -35,7 +35,7 @@ pub(super) fn names(value: &Value) -> Option<Vec<&str>> {
     names.map(Vec::from_iter)
 }
 
-/// Draft 3's `required: true` on a property. Beside `properties` of its own it is read the same way.
+/// JSON Schema draft 3's `required: true` on a property. Beside `properties` of its own it is read the same way.
 pub(super) fn hoist_required(source: &Map<String, Value>, out: &mut Map<String, Value>) {
     let properties = source.get("properties").and_then(Value::as_object).into_iter().flatten();
     let marked: Vec<_> = properties.filter(|(_, property)| property["required"] == true).collect();
@@ -47,7 +47,7 @@ pub(super) fn hoist_required(source: &Map<String, Value>, out: &mut Map<String, 
     }
 }
 
-/// Draft 4's `exclusiveMinimum: true`, which changes the meaning of `minimum`.
+/// JSON Schema draft 4's `exclusiveMinimum: true`, which changes the meaning of `minimum`.
 pub(super) fn exclusive_bounds(source: &Map<String, Value>, out: &mut Map<String, Value>) {
     for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
         if source.get(exclusive) == Some(&Value::Bool(true))

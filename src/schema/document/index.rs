@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use referencing::uri;
 use serde_json::{Map, Value};
 
-use super::Draft;
+use super::Version;
 use crate::json::Pointer;
 
 /// The base of a schema with no `$id`. It names nothing that could be fetched.
@@ -27,7 +27,7 @@ struct Resource {
 
 pub(super) struct Index<'a> {
     source: &'a Value,
-    draft: Draft,
+    version: Version,
     resources: HashMap<Pointer, Resource>,
     by_uri: HashMap<String, Pointer>,
     /// Definitions at any depth, by name. `None` where several share the name.
@@ -36,9 +36,9 @@ pub(super) struct Index<'a> {
 
 impl<'a> Index<'a> {
     /// The caller has checked the depth of `source`.
-    pub(super) fn new(source: &'a Value, draft: Draft) -> Self {
+    pub(super) fn new(source: &'a Value, version: Version) -> Self {
         let mut index =
-            Self { source, draft, resources: HashMap::new(), by_uri: HashMap::new(), definitions: HashMap::new() };
+            Self { source, version, resources: HashMap::new(), by_uri: HashMap::new(), definitions: HashMap::new() };
         index.add_resource(&Pointer::root(), DEFAULT_BASE.to_owned());
         index.scan(source, &Pointer::root(), &Pointer::root());
         index
@@ -82,8 +82,8 @@ impl<'a> Index<'a> {
     /// Records the identifiers of `schema`, and gives the resource that it belongs to.
     fn register<'p>(&mut self, schema: &Map<String, Value>, at: &'p Pointer, mut resource: &'p Pointer) -> &'p Pointer {
         let text = |keyword| schema.get(keyword).and_then(Value::as_str);
-        let hidden = self.draft != Draft::Modern && text("$ref").is_some() && !at.is_root();
-        let old_id = text("id").filter(|id| self.draft == Draft::Four || at.is_root() || id.starts_with('#'));
+        let hidden = self.version != Version::Modern && text("$ref").is_some() && !at.is_root();
+        let old_id = text("id").filter(|id| self.version == Version::Four || at.is_root() || id.starts_with('#'));
         let (address, fragment) = split_fragment(text("$id").or(old_id).filter(|_| !hidden).unwrap_or_default());
         if !address.is_empty()
             && let Some(uri) = self.absolute(resource, address)

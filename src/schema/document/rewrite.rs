@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::index::{DynamicScope, Index};
-use super::{DEFS_PREFIX, Document, Draft, Ignored, habits};
+use super::{DEFS_PREFIX, Document, Ignored, Version, habits};
 use crate::json::Pointer;
 use crate::schema::{SchemaError, validator};
 
@@ -30,12 +30,12 @@ pub(super) fn document(source: &Value) -> Result<Document, SchemaError> {
     if deeper_than(source, MAX_DEPTH) {
         return Err(SchemaError::new(top, format!("the schema is nested more than {MAX_DEPTH} deep")));
     }
-    let draft = Draft::of(source);
-    let index = Index::new(source, draft);
+    let version = Version::of(source);
+    let index = Index::new(source, version);
     let scope = index.enter(&top, &DynamicScope::new());
     let mut rewriter = Rewriter {
         index,
-        draft,
+        version,
         references: HashMap::from([((top.clone(), scope.clone()), "#".to_owned())]),
         origins: HashMap::from([("#".to_owned(), top.clone())]),
         pending: VecDeque::new(),
@@ -68,7 +68,7 @@ fn deeper_than(value: &Value, levels: usize) -> bool {
 
 struct Rewriter<'a> {
     index: Index<'a>,
-    draft: Draft,
+    version: Version,
     /// The new `$ref` of each target. One that is reached under two dynamic scopes means two things, and has two.
     references: HashMap<(Pointer, DynamicScope), String>,
     origins: HashMap<String, Pointer>,
@@ -118,7 +118,7 @@ impl Rewriter<'_> {
 
     fn object(&mut self, source: &Object, at: &Pointer, scope: &DynamicScope) -> Result<Value, SchemaError> {
         let mut site = Site { source, at, scope, out: Object::new(), extra: Vec::new(), open: false };
-        let only_reference = self.draft != Draft::Modern && source.get("$ref").is_some_and(Value::is_string);
+        let only_reference = self.version != Version::Modern && source.get("$ref").is_some_and(Value::is_string);
         for (keyword, value) in source {
             let hidden = only_reference && !matches!(keyword.as_str(), "$ref" | "title" | "description" | "default");
             let unset = value.is_null() && !matches!(keyword.as_str(), "const" | "default");

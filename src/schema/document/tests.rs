@@ -16,7 +16,7 @@ fn loosened(source: &Value) -> (Value, Vec<String>) {
 }
 
 #[test]
-fn rewrites_older_drafts() {
+fn rewrites_older_versions() {
     reads_as(
         &json!({"minimum": 1, "exclusiveMinimum": true, "exclusiveMaximum": false}),
         &json!({"exclusiveMinimum": 1}),
@@ -30,14 +30,15 @@ fn rewrites_older_drafts() {
 }
 
 #[test]
-fn keywords_beside_a_reference_apply_only_after_draft_7() {
-    let source = |draft| json!({"$schema": draft, "$ref": "#/definitions/a", "maxLength": 1, "definitions": {"a": {}}});
+fn keywords_beside_a_reference_apply_only_after_version_7() {
+    let source =
+        |version| json!({"$schema": version, "$ref": "#/definitions/a", "maxLength": 1, "definitions": {"a": {}}});
     reads_as(&source("http://json-schema.org/draft-07/schema#"), &json!({"$ref": "#/$defs/a", "$defs": {"a": {}}}));
     reads_as(&source("my-own-dialect"), &json!({"$ref": "#/$defs/a", "maxLength": 1, "$defs": {"a": {}}}));
 }
 
 #[test]
-fn reads_sloppy_habits() {
+fn reads_legacy_keywords() {
     reads_as(
         &json!({"type": "dict", "required": null, "description": 5, "properties": {
             "a": {"type": "FLOAT", "required": true, "maximum": "9"},

@@ -1,17 +1,17 @@
 use serde_json::{Value, json};
 
-use super::draft_schema;
+use super::prompt_schema;
 use crate::compile::Target::{self, Generic, LlamaCpp, Ollama};
 use crate::schema::{Schema, UnknownKeys};
 
-fn draft(schema: &Value, target: Target) -> Value {
-    draft_schema(&Schema::new(schema.clone(), UnknownKeys::Reject).unwrap(), target)
+fn for_prompt(schema: &Value, target: Target) -> Value {
+    prompt_schema(&Schema::new(schema.clone(), UnknownKeys::Reject).unwrap(), target)
 }
 
 /// Checks what becomes of each schema as the tool's one argument.
 fn check(target: Target, cases: &[(Value, Value)]) {
     for (schema, expected) in cases {
-        let copy = draft(&json!({"type": "object", "properties": {"x": schema}}), target);
+        let copy = for_prompt(&json!({"type": "object", "properties": {"x": schema}}), target);
         assert_eq!(copy["properties"]["x"], *expected, "{schema}");
     }
 }
@@ -30,7 +30,7 @@ fn a_safe_schema_keeps_its_bytes() {
         "type": "object",
     });
     for target in [LlamaCpp, Ollama, Generic] {
-        assert_eq!(draft(&plain, target).to_string(), plain.to_string());
+        assert_eq!(for_prompt(&plain, target).to_string(), plain.to_string());
     }
     let limited = json!({"type": "object", "properties": {
         "id": {"type": "string", "pattern": "^[a-z0-9_-]{1,64}$", "maxLength": 1999, "default": "a"},
@@ -39,7 +39,7 @@ fn a_safe_schema_keeps_its_bytes() {
         "pair": {"type": "array", "prefixItems": [{"type": "null"}], "minItems": 1, "maxItems": 1},
     }});
     for target in [LlamaCpp, Generic] {
-        assert_eq!(draft(&limited, target).to_string(), limited.to_string());
+        assert_eq!(for_prompt(&limited, target).to_string(), limited.to_string());
     }
 }
 
@@ -53,7 +53,7 @@ fn references_are_inlined_and_definitions_dropped() {
         "definitions": {"Id": {"type": "string", "description": "An id"}, "Unused": {"type": "null"}},
     });
     let id = |description| json!({"type": "string", "description": description});
-    assert_eq!(draft(&schema, Generic), json!({"properties": {"a": id("First"), "b": id("Second")}}));
+    assert_eq!(for_prompt(&schema, Generic), json!({"properties": {"a": id("First"), "b": id("Second")}}));
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn recursion_becomes_a_note() {
     let node = json!({"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}}});
     let schema = json!({"properties": {"head": {"$ref": "#/$defs/node"}}, "$defs": {"node": node}});
     assert_eq!(
-        draft(&schema, LlamaCpp)["properties"]["head"]["properties"]["next"],
+        for_prompt(&schema, LlamaCpp)["properties"]["head"]["properties"]["next"],
         json!({"type": "object", "additionalProperties": true, "description": "Same shape as `head`."})
     );
 }
@@ -73,7 +73,7 @@ fn definitions_that_double_at_each_level_are_shown_once() {
         (format!("d{n}"), json!({"type": "object", "properties": {"left": next, "right": next}}))
     };
     let defs: Value = (0..40).map(level).chain([("d40".to_owned(), json!({"type": "null"}))]).collect();
-    let copy = draft(&json!({"$ref": "#/$defs/d0", "$defs": defs}), LlamaCpp);
+    let copy = for_prompt(&json!({"$ref": "#/$defs/d0", "$defs": defs}), LlamaCpp);
     assert_eq!(copy["properties"]["right"]["description"], "Same shape as `left`.");
     assert!(copy.to_string().len() < 8000);
 }
@@ -81,7 +81,7 @@ fn definitions_that_double_at_each_level_are_shown_once() {
 #[test]
 fn a_cut_reference_never_tightens_a_negation() {
     let schema = json!({"properties": {"x": {"not": {"$ref": "#"}, "oneOf": [{"$ref": "#"}, {"type": "null"}]}}});
-    let copy = draft(&schema, Generic);
+    let copy = for_prompt(&schema, Generic);
     assert_eq!(copy["properties"]["x"].as_object().unwrap().keys().collect::<Vec<_>>(), ["anyOf"]);
 }
 
@@ -152,14 +152,14 @@ fn llama_forbids_no_valid_arguments() {
         ],
     );
     let open = Schema::new(json!({"properties": {"a": text}}), UnknownKeys::Allow).unwrap();
-    assert_eq!(draft_schema(&open, LlamaCpp)["additionalProperties"], true);
+    assert_eq!(prompt_schema(&open, LlamaCpp)["additionalProperties"], true);
 }
 
 #[test]
 fn keys_named_under_a_condition_are_listed() {
     let schema = json!({"properties": {"a": {"type": "null"}}, "if": {"required": ["a"]}, "then": {"required": ["b"]}});
     for target in [LlamaCpp, Ollama] {
-        assert!(draft(&schema, target)["properties"]["b"].is_object());
+        assert!(for_prompt(&schema, target)["properties"]["b"].is_object());
     }
 }
 
@@ -199,18 +199,18 @@ fn a_root_union_becomes_one_object() {
     });
     let mut for_llama = expected.clone();
     for_llama["description"] = note.into();
-    assert_eq!(draft(&schema, LlamaCpp), for_llama);
+    assert_eq!(for_prompt(&schema, LlamaCpp), for_llama);
     expected["properties"]["kind"]["description"] = format!("For the arguments as a whole: {note}").into();
-    assert_eq!(draft(&schema, Ollama), expected);
-    assert_eq!(draft(&schema, Generic), schema);
+    assert_eq!(for_prompt(&schema, Ollama), expected);
+    assert_eq!(for_prompt(&schema, Generic), schema);
 }
 
 #[test]
 fn nested_tuples_and_long_conjunctions_stay_in_proportion() {
     let nested = (0..30).fold(json!({"type": "null"}), |item, _| json!({"prefixItems": [item], "items": false}));
-    assert!(draft(&nested, LlamaCpp).to_string().len() < 4 * nested.to_string().len());
+    assert!(for_prompt(&nested, LlamaCpp).to_string().len() < 4 * nested.to_string().len());
 
     let member = |n| json!({"properties": {format!("k{n}"): {"type": "null"}}, "required": [format!("k{n}")]});
-    let copy = draft(&json!({"allOf": (0..1000).map(member).collect::<Value>()}), LlamaCpp);
+    let copy = for_prompt(&json!({"allOf": (0..1000).map(member).collect::<Value>()}), LlamaCpp);
     assert_eq!(copy["properties"].as_object().unwrap().len(), 1000);
 }

@@ -1,4 +1,4 @@
-//! The copy of a tool's schema that the draft request carries.
+//! The copy of a tool's schema that goes into the prompt.
 //!
 //! The model reads this copy, so a schema that the server handles comes out as it went in. What the server would
 //! choke on or lose is rewritten, or else restated in a description. The copy is never used for validation.
@@ -23,7 +23,7 @@ use super::target::converter::holds_reference;
 use crate::schema::Schema;
 
 /// The `parameters` to send to `target` for a tool with this schema. It holds no reference and no definitions.
-pub(crate) fn draft_schema(schema: &Schema, target: Target) -> Value {
+pub(crate) fn prompt_schema(schema: &Schema, target: Target) -> Value {
     if !schema.document().is_object() {
         return json!({"type": "object"});
     }
@@ -37,7 +37,7 @@ pub(crate) fn draft_schema(schema: &Schema, target: Target) -> Value {
     if only_adds_labels(schema.document(), &copy) { schema.document().clone() } else { copy }
 }
 
-/// `copy`, which came from [`draft_schema`], with its limits in words only.
+/// `copy`, which came from [`prompt_schema`], with its limits in words only.
 pub(super) fn with_limits_in_words(mut copy: Value) -> Value {
     copy.as_object_mut().into_iter().for_each(worded::restate_limits);
     copy
