@@ -1,11 +1,11 @@
 //! From a schema to what a server can enforce: a GBNF grammar, or a schema within that server's subset.
 
 mod gbnf;
+pub(crate) mod lint;
 mod prepared;
 mod prompt_schema;
 pub(crate) mod subschemas;
 mod subset;
-pub(crate) mod survey;
 mod target;
 
 pub use gbnf::to_gbnf;

@@ -4,9 +4,9 @@
 //! and [`mend`], and is then judged again as text, so no rule here can let an invalid call through. What the rules must
 //! get right is meaning: a wrong guess runs the wrong command, while a refusal costs only a regeneration.
 
+mod ambiguous_json;
 mod edit;
 mod guard;
-mod interop;
 mod key;
 mod mend;
 mod name;
@@ -129,7 +129,7 @@ fn check_arguments(text: &str, schema: &Schema) -> Vec<Violation> {
 }
 
 fn check(value: &Node, schema: &Schema) -> Vec<Violation> {
-    let mut violations = Vec::from_iter(interop::violation(value));
+    let mut violations = Vec::from_iter(ambiguous_json::violation(value));
     violations.extend(schema.check(&value.to_value()));
     violations
 }

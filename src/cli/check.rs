@@ -13,7 +13,7 @@ use serde::Serialize;
 use self::cost::Tokens;
 use super::tool_file::{Entry, Skipped, ToolFile};
 use super::{Failure, UnknownKeysFlag, terminal};
-use crate::compile::survey::{self, Finding, SharedDefinitions};
+use crate::compile::lint::{self, Finding, SharedDefinitions};
 use crate::compile::{Loosening, Target, to_gbnf, to_schema};
 use crate::schema::{Schema, SchemaError};
 use crate::tokenizer::Tokenizer;
@@ -109,8 +109,7 @@ fn examine<'a>(
         Ok(proxied) => (Some(proxied), None),
         Err(error) => (None, Some(Unusable { pointer: error.pointer().into(), reason: error.reason().into() })),
     };
-    let alone =
-        PerServer { llama_cpp: survey::on_llama(&tool.schema, shared), ollama: survey::on_ollama(&tool.schema) };
+    let alone = PerServer { llama_cpp: lint::on_llama(&tool.schema, shared), ollama: lint::on_ollama(&tool.schema) };
     Ok(ToolReport { name: tool.label(), alone, proxied, error, tokens })
 }
 
@@ -118,7 +117,7 @@ fn proxied(schema: &Schema) -> Result<Proxied, SchemaError> {
     let ignored = schema.resolved().ignored().iter();
     let mut unchecked: Vec<_> = ignored.map(|it| Loosening::new(&it.keyword, &it.pointer, it.reason)).collect();
     unchecked.sort();
-    let used = survey::keywords_used(schema);
+    let used = lint::keywords_used(schema);
     let enforcement = |mut loosenings: Vec<Loosening>| {
         let loosened: HashSet<&str> = loosenings.iter().map(|it| it.keyword.as_str()).collect();
         let enforced = used.iter().filter(|keyword| !loosened.contains(*keyword)).map(ToString::to_string).collect();

@@ -15,8 +15,8 @@
 //! Annotations stay. What cannot be read is left out, which allows more and is listed in [`Document::ignored`].
 
 mod cycles;
-mod habits;
 mod index;
+mod legacy_keywords;
 mod rewrite;
 #[cfg(test)]
 mod tests;

@@ -6,7 +6,7 @@ use super::cost::Tokens;
 use super::{Enforcement, Report, ToolReport};
 use crate::cli::terminal;
 use crate::compile::Loosening;
-use crate::compile::survey::{Effect, Finding};
+use crate::compile::lint::{Effect, Finding};
 
 pub(super) fn render(report: &Report) -> String {
     let mut page = Page::default();

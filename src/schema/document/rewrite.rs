@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::index::{DynamicScope, Index};
-use super::{DEFS_PREFIX, Document, Ignored, Version, habits};
+use super::{DEFS_PREFIX, Document, Ignored, Version, legacy_keywords};
 use crate::json::Pointer;
 use crate::schema::{SchemaError, validator};
 
@@ -109,7 +109,7 @@ impl Rewriter<'_> {
             }
             Value::Object(source) => self.object(source, at, scope),
             Value::Null => Ok(json!({})),
-            _ => Ok(match value.as_str().and_then(habits::type_name) {
+            _ => Ok(match value.as_str().and_then(legacy_keywords::type_name) {
                 Some(name) => json!({"type": name}),
                 None => self.ignore("schema", at, "it is neither an object nor a boolean").unwrap_or(json!({})),
             }),
@@ -131,16 +131,17 @@ impl Rewriter<'_> {
         }
         let Site { mut out, extra, open, .. } = site;
         for condition in extra {
-            habits::also_require(&mut out, condition);
+            legacy_keywords::also_require(&mut out, condition);
         }
         if open {
             out.entry("additionalProperties").or_insert(true.into());
         }
         if !only_reference {
-            habits::hoist_required(source, &mut out);
-            habits::exclusive_bounds(source, &mut out);
+            legacy_keywords::hoist_required(source, &mut out);
+            legacy_keywords::exclusive_bounds(source, &mut out);
         }
-        Ok(if source.get("nullable") == Some(&Value::Bool(true)) { habits::allow_null(out) } else { out }.into())
+        Ok(if source.get("nullable") == Some(&Value::Bool(true)) { legacy_keywords::allow_null(out) } else { out }
+            .into())
     }
 
     /// The new value of `keyword`, if it keeps its name.
@@ -196,11 +197,13 @@ impl Rewriter<'_> {
     fn plain_keyword(&mut self, keyword: &str, value: &Value, at: &Pointer) -> Option<Value> {
         let read = match keyword {
             "required" | "exclusiveMinimum" | "exclusiveMaximum" if value.is_boolean() => return None,
-            "required" => habits::names(value).map(Value::from),
-            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => habits::number(value).map(Value::from),
-            "multipleOf" => habits::number(value).filter(|step| step.as_f64() > Some(0.0)).map(Value::from),
+            "required" => legacy_keywords::names(value).map(Value::from),
+            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => {
+                legacy_keywords::number(value).map(Value::from)
+            }
+            "multipleOf" => legacy_keywords::number(value).filter(|step| step.as_f64() > Some(0.0)).map(Value::from),
             "minLength" | "maxLength" | "minItems" | "maxItems" | "minContains" | "maxContains" | "minProperties"
-            | "maxProperties" => habits::count(value).map(Value::from),
+            | "maxProperties" => legacy_keywords::count(value).map(Value::from),
             "uniqueItems" => value.as_bool().map(Value::from),
             "enum" => value.is_array().then(|| value.clone()),
             "pattern" => match value.as_str() {
@@ -224,7 +227,7 @@ impl Rewriter<'_> {
             return Ok(None);
         }
         // YAML reads the name `null` as the value.
-        let name = |it: &Value| if it.is_null() { Some("null") } else { habits::type_name(it.as_str()?) };
+        let name = |it: &Value| if it.is_null() { Some("null") } else { legacy_keywords::type_name(it.as_str()?) };
         Ok(match written.iter().map(name).collect::<Option<IndexSet<_>>>().filter(|names| !names.is_empty()) {
             Some(names) if value.is_array() => Some(names.into_iter().collect()),
             Some(names) => names.first().copied().map(Value::from),
@@ -258,7 +261,7 @@ impl Rewriter<'_> {
     fn dependencies(&mut self, keyword: &str, members: &Object, site: &mut Site) -> Result<(), SchemaError> {
         let (mut required, mut schemas) = (Object::new(), Object::new());
         for (name, dependency) in members {
-            if let Some(names) = habits::names(dependency) {
+            if let Some(names) = legacy_keywords::names(dependency) {
                 required.insert(name.clone(), names.into());
             } else {
                 schemas.insert(name.clone(), self.schema(dependency, &site.at.key(keyword).key(name), site.scope)?);

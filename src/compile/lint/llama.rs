@@ -19,22 +19,22 @@ const BOUNDS: [&str; 4] = ["minimum", "exclusiveMinimum", "maximum", "exclusiveM
 #[derive(Default)]
 pub(crate) struct SharedDefinitions<'a>(HashMap<&'a str, &'a Value>);
 
-/// Surveys the next tool of a request.
+/// Lints the next tool of a request.
 pub(crate) fn on_llama<'a>(schema: &'a Value, shared: &mut SharedDefinitions<'a>) -> Vec<Finding> {
-    let mut survey =
-        Survey { root: schema, targets: HashMap::new(), pending: Vec::new(), findings: Findings::default() };
-    survey.resolve(schema, &Pointer::root(), shared);
-    survey.pending.push((Pointer::root(), schema));
+    let mut linter =
+        Linter { root: schema, targets: HashMap::new(), pending: Vec::new(), findings: Findings::default() };
+    linter.resolve(schema, &Pointer::root(), shared);
+    linter.pending.push((Pointer::root(), schema));
     let mut seen = HashSet::new();
-    while let Some((at, schema)) = survey.pending.pop() {
+    while let Some((at, schema)) = linter.pending.pop() {
         if seen.insert(at.clone()) {
-            survey.visit(schema, &at);
+            linter.visit(schema, &at);
         }
     }
-    survey.findings.sorted()
+    linter.findings.sorted()
 }
 
-struct Survey<'a> {
+struct Linter<'a> {
     root: &'a Value,
     /// By reference. `None` for one that leads nowhere.
     targets: HashMap<&'a str, Option<(Pointer, &'a Value)>>,
@@ -42,7 +42,7 @@ struct Survey<'a> {
     findings: Findings,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Linter<'a> {
     /// The converter's first pass, which looks for `$ref` in every object, data included, but not beside a `$ref`.
     fn resolve(&mut self, value: &'a Value, at: &Pointer, shared: &mut SharedDefinitions<'a>) {
         match (value, value.get("$ref")) {
