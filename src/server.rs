@@ -22,7 +22,7 @@ use std::time::Duration;
 use http::{HeaderValue, Method, Request, Response, header};
 use hyper::body::Incoming;
 
-use connection::Seat;
+use connection::Admission;
 pub(crate) use connection::serve;
 pub(crate) use guard::{Guard, Key, Pattern, Sites};
 pub(crate) use limits::Limits;
@@ -51,7 +51,7 @@ pub(crate) struct App {
     pub(crate) shutdown: Shutdown,
 }
 
-async fn handle(app: &App, mut request: Request<Incoming>, seat: Seat) -> Response<Body> {
+async fn handle(app: &App, mut request: Request<Incoming>, admission: Admission) -> Response<Body> {
     let id: String = std::iter::repeat_with(fastrand::alphanumeric).take(ID_CHARS).collect();
     // Servers accept several spellings of a path, and none of them may lead a call around the checks.
     let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy().into_owned();
@@ -73,12 +73,12 @@ async fn handle(app: &App, mut request: Request<Incoming>, seat: Seat) -> Respon
 
     let (origin, mut response) = match app.guard.admit_site(&mut request) {
         Err(error) => (None, refuse(error)),
-        Ok(origin) if seat == Seat::Refused => (origin, refuse(app.limits.too_many_connections())),
+        Ok(origin) if admission == Admission::Refused => (origin, refuse(app.limits.too_many_connections())),
         Ok(origin) => {
             let response = if let Some(preflight) = guard::preflight(&request) {
                 preflight
             } else if let Err(error) =
-                app.guard.admit_key(request.headers_mut()).or_else(|error| excuse(error, &segments))
+                app.guard.admit_key(request.headers_mut()).or_else(|error| exempt_health(error, &segments))
             {
                 challenge(refuse(error), &segments)
             } else {
@@ -88,7 +88,7 @@ async fn handle(app: &App, mut request: Request<Incoming>, seat: Seat) -> Respon
             (origin, response)
         }
     };
-    guard::share(response.headers_mut(), origin);
+    guard::set_cors_headers(response.headers_mut(), origin);
     if let Ok(id) = HeaderValue::try_from(id) {
         response.headers_mut().insert("x-request-id", id);
     }
@@ -96,7 +96,7 @@ async fn handle(app: &App, mut request: Request<Incoming>, seat: Seat) -> Respon
 }
 
 /// A load balancer's health check has no key.
-fn excuse(missing_key: ApiError, segments: &[&str]) -> Result<(), ApiError> {
+fn exempt_health(missing_key: ApiError, segments: &[&str]) -> Result<(), ApiError> {
     if segments == ["tooljig", "health"] { Ok(()) } else { Err(missing_key) }
 }
 

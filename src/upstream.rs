@@ -2,7 +2,7 @@
 
 mod address;
 pub(crate) mod headers;
-mod patient;
+mod timeout;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,8 +18,8 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use serde_json::Value;
 
 pub(crate) use address::Address;
-use patient::{Connector, Stalled};
-pub(crate) use patient::{Patience, Patient};
+use timeout::{Connector, Stalled};
+pub(crate) use timeout::{IdleTimer, TimeoutIo};
 
 use crate::chat::{ApiError, ErrorKind};
 

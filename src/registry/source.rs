@@ -14,7 +14,7 @@ use super::tool::{Admitted, Tool};
 use super::{Outcome, ResultCap, Rules, SourceConfig};
 
 /// How long requests wait for a source to start. After that they go on without it.
-const START_PATIENCE: Duration = Duration::from_secs(15);
+const START_WAIT: Duration = Duration::from_secs(15);
 /// How long requests wait for a new list. After that they go on with the old one.
 const LIST_PATIENCE: Duration = Duration::from_secs(1);
 /// How long after a call's time is up its server must answer again. One that serves a call at a time may be stuck.
@@ -38,7 +38,7 @@ struct State {
     /// A call was given up, and the server is restarted unless it answers by then.
     doubted_until: Option<Instant>,
     /// When requests stop waiting for any of the above.
-    patience: Instant,
+    deadline: Instant,
     /// The calls under way, oldest first.
     calls: Vec<u64>,
 }
@@ -56,8 +56,8 @@ impl State {
         }
     }
 
-    fn wait_at_least(&mut self, patience: Duration) {
-        self.patience = self.patience.max(Instant::now() + patience);
+    fn wait_at_least(&mut self, wait: Duration) {
+        self.deadline = self.deadline.max(Instant::now() + wait);
     }
 }
 
@@ -75,7 +75,7 @@ impl Source {
             wanted: Ticket::default(),
             served: Ticket::default(),
             doubted_until: None,
-            patience: Instant::now() + START_PATIENCE,
+            deadline: Instant::now() + START_WAIT,
             calls: Vec::new(),
         };
         let source = Arc::new(Self { name: config.name.clone(), state: watch::Sender::new(state) });
@@ -104,10 +104,10 @@ impl Source {
     pub(super) async fn listing(&self, ticket: Ticket) -> Listing {
         let mut changes = self.state.subscribe();
         let waits_until = |changes: &mut watch::Receiver<State>| {
-            Some(changes.borrow_and_update()).filter(|state| !state.is_settled(ticket)).map(|state| state.patience)
+            Some(changes.borrow_and_update()).filter(|state| !state.is_settled(ticket)).map(|state| state.deadline)
         };
-        while let Some(patience) = waits_until(&mut changes)
-            && timeout_at(patience, changes.changed()).await.is_ok()
+        while let Some(deadline) = waits_until(&mut changes)
+            && timeout_at(deadline, changes.changed()).await.is_ok()
         {}
         let state = changes.borrow();
         let is_available = matches!(state.phase, Phase::Up(_));

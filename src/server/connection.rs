@@ -18,36 +18,38 @@ use tokio::time::{sleep, timeout};
 use super::shutdown::Phase;
 use super::{App, handle, respond};
 use crate::protocol::{OpenAiChat, Protocol};
-use crate::upstream::Patient;
+use crate::upstream::TimeoutIo;
 
 /// The pause after a failed `accept`. It fails when file descriptors run out, and they come back.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Connections past the limit that are being told so. Any more are closed without a word.
 const MAX_REFUSALS: usize = 256;
 /// How long a connection may take to send a request that will be refused, or a last reply to leave.
-const BRIEFLY: Duration = Duration::from_secs(2);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long bytes that are already on their way may take to arrive.
 const IN_FLIGHT: Duration = Duration::from_millis(250);
 
 /// Whether a connection came within the limit.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Seat {
+pub(super) enum Admission {
     Granted,
     Refused,
 }
 
 /// Returns once the shutdown has begun, and every connection has ended or run out of time.
 pub(crate) async fn serve(listener: TcpListener, app: Arc<App>) {
-    let seats = [(Seat::Granted, app.limits.connections.min(Semaphore::MAX_PERMITS)), (Seat::Refused, MAX_REFUSALS)];
-    let seats = seats.map(|(seat, count)| (seat, Arc::new(Semaphore::new(count))));
+    let permits =
+        [(Admission::Granted, app.limits.connections.min(Semaphore::MAX_PERMITS)), (Admission::Refused, MAX_REFUSALS)];
+    let permits = permits.map(|(admission, count)| (admission, Arc::new(Semaphore::new(count))));
     let mut connections = JoinSet::new();
-    let mut welcome = |socket: TcpStream| {
+    let mut admit = |socket: TcpStream| {
         while connections.try_join_next().is_some() {}
-        let free = seats.iter().find_map(|(seat, free)| Some((*seat, free.clone().try_acquire_owned().ok()?)));
-        if let Some((seat, permit)) = free {
+        let free =
+            permits.iter().find_map(|(admission, free)| Some((*admission, free.clone().try_acquire_owned().ok()?)));
+        if let Some((admission, permit)) = free {
             let app = app.clone();
             connections.spawn(async move {
-                converse(socket, app, seat).await;
+                serve_connection(socket, app, admission).await;
                 drop(permit);
             });
         }
@@ -58,7 +60,7 @@ pub(crate) async fn serve(listener: TcpListener, app: Arc<App>) {
             biased;
             () = app.shutdown.reached(Phase::Draining) => break,
             accepted = listener.accept() => match accepted {
-                Ok((socket, _)) => welcome(socket),
+                Ok((socket, _)) => admit(socket),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     sleep(ACCEPT_PAUSE).await;
@@ -66,11 +68,11 @@ pub(crate) async fn serve(listener: TcpListener, app: Arc<App>) {
             },
         }
     }
-    backlog(listener, app.limits.connections).into_iter().for_each(welcome);
+    backlog(listener, app.limits.connections).into_iter().for_each(admit);
 
     let out_of_time = async {
         app.shutdown.reached(Phase::Over).await;
-        sleep(BRIEFLY).await;
+        sleep(SHORT_TIMEOUT).await;
     };
     tokio::select! {
         () = async { while connections.join_next().await.is_some() {} } => {}
@@ -85,7 +87,7 @@ fn backlog(listener: TcpListener, most: usize) -> Vec<TcpStream> {
     listener.incoming().take(most).map_while(Result::ok).flat_map(adopt).collect()
 }
 
-async fn converse(socket: TcpStream, app: Arc<App>, seat: Seat) {
+async fn serve_connection(socket: TcpStream, app: Arc<App>, admission: Admission) {
     // Without this, tokens only arrive later.
     let _ = socket.set_nodelay(true);
     let is_subscription = Arc::new(AtomicBool::new(false));
@@ -93,19 +95,19 @@ async fn converse(socket: TcpStream, app: Arc<App>, seat: Seat) {
         let (app, is_subscription) = (app.clone(), is_subscription.clone());
         async move {
             let is_get = request.method() == Method::GET;
-            let mut response = handle(&app, request, seat).await;
+            let mut response = handle(&app, request, admission).await;
             is_subscription.store(is_get && respond::has_type(&response, "text/event-stream"), Ordering::Relaxed);
-            if seat == Seat::Refused || app.shutdown.has_begun() {
+            if admission == Admission::Refused || app.shutdown.has_begun() {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
             Ok::<_, Infallible>(response)
         }
     });
-    let patience = if seat == Seat::Granted { app.limits.client_timeout } else { BRIEFLY };
+    let client_timeout = if admission == Admission::Granted { app.limits.client_timeout } else { SHORT_TIMEOUT };
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(patience)
-        .serve_connection(TokioIo::new(Patient::with_writes(socket, patience)), service);
+        .header_read_timeout(client_timeout)
+        .serve_connection(TokioIo::new(TimeoutIo::with_writes(socket, client_timeout)), service);
 
     let stopping = async {
         app.shutdown.reached(Phase::Draining).await;
@@ -129,7 +131,7 @@ async fn converse(socket: TcpStream, app: Arc<App>, seat: Seat) {
         Ok(()) => {}
         // With nothing read, the connection was merely idle.
         Err(error) if error.is_timeout() && !read_buf.is_empty() => {
-            let _ = timeout(BRIEFLY, socket.write_all(&too_slow(&app))).await;
+            let _ = timeout(SHORT_TIMEOUT, socket.write_all(&too_slow(&app))).await;
         }
         // The client left, stopped reading or speaks no HTTP. There is nobody to tell.
         Err(_) => return,

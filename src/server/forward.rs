@@ -13,7 +13,7 @@ use hyper::body::{Frame, Incoming, SizeHint};
 
 use super::{App, relay};
 use crate::chat::ApiError;
-use crate::upstream::{Body, BoxError, Patience, headers};
+use crate::upstream::{Body, BoxError, IdleTimer, headers};
 
 pub(super) async fn pass_through(app: &App, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
     let (head, body) = request.into_parts();
@@ -21,7 +21,7 @@ pub(super) async fn pass_through(app: &App, request: Request<Incoming>) -> Resul
     let address = app.engine.detector.address(&headers).await?;
 
     let stalled = Arc::new(AtomicBool::new(false));
-    let upload = Upload { body, patience: Patience::new(app.limits.client_timeout), stalled: stalled.clone() };
+    let upload = Upload { body, timer: IdleTimer::new(app.limits.client_timeout), stalled: stalled.clone() };
     let sent = app.engine.client.send(&address, head.method.clone(), path(&head)?, headers, upload.boxed()).await;
     sent.map(relay).map_err(|error| if stalled.load(Ordering::Relaxed) { app.limits.client_too_slow() } else { error })
 }
@@ -40,7 +40,7 @@ pub(super) fn relay(response: Response<Incoming>) -> Response<Body> {
 /// A body of any length, such as a model file, that must keep coming.
 struct Upload {
     body: Incoming,
-    patience: Patience,
+    timer: IdleTimer,
     /// Tells that a failure to send was the client's fault, and not the server's.
     stalled: Arc<AtomicBool>,
 }
@@ -51,7 +51,7 @@ impl hyper::body::Body for Upload {
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let poll = Pin::new(&mut self.body).poll_frame(context);
-        Poll::Ready(match ready!(self.patience.watch(context, poll)) {
+        Poll::Ready(match ready!(self.timer.watch(context, poll)) {
             Ok(frame) => frame.map(|frame| frame.map_err(Into::into)),
             Err(stalled) => {
                 self.stalled.store(true, Ordering::Relaxed);

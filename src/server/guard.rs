@@ -6,7 +6,7 @@ mod sites;
 
 use http::{HeaderMap, HeaderValue, Request, StatusCode, header};
 
-pub(super) use cors::{preflight, share};
+pub(super) use cors::{preflight, set_cors_headers};
 pub(crate) use key::Key;
 pub(crate) use sites::{Pattern, Sites};
 

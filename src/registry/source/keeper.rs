@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::{LIST_PATIENCE, Phase, START_PATIENCE, State};
+use super::{LIST_PATIENCE, Phase, START_WAIT, State};
 use crate::registry::connection::Connection;
 use crate::registry::tool::{Definition, Tool};
 use crate::registry::{Rules, SourceConfig};
@@ -87,8 +87,8 @@ impl Keeper {
 
     fn enter(&self, phase: Phase) {
         self.state.send_modify(|state| {
-            let patience = if matches!(phase, Phase::Starting) { START_PATIENCE } else { Duration::ZERO };
-            (state.phase, state.patience) = (phase, Instant::now() + patience);
+            let wait = if matches!(phase, Phase::Starting) { START_WAIT } else { Duration::ZERO };
+            (state.phase, state.deadline) = (phase, Instant::now() + wait);
             (state.served, state.doubted_until) = (state.wanted, None);
         });
     }

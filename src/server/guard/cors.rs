@@ -24,7 +24,7 @@ pub(in crate::server) fn preflight<B>(request: &Request<B>) -> Option<Response<B
 }
 
 /// Lets `origin` read a reply, and nobody else: llama.cpp's own headers would allow anyone.
-pub(in crate::server) fn share(headers: &mut HeaderMap, origin: Option<HeaderValue>) {
+pub(in crate::server) fn set_cors_headers(headers: &mut HeaderMap, origin: Option<HeaderValue>) {
     const THE_SERVERS: [HeaderName; 3] = [
         header::ACCESS_CONTROL_ALLOW_ORIGIN,
         header::ACCESS_CONTROL_ALLOW_CREDENTIALS,

@@ -28,13 +28,13 @@ impl Stalled {
 }
 
 /// Times one wait after another. Time in which nobody waits, as when our own reader is slow, does not count.
-pub(crate) struct Patience {
+pub(crate) struct IdleTimer {
     limit: Duration,
     timer: Pin<Box<Sleep>>,
     is_waiting: bool,
 }
 
-impl Patience {
+impl IdleTimer {
     pub(crate) fn new(limit: Duration) -> Self {
         Self { limit, timer: Box::pin(sleep(limit)), is_waiting: false }
     }
@@ -57,16 +57,16 @@ impl Patience {
     }
 }
 
-pub(crate) struct Patient {
+pub(crate) struct TimeoutIo {
     socket: TcpStream,
-    reading: Option<Patience>,
-    writing: Option<Patience>,
+    reading: Option<IdleTimer>,
+    writing: Option<IdleTimer>,
 }
 
-impl Patient {
+impl TimeoutIo {
     /// For a client, which has nothing to say while it waits for its reply, and must only keep taking it.
     pub(crate) fn with_writes(socket: TcpStream, limit: Duration) -> Self {
-        Self { socket, reading: None, writing: Some(Patience::new(limit)) }
+        Self { socket, reading: None, writing: Some(IdleTimer::new(limit)) }
     }
 
     pub(crate) fn into_socket(self) -> TcpStream {
@@ -83,24 +83,22 @@ impl Patient {
 }
 
 fn watch<T>(
-    patience: Option<&mut Patience>,
+    timer: Option<&mut IdleTimer>,
     context: &mut Context<'_>,
     poll: Poll<io::Result<T>>,
 ) -> Poll<io::Result<T>> {
-    let Some(patience) = patience else { return poll };
-    patience
-        .watch(context, poll)
-        .map(|done| done.map_err(|stalled| io::Error::new(io::ErrorKind::TimedOut, stalled))?)
+    let Some(timer) = timer else { return poll };
+    timer.watch(context, poll).map(|done| done.map_err(|stalled| io::Error::new(io::ErrorKind::TimedOut, stalled))?)
 }
 
-impl AsyncRead for Patient {
+impl AsyncRead for TimeoutIo {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, out: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let poll = Pin::new(&mut self.socket).poll_read(context, out);
         watch(self.reading.as_mut(), context, poll)
     }
 }
 
-impl AsyncWrite for Patient {
+impl AsyncWrite for TimeoutIo {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let poll = Pin::new(&mut self.socket).poll_write(context, bytes);
         self.wrote(context, poll)
@@ -128,7 +126,7 @@ impl AsyncWrite for Patient {
     }
 }
 
-impl Connection for Patient {
+impl Connection for TimeoutIo {
     fn connected(&self) -> Connected {
         self.socket.connected()
     }
@@ -142,7 +140,7 @@ pub(super) struct Connector {
 }
 
 impl tower_service::Service<Uri> for Connector {
-    type Response = TokioIo<Patient>;
+    type Response = TokioIo<TimeoutIo>;
     type Error = BoxError;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
 
@@ -154,7 +152,11 @@ impl tower_service::Service<Uri> for Connector {
         let (connecting, limit) = (self.tcp.call(uri), self.limit);
         Box::pin(async move {
             let socket = connecting.await?.into_inner();
-            Ok(TokioIo::new(Patient { socket, reading: limit.map(Patience::new), writing: limit.map(Patience::new) }))
+            Ok(TokioIo::new(TimeoutIo {
+                socket,
+                reading: limit.map(IdleTimer::new),
+                writing: limit.map(IdleTimer::new),
+            }))
         })
     }
 }
