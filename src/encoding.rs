@@ -1,43 +1,43 @@
-//! Bytes to text, for files that Windows editors and PowerShell's `>` have saved.
+//! Bytes to text, for users' files and for services' replies.
+
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::io::{self, Read};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: not valid {encoding}; save the file as UTF-8")]
 pub(crate) struct EncodingError {
     encoding: &'static str,
     line: usize,
+    /// The text, with U+FFFD in place of each malformed sequence.
+    pub(crate) lossy: String,
 }
 
-/// Decodes UTF-8 or UTF-16, with or without a byte order mark.
-pub(crate) fn decode(bytes: &[u8]) -> Result<String, EncodingError> {
-    // JSON and YAML start with an ASCII character, so without a mark the place of the zero byte gives the order.
-    let text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, ..] | [_, 0, 0, 0, ..] => {
-            return Err(EncodingError { encoding: "UTF-8 or UTF-16", line: 1 });
-        }
-        [0xFF, 0xFE, ..] | [_, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => utf8(bytes)?,
+/// Decodes by the byte order mark, or else by the `charset` label. With neither, the bytes are UTF-8 or UTF-16.
+pub(crate) fn decode(bytes: &[u8], charset: Option<&str>) -> Result<String, EncodingError> {
+    let assumed = match (charset, bytes) {
+        (Some(label), _) => Encoding::for_label_no_replacement(label.as_bytes()).unwrap_or(UTF_8),
+        // JSON, YAML and TOML start with an ASCII character, so the place of its zero byte gives UTF-16's byte order.
+        (None, [_, 0, ..]) => UTF_16LE,
+        (None, [0, ..]) => UTF_16BE,
+        (None, _) => UTF_8,
     };
-    Ok(text.trim_start_matches('\u{FEFF}').to_owned())
-}
-
-fn utf8(bytes: &[u8]) -> Result<String, EncodingError> {
-    match bytes.utf8_chunks().next() {
-        Some(chunk) if !chunk.invalid().is_empty() => Err(broken_after(chunk.valid(), "UTF-8")),
-        Some(chunk) => Ok(chunk.valid().to_owned()),
-        None => Ok(String::new()),
+    let (text, encoding, is_malformed) = assumed.decode(bytes);
+    if !is_malformed {
+        return Ok(text.into_owned());
     }
+    let line = text.chars().take_while(|it| *it != char::REPLACEMENT_CHARACTER).filter(|it| *it == '\n').count() + 1;
+    Err(EncodingError { encoding: encoding.name(), line, lossy: text.into_owned() })
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, EncodingError> {
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| broken_after(&text, "UTF-16"))?);
+/// Reads and decodes a user's file. The size limit ends a source that has no end, such as a device.
+pub(crate) fn read(file: impl Read, max_mib: u64) -> io::Result<String> {
+    let (mut bytes, max_bytes) = (Vec::new(), max_mib << 20);
+    if file.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
+        return Err(io::Error::other(format!("is larger than {max_mib} MiB")));
     }
-    if odd_byte.is_empty() { Ok(text) } else { Err(broken_after(&text, "UTF-16")) }
-}
-
-fn broken_after(text: &str, encoding: &'static str) -> EncodingError {
-    EncodingError { encoding, line: text.matches('\n').count() + 1 }
+    decode(&bytes, None).map_err(io::Error::other)
 }

@@ -7,7 +7,6 @@ mod tests;
 use std::collections::HashSet;
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -19,7 +18,7 @@ use serde_json::{Map, Value};
 use crate::encoding;
 use crate::json::{FieldError, Fields};
 
-const MAX_FILE_BYTES: u64 = 256 << 20;
+const MAX_FILE_MIB: u64 = 256;
 const BUILT_IN: [&str; 12] = [
     include_str!("../../suite/nested.jsonl"),
     include_str!("../../suite/enums.jsonl"),
@@ -167,14 +166,7 @@ fn validator(function: &Value) -> Result<(String, Validator), FieldError> {
 }
 
 fn read_text(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|it| it.to_string())?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20));
-    }
-    encoding::decode(&bytes).map_err(|error| error.to_string())
+    File::open(path).and_then(|file| encoding::read(file, MAX_FILE_MIB)).map_err(|error| error.to_string())
 }
 
 /// `path` is where BFCL's answers are looked for, and `ids` are those that are taken.

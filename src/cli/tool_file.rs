@@ -11,10 +11,10 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::encoding::{self, EncodingError};
+use crate::encoding;
 use crate::json::Pointer;
 
-const MAX_BYTES: u64 = 64 << 20;
+const MAX_MIB: u64 = 64;
 
 /// The tools in one file, in the file's order.
 #[derive(Debug, Default)]
@@ -64,12 +64,8 @@ pub(super) struct ReadError {
 enum Cause {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("is larger than {} MiB", MAX_BYTES >> 20)]
-    TooLarge,
     #[error("is empty")]
     Empty,
-    #[error(transparent)]
-    Encoding(#[from] EncodingError),
     #[error("not valid JSON: {error}{hint}")]
     Syntax { error: serde_json::Error, hint: &'static str },
     #[error("at {pointer}: {problem}")]
@@ -92,11 +88,7 @@ impl ToolFile {
     }
 
     fn from_reader(reader: impl Read) -> Result<Self, Cause> {
-        let mut bytes = Vec::new();
-        if reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-            return Err(Cause::TooLarge);
-        }
-        let text = without_framing(encoding::decode(&bytes)?);
+        let text = without_framing(encoding::read(reader, MAX_MIB)?);
         // Several values in a row are a list, as `jq '.tools[]'` prints one.
         let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
         let mut values = values.map_err(|error| Cause::Syntax { hint: hint(&text, &error), error })?;

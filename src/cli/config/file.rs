@@ -2,7 +2,6 @@
 
 use std::error::Error as _;
 use std::fmt::Display;
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
@@ -14,7 +13,7 @@ use super::{nearest, try_value};
 use crate::cli::Cli;
 use crate::encoding;
 
-const MAX_BYTES: u64 = 4 << 20;
+const MAX_MIB: u64 = 4;
 /// Flags that are no settings.
 const NOT_KEYS: [&str; 3] = ["config", "help", "version"];
 const TABLES: [&str; 2] = ["model", "tool"];
@@ -45,13 +44,9 @@ pub(in crate::cli) struct Table<T> {
 
 impl File {
     pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
-        let fault = |cause: &dyn Display| ConfigError(format!("{}: {cause}", path.display()));
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| fault(&error))? as u64 > MAX_BYTES {
-            return Err(fault(&format_args!("it is longer than {MAX_BYTES} bytes")));
-        }
-        Ok(Self::new(path.display().to_string(), &encoding::decode(&bytes).map_err(|cause| fault(&cause))?))
+        let text = std::fs::File::open(path).and_then(|file| encoding::read(file, MAX_MIB));
+        let text = text.map_err(|cause| ConfigError(format!("{}: {cause}", path.display())))?;
+        Ok(Self::new(path.display().to_string(), &text))
     }
 
     pub(super) fn new(name: String, text: &str) -> Self {

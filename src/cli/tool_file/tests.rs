@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::ToolFile;
+use crate::encoding::tests::in_every_encoding;
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<ToolFile, String> {
     ToolFile::from_reader(bytes.as_ref()).map_err(|cause| cause.to_string())
@@ -82,13 +83,8 @@ fn reads_values_in_a_row_as_a_list() {
 
 #[test]
 fn reads_every_encoding_alike() {
-    for mark in ["", "\u{FEFF}"] {
-        let text = format!("{mark}{{\r\n\"name\": \"più 🎉\"\r\n}}\r\n");
-        let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        for bytes in [text.into_bytes(), little, big] {
-            assert_eq!(names(bytes), ["più 🎉"]);
-        }
+    for bytes in in_every_encoding("{\r\n\"name\": \"più 🎉\"\r\n}\r\n") {
+        assert_eq!(names(bytes), ["più 🎉"]);
     }
 }
 

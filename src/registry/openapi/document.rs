@@ -65,7 +65,7 @@ pub(super) struct Document(Value);
 
 impl Document {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, DocumentError> {
-        let text = encoding::decode(bytes)?;
+        let text = encoding::decode(bytes, None)?;
         let root: Value = match text.trim_start().chars().next() {
             None => return Err(DocumentError::Empty),
             Some('<') => return Err(DocumentError::Page),

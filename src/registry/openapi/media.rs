@@ -38,3 +38,9 @@ impl Media {
         known.min_by_key(|(media, name, _)| (*media, *name != "application/json"))
     }
 }
+
+pub(super) fn charset(media_type: &str) -> Option<&str> {
+    let mut parameters = media_type.split(';').filter_map(|parameter| parameter.split_once('='));
+    let (_, label) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+    Some(label.trim().trim_matches('"'))
+}

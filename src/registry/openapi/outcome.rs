@@ -4,9 +4,10 @@ use http::Response;
 use http::header::{CONTENT_TYPE, HeaderName, LOCATION};
 use serde_json::{Value, json};
 
-use super::media::Media;
+use super::media::{self, Media};
 use super::secrets::Configured;
 use super::url;
+use crate::encoding;
 
 /// As much of a body as was read.
 pub(super) struct Received {
@@ -72,13 +73,12 @@ fn header<'a, B>(response: &'a Response<B>, name: &HeaderName) -> &'a str {
 
 /// `None` for a body that is not text.
 fn text(body: &Received, media_type: &str) -> Option<String> {
-    if media_type.to_ascii_lowercase().contains("iso-8859-1") {
-        return Some(body.bytes.iter().copied().map(char::from).collect());
+    let decoded = encoding::decode(&body.bytes, Some(media::charset(media_type).unwrap_or("utf-8")));
+    let (mut text, is_malformed) = decoded.map_or_else(|error| (error.lossy, true), |text| (text, false));
+    // The cut may have split the last character.
+    if body.cut && text.ends_with(char::REPLACEMENT_CHARACTER) {
+        text.pop();
     }
-    let split_character = body.bytes.utf8_chunks().last().filter(|_| body.cut).map_or(0, |it| it.invalid().len());
-    let bytes = &body.bytes[..body.bytes.len() - split_character];
-    let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
-    let is_declared = matches!(Media::of(media_type), Some(Media::Json | Media::Text));
-    (is_declared || (str::from_utf8(bytes).is_ok() && !bytes.contains(&0)))
-        .then(|| String::from_utf8_lossy(bytes).into())
+    let is_binary = text.contains('\0') || (is_malformed && text.contains(char::REPLACEMENT_CHARACTER));
+    (!is_binary || matches!(Media::of(media_type), Some(Media::Json | Media::Text))).then_some(text)
 }

@@ -1,20 +1,26 @@
 //! The JSON file in which editors list their MCP servers.
 
+use std::fs::File;
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
 use super::{Failure, header, is_url, names};
+use crate::encoding;
 use crate::json::lenient;
 use crate::registry::{Endpoint, Origin, Program, SourceConfig};
+
+/// Some editors keep their whole history in the same file.
+const MAX_MIB: u64 = 256;
 
 /// Looks an environment variable up.
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// An entry that we cannot use is skipped with a warning: the file is an editor's, and the rest may be of use.
 pub(super) fn read(path: &Path) -> Result<Vec<SourceConfig>, Failure> {
+    let text = encoding::read(File::open(path)?, MAX_MIB)?;
     let mut servers = Vec::new();
-    for (name, endpoint) in parse(&std::fs::read_to_string(path)?, &|name| std::env::var(name).ok())? {
+    for (name, endpoint) in parse(&text, &|name| std::env::var(name).ok())? {
         match endpoint {
             Ok(endpoint) => servers.push(SourceConfig { name, origin: Origin::Mcp(endpoint) }),
             Err(reason) => tracing::warn!(server = %name, ?reason, "an MCP server was left out"),
@@ -27,7 +33,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<SourceConfig>, Failure> {
 type Listed = (String, Result<Endpoint, String>);
 
 pub(super) fn parse(text: &str, variables: Variables<'_>) -> Result<Vec<Listed>, Failure> {
-    let file = lenient::read(text.trim_start_matches('\u{feff}'))?.to_value();
+    let file = lenient::read(text)?.to_value();
     // `servers` is VS Code's word.
     let entries = file["mcpServers"].as_object().or(file["servers"].as_object());
     let entries = entries.ok_or("expected an object `mcpServers`")?;

@@ -71,6 +71,16 @@ fn an_editors_file_is_read_with_its_comments_and_variables() {
 }
 
 #[test]
+fn an_editors_file_is_read_in_every_encoding() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for bytes in crate::encoding::tests::in_every_encoding(r#"{"mcpServers": {"files": {"command": "più"}}}"#) {
+        std::fs::write(&file, bytes).unwrap();
+        let sources = config(&["--mcp-config", file.path().to_str().unwrap()]).unwrap().sources;
+        assert!(matches!(&sources[0].origin, Origin::Mcp(Endpoint::Stdio(program)) if program.command == "più"));
+    }
+}
+
+#[test]
 fn a_bad_flag_is_named() {
     for flags in [["--mcp", "serve 'a"], ["--deny-tool", "[a"], ["--max-tool-result", "a=b"], ["--openapi", "no.json"]]
     {
