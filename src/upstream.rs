@@ -2,6 +2,7 @@
 
 mod address;
 pub(crate) mod headers;
+pub(crate) mod http_url;
 mod timeout;
 
 use std::sync::Arc;

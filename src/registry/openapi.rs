@@ -18,7 +18,7 @@ mod secrets;
 mod style;
 #[cfg(test)]
 mod tests;
-mod url;
+mod urls;
 mod yaml;
 
 use std::fs::File;
@@ -27,13 +27,14 @@ use std::time::Duration;
 
 use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::BodyExt;
+use url::Url;
 
 use api::Api;
 pub(crate) use operation::Operation;
 pub(crate) use outcome::Outcome;
 use outcome::Received;
-use url::{Url, UrlError};
 
+use crate::upstream::http_url::UrlError;
 use crate::upstream::{self, Client};
 
 const MAX_DOCUMENT_BYTES: usize = 64 << 20;
@@ -70,7 +71,7 @@ enum Cause {
     #[error(transparent)]
     Document(#[from] document::DocumentError),
     #[error("{0}; set a base URL")]
-    Server(url::ServerError),
+    Server(urls::ServerError),
 }
 
 pub(crate) struct Service {
@@ -84,7 +85,7 @@ impl Service {
     pub(crate) async fn load(source: &str, options: Options, client: Client) -> Result<(Self, Vec<String>), LoadError> {
         match read(source, options, &client).await {
             Ok((api, warnings)) => Ok((Self { api, client }, warnings)),
-            Err(cause) => Err(LoadError { origin: url::for_display(source), cause }),
+            Err(cause) => Err(LoadError { origin: urls::for_display(source), cause }),
         }
     }
 
@@ -110,9 +111,9 @@ impl Service {
 }
 
 async fn read(source: &str, options: Options, client: &Client) -> Result<(Api, Vec<String>), Cause> {
-    let base = options.base_url.as_deref().map(Url::parse).transpose().map_err(Cause::BaseUrl)?;
+    let base = options.base_url.as_deref().map(urls::parse).transpose().map_err(Cause::BaseUrl)?;
     let (location, bytes) = if source.contains("://") {
-        let location = Url::parse(source).map_err(Cause::Source)?;
+        let location = urls::parse(source).map_err(Cause::Source)?;
         let fetched = tokio::time::timeout(FETCH_TIMEOUT, fetch(&location, base.as_ref(), &options.headers, client));
         let bytes = fetched.await.map_err(|_| Cause::Fetch(format!("no answer within {FETCH_TIMEOUT:?}")))??;
         (Some(location), bytes)
@@ -137,12 +138,12 @@ fn read_file(path: &str) -> Result<Vec<u8>, Cause> {
 /// URL's host or, if there is no base URL, to a host that asks for credentials.
 async fn fetch(location: &Url, base: Option<&Url>, headers: &HeaderMap, client: &Client) -> Result<Vec<u8>, Cause> {
     let get = async |headers: HeaderMap| {
-        let request = Request::get(location.whole()).body(Vec::new());
+        let request = Request::get(location.as_str()).body(Vec::new());
         let mut request = request.map_err(|_| Cause::Source(UrlError::Malformed))?;
         *request.headers_mut() = request::with_defaults(headers, "application/json, application/yaml, */*;q=0.5");
         exchange(client, request, MAX_DOCUMENT_BYTES).await.map_err(Cause::Fetch)
     };
-    let is_service = base.is_some_and(|base| base.origin == location.origin);
+    let is_service = base.is_some_and(|base| base.origin() == location.origin());
     let mut response = get(if is_service { headers.clone() } else { HeaderMap::new() }).await?;
     let is_refused = matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
     if is_refused && base.is_none() && !headers.is_empty() {

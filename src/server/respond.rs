@@ -53,3 +53,8 @@ pub(super) fn error(protocol: &dyn Protocol, error: &ApiError) -> Response<Body>
     *response.status_mut() = error.status;
     response
 }
+
+pub(super) fn query_parameter<B>(request: &http::Request<B>, name: &str) -> Option<String> {
+    let mut pairs = url::form_urlencoded::parse(request.uri().query()?.as_bytes());
+    pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}

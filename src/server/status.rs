@@ -40,7 +40,7 @@ pub(super) fn answer(app: &App, path: &[&str], request: &Request<Incoming>) -> R
         ["page.js"] => respond::with_type("text/javascript; charset=utf-8", full(include_str!("page/page.js"))),
         ["page.css"] => respond::with_type("text/css; charset=utf-8", full(include_str!("page/page.css"))),
         ["turns"] => {
-            let after = request.uri().query().and_then(|query| query.strip_prefix("after=")?.parse().ok());
+            let after = respond::query_parameter(request, "after").and_then(|after| after.parse().ok());
             respond::json(monitor.history(after.unwrap_or(0)).unwrap_or_default())
         }
         _ => return Err(not_found("no such route; there are /tooljig/, /tooljig/health and /tooljig/metrics")),

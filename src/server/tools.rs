@@ -35,16 +35,15 @@ pub(super) fn take_attach_headers(headers: &mut HeaderMap) -> Result<AttachHeade
 }
 
 pub(super) async fn list(app: &App, mut request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
-    let format = parameter(&request, "format");
+    let format = respond::query_parameter(&request, "format");
     let shape = match format.as_deref() {
         None | Some("mcp") => as_mcp,
         Some("openai") => as_openai,
         Some("anthropic") => as_anthropic,
         Some(_) => return Err(ApiError::bad_request("`format`: expected `mcp`, `openai` or `anthropic`")),
     };
-    let model = parameter(&request, "model").unwrap_or_default();
-    let catalog =
-        app.registry.catalog(&Scope { model, wanted: take_attach_headers(request.headers_mut())?.tools }).await;
+    let model = respond::query_parameter(&request, "model").unwrap_or_default();
+    let catalog = app.registry.catalog(&Scope { model, wanted: take_attach_headers(request.headers_mut())?.tools }).await;
 
     let mut tools: Vec<Fields> = catalog.entries().map(shape).collect();
     if let Some(last) = tools.last_mut().filter(|_| format.as_deref() == Some("anthropic")) {
@@ -55,12 +54,6 @@ pub(super) async fn list(app: &App, mut request: Request<Incoming>) -> Result<Re
         body.set("tooljig", &json!({"unavailable": catalog.unavailable}));
     }
     Ok(respond::json(body.to_bytes()))
-}
-
-fn parameter(request: &Request<Incoming>, name: &str) -> Option<String> {
-    let mut pairs = request.uri().query()?.split('&').filter_map(|pair| pair.split_once('='));
-    let (_, value) = pairs.find(|(key, _)| *key == name)?;
-    Some(percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned())
 }
 
 fn as_mcp(entry: &Entry) -> Fields {

@@ -1,10 +1,13 @@
 //! Where a model server is, read as leniently as users write it.
 
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
-use http::{HeaderValue, Uri};
+use http::HeaderValue;
+use url::{Host, Position, Url};
+
+use super::http_url::{self, UrlError};
 
 /// The root of a model server: a scheme, a host and perhaps a path, with no `/v1` and no slash at the end.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -45,14 +48,20 @@ impl Address {
 
     /// Whether a request to this address would arrive at a listener on `socket`.
     pub(crate) fn leads_to(&self, socket: SocketAddr) -> bool {
-        let Ok(uri) = self.root.parse::<Uri>() else { return false };
-        let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_same_host = match host.parse::<IpAddr>() {
-            Ok(ip) if !ip.is_unspecified() => ip == socket.ip() || (ip.is_loopback() && socket.ip().is_unspecified()),
-            Err(_) if !host.eq_ignore_ascii_case("localhost") => false,
-            _ => socket.ip().is_loopback() || socket.ip().is_unspecified(),
+        let Ok(url) = Url::parse(&self.root) else { return false };
+        let ip: IpAddr = match url.host() {
+            Some(Host::Ipv4(ip)) => ip.into(),
+            Some(Host::Ipv6(ip)) => ip.into(),
+            Some(Host::Domain("localhost")) => Ipv4Addr::UNSPECIFIED.into(),
+            _ => return false,
         };
-        is_same_host && uri.port_u16() == Some(socket.port())
+        let own = socket.ip();
+        let is_same_host = if ip.is_unspecified() {
+            own.is_loopback() || own.is_unspecified()
+        } else {
+            ip == own || (ip.is_loopback() && own.is_unspecified())
+        };
+        is_same_host && url.port_or_known_default() == Some(socket.port())
     }
 }
 
@@ -60,29 +69,19 @@ impl FromStr for Address {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        let text = text.trim();
-        let url = match text.trim_start_matches(':').parse::<u16>() {
-            Ok(port) => format!("http://127.0.0.1:{port}"),
-            Err(_) if text.contains("://") => text.to_owned(),
-            Err(_) => format!("http://{text}"),
-        };
-        let uri: Uri = url.parse().map_err(|_| AddressError::Malformed)?;
-        let (Some(scheme), Some(authority)) = (uri.scheme_str(), uri.authority()) else {
-            return Err(AddressError::Malformed);
-        };
-        if !matches!(scheme, "http" | "https") {
-            return Err(AddressError::Scheme);
-        }
-        if authority.as_str().contains('@') || uri.query().is_some() {
+        let port_alone = text.trim().trim_start_matches(':').parse::<u16>().map(|port| format!("127.0.0.1:{port}"));
+        let url = http_url::parse(port_alone.as_deref().unwrap_or(text)).map_err(|error| match error {
+            UrlError::Malformed => AddressError::Malformed,
+            UrlError::Scheme => AddressError::Scheme,
+            UrlError::User => AddressError::Secret,
+        })?;
+        if url.query().is_some() {
             return Err(AddressError::Secret);
         }
-        if authority.host().is_empty() || (authority.port().is_none() && authority.as_str() != authority.host()) {
-            return Err(AddressError::Malformed);
-        }
-        let path = uri.path().trim_end_matches('/');
+        let path = url.path().trim_end_matches('/');
         let endpoints = ["/v1/chat/completions", "/api/chat", "/v1"];
         let root = endpoints.into_iter().find_map(|endpoint| path.strip_suffix(endpoint)).unwrap_or(path);
-        Ok(Self::new(format!("{scheme}://{authority}{root}")))
+        Ok(Self::new(format!("{}{root}", &url[..Position::BeforePath])))
     }
 }
 
@@ -103,6 +102,7 @@ mod tests {
             ("http://localhost:8080/v1/", "http://localhost:8080"),
             ("HTTPS://llm.test/team/v1", "https://llm.test/team"),
             ("[::1]:8080/v1/chat/completions", "http://[::1]:8080"),
+            ("Bücher.test:80/più", "http://xn--bcher-kva.test/pi%C3%B9"),
             (":8080", "http://127.0.0.1:8080"),
         ] {
             assert_eq!(text.parse::<Address>().unwrap().to_string(), root);
@@ -114,6 +114,10 @@ mod tests {
         for (text, error) in [
             ("", AddressError::Malformed),
             ("localhost:99999", AddressError::Malformed),
+            ("localhost:/v1", AddressError::Malformed),
+            ("http:///v1", AddressError::Malformed),
+            ("http://{host}:8080", AddressError::Malformed),
+            ("llm.test?key=secret", AddressError::Secret),
             ("ftp://llm.test", AddressError::Scheme),
             ("http://me:secret@llm.test", AddressError::Secret),
         ] {
@@ -126,6 +130,7 @@ mod tests {
         let leads = |text: &str, socket: &str| text.parse::<Address>().unwrap().leads_to(socket.parse().unwrap());
         assert!(leads("localhost:11434", "127.0.0.1:11434"));
         assert!(leads("127.0.0.1:11434", "0.0.0.0:11434"));
+        assert!(leads("http://[::1]", "[::1]:80"));
         assert!(!leads("localhost:11434", "127.0.0.1:11480"));
         assert!(!leads("llm.test:11434", "0.0.0.0:11434"));
     }

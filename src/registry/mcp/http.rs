@@ -21,7 +21,7 @@ pub(super) fn transport(
     // reqwest knows no other way to be told. It fails only if a provider is there already.
     let _ = crate::upstream::cryptography().install_default();
     let mut client = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).redirect(Policy::custom(redirect));
-    if reqwest::Url::parse(url).map_err(|error| format!("its URL cannot be read: {error}"))?.scheme() == "http" {
+    if url::Url::parse(url).map_err(|error| format!("its URL cannot be read: {error}"))?.scheme() == "http" {
         // A bare container has no root certificates to load.
         client = client.tls_certs_only([]);
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use http::{HeaderMap, Method, Request, Response};
 use serde_json::Value;
+use url::Url;
 
 use super::Cause;
 use super::document::{Document, Unusable};
@@ -12,7 +13,7 @@ use super::operation::{Converter, Operation, Source};
 use super::outcome::{Outcome, Received};
 use super::request::{self, RequestError};
 use super::secrets::Configured;
-use super::url::{self, ServerError, Url};
+use super::urls::{self, ServerError};
 use crate::schema::listing;
 
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
@@ -32,8 +33,8 @@ impl Api {
         headers: HeaderMap,
     ) -> Result<(Self, Vec<String>), Cause> {
         let document = Document::parse(bytes)?;
-        let configured = Configured::new(headers, base.as_ref().map_or("", |base| &base.query), &document);
-        let servers = Servers { usual: url::server(document.root(), location.as_ref()), location, base };
+        let configured = Configured::new(headers, base.as_ref().and_then(Url::query).unwrap_or_default(), &document);
+        let servers = Servers { usual: urls::server(document.root(), location.as_ref()), location, base };
         let mut converter = Converter::new(&document, &configured);
         let (mut operations, mut warnings) = (Vec::new(), Vec::new());
 
@@ -110,9 +111,9 @@ impl Servers {
     /// The URL that the operation's path is appended to.
     fn of(&self, source: &Source) -> Result<String, ServerError> {
         if let Some(base) = &self.base {
-            return Ok(base.root());
+            return Ok(urls::root(base));
         }
         let own = [source.fields, source.item].into_iter().find(|holder| holder["servers"].get(0).is_some());
-        own.map_or_else(|| self.usual.clone(), |holder| url::server(holder, self.location.as_ref()))
+        own.map_or_else(|| self.usual.clone(), |holder| urls::server(holder, self.location.as_ref()))
     }
 }

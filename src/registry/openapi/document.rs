@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::url::ServerError;
+use super::urls::ServerError;
 use super::yaml;
 use crate::encoding::{self, EncodingError};
 use crate::schema::SchemaError;
@@ -95,7 +95,7 @@ impl Document {
     /// What the text of a `$ref` points at.
     pub(super) fn resolve(&self, reference: &str) -> Result<&Value, Unusable> {
         let pointer =
-            reference.strip_prefix('#').ok_or_else(|| Unusable::External(super::url::for_display(reference)))?;
+            reference.strip_prefix('#').ok_or_else(|| Unusable::External(super::urls::for_display(reference)))?;
         let decoded = || self.0.pointer(&percent_decode_str(pointer).decode_utf8_lossy());
         self.0.pointer(pointer).or_else(decoded).ok_or_else(|| Unusable::Dangling(reference.to_owned()))
     }

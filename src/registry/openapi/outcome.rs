@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::media::{self, Media};
 use super::secrets::Configured;
-use super::url;
+use super::urls;
 use crate::encoding;
 
 /// As much of a body as was read.
@@ -59,7 +59,7 @@ pub(super) fn status_line<B>(response: &Response<B>) -> String {
     let status = response.status();
     let line = format!("HTTP {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
     // A signed URL has its key in the query.
-    let location = url::for_display(header(response, &LOCATION).split('?').next().unwrap_or_default());
+    let location = urls::for_display(header(response, &LOCATION).split('?').next().unwrap_or_default());
     match location.as_str() {
         "" => line.trim_end().to_owned(),
         _ if status.is_redirection() => format!("{line}, to {location}; redirects are not followed"),

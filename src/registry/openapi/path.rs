@@ -3,7 +3,7 @@
 use percent_encoding::utf8_percent_encode;
 
 use super::document::Unusable;
-use super::url::ILLEGAL;
+use super::urls::ILLEGAL;
 
 #[derive(Debug)]
 enum Piece {

@@ -6,6 +6,7 @@ use http::HeaderMap;
 use http::header::COOKIE;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
+use url::form_urlencoded;
 
 use super::document::{Document, members};
 use super::style::Location;
@@ -38,11 +39,12 @@ impl Configured {
         };
 
         let (mut query_names, mut cookie_names, mut secrets) = (HashSet::new(), HashSet::new(), Vec::new());
-        for (name, value) in pairs(query, '&') {
-            if is_secret(&decoded(name)) {
-                secrets.extend([value.to_owned(), decoded(value)]);
+        for ((name, value), (_, as_sent)) in form_urlencoded::parse(query.as_bytes()).zip(pairs(query, '&')) {
+            // A service may quote a key as it was sent, or decoded, with `+` read as a space or not.
+            if is_secret(&name) {
+                secrets.extend([as_sent.to_owned(), decoded(as_sent), value.into_owned()]);
             }
-            query_names.insert(decoded(name));
+            query_names.insert(name.into_owned());
         }
         for (name, value) in headers.iter().filter(|(name, _)| is_secret(name.as_str())) {
             let value = String::from_utf8_lossy(value.as_bytes());
@@ -94,4 +96,18 @@ fn pairs(text: &str, separator: char) -> impl Iterator<Item = (&str, &str)> {
 
 pub(super) fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_in_the_query_is_masked_however_it_is_quoted() {
+        let document = Document::parse(br#"{"openapi": "3.1.0", "paths": {"/x": {}}}"#).unwrap();
+        let configured = Configured::new(HeaderMap::new(), "v=2024-01-01&&api%5Fkey=abc+de%2Ff", &document);
+        let quoted = configured.redact("abc+de%2Ff, abc+de/f, abc de/f, 2024-01-01".to_owned(), false);
+        assert_eq!(quoted, "[redacted], [redacted], [redacted], 2024-01-01");
+        assert!(configured.supplies(Location::Query, "api_key"));
+    }
 }

@@ -7,7 +7,7 @@ use http::{HeaderMap, Request};
 use serde_json::{Value, json};
 
 use super::api::Api;
-use super::url::Url;
+use super::urls;
 use crate::schema::{Schema, UnknownKeys};
 
 fn document(paths: Value, components: Value) -> Value {
@@ -21,7 +21,7 @@ fn headers(pairs: &[(&str, &str)]) -> HeaderMap {
 }
 
 fn configured(document: &Value, base: Option<&str>, pairs: &[(&str, &str)]) -> (Api, Vec<String>) {
-    Api::new(document.to_string().as_bytes(), None, base.map(|it| Url::parse(it).unwrap()), headers(pairs)).unwrap()
+    Api::new(document.to_string().as_bytes(), None, base.map(|it| urls::parse(it).unwrap()), headers(pairs)).unwrap()
 }
 
 /// One operation, which must convert without a warning.

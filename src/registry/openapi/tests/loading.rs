@@ -23,7 +23,7 @@ paths:
 ";
 
 fn load(bytes: &[u8], location: Option<&str>) -> Result<Api, String> {
-    let location = location.map(|it| Url::parse(it).unwrap());
+    let location = location.map(|it| urls::parse(it).unwrap());
     Api::new(bytes, location, None, HeaderMap::new()).map(|(api, _)| api).map_err(|error| error.to_string())
 }
 

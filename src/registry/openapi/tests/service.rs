@@ -106,4 +106,6 @@ async fn an_error_names_the_source_without_its_secrets() {
     assert_eq!(load(&format!("{url}/none?key=secret"), None).await.err().unwrap(), format!("{url}/none: is empty"));
     let error = load(&url.replace("://", "://me:secret@"), None).await.err().unwrap();
     assert!(error.starts_with(&format!("{url}: the URL must not hold a user")), "{error}");
+    let error = load(&url.replace("://", "://me:se/cret@"), None).await.err().unwrap();
+    assert!(error.starts_with("http://...: the URL is not a URL"), "{error}");
 }
