@@ -10,10 +10,8 @@ mod tool_file;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 use clap_complete::Shell;
-
-use crate::schema::UnknownKeys;
 
 /// The status of a command that could not do its work. clap uses it too, for bad flags.
 const TROUBLE: u8 = 2;
@@ -71,23 +69,4 @@ fn print_completions(shell: Shell) -> Result<ExitCode, Failure> {
     clap_complete::generate(shell, &mut config::command(), "tooljig", &mut script);
     terminal::print(&String::from_utf8_lossy(&script))?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// `--unknown-keys`. A type of its own keeps clap out of the library's interface.
-#[derive(Clone, Copy, Debug, Default, ValueEnum)]
-enum UnknownKeysFlag {
-    /// An object that lists its properties takes no others, unless its schema says so
-    #[default]
-    Reject,
-    /// Such an object is open, as the specification has it
-    Allow,
-}
-
-impl From<UnknownKeysFlag> for UnknownKeys {
-    fn from(flag: UnknownKeysFlag) -> Self {
-        match flag {
-            UnknownKeysFlag::Reject => Self::Reject,
-            UnknownKeysFlag::Allow => Self::Allow,
-        }
-    }
 }

@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use self::cost::Tokens;
 use super::tool_file::{Entry, Skipped, ToolFile};
-use super::{Failure, UnknownKeysFlag, terminal};
+use super::{Failure, terminal};
 use crate::compile::lint::{self, Finding, SharedDefinitions};
 use crate::compile::{Loosening, Target, to_gbnf, to_schema};
-use crate::schema::{Schema, SchemaError};
+use crate::schema::{Schema, SchemaError, UnknownKeys};
 use crate::tokenizer::Tokenizer;
 
 #[derive(clap::Args)]
@@ -30,8 +30,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", requires = "tokenizer")]
     context: Option<NonZeroUsize>,
     /// How to read an object schema that is silent on additionalProperties
-    #[arg(long, value_enum, default_value_t, value_name = "POLICY")]
-    unknown_keys: UnknownKeysFlag,
+    #[arg(long, value_name = "POLICY", default_value = "reject", value_parser = UnknownKeys::parser())]
+    unknown_keys: UnknownKeys,
     /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input
     file: PathBuf,
 }
@@ -103,7 +103,7 @@ fn examine<'a>(
     tokenizer: Option<&Tokenizer>,
     shared: &mut SharedDefinitions<'a>,
 ) -> Result<ToolReport<'a>, Failure> {
-    let schema = Schema::new(tool.schema.clone(), args.unknown_keys.into());
+    let schema = Schema::new(tool.schema.clone(), args.unknown_keys);
     let tokens = tokenizer.map(|tokenizer| Tokens::of(tool, schema.as_ref().ok(), tokenizer)).transpose()?;
     let (proxied, error) = match schema.and_then(|schema| proxied(&schema)) {
         Ok(proxied) => (Some(proxied), None),

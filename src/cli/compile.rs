@@ -7,10 +7,10 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::tool_file::{Entry, ToolFile};
-use super::{Failure, UnknownKeysFlag, terminal};
+use super::{Failure, terminal};
 use crate::compile::{Compiled, Target, embed, prompt_schema, to_gbnf, to_schema};
 use crate::grammar::{Expr, Grammar};
-use crate::schema::{Schema, SchemaError, listing};
+use crate::schema::{Schema, SchemaError, UnknownKeys, listing};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,8 +24,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
     /// How to read an object schema that is silent on additionalProperties
-    #[arg(long, value_enum, default_value_t, value_name = "POLICY")]
-    unknown_keys: UnknownKeysFlag,
+    #[arg(long, value_name = "POLICY", default_value = "reject", value_parser = UnknownKeys::parser())]
+    unknown_keys: UnknownKeys,
     /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input
     file: PathBuf,
 }
@@ -97,7 +97,7 @@ fn each<T>(
     compile: impl Fn(&Entry, &Schema) -> Result<T, SchemaError>,
 ) -> Option<Vec<T>> {
     let outputs = tools.iter().map(|tool| {
-        let output = Schema::new(tool.schema.clone(), args.unknown_keys.into()).and_then(|it| compile(tool, &it));
+        let output = Schema::new(tool.schema.clone(), args.unknown_keys).and_then(|it| compile(tool, &it));
         output.inspect_err(|error| terminal::note(format_args!("error: {}: {error}", tool.label()))).ok()
     });
     outputs.collect::<Vec<_>>().into_iter().collect()

@@ -6,6 +6,7 @@ mod file;
 #[cfg(test)]
 mod tests;
 
+use std::any::TypeId;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -25,10 +26,19 @@ pub(super) fn command() -> Command {
     Cli::command().mut_args(lenient).mut_subcommand(SERVE, |serve| serve.mut_args(lenient))
 }
 
+/// The flags of `T` as keys of a table. They have no variables or defaults, so a table changes only what it names.
+pub(super) fn table_keys<T: clap::Args>() -> Vec<Arg> {
+    let flags = T::augment_args(Command::new(""));
+    flags.get_arguments().map(|flag| lenient(flag.clone()).env(None).default_value(None)).collect()
+}
+
 fn lenient(mut flag: Arg) -> Arg {
     if matches!(flag.get_action(), ArgAction::SetTrue) {
         // With a value, a switch can undo what a variable or the file has set.
-        flag = flag.action(ArgAction::Set).value_parser(BoolishValueParser::new()).value_name("BOOL");
+        flag = flag.action(ArgAction::Set).value_name("BOOL");
+        if flag.get_value_parser().type_id() == TypeId::of::<bool>() {
+            flag = flag.value_parser(BoolishValueParser::new());
+        }
         flag = flag.num_args(0..=1).require_equals(true).default_missing_value("true").default_value("false");
         flag = flag.hide_default_value(true).hide_possible_values(true);
     }

@@ -4,7 +4,6 @@ mod access;
 mod attach;
 pub(super) mod embedded;
 mod limits;
-mod policy;
 mod signals;
 mod tables;
 mod units;
@@ -24,14 +23,13 @@ use access::AccessFlags;
 pub(super) use access::bearer;
 use attach::AttachFlags;
 use limits::LimitFlags;
-use policy::{ConstrainFlag, OnConflictFlag, OnFailureFlag, ToolModeFlag, repair_mode, retries};
 use signals::Signals;
 pub(super) use tables::Tables;
 use units::seconds;
 use watch::{LogFormat, WatchFlags};
 
+use super::Failure;
 use super::config::File;
-use super::{Failure, UnknownKeysFlag};
 use crate::backend::{Kind, Tuning};
 use crate::engine::{Engine, Location, Settings};
 use crate::monitor::Monitor;
@@ -43,7 +41,6 @@ use crate::turn::Policy;
 use crate::upstream::{Address, Client};
 
 #[derive(clap::Args)]
-#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 pub(super) struct Args {
     /// A TOML file whose keys are these flags. A flag beats a variable, which beats the file
     #[arg(long, env = "TOOLJIG_CONFIG", value_name = "FILE")]
@@ -68,37 +65,8 @@ pub(super) struct Args {
     #[arg(long, env = "TOOLJIG_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:11480", value_parser = listen_address)]
     listen: String,
 
-    /// How often the model is asked again for a faulty call
-    #[arg(long, env = "TOOLJIG_MAX_RETRIES", value_name = "N", default_value_t = 2, value_parser = retries())]
-    max_retries: u32,
-
-    /// What the client gets when no attempt gave a valid call
-    #[arg(long, env = "TOOLJIG_ON_FAILURE", value_enum, default_value_t)]
-    on_failure: OnFailureFlag,
-
-    /// What to do when the user asks for a value that the tool does not allow
-    #[arg(long, env = "TOOLJIG_ON_CONFLICT", value_enum, default_value_t)]
-    on_conflict: OnConflictFlag,
-
-    /// Whether a key that the schema does not name is a fault
-    #[arg(long, env = "TOOLJIG_UNKNOWN_KEYS", value_enum, default_value_t)]
-    unknown_keys: UnknownKeysFlag,
-
-    /// Send every fault to regeneration, and edit nothing
-    #[arg(long, env = "TOOLJIG_NO_REPAIR")]
-    no_repair: bool,
-
-    /// When tooljig's grammar holds the shape of calls, in place of the server's
-    #[arg(long, env = "TOOLJIG_CONSTRAIN", value_enum, default_value_t)]
-    constrain: ConstrainFlag,
-
-    /// Sample the model again when a call guesses a value, or omits one that was asked for
-    #[arg(long, env = "TOOLJIG_CAREFUL")]
-    careful: bool,
-
-    /// Who tells the model about its tools
-    #[arg(long, env = "TOOLJIG_TOOL_MODE", value_enum, default_value_t)]
-    tool_mode: ToolModeFlag,
+    #[command(flatten)]
+    policy: Policy,
 
     /// The largest context to ask Ollama for when a prompt does not fit
     #[arg(long, env = "TOOLJIG_MAX_CONTEXT", value_name = "TOKENS", default_value_t = 65_536, value_parser = clap::value_parser!(u64).range(1..))]
@@ -171,18 +139,7 @@ impl Args {
 
     fn settings(&self) -> Result<Settings, Failure> {
         let limits = self.limits.of_replies();
-        let policy = Policy {
-            limits,
-            constrain: self.constrain.into(),
-            careful: self.careful,
-            max_retries: self.max_retries,
-            on_conflict: self.on_conflict.into(),
-            on_failure: self.on_failure.into(),
-            repair: repair_mode(self.no_repair),
-            tool_mode: self.tool_mode.into(),
-            unknown_keys: self.unknown_keys.into(),
-            rules: self.tables.rules()?,
-        };
+        let policy = Policy { limits, rules: self.tables.rules()?, ..self.policy.clone() };
         let tuning = Tuning {
             max_context: self.max_context,
             keep_repeat_penalty: self.keep_repeat_penalty,

@@ -1,60 +1,100 @@
 //! What the user can set about how a turn treats a model's faults.
+//!
+//! Each field of [`Policy`] defines its flag, its variable, and its key in the configuration file and in a model's
+//! table. The doc comments here are the text of `--help`.
+
+use clap::builder::{BoolishValueParser, TypedValueParser};
+use clap::{ArgAction, ValueEnum};
 
 use super::Rules;
 use crate::chat::ReplyLimits;
 use crate::repair;
 use crate::schema::UnknownKeys;
 
-/// What the client gets when no valid call came of any attempt.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct Policy {
+    /// How often the model is asked again for a faulty call
+    #[arg(long, env = "TOOLJIG_MAX_RETRIES", value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(0..=16))]
+    pub(crate) max_retries: u32,
+
+    /// What the client gets when no attempt gave a valid call
+    #[arg(long, env = "TOOLJIG_ON_FAILURE", value_enum, default_value_t)]
+    pub(crate) on_failure: OnFailure,
+
+    /// What to do when the user asks for a value that the tool does not allow
+    #[arg(long, env = "TOOLJIG_ON_CONFLICT", value_enum, default_value_t)]
+    pub(crate) on_conflict: OnConflict,
+
+    /// Whether a key that the schema does not name is a fault
+    #[arg(long, env = "TOOLJIG_UNKNOWN_KEYS", default_value = "reject", value_parser = UnknownKeys::parser())]
+    pub(crate) unknown_keys: UnknownKeys,
+
+    /// Send every fault to regeneration, and edit nothing
+    #[arg(long = "no-repair", env = "TOOLJIG_NO_REPAIR", action = ArgAction::SetTrue, value_parser = no_repair())]
+    pub(crate) repair: repair::Mode,
+
+    /// When tooljig's grammar holds the shape of calls, in place of the server's
+    #[arg(long, env = "TOOLJIG_CONSTRAIN", value_enum, default_value_t)]
+    pub(crate) constrain: Constrain,
+
+    /// Sample the model again when a call guesses a value, or omits one that was asked for
+    #[arg(long, env = "TOOLJIG_CAREFUL")]
+    pub(crate) careful: bool,
+
+    /// Who tells the model about its tools
+    #[arg(long, env = "TOOLJIG_TOOL_MODE", value_enum, default_value_t)]
+    pub(crate) tool_mode: ToolMode,
+
+    #[arg(skip)]
+    pub(crate) limits: ReplyLimits,
+
+    #[arg(skip)]
+    pub(crate) rules: Rules,
+}
+
+fn no_repair() -> impl TypedValueParser<Value = repair::Mode> {
+    BoolishValueParser::new().map(|is_set| if is_set { repair::Mode::CheckOnly } else { repair::Mode::Repair })
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, ValueEnum)]
 pub(crate) enum OnFailure {
-    /// An error, except in a stream, where agents exit or loop on one: there the explanation is text.
+    // Agents exit or loop on an error in a stream.
+    /// An error, or in a stream an explanation as text
     #[default]
     Auto,
+    /// An error with the code `tool_call_invalid`
     Error,
+    /// An explanation as the reply's text
     Text,
-    /// The model's own faulty call.
+    /// The model's own faulty call
     Pass,
 }
 
-/// What becomes of a value that the user asked for and that the schema does not allow.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, ValueEnum)]
 pub(crate) enum OnConflict {
-    /// The turn fails.
+    /// Make no call, and say why, as --on-failure has it
+    #[default]
     Stop,
-    /// The model is made to write a value that fits.
+    /// Make the model write a value that fits, and report the change
     Force,
 }
 
-/// Who tells the model about its tools.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-pub(crate) enum ToolMode {
-    /// The server if it can, for this model.
-    #[default]
-    Auto,
-    Native,
-    Prompt,
-}
-
-/// Which generations run under our grammar, on a server that also has one of its own.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, ValueEnum)]
 pub(crate) enum Constrain {
-    /// After a faulty draft.
+    /// Only when the model is asked again
     Retry,
+    /// In the draft too, from the moment that the model opens a call, where the server and the model allow it
+    #[default]
     Always,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Policy {
-    pub(crate) constrain: Constrain,
-    /// Whether a valid call with a value that the conversation does not give is put to a poll.
-    pub(crate) careful: bool,
-    pub(crate) max_retries: u32,
-    pub(crate) on_conflict: OnConflict,
-    pub(crate) on_failure: OnFailure,
-    pub(crate) repair: repair::Mode,
-    pub(crate) tool_mode: ToolMode,
-    pub(crate) unknown_keys: UnknownKeys,
-    pub(crate) limits: ReplyLimits,
-    pub(crate) rules: Rules,
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, ValueEnum)]
+pub(crate) enum ToolMode {
+    /// The server, unless it has no tools for the model
+    #[default]
+    Auto,
+    /// Always the server
+    Native,
+    /// Always tooljig, in the prompt
+    Prompt,
 }

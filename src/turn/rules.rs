@@ -2,31 +2,29 @@
 
 use std::sync::Arc;
 
+use clap::{ArgMatches, FromArgMatches};
 use globset::GlobSet;
 
-use super::{Constrain, OnConflict, OnFailure, Policy, ToolMode};
-use crate::repair;
+use super::{OnConflict, OnFailure, Policy};
 use crate::schema::UnknownKeys;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct ModelRule {
     pub(crate) names: GlobSet,
-    pub(crate) unknown_keys: Option<UnknownKeys>,
-    pub(crate) on_conflict: Option<OnConflict>,
-    pub(crate) on_failure: Option<OnFailure>,
-    pub(crate) tool_mode: Option<ToolMode>,
-    pub(crate) max_retries: Option<u32>,
-    pub(crate) repair: Option<repair::Mode>,
-    pub(crate) constrain: Option<Constrain>,
-    pub(crate) careful: Option<bool>,
+    /// The flags of [`Policy`] that the model's table sets, parsed without defaults.
+    pub(crate) settings: ArgMatches,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, clap::Args)]
 pub(crate) struct ToolRule {
     /// Matched against the name that the model sees.
+    #[arg(skip)]
     pub(crate) names: GlobSet,
+    #[arg(long, value_parser = UnknownKeys::parser())]
     pub(crate) unknown_keys: Option<UnknownKeys>,
+    #[arg(long)]
     pub(crate) on_conflict: Option<OnConflict>,
+    #[arg(long)]
     pub(crate) on_failure: Option<OnFailure>,
 }
 
@@ -38,18 +36,12 @@ pub(crate) struct Rules {
 
 impl Policy {
     pub(crate) fn for_model(&self, model: &str) -> Self {
-        let matching = self.rules.models.iter().filter(|rule| rule.names.is_match(model));
-        matching.fold(self.clone(), |policy, rule| Self {
-            unknown_keys: rule.unknown_keys.unwrap_or(policy.unknown_keys),
-            on_conflict: rule.on_conflict.unwrap_or(policy.on_conflict),
-            on_failure: rule.on_failure.unwrap_or(policy.on_failure),
-            tool_mode: rule.tool_mode.unwrap_or(policy.tool_mode),
-            max_retries: rule.max_retries.unwrap_or(policy.max_retries),
-            repair: rule.repair.unwrap_or(policy.repair),
-            constrain: rule.constrain.unwrap_or(policy.constrain),
-            careful: rule.careful.unwrap_or(policy.careful),
-            ..policy
-        })
+        let mut policy = self.clone();
+        for rule in self.rules.models.iter().filter(|rule| rule.names.is_match(model)) {
+            // An update fails only on a flag without a value, and the parser has refused those.
+            let _ = policy.update_from_arg_matches(&rule.settings);
+        }
+        policy
     }
 
     pub(super) fn unknown_keys_of(&self, tool: &str) -> UnknownKeys {
@@ -61,8 +53,8 @@ impl Policy {
         self.of_tool(tool, |rule| rule.on_conflict).filter(|_| !tool.is_empty()).unwrap_or(self.on_conflict)
     }
 
-    /// For a failure that concerns these tools, where `None` is a call to no tool of ours. The strictest wins, so that
-    /// one tool's `pass` never lets another's faulty call through.
+    /// The strictest setting among `tools`, so that one tool's `pass` never lets another's faulty call through. `None`
+    /// is a call to a tool that was not offered.
     pub(super) fn on_failure_of<'a>(&self, tools: impl Iterator<Item = Option<&'a str>>) -> OnFailure {
         let each = tools.map(|tool| tool.and_then(|tool| self.of_tool(tool, |rule| rule.on_failure)));
         let strictness = |on_failure: &OnFailure| match on_failure {

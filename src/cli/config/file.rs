@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
 
-use clap::{Arg, ArgAction, Command, CommandFactory, Parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, Parser};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
@@ -40,6 +40,8 @@ pub(in crate::cli) struct Table<T> {
     /// A valid glob.
     pub(in crate::cli) pattern: String,
     pub(in crate::cli) settings: T,
+    /// Every key of the table, also those for which `T` has no field.
+    pub(in crate::cli) matches: ArgMatches,
 }
 
 impl File {
@@ -49,7 +51,7 @@ impl File {
         Ok(Self::new(path.display().to_string(), &text))
     }
 
-    pub(super) fn new(name: String, text: &str) -> Self {
+    pub(in crate::cli) fn new(name: String, text: &str) -> Self {
         Self { name, text: text.replace("\r\n", "\n").replace('\r', "\n") }
     }
 
@@ -74,9 +76,9 @@ impl File {
             globset::Glob::new(&pattern).map_err(|error| fault(&error))?;
             let words =
                 self.check(in_order(table), &command, Some(kind))?.into_iter().flat_map(|setting| setting.words);
-            let settings =
-                command.clone().try_get_matches_from(words).and_then(|matches| T::from_arg_matches(&matches));
-            Ok(Table { pattern, settings: settings.map_err(|error| fault(&error.kind()))? })
+            let matches = command.clone().try_get_matches_from(words).map_err(|error| fault(&error.kind()))?;
+            let settings = T::from_arg_matches(&matches).map_err(|error| fault(&error.kind()))?;
+            Ok(Table { pattern, settings, matches })
         };
         in_order(tables).into_iter().map(read).collect()
     }
@@ -160,7 +162,8 @@ fn texts(value: &DeValue, flag: &Arg) -> Result<Vec<String>, String> {
 }
 
 fn text(value: &DeValue, flag: &Arg) -> Result<String, String> {
-    let is_switch = flag.get_value_parser().type_id() == std::any::TypeId::of::<bool>();
+    let choices = || flag.get_value_parser().possible_values().into_iter().flatten();
+    let is_switch = choices().any(|choice| choice.get_name() == "true");
     let text = match value {
         DeValue::String(text) => text.to_string(),
         DeValue::Integer(number) => {
@@ -172,9 +175,7 @@ fn text(value: &DeValue, flag: &Arg) -> Result<String, String> {
     };
 
     let Err(error) = try_value(flag, &text) else { return Ok(text) };
-    let choices =
-        flag.get_value_parser().possible_values().into_iter().flatten().filter(|choice| !choice.is_hide_set());
-    let choices: Vec<String> = choices.map(|choice| choice.get_name().to_owned()).collect();
+    let choices: Vec<_> = choices().filter(|it| !it.is_hide_set()).map(|it| it.get_name().to_owned()).collect();
     Err(match error.source() {
         _ if is_switch => "expected true or false".to_owned(),
         _ if !choices.is_empty() => format!("expected one of {}", choices.join(", ")),

@@ -4,30 +4,14 @@ use clap::Parser;
 use clap::builder::BoolishValueParser;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
-use super::policy::{ConstrainFlag, OnConflictFlag, OnFailureFlag, ToolModeFlag, repair_mode, retries};
-use crate::cli::config::{File, Table};
-use crate::cli::{Failure, UnknownKeysFlag};
+use crate::cli::Failure;
+use crate::cli::config::{File, Table, table_keys};
 use crate::registry::{self, Globs, Grants, ResultCap};
-use crate::turn::{ModelRule, Rules, ToolRule};
+use crate::turn::{ModelRule, Policy, Rules, ToolRule};
 
 #[derive(Parser)]
+#[command(args = table_keys::<Policy>())]
 struct ForModel {
-    #[arg(long)]
-    unknown_keys: Option<UnknownKeysFlag>,
-    #[arg(long)]
-    on_failure: Option<OnFailureFlag>,
-    #[arg(long)]
-    on_conflict: Option<OnConflictFlag>,
-    #[arg(long)]
-    tool_mode: Option<ToolModeFlag>,
-    #[arg(long, value_parser = retries())]
-    max_retries: Option<u32>,
-    #[arg(long, value_parser = BoolishValueParser::new())]
-    no_repair: Option<bool>,
-    #[arg(long)]
-    constrain: Option<ConstrainFlag>,
-    #[arg(long, value_parser = BoolishValueParser::new())]
-    careful: Option<bool>,
     #[arg(long, value_delimiter = ',', value_parser = glob)]
     allow_tool: Option<Vec<String>>,
     #[arg(long, value_delimiter = ',', value_parser = glob)]
@@ -36,12 +20,8 @@ struct ForModel {
 
 #[derive(Parser)]
 struct ForTool {
-    #[arg(long)]
-    unknown_keys: Option<UnknownKeysFlag>,
-    #[arg(long)]
-    on_failure: Option<OnFailureFlag>,
-    #[arg(long)]
-    on_conflict: Option<OnConflictFlag>,
+    #[command(flatten)]
+    rule: ToolRule,
     #[arg(long, value_parser = BoolishValueParser::new())]
     attached: Option<bool>,
     #[arg(long)]
@@ -65,41 +45,26 @@ impl Tables {
 
     pub(super) fn rules(&self) -> Result<Rules, globset::Error> {
         let (mut models, mut tools) = (Vec::new(), Vec::new());
-        for Table { pattern, settings } in &self.models {
-            models.push(ModelRule {
-                names: glob_set(&model_patterns(pattern))?,
-                unknown_keys: settings.unknown_keys.map(Into::into),
-                on_conflict: settings.on_conflict.map(Into::into),
-                on_failure: settings.on_failure.map(Into::into),
-                tool_mode: settings.tool_mode.map(Into::into),
-                max_retries: settings.max_retries,
-                repair: settings.no_repair.map(repair_mode),
-                constrain: settings.constrain.map(Into::into),
-                careful: settings.careful,
-            });
+        for Table { pattern, matches, .. } in &self.models {
+            models.push(ModelRule { names: glob_set(&model_patterns(pattern))?, settings: matches.clone() });
         }
-        for Table { pattern, settings } in &self.tools {
-            tools.push(ToolRule {
-                names: glob_set(std::slice::from_ref(pattern))?,
-                unknown_keys: settings.unknown_keys.map(Into::into),
-                on_conflict: settings.on_conflict.map(Into::into),
-                on_failure: settings.on_failure.map(Into::into),
-            });
+        for Table { pattern, settings, .. } in &self.tools {
+            tools.push(ToolRule { names: glob_set(std::slice::from_ref(pattern))?, ..settings.rule.clone() });
         }
         Ok(Rules { models: models.into(), tools: tools.into() })
     }
 
     /// Adds what the tables say of attached tools. A table can take a grant away, and never gives one.
     pub(super) fn amend(&self, rules: &mut registry::Rules) -> Result<(), Failure> {
-        for Table { pattern, settings } in &self.models {
+        for Table { pattern, settings, .. } in &self.models {
             let allow = settings.allow_tool.as_ref().map(Globs::new).transpose()?;
             let grants = Grants { allow, deny: Globs::new(&settings.deny_tool)? };
             rules.model_grants.push((Globs::new(model_patterns(pattern))?, grants));
         }
-        for Table { pattern, settings } in &self.tools {
+        for Table { pattern, settings, .. } in &self.tools {
             let tools = Globs::new([pattern])?;
             rules.tool_results.extend(settings.max_tool_result.map(|cap| (tools.clone(), cap)));
-            rules.tool_unknown_keys.extend(settings.unknown_keys.map(|reading| (tools.clone(), reading.into())));
+            rules.tool_unknown_keys.extend(settings.rule.unknown_keys.map(|reading| (tools.clone(), reading)));
             if settings.attached == Some(false) {
                 rules.model_grants.push((Globs::new(["*"])?, Grants { allow: None, deny: tools }));
             }
@@ -120,4 +85,33 @@ fn glob_set(patterns: &[String]) -> Result<GlobSet, globset::Error> {
         set.add(Glob::new(pattern)?);
     }
     set.build()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::FromArgMatches;
+
+    use super::*;
+    use crate::cli::{Cli, config};
+
+    /// The policy for `model`, as text, with the tables left out of it.
+    fn policy(flags: &str, file: &str, model: &str) -> String {
+        let matches = config::command().try_get_matches_from(["tooljig"].into_iter().chain(flags.split_whitespace()));
+        let args = Cli::from_arg_matches(&matches.unwrap()).unwrap().serve;
+        let args = args.with_tables(Some(&File::new("t.toml".to_owned(), file))).unwrap();
+        format!("{:?}", Policy { rules: Rules::default(), ..args.settings().unwrap().policy.for_model(model) })
+    }
+
+    #[test]
+    fn a_models_table_changes_only_what_it_names() {
+        let flags = "--max-retries=5 --on-failure=text --on-conflict=force --unknown-keys=allow --no-repair \
+                     --constrain=retry --careful --tool-mode=prompt --max-call-size=9";
+        let file = "[model.'a*']\nmax-retries = 5\non-failure = 'text'\non-conflict = 'force'\nunknown-keys = 'allow'\n\
+                    no-repair = true\nconstrain = 'retry'\ncareful = 'yes'\ntool-mode = 'prompt'\n\
+                    [model.ab]\nno-repair = false\n[model.c]\ndeny-tool = 'x'";
+        assert_eq!(policy("--max-call-size=9", file, "a"), policy(flags, "", "a"));
+        assert_eq!(policy("--max-call-size=9", file, "ab"), policy(&flags.replace("--no-repair", ""), "", "a"));
+        assert_eq!(policy(flags, file, "c"), policy(flags, "", "c"));
+        assert_eq!(policy("", file, "d"), policy("", "", "d"));
+    }
 }
