@@ -35,7 +35,7 @@ use crate::engine::{Engine, Location, Settings};
 use crate::monitor::Monitor;
 use crate::registry::Registry;
 use crate::schema::listing;
-use crate::server::{self, App, Shutdown};
+use crate::server::{self, App, Guard, Shutdown};
 use crate::tokenizer::Tokenizer;
 use crate::turn::Policy;
 use crate::upstream::{Address, Client};
@@ -158,6 +158,25 @@ impl Args {
         location.addresses.retain(|address| !address.leads_to(own));
         Ok(Location { kind: self.backend.kind(), ..location })
     }
+
+    /// Builds the proxy, and starts its attached tools.
+    fn app(&self, location: Location, guard: Guard) -> Result<Arc<App>, Failure> {
+        let tokenizer = self.tokenizer.as_deref().map(Tokenizer::load).transpose()?;
+        let needs_roots = location.addresses.iter().any(Address::is_https);
+        let client = Client::with_silence_limit(needs_roots, Some(self.limits.upstream_timeout))?;
+        let mut attached = self.attach.config(self.policy.unknown_keys, self.policy.repair)?;
+        self.tables.amend(&mut attached.rules)?;
+        Ok(Arc::new(App {
+            engine: Arc::new(Engine::new(client, location, self.settings()?, Monitor::new(!self.watch.no_page))),
+            registry: Arc::new(Registry::start(attached)?),
+            keep_alive: self.keep_alive,
+            tokenizer,
+            observes: self.watch.observe,
+            guard,
+            limits: self.limits.of_clients(),
+            shutdown: Shutdown::default(),
+        }))
+    }
 }
 
 pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
@@ -174,7 +193,6 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
 }
 
 async fn serve(args: &Args) -> Result<ExitCode, Failure> {
-    let tokenizer = args.tokenizer.as_deref().map(Tokenizer::load).transpose()?;
     let listener = TcpListener::bind(&args.listen).await;
     let listener = listener.map_err(|error| format!("cannot listen on {}: {error}", args.listen))?;
     let own = listener.local_addr()?;
@@ -187,30 +205,12 @@ async fn serve(args: &Args) -> Result<ExitCode, Failure> {
         }
         tracing::warn!("listening beyond loopback with no --api-key: whoever can reach {own} can use the model server");
     }
-    let needs_roots = location.addresses.iter().any(Address::is_https);
-    let client = Client::with_silence_limit(needs_roots, Some(args.limits.upstream_timeout))?;
-    let settings = args.settings()?;
-    let mut attached = args.attach.config(settings.policy.unknown_keys, settings.policy.repair)?;
-    args.tables.amend(&mut attached.rules)?;
-    let registry = Arc::new(Registry::start(attached)?);
-    let engine = Arc::new(Engine::new(client, location, settings, Monitor::new(!args.watch.no_page)));
+    let app = args.app(location, guard)?;
 
-    let shutdown = Shutdown::default();
-    tokio::spawn(Signals::catch()?.drive(shutdown.clone(), args.limits.shutdown_timeout));
-    tokio::spawn(print_banner(engine.clone(), own, args.watch.log_format));
-    let limits = args.limits.of_clients();
-    let app = App {
-        engine,
-        registry: registry.clone(),
-        keep_alive: args.keep_alive,
-        tokenizer,
-        observes: args.watch.observe,
-        guard,
-        limits,
-        shutdown,
-    };
-    server::serve(listener, Arc::new(app)).await;
-    registry.shutdown().await;
+    tokio::spawn(Signals::catch()?.drive(app.shutdown.clone(), args.limits.shutdown_timeout));
+    tokio::spawn(print_banner(app.engine.clone(), own, args.watch.log_format));
+    server::serve(listener, app.clone()).await;
+    app.registry.shutdown().await;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -81,6 +81,10 @@ impl AttachFlags {
         self.mcp.is_empty() && self.mcp_config.is_empty() && self.openapi.is_empty()
     }
 
+    pub(super) fn detach_all(&mut self) {
+        (self.mcp, self.mcp_config, self.openapi, self.openapi_base_url, self.openapi_header) = Default::default();
+    }
+
     pub(super) fn config(&self, unknown_keys: UnknownKeys, repair: repair::Mode) -> Result<Config, Failure> {
         let mut sources = self.mcp.iter().map(|flag| mcp_server(flag)).collect::<Result<Vec<_>, _>>()?;
         for path in &self.mcp_config {
