@@ -4,7 +4,6 @@ mod gbnf;
 pub(crate) mod lint;
 mod prepared;
 mod prompt_schema;
-pub(crate) mod subschemas;
 mod subset;
 mod target;
 

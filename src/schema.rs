@@ -3,6 +3,7 @@
 mod document;
 pub(crate) mod normal;
 mod place;
+pub(crate) mod subschemas;
 #[cfg(test)]
 mod tests;
 mod types;

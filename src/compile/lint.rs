@@ -14,8 +14,8 @@ use serde_json::Value;
 pub(crate) use llama::{SharedDefinitions, on_llama};
 pub(crate) use ollama::on_ollama;
 
-use super::subschemas::under;
 use crate::json::Pointer;
+use crate::schema::subschemas::children;
 use crate::schema::{ASSERTED_FORMATS, Schema};
 
 /// The keywords that limit a value. `then`, `else` and the counts of `contains` go with their leaders.
@@ -84,7 +84,7 @@ pub(crate) fn keywords_used(schema: &Schema) -> IndexSet<&str> {
         let Value::Object(node) = schema else { continue };
         for (keyword, value) in node {
             used.extend(limits(keyword, value).then_some(keyword.as_str()));
-            pending.extend(under(node, keyword, &Pointer::root()).into_iter().map(|(_, child)| child));
+            pending.extend(children(keyword, value));
         }
     }
     used.sort_by_key(|keyword| LIMITS.split(' ').position(|limit| limit == *keyword));

@@ -9,6 +9,7 @@ use std::ptr;
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
+use super::subschemas::{IN_PLACE, children};
 use super::{Schema, Types, UnknownKeys};
 
 /// Unions multiply. One that would give more shapes than this is read as allowing anything.
@@ -229,14 +230,8 @@ fn applicable<'a>(schema: &'a Schema, roots: Vec<&'a Value>) -> Vec<&'a Keywords
         let Some(keywords) = next.as_object().filter(|it| seen.insert(ptr::from_ref(*it))) else { continue };
         found.push(keywords);
         queue.extend(referred(schema, keywords));
-        for (keyword, value) in keywords {
-            match (keyword.as_str(), value) {
-                ("allOf" | "anyOf" | "oneOf", Value::Array(branches)) => queue.extend(branches),
-                ("dependentSchemas", Value::Object(members)) => queue.extend(members.values()),
-                ("if" | "then" | "else", _) => queue.push_back(value),
-                _ => {}
-            }
-        }
+        let in_place = keywords.iter().filter(|(keyword, _)| IN_PLACE.contains(&keyword.as_str()));
+        queue.extend(in_place.flat_map(|(keyword, value)| children(keyword, value)));
     }
     found
 }

@@ -6,10 +6,10 @@ use serde_json::{Map, Value};
 
 use super::Effect::{DisablesGrammar, FailsRequest, Misread, NotEnforced};
 use super::{Finding, Findings, limits};
-use crate::compile::subschemas::under;
 use crate::compile::target::converter::{FORMATS, MAX_ITEMS, MAX_LENGTH, reads_integer_bound, takes_key};
 use crate::compile::target::pattern;
 use crate::json::Pointer;
+use crate::schema::subschemas::under;
 
 type Node = Map<String, Value>;
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Effect, Finding, Findings, limits};
-use crate::compile::subschemas::under;
 use crate::json::Pointer;
+use crate::schema::subschemas::under;
 
 const KEPT_AT_ROOT: [&str; 4] = ["type", "properties", "required", "items"];
 const KEPT_BELOW: [&str; 7] = ["type", "description", "enum", "anyOf", "properties", "required", "items"];

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::merge::{flatten, merge};
 use super::tree::{Node, describe, is_annotation, replace, short_json};
-use crate::compile::subschemas::{Holds, holds};
 use crate::schema::Document;
+use crate::schema::subschemas::{Holds, holds};
 
 /// Bytes that inlining may always take, however small the schema.
 const BASE_BUDGET: usize = 8192;

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::tree::{Node, has_any, is_annotation, list};
+use super::tree::{Node, has_any, is_annotation};
+use crate::schema::subschemas::{Holds, IN_PLACE, children, holds};
 
 /// Keywords that change one another's meaning, so that a schema's set of them moves whole or not at all.
 const GROUPS: [&[&str]; 4] = [
@@ -59,7 +60,7 @@ fn join(keyword: &str, ours: &mut Value, theirs: Value) -> Option<Value> {
         return None;
     }
     match (keyword, ours, theirs) {
-        ("properties" | "patternProperties" | "dependentSchemas", Value::Object(ours), Value::Object(theirs)) => {
+        (_, Value::Object(ours), Value::Object(theirs)) if holds(keyword) == Holds::NamedSchemas => {
             for (name, schema) in theirs {
                 join_schemas(ours.entry(name).or_insert(Value::Bool(true)), schema);
             }
@@ -117,8 +118,6 @@ fn join_types(ours: &mut Value, theirs: &Value) {
 
 /// The schemas that apply to the same value as `node`, always or under some condition.
 pub(super) fn companions(node: &Node) -> impl Iterator<Item = &Node> {
-    let listed = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|keyword| list(node, keyword));
-    let single = ["if", "then", "else"].into_iter().filter_map(|keyword| node.get(keyword));
-    let dependent = node.get("dependentSchemas").and_then(Value::as_object).into_iter().flat_map(Node::values);
-    listed.chain(single).chain(dependent).filter_map(Value::as_object)
+    let in_place = IN_PLACE.into_iter().filter_map(|keyword| Some(children(keyword, node.get(keyword)?)));
+    in_place.flatten().filter_map(Value::as_object)
 }

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use serde_json::{Map, Value, json};
 
-use crate::compile::subschemas::{Holds, holds};
+use crate::schema::subschemas;
 
 /// A rule longer than this would cost more prompt than the retry that it might save.
 pub(in crate::compile) const SHORT_BYTES: usize = 400;
@@ -34,12 +34,8 @@ pub(super) fn has_type(node: &Node, name: &str) -> bool {
 
 /// The schema objects directly under `keyword`.
 pub(super) fn children_mut<'a>(node: &'a mut Node, keyword: &str) -> impl Iterator<Item = &'a mut Node> + use<'a> {
-    let children: Box<dyn Iterator<Item = &mut Value>> = match (holds(keyword), node.get_mut(keyword)) {
-        (Holds::NamedSchemas, Some(Value::Object(named))) => Box::new(named.values_mut()),
-        (_, Some(Value::Array(list))) => Box::new(list.iter_mut()),
-        (_, only) => Box::new(only.into_iter()),
-    };
-    children.filter_map(Value::as_object_mut)
+    let children = node.get_mut(keyword).map(|value| subschemas::children_mut(keyword, value));
+    children.into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
 pub(super) fn add_property(node: &mut Node, name: &str, schema: impl FnOnce() -> Value) {

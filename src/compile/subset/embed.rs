@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::size::{coarser, grammar_bytes};
 use crate::compile::Target;
-use crate::compile::subschemas::{Holds, holds};
+use crate::schema::subschemas::children_mut;
 
 /// Ollama 0.24 silently cuts the grammar at four times the schema's bytes, but not below or above these.
 const OLLAMA_FLOOR: usize = 32 << 10;
@@ -70,12 +70,9 @@ fn assemble(parts: impl ExactSizeIterator<Item = Value>, wrap: impl Fn(Vec<Value
 
 fn rename(schema: &mut Value, suffix: &str) {
     for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
-        match (holds(keyword), value) {
-            (Holds::NamedSchemas, Value::Object(named)) => named.values_mut().for_each(|it| rename(it, suffix)),
-            (Holds::Schemas, Value::Array(list)) => list.iter_mut().for_each(|it| rename(it, suffix)),
-            (Holds::Schemas, only) => rename(only, suffix),
-            (_, Value::String(reference)) if keyword == "$ref" => reference.push_str(suffix),
-            _ => {}
+        match value {
+            Value::String(reference) if keyword == "$ref" => reference.push_str(suffix),
+            _ => children_mut(keyword, value).for_each(|child| rename(child, suffix)),
         }
     }
 }

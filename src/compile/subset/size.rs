@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use super::any;
-use crate::compile::subschemas::{Holds, holds};
+use crate::schema::subschemas::children_mut;
 
 /// The rules for strings, numbers and the like, which every grammar may have.
 const BASE_RULES: usize = 1200;
@@ -51,30 +51,25 @@ fn literal(value: &Value) -> usize {
 
 /// Ever coarser forms of a schema that [`super::to_schema`] wrote. Each allows all that the schema does.
 pub(super) fn coarser(schema: &Value) -> impl Iterator<Item = Value> {
-    [(3, true), (2, true), (1, true), (1, false), (0, false)]
-        .into_iter()
-        .map(|(depth, values)| prune(schema, depth, values))
+    [(3, true), (2, true), (1, true), (1, false), (0, false)].into_iter().map(|(depth, values)| {
+        let mut form = schema.clone();
+        prune(&mut form, depth, values);
+        form
+    })
 }
 
 /// Keeps `depth` levels of objects and arrays, no reference, and what limits a scalar only with `values`.
-fn prune(schema: &Value, depth: usize, values: bool) -> Value {
-    let Some(keywords) = schema.as_object() else { return schema.clone() };
+fn prune(schema: &mut Value, depth: usize, values: bool) {
     let is_container = matches!(schema["type"].as_str(), Some("object" | "array"));
+    let Some(keywords) = schema.as_object_mut() else { return };
     if keywords.contains_key("$ref") || (depth == 0 && !values && keywords.contains_key("anyOf")) {
-        return any();
+        *schema = any();
+    } else if keywords.contains_key("type") && if is_container { depth == 0 } else { !values } {
+        keywords.retain(|keyword, _| keyword == "type");
+    } else {
+        keywords.shift_remove("$defs");
+        for child in keywords.iter_mut().flat_map(|(keyword, value)| children_mut(keyword, value)) {
+            prune(child, depth - usize::from(is_container), values);
+        }
     }
-    if keywords.contains_key("type") && if is_container { depth == 0 } else { !values } {
-        return json!({"type": schema["type"]});
-    }
-    let inner = |schema| prune(schema, depth - usize::from(is_container), values);
-    let kept = keywords.iter().filter(|(keyword, _)| *keyword != "$defs").map(|(keyword, value)| {
-        let value = match (holds(keyword), value) {
-            (Holds::NamedSchemas, Value::Object(named)) => named.iter().map(|(name, it)| (name, inner(it))).collect(),
-            (Holds::Schemas, Value::Array(list)) => list.iter().map(inner).collect(),
-            (Holds::Schemas, only) => inner(only),
-            _ => value.clone(),
-        };
-        (keyword.clone(), value)
-    });
-    Value::Object(kept.collect::<Map<_, _>>())
 }

@@ -10,9 +10,9 @@ use serde_json::{Map, Value, json};
 
 use super::document::{Document, Unusable, flag, items};
 use super::names;
-use crate::compile::subschemas::{Holds, holds};
 use crate::json::Pointer;
 use crate::schema;
+use crate::schema::subschemas::{Holds, children_mut, holds};
 
 /// For the schemas that are written in an operation itself, or in one definition.
 const MAX_OWN_BYTES: usize = 256 << 10;
@@ -274,12 +274,5 @@ fn drop_negations(schema: &mut Value) {
     if let Some(branches) = keywords.shift_remove("oneOf") {
         keywords.entry("anyOf").or_insert(branches);
     }
-    for (keyword, value) in keywords {
-        match (holds(keyword), value) {
-            (Holds::NamedSchemas, Value::Object(members)) => members.values_mut().for_each(drop_negations),
-            (Holds::Schemas, Value::Array(list)) => list.iter_mut().for_each(drop_negations),
-            (Holds::Schemas, only) => drop_negations(only),
-            _ => {}
-        }
-    }
+    keywords.iter_mut().flat_map(|(keyword, value)| children_mut(keyword, value)).for_each(drop_negations);
 }

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::{DEFS_PREFIX, Document, Ignored};
+use crate::schema::subschemas::{IN_PLACE, children_mut};
 
 /// Subschemas inside one another that all apply to the same value.
 const MAX_HEIGHT: usize = 32;
@@ -78,14 +79,8 @@ impl Walk {
                 self.cuts.push(holder.to_owned());
             }
         }
-        for (keyword, value) in schema {
-            let parts: Vec<&mut Value> = match (keyword.as_str(), value) {
-                ("allOf" | "anyOf" | "oneOf", Value::Array(branches)) => branches.iter_mut().collect(),
-                ("dependentSchemas", Value::Object(members)) => members.values_mut().collect(),
-                ("not" | "if" | "then" | "else", part) => vec![part],
-                _ => continue,
-            };
-            for part in parts {
+        for (keyword, value) in schema.iter_mut().filter(|(it, _)| *it == "not" || IN_PLACE.contains(&it.as_str())) {
+            for part in children_mut(keyword, value) {
                 add(self.schema(part, holder, depth + 1));
             }
         }

@@ -1,0 +1,74 @@
+//! Which keywords hold subschemas, and the walk from a schema to them.
+
+use std::slice;
+
+use serde_json::{Map, Value};
+
+use crate::json::Pointer;
+
+/// The keywords whose subschemas describe the same value as their parent, always or under some condition.
+pub(crate) const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas"];
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Holds {
+    /// One schema, or a list of them.
+    Schemas,
+    /// An object whose values are schemas.
+    NamedSchemas,
+    Data,
+}
+
+/// Definitions count as data: they matter only where a reference leads to them.
+pub(crate) fn holds(keyword: &str) -> Holds {
+    match keyword {
+        "properties" | "patternProperties" | "dependentSchemas" => Holds::NamedSchemas,
+        "additionalProperties"
+        | "unevaluatedProperties"
+        | "propertyNames"
+        | "items"
+        | "prefixItems"
+        | "contains"
+        | "unevaluatedItems"
+        | "allOf"
+        | "anyOf"
+        | "oneOf"
+        | "not"
+        | "if"
+        | "then"
+        | "else" => Holds::Schemas,
+        _ => Holds::Data,
+    }
+}
+
+/// The subschemas in the `value` of `keyword`.
+pub(crate) fn children<'a>(keyword: &str, value: &'a Value) -> impl Iterator<Item = &'a Value> + use<'a> {
+    let (named, listed) = match (holds(keyword), value) {
+        (Holds::NamedSchemas, Value::Object(named)) => (Some(named), None),
+        (Holds::Schemas, Value::Array(list)) => (None, Some(list.as_slice())),
+        (Holds::Schemas, only) => (None, Some(slice::from_ref(only))),
+        _ => (None, None),
+    };
+    named.into_iter().flat_map(Map::values).chain(listed.into_iter().flatten())
+}
+
+pub(crate) fn children_mut<'a>(keyword: &str, value: &'a mut Value) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    let (named, listed) = match (holds(keyword), value) {
+        (Holds::NamedSchemas, Value::Object(named)) => (Some(named), None),
+        (Holds::Schemas, Value::Array(list)) => (None, Some(list.as_mut_slice())),
+        (Holds::Schemas, only) => (None, Some(slice::from_mut(only))),
+        _ => (None, None),
+    };
+    named.into_iter().flat_map(Map::values_mut).chain(listed.into_iter().flatten())
+}
+
+/// The subschemas under one keyword of the schema at `at`, each with its own pointer.
+pub(crate) fn under<'a>(node: &'a Map<String, Value>, keyword: &str, at: &Pointer) -> Vec<(Pointer, &'a Value)> {
+    let Some(value) = node.get(keyword) else { return Vec::new() };
+    let at = at.key(keyword);
+    match (holds(keyword), value) {
+        (Holds::NamedSchemas, Value::Object(named)) => named.iter().map(|(name, it)| (at.key(name), it)).collect(),
+        (Holds::Schemas, Value::Array(list)) => list.iter().enumerate().map(|(i, it)| (at.index(i), it)).collect(),
+        (Holds::Schemas, only) => vec![(at, only)],
+        _ => Vec::new(),
+    }
+}
