@@ -1,5 +1,3 @@
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::{Schema, Types, UnknownKeys, Violation};
@@ -138,26 +136,16 @@ fn a_deep_value_under_a_recursive_union_ends() {
     assert!(!is_valid(&document, &(0..60).fold(json!(1), |inner, _| json!({"next": inner}))));
 }
 
-/// Labelled instances of the official test suite and of real schemas, where they lie beside the repository.
 #[test]
-fn agrees_with_the_labels_of_collected_schemas() {
-    // Some labels of the last set rest on formats that we don't assert, or on draft 4's view that `1.0` is no integer.
-    for (set, tolerated_percent) in [("test-suite", 0), ("real-tools", 0), ("maskbench", 1)] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../shared/schemas/{set}.jsonl"));
-        let Ok(lines) = std::fs::read_to_string(&path) else {
-            eprintln!("skipped: {} does not exist", path.display());
-            continue;
-        };
-        let groups: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        let disagrees = |group: &&Value| {
-            let schema = Schema::new(group["schema"].clone(), UnknownKeys::Allow).unwrap();
-            let loosened = !schema.resolved().ignored().is_empty();
-            group["tests"].as_array().unwrap().iter().any(|test| {
-                let accepted = schema.check(&test["data"]).is_empty();
-                test["valid"] != accepted && !(accepted && loosened)
-            })
-        };
-        let wrong: Vec<_> = groups.iter().filter(disagrees).map(|group| &group["id"]).collect();
-        assert!(wrong.len() * 100 <= groups.len() * tolerated_percent, "{set}: {wrong:?}");
+fn agrees_with_the_labels_of_the_samples() {
+    const DELIBERATELY_ACCEPTED: [&str; 2] = ["draft-4-integer-with-a-fraction", "format-that-is-not-asserted"];
+    for line in include_str!("../../tests/samples/schemas.jsonl").lines() {
+        let group: Value = serde_json::from_str(line).unwrap();
+        let id = group["id"].as_str().unwrap();
+        let schema = Schema::new(group["schema"].clone(), UnknownKeys::Allow).unwrap();
+        for test in group["tests"].as_array().unwrap() {
+            let is_accepted = test["valid"] == true || DELIBERATELY_ACCEPTED.contains(&id);
+            assert_eq!(schema.check(&test["data"]).is_empty(), is_accepted, "{id}: {}", test["data"]);
+        }
     }
 }

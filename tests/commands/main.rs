@@ -79,11 +79,8 @@ fn text_from_the_file_cannot_steer_the_terminal() {
 }
 
 #[test]
-fn reads_the_requests_of_real_clients() {
-    let Ok(files) = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/requests")) else {
-        return eprintln!("skipped: there is no ../shared/requests");
-    };
-    for file in files {
+fn reads_the_requests_of_coding_agents() {
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/requests")).unwrap() {
         let path = file.unwrap().path().display().to_string();
         assert!(tooljig(&["check", "--json", &path], "").json()["tools"].as_array().unwrap().len() > 1, "{path}");
         for form in ["gbnf", "schema", "draft"] {

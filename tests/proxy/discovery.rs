@@ -87,10 +87,8 @@ fn plain_completion_on_ollama_carries_the_context_that_chat_raised() {
 }
 
 #[test]
-fn the_first_requests_of_real_clients_are_accepted() {
-    let Ok(files) = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/requests")) else {
-        return eprintln!("not checked: there is no ../shared/requests");
-    };
+fn the_first_requests_of_coding_agents_are_accepted() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/requests")).unwrap();
     let bodies: Vec<Value> =
         files.map(|file| serde_json::from_slice(&std::fs::read(file.unwrap().path()).unwrap()).unwrap()).collect();
     for backend in Backend::ALL {

@@ -1,18 +1,14 @@
-//! Replays the recorded replies and real schemas that lie beside the repository, where they do.
+//! Replays the labelled replies and schemas of `tests/samples`.
 
-use std::path::Path;
-
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::toolset;
 use crate::chat::Call;
 use crate::json::{Fields, Node, Raw};
 use crate::repair::{Edit, EditKind, Mode, Verdict, review, weakened};
 
-fn collected(file: &str) -> Option<String> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(file);
-    std::fs::read_to_string(&path).inspect_err(|_| eprintln!("skipped: {} does not exist", path.display())).ok()
-}
+const REPLIES: &str = include_str!("../../../tests/samples/replies.jsonl");
+const SCHEMAS: &str = include_str!("../../../tests/samples/schemas.jsonl");
 
 /// Compact, with sorted keys, and with each number's own digits.
 fn canonical(arguments: &str) -> String {
@@ -41,14 +37,9 @@ fn expected_calls(line: &str) -> Vec<Call> {
 
 #[test]
 fn recorded_tool_calls_get_their_labelled_outcome() {
-    let Some(lines) = collected("replies/cases.jsonl") else { return };
-    let mut replayed = 0;
-    for line in lines.lines() {
+    for line in REPLIES.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let written = &case["reply"]["tool_calls"][0];
-        if written.is_null() || case["reply"]["finish_reason"] == json!("length") {
-            continue;
-        }
         let functions = case["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]);
         let tools = toolset(functions.map(|it| (it["name"].as_str().unwrap(), it["parameters"].clone())));
         let call = Call::new(written["name"].as_str().unwrap(), written["arguments"].as_str().unwrap());
@@ -66,27 +57,21 @@ fn recorded_tool_calls_get_their_labelled_outcome() {
             }
             (action, verdict) => panic!("{id}: wanted {action}, got {verdict:?}"),
         }
-        replayed += 1;
     }
-    assert!(replayed > 0);
 }
 
 /// A misspelt name sends valid arguments through every rule, and none may touch them.
 #[test]
-fn no_rule_changes_valid_arguments_of_real_schemas() {
-    for set in ["real-tools", "maskbench", "test-suite"] {
-        let Some(lines) = collected(&format!("schemas/{set}.jsonl")) else { return };
-        for line in lines.lines() {
-            let group: Value = serde_json::from_str(line).unwrap();
-            let tools = toolset([("call", group["schema"].clone())]);
-            for test in group["tests"].as_array().unwrap().iter().filter(|test| test["valid"] == true) {
-                let call = Call::new("call", test["data"].to_string());
-                if review(&call, &tools, Mode::Repair) == Verdict::Valid {
-                    let verdict = review(&Call::new("Call", &call.arguments), &tools, Mode::Repair);
-                    let edits = vec![Edit::at_root(EditKind::ToolName)];
-                    assert_eq!(verdict, Verdict::Repaired { calls: vec![call], edits }, "{}", group["id"]);
-                }
-            }
+fn no_rule_changes_valid_arguments() {
+    for line in SCHEMAS.lines() {
+        let group: Value = serde_json::from_str(line).unwrap();
+        let (id, tools) = (&group["id"], toolset([("call", group["schema"].clone())]));
+        for test in group["tests"].as_array().unwrap().iter().filter(|test| test["valid"] == true) {
+            let call = Call::new("call", test["data"].to_string());
+            assert_eq!(review(&call, &tools, Mode::Repair), Verdict::Valid, "{id}");
+            let verdict = review(&Call::new("Call", &call.arguments), &tools, Mode::Repair);
+            let edits = vec![Edit::at_root(EditKind::ToolName)];
+            assert_eq!(verdict, Verdict::Repaired { calls: vec![call], edits }, "{id}");
         }
     }
 }
