@@ -1,7 +1,5 @@
 //! The client is slow, leaves, or sends what is malformed, oversized or costly.
 
-use std::time::Instant;
-
 use serde_json::{Value, json};
 
 use super::{assert_fails, assert_says, assert_serves, suffering};
@@ -115,30 +113,37 @@ fn one_connection_too_many() {
     eventually("a connection is free again", || ask_add().send(&proxy).calls.len() == 1);
 }
 
-/// With one worker thread, whatever ran on it would hold every other request up for as long as it took.
+/// A schema that is slow to compile, and a call that is slow to validate. Both costs grow with `scale`.
+fn costly_turns(scale: usize) -> [(Ask, Reply); 2] {
+    let patterned = |n: usize| (format!("k{n}"), json!({"pattern": format!("^[a-z]{{1,{}}}@x{n}$", 20 + n % 60)}));
+    let costly_schema = json!({"properties": (0..60 * scale).map(patterned).collect::<serde_json::Map<_, _>>()});
+    let backtracks = json!({"properties": {"list": {"items": {"not": {"pattern": "^(?=a)(a|aa)+\\1$"}}}}});
+    let costly_call = json!({"list": vec![format!("{}!", "a".repeat(19)); 30 * scale]}).to_string();
+    [(costly_schema, "{}"), (backtracks, &costly_call)]
+        .map(|(schema, arguments)| (Ask::new("Go").tool(tool("costly", "", &schema)), Reply::call("costly", arguments)))
+}
+
+#[test]
+fn a_costly_schema_or_call_is_served() {
+    for (ask, reply) in costly_turns(1) {
+        let upstream = Upstream::start(Backend::LlamaCpp, [reply]);
+        assert_eq!(ask.send(&Proxy::start(&upstream.url(), &[])).calls.len(), 1);
+    }
+}
+
+/// The proxy has one worker thread. Costly work on that thread would let no later request finish before its own.
 #[test]
 fn a_costly_schema_or_call_holds_nobody_else_up() {
-    let patterned =
-        |number: usize| (format!("k{number}"), json!({"pattern": format!("^[a-z]{{1,{}}}@x$", 20 + number)}));
-    let costly_schema = json!({"properties": (0..60).map(patterned).collect::<serde_json::Map<_, _>>()});
-    let backtracks = json!({"properties": {"list": {"items": {"not": {"pattern": "^(?=a)(a|aa)+\\1$"}}}}});
-    let costly_call = json!({"list": vec![format!("{}!", "a".repeat(19)); 30]}).to_string();
-
-    for (schema, arguments) in [(costly_schema, "{}"), (backtracks, &costly_call)] {
-        let upstream = Upstream::start(Backend::LlamaCpp, [Reply::call("costly", arguments)]);
+    // The schema is compiled before the first generation, and the call is validated after it.
+    for (generations, (ask, reply)) in costly_turns(100).into_iter().enumerate() {
+        let upstream = Upstream::start(Backend::LlamaCpp, [reply]);
         let proxy = Proxy::start(&upstream.url(), &[]);
-        std::thread::scope(|scope| {
-            let started = Instant::now();
-            let costly = scope.spawn(|| Ask::new("Go").tool(tool("costly", "", &schema)).send(&proxy));
-            let mut longest_wait = std::time::Duration::ZERO;
-            while !costly.is_finished() {
-                let asked = Instant::now();
-                assert_eq!(http(&format!("{}/props", proxy.url), &[], None).status(), 200);
-                longest_wait = longest_wait.max(asked.elapsed());
-                std::thread::sleep(std::time::Duration::from_millis(20));
-            }
-            assert_eq!(costly.join().unwrap().calls.len(), 1);
-            assert!(longest_wait < started.elapsed() / 2, "waited {longest_wait:?} of {:?}", started.elapsed());
-        });
+        let costly = Socket::asking(&proxy, &ask);
+        eventually("the costly step is next", || upstream.generations().len() == generations);
+        // Each of these round trips through the worker lets the costly request take a step too, so it reaches its work.
+        for _ in 0..50 {
+            assert_eq!(http(&format!("{}/props", proxy.url), &[], None).status(), 200);
+        }
+        assert!(costly.is_waiting() && upstream.generations().len() == generations);
     }
 }

@@ -1,6 +1,7 @@
 //! The `tooljig serve` under test.
 
 use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
@@ -47,8 +48,14 @@ impl Proxy {
 
     fn spawn(command: &mut Command) -> Self {
         let mut proxy = Self::launch(command);
-        let banner = proxy.log_with("Give your editor");
-        banner.split_once("listening on ").unwrap().1.split(['\n', '"']).next().unwrap().clone_into(&mut proxy.url);
+        // The proxy prints its base URL once it has looked for its server, so no probe races with the test.
+        let own_address = || {
+            let log = proxy.log.lock().unwrap();
+            log.split_whitespace()
+                .find_map(|word| word.strip_prefix("http://")?.strip_suffix("/v1")?.parse::<SocketAddr>().ok())
+        };
+        eventually("the proxy prints its URL", || own_address().is_some());
+        proxy.url = format!("http://{}", own_address().unwrap());
         proxy
     }
 

@@ -1,6 +1,6 @@
 //! A client with no manners, for what an HTTP library would not do.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -26,6 +26,14 @@ impl Socket {
 
     pub(crate) fn asking(proxy: &Proxy, ask: &Ask) -> Self {
         Self::posting(proxy, ask.path(), &ask.body().to_string())
+    }
+
+    /// Whether the proxy has neither sent a byte nor closed the connection.
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.0.set_nonblocking(true).unwrap();
+        let is_waiting = self.0.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+        self.0.set_nonblocking(false).unwrap();
+        is_waiting
     }
 
     pub(crate) fn read_until(&mut self, text: &str) {
