@@ -1,17 +1,15 @@
 //! What a tool costs in the prompt.
 
-use std::io;
 use std::iter::Sum;
 
 use serde::Serialize;
 use serde_json::Value;
-use serde_json::ser::{Formatter, Serializer};
 
-use crate::cli::Failure;
 use crate::cli::tool_file::Entry;
 use crate::compile::{Target, prompt_schema};
+use crate::json::spaced;
 use crate::schema::Schema;
-use crate::tokenizer::Tokenizer;
+use crate::tokenizer::{Tokenizer, TokenizerError};
 
 /// Tokens of a tool's declaration, as the Jinja templates that print tools as JSON write it.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -22,12 +20,8 @@ pub(super) struct Tokens {
 }
 
 impl Tokens {
-    pub(super) fn of(tool: &Entry, schema: Option<&Schema>, tokenizer: &Tokenizer) -> Result<Self, Failure> {
-        let count = |parameters: &Value| -> Result<usize, Failure> {
-            let mut text = Vec::new();
-            tool.declaration(parameters).serialize(&mut Serializer::with_formatter(&mut text, Spaced))?;
-            Ok(tokenizer.count(str::from_utf8(&text)?)?)
-        };
+    pub(super) fn of(tool: &Entry, schema: Option<&Schema>, tokenizer: &Tokenizer) -> Result<Self, TokenizerError> {
+        let count = |parameters: &Value| tokenizer.count(&spaced(&tool.declaration(parameters).to_string()));
         let as_written = count(&tool.schema)?;
         let copy = schema.map(|schema| prompt_schema(schema, Target::LlamaCpp)).filter(|copy| *copy != tool.schema);
         Ok(Self { as_written, proxied: copy.as_ref().map_or(Ok(as_written), count)? })
@@ -55,22 +49,5 @@ impl Sum for Tokens {
             as_written: a.as_written + b.as_written,
             proxied: a.proxied + b.proxied,
         })
-    }
-}
-
-/// One line, with a space after each comma and colon, like Jinja's `tojson`.
-struct Spaced;
-
-impl Formatter for Spaced {
-    fn begin_array_value<W: io::Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
-        if first { Ok(()) } else { writer.write_all(b", ") }
-    }
-
-    fn begin_object_key<W: io::Write + ?Sized>(&mut self, writer: &mut W, first: bool) -> io::Result<()> {
-        self.begin_array_value(writer, first)
-    }
-
-    fn begin_object_value<W: io::Write + ?Sized>(&mut self, writer: &mut W) -> io::Result<()> {
-        writer.write_all(b": ")
     }
 }
