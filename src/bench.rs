@@ -29,7 +29,8 @@ pub(crate) async fn run_case(
     case: &Case,
     results: &mut Results,
 ) -> Result<bool, ApiError> {
-    // Whichever goes first pays for the prompt, which the server then has in its cache. So they take turns.
+    // The arms take turns to go first, since the first pays for the prompt and the others find it in the server's
+    // cache.
     let (follow_ups, mut order): (Vec<&Arm>, Vec<&Arm>) = arms.iter().partition(|arm| arm.follows_direct());
     let shift = position.checked_rem(order.len()).unwrap_or(0);
     order.rotate_left(shift);

@@ -41,7 +41,7 @@ pub(crate) struct StartError(String);
 /// Why a call was not passed to a tool.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Refusal {
-    /// A tool that is not granted is not admitted to exist.
+    /// Also for a tool that exists but is not granted, so that a caller cannot tell the two apart.
     #[error("there is no tool `{0}`")]
     UnknownTool(String),
     /// Never empty.

@@ -95,7 +95,7 @@ async fn handle(app: &App, mut request: Request<Incoming>, admission: Admission)
     response
 }
 
-/// A load balancer's health check has no key.
+/// Lets the health route through without a key, since a load balancer sends none.
 fn exempt_health(missing_key: ApiError, segments: &[&str]) -> Result<(), ApiError> {
     if segments == ["tooljig", "health"] { Ok(()) } else { Err(missing_key) }
 }
@@ -125,7 +125,7 @@ async fn route(
         }
         (&Method::GET, ["tools", "list"]) => tools::list(app, request).await,
         (&Method::POST, ["tools", "call"]) => tools::call(app, request).await,
-        // Some of these need no key, so none may reach the server.
+        // No `/tooljig` path is forwarded to the server, since some of them need no key.
         (_, ["tooljig", path @ ..]) => status::answer(app, path, &request),
         _ if app.observes => forward::pass_through(app, request).await,
         (&Method::POST, ["messages", "count_tokens"]) => count::answer(app, request, id).await,

@@ -25,7 +25,7 @@ pub(crate) use timeout::{IdleTimer, TimeoutIo};
 use crate::chat::{ApiError, ErrorKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// An idle connection occupies one of llama.cpp's few HTTP threads, and it closes one after 5 s.
+/// Short, since an idle connection occupies one of llama.cpp's few HTTP threads. llama.cpp closes one after 5 s.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 /// For replies that describe the server or an error. Ollama's `/api/show` is the largest.
 const MAX_DOCUMENT_BYTES: usize = 32 << 20;
@@ -156,7 +156,7 @@ pub(crate) fn failure(what: &str, error: &(dyn std::error::Error + 'static)) -> 
     }
 }
 
-/// hyper's own messages say only in which phase an error came.
+/// The innermost error's message, since hyper's own messages name only the phase that failed.
 pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

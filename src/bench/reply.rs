@@ -68,7 +68,7 @@ impl Reply {
 
 impl Called {
     fn read(call: &Value) -> Self {
-        /// The results file nests these further, and must stay within what its reader takes.
+        /// Caps the nesting of stored arguments, so that the results file, which nests them further, can be read again.
         const MAX_DEPTH: usize = 100;
         let given = &call["function"]["arguments"];
         let arguments =

@@ -125,7 +125,7 @@ type Fits<'a> = &'a dyn Fn(&Called, &Wanted) -> bool;
 
 /// Whether each call can have a wanted call to itself, with none left over.
 fn pair_up(calls: &[Called], wanted: &[Wanted], fits: Fits) -> bool {
-    /// Finds `call` a partner, if need be by moving that one's call on to another.
+    /// Matches `call` to a wanted call, if need be by moving an earlier match elsewhere (an augmenting path).
     fn place<'a>(
         call: &'a Called,
         seats: &mut [(&Wanted, Option<&'a Called>)],

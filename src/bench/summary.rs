@@ -23,7 +23,7 @@ pub(crate) struct Figures {
     pub(crate) right: Share,
     /// Of the cases that want a call.
     pub(super) right_calls: Share,
-    /// Of the cases that want none.
+    /// Of the cases that want no call.
     pub(super) right_refusals: Share,
     /// Of the replies that have a call.
     pub(super) valid: Share,

@@ -19,7 +19,7 @@ use crate::engine::{Detector, Location};
 use crate::schema::listing;
 use crate::upstream::{Address, Client};
 
-/// A large model on a processor can think for this long.
+/// A large model on a CPU can take this long over one reply.
 const SILENCE_LIMIT: Duration = Duration::from_hours(1);
 /// What shells report for a process that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;

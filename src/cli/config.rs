@@ -72,7 +72,7 @@ pub(super) fn parse(mut words: Vec<OsString>) -> Result<(Cli, Option<File>), Fai
     Ok((Cli::from_arg_matches(&matches)?, file))
 }
 
-/// A misspelt `TOOLJIG_API_KEY` would leave the proxy open.
+/// Warns of `TOOLJIG_` variables that are no setting: a misspelt `TOOLJIG_API_KEY` would leave the proxy open.
 fn warn_of_unknown_variables() {
     let command = Cli::command();
     let known: Vec<&str> = command.get_arguments().filter_map(|flag| flag.get_env()?.to_str()).collect();
@@ -85,7 +85,7 @@ fn warn_of_unknown_variables() {
 }
 
 fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
-    // The first measure finds a slip of the fingers, and the second a missing word.
+    // Edit distance finds a typo, and the Dice coefficient a missing word.
     let likeness =
         |other: &str| strsim::normalized_damerau_levenshtein(name, other) + strsim::sorensen_dice(name, other);
     known.into_iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other))).unwrap_or_default()

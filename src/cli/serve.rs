@@ -125,7 +125,7 @@ impl BackendFlag {
     }
 }
 
-/// A port alone is one on loopback.
+/// Parses `HOST:PORT`. A port alone means that port on loopback.
 fn listen_address(text: &str) -> Result<String, &'static str> {
     let (host, port) = text.trim().rsplit_once(':').unwrap_or(("", text.trim()));
     let port: u16 = port.parse().ok().filter(|_| !host.contains('/')).ok_or("expected HOST:PORT, or a port")?;
@@ -187,7 +187,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     // request would take longer than the request.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let outcome = runtime.block_on(serve(args));
-    // Dropping it would wait for work that nobody wants any more, such as a costly validation.
+    // Dropping the runtime would wait for abandoned work, such as a costly validation.
     runtime.shutdown_timeout(Duration::from_secs(1));
     outcome
 }

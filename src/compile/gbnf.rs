@@ -85,7 +85,7 @@ pub(super) fn write(normal: &Normal) -> Result<Compiled<Grammar>, SchemaError> {
 #[derive(Clone)]
 enum Progress {
     Waiting,
-    /// A cycle has come back to it.
+    /// The node was reached again while being written, so it has a rule that is defined later.
     Declared(RuleId),
     Written(Expr),
 }

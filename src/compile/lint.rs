@@ -36,7 +36,7 @@ pub(crate) enum Effect {
     Misread,
     /// The model never sees the keyword.
     Hidden,
-    /// The model sees the keyword, and nothing holds it to it.
+    /// The model sees the keyword, and no grammar enforces it.
     NotEnforced,
 }
 

@@ -108,8 +108,8 @@ impl Key {
     /// What stays under [`Strictness::Shape`] and under [`Strictness::Keys`]. A limit that the prompt does not show stays,
     /// since the model could not keep to it.
     fn retained(&self) -> [Retained; 2] {
-        // The prompt shows nothing of an output's schema. Its limits on one string or number go all the same: held,
-        // they chop a fact, and a retry shows them.
+        // An output's schema is not in the prompt, so its keys and enums stay. Limits on one string or number still go,
+        // since enforcing them would cut a fact short, and a retry's feedback states them.
         let is_output = self.role == Role::Output;
         let first_keys = match self.target {
             _ if is_output => Keys::Exact,

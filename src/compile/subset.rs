@@ -22,7 +22,7 @@ use crate::schema::{Schema, SchemaError};
 const MAX_INLINE_DEPTH: usize = 12;
 /// A tuple is one alternative for each length that it may have.
 const MAX_TUPLE_LENGTHS: u64 = 8;
-/// The converter's time grows with the cube of this.
+/// Capped, since the converter's time grows with the cube of this count.
 const MAX_OPTIONAL_KEYS: usize = 300;
 
 const UNSUPPORTED: &str = "the server cannot enforce it";

@@ -1,4 +1,4 @@
-//! A string that is only forwarded. Decoding and encoding it would cost more than all else that is done with it.
+//! A string that is only forwarded. It stays encoded, since decoding would be most of the cost of forwarding it.
 
 use serde::Serialize;
 
@@ -18,11 +18,11 @@ impl Quoted {
         if fields.raw(key).is_some_and(|raw| raw.get().starts_with('"')) {
             return Ok(fields.remove(key).map(Self));
         }
-        // There is none, or this words the error.
+        // The field is absent, or is no string, in which case `take` gives the usual type error.
         Ok(fields.take::<String>(key)?.as_deref().map(Self::new))
     }
 
-    /// Half a surrogate pair is no text, and leaves the escapes as they are.
+    /// The string's text. A lone surrogate cannot be decoded, so a string that has one keeps its escapes.
     pub(crate) fn decode(&self) -> String {
         serde_json::from_str(self.0.get()).unwrap_or_else(|_| self.0.get().trim_matches('"').to_owned())
     }

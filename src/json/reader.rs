@@ -6,9 +6,9 @@ mod tests;
 
 use super::Node;
 
-/// Every later pass recurses over the tree, so this bounds their stacks too.
+/// Caps nesting, which also bounds the stack of every later pass over the tree.
 const MAX_DEPTH: usize = 64;
-/// The keys above an array or object, together. Later passes copy them into the pointer of each value inside it.
+/// Caps the total length of the keys above a container, since later passes copy them into each value's pointer.
 const MAX_PATH_BYTES: usize = 4096;
 
 /// Why text is not JSON. Offsets count bytes, and no message quotes the text.
@@ -139,7 +139,8 @@ impl<'a> Reader<'a> {
             self.path_bytes -= key.len();
             let end = self.at;
             self.skip_space()?;
-            // A quote just after a string may be one that the model forgot to escape, so only a new line parts them.
+            // A missing comma is forgiven before a quote. After a string it takes a line break too, since the quote may
+            // be one that the model forgot to escape.
             let parted = self.lenient
                 && self.rest().starts_with(['"', '\''])
                 && (!matches!(value, Node::String(_)) || self.text[end..self.at].contains('\n'));

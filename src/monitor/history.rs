@@ -11,7 +11,7 @@ use crate::turn::{Change, Excerpt, excerpt};
 
 const MAX_TURNS: usize = 200;
 const MAX_BYTES: usize = 8 << 20;
-/// Tool names come from clients and models, so there is no end to them.
+/// Caps the tools that are counted by name, since clients and models can invent any number of names.
 const MAX_TOOLS: usize = 512;
 const MAX_NAME_CHARS: usize = 128;
 const MAX_MESSAGE_CHARS: usize = 2000;

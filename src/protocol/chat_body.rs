@@ -21,7 +21,7 @@ impl ChatBody {
     pub(super) fn parse(json: &[u8]) -> Result<Self, ApiError> {
         let mut reader = serde_json::Deserializer::from_slice(json);
         reader.deserialize_map(Self::default()).and_then(|body| reader.end().map(|()| body)).or_else(|_| {
-            // Field by field, the error names its place.
+            // The fast parse failed. Parsing field by field gives an error that names the faulty field.
             let mut fields = body::parse(json)?;
             Ok(Self { tools: fields.take("tools")?, messages: fields.take("messages")?, fields })
         })

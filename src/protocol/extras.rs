@@ -8,7 +8,7 @@ use crate::json::{Fields, Raw, to_raw};
 /// Outside the message, these are the fields that a stream sends in pieces. The others it only repeats or updates.
 const SENT_IN_PIECES: [&str; 2] = ["logprobs", "token_ids"];
 
-/// The fields that wait for a chunk to ride on, or for the whole reply.
+/// The server's extra fields, held until the next chunk or the whole reply is written.
 #[derive(Debug, Default)]
 pub(super) struct Extras(IndexMap<String, Vec<Raw>>);
 

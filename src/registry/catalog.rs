@@ -88,7 +88,7 @@ impl Catalog {
                 && (entry.matches(&rules.always) || allow_lists.iter().all(|allowed| entry.matches(allowed)))
         });
 
-        // A request that can have no tool has nothing to miss.
+        // A request that is granted no tool is not told of sources that are down.
         let gets_none = rules.always.is_empty() && allow_lists.iter().any(|allowed| allowed.is_empty());
         let down = listings.into_iter().filter(|listing| !listing.is_available && !gets_none);
         Self { granted: named, unavailable: down.map(|listing| listing.source).collect() }

@@ -27,7 +27,7 @@ use crate::json::{Node, to_raw};
 const MIN_MESSAGE_BYTES: usize = 8 << 20;
 const MAX_PAGES: usize = 10_000;
 const MAX_LIST_BYTES: usize = 32 << 20;
-/// For the farewell to a server.
+/// How long closing a session may take.
 const CLOSE_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -36,7 +36,7 @@ struct Handler {
 }
 
 impl ClientHandler for Handler {
-    /// No capabilities: there is no user here to ask, and no model to lend.
+    /// We declare no capabilities, since the proxy offers neither elicitation nor sampling.
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(ClientCapabilities::default(), Implementation::new("tooljig", env!("CARGO_PKG_VERSION")))
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)

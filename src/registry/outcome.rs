@@ -37,7 +37,7 @@ impl Outcome {
         let mut room = cap.bytes();
         for block in std::mem::take(&mut self.content) {
             let text = block["text"].as_str().or(block["resource"]["text"].as_str());
-            // An empty block costs a line break.
+            // An empty block counts as one byte, for the line break that joins it to the next.
             let size = text.map_or_else(|| block.to_string().len(), str::len).max(1);
             if size <= room {
                 room -= size;
@@ -67,7 +67,7 @@ impl Outcome {
         let text = self.content.iter().map(describe).collect::<Vec<_>>().join("\n");
         match (self.is_error, text.is_empty()) {
             (true, _) if !text.starts_with("Error") => format!("Error: {text}"),
-            // Some templates leave an empty message out, and the model calls again.
+            // An empty result gets a placeholder: some templates drop an empty message, and the model then calls again.
             (false, true) => "The tool ran, and gave no output.".to_owned(),
             _ => text,
         }

@@ -16,7 +16,7 @@ use super::{Outcome, ResultCap, Rules, SourceConfig};
 /// How long requests wait for a source to start. After that they go on without it.
 const START_WAIT: Duration = Duration::from_secs(15);
 /// How long requests wait for a new list. After that they go on with the old one.
-const LIST_PATIENCE: Duration = Duration::from_secs(1);
+const LIST_WAIT: Duration = Duration::from_secs(1);
 /// How long after a call's time is up its server must answer again. One that serves a call at a time may be stuck.
 const RECOVERY: Duration = Duration::from_secs(2);
 
@@ -91,7 +91,7 @@ impl Source {
             if asks {
                 // A server that is already late with a list does not hold up every further request.
                 if state.served == state.wanted {
-                    state.wait_at_least(LIST_PATIENCE);
+                    state.wait_at_least(LIST_WAIT);
                 }
                 (state.wanted, state.is_stale) = (Ticket(state.wanted.0 + 1), false);
             }
@@ -158,10 +158,10 @@ impl<'a> Flight<'a> {
 impl Drop for Flight<'_> {
     fn drop(&mut self) {
         self.state.send_modify(|state| {
-            // A younger call may only have been queued behind one that still has time.
+            // Only the oldest call's timeout casts doubt on the server: a younger call may just have been queued.
             if !self.is_answered && state.calls.first() == Some(&self.number) && state.doubted_until.is_none() {
                 state.doubted_until = Some(self.deadline + RECOVERY);
-                state.wait_at_least(RECOVERY + LIST_PATIENCE);
+                state.wait_at_least(RECOVERY + LIST_WAIT);
             }
             state.calls.retain(|number| *number != self.number);
             // A call can change the tools, and the announcement can come after the result.

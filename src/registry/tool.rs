@@ -114,7 +114,7 @@ fn with_timeout(schema: &Schema, default: Duration, most: Duration) -> Option<Va
     }
     let mut root = schema.document().as_object()?.clone();
     if !schema.root().is_closed() {
-        // A first property would close it.
+        // An object with no `properties` is open, and must stay open once `timeout` is listed.
         root.entry("additionalProperties").or_insert(true.into());
     }
     let (default, most) = (default.as_secs_f64(), most.as_secs_f64());

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::subschemas::{IN_PLACE, children};
 use super::{Schema, Types, UnknownKeys};
 
-/// Unions multiply. One that would give more shapes than this is read as allowing anything.
+/// Caps the product of unions. A union that would give more shapes is read as allowing anything.
 const MAX_SHAPES: usize = 512;
 
 type Keywords = Map<String, Value>;

@@ -22,7 +22,7 @@ use crate::upstream::TimeoutIo;
 
 /// The pause after a failed `accept`. It fails when file descriptors run out, and they come back.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// Connections past the limit that are being told so. Any more are closed without a word.
+/// The most connections past the limit that get an error reply at once. Any more are closed unanswered.
 const MAX_REFUSALS: usize = 256;
 /// How long a connection may take to send a request that will be refused, or a last reply to leave.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -88,7 +88,7 @@ fn backlog(listener: TcpListener, most: usize) -> Vec<TcpStream> {
 }
 
 async fn serve_connection(socket: TcpStream, app: Arc<App>, admission: Admission) {
-    // Without this, tokens only arrive later.
+    // Turns off Nagle's algorithm. A failure is harmless: tokens only arrive later.
     let _ = socket.set_nodelay(true);
     let is_subscription = Arc::new(AtomicBool::new(false));
     let service = service_fn(|request: http::Request<_>| {
@@ -139,7 +139,7 @@ async fn serve_connection(socket: TcpStream, app: Arc<App>, admission: Admission
     linger(socket).await;
 }
 
-/// hyper has no reply for a head that does not arrive.
+/// The 408 reply for a request head that came too slowly, which hyper does not write.
 fn too_slow(app: &App) -> Vec<u8> {
     let body = OpenAiChat.error(&app.limits.client_too_slow());
     let head = "HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-type: application/json";

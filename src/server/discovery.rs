@@ -76,7 +76,7 @@ async fn amended(
     Ok(Response::from_parts(head, upstream::full(body)))
 }
 
-/// Continue still uses the older key.
+/// The model that a request asks about. The editor Continue still sends the older key, `name`.
 fn model_name(body: &[u8]) -> String {
     let question = Fields::parse(body).unwrap_or_default();
     question.peek("model").or_else(|| question.peek("name")).unwrap_or_default()

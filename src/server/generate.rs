@@ -36,7 +36,7 @@ pub(super) async fn answer(
     }
     let (head, body) = request.into_parts();
     let body = respond::read_body(app, body).await?;
-    // What cannot be read is the server's to refuse.
+    // An unreadable body is forwarded, for the server to refuse.
     let fields = Fields::parse(&body).unwrap_or_default();
     let model = engine.detector.model(&server, &fields.peek::<String>("model").unwrap_or_default(), &headers).await?;
     let (post, completion) = match route {

@@ -18,7 +18,8 @@ pub(crate) struct Guard {
 }
 
 impl Guard {
-    /// Refuses a request from a foreign page. Otherwise takes its `Origin`, on which the server has no say.
+    /// Refuses a request from a foreign page. Otherwise removes and returns its `Origin`, so that the server cannot act
+    /// on it.
     pub(super) fn admit_site<B>(&self, request: &mut Request<B>) -> Result<Option<HeaderValue>, ApiError> {
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).to_ascii_lowercase();
         let mut hosts: Vec<String> = request.headers().get_all(header::HOST).iter().map(text).collect();

@@ -28,7 +28,7 @@ enum Framing {
 
 pub(super) fn within(mut response: Response<Incoming>, bounds: Option<Bounds>) -> Response<Body> {
     headers::strip_hop_by_hop(response.headers_mut());
-    // The version describes the server's connection, not the client's.
+    // The server's HTTP version describes its own connection, and must not reach the client's.
     *response.version_mut() = http::Version::default();
     let is_closed =
         [header::CONTENT_LENGTH, header::CONTENT_ENCODING].iter().any(|name| response.headers().contains_key(name));

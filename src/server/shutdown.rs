@@ -34,7 +34,7 @@ impl Shutdown {
     }
 
     pub(super) async fn reached(&self, phase: Phase) {
-        // This fails only once the sender is gone, and we hold it.
+        // The wait cannot fail while `self` holds the sender.
         let _ = self.0.subscribe().wait_for(|now| *now >= phase).await;
     }
 

@@ -8,7 +8,7 @@ use super::{App, respond};
 use crate::chat::{ApiError, ErrorKind};
 use crate::upstream::{Body, full};
 
-/// The page shows what models wrote. Should that ever become markup, it can still run nothing and load nothing.
+/// Forbids inline scripts and outside loads, in case text from a model ever becomes markup on the page.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                            base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 

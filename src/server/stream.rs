@@ -24,7 +24,7 @@ const QUEUED_CHUNKS: usize = 8;
 /// How much longer the first keep-alive waits in a turn that may have to end a client's loop with a status.
 const REFUSAL_WINDOW: Duration = Duration::from_mins(1);
 
-/// An error is sent only in place of the first bytes.
+/// A piece of the reply. An error comes only in place of the first piece, while the status can still be set.
 type Chunk = Result<Bytes, ApiError>;
 
 pub(super) async fn respond(
@@ -38,7 +38,7 @@ pub(super) async fn respond(
     tokio::spawn(async move {
         let last_sent = Instant::now() + if run.may_refuse() { REFUSAL_WINDOW } else { Duration::ZERO };
         let pump = Pump { writer, sender: sender.clone(), keep_alive, last_sent, has_begun: false };
-        // The receiver goes when the client does, and takes the turn with it.
+        // A client that leaves drops the receiver, which cancels the turn.
         tokio::select! {
             () = pump.run(&mut run, cutoff) => {}
             () = sender.closed() => return,
@@ -86,7 +86,7 @@ impl Pump {
     async fn keeping_alive<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         loop {
-            // First, so that a steady flow of events which write nothing cannot starve it.
+            // The keep-alive is polled first, so that a steady flow of events which write nothing cannot starve it.
             tokio::select! {
                 biased;
                 () = sleep_until(self.last_sent + self.keep_alive) => {

@@ -13,7 +13,7 @@ use crate::upstream::Body;
 
 const TOOLS_HEADER: &str = "x-tooljig-tools";
 const RUNNER_HEADER: &str = "x-tooljig-attached-calls";
-/// Each pattern is compiled for one request.
+/// Caps the patterns in the header, since they are compiled anew for each request.
 const MAX_PATTERNS: usize = 256;
 
 /// Takes our headers out, since they mean nothing to the model server.
@@ -87,7 +87,7 @@ pub(super) async fn call(app: &App, request: Request<Incoming>) -> Result<Respon
     let wanted = take_attach_headers(&mut head.headers)?.tools;
     let body = Fields::parse(&respond::read_body(app, body).await?);
     let mut body = body.map_err(|error| ApiError::bad_request(format!("the body is no JSON object: {error}")))?;
-    // A string will do as well, so that a client can pass on a Chat Completions call as it came.
+    // `arguments` may also be a string, so that a client can pass on a Chat Completions call as it came.
     let arguments = body.text("arguments").unwrap_or_else(|| "{}".to_owned());
     let call = Call::new(body.require::<String>("name")?, arguments);
     let scope = Scope { model: body.take("model")?.unwrap_or_default(), wanted };

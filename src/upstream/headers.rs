@@ -43,7 +43,8 @@ pub(super) fn for_own_request(client: &HeaderMap) -> HeaderMap {
     ] {
         headers.remove(name);
     }
-    // Anthropic's clients send their key in a header that the routes which we use don't read.
+    // Turns the `x-api-key` of Anthropic's clients into a bearer token, since the server's routes that we use read only
+    // that.
     let bearer = client.get("x-api-key").map(|key| HeaderValue::from_bytes(&[b"Bearer ", key.as_bytes()].concat()));
     if let Some(Ok(bearer)) = bearer {
         headers.entry(header::AUTHORIZATION).or_insert(bearer);

@@ -1,4 +1,4 @@
-//! Sockets that give up on a peer which has gone quiet.
+//! Sockets with an idle timeout.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -64,7 +64,7 @@ pub(crate) struct TimeoutIo {
 }
 
 impl TimeoutIo {
-    /// For a client, which has nothing to say while it waits for its reply, and must only keep taking it.
+    /// Times only writes. This suits a client's socket, which is silent while the client waits for its reply.
     pub(crate) fn with_writes(socket: TcpStream, limit: Duration) -> Self {
         Self { socket, reading: None, writing: Some(IdleTimer::new(limit)) }
     }
@@ -74,7 +74,7 @@ impl TimeoutIo {
     }
 
     fn wrote(&mut self, context: &mut Context<'_>, poll: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        // hyper waits for a reply while it is still sending the request.
+        // A write restarts the read timer, since hyper starts to read the reply while it is still sending the request.
         if let (Some(reading), Poll::Ready(_)) = (&mut self.reading, &poll) {
             reading.renew();
         }

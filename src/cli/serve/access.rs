@@ -58,10 +58,10 @@ pub(in crate::cli) fn bearer(key: Option<&str>, flag: &str) -> Result<Option<Hea
     Ok(secret(key, flag)?.map(|key| HeaderValue::try_from(format!("Bearer {key}"))).transpose()?)
 }
 
-/// Checked here, since clap would print a value that it refuses.
+/// Checks a key. This is no clap parser, since clap prints a value that it refuses.
 fn secret<'a>(given: Option<&'a str>, flag: &str) -> Result<Option<&'a str>, String> {
     match given.map(str::trim) {
-        // Most likely a variable that a script failed to fill, which must not leave the door open.
+        // An empty key is most likely a variable that a script failed to fill, and must not turn the check off.
         Some("") => Err(format!("{flag} is empty")),
         Some(key) if !key.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
             Err(format!("{flag} must be printable ASCII, since it travels in a header"))

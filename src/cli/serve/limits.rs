@@ -90,7 +90,7 @@ impl LimitFlags {
         }
     }
 
-    /// A turn takes two sockets, and a process starts with room for 256 on macOS and 1,024 on Linux.
+    /// Raises the limit on open files. A turn takes two sockets, and the default is 256 on macOS and 1,024 on Linux.
     #[cfg(unix)]
     pub(super) fn make_room_for_sockets(&self) {
         const OTHER_FILES: u64 = 512;

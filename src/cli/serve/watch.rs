@@ -37,7 +37,7 @@ impl LogFormat {
         let colours = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
         // The MCP SDK logs URLs, which can hold secrets. The registry reports the same events in its own words.
         let own_events = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::INFO);
-        // This fails only if a program that embeds us has a log of its own, which then serves.
+        // Setting the logger fails only if a program that embeds us has set its own, which then gets our events.
         let _ = match self {
             Self::Text => log.with_ansi(colours).finish().with(own_events).try_init(),
             Self::Json => log.json().flatten_event(true).finish().with(own_events).try_init(),

@@ -28,7 +28,7 @@ pub(super) fn collect(root: &Value) -> Result<ToolFile, Cause> {
     match root {
         Value::Object(fields) if is_schema(fields) => file.add_schema(root),
         Value::Bool(_) => file.add_schema(root),
-        // Any object is a schema to the specification, but here only one that was plainly meant as one.
+        // By the specification any object is a schema, but this takes only one that was plainly meant as a schema.
         Value::Object(fields) if !is_tool(fields) && !is_container(fields) => {
             if let Some((key, _)) = fields.iter().find(|(_, it)| it.as_object().is_some_and(names_a_json_type)) {
                 file.warnings

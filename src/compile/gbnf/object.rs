@@ -8,7 +8,7 @@ use super::{TOO_LARGE, Writer, chars};
 use crate::grammar::{Base, Expr};
 use crate::schema::normal::{Count, NodeId, Object, Shape, Text};
 
-/// Following 8 keys takes 256 rules and about 25 kB.
+/// The most keys whose presence the grammar tracks. Tracking 8 takes 256 rules and about 25 kB.
 const MAX_TRACKED: usize = 8;
 /// Required keys matter most, so they get this many more.
 const EXTRA_REQUIRED: usize = 2;

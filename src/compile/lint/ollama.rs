@@ -40,7 +40,7 @@ fn visit(schema: &Value, at: &Pointer, findings: &mut Findings) {
 fn loss(keyword: &str, value: &Value) -> Option<&'static str> {
     match keyword {
         "$ref" | "allOf" | "anyOf" | "oneOf" => Some("dropped, with all that it describes"),
-        // A model that keeps to the listed keys needs no telling.
+        // Not reported: a model that keeps to the listed keys does not need to see this keyword.
         "additionalProperties" if *value == false => None,
         "default" | "description" | "example" | "examples" | "format" | "nullable" => Some("dropped"),
         _ => limits(keyword, value).then_some("dropped"),

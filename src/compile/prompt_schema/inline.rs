@@ -150,7 +150,7 @@ fn place_of(parent: &str, key: &str) -> String {
     path[path.ceil_char_boundary(path.len().saturating_sub(MAX_PLACE_BYTES))..].to_owned()
 }
 
-/// A schema's type, and leave to hold anything.
+/// A schema with the type of `schema` that allows any content.
 fn outline(schema: &Value) -> Node {
     let mut node = Node::from_iter(schema.get("type").map(|kind| ("type".to_owned(), kind.clone())));
     if schema["type"] == "array" {

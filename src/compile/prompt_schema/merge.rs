@@ -15,7 +15,7 @@ const GROUPS: [&[&str]; 4] = [
     &["anyOf", "oneOf"],
 ];
 
-/// Each merge goes over all that was merged before it.
+/// Caps the members of one `allOf` that are merged, since each merge goes over all the earlier ones.
 const MAX_MEMBERS: usize = 64;
 
 /// Folds the members of `allOf` into `node`. Keywords that have no joint form stay behind in it.
@@ -66,7 +66,7 @@ fn join(keyword: &str, ours: &mut Value, theirs: Value) -> Option<Value> {
             }
         }
         ("items" | "additionalProperties" | "propertyNames", ours, theirs) => join_schemas(ours, theirs),
-        // One that allows keys has evaluated them for the other.
+        // Each schema evaluates keys and items for the other, so the merged one allows any.
         ("unevaluatedProperties" | "unevaluatedItems", ours, _) => *ours = Value::Bool(true),
         ("allOf", Value::Array(ours), Value::Array(theirs)) => ours.extend(theirs),
         ("required", Value::Array(ours), Value::Array(theirs)) => {

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use crate::schema::subschemas;
 
-/// A rule longer than this would cost more prompt than the retry that it might save.
+/// The longest rule that is restated in a description. A longer one costs more prompt than the retry that it might
+/// save.
 pub(in crate::compile) const SHORT_BYTES: usize = 400;
 
 /// One schema object.

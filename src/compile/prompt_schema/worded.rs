@@ -76,7 +76,7 @@ fn type_name(value: &Value) -> &'static str {
     }
 }
 
-/// A grammar that forbids an invented `dry_run` would turn a preview into the real thing.
+/// Lets a closed object take other keys: a grammar that forbids an invented `dry_run` turns a preview into a real run.
 fn open(node: &mut Node) {
     let is_closed = node.get("additionalProperties").map_or(node.contains_key("properties"), |others| *others == false);
     if is_closed && property_names(node).all(|name| takes_key(name, true) && name.len() <= MAX_OPEN_KEY_BYTES) {

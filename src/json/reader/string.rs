@@ -33,7 +33,8 @@ impl Clues {
         self.0 & (1 << clue as u8) != 0
     }
 
-    /// In `D:\Work\new.txt` the `\W` says that nothing is escaped, so the `\n` is no line break; or is it?
+    /// Mixed evidence makes a string ambiguous: in `D:\Work\new.txt`, `\W` escapes nothing, so `\n` may be no line
+    /// break.
     fn conflict(&self) -> bool {
         self.has(Clue::ForeignEscape)
             || (self.has(Clue::LiteralBackslash) && (self.has(Clue::Escape) || self.has(Clue::EscapedApostrophe)))

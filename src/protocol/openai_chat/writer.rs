@@ -97,7 +97,7 @@ impl ChatWriter {
         }
     }
 
-    /// A chunk on which no extras ride.
+    /// A chunk without any of the server's extra fields.
     fn write_bare(&mut self, index: usize, delta: &Fields, out: &mut Vec<u8>) {
         let choice = Fields::default().with("index", &index).with("delta", delta).with("finish_reason", &());
         write_event(out, None, &self.chunk(&[choice]));

@@ -18,7 +18,7 @@ use crate::registry::Program;
 /// How long a server has to exit once its input is closed, and again after `SIGTERM`.
 const GRACE: Duration = Duration::from_secs(1);
 const MAX_LOG_LINE_BYTES: u64 = 2000;
-/// Our settings include keys.
+/// Variables with this prefix are kept from a server, since our settings include keys.
 const OWN_VARIABLES: &[u8] = b"TOOLJIG_";
 
 pub(super) struct Child {

@@ -8,9 +8,9 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 
 const MAX_REDIRECTS: usize = 4;
-/// Of an error page, which goes into a warning.
+/// How much of an error page is quoted in a warning.
 const QUOTED_BYTES: usize = 200;
-/// A call that hangs holds a place until its time is up, and must not hold up the others.
+/// Generous, since a call that hangs holds a slot until its timeout, and must not hold up the others.
 const MAX_CONCURRENT_REQUESTS: usize = 256;
 
 pub(super) fn transport(
@@ -18,7 +18,7 @@ pub(super) fn transport(
     headers: &HeaderMap,
     max_bytes: usize,
 ) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
-    // reqwest knows no other way to be told. It fails only if a provider is there already.
+    // reqwest takes its TLS provider only from the process-wide default. Installing fails only if one is set already.
     let _ = crate::upstream::cryptography().install_default();
     let mut client = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).redirect(Policy::custom(redirect));
     if url::Url::parse(url).map_err(|error| format!("its URL cannot be read: {error}"))?.scheme() == "http" {

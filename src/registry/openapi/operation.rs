@@ -23,7 +23,7 @@ pub(crate) struct Operation {
     pub(crate) description: Option<String>,
     /// An object's schema, in JSON Schema 2020-12, that refers to nothing outside itself.
     pub(crate) input_schema: Value,
-    /// Likewise.
+    /// The schema of a result, in the same form as the input schema.
     pub(crate) output_schema: Option<Value>,
     pub(super) route: Route,
     /// MCP's structured results are objects, so any other response stands under `result`.
@@ -135,7 +135,7 @@ fn merge(arguments: Vec<Argument>) -> (Value, Vec<(String, Destination)>) {
         properties.insert(key.clone(), argument.schema);
         destinations.push((key, argument.destination));
     }
-    // Any other key would have nowhere to go.
+    // The schema is closed, since an unlisted key has no place in the request.
     let mut schema = json!({"type": "object", "properties": null, "additionalProperties": false});
     schema["properties"] = properties.into();
     if !required.is_empty() {

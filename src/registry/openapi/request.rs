@@ -93,7 +93,7 @@ pub(super) fn build(route: &Route, arguments: &str, configured: &Configured) -> 
             *request.body_mut() = bytes;
         }
     }
-    // The type of the body is the document's to say, and a multipart one has its boundary there.
+    // The body's own content type wins: the document sets it, and a multipart one carries the boundary.
     let content_type = headers.get(CONTENT_TYPE).cloned();
     headers.extend(configured.headers.clone());
     headers.extend(content_type.map(|value| (CONTENT_TYPE, value)).into_iter().collect::<HeaderMap>());

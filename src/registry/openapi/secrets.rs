@@ -12,7 +12,7 @@ use super::document::{Document, members};
 use super::style::Location;
 
 const MASK: &str = "[redacted]";
-/// Shorter text turns up in a response by chance.
+/// Shorter values are not masked, since they turn up in a response by chance.
 const MIN_SECRET_BYTES: usize = 6;
 /// A header such as `API-Version` is no secret, and masking its value would damage responses.
 const SECRET_WORDS: [&str; 9] = ["auth", "cookie", "credential", "key", "pass", "secret", "session", "sig", "token"];
@@ -75,7 +75,7 @@ impl Configured {
         }
     }
 
-    /// Services quote a key in their errors. Text that `is_cut` may end in the middle of one.
+    /// Masks each secret, since services quote keys in errors. Text that `is_cut` also loses a partial one at its end.
     pub(super) fn redact(&self, mut text: String, is_cut: bool) -> String {
         for secret in &self.secrets {
             if text.contains(secret) {

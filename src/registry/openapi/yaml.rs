@@ -13,7 +13,7 @@ const MAX_NODES: usize = 4_000_000;
 
 pub(super) fn parse(text: &str) -> Result<Value, String> {
     let options = serde_saphyr::options! {
-        // Or a country code `NO` and an enum of `on` and `off` would become booleans.
+        // Only `true` and `false` are booleans, so that a country code `NO` or an enum of `on` and `off` stays text.
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         allow_numeric_underscores: false,
@@ -29,7 +29,7 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
         },
     };
     serde_saphyr::from_str_with_options(text, options).map(|Tree(value)| value).map_err(|error| {
-        // Text copied from a web page has them, and they look like any other space.
+        // Points out a no-break space, which text copied from a web page often has, and which looks like any other.
         match text.lines().position(|line| line.starts_with('\u{A0}') || line.contains(":\u{A0}")) {
             Some(index) => format!("{error}; line {} has a no-break space", index + 1),
             None => error.to_string(),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::{LIST_PATIENCE, Phase, START_WAIT, State};
+use super::{LIST_WAIT, Phase, START_WAIT, State};
 use crate::registry::connection::Connection;
 use crate::registry::tool::{Definition, Tool};
 use crate::registry::{Rules, SourceConfig};
@@ -113,12 +113,12 @@ impl Keeper {
             match timeout(TIME_LIMIT, connection.list()).await {
                 Ok(Ok(definitions)) => self.publish(definitions),
                 Ok(Err(reason)) => return reason,
-                // It may be busy with a long call.
+                // A timeout is no failure: the server may be busy with a long call.
                 Err(_) => {}
             }
             self.state.send_modify(|state| {
                 state.served = ticket;
-                state.wait_at_least(LIST_PATIENCE);
+                state.wait_at_least(LIST_WAIT);
             });
         }
     }
@@ -127,7 +127,7 @@ impl Keeper {
     async fn resolve_doubts(&self, connection: &Connection) -> String {
         loop {
             let deadline = self.next(|state| state.doubted_until).await;
-            // A list, since the newest protocol has no ping.
+            // The probe is a request for the tool list, since the newest protocol has no ping.
             match timeout_at(deadline, connection.list()).await {
                 Ok(Ok(_)) => self.state.send_modify(|state| state.doubted_until = None),
                 Ok(Err(reason)) => return reason,

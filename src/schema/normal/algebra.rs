@@ -23,7 +23,7 @@ pub(super) const TOO_LARGE: &str = "the schema is too large to compile in full";
 
 /// About one unit for each shape, property and automaton state that is handled.
 const MAX_WORK: usize = 1_000_000;
-/// A recursive `oneOf` can negate its own negations for ever.
+/// Caps nested negations, since a recursive `oneOf` can negate its own negations for ever.
 const MAX_NEGATIONS: usize = 4;
 /// Emptiness is looked into only this far down the call stack.
 const MAX_PROBE_DEPTH: usize = 24;

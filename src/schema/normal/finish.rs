@@ -156,7 +156,7 @@ impl<'a> Unfolder<'a> {
         if let Some(mut contains) = array.contains.take() {
             let slots = (0..=listed).map(|index| {
                 let Slot { hit, mut miss } = contains.slot(index);
-                // With no upper limit, a hit may as well go uncounted.
+                // Without `maxContains`, a matching item need not be counted, so a miss may be any item.
                 if contains.count.max.is_none() && miss == self.algebra.not(hit) {
                     miss = NodeId::ANY;
                 }

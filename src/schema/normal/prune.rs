@@ -33,7 +33,7 @@ pub(super) fn prune(normal: &mut Normal) -> Result<(), SchemaError> {
 }
 
 impl Shape {
-    /// Whether it has a value, given which nodes do. If in doubt, it has.
+    /// Whether this shape has a value, given which nodes do. In doubt, the answer is yes.
     pub(super) fn is_satisfiable(&self, mut has_value: impl FnMut(NodeId) -> bool) -> bool {
         match self {
             Self::Null | Self::Boolean(_) => true,

@@ -1,4 +1,4 @@
-//! What a browser must hear before it lets a page of an allowed origin use us.
+//! CORS: the headers that let a page of an allowed origin call the proxy.
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
 
@@ -23,7 +23,7 @@ pub(in crate::server) fn preflight<B>(request: &Request<B>) -> Option<Response<B
     Some(response)
 }
 
-/// Lets `origin` read a reply, and nobody else: llama.cpp's own headers would allow anyone.
+/// Lets only `origin` read a reply. The server's CORS headers are removed, since llama.cpp's allow anyone.
 pub(in crate::server) fn set_cors_headers(headers: &mut HeaderMap, origin: Option<HeaderValue>) {
     const THE_SERVERS: [HeaderName; 3] = [
         header::ACCESS_CONTROL_ALLOW_ORIGIN,

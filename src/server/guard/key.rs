@@ -15,7 +15,7 @@ impl Key {
         Self(secret.into())
     }
 
-    /// Whether `headers` held this key. Whatever could have held it is removed.
+    /// Whether `headers` held this key. Every header that could hold it is removed.
     pub(super) fn take_from(&self, headers: &mut HeaderMap) -> bool {
         let plain = headers.get_all(X_API_KEY).iter().map(|value| value.as_bytes().to_vec());
         let schemed = headers.get_all(header::AUTHORIZATION).iter().filter_map(|value| secret_of(value.as_bytes()));

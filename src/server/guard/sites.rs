@@ -6,7 +6,7 @@ use std::str::FromStr;
 use globset::{GlobBuilder, GlobMatcher};
 use http::uri::Authority;
 
-/// No public name server answers for these.
+/// Private domains, which no public name server resolves.
 const LOCAL_SUFFIXES: [&str; 3] = [".localhost", ".local", ".internal"];
 const LOCAL_PAGES: [&str; 4] = ["localhost", "127.0.0.1", "0.0.0.0", "[::1]"];
 /// Editors and desktop apps. No web page can have such an origin.

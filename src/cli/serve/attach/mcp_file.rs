@@ -61,7 +61,7 @@ impl Entry<'_> {
         if self.fields["type"] == "sse" {
             return Err("the old HTTP+SSE transport is not supported; use the server's Streamable HTTP URL".to_owned());
         }
-        // Gemini CLI and Windsurf have words of their own.
+        // `httpUrl` is Gemini CLI's key, and `serverUrl` is Windsurf's.
         let url = ["httpUrl", "serverUrl", "url"].into_iter().find_map(|key| self.text(key).transpose()).transpose()?;
         let url = url.filter(|url| is_url(url)).ok_or("expected a `command`, or a `url` that starts with http")?;
         let read =
