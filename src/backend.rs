@@ -1,73 +1,24 @@
-//! One adapter per kind of model server.
+//! One adapter for each kind of model server, with its probes, its quirks and its errors.
 //!
-//! An adapter is a step machine: a [`Job`] becomes a request, and the response becomes [`Output`]s or the next request.
+//! An adapter does no I/O. It turns a [`Plan`] into a request, and the response into [`Output`]s or the next request.
 
 pub(crate) mod catalog;
 mod chat_completions;
 mod failure;
-mod identify;
-mod model;
+mod generic;
+mod kind;
+pub(crate) mod llama_cpp;
 mod ollama;
-pub(crate) mod overheard;
+mod probe;
 mod settings;
-mod tagged;
 
-use std::borrow::Cow;
-use std::sync::Arc;
+pub(crate) use kind::{Kind, Model};
+pub(crate) use ollama::{ContextWindows, generate};
+pub(crate) use probe::{Probe, identify};
 
-pub(crate) use failure::Failure;
-pub(crate) use identify::{Kind, Listing};
-pub(crate) use model::Model;
-pub(crate) use ollama::{ContextWindow, generate};
-
-use crate::chat::{ApiError, Call, Extra, Finish, Limit, Message, ReplyLimits, Request, Usage, Wire};
-use crate::compile::Constraint;
-use crate::json::{Fields, Raw};
-
-/// One generation that a turn wants.
-#[derive(Clone, Debug)]
-#[expect(clippy::struct_excessive_bools, reason = "independent switches")]
-pub(crate) struct Job {
-    /// The history, the model and the client's settings. Its tools and output schema are not looked at.
-    pub(crate) request: Arc<Request>,
-    /// The tool definitions for the prompt. They stay the same through a turn, so that the server's cache is reused.
-    pub(crate) tools: Arc<[Raw]>,
-    /// The same tools as the client wrote them. Empty unless the model [can be shown those](Model::takes_whole_tools).
-    pub(crate) whole_tools: Arc<[Fields]>,
-    /// Plain messages that follow the history.
-    pub(crate) appended: Vec<Raw>,
-    pub(crate) constraint: Option<Constraint>,
-    /// Whether the constraint leaves words free, and holds only the calls that the model writes in its own tags.
-    pub(crate) is_draft: bool,
-    /// Whether the model is to choose among tools, be they in `tools` or described in the history.
-    pub(crate) about_tools: bool,
-    /// Whether this generation is for one choice only, whatever the client's `n`.
-    pub(crate) single_choice: bool,
-    pub(crate) sampling: Sampling,
-    pub(crate) stream: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Sampling {
-    /// As the client asked.
-    Given,
-    /// With at least this temperature, so that a retry can come out differently.
-    MinTemperature(f64),
-    /// By the model's own odds, with this seed, to see what else it might have written.
-    Seeded(u32),
-}
-
-impl Job {
-    fn messages(&self, wire: Wire) -> Result<Cow<'_, [Raw]>, ApiError> {
-        let Request { messages, wire: given, .. } = &*self.request;
-        let mut messages =
-            if *given == wire { Cow::from(messages) } else { Message::convert(messages, *given, wire)?.into() };
-        if !self.appended.is_empty() {
-            messages.to_mut().extend_from_slice(&self.appended);
-        }
-        Ok(messages)
-    }
-}
+use crate::chat::{Limit, ReplyLimits, Wire};
+use crate::generation::{Failure, Output, Plan};
+use crate::json::{Fields, Raw, to_raw};
 
 /// What the user can set about how servers are asked.
 #[derive(Clone, Copy, Debug)]
@@ -86,36 +37,6 @@ pub(crate) struct Tuning {
 pub(crate) struct Post {
     pub(crate) path: &'static str,
     pub(crate) body: Vec<u8>,
-}
-
-#[derive(Debug)]
-pub(crate) enum Output {
-    /// A piece of the choice with this index.
-    Choice(usize, Part),
-    Usage(Usage),
-}
-
-#[derive(Debug)]
-pub(crate) enum Part {
-    Reasoning(String),
-    Text(String),
-    Call(UncheckedCall),
-    Finish(Finish),
-    Extra(Wire, Extra),
-}
-
-/// A whole call that nobody has checked yet.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct UncheckedCall {
-    pub(crate) call: Call,
-    pub(crate) id: Option<String>,
-    pub(crate) extra: Fields,
-}
-
-impl From<Call> for UncheckedCall {
-    fn from(call: Call) -> Self {
-        Self { call, ..Self::default() }
-    }
 }
 
 /// One generation on one server.
@@ -170,9 +91,20 @@ impl<R: Reader> Reader for Metered<R> {
     }
 }
 
-pub(crate) fn start(job: &Job, model: &Model, tuning: Tuning) -> Result<Box<dyn Generation>, ApiError> {
-    Ok(match model.server {
-        Kind::Ollama => Box::new(ollama::Chat::new(job, model, tuning)?),
-        Kind::LlamaCpp | Kind::Generic => Box::new(chat_completions::Completion::new(job, model, tuning.limits)?),
-    })
+/// A reader for the reply that a server gave to somebody else's request.
+pub(crate) fn reader(wire: Wire, streamed: bool, limits: ReplyLimits) -> Box<dyn Reader> {
+    match wire {
+        Wire::OpenAi => Box::new(chat_completions::ChunkReader::new(streamed, false, limits)),
+        Wire::Ollama => Box::new(ollama::LineReader::new(streamed, true, limits.line)),
+    }
+}
+
+/// The request's `tools`, which are the same in both wire formats.
+pub(crate) fn tool_definitions(plan: &Plan) -> Vec<Raw> {
+    #[derive(serde::Serialize)]
+    struct Definition {
+        r#type: &'static str,
+        function: Fields,
+    }
+    plan.functions().into_iter().map(|function| to_raw(&Definition { r#type: "function", function })).collect()
 }

@@ -3,6 +3,7 @@
 mod card;
 mod error;
 mod event;
+mod history;
 mod limits;
 mod message;
 mod reply;
@@ -12,6 +13,7 @@ mod tool;
 pub(crate) use card::ModelCard;
 pub(crate) use error::{ApiError, ErrorKind};
 pub(crate) use event::{Delivery, Event, Extra, Finish, Input, Usage};
+pub(crate) use history::History;
 pub(crate) use limits::{Limit, ReplyLimits, RequestLimits};
 pub(crate) use message::{Message, PastCall, Role};
 pub(crate) use reply::{Choice, Reply, Summary};

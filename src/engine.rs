@@ -1,4 +1,4 @@
-//! The async driver of [`Turn`]: it finds out what the server is, sends each job there and feeds the reply back.
+//! The async driver of [`Turn`]: it finds out what the server is, sends each plan there and feeds the reply back.
 
 mod count;
 mod detect;
@@ -17,8 +17,9 @@ pub(crate) use tool_loop::{AttachHeaders, Turns};
 use crate::backend::{Model, Tuning};
 use crate::chat::{ApiError, Request};
 use crate::compile::{Cache, Target};
+use crate::generation::Prepare;
 use crate::monitor::Monitor;
-use crate::turn::{Policy, Prepare, ToolMode, Turn};
+use crate::turn::{Policy, ToolMode, Turn};
 use crate::upstream::Client;
 
 /// Room for a few thousand tools of the usual size.
@@ -63,8 +64,11 @@ impl Engine {
     /// Sets a turn up. Nothing is generated yet.
     pub(crate) async fn begin(self: &Arc<Self>, request: Request, caller: Caller) -> Result<Run, ApiError> {
         let started = Instant::now();
+        let load_command = request.load_command().map(|reason| (reason, request.wire));
         let (server, model, turn) = self.set_up(request, &caller).await?;
-        Ok(Run::new(self.clone(), server, model, turn, caller, started))
+        // A server of another protocol would refuse the command, and has its model loaded anyway.
+        let answer = load_command.filter(|(_, wire)| *wire != server.kind.wire()).map(|(reason, _)| reason);
+        Ok(Run::new(self.clone(), server, model, turn, caller, started).answered_with(answer))
     }
 
     pub(crate) fn tuning(&self) -> Tuning {
@@ -79,10 +83,11 @@ impl Engine {
     async fn set_up(&self, request: Request, caller: &Caller) -> Result<(Arc<Server>, Arc<Model>, Turn), ApiError> {
         let server = self.detector.server(&caller.headers).await?;
         let model = self.detector.model(&server, &request.model, &caller.headers).await?;
-        let prepare = self.prepare_for(server.kind.target());
         let policy = self.settings.policy.for_model(&request.model);
-        let turn =
-            offload_if_large(Some(request.size()), || Turn::new(request, model.clone(), policy, &caller.id, prepare))?;
+        let turn = offload_if_large(Some(request.size()), || {
+            let profiles = model.profiles(&request, self.settings.tuning);
+            Turn::new(request, profiles, policy, &caller.id, self.prepare_for(profiles.server.target))
+        })?;
         Ok((server, model, turn))
     }
 

@@ -9,7 +9,7 @@
     reason = "a panic is how a finding is reported"
 )]
 
-mod dialects;
+mod formats;
 mod json;
 mod schemas;
 mod streams;
@@ -20,7 +20,7 @@ use std::sync::{Arc, LazyLock};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-pub use dialects::dialects;
+pub use formats::formats;
 pub use json::json;
 pub use schemas::schemas;
 pub use streams::streams;
@@ -66,11 +66,8 @@ fn pieces<'a>(bytes: &'a [u8], rng: &mut Rng, may_cut: impl Fn(u8) -> bool) -> V
 #[test]
 fn every_seed_passes() {
     let seeds = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds");
-    if !seeds.exists() {
-        return eprintln!("skipped: the published package has no fuzz/");
-    }
     for (name, target) in
-        [("json", json as fn(&[u8])), ("streams", streams), ("dialects", dialects), ("schemas", schemas)]
+        [("json", json as fn(&[u8])), ("streams", streams), ("formats", formats), ("schemas", schemas)]
     {
         for entry in seeds.join(name).read_dir().unwrap() {
             let path = entry.unwrap().path();

@@ -7,10 +7,12 @@ pub mod cli;
 mod compile;
 mod encoding;
 mod engine;
+mod excerpt;
 mod format;
 mod framing;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod generation;
 mod grammar;
 mod intent;
 mod json;

@@ -5,6 +5,7 @@ mod body;
 mod chat_body;
 mod extras;
 mod history_builder;
+pub(crate) mod observed;
 pub(crate) mod ollama_catalog;
 mod ollama_chat;
 mod openai_chat;

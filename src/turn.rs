@@ -1,287 +1,226 @@
-//! One turn as a state machine: draft, validate, repair, regenerate, and deliver or fail.
+//! One turn as a state machine: draft, check, repair, retry, and deliver or fail.
 //!
-//! The driver asks [`Turn::next_job`] for a generation, feeds what comes back to [`Turn::push`], and ends it with
-//! [`Turn::conclude`], until there is no next job. Events for the client gather in [`Turn::take_events`].
+//! The driver asks [`Turn::next_plan`] for a generation, feeds what comes back to [`Turn::push`], and ends it with
+//! [`Turn::conclude`], until there is no next plan. Events for the client gather in [`Turn::take_events`].
 
 mod call_ids;
 mod call_list;
-mod carry_over;
+mod careful;
+mod check;
 mod choice;
 mod collector;
-mod context;
 mod explanation;
-mod feedback;
-mod grounding;
-mod history;
-mod obligations;
-mod offer;
-mod omission;
+mod outbox;
 mod policy;
 mod report;
+mod retry;
 mod rules;
-mod vote;
+mod setup;
+mod structured_output;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::{Arc, OnceLock};
 
 use call_ids::CallIds;
-use choice::{Choice, LostReply};
-use collector::{Collector, Manner, Reading, TextPolicy};
-use context::Context;
-use explanation::Streak;
-use offer::Offer;
-pub(crate) use offer::Prepare;
+use choice::Choice;
+use collector::Collector;
 pub(crate) use policy::{Constrain, OnConflict, OnFailure, Policy, ToolMode};
-use report::Action;
-pub(crate) use report::{Change, Excerpt, Outcome, Report, excerpt};
+pub(crate) use report::{Change, Excerpt, Outcome, Report};
 pub(crate) use rules::{ModelRule, Rules, ToolRule};
+use setup::Setup;
 
-use crate::backend::{Failure, Job, Kind, Model, Output, Part};
-use crate::chat::{ApiError, Event, Extra, Finish, Request, Summary, Usage};
-use crate::compile::Strictness;
-use crate::json::{Pointer, to_raw};
+use crate::chat::{ApiError, Event, Extra, Request, Summary, Usage};
+use crate::generation::{Failure, Output, Part, Plan, Planner, Prepare, Profiles};
+use crate::json::to_raw;
 
 /// The generation that is under way.
-struct Round {
-    /// The choice that it is for, or `None` for the first generation, which is for all of them.
-    choice: Option<usize>,
-    manner: Manner,
+struct Running {
+    plan: Plan,
+    /// The choice that it is for. A draft is for all of them.
+    choice: usize,
     collectors: BTreeMap<usize, Collector>,
     usage: Option<Usage>,
-    /// The pieces of text and reasoning so far. Servers stream one token to a piece.
-    pieces: u64,
+    /// The deltas of text and reasoning so far. Servers stream one token in each.
+    deltas: u64,
 }
 
 pub(crate) struct Turn {
-    context: Context,
+    setup: Setup,
+    planner: Planner,
+    /// Empty until the draft begins to arrive. Each choice has its own [`State`](choice::State).
     choices: BTreeMap<usize, Choice>,
-    round: Option<Round>,
+    running: Option<Running>,
+    call_ids: CallIds,
+    report: Report,
     usage: Usage,
 }
 
 impl Turn {
     /// `id` is letters and digits, unique to this request.
     pub(crate) fn new(
-        mut request: Request,
-        model: Arc<Model>,
+        request: Request,
+        profiles: Profiles,
         policy: Policy,
         id: &str,
         prepare: Prepare,
     ) -> Result<Self, ApiError> {
         let mut report = Report::default();
-        let mended = history::mend(&mut request.messages, request.wire);
-        report.add(mended.into_iter().map(|pointer| Change::new(Action::HistoryMended, None).at(pointer)));
-        let offer = Offer::new(&mut request, &policy, prepare)?;
-        report.add(offer.withdrawn.iter().map(|(name, error)| {
-            Change::new(Action::ToolWithdrawn, Some(name))
-                .at(Pointer::parse(error.pointer()).unwrap_or_default())
-                .because(error.reason())
-        }));
-
-        let request = Arc::new(request);
-        let mut context = Context {
-            starts_task: policy.careful && vote::starts_task(&request),
-            failures: if offer.is_empty() { Streak::default() } else { Streak::of(&request) },
-            original: request.clone(),
-            request,
-            sources: OnceLock::new(),
-            definitions: Arc::default(),
-            whole_tools: if model.takes_whole_tools { offer.whole_functions() } else { Arc::default() },
-            offer,
-            prompted: false,
-            ids: CallIds::new(id, model.short_call_ids),
-            model,
-            policy,
-            report,
-            events: Vec::new(),
-        };
-        context.definitions = context.tool_definitions();
-        let tool_mode = context.policy.tool_mode;
-        if tool_mode == ToolMode::Prompt || (tool_mode == ToolMode::Auto && !context.model.native_tools) {
-            context.prompt_for_tools()?;
+        let setup = Setup::new(request, policy, prepare, &mut report)?;
+        let Policy { constrain, tool_mode, .. } = setup.policy;
+        let mut planner =
+            Planner::new(setup.request.clone(), setup.offer.clone(), profiles, constrain == Constrain::Always);
+        if tool_mode == ToolMode::Prompt || (tool_mode == ToolMode::Auto && !profiles.model.native_tools) {
+            planner.prompt_for_tools()?;
         }
-        let mut choices = BTreeMap::new();
-        if let Some(reason) = context.answer_to_load_request() {
-            choices.insert(0, Choice::new(0, &context));
-            context.events.push((0, Event::Finish(Finish::Other(reason.to_owned()))));
-        }
-        Ok(Self { context, choices, round: None, usage: Usage::default() })
+        let call_ids = CallIds::new(id, profiles.model.template.wants_short_ids);
+        Ok(Self { setup, planner, choices: BTreeMap::new(), running: None, call_ids, report, usage: Usage::default() })
     }
 
-    /// The prompt as the model would get it.
-    pub(crate) fn draft(&self) -> Job {
-        self.context.draft()
-    }
-
-    /// Whether the reply has nothing to be checked against, so that its bytes can be relayed.
-    pub(crate) fn is_plain(&self) -> bool {
-        self.context.offer.is_empty()
-    }
-
-    /// The tools that were left out, each with the reason.
-    pub(crate) fn withdrawn_tools(&self) -> impl Iterator<Item = (&str, &dyn std::error::Error)> {
-        self.context.offer.withdrawn.iter().map(|(name, error)| (name.as_str(), error as &dyn std::error::Error))
-    }
-
-    /// About how many bytes the next step must go over, be that [`next_job`](Self::next_job) or
-    /// [`conclude`](Self::conclude). `None` where a model or a schema can make it take any time.
-    pub(crate) fn work_bytes(&self) -> Option<usize> {
-        let Context { request, offer, definitions, .. } = &self.context;
-        let is_bounded = match &self.round {
-            Some(round) => {
-                round.choice.is_none()
-                    && offer.output.is_none()
-                    && round.collectors.values().all(|it| it.is_quick(offer))
-            }
-            None => !self.choices.values().any(Choice::is_waiting),
-        };
-        let compiled = offer.tools.values().map(|tool| &tool.prepared).chain(&offer.output);
-        let tools = compiled
-            .map(|prepared| prepared.constraint(Strictness::Shape).size())
-            .chain(definitions.iter().map(|it| it.get().len()));
-        is_bounded.then(|| request.size() + tools.sum::<usize>())
-    }
-
-    /// `None` once every choice is finished.
-    pub(crate) fn next_job(&mut self) -> Option<Job> {
-        let (choice, (job, manner)) = if self.choices.is_empty() {
-            (None, self.context.first())
+    /// Starts the next generation. `None` once every choice is done.
+    pub(crate) fn next_plan(&mut self) -> Option<Plan> {
+        let (choice, plan) = if self.choices.is_empty() {
+            (0, self.planner.draft())
         } else {
             self.choices
-                .iter_mut()
-                .find_map(|(index, choice)| Some((Some(*index), choice.next_job(&mut self.context)?)))?
+                .iter()
+                .find_map(|(index, choice)| Some((*index, choice.next_plan(&self.planner, &self.setup)?)))?
         };
-        self.begin_round(choice, manner);
-        Some(job)
+        self.start(choice, plan.clone());
+        Some(plan)
     }
 
-    /// Takes the whole of a generation that somebody else asked for as the draft, only for the report's sake.
-    pub(crate) fn observe(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
-        let reading = if self.context.offer.tools.is_empty() { Reading::Plain } else { Reading::Native };
-        self.context.policy.careful = false;
-        self.begin_round(None, Manner { reading, words: TextPolicy::Buffer });
-        outputs.into_iter().try_for_each(|output| self.push(output).map(drop))?;
-        self.conclude(Ok(()))?;
-        for choice in self.choices.values() {
-            // The job is not run. Making it puts its reason in the report.
-            choice.next_job(&mut self.context);
-        }
-        Ok(())
-    }
-
-    fn begin_round(&mut self, choice: Option<usize>, manner: Manner) {
-        self.context.report.attempts += 1;
-        self.round = Some(Round { choice, manner, collectors: BTreeMap::new(), usage: None, pieces: 0 });
+    fn start(&mut self, choice: usize, plan: Plan) {
+        self.report.attempts += 1;
+        self.running = Some(Running { plan, choice, collectors: BTreeMap::new(), usage: None, deltas: 0 });
     }
 
     /// `Break` means that the rest of this generation is of no use: close it, and conclude.
     pub(crate) fn push(&mut self, output: Output) -> Result<ControlFlow<()>, ApiError> {
-        let (context, Some(round)) = (&mut self.context, &mut self.round) else { return Ok(ControlFlow::Break(())) };
+        let Some(running) = &mut self.running else { return Ok(ControlFlow::Break(())) };
         let (index, part) = match output {
             Output::Usage(usage) => {
-                round.usage = Some(usage);
+                running.usage = Some(usage);
                 return Ok(ControlFlow::Continue(()));
             }
-            // A later generation asks for one choice, whatever the server sends.
-            Output::Choice(1.., _) if round.choice.is_some() => return Ok(ControlFlow::Continue(())),
-            Output::Choice(index, part) => (round.choice.unwrap_or(index), part),
-        };
-        let choice = self.choices.entry(index).or_insert_with(|| Choice::new(index, context));
-        let collector = round.collectors.entry(index).or_insert_with(|| choice.collector(round.manner, context));
-        round.pieces += u64::from(matches!(part, Part::Text(_) | Part::Reasoning(_)));
-        match part {
-            // Those of a later generation describe tokens that the client does not see.
-            Part::Extra(_, Extra::Choice(_) | Extra::Message(_)) if round.choice.is_some() => {
-                Ok(ControlFlow::Continue(()))
+            Output::Choice(index, part) if running.plan.is_draft => (index, part),
+            // A later generation is for one choice, and its extra fields describe tokens that the client does not see.
+            Output::Choice(1.., _) | Output::Choice(_, Part::Extra(_, Extra::Choice(_) | Extra::Message(_))) => {
+                return Ok(ControlFlow::Continue(()));
             }
-            part => collector.push(part, &mut choice.outbox, &mut context.events),
-        }
+            Output::Choice(_, part) => (running.choice, part),
+        };
+        running.deltas += u64::from(matches!(part, Part::Text(_) | Part::Reasoning(_)));
+        let outbox = &mut self.choices.entry(index).or_insert_with(|| Choice::new(&self.setup)).outbox;
+        running.collectors.entry(index).or_insert_with(|| Collector::new(&running.plan, outbox)).push(part, outbox)
     }
 
     /// Ends the current generation, which may have failed.
     pub(crate) fn conclude(&mut self, result: Result<(), Failure>) -> Result<(), ApiError> {
-        let Some(mut round) = self.round.take() else { return Ok(()) };
-        let context = &mut self.context;
-        // A sample is only a second opinion, so its failure must not cost the calls that are already good.
-        if result.is_err()
-            && let Some(choice) =
-                round.choice.and_then(|index| self.choices.get_mut(&index)).filter(|it| it.is_polling())
-        {
-            return choice.close_poll(context);
-        }
-        let unparsed = match result {
-            Ok(()) => None,
-            Err(Failure::Unparsed(error)) if !context.offer.tools.is_empty() => Some(error),
-            Err(Failure::NoTools(_))
-                if context.policy.tool_mode == ToolMode::Auto && !context.definitions.is_empty() =>
-            {
-                // Nothing was generated, so the turn starts over.
-                context.report.attempts -= 1;
-                self.choices.clear();
-                return context.prompt_for_tools();
+        let Some(Running { plan, choice: index, mut collectors, usage, deltas }) = self.running.take() else {
+            return Ok(());
+        };
+        let Self { setup, planner, choices, call_ids, report, .. } = self;
+        let has_tools = !setup.offer.tools.is_empty();
+        let plans_again = match &result {
+            Err(Failure::ConstraintRefused(_)) => planner.drop_constraints(),
+            Err(Failure::NoTools(_)) if has_tools && setup.policy.tool_mode == ToolMode::Auto => {
+                planner.prompt_for_tools()?
             }
+            _ => false,
+        };
+        if plans_again {
+            // Nothing was generated, so the same step is planned again.
+            report.attempts -= 1;
+            choices.retain(|_, _| !plan.is_draft);
+            return Ok(());
+        }
+
+        // A failure can come before any part of any choice.
+        let choice = choices.entry(index).or_insert_with(|| Choice::new(setup));
+        let parser_error = match result {
+            Ok(()) => None,
+            // A sample is only a second opinion, so its failure must not cost the calls that are already good.
+            Err(_) if choice.is_sampling() => return choice.stop_sampling(setup, call_ids, report),
+            Err(Failure::Unparsed(error)) if has_tools => Some(error.message),
             Err(failure) => return Err(failure.into_error()),
         };
-
-        let tokens = round.usage.as_ref().map(|usage| usage.completion_tokens);
-        // A generation that was closed early, or that failed, is not counted by the server.
-        let uncounted = Usage { completion_tokens: round.pieces, wire: self.usage.wire, ..Usage::default() };
-        self.usage.add(round.usage.unwrap_or(uncounted));
-
-        // A failure can come before any piece of any choice.
-        let first = round.choice.unwrap_or(0);
-        let choice = self.choices.entry(first).or_insert_with(|| Choice::new(first, context));
-        round.collectors.entry(first).or_insert_with(|| choice.collector(round.manner, context));
-        for (index, collector) in round.collectors {
-            let Some(choice) = self.choices.get_mut(&index) else { continue };
-            let generated = collector.finish(&mut choice.outbox, &mut context.events)?;
-            let is_missing = match generated.finish {
-                Finish::Stop => {
-                    context.model.server == Kind::Ollama
-                        && generated.lacks_a_call(tokens, round.choice.is_none())
-                        && round.manner.words != TextPolicy::StopAtFirst
-                }
-                Finish::ToolCalls => generated.calls.is_empty(),
-                Finish::Length | Finish::Other(_) => false,
-            };
-            let loss = match &unparsed {
-                Some(error) => Some(LostReply::Unparsed(error.message.clone())),
-                None => (is_missing && !context.offer.tools.is_empty()).then_some(LostReply::Discarded),
-            };
-            choice.settle(generated, loss, round.manner, context)?;
+        collectors.entry(index).or_insert_with(|| Collector::new(&plan, &choice.outbox));
+        for (index, collector) in collectors {
+            let Some(choice) = choices.get_mut(&index) else { continue };
+            let generated = collector.finish(parser_error.clone(), &mut choice.outbox)?;
+            if let Err(error) = choice.advance(generated, &plan, setup, call_ids, report) {
+                // The events that are still held would begin the reply, and cost the error its status.
+                choices.clear();
+                return Err(error);
+            }
         }
+        // The server does not count a generation that was closed early, or that failed.
+        self.usage.add(usage.unwrap_or(Usage { completion_tokens: deltas, wire: self.usage.wire, ..Usage::default() }));
         Ok(())
     }
 
     /// The events since the last time, each with the index of its choice. Those that a failure would take back wait.
     pub(crate) fn take_events(&mut self) -> Vec<(usize, Event)> {
-        let is_over =
-            self.round.is_none() && !self.choices.is_empty() && !self.choices.values().any(Choice::is_waiting);
-        // TextPolicy after a call may claim that it has been made.
-        let has_unchecked_call = self.round.iter().flat_map(|round| round.collectors.values()).any(Collector::has_call);
-        let is_live = self.context.request.stream
+        let is_over = self.running.is_none() && self.choices.values().all(Choice::is_done);
+        let is_live = self.setup.request.stream
             && !self.may_refuse()
-            && !has_unchecked_call
-            && !self.choices.values().any(|choice| choice.may_conflict(&self.context));
-        if is_over || is_live { std::mem::take(&mut self.context.events) } else { Vec::new() }
+            && !self.choices.values().any(|choice| choice.may_conflict(&self.setup));
+        let choices = self.choices.iter_mut().filter(|_| is_over || is_live);
+        choices.flat_map(|(index, choice)| choice.outbox.take_events().map(|event| (*index, event))).collect()
+    }
+
+    /// Takes the whole of a generation that somebody else asked for as the draft, only for the report's sake.
+    pub(crate) fn observe(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
+        self.setup.policy.careful = false;
+        self.start(0, self.planner.unconstrained());
+        outputs.into_iter().try_for_each(|output| self.push(output).map(drop))?;
+        self.conclude(Ok(()))
+    }
+
+    /// The prompt as the model would get it.
+    pub(crate) fn unconstrained_plan(&self) -> Plan {
+        self.planner.unconstrained()
+    }
+
+    /// Whether there is nothing to check and nothing to report, so that the reply's bytes can be relayed.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.setup.offer.is_empty() && !self.report.is_eventful()
+    }
+
+    /// The tools that were left out, each with the reason.
+    pub(crate) fn withdrawn_tools(&self) -> impl Iterator<Item = (&str, &dyn std::error::Error)> {
+        self.setup.offer.withdrawn.iter().map(|(name, error)| (name.as_str(), error as &dyn std::error::Error))
+    }
+
+    /// About how many bytes the next step must go over, be that [`next_plan`](Self::next_plan) or
+    /// [`conclude`](Self::conclude). `None` where a model or a schema can make that step take any time.
+    pub(crate) fn work_bytes(&self) -> Option<usize> {
+        let Setup { request, offer, .. } = &self.setup;
+        let is_bounded = match &self.running {
+            Some(Running { plan, collectors, .. }) => {
+                plan.is_draft && offer.output.is_none() && collectors.values().all(Collector::is_quick)
+            }
+            None => self.choices.values().all(Choice::is_done),
+        };
+        is_bounded.then(|| request.size() + offer.size())
     }
 
     /// Whether a failure of this turn must end a loop, which takes an HTTP status and so a reply that has not begun.
     pub(crate) fn may_refuse(&self) -> bool {
-        self.context.failures.is_looping()
+        self.setup.earlier_failures.is_looping()
     }
 
     pub(crate) fn model_name(&self) -> &str {
-        &self.context.request.model
+        &self.setup.request.model
     }
 
     pub(crate) fn report(&self) -> &Report {
-        &self.context.report
+        &self.report
     }
 
     pub(crate) fn summary(&self) -> Summary {
-        let report = self.report();
-        Summary { usage: self.usage.clone(), report: report.is_eventful().then(|| to_raw(report)) }
+        Summary { usage: self.usage.clone(), report: self.report.is_eventful().then(|| to_raw(&self.report)) }
     }
 }

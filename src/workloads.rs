@@ -4,13 +4,14 @@
 
 use std::sync::Arc;
 
-use crate::backend::{self, Kind, Model, Tuning};
+use crate::backend::{Kind, Model, Tuning};
 use crate::chat::{Call, ReplyLimits, Tool, Toolset};
 use crate::compile::{Cache, Target};
+use crate::generation::Prepare;
 use crate::protocol::{Exchange, OpenAiChat, Protocol, Stamp};
 use crate::repair::{self, Mode, Verdict};
 use crate::schema::{Schema, UnknownKeys};
-use crate::turn::{Constrain, OnConflict, OnFailure, Policy, Prepare, Rules, ToolMode, Turn};
+use crate::turn::{Constrain, OnConflict, OnFailure, Policy, Rules, ToolMode, Turn};
 
 /// Checks and repairs arguments for a tool with this schema. The result is the number of edits.
 pub fn reviewer(schema: serde_json::Value) -> impl Fn(&str) -> usize {
@@ -28,7 +29,7 @@ pub fn reviewer(schema: serde_json::Value) -> impl Fn(&str) -> usize {
 
 /// Runs a streamed Chat Completions turn, from the client's body and llama.cpp's events to the client's bytes.
 pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
-    let (cache, model) = (Arc::new(Cache::new(1 << 20)), Arc::new(Model::unknown(Kind::LlamaCpp)));
+    let (cache, model) = (Arc::new(Cache::new(1 << 20)), Model::unknown(Kind::LlamaCpp));
     let limits = ReplyLimits::default();
     let tuning = Tuning { max_context: 0, keep_repeat_penalty: false, whole_tools: false, limits };
     let policy = Policy {
@@ -51,8 +52,9 @@ pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
         });
         let stamp = Stamp { id: "id".to_owned(), time: jiff::Timestamp::UNIX_EPOCH };
         let Exchange { request, mut writer, .. } = OpenAiChat.read(body, stamp).unwrap();
-        let mut turn = Turn::new(request, model.clone(), policy.clone(), "id", prepare).unwrap();
-        let mut reader = backend::start(&turn.next_job().unwrap(), &model, tuning).unwrap().reader("text/event-stream");
+        let profiles = model.profiles(&request, tuning);
+        let mut turn = Turn::new(request, profiles, policy.clone(), "id", prepare).unwrap();
+        let mut reader = model.start(&turn.next_plan().unwrap(), tuning).unwrap().reader("text/event-stream");
 
         let (mut outputs, mut bytes) = (Vec::new(), Vec::new());
         for event in events.iter().map(Some).chain([None]) {

@@ -4,7 +4,6 @@
 
 use serde_json::Value;
 
-use super::Model;
 use crate::chat::ModelCard;
 use crate::json::Fields;
 
@@ -25,14 +24,6 @@ pub(crate) fn cards(listing: &Value) -> Vec<ModelCard> {
         })
     };
     listing["data"].as_array().into_iter().flatten().filter_map(card).collect()
-}
-
-/// Adds what llama.cpp's `GET /props` says.
-pub(crate) fn add_props(card: &mut ModelCard, props: &Value) {
-    let model = Model::of_llama_cpp(props);
-    card.context = props["default_generation_settings"]["n_ctx"].as_u64().filter(|size| *size > 0).or(card.context);
-    card.vision = props["modalities"]["vision"] == true;
-    (card.tools, card.thinks) = (model.native_tools, model.thinks);
 }
 
 /// The reply of Ollama's `/api/show` or `/api/tags`, or of llama.cpp's `/props`, with tools for every model that chats.

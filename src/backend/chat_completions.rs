@@ -1,86 +1,79 @@
-//! llama.cpp and every other server of Chat Completions.
-//!
-//! How llama.cpp b9222 differs:
-//! - It takes our GBNF beside `tools`, but only with `tool_choice: "none"`, which leaves the prompt as it is.
-//! - A `response_format` silently replaces that grammar.
-//! - What a grammar forces lands in `reasoning_content` where the prompt ends inside a thinking block.
+//! One generation through Chat Completions, which all servers but Ollama speak.
 
 mod reader;
 
 use http::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub(super) use reader::ChunkReader;
 
-use super::tagged::Tagged;
-use super::{Failure, Generation, Job, Kind, Metered, Model, Post, Reader, settings};
-use crate::chat::{ApiError, ErrorKind, ReplyLimits, Wire};
+use super::{Generation, Metered, Post, Reader, settings, tool_definitions};
+use crate::chat::{ApiError, ErrorKind, ReplyLimits, Request, Wire};
 use crate::compile::Constraint;
+use crate::generation::{Failure, Plan};
 use crate::json::Fields;
 
 pub(super) struct Completion {
     body: Fields,
-    constrained_by: Option<&'static str>,
-    /// Whether a note tells the model what to write, so that it could do without the constraint.
-    instructed: bool,
-    is_draft: bool,
+    is_constrained: bool,
+    /// Whether our grammar leaves the model no room to think.
+    forbids_thought: bool,
     limits: ReplyLimits,
 }
 
 impl Completion {
-    const GRAMMAR: &str = "grammar";
-    const SCHEMA: &str = "response_format";
-
-    pub(super) fn new(job: &Job, model: &Model, limits: ReplyLimits) -> Result<Self, ApiError> {
-        let request = &job.request;
+    pub(super) fn new(plan: &Plan, takes_min_p: bool, limits: ReplyLimits) -> Result<Self, ApiError> {
+        let (request, is_constrained) = (&plan.request, plan.constraint.is_some());
         let mut body = Fields::default();
         body.set_some("model", Some(&request.model).filter(|name| !name.is_empty()));
-        body.set("messages", &job.messages(Wire::OpenAi)?);
+        body.set("messages", &plan.messages(Wire::OpenAi)?);
         body.extend(settings::for_openai(request));
-        if model.server == Kind::LlamaCpp && body.peek::<String>("grammar").is_some_and(|text| is_llguidance(&text)) {
-            return Err(ApiError::bad_request("`grammar`: a `%llguidance` grammar would abort llama.cpp"));
-        }
 
-        body.set("stream", &job.stream);
-        if !job.stream {
+        body.set("stream", &plan.stream);
+        if !plan.stream {
             body.remove("stream_options");
-        } else if job.about_tools || job.constraint.is_some() || request.wire != Wire::OpenAi {
+        } else if !plan.offer.tools.is_empty() || is_constrained || request.wire != Wire::OpenAi {
             let options = body.peek::<Fields>("stream_options").unwrap_or_default();
             body.set("stream_options", &options.with("include_usage", &true));
         }
-        if job.single_choice {
-            body.retain(|key, _| !matches!(key, "n" | "n_cmpl"));
+        if !plan.is_draft {
+            body.retain(|key, _| !Request::CHOICE_KEYS.contains(&key));
         }
-        settings::set_sampling(&mut body, job.sampling, model.server);
-        if !job.tools.is_empty() {
-            body.set("tools", &*job.tools);
+        settings::set_sampling(&mut body, plan.sampling, takes_min_p);
+        let tools = tool_definitions(plan);
+        if !tools.is_empty() {
+            body.set("tools", &tools);
             body.set_some("parallel_tool_calls", request.parallel_calls);
-            body.set_some("tool_choice", job.constraint.is_some().then_some("none"));
+            // "none" switches the server's own grammar and parser off.
+            body.set_some(
+                "tool_choice",
+                is_constrained.then_some("none").or(plan.needs_forcing().then_some("required")),
+            );
         }
 
-        let constrained_by = job.constraint.as_ref().map(|constraint| {
+        if is_constrained {
             body.retain(|key, _| !matches!(key, "grammar" | "json_schema" | "response_format"));
-            match constraint {
-                Constraint::Grammar(grammar) => {
-                    body.set(Self::GRAMMAR, &grammar.to_string());
-                    Self::GRAMMAR
-                }
-                Constraint::Schema(schema) => {
-                    let name = request.output.as_ref().and_then(|output| output.name.as_deref()).unwrap_or("reply");
-                    body.set(
-                        Self::SCHEMA,
-                        &json!({"type": "json_schema", "json_schema": {"name": name, "schema": schema}}),
-                    );
-                    Self::SCHEMA
-                }
+        }
+        match &plan.constraint {
+            Some(Constraint::Grammar(grammar)) => body.set("grammar", &grammar.to_string()),
+            Some(Constraint::Schema(schema)) => {
+                let name = request.output.as_ref().and_then(|output| output.name.as_deref()).unwrap_or("reply");
+                body.set(
+                    "response_format",
+                    &json!({"type": "json_schema", "json_schema": {"name": name, "schema": schema}}),
+                );
             }
-        });
-        Ok(Self { body, limits, constrained_by, instructed: !job.appended.is_empty(), is_draft: job.is_draft })
+            None => {}
+        }
+        let forbids_thought =
+            matches!(plan.constraint, Some(Constraint::Grammar(_))) && !plan.format.leaves_text_free();
+        Ok(Self { body, is_constrained, forbids_thought, limits })
     }
-}
 
-fn is_llguidance(grammar: &str) -> bool {
-    grammar.trim_start().starts_with("%llguidance")
+    /// The request for a route that renders its prompt. Without "none", llama.cpp would build its tool grammar too.
+    pub(super) fn for_counting(self) -> Value {
+        serde_json::to_value(self.body.with("tool_choice", "none")).unwrap_or_default()
+    }
 }
 
 impl Generation for Completion {
@@ -89,30 +82,21 @@ impl Generation for Completion {
     }
 
     fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
-        let failure = Failure::read(Some(status), body);
-        let may_be_the_constraint = matches!(&failure, Failure::Other(error)
-            if error.kind == ErrorKind::Upstream && matches!(error.status.as_u16(), 400 | 422));
-        // Servers refuse all kinds of constraint, apfel any union. Validation still keeps the promise without one.
-        match self.constrained_by.take_if(|_| may_be_the_constraint) {
-            Some(field) => {
-                self.body.remove(field);
-                if self.body.remove("tool_choice").is_some() && !self.instructed && !self.is_draft {
-                    self.body.set("tool_choice", "required");
-                }
-                Ok(())
+        Err(match Failure::read(Some(status), body) {
+            // Servers refuse all kinds of constraint, each in its own words. apfel refuses any union.
+            Failure::Other(error)
+                if self.is_constrained
+                    && error.kind == ErrorKind::Upstream
+                    && matches!(error.status.as_u16(), 400 | 422) =>
+            {
+                Failure::ConstraintRefused(error)
             }
-            None => Err(failure),
-        }
+            failure => failure,
+        })
     }
 
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = content_type.starts_with("text/event-stream");
-        let has_grammar = self.constrained_by == Some(Self::GRAMMAR);
-        let reader = ChunkReader::new(streamed, has_grammar && !self.is_draft, self.limits);
-        if has_grammar && self.is_draft {
-            Metered::boxed(Tagged::new(reader, self.limits.calls), self.limits.total)
-        } else {
-            Metered::boxed(reader, self.limits.total)
-        }
+        Metered::boxed(ChunkReader::new(streamed, self.forbids_thought, self.limits), self.limits.total)
     }
 }

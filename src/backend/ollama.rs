@@ -6,138 +6,133 @@
 //! - Its templates show the model less of a tool than the client wrote: see [`raw_prompt`].
 //! - Its default repetition penalty punishes what a call must copy: keys, quotes, and values from the question.
 
+pub(crate) mod chat;
 pub(crate) mod generate;
 mod num_ctx;
-pub(super) mod raw_prompt;
+mod raw_prompt;
 mod reader;
 
 use std::sync::Arc;
 
-use http::StatusCode;
+use serde_json::{Value, json};
 
-pub(crate) use num_ctx::ContextWindow;
-
+pub(super) use chat::Chat;
+use num_ctx::ContextWindow;
+pub(crate) use num_ctx::ContextWindows;
 pub(super) use reader::LineReader;
 
-use super::model::OllamaModel;
-use super::tagged::Tagged;
-use super::{Failure, Generation, Job, Kind, Metered, Model, Post, Reader, Tuning, settings};
-use crate::chat::{ApiError, ErrorKind, Wire};
-use crate::compile::Constraint;
-use crate::json::Fields;
+use super::failure::Phrases;
+use super::probe::SHORT_TIMEOUT;
+use super::{Probe, Tuning};
+use crate::chat::{ApiError, Request};
+use crate::compile::Target;
+use crate::format::Template;
+use crate::generation::{ModelProfile, OwnGrammar, Profiles, ServerProfile};
 
-enum Route {
-    Chat,
-    /// Asking for the prompt that these tools are to go in.
-    Render(Arc<[Fields]>),
-    /// Generating from this prompt.
-    Raw(String),
+pub(super) const ERRORS: Phrases = Phrases {
+    unparsed_call: &[
+        "error parsing tool call",
+        "tool call parsing failed",
+        "failed to parse json",
+        "failed to parse xml",
+        "xml syntax error",
+        "invalid character '",
+        "unexpected end of json input",
+        "empty function name",
+    ],
+    no_tools: &["does not support tools"],
+    context_full: &["exceeds the context length"],
+    recurring: &["does not support", "required for format", "requires more system memory", "unable to load model"],
+};
+
+#[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
+pub(crate) struct OllamaModel {
+    profile: ModelProfile,
+    /// Whether a parser built into Ollama reads this model's output, in place of the template.
+    builtin_parser: bool,
+    /// Whether llama.cpp's chat route may serve this model, and build its grammar from the tools.
+    builds_grammar: bool,
+    takes_raw_prompt: bool,
+    sets_repeat_penalty: bool,
+    trained_context: Option<u64>,
+    /// The context that the model has when a request names none, if we could find out.
+    usual_context: Option<u64>,
+    window: Arc<ContextWindow>,
 }
 
-pub(super) struct Chat {
-    route: Route,
-    body: Fields,
-    options: Fields,
-    /// The model whose context we size, unless the client did.
-    sized: Option<OllamaModel>,
-    tuning: Tuning,
-    /// Whether `format` is ours.
-    constrained: bool,
-}
+impl OllamaModel {
+    pub(super) fn profiles(&self, request: &Request, tuning: Tuning) -> Profiles {
+        let own_grammar = if self.builds_grammar { OwnGrammar::AllTools } else { OwnGrammar::Never };
+        let parses_calls = !self.uses_raw_prompt(request, tuning);
+        Profiles { server: ServerProfile { target: Target::Ollama, own_grammar, parses_calls }, model: self.profile }
+    }
 
-impl Chat {
-    pub(super) fn new(job: &Job, model: &Model, tuning: Tuning) -> Result<Self, ApiError> {
-        let messages = job.messages(Wire::Ollama)?;
-        let (settings, mut options) = settings::for_ollama(&job.request, model.thinks);
-        let mut body = Fields::default().with("model", &job.request.model).with("messages", &messages);
-        body.extend(settings);
-        body.set("stream", &job.stream);
-        body.set_some("tools", Some(&*job.tools).filter(|tools| !tools.is_empty()));
-
-        if let Some(Constraint::Schema(schema)) = &job.constraint {
-            body.set("format", schema);
-            // With a built-in parser, `think: false` switches `format` off as well (before 0.31.2).
-            if model.thinks && !model.ollama.builtin_parser {
-                body.set("think", &false);
-            }
-        }
-        settings::set_sampling(&mut options, job.sampling, Kind::Ollama);
-        let has_penalty = options.has("repeat_penalty") || model.ollama.sets_repeat_penalty;
-        if job.about_tools && !has_penalty && !tuning.keep_repeat_penalty {
-            options.set("repeat_penalty", &1.0);
-        }
-
-        let sized = (!options.has("num_ctx")).then(|| model.ollama.clone());
-        if let Some(model) = &sized {
-            let tokens = num_ctx::estimate_tokens(&messages, &job.tools);
-            options.set_some("num_ctx", num_ctx::size_for(model, tokens, tuning.max_context));
-        }
-        // A client that sizes the context for a plain chat counts on Ollama to drop the oldest messages.
-        if !body.has("truncate") && (sized.is_some() || job.about_tools) {
-            body.set("truncate", &false);
-        }
-        body.set_some("options", Some(&options).filter(|options| !options.is_empty()));
-        let is_whole = tuning.whole_tools && !job.whole_tools.is_empty() && raw_prompt::suits(&body, &messages);
-        let route = if is_whole { Route::Render(job.whole_tools.clone()) } else { Route::Chat };
-        Ok(Self { route, body, options, sized, tuning, constrained: job.constraint.is_some() })
+    fn uses_raw_prompt(&self, request: &Request, tuning: Tuning) -> bool {
+        tuning.whole_tools && self.takes_raw_prompt && raw_prompt::suits(request)
     }
 }
 
-impl Generation for Chat {
-    fn request(&self) -> Post {
-        let (path, body) = match &self.route {
-            Route::Chat => ("/api/chat", self.body.to_bytes()),
-            Route::Render(tools) => ("/api/chat", raw_prompt::question(self.body.clone(), tools.len()).to_bytes()),
-            Route::Raw(prompt) => (generate::PATH, raw_prompt::generation(&self.body, prompt).to_bytes()),
-        };
-        Post { path, body }
-    }
+/// Whether the server answers as Ollama does. `None` if it is too busy to tell.
+pub(super) async fn answers(probe: &impl Probe) -> Result<Option<bool>, ApiError> {
+    let response = probe.ask("/api/version", None, SHORT_TIMEOUT).await?;
+    Ok(response.map(|response| response.status().is_success() && response.body()["version"].is_string()))
+}
 
-    fn is_preparing(&self) -> bool {
-        matches!(self.route, Route::Render(_))
-    }
+/// Ollama takes `Granite` and `granite:latest` for the same model.
+pub(super) fn full_name(name: &str) -> String {
+    let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
+    name.to_ascii_lowercase() + if has_tag { "" } else { ":latest" }
+}
 
-    fn prepare(&mut self, body: &[u8]) {
-        if let Route::Render(tools) = &self.route {
-            // If that was an error, the chat brings it out again.
-            self.route = raw_prompt::prompt(body, tools).map_or(Route::Chat, Route::Raw);
-        }
-    }
+/// `name` is a [`full_name`].
+pub(super) async fn describe(
+    probe: &impl Probe,
+    name: &str,
+    windows: &ContextWindows,
+) -> Result<Option<OllamaModel>, ApiError> {
+    let question = json!({"model": name.strip_suffix(":latest").unwrap_or(name)});
+    let (version, show, running) = tokio::try_join!(
+        probe.document("/api/version", None, SHORT_TIMEOUT),
+        probe.document("/api/show", Some(&question), SHORT_TIMEOUT),
+        probe.document("/api/ps", None, SHORT_TIMEOUT),
+    )?;
+    let is_ours = |entry: &&Value| entry["name"].as_str().is_some_and(|listed| full_name(listed) == name);
+    let running = running.as_ref().and_then(|running| running["models"].as_array()?.iter().find(is_ours));
+    let version = version.as_ref().and_then(|version| version["version"].as_str()).unwrap_or_default();
+    // Only a model that exists gets a window, which bounds their number.
+    Ok(show.map(|show| read_model(version, &show, running, windows.of(name))))
+}
 
-    fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
-        let mut error = match Failure::read(Some(status), body) {
-            Failure::Other(error) if error.kind == ErrorKind::ContextLength => error,
-            // Validation still keeps the promise without a constraint.
-            Failure::Other(error) if error.message.contains("format") && std::mem::take(&mut self.constrained) => {
-                self.body.remove("format");
-                return Ok(());
-            }
-            failure => return Err(failure),
-        };
-        let tried = self.options.peek("num_ctx");
-        let remedy = match &self.sized {
-            Some(model) => match num_ctx::grow(model, tried, self.tuning.max_context) {
-                Ok(size) => {
-                    self.options.set("num_ctx", &size);
-                    self.body.set("options", &self.options);
-                    return Ok(());
-                }
-                Err(limit) => limit.to_string(),
-            },
-            None => "the request set `num_ctx` itself".to_owned(),
-        };
-        error.message = format!("{} ({remedy})", error.message);
-        Err(Failure::Other(error))
+/// `running` is the model's entry in `/api/ps`, if it is loaded.
+fn read_model(version: &str, show: &Value, running: Option<&Value>, window: Arc<ContextWindow>) -> OllamaModel {
+    let has = |name: &str| show["capabilities"].as_array().map(|list| list.iter().any(|capability| capability == name));
+    let parameter = |name: &str| {
+        let lines = show["parameters"].as_str().unwrap_or_default().lines();
+        lines.filter_map(|line| line.split_once(' ')).find_map(|(key, value)| (key == name).then(|| value.trim()))
+    };
+    let info = &show["model_info"];
+    let architecture = info["general.architecture"].as_str().unwrap_or_default();
+    let names_parser = show["modelfile"].as_str().is_some_and(|file| file.contains("\nPARSER "));
+    let builtin_parser = names_parser || matches!(architecture, "gptoss" | "gpt-oss");
+    let template = Template::read(show["template"].as_str().unwrap_or_default());
+    let thinks = has("thinking").unwrap_or(false);
+    OllamaModel {
+        profile: ModelProfile { native_tools: has("tools").unwrap_or(true), thinks, template },
+        builtin_parser,
+        builds_grammar: !builtin_parser && bundles_llama_server(version),
+        takes_raw_prompt: !thinks && !builtin_parser && raw_prompt::is_measured(version, show),
+        sets_repeat_penalty: parameter("repeat_penalty").is_some(),
+        trained_context: info[format!("{architecture}.context_length")].as_u64(),
+        usual_context: parameter("num_ctx")
+            .and_then(|size| size.parse().ok())
+            .or_else(|| running?["context_length"].as_u64()),
+        window,
     }
+}
 
-    fn reader(&self, content_type: &str) -> Box<dyn Reader> {
-        let streamed = self.body.peek("stream") == Some(true) || content_type.contains("ndjson");
-        let limits = self.tuning.limits;
-        let reader = LineReader::new(streamed, limits.line);
-        if matches!(self.route, Route::Raw(_)) && !self.constrained {
-            Metered::boxed(Tagged::new(reader, limits.calls), limits.total)
-        } else {
-            Metered::boxed(reader, limits.total)
-        }
-    }
+/// From 0.30 on, Ollama hands many models to llama.cpp's own chat route, and does not say which.
+fn bundles_llama_server(version: &str) -> bool {
+    let mut numbers = version.split('.').map(str::parse::<u32>);
+    matches!((numbers.next(), numbers.next()), (Some(Ok(major)), Some(Ok(minor))) if (major, minor) >= (0, 30))
 }

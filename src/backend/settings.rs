@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{Kind, Sampling};
 use crate::chat::{Request, Wire};
+use crate::generation::Sampling;
 use crate::json::Fields;
 
 /// Top-level fields of Chat Completions, as local servers extend it, that are `options` of the same name on Ollama.
@@ -46,7 +46,7 @@ pub(super) fn for_openai(request: &Request) -> Fields {
     settings
 }
 
-/// The top-level fields, and the `options`. `thinks` is whether the model can: Ollama refuses `think` otherwise.
+/// The top-level fields, and the `options`. Ollama refuses `think` unless the model `thinks`.
 pub(super) fn for_ollama(request: &Request, thinks: bool) -> (Fields, Fields) {
     let mut settings = request.settings.clone();
     let given = settings.take::<Fields>("options").ok().flatten().unwrap_or_default();
@@ -85,7 +85,7 @@ pub(super) fn for_ollama(request: &Request, thinks: bool) -> (Fields, Fields) {
 }
 
 /// `settings` are the request's fields, or on Ollama its `options`.
-pub(super) fn set_sampling(settings: &mut Fields, sampling: Sampling, server: Kind) {
+pub(super) fn set_sampling(settings: &mut Fields, sampling: Sampling, takes_min_p: bool) {
     /// A token that is less likely than this, beside the likeliest, is noise and no second opinion.
     const MIN_P: f64 = 0.05;
     match sampling {
@@ -94,8 +94,7 @@ pub(super) fn set_sampling(settings: &mut Fields, sampling: Sampling, server: Ki
         Sampling::Seeded(seed) => {
             settings.set("temperature", &1.0);
             settings.set("seed", &seed);
-            // Not every server knows `min_p`.
-            if server != Kind::Generic {
+            if takes_min_p {
                 settings.set("top_p", &1.0);
                 settings.set("min_p", &MIN_P);
             }

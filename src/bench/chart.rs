@@ -2,7 +2,7 @@
 
 use super::results::Setup;
 use super::summary::{Estimate, Figures, Summary};
-use crate::turn::excerpt;
+use crate::excerpt::excerpt;
 
 const WIDTH: u32 = 760;
 const TOP: u32 = 72;

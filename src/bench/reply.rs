@@ -4,7 +4,7 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::turn::excerpt;
+use crate::excerpt::excerpt;
 
 const MAX_TEXT_CHARS: usize = 1000;
 

@@ -1,4 +1,4 @@
-//! One message of the history, read out of its wire format. Only conversion and prompted tools need this.
+//! One message of the history, read out of its wire format.
 
 mod ollama;
 mod openai;
@@ -22,7 +22,7 @@ pub(crate) enum Role {
 
 impl Role {
     /// That of a message in either wire format.
-    pub(crate) fn of(message: &Raw) -> Option<Self> {
+    pub(super) fn of(message: &Raw) -> Option<Self> {
         #[derive(serde::Deserialize)]
         struct Head {
             role: String,
@@ -84,23 +84,21 @@ impl Message {
         Self { role, text: text.into(), attachments, reasoning: None, calls, call_id: None, tool_name: None }
     }
 
-    /// Reads a history. Every call comes out with an id, and every result with its call's id and name.
-    pub(crate) fn read_all(messages: &[Raw], wire: Wire) -> Result<Vec<Self>, FieldError> {
-        let read = |(index, raw)| Self::read(index, object_at(index, raw)?, wire);
-        let mut messages = messages.iter().map(AsRef::as_ref).enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+    /// The messages that can be read, and the error of the first that cannot. Every call comes out with an id, and
+    /// every result with its call's id and name.
+    pub(super) fn read_all(raw: &[Raw], wire: Wire) -> (Vec<Self>, Option<FieldError>) {
+        let (mut messages, mut first_error) = (Vec::new(), None);
+        for (index, raw) in raw.iter().enumerate() {
+            match object_at(index, raw).and_then(|fields| Self::read(index, fields, wire)) {
+                Ok(message) => messages.push(message),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
         link_results(&mut messages);
-        Ok(messages)
+        (messages, first_error)
     }
 
-    /// As [`read_all`](Self::read_all), without the messages that cannot be read.
-    pub(crate) fn read_each(messages: &[Raw], wire: Wire) -> Vec<Self> {
-        let read = |(index, raw): (usize, &Raw)| Self::read(index, Fields::of(raw)?, wire).ok();
-        let mut messages: Vec<Self> = messages.iter().enumerate().filter_map(read).collect();
-        link_results(&mut messages);
-        messages
-    }
-
-    pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
+    pub(super) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
         messages.iter().enumerate().map(|(index, message)| Ok(to_raw(&message.write(index, wire)?))).collect()
     }
 

@@ -1,7 +1,9 @@
 //! A chat request, with what a turn must know lifted out and everything else left raw.
 
-use super::ToolSpec;
-use crate::json::{Fields, Quoted, Raw};
+use std::sync::Arc;
+
+use super::{History, ToolSpec};
+use crate::json::{Fields, Raw, to_raw};
 
 /// The two message formats that model servers speak. Other client protocols are converted to [`Wire::OpenAi`].
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -34,11 +36,9 @@ pub(crate) struct OutputSpec {
 pub(crate) struct Request {
     /// Empty if the client named none, which llama.cpp allows.
     pub(crate) model: String,
-    /// The format of `messages` and `settings`.
+    /// The format of `history` and `settings`.
     pub(crate) wire: Wire,
-    pub(crate) messages: Vec<Raw>,
-    /// Instructions and results that stand in a user's message only because chat templates have no other place for them.
-    pub(crate) not_from_user: Vec<String>,
+    pub(crate) history: Arc<History>,
     /// Every field that has no place of its own here: sampling, limits, JSON mode, and fields that we don't know.
     pub(crate) settings: Fields,
     pub(crate) tools: Vec<ToolSpec>,
@@ -51,11 +51,45 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    /// The settings that ask for several choices. `n_cmpl` is llama.cpp's.
+    pub(crate) const CHOICE_KEYS: [&str; 2] = ["n", "n_cmpl"];
+
+    pub(crate) fn wants_several_choices(&self) -> bool {
+        Self::CHOICE_KEYS.iter().any(|key| self.settings.peek::<u64>(key).is_some_and(|count| count > 1))
+    }
+
+    /// Whether the client constrains the reply itself, by a grammar or by JSON mode.
+    pub(crate) fn has_own_constraint(&self) -> bool {
+        let is_set = |key: &str| self.settings.text(key).is_some_and(|value| !value.is_empty());
+        ["format", "grammar", "json_schema"].into_iter().any(is_set)
+            || self.response_format().is_some_and(|format| format != "text")
+    }
+
+    /// Turns JSON mode into an output schema that takes any object.
+    pub(crate) fn lift_json_mode(&mut self) {
+        let is_on = self.response_format().as_deref() == Some("json_object")
+            || self.settings.text("format").as_deref() == Some("json");
+        if is_on && self.output.is_none() {
+            self.settings.retain(|key, _| !matches!(key, "response_format" | "format"));
+            self.output = Some(OutputSpec { name: None, schema: to_raw(&serde_json::json!({"type": "object"})) });
+        }
+    }
+
+    fn response_format(&self) -> Option<String> {
+        self.settings.peek::<Fields>("response_format")?.peek("type")
+    }
+
+    /// Ollama's clients load and unload a model with a chat of no messages. This is the finish reason that they expect.
+    pub(crate) fn load_command(&self) -> Option<&'static str> {
+        let unloads = || self.settings.text("keep_alive").is_some_and(|time| matches!(time.as_str(), "0" | "0s"));
+        (self.wire == Wire::Ollama && self.history.raw().is_empty()).then(|| if unloads() { "unload" } else { "load" })
+    }
+
     /// About the length of its text.
     pub(crate) fn size(&self) -> usize {
         let schemas = self.tools.iter().filter_map(|tool| tool.parameters.as_ref());
-        let raw = self.messages.iter().chain(schemas).chain(self.output.iter().map(|output| &output.schema));
-        let described = |tool: &ToolSpec| tool.description.as_ref().map_or(0, Quoted::size) + tool.extra.size();
-        raw.map(|raw| raw.get().len()).chain(self.tools.iter().map(described)).sum::<usize>() + self.settings.size()
+        let raw = self.history.raw().iter().chain(schemas).chain(self.output.iter().map(|output| &output.schema));
+        raw.map(|raw| raw.get().len()).chain(self.tools.iter().map(ToolSpec::size)).sum::<usize>()
+            + self.settings.size()
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use crate::json::{Fields, Quoted, Raw};
 use crate::schema::Schema;
@@ -31,6 +32,18 @@ pub(crate) struct ToolSpec {
 
 impl ToolSpec {
     pub(crate) const TEXT_KEY: &str = "input";
+
+    /// The start of the tool's `function` object, under the name that the model sees.
+    pub(crate) fn function(&self, name: &str) -> Fields {
+        let mut function = Fields::default().with("name", name);
+        function.set_some("description", self.description.as_ref());
+        function
+    }
+
+    /// About the length of its text, without its schema.
+    pub(crate) fn size(&self) -> usize {
+        self.description.as_ref().map_or(0, Quoted::size) + self.extra.size()
+    }
 
     /// The one name by which a model knows a tool, since no chat template has namespaces.
     pub(crate) fn flat_name(namespace: Option<&str>, name: &str) -> String {
@@ -79,5 +92,19 @@ pub(crate) struct Call {
 impl Call {
     pub(crate) fn new(name: impl Into<String>, arguments: impl Into<String>) -> Self {
         Self { name: name.into(), arguments: arguments.into() }
+    }
+
+    /// Whether two calls differ at most in layout and key order.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        let parse = |call: &Self| serde_json::from_str::<Value>(&call.arguments).ok();
+        // Numbers beyond 64 bits can differ and still parse alike.
+        let digits = |call: &Self| {
+            let mut counts = [0_usize; 10];
+            call.arguments.bytes().filter(u8::is_ascii_digit).for_each(|digit| counts[usize::from(digit - b'0')] += 1);
+            counts
+        };
+        self.name == other.name
+            && (self.arguments == other.arguments
+                || (digits(self) == digits(other) && parse(self).is_some_and(|value| Some(value) == parse(other))))
     }
 }

@@ -14,3 +14,10 @@ pub enum Target {
     /// Any other OpenAI-compatible server, such as vLLM, SGLang or LM Studio.
     Generic,
 }
+
+impl Target {
+    /// Whether the server's constraint is a grammar. The others take a JSON Schema.
+    pub(crate) fn takes_grammar(self) -> bool {
+        self == Self::LlamaCpp
+    }
+}

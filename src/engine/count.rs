@@ -1,12 +1,9 @@
 //! How many tokens a request's prompt takes: by the server's own count where it has one, and otherwise by estimate.
 
-use http::HeaderMap;
-use serde_json::Value;
-
-use super::{Caller, Engine, Server};
-use crate::backend::{self, Job, Kind, Model};
-use crate::chat::{ApiError, Message, Request};
-use crate::json::Fields;
+use super::{Caller, Engine};
+use crate::backend::tool_definitions;
+use crate::chat::{ApiError, Request};
+use crate::generation::Plan;
 use crate::tokenizer::Tokenizer;
 
 /// English prose has about four, and JSON and code have fewer.
@@ -23,50 +20,21 @@ impl Engine {
         tokenizer: Option<&Tokenizer>,
     ) -> Result<u64, ApiError> {
         let (server, model, turn) = self.set_up(request, caller).await?;
-        let job = turn.draft();
-        match self.count_on_server(&server, &model, &job, &caller.headers).await? {
+        let (plan, probe) = (turn.unconstrained_plan(), self.detector.probe(&server.address, &caller.headers));
+        match model.count_tokens(&probe, &plan, self.settings.tuning).await? {
             Some(count) => Ok(count),
-            None => super::offload(|| estimate(&job, tokenizer)),
+            None => super::offload(|| estimate(&plan, tokenizer)),
         }
-    }
-
-    async fn count_on_server(
-        &self,
-        server: &Server,
-        model: &Model,
-        job: &Job,
-        headers: &HeaderMap,
-    ) -> Result<Option<u64>, ApiError> {
-        if server.kind == Kind::Ollama {
-            return Ok(None);
-        }
-        let chat = backend::start(job, model, self.settings.tuning)?.request().body;
-        // Otherwise llama.cpp also builds its tool grammar. The prompt is the same.
-        let mut question = Fields::parse(&chat).unwrap_or_default().with("tool_choice", "none");
-        if server.kind == Kind::LlamaCpp {
-            let rendered = self.post(server, "/apply-template", headers, &question).await?;
-            let Some(prompt) = rendered["prompt"].as_str() else { return Ok(None) };
-            question.retain(|key, _| key == "model");
-            question = question.with("content", prompt).with("add_special", &true);
-        }
-        // vLLM's takes the chat request itself.
-        let counted = self.post(server, "/tokenize", headers, &question).await?;
-        Ok(counted["tokens"].as_array().map(|tokens| tokens.len() as u64).filter(|count| *count > 0))
-    }
-
-    async fn post(&self, server: &Server, path: &str, headers: &HeaderMap, body: &Fields) -> Result<Value, ApiError> {
-        let body = serde_json::to_value(body).map_err(|error| ApiError::bad_request(error.to_string()))?;
-        Ok(self.client.ask_json(&server.address, path, headers, Some(&body)).await?.into_body())
     }
 }
 
 /// Without the chat template even the model's own tokenizer gives only an estimate.
-fn estimate(job: &Job, tokenizer: Option<&Tokenizer>) -> Result<u64, ApiError> {
-    let messages = Message::read_all(&job.request.messages, job.request.wire)?;
+fn estimate(plan: &Plan, tokenizer: Option<&Tokenizer>) -> Result<u64, ApiError> {
+    let (messages, tools) = (plan.history.all_messages()?, tool_definitions(plan));
     let calls =
         messages.iter().flat_map(|message| &message.calls).flat_map(|past| [&past.call.name, &past.call.arguments]);
-    let words = messages.iter().flat_map(|message| message.reasoning.iter().chain([&message.text]));
-    let texts = calls.chain(words).map(String::as_str).chain(job.tools.iter().map(|tool| tool.get()));
+    let prose = messages.iter().flat_map(|message| message.reasoning.iter().chain([&message.text]));
+    let texts = calls.chain(prose).map(String::as_str).chain(tools.iter().map(|tool| tool.get()));
     let count = |text: &str| match tokenizer {
         Some(tokenizer) => tokenizer.count(text).map_err(|error| ApiError::bad_request(error.to_string())),
         None => Ok(text.len().div_ceil(BYTES_PER_TOKEN)),

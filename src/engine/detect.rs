@@ -4,18 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use http::{HeaderMap, HeaderValue, Response};
+use serde_json::Value;
 
-use crate::backend::{ContextWindow, Kind, Listing, Model};
+use crate::backend::{self, ContextWindows, Kind, Model, Probe};
 use crate::chat::ApiError;
 use crate::upstream::{Address, Client};
 
 const LIFETIME: Duration = Duration::from_secs(3);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
-/// llama.cpp's router loads a model before it describes it.
-const LOAD_TIMEOUT: Duration = Duration::from_mins(10);
 /// llama.cpp answers to any name, so the names come from clients.
 const MAX_MODELS: usize = 256;
 
@@ -79,29 +75,53 @@ impl<T> Expiring<T> {
 struct Known {
     server: Option<Expiring<Server>>,
     models: HashMap<String, Expiring<Model>>,
-    /// These outlive the rest: a context that shrank and grew again would reload its model twice.
-    windows: HashMap<String, Arc<ContextWindow>>,
 }
 
 pub(crate) struct Detector {
     client: Client,
     location: Location,
     known: Mutex<Known>,
+    windows: ContextWindows,
+}
+
+/// One client's way to one server.
+struct HttpProbe<'a> {
+    client: &'a Client,
+    address: &'a Address,
+    headers: &'a HeaderMap,
+}
+
+impl Probe for HttpProbe<'_> {
+    async fn ask(
+        &self,
+        path: &str,
+        body: Option<&Value>,
+        timeout: Duration,
+    ) -> Result<Option<Response<Value>>, ApiError> {
+        tokio::time::timeout(timeout, self.client.ask_json(self.address, path, self.headers, body))
+            .await
+            .ok()
+            .transpose()
+    }
 }
 
 impl Detector {
     pub(crate) fn new(client: Client, location: Location) -> Self {
-        Self { client, location, known: Mutex::default() }
+        Self { client, location, known: Mutex::default(), windows: ContextWindows::default() }
+    }
+
+    pub(crate) fn probe<'a>(&'a self, address: &'a Address, headers: &'a HeaderMap) -> impl Probe {
+        HttpProbe { client: &self.client, address, headers }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// After a failure, which may mean that the server has changed.
-    pub(super) fn forget(&self) {
+    /// Expires every answer after a failure, since the server may have changed. Its address is still tried first.
+    pub(super) fn expire(&self) {
         let mut known = self.known();
-        known.server = None;
+        known.server.iter_mut().for_each(|server| server.expires = Instant::now());
         known.models.clear();
     }
 
@@ -127,9 +147,11 @@ impl Detector {
         addresses.sort_by_key(|address| last.as_ref().is_none_or(|last| last.address != **address));
         for address in addresses {
             let last = last.clone().filter(|last| last.address == *address);
-            match (self.identify(address, headers).await, last) {
-                (Ok(Some(server)), last) => {
-                    let (server, mut known) = (Arc::new(server), self.known());
+            let Location { kind, searched, .. } = self.location;
+            match (backend::identify(&self.probe(address, headers), kind, searched).await, last) {
+                (Ok(Some((kind, models))), last) => {
+                    let (server, mut known) =
+                        (Arc::new(Server { address: address.clone(), kind, models }), self.known());
                     if last.is_none_or(|last| (last.kind, &last.models) != (server.kind, &server.models)) {
                         known.models.clear();
                     }
@@ -137,19 +159,19 @@ impl Detector {
                     return Ok(server);
                 }
                 (Ok(None), Some(last)) => return Ok(last),
-                _ if self.location.searched => {}
+                _ if searched => {}
                 // The request itself will bring out what is wrong, so this guess is not remembered.
                 (Ok(None), None) => {
-                    let kind = self.location.kind.unwrap_or(Kind::Generic);
+                    let kind = kind.unwrap_or(Kind::Generic);
                     return Ok(Arc::new(Server { address: address.clone(), kind, models: Vec::new() }));
                 }
                 (Err(error), _) => {
-                    self.forget();
+                    *self.known() = Known::default();
                     return Err(error);
                 }
             }
         }
-        self.forget();
+        *self.known() = Known::default();
         let tried: Vec<String> = self.location.addresses.iter().map(ToString::to_string).collect();
         Err(ApiError::bad_gateway(format!(
             "no model server answers at {}; start one, or name it with --upstream",
@@ -157,42 +179,14 @@ impl Detector {
         )))
     }
 
-    /// `None` if something is there, and is too busy or too guarded to tell what it is.
-    async fn identify(&self, address: &Address, headers: &HeaderMap) -> Result<Option<Server>, ApiError> {
-        let Some(response) = self.probe(address, "/v1/models", headers, None, PROBE_TIMEOUT).await? else {
-            return Ok(None);
-        };
-        let banner = response.headers().get(header::SERVER).and_then(|value| value.to_str().ok());
-        let listing = Listing::read(banner.unwrap_or_default(), response.body());
-
-        let mut kind = listing.kind;
-        if kind.is_none() && (self.location.kind.is_none() || self.location.searched) {
-            let Some(version) = self.probe(address, "/api/version", headers, None, PROBE_TIMEOUT).await? else {
-                return Ok(None);
-            };
-            kind = (version.status().is_success() && Kind::is_ollama_version(version.body())).then_some(Kind::Ollama);
-        }
-        let has_no_list = !self.location.searched && response.status() == StatusCode::NOT_FOUND;
-        let is_known = kind.is_some() || listing.models.is_some() || has_no_list;
-        Ok(is_known.then(|| Server {
-            address: address.clone(),
-            kind: self.location.kind.or(kind).unwrap_or(Kind::Generic),
-            models: listing.models.unwrap_or_default(),
-        }))
-    }
-
     /// Only ever for a model that a client has asked for, since asking can load it.
     pub(crate) async fn model(&self, server: &Server, name: &str, headers: &HeaderMap) -> Result<Arc<Model>, ApiError> {
-        let name = if server.kind == Kind::Ollama { full_name(name) } else { name.to_owned() };
+        let name = server.kind.model_key(name);
         if let Some(model) = self.known().models.get_mut(&name).and_then(Expiring::fresh) {
             return Ok(model);
         }
-        let model = match server.kind {
-            Kind::LlamaCpp => self.llama_cpp_model(&server.address, &name, headers).await,
-            Kind::Ollama => self.ollama_model(&server.address, &name, headers).await,
-            Kind::Generic => Ok(None),
-        };
-        let model = model.inspect_err(|_| self.forget())?.map(Arc::new);
+        let model = server.kind.describe(&self.probe(&server.address, headers), &name, &self.windows).await;
+        let model = model.inspect_err(|_| self.expire())?.map(Arc::new);
 
         let mut known = self.known();
         let Some(model) = model else {
@@ -205,70 +199,4 @@ impl Detector {
         known.models.insert(name, Expiring::new(model.clone()));
         Ok(model)
     }
-
-    async fn llama_cpp_model(
-        &self,
-        address: &Address,
-        name: &str,
-        headers: &HeaderMap,
-    ) -> Result<Option<Model>, ApiError> {
-        let mut props = self.document(address, "/props", headers, None, PROBE_TIMEOUT).await?;
-        if props.as_ref().is_some_and(|props| props["role"] == "router") {
-            let path = format!("/props?model={}", utf8_percent_encode(name, NON_ALPHANUMERIC));
-            props = self.document(address, &path, headers, None, LOAD_TIMEOUT).await?;
-        }
-        Ok(props.as_ref().map(Model::of_llama_cpp))
-    }
-
-    async fn ollama_model(
-        &self,
-        address: &Address,
-        name: &str,
-        headers: &HeaderMap,
-    ) -> Result<Option<Model>, ApiError> {
-        let question = json!({"model": name.strip_suffix(":latest").unwrap_or(name)});
-        let (version, show, running) = tokio::try_join!(
-            self.document(address, "/api/version", headers, None, PROBE_TIMEOUT),
-            self.document(address, "/api/show", headers, Some(&question), PROBE_TIMEOUT),
-            self.document(address, "/api/ps", headers, None, PROBE_TIMEOUT),
-        )?;
-        let is_ours = |entry: &&Value| entry["name"].as_str().is_some_and(|listed| full_name(listed) == name);
-        let running = running.as_ref().and_then(|running| running["models"].as_array()?.iter().find(is_ours));
-        // Only a model that exists gets a window, which bounds their number.
-        Ok(show.map(|show| {
-            let window = self.known().windows.entry(name.to_owned()).or_default().clone();
-            Model::of_ollama(&version.unwrap_or_default(), &show, running, window)
-        }))
-    }
-
-    /// The body of a successful probe.
-    async fn document(
-        &self,
-        address: &Address,
-        path: &str,
-        headers: &HeaderMap,
-        body: Option<&Value>,
-        timeout: Duration,
-    ) -> Result<Option<Value>, ApiError> {
-        let response = self.probe(address, path, headers, body, timeout).await?;
-        Ok(response.filter(|response| response.status().is_success()).map(Response::into_body))
-    }
-
-    /// `None` after `timeout`: a busy server is slow to answer, and still there.
-    async fn probe(
-        &self,
-        address: &Address,
-        path: &str,
-        headers: &HeaderMap,
-        body: Option<&Value>,
-        timeout: Duration,
-    ) -> Result<Option<Response<Value>>, ApiError> {
-        tokio::time::timeout(timeout, self.client.ask_json(address, path, headers, body)).await.ok().transpose()
-    }
-}
-
-/// Ollama takes `Granite` and `granite:latest` for the same model.
-fn full_name(name: &str) -> String {
-    let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains(':'));
-    name.to_ascii_lowercase() + if has_tag { "" } else { ":latest" }
 }

@@ -9,8 +9,9 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
 use super::{Caller, Engine, Server, offload_if_large};
-use crate::backend::{self, Failure, Generation, Model, Output, Reader};
-use crate::chat::{ApiError, Event, Summary, Wire};
+use crate::backend::{Generation, Model, Reader};
+use crate::chat::{ApiError, Event, Finish, Summary, Wire};
+use crate::generation::{Failure, Output};
 use crate::monitor::{Ending, Record};
 use crate::turn::{Report, Turn};
 use crate::upstream;
@@ -19,6 +20,8 @@ enum State {
     /// Between generations.
     Idle,
     Reading(Incoming, Box<dyn Reader>),
+    /// Nothing is to be generated, and the client gets this finish reason.
+    Answered(&'static str),
     Done,
     Relayed,
     Observed,
@@ -64,6 +67,11 @@ impl Run {
         }
     }
 
+    pub(super) fn answered_with(mut self, finish_reason: Option<&'static str>) -> Self {
+        self.state = finish_reason.map_or(State::Idle, State::Answered);
+        self
+    }
+
     /// Whether the server's own response is all that a client of `wire` needs.
     pub(crate) fn can_relay(&self, wire: Option<Wire>) -> bool {
         self.turn.is_plain() && wire == Some(self.server.kind.wire())
@@ -102,6 +110,10 @@ impl Run {
             let step = match std::mem::replace(&mut self.state, State::Idle) {
                 State::Idle => self.generate().await,
                 State::Reading(body, reader) => self.read(body, reader).await,
+                State::Answered(reason) => {
+                    self.state = State::Done;
+                    return Ok(Some(vec![(0, Event::Finish(Finish::Other(reason.to_owned())))]));
+                }
                 end => {
                     self.state = end;
                     return if let State::Failed(error) = &self.state { Err(error.clone()) } else { Ok(None) };
@@ -132,7 +144,7 @@ impl Run {
 
     fn generation(&mut self) -> Result<Option<Box<dyn Generation>>, ApiError> {
         offload_if_large(self.turn.work_bytes(), || {
-            self.turn.next_job().map(|job| backend::start(&job, &self.model, self.engine.settings.tuning))
+            self.turn.next_plan().map(|plan| self.model.start(&plan, self.engine.settings.tuning))
         })
         .transpose()
     }
@@ -168,7 +180,7 @@ impl Run {
             if status.is_some_and(|status| status.is_success()) {
                 return sent.map_err(Failure::Other);
             }
-            self.engine.detector.forget();
+            self.engine.detector.expire();
             let (head, body) = sent.map_err(Failure::Other)?.into_parts();
             generation.refused(head.status, &upstream::read_document(address, body).await.map_err(Failure::Other)?)?;
         }
@@ -185,7 +197,7 @@ impl Run {
                 failed => ControlFlow::Break(failed),
             },
             Some(Err(error)) => {
-                self.engine.detector.forget();
+                self.engine.detector.expire();
                 ControlFlow::Break(Err(Failure::Other(upstream::broken_off(&self.server.address, &error))))
             }
             None => ControlFlow::Break(reader.end(&mut outputs)),
@@ -210,7 +222,7 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         let ending = match &self.state {
-            State::Idle | State::Reading(..) => Ending::Cancelled,
+            State::Idle | State::Reading(..) | State::Answered(_) => Ending::Cancelled,
             State::Done => Ending::Finished,
             State::Relayed => Ending::Relayed,
             State::Observed => Ending::Observed,

@@ -23,6 +23,7 @@ pub(super) type Read<T> = Result<T, Stop>;
 /// What lies beyond the text.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum Ending {
+    /// More text may come.
     Open,
     /// Nothing: the model ended its turn.
     Stopped,
@@ -41,8 +42,16 @@ pub(super) enum Form {
     Code,
 }
 
+/// Where the arguments of a call to `name` stand in the text.
+pub(super) struct Span {
+    pub(super) name: String,
+    pub(super) start: usize,
+    /// `None` while they run to the end of the text.
+    pub(super) end: Option<usize>,
+}
+
 pub(super) struct Cursor<'a> {
-    text: &'a str,
+    pub(super) text: &'a str,
     at: usize,
     furthest: usize,
     pub(super) ending: Ending,
@@ -52,11 +61,13 @@ pub(super) struct Cursor<'a> {
     /// Set by the first sign of a call.
     pub(super) form: Option<Form>,
     pub(super) in_fence: bool,
+    /// The arguments that have been reached so far.
+    pub(super) spans: Vec<Span>,
 }
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str, ending: Ending, tools: &'a Toolset) -> Self {
-        Self { text, at: 0, furthest: 0, ending, tools, opener: None, form: None, in_fence: false }
+        Self { text, at: 0, furthest: 0, ending, tools, opener: None, form: None, in_fence: false, spans: Vec::new() }
     }
 
     pub(super) fn position(&self) -> usize {
@@ -170,6 +181,15 @@ impl<'a> Cursor<'a> {
         };
         self.at += length + literal.len();
         Ok(&rest[..length])
+    }
+
+    /// Reads the arguments of a call to `name`, and notes their [`Span`] even if they are not whole yet.
+    pub(super) fn arguments_of(&mut self, name: &str, read: fn(&mut Self) -> Read<&'a str>) -> Read<&'a str> {
+        let start = self.at;
+        let arguments = read(self);
+        let end = (arguments != Err(Stop::Pending)).then_some(self.at);
+        self.spans.push(Span { name: name.to_owned(), start, end });
+        arguments
     }
 
     /// Tries one reading, and goes back if the text is something else.

@@ -1,125 +1,122 @@
-//! The form of a constrained reply: calls, or where the model may choose, an answer in words.
+//! The form of a reply that is constrained from its first token: calls, or where the model may choose, an answer.
 //!
-//! Calls are in the model's own syntax where we know it and have a grammar to hold it to. Otherwise they are
-//! `{"tool_calls": [{"name", "arguments"}]}`. Words are always `{"answer": "..."}`, since Ollama can only constrain JSON.
+//! Calls are in the tags of the model's family where a grammar can hold those. Otherwise they are
+//! `{"tool_calls": [{"name", "arguments"}]}`. Text is always `{"answer": "..."}`, since Ollama can only constrain JSON.
 
 mod answer;
-mod gbnf;
 mod reader;
 
 use serde_json::{Value, json};
 
-pub(crate) use reader::EnvelopeReader;
+pub(super) use reader::EnvelopeReader;
 
-use super::Template;
+use super::family::{Tags, hermes};
+use super::{Callable, Template};
 use crate::compile::{Constraint, Target, embed};
 use crate::grammar::{Expr, Grammar};
 
-/// A small model that may go on calling often does, until the token limit.
-const MAX_CALLS: u64 = 16;
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-enum Form {
-    Hermes,
+#[derive(Clone, Copy, Debug)]
+enum Calls {
+    Tagged(&'static Tags),
     List,
     /// One call may also stand alone. A model that sees a list tends to fill it, so prompted tools teach this form.
-    CallOrList,
+    OneOrList,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Envelope {
-    target: Target,
     template: Template,
-    form: Form,
-    max_calls: u64,
-    words: bool,
+    calls: Calls,
+    max_calls: usize,
+    allows_text: bool,
 }
 
 impl Envelope {
-    /// One or more calls, and no words. `prompted` is whether we, not the server, described the tools.
+    /// A small model that may go on calling often does, until the token limit.
+    pub(crate) const MAX_CALLS: usize = 16;
+
+    /// One or more calls, and no text. `prompted` is whether we, not the server, described the tools.
     pub(crate) fn new(target: Target, template: Template, prompted: bool) -> Self {
-        let form = match (prompted, template.hermes) {
-            (true, _) => Form::CallOrList,
-            (false, true) => Form::Hermes,
-            (false, false) => Form::List,
+        let calls = match template.tags {
+            _ if prompted => Calls::OneOrList,
+            Some(tags) if target.takes_grammar() => Calls::Tagged(tags),
+            _ => Calls::List,
         };
-        Self { target, template, form, max_calls: MAX_CALLS, words: false }
+        Self { template, calls, max_calls: Self::MAX_CALLS, allows_text: false }
     }
 
     #[must_use]
     pub(crate) fn at_most(self, calls: usize) -> Self {
-        Self { max_calls: self.max_calls.min(calls.max(1) as u64), ..self }
+        Self { max_calls: self.max_calls.min(calls.max(1)), ..self }
     }
 
     #[must_use]
-    pub(crate) fn or_words(self, words: bool) -> Self {
-        Self { words, ..self }
+    pub(crate) fn allow_text(self, allows_text: bool) -> Self {
+        Self { allows_text, ..self }
     }
 
-    /// How to write this form, as far as the prompt has not told the model yet. No server shows it the constraint.
-    pub(crate) fn instruction(self) -> String {
-        let calls = r#" Reply with {"tool_calls": [{"name": ..., "arguments": {...}}]}."#;
-        let words = r#" Only if no tool can do it, reply with {"answer": "..."}."#;
-        [(self.form == Form::List, calls), (self.words, words)]
-            .into_iter()
-            .filter_map(|(applies, text)| applies.then_some(text))
-            .collect()
+    pub(super) fn tags(self) -> Option<&'static Tags> {
+        if let Calls::Tagged(tags) = self.calls { Some(tags) } else { None }
     }
 
-    /// The constraint for a reply that calls these tools. Each has a name and the constraint of its arguments.
-    pub(crate) fn around(self, tools: &[(&str, &Constraint)]) -> Constraint {
-        let (mut grammars, mut schemas) = (Vec::new(), Vec::new());
-        for &(name, constraint) in tools {
-            match constraint {
-                Constraint::Grammar(grammar) => grammars.push((name, grammar)),
-                Constraint::Schema(schema) => schemas.push((name, schema)),
+    pub(super) fn instruction(self) -> String {
+        let list = r#" Reply with {"tool_calls": [{"name": ..., "arguments": {...}}]}."#;
+        let answer = r#" Only if no tool can do it, reply with {"answer": "..."}."#;
+        let applicable = [matches!(self.calls, Calls::List).then_some(list), self.allows_text.then_some(answer)];
+        applicable.into_iter().flatten().collect()
+    }
+
+    pub(super) fn constraint(self, target: Target, tools: &Callable) -> Constraint {
+        if target.takes_grammar() {
+            Constraint::Grammar(self.grammar(tools))
+        } else {
+            Constraint::Schema(self.schema(target, tools))
+        }
+    }
+
+    fn grammar(self, tools: &Callable) -> Grammar {
+        let mut grammar = Grammar::new();
+        let several = |item: Expr, separator: Expr| {
+            Expr::seq([item.clone(), Expr::seq([separator, item]).repeat(0, Some(self.max_calls as u64 - 1))])
+        };
+        let mut replies = Vec::new();
+        match self.calls {
+            _ if tools.is_empty() => {}
+            Calls::Tagged(tags) => replies.push(several(tags.call(&mut grammar, tools), Expr::literal("\n"))),
+            Calls::List | Calls::OneOrList => {
+                let call = hermes::grammar(&mut grammar, tools);
+                let items = Expr::seq([Expr::space(), several(call.clone(), Expr::comma()), Expr::space()]);
+                let list = [Expr::key("tool_calls"), Expr::literal("["), items, Expr::literal("]")];
+                replies.push(Expr::object(Expr::seq(list)));
+                replies.extend(matches!(self.calls, Calls::OneOrList).then_some(call));
             }
         }
-        match self.target {
-            Target::LlamaCpp => Constraint::Grammar(gbnf::reply(self, &grammars)),
-            _ => Constraint::Schema(self.schema(&schemas)),
-        }
+        replies.extend(self.allows_text.then(|| Expr::object(Expr::seq([Expr::key("answer"), Expr::string()]))));
+        grammar.set_root(Expr::seq([self.template.empty_thought(), Expr::alt(replies)]));
+        grammar
     }
 
-    /// The constraint for a draft: any words, and from the tag that opens a call, only a call to one of these tools.
-    /// `None` where the server takes no grammar, or we do not know how the model opens a call.
-    pub(crate) fn within_draft(self, tools: &[(&str, &Constraint)]) -> Option<Constraint> {
-        if self.form != Form::Hermes {
-            return None;
-        }
-        let grammars = tools.iter().map(|&(name, constraint)| match constraint {
-            Constraint::Grammar(grammar) => Some((name, grammar)),
-            Constraint::Schema(_) => None,
+    fn schema(self, target: Target, tools: &Callable) -> Value {
+        let schemas = tools.iter().filter_map(|(name, arguments)| match arguments {
+            Constraint::Schema(schema) => Some((*name, schema)),
+            Constraint::Grammar(_) => None,
         });
-        Some(Constraint::Grammar(gbnf::draft(&grammars.collect::<Option<Vec<_>>>()?)))
-    }
-
-    /// The constraint for a reply that is one JSON value and nothing else.
-    pub(crate) fn bare(self, value: &Constraint) -> Constraint {
-        let Constraint::Grammar(value) = value else { return value.clone() };
-        let mut grammar = Grammar::new();
-        let value = grammar.import(value);
-        grammar.set_root(Expr::seq([self.template.empty_thought(), value]));
-        Constraint::Grammar(grammar)
-    }
-
-    fn schema(self, tools: &[(&str, &Value)]) -> Value {
-        let arguments: Vec<&Value> = tools.iter().map(|(_, arguments)| *arguments).collect();
-        embed(&arguments, self.target, |arguments| {
-            let call = |((name, _), arguments): (&(&str, _), Value)| {
+        let (names, arguments): (Vec<&str>, Vec<&Value>) = schemas.unzip();
+        embed(&arguments, target, |arguments| {
+            let call = |(name, arguments): (&&str, Value)| {
                 object(json!({"name": {"type": "string", "enum": [name]}, "arguments": arguments}))
             };
-            let calls: Vec<Value> = tools.iter().zip(arguments).map(call).collect();
+            let calls: Vec<Value> = names.iter().zip(arguments).map(call).collect();
             let mut replies = Vec::new();
             if !calls.is_empty() {
                 let list =
                     json!({"type": "array", "items": any_of(calls.clone()), "minItems": 1, "maxItems": self.max_calls});
                 replies.push(object(json!({"tool_calls": list})));
             }
-            if self.form == Form::CallOrList {
+            if matches!(self.calls, Calls::OneOrList) {
                 replies.extend(calls);
             }
-            replies.extend(self.words.then(|| object(json!({"answer": {"type": "string"}}))));
+            replies.extend(self.allows_text.then(|| object(json!({"answer": {"type": "string"}}))));
             any_of(replies)
         })
     }

@@ -16,8 +16,8 @@ To answer in words, when no tool does what is asked or a tool's result is alread
 const OPENING: [(Role, &str); 2] =
     [(Role::User, "If one of the tools does what I ask, call it."), (Role::Assistant, r#"{"answer": "I will."}"#)];
 
-/// The opening once the history has calls of its own, which the model tends to copy. It takes a real answer to get one
-/// from it then. With no call to set against it, this example would make the model answer half of all requests in words.
+/// The opening for a history that has calls. A model tends to copy those, and answers only after a real example.
+/// In a history with no calls, this example would make the model answer half of all requests with text.
 const OPENING_AFTER_CALLS: [(Role, &str); 2] = [
     (Role::User, "If one of the tools does what I ask, call it. First, who painted The Night Watch?"),
     (Role::Assistant, r#"{"answer": "Rembrandt painted it."}"#),
@@ -27,11 +27,11 @@ const OPENING_AFTER_CALLS: [(Role, &str); 2] = [
 const AFTER_RESULTS: &str = "\n\nUnless you need another tool, now give me your answer in words.";
 
 /// `functions` are the tools' definitions. With none, only the history's calls and results are rewritten.
-pub(crate) fn rewrite(history: Vec<Message>, functions: &[Fields]) -> Vec<Message> {
+pub(crate) fn rewrite(history: &[Message], functions: &[Fields]) -> Vec<Message> {
     let has_tools = !functions.is_empty();
     let opening = if history.iter().all(|message| message.calls.is_empty()) { OPENING } else { OPENING_AFTER_CALLS };
     let mut messages: Vec<Message> = Vec::new();
-    let mut history = history.into_iter().peekable();
+    let mut history = history.iter().cloned().peekable();
     while let Some(message) = history.next() {
         let ends_results = message.role == Role::Tool && history.peek().is_none_or(|next| next.role == Role::Assistant);
         let mut message = as_plain(message, has_tools);
@@ -89,7 +89,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::chat::Wire;
+    use crate::chat::{History, Wire};
 
     fn rewritten(functions: &[Fields]) -> Vec<(Role, String)> {
         let call = |id: &str| json!({"id": id, "function": {"name": "add", "arguments": "{\"a\":\"x:\\\",y\"}"}});
@@ -101,8 +101,8 @@ mod tests {
             json!({"role": "tool", "tool_call_id": "2", "content": "4"}),
             json!({"role": "assistant", "content": "3 and \"4\"."}),
         ];
-        let history = Message::read_all(&history.map(|message| to_raw(&message)), Wire::OpenAi).unwrap();
-        rewrite(history, functions).into_iter().map(|message| (message.role, message.text)).collect()
+        let history = History::new(Wire::OpenAi, history.map(|message| to_raw(&message)).into(), Vec::new());
+        rewrite(history.messages(), functions).into_iter().map(|message| (message.role, message.text)).collect()
     }
 
     #[test]

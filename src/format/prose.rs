@@ -46,14 +46,23 @@ impl Prose {
     /// Whether a call could start with `next`.
     pub(super) fn admits(&mut self, next: char) -> bool {
         self.settle_ticks(next);
-        let Line { indent, first, code_span, in_quotes } = self.line;
+        let Line { indent, first, in_quotes, .. } = self.line;
         let opens = matches!(next, '<' | '[' | '{') || (first.is_none() && !next.is_whitespace());
         opens
-            && self.fence.is_none()
-            && code_span.is_none()
+            && !self.is_code()
             && !in_quotes
             && first != Some('>')
             && (first.is_some() || indent < CODE_INDENT || self.recent.trim().is_empty())
+    }
+
+    /// Whether the text is in the reply proper, and not in a thought.
+    pub(super) fn is_reply(&self) -> bool {
+        !self.in_thought
+    }
+
+    /// Whether a fence or inline code is open, as of the last [`admits`](Self::admits).
+    pub(super) fn is_code(&self) -> bool {
+        self.fence.is_some() || self.line.code_span.is_some()
     }
 
     pub(super) fn push(&mut self, c: char) {
@@ -97,7 +106,7 @@ impl Prose {
         if !(c.is_whitespace() && self.recent.ends_with('\n')) {
             self.recent.push(c);
         }
-        if c == '>' && (self.in_thought || (self.fence.is_none() && self.line.code_span.is_none())) {
+        if c == '>' && (self.in_thought || !self.is_code()) {
             if self.recent.ends_with(THINK_END) {
                 *self = Self::default();
             } else if self.recent.trim_start() == THINK_START {
@@ -109,7 +118,7 @@ impl Prose {
     fn settle_ticks(&mut self, next: char) {
         let Some(ticks) = self.ticks.take_if(|ticks| ticks.mark != next) else { return };
         if let Some(fence) = self.fence {
-            // With a language after it, it opens a fence that the outer one quotes.
+            // Ticks with a language after them open a fence that the outer one quotes.
             if ticks.starts_line && ticks.mark == fence.mark && ticks.length >= fence.length && !next.is_alphanumeric()
             {
                 self.fence = None;

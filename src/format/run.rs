@@ -3,7 +3,7 @@
 //! Models mix the families' habits (one's tags around another's body), so any opener may hold any body.
 
 use super::cursor::{Cursor, Ending, Form, Read, Stop, require};
-use super::family::FAMILIES;
+use super::family::{FAMILIES, Tags};
 use super::wording::{self, Sequel};
 use crate::chat::Call;
 
@@ -25,8 +25,25 @@ pub(super) struct Run {
     pub(super) sequel: Sequel,
 }
 
-/// Reads the run at the reader's position.
-pub(super) fn read(cursor: &mut Cursor<'_>) -> Read<Run> {
+/// Reads one call in the model's own `tags`, at the cursor.
+pub(super) fn read_tagged(cursor: &mut Cursor<'_>, tags: &Tags) -> Read<Vec<Call>> {
+    let start = cursor.position();
+    cursor.expect(tags.open)?;
+    cursor.opener = Some(tags.open);
+    cursor.space()?;
+    let mut calls = (tags.read)(cursor)?;
+    while cursor.opener.is_some() && cursor.attempt(close)?.is_some() {}
+    // The call's brackets closed too early, and a guard such as `dry_run` may be among the members that follow.
+    if cursor.opener.is_some() && (cursor.eat_spaced(",")? || cursor.eat_spaced("\"")?) {
+        skip_broken(cursor)?;
+        calls.last_mut().into_iter().for_each(|call| cursor.since(start).clone_into(&mut call.arguments));
+        cursor.attempt(close)?;
+    }
+    Ok(calls)
+}
+
+/// Reads the run at the cursor. It ends before a call in `own_tags`, which is no part of an example.
+pub(super) fn read(cursor: &mut Cursor<'_>, own_tags: Option<&Tags>) -> Read<Run> {
     let mut calls = read_calls(cursor)?;
     loop {
         while cursor.attempt(close)?.is_some() {}
@@ -35,6 +52,9 @@ pub(super) fn read(cursor: &mut Cursor<'_>) -> Read<Run> {
             // Llama 3 puts a semicolon between calls.
             cursor.eat_any(&[";", ","])?;
             cursor.space()?;
+            if let Some(tags) = own_tags.filter(|_| !cursor.in_fence) {
+                require(!cursor.sees(tags.open)?)?;
+            }
             read_calls(cursor)
         })?;
         match more {

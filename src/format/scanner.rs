@@ -5,89 +5,95 @@
 
 use std::sync::Arc;
 
-use super::cursor::{Cursor, Ending, Stop};
+use super::cursor::{Cursor, Ending, Read, Stop};
+use super::family::Tags;
+use super::piece::{Piece, Progress};
 use super::prose::Prose;
-use super::run::{self, Run};
 use super::wording::Sequel;
+use super::{ReplyReader, run};
 use crate::chat::{Call, Toolset};
 
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) enum Piece {
-    Text(String),
-    /// It may be faulty: `repair` judges it.
-    Call(Call),
-    /// A call was opened, and the token limit ended the reply before anything came after it.
-    Cut,
-}
-
-/// Finds the calls that leak into the text of one reply.
 #[derive(Debug)]
-pub(crate) struct Scanner {
+pub(super) struct Scanner {
     tools: Arc<Toolset>,
     splitter: Splitter,
     /// Text from where a call could start.
     held: String,
     /// The length of `held` at which it is worth reading again.
-    retry_at: usize,
+    read_again_at: usize,
 }
 
 impl Scanner {
-    pub(crate) fn new(tools: Arc<Toolset>, max_held_bytes: usize) -> Self {
-        let splitter = Splitter { prose: Prose::default(), max_held_bytes, gave_up: false };
-        Self { tools, splitter, held: String::new(), retry_at: 0 }
-    }
-
-    pub(crate) fn push(&mut self, text: &str) -> Vec<Piece> {
-        self.held.push_str(text);
-        if self.held.len() < self.retry_at.min(self.splitter.max_held_bytes) {
-            return Vec::new();
-        }
-        let (pieces, taken) = self.splitter.split(&self.held, Ending::Open, &self.tools);
-        self.held.drain(..taken);
-        self.retry_at = self.held.len() + self.held.len() / 8;
-        pieces
-    }
-
-    /// Decides what is held. `cut_off`: the token limit ended the generation.
-    pub(crate) fn finish(mut self, cut_off: bool) -> Vec<Piece> {
-        let ending = if cut_off { Ending::CutOff } else { Ending::Stopped };
-        self.splitter.split(&self.held, ending, &self.tools).0
+    /// `own_tags` are the model's, where no parser of the server's has read the text before us.
+    pub(super) fn new(tools: Arc<Toolset>, own_tags: Option<&'static Tags>, max_held_bytes: usize) -> Self {
+        let splitter = Splitter { own_tags, max_held_bytes, ..Splitter::default() };
+        Self { tools, splitter, held: String::new(), read_again_at: 0 }
     }
 
     #[cfg(test)]
     pub(super) fn held(&self) -> &str {
         &self.held
     }
+
+    #[cfg(test)]
+    pub(super) fn bytes_read(&self) -> usize {
+        self.splitter.bytes_read
+    }
+}
+
+impl ReplyReader for Scanner {
+    fn push(&mut self, text: &str) -> Vec<Piece> {
+        self.held.push_str(text);
+        if self.held.len() < self.read_again_at.min(self.splitter.max_held_bytes) {
+            return Vec::new();
+        }
+        let (pieces, taken) = self.splitter.split(&self.held, Ending::Open, &self.tools);
+        self.held.drain(..taken);
+        self.read_again_at = self.held.len() + self.held.len() / 8;
+        pieces
+    }
+
+    fn finish(&mut self, cut_off: bool) -> Vec<Piece> {
+        let ending = if cut_off { Ending::CutOff } else { Ending::Stopped };
+        self.splitter.split(&self.held, ending, &self.tools).0
+    }
 }
 
 /// The calls with which `reasoning` ends. A call that it goes on to talk about was only considered.
 pub(crate) fn calls_ending_reasoning(reasoning: &str, tools: &Toolset) -> Vec<Call> {
-    let mut splitter = Splitter { prose: Prose::in_thought(), max_held_bytes: reasoning.len(), gave_up: false };
+    let mut splitter = Splitter { prose: Prose::in_thought(), max_held_bytes: reasoning.len(), ..Splitter::default() };
     let mut calls = Vec::new();
     for piece in splitter.split(reasoning, Ending::Stopped, tools).0 {
         match piece {
-            Piece::Call(call) => calls.push(call),
-            Piece::Text(_) | Piece::Cut => calls.clear(),
+            Piece::Leak(call) => calls.push(call),
+            _ => calls.clear(),
         }
     }
     calls
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Splitter {
+    own_tags: Option<&'static Tags>,
     prose: Prose,
+    progress: Progress,
     max_held_bytes: usize,
+    /// Whether only whitespace has come since a call in the model's own tags. That whitespace is markup.
+    follows_call: bool,
     /// Past the cap we are somewhere inside a call, where markup is an argument's content. The rest is all text.
     gave_up: bool,
+    #[cfg(test)]
+    bytes_read: usize,
 }
 
 /// What the text at one position is.
 enum Finding {
     /// So many bytes of text.
     Text(usize),
-    Calls(Run),
-    Cut,
-    Undecided,
+    /// So many bytes of markup, and what they hold.
+    Markup(usize, Vec<Piece>),
+    /// More text is needed. The pieces are the deltas so far.
+    Undecided(Vec<Piece>),
 }
 
 impl Splitter {
@@ -102,18 +108,16 @@ impl Splitter {
                     text[at..at + length].chars().for_each(|c| self.prose.push(c));
                     at += length;
                 }
-                Finding::Calls(run) => {
-                    pieces.extend(text_piece(text_start, at));
-                    pieces.extend(run.calls.into_iter().map(Piece::Call));
-                    self.prose = Prose::default();
-                    at += run.length;
+                Finding::Markup(length, found) => {
+                    pieces.extend(text_piece(text_start, at).into_iter().chain(found));
+                    (self.prose, self.progress) = Default::default();
+                    at += length;
                     text_start = at;
                 }
-                Finding::Cut => {
-                    pieces.extend(text_piece(text_start, at).into_iter().chain([Piece::Cut]));
-                    return (pieces, text.len());
+                Finding::Undecided(deltas) => {
+                    pieces.extend(text_piece(text_start, at).into_iter().chain(deltas));
+                    return (pieces, at);
                 }
-                Finding::Undecided => break,
             }
         }
         pieces.extend(text_piece(text_start, at));
@@ -121,31 +125,96 @@ impl Splitter {
     }
 
     fn examine(&mut self, text: &str, first: char, ending: Ending, tools: &Toolset) -> Finding {
+        self.follows_call &= first.is_whitespace();
+        if self.follows_call {
+            return Finding::Markup(first.len_utf8(), Vec::new());
+        }
         if self.gave_up {
             return Finding::Text(text.len());
         }
-        if !self.prose.admits(first) {
-            return Finding::Text(first.len_utf8());
-        }
+        let may_leak = self.prose.admits(first);
         let window = &text[..text.floor_char_boundary(self.max_held_bytes)];
         let capped = window.len() < text.len();
-        let mut cursor = Cursor::new(window, if capped { Ending::Open } else { ending }, tools);
-        let outcome = run::read(&mut cursor);
-        let makes_call = |sequel| cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, sequel));
-        match outcome {
-            Ok(run) if makes_call(run.sequel) => Finding::Calls(run),
-            Ok(example) => {
-                self.prose.note_example();
-                Finding::Text(example.searched)
-            }
+        let start = || Cursor::new(window, if capped { Ending::Open } else { ending }, tools);
+        let mut cursor = start();
+        let mut found = match self.own_tags.filter(|tags| tags.open.starts_with(first) && self.prose.is_reply()) {
+            Some(tags) if self.prose.is_code() => call_in_code(&mut cursor, tags),
+            Some(tags) => self.own_call(&mut cursor, tags, capped),
+            None => Err(Stop::Mismatch),
+        };
+        if may_leak && matches!(found, Err(Stop::Mismatch)) {
+            cursor = start();
+            found = self.leaked_calls(&mut cursor);
+        }
+        #[cfg(test)]
+        {
+            self.bytes_read += if matches!(found, Err(Stop::Pending) | Ok(Finding::Undecided(_))) {
+                window.len()
+            } else {
+                cursor.furthest()
+            };
+        }
+        match found {
+            Ok(finding) => finding,
             Err(Stop::Mismatch) => Finding::Text(cursor.furthest().max(first.len_utf8())),
-            Err(Stop::Pending) if capped => {
+            Err(Stop::Pending) if ending == Ending::Open && !capped => Finding::Undecided(Vec::new()),
+            Err(Stop::Pending) => {
                 self.gave_up = true;
                 Finding::Text(text.len())
             }
-            Err(Stop::Pending) if ending == Ending::Open => Finding::Undecided,
-            Err(Stop::Pending) if makes_call(Sequel::Nothing) => Finding::Cut,
-            Err(Stop::Pending) => Finding::Text(text.len()),
         }
     }
+
+    /// Outside code the model's own tag is always a call, whatever the text around it says.
+    fn own_call(&mut self, cursor: &mut Cursor<'_>, tags: &Tags, capped: bool) -> Read<Finding> {
+        let calls = run::read_tagged(cursor, tags);
+        let mut pieces = self.progress.advance(cursor.text, &cursor.spans);
+        match calls {
+            Ok(calls) => {
+                self.follows_call = true;
+                pieces.extend(calls.into_iter().map(Piece::end_of));
+                Ok(Finding::Markup(cursor.position(), pieces))
+            }
+            Err(Stop::Pending) if cursor.opener.is_some() && (capped || cursor.ending == Ending::CutOff) => {
+                self.gave_up = true;
+                pieces.push(if capped { Piece::Overflow } else { Piece::Cut });
+                Ok(Finding::Markup(cursor.text.len(), pieces))
+            }
+            Err(Stop::Pending) if cursor.opener.is_some() => Ok(Finding::Undecided(pieces)),
+            Err(stop) => Err(stop),
+        }
+    }
+
+    fn leaked_calls(&mut self, cursor: &mut Cursor<'_>) -> Read<Finding> {
+        let outcome = run::read(cursor, self.own_tags);
+        let makes_call = |sequel| cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, sequel));
+        match outcome {
+            Ok(run) if makes_call(run.sequel) => {
+                Ok(Finding::Markup(run.length, run.calls.into_iter().map(Piece::Leak).collect()))
+            }
+            Ok(example) => {
+                self.prose.note_example();
+                Ok(Finding::Text(example.searched))
+            }
+            Err(Stop::Pending) if cursor.ending == Ending::CutOff && makes_call(Sequel::Nothing) => {
+                Ok(Finding::Markup(cursor.text.len(), vec![Piece::Cut]))
+            }
+            Err(stop) => Err(stop),
+        }
+    }
+}
+
+/// Calls that end the reply are not in code after all: the model left a backtick or a fence unclosed.
+fn call_in_code(cursor: &mut Cursor<'_>, tags: &Tags) -> Read<Finding> {
+    let mut calls = run::read_tagged(cursor, tags)?;
+    while let Some(more) = cursor.attempt(|cursor| cursor.space().and_then(|_| run::read_tagged(cursor, tags)))? {
+        calls.extend(more);
+    }
+    let end = cursor.position();
+    cursor.space()?;
+    // A broken call takes in all that follows it, the end of the code included.
+    if !(cursor.at_end()? && cursor.since(0).trim_end().ends_with(tags.close)) {
+        return Ok(Finding::Text(end));
+    }
+    Ok(Finding::Markup(cursor.position(), calls.into_iter().map(Piece::end_of).collect()))
 }

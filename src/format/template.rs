@@ -1,5 +1,6 @@
-//! What a model's chat template says about how that model writes, as far as our grammars follow it.
+//! What a model's chat template says about how that model writes, as far as our grammars and readers follow it.
 
+use super::family::{TAGGED, Tags, mistral};
 use crate::grammar::Expr;
 
 /// How a model family marks its thinking.
@@ -11,8 +12,6 @@ enum Thought {
     Channels,
 }
 
-pub(crate) const OPEN_TAG: &str = "<tool_call>";
-pub(crate) const CLOSE_TAG: &str = "</tool_call>";
 const FINAL_CHANNEL: &str = "<|channel|>final<|message|>";
 const BLOCKS: [(&str, &str); 4] = [
     ("<think>", "</think>"),
@@ -22,30 +21,27 @@ const BLOCKS: [(&str, &str); 4] = [
 ];
 
 /// The default is a model that we know nothing about.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Template {
-    /// Whether calls are `{"name", "arguments"}` objects in `<tool_call>` tags.
-    pub(super) hermes: bool,
+    /// How the model marks a call, if its family is one that we can constrain.
+    pub(crate) tags: Option<&'static Tags>,
+    /// Whether a call's id must be nine letters and digits.
+    pub(crate) wants_short_ids: bool,
     thought: Option<Thought>,
 }
 
 impl Template {
     pub(crate) fn read(template: &str) -> Self {
-        let has_xml_arguments = ["<function=", "<arg_key>"].iter().any(|tag| template.contains(tag));
         let block = BLOCKS.into_iter().find(|(open, close)| template.contains(open) && template.contains(close));
         Self {
-            hermes: template.contains(OPEN_TAG) && template.contains("arguments") && !has_xml_arguments,
+            tags: TAGGED.iter().copied().find(|tags| (tags.detect)(template)),
+            wants_short_ids: mistral::wants_short_ids(template),
             thought: if template.contains("<|channel|>") {
                 Some(Thought::Channels)
             } else {
                 block.map(|(open, close)| Thought::Block(open, close))
             },
         }
-    }
-
-    /// Whether the model writes its calls between [`OPEN_TAG`] and [`CLOSE_TAG`].
-    pub(crate) fn has_call_tags(self) -> bool {
-        self.hermes
     }
 
     pub(crate) fn thinks(self) -> bool {

@@ -1,6 +1,7 @@
 //! Every example here is scanned whole and in small pieces, and must give the same result.
 
 mod families;
+mod own_tags;
 mod properties;
 mod prose;
 mod streaming;
@@ -9,7 +10,8 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::{Piece, Scanner};
+use super::family::{TAGGED, Tags};
+use super::{CallDelta, Piece, ReplyReader, Scanner};
 use crate::chat::{Call, Tool, Toolset};
 use crate::schema::{Schema, UnknownKeys};
 
@@ -38,9 +40,24 @@ static TOOLS: LazyLock<Arc<Toolset>> = LazyLock::new(|| {
 
 /// The pieces of a stream, with neighbouring texts joined.
 fn scan_parts<'a>(parts: impl IntoIterator<Item = &'a str>, cap: usize, cut_off: bool) -> Vec<Piece> {
-    let mut scanner = Scanner::new(Arc::clone(&TOOLS), cap);
+    scan_with(None, parts, cap, cut_off)
+}
+
+fn hermes() -> Option<&'static Tags> {
+    TAGGED.first().copied()
+}
+
+/// Leaves out the deltas that come before a call's end.
+fn scan_with<'a>(
+    own_tags: Option<&'static Tags>,
+    parts: impl IntoIterator<Item = &'a str>,
+    cap: usize,
+    cut_off: bool,
+) -> Vec<Piece> {
+    let mut scanner = Scanner::new(Arc::clone(&TOOLS), own_tags, cap);
     let mut pieces: Vec<_> = parts.into_iter().flat_map(|part| scanner.push(part)).collect();
     pieces.extend(scanner.finish(cut_off));
+    pieces.retain(|piece| !matches!(piece, Piece::Call(CallDelta::Start(_) | CallDelta::Arguments(_))));
     pieces.dedup_by(|next, previous| match (previous, next) {
         (Piece::Text(previous), Piece::Text(next)) => {
             previous.push_str(next);
@@ -74,7 +91,7 @@ fn scan(text: &str) -> Vec<Piece> {
 }
 
 fn call(name: &str, arguments: &str) -> Piece {
-    Piece::Call(Call::new(name, arguments))
+    Piece::Leak(Call::new(name, arguments))
 }
 
 fn text(text: &str) -> Piece {

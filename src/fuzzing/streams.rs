@@ -1,12 +1,9 @@
-use std::sync::Arc;
-
 use serde_json::value::RawValue;
 
-use crate::backend::{self, Job, Kind, Model, Output, Part, Sampling, Tuning};
-use crate::chat::ReplyLimits;
-use crate::compile::Constraint;
+use crate::backend;
+use crate::chat::{ReplyLimits, Wire};
 use crate::framing::{self, Events, Lines};
-use crate::grammar::Grammar;
+use crate::generation::{Failure, Output, Part};
 
 /// The SSE and NDJSON codecs, and each backend's reader. The input is the body of a response.
 pub fn streams(input: &[u8]) {
@@ -14,16 +11,10 @@ pub fn streams(input: &[u8]) {
     let split = super::pieces(input, &mut rng, |_| true);
     let limit = if rng.bool() { input.len() } else { rng.usize(..200) };
     assert_eq!(frames(&split, limit), frames(&[input], limit));
-    for (kind, content_type) in [
-        (Kind::LlamaCpp, "text/event-stream"),
-        (Kind::LlamaCpp, "application/json"),
-        (Kind::Ollama, "application/x-ndjson"),
-        (Kind::Ollama, "application/json"),
-    ] {
-        let is_draft = rng.bool();
-        assert_eq!(reply(kind, content_type, is_draft, &split), reply(kind, content_type, is_draft, &[input]));
+    for (wire, streamed) in [Wire::OpenAi, Wire::Ollama].into_iter().flat_map(|wire| [(wire, true), (wire, false)]) {
+        assert_eq!(reply(wire, streamed, &split), reply(wire, streamed, &[input]));
     }
-    backend::Failure::read(Some(http::StatusCode::INTERNAL_SERVER_ERROR), input);
+    Failure::read(Some(http::StatusCode::INTERNAL_SERVER_ERROR), input);
 
     if let Ok(value) = serde_json::from_slice::<&RawValue>(input) {
         let mut written = Vec::new();
@@ -41,23 +32,8 @@ fn frames(pieces: &[&[u8]], limit: usize) -> [Option<Vec<Vec<u8>>>; 2] {
     [lines, events].map(|frames| frames.map(|frames| frames.concat()))
 }
 
-fn reply(kind: Kind, content_type: &str, is_draft: bool, pieces: &[&[u8]]) -> String {
-    let job = Job {
-        request: Arc::new(crate::chat::Request { model: "m".to_owned(), ..Default::default() }),
-        tools: Arc::default(),
-        whole_tools: Arc::default(),
-        appended: Vec::new(),
-        // With it, llama.cpp's reader also takes tagged calls out of the text.
-        constraint: is_draft.then(|| Constraint::Grammar(Grammar::new())),
-        is_draft,
-        about_tools: true,
-        single_choice: false,
-        sampling: Sampling::Given,
-        stream: false,
-    };
-    let tuning =
-        Tuning { max_context: 4096, keep_repeat_penalty: false, whole_tools: true, limits: ReplyLimits::default() };
-    let mut reader = backend::start(&job, &Model::unknown(kind), tuning).unwrap().reader(content_type);
+fn reply(wire: Wire, streamed: bool, pieces: &[&[u8]]) -> String {
+    let mut reader = backend::reader(wire, streamed, ReplyLimits::default());
     let mut out = Vec::new();
     let result = pieces.iter().try_for_each(|piece| reader.push(piece, &mut out)).and_then(|()| reader.end(&mut out));
     if result.is_ok() {

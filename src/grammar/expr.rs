@@ -36,6 +36,20 @@ impl Expr {
         Self::Base(Base::String)
     }
 
+    /// A JSON object with these members.
+    pub(crate) fn object(members: Self) -> Self {
+        Self::seq([Self::literal("{"), Self::space(), members, Self::space(), Self::literal("}")])
+    }
+
+    /// A JSON key that needs no escape, with its colon.
+    pub(crate) fn key(key: &str) -> Self {
+        Self::seq([Self::literal(&format!("\"{key}\":")), Self::space()])
+    }
+
+    pub(crate) fn comma() -> Self {
+        Self::seq([Self::literal(","), Self::space()])
+    }
+
     pub(crate) fn literal(text: &str) -> Self {
         if text.is_empty() { Self::empty() } else { Self::Literal(text.to_owned()) }
     }

@@ -14,7 +14,7 @@ pub(crate) fn to_raw(value: &(impl Serialize + ?Sized)) -> Raw {
 }
 
 /// A field holds another kind of value than its API documents.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("`{key}`: {reason}")]
 pub(crate) struct FieldError {
     key: String,

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Record, milliseconds};
+use crate::excerpt::excerpt;
 use crate::json::{Fields, Raw, to_raw};
-use crate::turn::{Change, Excerpt, excerpt};
+use crate::turn::{Change, Excerpt};
 
 const MAX_TURNS: usize = 200;
 const MAX_BYTES: usize = 8 << 20;

@@ -67,12 +67,11 @@ fn read_request(mut fields: Fields) -> Result<(Request, Vec<String>), FieldError
     fields.retain(|key, _| !VENDOR_FIELDS.contains(&key));
     body::rename(&mut fields, "stop_sequences", "stop");
     let model = fields.take("model")?.unwrap_or_default();
-    let (messages, not_from_user) = history::take(&mut fields)?;
+    let history = history::take(&mut fields)?;
     let request = Request {
         model,
         wire: Wire::OpenAi,
-        messages,
-        not_from_user,
+        history: history.into(),
         tools: declared.tools,
         tool_choice,
         parallel_calls,

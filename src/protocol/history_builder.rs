@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use super::body;
+use crate::chat::{History, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
 
 const PARAGRAPH_BREAK: &str = "\n\n";
@@ -122,14 +123,13 @@ impl HistoryBuilder {
         self.messages.push(to_raw(&json!({"role": "tool", "tool_call_id": id, "content": content})));
     }
 
-    /// The messages, and [`Request::not_from_user`](crate::chat::Request::not_from_user).
-    pub(super) fn finish(mut self) -> (Vec<Raw>, Vec<String>) {
+    pub(super) fn finish(mut self) -> History {
         self.close_assistant();
         self.close_user();
         if !self.system.is_empty() {
             self.messages.insert(0, to_raw(&json!({"role": "system", "content": self.system})));
         }
-        (self.messages, self.not_from_user)
+        History::new(Wire::OpenAi, self.messages, self.not_from_user)
     }
 
     fn open_assistant(&mut self) -> &mut Assistant {

@@ -8,7 +8,7 @@ use self::writer::OllamaWriter;
 use super::chat_body::ChatBody;
 use super::tools::Declared;
 use super::{Exchange, Protocol, Stamp};
-use crate::chat::{ApiError, OutputSpec, Request, Wire};
+use crate::chat::{ApiError, History, OutputSpec, Request, Wire};
 use crate::json::Fields;
 
 pub(crate) struct OllamaChat;
@@ -26,11 +26,10 @@ impl Protocol for OllamaChat {
         let ChatBody { messages, tools, mut fields } = ChatBody::parse(body)?;
         let mut declared = Declared::of_nested(tools)?;
         let request = Request {
-            not_from_user: Vec::new(),
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::Ollama,
             // A request with no messages loads or unloads the model.
-            messages: messages.unwrap_or_default(),
+            history: History::new(Wire::Ollama, messages.unwrap_or_default(), Vec::new()).into(),
             // Ollama itself ignores these two fields.
             tool_choice: declared.take_choice(&mut fields)?,
             parallel_calls: fields.take("parallel_tool_calls")?,

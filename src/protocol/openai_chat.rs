@@ -8,7 +8,7 @@ use self::writer::ChatWriter;
 use super::chat_body::ChatBody;
 use super::tools::{self, Declared};
 use super::{Exchange, Protocol, Stamp, openai_error};
-use crate::chat::{ApiError, InputKind, OutputSpec, Request, Wire};
+use crate::chat::{ApiError, History, InputKind, OutputSpec, Request, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
 
 pub(crate) struct OpenAiChat;
@@ -36,10 +36,9 @@ impl Protocol for OpenAiChat {
         }
         let wants_usage = fields.peek::<Fields>("stream_options").and_then(|options| options.peek("include_usage"));
         let request = Request {
-            not_from_user: Vec::new(),
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::OpenAi,
-            messages,
+            history: History::new(Wire::OpenAi, messages, Vec::new()).into(),
             tool_choice: declared.take_choice(&mut fields)?,
             tools: declared.tools,
             parallel_calls: fields.take("parallel_tool_calls")?,

@@ -76,7 +76,7 @@ impl Protocol for Responses {
         fields.retain(|key, _| !VENDOR_FIELDS.contains(&key) && !STATEFUL_FIELDS.contains(&key));
 
         let mut catalog = Catalog::take(&mut fields)?;
-        let (messages, not_from_user) = history::take(&mut fields, &mut catalog)?;
+        let history = history::take(&mut fields, &mut catalog)?;
         let reasoning: Fields = fields.take("reasoning")?.unwrap_or_default();
         let style = Style {
             reasoning: if reasoning.has("summary") { ReasoningPlace::Summary } else { ReasoningPlace::Content },
@@ -88,8 +88,7 @@ impl Protocol for Responses {
         let request = Request {
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::OpenAi,
-            messages,
-            not_from_user,
+            history: history.into(),
             tool_choice: declared.take_choice(&mut fields)?,
             tools: declared.tools,
             parallel_calls: fields.take("parallel_tool_calls")?,

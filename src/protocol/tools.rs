@@ -24,7 +24,7 @@ impl Declared {
                 None | Some("" | "function") => declared.tools.push(body::required(&mut tool, "function", function)?),
                 Some("custom") => declared.tools.push(body::required(&mut tool, "custom", custom)?),
                 Some(_) if tool.has("function") => {
-                    declared.tools.push(body::required(&mut tool, "function", function)?)
+                    declared.tools.push(body::required(&mut tool, "function", function)?);
                 }
                 Some(kind) => declared.hosted.push(kind.to_owned()),
             }

@@ -2,13 +2,13 @@
 
 use http::{HeaderMap, Method, Request, Response, StatusCode, header};
 use hyper::body::Incoming;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::{App, forward, respond};
-use crate::backend::{Failure, Kind, catalog};
+use crate::backend::{Kind, catalog, llama_cpp};
 use crate::chat::{ApiError, ErrorKind, ModelCard};
 use crate::engine::Server;
+use crate::generation::Failure;
 use crate::json::Fields;
 use crate::protocol::ollama_catalog;
 use crate::upstream::{self, Body, headers};
@@ -96,11 +96,8 @@ async fn card(app: &App, server: &Server, headers: &HeaderMap, name: &str) -> Re
     let unknown =
         || ApiError::new(StatusCode::NOT_FOUND, ErrorKind::Request, format!("model {} not found", Value::from(name)));
     let mut card = cards(app, server, headers).await?.into_iter().find(is_meant).ok_or_else(unknown)?;
-    // Editors ask about every model in the list, and llama.cpp's router would load each of them to answer.
     if server.kind == Kind::LlamaCpp && card.loaded {
-        let path = format!("/props?model={}&autoload=false", utf8_percent_encode(&card.name, NON_ALPHANUMERIC));
-        let props = app.engine.client.ask_json(&server.address, &path, headers, None).await?;
-        catalog::add_props(&mut card, props.body());
+        llama_cpp::complete_card(&app.engine.detector.probe(&server.address, headers), &mut card).await?;
     }
     card.tools |= app.engine.prompts_for_tools(name);
     Ok(card)

@@ -9,9 +9,10 @@ use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming};
 
 use super::{App, forward, respond};
+use crate::backend::Kind;
 use crate::backend::generate::{self, Completion};
-use crate::backend::{Failure, Kind};
 use crate::chat::ApiError;
+use crate::generation::Failure;
 use crate::json::Fields;
 use crate::upstream::{self, Body, headers};
 

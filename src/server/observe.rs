@@ -5,10 +5,10 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
 use super::{App, forward, respond};
-use crate::backend::overheard;
+use crate::backend;
 use crate::chat::{ApiError, ReplyLimits, Wire};
 use crate::engine::{Caller, Run};
-use crate::protocol::{Protocol, Stamp};
+use crate::protocol::{Protocol, Stamp, observed};
 use crate::upstream::{Body, full, headers};
 
 pub(super) async fn answer(
@@ -68,7 +68,13 @@ impl Drop for ReplyCopy {
         let (Some(run), Ok(runtime)) = (self.run.take(), tokio::runtime::Handle::try_current()) else { return };
         let (bytes, wire, streamed, limits) = (self.bytes.take(), self.wire, self.streamed, self.limits);
         runtime.spawn_blocking(move || {
-            run.observe(bytes.and_then(|bytes| overheard::read(wire, streamed, &bytes, limits).ok()));
+            run.observe(bytes.and_then(|bytes| match wire {
+                Some(wire) => {
+                    let (mut reader, mut outputs) = (backend::reader(wire, streamed, limits), Vec::new());
+                    reader.push(&bytes, &mut outputs).and_then(|()| reader.end(&mut outputs)).ok().map(|()| outputs)
+                }
+                None => observed::read_reply(streamed, &bytes),
+            }));
         });
     }
 }

@@ -43,7 +43,8 @@ pub(super) async fn list(app: &App, mut request: Request<Incoming>) -> Result<Re
         Some(_) => return Err(ApiError::bad_request("`format`: expected `mcp`, `openai` or `anthropic`")),
     };
     let model = respond::query_parameter(&request, "model").unwrap_or_default();
-    let catalog = app.registry.catalog(&Scope { model, wanted: take_attach_headers(request.headers_mut())?.tools }).await;
+    let catalog =
+        app.registry.catalog(&Scope { model, wanted: take_attach_headers(request.headers_mut())?.tools }).await;
 
     let mut tools: Vec<Fields> = catalog.entries().map(shape).collect();
     if let Some(last) = tools.last_mut().filter(|_| format.as_deref() == Some("anthropic")) {

@@ -1,14 +1,11 @@
-//! Turns a finished call into what the client gets: its own names for the tool, and an id that it has not seen.
+//! Gives each delivered call an id that the conversation does not have yet, and that the model's template takes.
 
 use std::collections::HashSet;
 
-use super::Context;
-use crate::backend::UncheckedCall;
-use crate::chat::{Delivery, Input, InputKind, ToolSpec};
-use crate::json::{Fields, Raw};
+use crate::chat::History;
 
-/// An id shorter than this is a counter, which the server's next reply will use again.
-const MIN_ID_BYTES: usize = 9;
+/// The one length that Mistral's templates take. A shorter id is a counter, which the server's next reply will repeat.
+const SHORT_BYTES: usize = 9;
 
 pub(super) struct CallIds {
     request_id: String,
@@ -21,35 +18,20 @@ impl CallIds {
         Self { request_id: request_id.to_owned(), short, given: HashSet::new() }
     }
 
-    /// The server's own id if it is unique, since some templates read meaning into it, and otherwise ours.
-    fn next(&mut self, own: Option<String>, history: &[Raw]) -> String {
-        let is_new = |id: &String| {
-            id.len() >= MIN_ID_BYTES
+    /// The server's own id if it will do, since some templates read meaning into it, and otherwise ours.
+    pub(super) fn next(&mut self, own: Option<String>, history: &History) -> String {
+        let is_usable = |id: &String| {
+            let is_short = id.len() == SHORT_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+            (if self.short { is_short } else { id.len() >= SHORT_BYTES })
                 && !self.given.contains(id)
-                && !history.iter().any(|message| message.get().contains(id))
+                && !history.contains(id)
         };
-        let id = own.filter(is_new).unwrap_or_else(|| {
+        let id = own.filter(is_usable).unwrap_or_else(|| {
             let (request, count) = (&self.request_id, self.given.len());
             if self.short { format!("{request:0<6.6}{count:03x}") } else { format!("call_{request}{count}") }
         });
         self.given.insert(id.clone());
         id
-    }
-}
-
-pub(super) fn deliver(UncheckedCall { call, id, extra }: UncheckedCall, context: &mut Context) -> Delivery {
-    context.report.delivered.add(&call);
-    let id = context.ids.next(id, &context.request.messages);
-    let spec = context.offer.tools.get(&call.name).map(|tool| &tool.spec);
-    let text = spec
-        .filter(|spec| spec.input == InputKind::Text)
-        .and_then(|_| Fields::parse(call.arguments.as_bytes()).ok()?.peek(ToolSpec::TEXT_KEY));
-    Delivery {
-        id,
-        name: spec.map_or(call.name, |spec| spec.name.clone()),
-        namespace: spec.and_then(|spec| spec.namespace.clone()),
-        input: text.map_or(Input::Json(call.arguments), Input::Text),
-        extra,
     }
 }
 
@@ -60,7 +42,8 @@ mod tests {
 
     #[test]
     fn a_servers_id_is_kept_only_where_it_is_unique() {
-        let history = [to_raw(&serde_json::json!({"tool_call_id": "functions.f:0"}))];
+        let result = to_raw(&serde_json::json!({"tool_call_id": "functions.f:0"}));
+        let history = History::new(crate::chat::Wire::OpenAi, vec![result], Vec::new());
         let mut ids = CallIds::new("Req", false);
         let given = [Some("call_0"), Some("functions.f:0"), Some("functions.f:1"), Some("functions.f:1"), None]
             .map(|own| ids.next(own.map(str::to_owned), &history));
@@ -69,6 +52,9 @@ mod tests {
 
     #[test]
     fn mistral_gets_nine_letters_and_digits() {
-        assert_eq!(CallIds::new("AbCdEfGhIjKl", true).next(None, &[]), "AbCdEf000");
+        let mut ids = CallIds::new("AbCdEfGhIjKl", true);
+        let given = [None, Some("x7Kp2mQ9vR4tY6wZ1aB3cD5eF8gH0jLn"), Some("call_1234"), Some("x7Kp2mQ9v")]
+            .map(|own| ids.next(own.map(str::to_owned), &History::default()));
+        assert_eq!(given, ["AbCdEf000", "AbCdEf001", "AbCdEf002", "x7Kp2mQ9v"]);
     }
 }

@@ -1,377 +1,240 @@
-//! One choice of a reply, from its draft to its end. This is where it is decided what to ask the model next.
+//! The states of one choice of a reply, from its draft to its end, and the steps between them.
 
-use http::StatusCode;
+mod failure;
 
-use super::call_list::{CallList, RetryCalls, same_call};
-use super::collector::{Collector, Generated, Manner, Outbox, Reading, TextPolicy};
-use super::obligations::{Attempt, Obligations};
+use super::call_list::{self, CallList};
+use super::careful::Vote;
+use super::collector::{Generated, LostReply};
+use super::outbox::Outbox;
 use super::report::{Action, Change};
-use super::vote::{Verdict, Vote};
-use super::{Context, OnFailure, call_ids, explanation, feedback};
-use crate::backend::{Job, Sampling, UncheckedCall};
-use crate::chat::{ApiError, Call, ErrorKind, Event, Finish, ToolChoice};
-use crate::compile::Strictness;
-use crate::format::after_empty_thought;
-use crate::intent::UserValue;
-use crate::json::Node;
-use crate::repair::{self, Fault};
+use super::retry::{Obligations, Retry, RetryReason};
+use super::{CallIds, Report, Setup, structured_output};
+use crate::chat::{ApiError, Call, Event, Finish, ToolChoice};
+use crate::format::{Envelope, after_empty_thought};
+use crate::generation::{Plan, Planner, TextPolicy, UncheckedCall};
 
-/// How much freer sampling gets with each retry after the first. At temperature 0 a model repeats its mistake.
-const TEMPERATURE_STEP: f64 = 0.3;
-/// One bad call may become several. With room for many, a small model repeats itself until the token limit.
-const SPARE_CALLS: usize = 4;
-
-/// How a server failed to hand over what the model wrote. It may have been a call, or words.
-#[derive(Debug)]
-pub(super) enum LostReply {
-    Discarded,
-    /// With the message of the server's call parser.
-    Unparsed(String),
+pub(super) enum State {
+    Drafting,
+    Retrying(Retry),
+    /// The calls are valid, and `--careful` compares them with other samples.
+    Sampling(Box<Vote>),
+    Done,
 }
 
-/// Why the model is asked again.
-#[derive(Debug)]
-pub(super) enum RetryReason {
-    /// Some of its calls are faulty.
-    Calls(RetryCalls),
-    /// `tool_choice` wants a call, and there is none.
-    AnyCall,
-    Resend(LostReply),
-    /// Its answer does not fit the output schema.
-    Output(Box<(Fault, Obligations)>),
-}
-
-impl RetryReason {
-    fn strictness(&self) -> Strictness {
-        match self {
-            // The calls share one constraint, which must bend none of them.
-            Self::Calls(redo) => {
-                redo.faulty.iter().map(|it| it.obligations.strictness).min().unwrap_or(Strictness::Keys)
-            }
-            Self::Output(output) => output.1.strictness,
-            // With no attempt to go by, this is a first generation all over again.
-            Self::AnyCall | Self::Resend(_) => Strictness::Shape,
-        }
-    }
-}
-
-struct Ask {
-    need: RetryReason,
-    /// Which retry this is. 0 follows a draft that ran free only so that the model could think.
-    retry: u32,
+/// Where a finished generation leads.
+pub(super) enum Step {
+    Retry(Retry),
+    Sample(Box<Vote>),
+    /// The text that is still held, and the calls.
+    Deliver(String, Vec<UncheckedCall>),
+    /// The text that is still held, with no call.
+    Answer(String, Finish),
 }
 
 pub(super) struct Choice {
     pub(super) outbox: Outbox,
-    slots: CallList,
-    /// `None` during the draft, and once the choice is finished.
-    ask: Option<Ask>,
-    /// Holds the valid calls while other samples are generated.
-    poll: Option<Vote>,
+    calls: CallList,
+    state: State,
 }
 
 impl Choice {
-    pub(super) fn new(index: usize, context: &Context) -> Self {
-        Self { outbox: Outbox::new(index, context.policy.limits), slots: CallList::default(), ask: None, poll: None }
+    pub(super) fn new(setup: &Setup) -> Self {
+        Self { outbox: Outbox::new(setup.policy.limits), calls: CallList::default(), state: State::Drafting }
     }
 
-    pub(super) fn collector(&self, manner: Manner, context: &Context) -> Collector {
-        Collector::new(manner, &self.outbox, context.offer.toolset.clone())
+    /// The generation after the draft that this choice waits for, if any.
+    pub(super) fn next_plan(&self, planner: &Planner, setup: &Setup) -> Option<Plan> {
+        match &self.state {
+            State::Retrying(retry) => Some(retry.plan(&self.calls, &self.outbox, planner, setup)),
+            State::Sampling(vote) => Some(vote.plan(planner)),
+            State::Drafting | State::Done => None,
+        }
     }
 
-    /// The generation that this choice waits for, if any.
-    pub(super) fn next_job(&self, context: &mut Context) -> Option<(Job, Manner)> {
-        if let Some(poll) = &self.poll {
-            return Some(poll.next_job(context));
-        }
-        let &Ask { ref need, retry } = self.ask.as_ref()?;
-        if retry > 0 {
-            context.report.add(feedback::changes(need, Action::Regenerated));
-        }
-        let offer = &context.offer;
-        let mut envelope = context.envelope().or_words(!offer.is_forced());
-        let strictness = need.strictness();
-        let mut tools = offer.callable(strictness);
-        if let RetryReason::Calls(redo) = need {
-            envelope = envelope.at_most(redo.faulty.len() + SPARE_CALLS);
-        }
-        if let RetryReason::Calls(RetryCalls { kept: Some(kept), .. }) = need {
-            envelope = envelope.at_most(1);
-            for (_, arguments) in tools.iter_mut().filter(|(name, _)| *name == kept.tool) {
-                *arguments = kept.rest.constraint(strictness);
-            }
-        }
-        let (constraint, reading) = match (need, &offer.output) {
-            (RetryReason::Output(_), Some(output)) => (envelope.bare(output.constraint(strictness)), Reading::Plain),
-            _ => (envelope.around(&tools), Reading::Envelope),
-        };
-
-        let note = feedback::write(need, &self.slots, context, envelope, retry);
-        let job = Job {
-            appended: feedback::messages(context, &self.outbox, &note),
-            constraint: Some(constraint),
-            single_choice: true,
-            sampling: match retry {
-                0 | 1 => Sampling::Given,
-                _ => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(retry - 1)).min(1.0)),
-            },
-            ..context.draft()
-        };
-        let may_stream = self.outbox.text.trim().is_empty()
-            && !offer.is_forced()
-            && offer.output.is_none()
-            && !self.may_conflict(context);
-        Some((job, Manner { reading, words: if may_stream { TextPolicy::Stream } else { TextPolicy::Buffer } }))
-    }
-
-    /// Takes in a finished generation, and either ends the choice or notes what it needs next.
-    pub(super) fn settle(
-        &mut self,
-        mut generated: Generated,
-        loss: Option<LostReply>,
-        manner: Manner,
-        context: &mut Context,
-    ) -> Result<(), ApiError> {
-        if let Some(poll) = &mut self.poll {
-            poll.count(generated, loss.is_some(), context);
-            return if poll.is_over() { self.close_poll(context) } else { Ok(()) };
-        }
-        let asked = self.ask.take();
-        let mut calls = std::mem::take(&mut generated.calls);
-        if asked.is_none() {
-            for draft in &calls {
-                context.report.drafted.add(&draft.call);
-            }
-        }
-        // A thought that used up the token limit is still followed by the reply that it was for.
-        let only_thought = manner.words == TextPolicy::StopAtFirst && !generated.arrived;
-        if generated.finish.is_cut_off() && !only_thought {
-            // Even a call that looks whole may be one of several, or may have been closed by the server.
-            report_dropped(self.slots.take_all().chain(calls), "the reply was cut off", context);
-            return self.finish(&generated.held_text, generated.finish, context);
-        }
-        if let Some(LostReply::Unparsed(message)) = &loss {
-            // The message quotes what the parser choked on.
-            self.slots.suspect(Call::new("", message));
-            calls.drain(..).for_each(|draft| self.slots.suspect(draft.call));
-        } else if context.offer.choice == ToolChoice::None {
-            report_dropped(calls.drain(..), "`tool_choice` is \"none\"", context);
-        } else if generated.recovered {
-            context.report.add([Change::new(Action::CallRecovered, None)]);
-        }
-        if !calls.is_empty() && context.offer.is_empty() {
-            return self.deliver(&generated.held_text, calls, context);
-        }
-        if !context.offer.has_schemas() {
-            report_dropped(calls.drain(..), "no tool is on offer", context);
-        }
-        if manner.reading == Reading::Envelope {
-            drop_repeats(&mut calls, context);
-        }
-        if asked.is_some() && !calls.is_empty() {
-            // The words around a regenerated call only say again what the client has seen.
-            generated.held_text.clear();
-        }
-
-        let retries = asked.as_ref().map_or(0, |ask| ask.retry);
-        let chose_words = calls.is_empty() && generated.spoke && loss.is_none() && !context.offer.is_forced();
-        let mut obligations = Obligations::default();
-        match asked.map(|ask| ask.need) {
-            Some(RetryReason::Calls(redo)) if chose_words => self.slots.withdraw(redo, context),
-            Some(RetryReason::Output(output)) if calls.is_empty() => obligations = output.1,
-            Some(RetryReason::Calls(redo)) => self.slots.replace(redo, calls, context),
-            _ => self.slots.fill(calls, retries, context),
-        }
-        if !context.offer.parallel {
-            report_dropped(self.slots.take_after(1), "`parallel_tool_calls` is false", context);
-        }
-
-        let Some(need) = self.end_or_need(generated, loss, obligations, context)? else { return Ok(()) };
-        let retry = match &need {
-            RetryReason::Calls(redo) => redo.retries() + 1,
-            _ if manner.words == TextPolicy::StopAtFirst => 0,
-            _ => retries + 1,
-        };
-        if retry > context.policy.max_retries || self.obligations(&need).iter().any(|it| it.is_conflict) {
-            return self.fail(need, retry - 1, context);
-        }
-        self.ask = Some(Ask { need, retry });
-        Ok(())
-    }
-
-    /// Ends the choice if it has all that it needs. `obligations` are those of a structured answer.
-    fn end_or_need(
+    /// Takes in a finished generation, and moves to the next state.
+    pub(super) fn advance(
         &mut self,
         generated: Generated,
-        loss: Option<LostReply>,
-        obligations: Obligations,
-        context: &mut Context,
-    ) -> Result<Option<RetryReason>, ApiError> {
-        if let Some(redo) = self.slots.next_redo(context) {
-            return Ok(Some(RetryReason::Calls(redo)));
-        }
-        if !self.slots.is_empty() {
-            let calls = self.slots.take_all().collect();
-            let has_spoken = !self.outbox.text.trim().is_empty();
-            match Vote::open(calls, &generated.held_text, has_spoken, context) {
-                Ok(poll) => (self.poll, context.report.sampled) = (Some(poll), true),
-                Err(calls) => self.deliver(&generated.held_text, calls, context)?,
+        plan: &Plan,
+        setup: &Setup,
+        ids: &mut CallIds,
+        report: &mut Report,
+    ) -> Result<(), ApiError> {
+        let step = match std::mem::replace(&mut self.state, State::Done) {
+            State::Drafting => {
+                generated.calls.iter().for_each(|drafted| report.drafted.add(&drafted.call));
+                self.judge(generated, None, plan, setup, report)?
             }
-        } else if context.offer.is_forced() {
-            return Ok(Some(RetryReason::AnyCall));
-        } else if let Some(loss) = loss {
-            return Ok(Some(RetryReason::Resend(loss)));
-        } else if context.offer.output.is_some() {
-            match check_answer(after_empty_thought(&generated.held_text).unwrap_or_default(), obligations, context) {
-                Ok(answer) => self.finish(&answer, generated.finish, context)?,
-                Err(faulty) => return Ok(Some(RetryReason::Output(faulty))),
+            State::Retrying(retry) => self.judge(generated, Some(retry), plan, setup, report)?,
+            State::Sampling(mut vote) => {
+                vote.count(generated, setup);
+                if vote.is_over() { vote.close(setup, report) } else { Step::Sample(vote) }
             }
-        } else {
-            self.finish(&generated.held_text, generated.finish, context)?;
-        }
-        Ok(None)
-    }
-
-    pub(super) fn is_waiting(&self) -> bool {
-        self.ask.is_some() || self.is_polling()
-    }
-
-    /// Whether it waits for a retry that will end in a conflict unless it says the user's values.
-    pub(super) fn may_conflict(&self, context: &Context) -> bool {
-        self.slots.faulty().any(|faulty| faulty.obligations.may_conflict(context))
-    }
-
-    pub(super) fn is_polling(&self) -> bool {
-        self.poll.is_some()
+            State::Done => return Ok(()),
+        };
+        self.enter(step, setup, ids, report)
     }
 
     /// Ends the choice by the samples so far.
-    pub(super) fn close_poll(&mut self, context: &mut Context) -> Result<(), ApiError> {
-        match self.poll.take().map(|poll| poll.close(context)) {
-            Some(Verdict::Call(words, calls)) => self.deliver(&words, calls, context),
-            Some(Verdict::Answer(words, finish)) => self.finish(&words, finish, context),
-            None => Ok(()),
+    pub(super) fn stop_sampling(
+        &mut self,
+        setup: &Setup,
+        ids: &mut CallIds,
+        report: &mut Report,
+    ) -> Result<(), ApiError> {
+        match std::mem::replace(&mut self.state, State::Done) {
+            State::Sampling(vote) => self.enter(vote.close(setup, report), setup, ids, report),
+            _ => Ok(()),
         }
     }
 
-    /// Those of all the faulty calls, whether or not `need` asks for them yet.
-    fn obligations<'a>(&'a self, need: &'a RetryReason) -> Vec<&'a Obligations> {
-        match need {
-            RetryReason::Output(output) => vec![&output.1],
-            _ => self.slots.faulty().map(|faulty| &faulty.obligations).collect(),
-        }
+    pub(super) fn is_sampling(&self) -> bool {
+        matches!(self.state, State::Sampling(_))
     }
 
-    fn fail(&mut self, need: RetryReason, retries: u32, context: &mut Context) -> Result<(), ApiError> {
-        let is_output = matches!(need, RetryReason::Output(_));
-        let conflicts: Vec<UserValue> = self.obligations(&need).iter().flat_map(|it| it.conflicts(context)).collect();
-        let explanation = if conflicts.is_empty() {
-            context.report.add(feedback::changes(&need, Action::Failed));
-            let repair =
-                matches!(need, RetryReason::Calls(_) | RetryReason::Output(_)).then_some(context.policy.repair);
-            explanation::explain(&feedback::cause(&need), retries, repair)
-        } else {
-            context.report.add(conflicts.iter().map(|value| Change::of_user_value(Action::Conflict, value, None)));
-            explanation::explain_conflict(&conflicts)
-        };
-        let on_failure = match need {
-            RetryReason::Calls(_) => {
-                context.policy.on_failure_of(self.slots.faulty().map(|it| it.fault.tool.as_deref()))
+    pub(super) fn is_done(&self) -> bool {
+        matches!(self.state, State::Done)
+    }
+
+    /// Whether it waits for a retry that will end in a conflict unless it says the user's values.
+    pub(super) fn may_conflict(&self, setup: &Setup) -> bool {
+        self.calls.faulty().any(|faulty| faulty.obligations.may_conflict(setup))
+    }
+
+    fn enter(&mut self, step: Step, setup: &Setup, ids: &mut CallIds, report: &mut Report) -> Result<(), ApiError> {
+        self.state = match step {
+            Step::Retry(retry) => {
+                report.add(retry.reason.changes(Action::Regenerated).into_iter().filter(|_| retry.number > 0));
+                State::Retrying(retry)
             }
-            _ => context.policy.on_failure_of(std::iter::once(context.offer.forced_tool())),
+            Step::Sample(vote) => {
+                report.sampled = true;
+                State::Sampling(vote)
+            }
+            Step::Deliver(text, calls) => {
+                self.outbox.send_rest(&text)?;
+                for UncheckedCall { call, id, extra } in calls {
+                    report.delivered.add(&call);
+                    self.outbox.send(Event::Call(setup.offer.delivery(
+                        call,
+                        ids.next(id, &setup.request.history),
+                        extra,
+                    )))?;
+                }
+                self.outbox.send(Event::Finish(Finish::ToolCalls))?;
+                State::Done
+            }
+            Step::Answer(text, finish) => {
+                self.outbox.send_rest(&text)?;
+                self.refuse_copied_explanation(setup, report)?;
+                self.outbox.send(Event::Finish(if finish == Finish::ToolCalls { Finish::Stop } else { finish }))?;
+                State::Done
+            }
         };
-        // A client that parses the text as JSON is better served by an error.
-        let is_text = match on_failure {
-            OnFailure::Pass => return self.pass(need, !conflicts.is_empty(), context),
-            OnFailure::Text => !is_output || conflicts.is_empty(),
-            OnFailure::Auto => !is_output && context.request.stream,
-            OnFailure::Error => false,
-        };
-        context.report.add(self.slots.good().map(|call| Change::dropped(call, "another call of the reply failed")));
-        if !conflicts.is_empty() {
-            self.outbox.take_back(&mut context.events);
-        }
-        if is_text && !context.failures.is_at_limit() {
-            return self.finish(&explanation, Finish::Stop, context);
-        }
-        // What has been held so far would begin the reply, and cost the error its status.
-        context.events.clear();
-        let kind = if is_output { ErrorKind::OutputInvalid } else { ErrorKind::ToolCallInvalid };
-        Err(ApiError::new(StatusCode::BAD_REQUEST, kind, explanation))
+        Ok(())
     }
 
-    /// Delivers what the model wrote, faults and all.
-    fn pass(&mut self, need: RetryReason, is_conflict: bool, context: &mut Context) -> Result<(), ApiError> {
-        if let RetryReason::Output(output) = need {
-            let (latest, obligations) = *output;
-            let answer = obligations.origin().filter(|_| is_conflict).unwrap_or(&latest);
-            return self.finish(&answer.written.arguments, Finish::Stop, context);
+    /// The step after a draft, or after the generation that `retry` asked for.
+    fn judge(
+        &mut self,
+        mut generated: Generated,
+        retry: Option<Retry>,
+        plan: &Plan,
+        setup: &Setup,
+        report: &mut Report,
+    ) -> Result<Step, ApiError> {
+        let was_for_thought = plan.text == TextPolicy::StopAtFirst;
+        // A draft that ran only for its thought may spend the token limit on that thought, and the reply still follows.
+        if generated.finish.is_cut_off() && (generated.has_reply || !was_for_thought) {
+            // Even a call that looks whole may be one of several, or may have been closed by the server.
+            report.add_dropped(self.calls.take_all().chain(generated.calls), "the reply was cut off");
+            return Ok(Step::Answer(generated.held_text, generated.finish));
         }
-        let calls: Vec<UncheckedCall> = self.slots.take_all().collect();
-        if calls.is_empty() { self.finish("", Finish::Stop, context) } else { self.deliver("", calls, context) }
+        let calls = self.eligible_calls(&mut generated, retry.as_ref(), plan, setup, report);
+        if !calls.is_empty() && setup.offer.is_empty() {
+            return Ok(Step::Deliver(generated.held_text, calls));
+        }
+        if retry.is_some() && !calls.is_empty() {
+            // The text around a retried call only says again what the client has seen.
+            generated.held_text.clear();
+        }
+
+        let retries = retry.as_ref().map_or(0, |retry| retry.number);
+        let chose_text = calls.is_empty() && generated.has_text && generated.lost.is_none() && !setup.offer.is_forced();
+        let mut obligations = Obligations::default();
+        match retry.map(|retry| retry.reason) {
+            Some(RetryReason::FaultyCalls(faulty)) if chose_text => self.calls.withdraw(faulty, setup, report),
+            Some(RetryReason::FaultyCalls(faulty)) => self.calls.replace(faulty, calls, setup, report),
+            Some(RetryReason::FaultyOutput(output)) if calls.is_empty() => obligations = output.1,
+            _ => self.calls.fill(calls, retries, setup, report),
+        }
+        if !setup.offer.parallel {
+            report.add_dropped(self.calls.take_after(1), "`parallel_tool_calls` is false");
+        }
+
+        self.ending(generated, obligations, setup, report).or_else(|reason| {
+            let number = match &reason {
+                RetryReason::FaultyCalls(faulty) => faulty.retries() + 1,
+                _ if was_for_thought => 0,
+                _ => retries + 1,
+            };
+            self.retry_or_fail(Retry { reason, number }, setup, report)
+        })
     }
 
-    fn deliver(&mut self, words: &str, calls: Vec<UncheckedCall>, context: &mut Context) -> Result<(), ApiError> {
-        self.outbox.send_rest(words, &mut context.events)?;
-        for call in calls {
-            let call = call_ids::deliver(call, context);
-            self.outbox.send(Event::Call(call), &mut context.events)?;
+    /// The calls of a generation, without those that could not be delivered however valid they were.
+    fn eligible_calls(
+        &mut self,
+        generated: &mut Generated,
+        retry: Option<&Retry>,
+        plan: &Plan,
+        setup: &Setup,
+        report: &mut Report,
+    ) -> Vec<UncheckedCall> {
+        let (offer, mut calls) = (&setup.offer, std::mem::take(&mut generated.calls));
+        if let Some(LostReply::Unparsed(message)) = &generated.lost {
+            // The parser's message quotes the text that it could not read.
+            let lost = calls.drain(..).map(|unchecked| unchecked.call).chain([Call::new("", message)]);
+            lost.for_each(|call| self.calls.safeguards.note_lost(call));
+        } else if offer.choice == ToolChoice::None {
+            report.add_dropped(calls.drain(..), "`tool_choice` is \"none\"");
+        } else if !offer.has_schemas() && !offer.is_empty() {
+            report.add_dropped(calls.drain(..), "no tool is on offer");
+        } else if generated.has_leak {
+            report.add([Change::new(Action::CallRecovered, None)]);
         }
-        self.outbox.send(Event::Finish(Finish::ToolCalls), &mut context.events)
+        // A model that is made to call, or that runs up to the envelope's cap, often writes its call again.
+        let was_driven = !plan.format.leaves_text_free() && (offer.is_forced() || calls.len() >= Envelope::MAX_CALLS);
+        match retry.map(|retry| &retry.reason) {
+            Some(RetryReason::FaultyCalls(faulty)) => call_list::drop_repeats(&mut calls, faulty.repeats(), report),
+            _ if was_driven || retry.is_some() => call_list::drop_repeats(&mut calls, 0, report),
+            _ => {}
+        }
+        calls
     }
 
-    /// Ends the choice with no call.
-    fn finish(&mut self, words: &str, finish: Finish, context: &mut Context) -> Result<(), ApiError> {
-        self.outbox.send_rest(words, &mut context.events)?;
-        let finish = if finish == Finish::ToolCalls { Finish::Stop } else { finish };
-        self.outbox.send(Event::Finish(finish), &mut context.events)
-    }
-}
-
-/// The structured answer to deliver, or its fault and what the next attempt owes to it.
-fn check_answer(
-    answer: &str,
-    mut obligations: Obligations,
-    context: &mut Context,
-) -> Result<String, Box<(Fault, Obligations)>> {
-    let Some(schema) = context.offer.output.as_ref().map(|output| output.schema.clone()) else {
-        return Ok(answer.to_owned());
-    };
-    let review = |answer: &str, context: &mut Context| {
-        let (repaired, edits) = repair::review_value(answer, &schema, context.policy.repair)?;
-        let repaired = repaired.unwrap_or_else(|| answer.to_owned());
-        if !edits.is_empty() {
-            context.report.add(Change::edits(edits, None, answer, &repaired));
-        }
-        Ok(repaired)
-    };
-    let mut checked: Result<String, Fault> = review(answer, context);
-    if let (Some(origin), Ok(Ok(value))) = (obligations.origin().cloned(), checked.as_deref().map(Node::parse)) {
-        let mut values = [value];
-        if obligations.restore("", &mut values, context) {
-            checked = review(&values[0].to_string(), context);
-        }
-        if checked.is_ok() && !obligations.discharge(&[Attempt { tool: "", arguments: &values[0] }], context) {
-            return Err(Box::new((origin, obligations)));
-        }
-    }
-    checked.map_err(|fault| {
-        let obligations = obligations.after(Some(""), &fault, context);
-        Box::new((fault, obligations))
-    })
-}
-
-fn report_dropped(calls: impl Iterator<Item = UncheckedCall>, reason: &str, context: &mut Context) {
-    context.report.add(calls.map(|draft| Change::dropped(&draft.call, reason)));
-}
-
-/// A model that a constraint lets go on often writes its call again.
-fn drop_repeats(calls: &mut Vec<UncheckedCall>, context: &mut Context) {
-    for draft in std::mem::take(calls) {
-        if calls.iter().any(|earlier| same_call(&earlier.call, &draft.call)) {
-            context.report.add([Change::dropped(&draft.call, "it repeats an earlier call")]);
+    /// How the choice ends, or why it cannot end yet. `obligations` are those of a structured answer.
+    fn ending(
+        &mut self,
+        Generated { held_text, lost, finish, .. }: Generated,
+        obligations: Obligations,
+        setup: &Setup,
+        report: &mut Report,
+    ) -> Result<Step, RetryReason> {
+        if let Some(faulty) = self.calls.next_retry(setup) {
+            Err(RetryReason::FaultyCalls(faulty))
+        } else if !self.calls.is_empty() {
+            Ok(Vote::open(held_text, self.calls.take_all().collect(), self.outbox.has_text(), setup))
+        } else if setup.offer.is_forced() {
+            Err(RetryReason::NoCall)
+        } else if let Some(lost) = lost {
+            Err(RetryReason::Lost(lost))
+        } else if let Some(output) = &setup.offer.output {
+            let answer = after_empty_thought(&held_text).unwrap_or_default();
+            let answer = structured_output::check(answer, &output.schema, obligations, setup, report);
+            answer.map(|answer| Step::Answer(answer, finish)).map_err(RetryReason::FaultyOutput)
         } else {
-            calls.push(draft);
+            Ok(Step::Answer(held_text, finish))
         }
     }
 }

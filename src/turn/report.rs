@@ -4,11 +4,13 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::chat::Call;
+use crate::excerpt::excerpt;
+use crate::generation::UncheckedCall;
 use crate::intent::{Difference, UserValue};
 use crate::json::{Node, Pointer, Raw, lenient, to_raw};
 use crate::repair::Edit;
 
-/// One call can have a fault in each of its values, and the first few tell the story.
+/// One call can have a fault in each of its values, and the first few are enough to show why.
 const MAX_CHANGES: usize = 256;
 const MAX_CALLS: usize = 16;
 const MAX_CALL_CHARS: usize = 4000;
@@ -173,7 +175,7 @@ pub(crate) struct Report {
     pub(crate) drafted: Calls,
     #[serde(skip)]
     pub(crate) delivered: Calls,
-    /// By all the changes, those past the cap included.
+    /// Derived from all the changes, those past the cap included.
     #[serde(skip)]
     outcome: Outcome,
 }
@@ -194,6 +196,10 @@ impl Report {
             }
             self.outcome = self.outcome.max(outcome);
         }
+    }
+
+    pub(super) fn add_dropped(&mut self, calls: impl Iterator<Item = UncheckedCall>, reason: &str) {
+        self.add(calls.map(|unchecked| Change::dropped(&unchecked.call, reason)));
     }
 
     /// Adds the values in which a retry differs from its draft: to the fault that asked for each, where there is one.
@@ -221,11 +227,4 @@ impl Report {
     pub(crate) fn outcome(&self) -> Outcome {
         self.outcome
     }
-}
-
-/// The start of `text`, with a mark if there is more.
-pub(crate) fn excerpt(text: &str, max_chars: usize) -> String {
-    let mut characters = text.chars();
-    let start: String = characters.by_ref().take(max_chars).collect();
-    if characters.next().is_some() { start + "..." } else { start }
 }

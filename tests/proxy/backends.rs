@@ -27,6 +27,28 @@ fn the_first_candidate_that_is_a_model_server_is_taken() {
 }
 
 #[test]
+fn an_error_does_not_move_the_traffic_to_an_earlier_candidate() {
+    let earlier = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = earlier.local_addr().unwrap();
+    drop(earlier);
+    let ours = Upstream::start(Backend::Generic, [Reply::Error(404, "no such model".into()), Reply::text("Ours.")]);
+    let proxy = Proxy::with_flags(&["--candidates", &format!("http://{address},{}", ours.url())]);
+    proxy.log_with(&ours.url());
+
+    let _other = Upstream::on(std::net::TcpListener::bind(address).unwrap(), Backend::Generic, [Reply::text("Other.")]);
+    assert_eq!(ask_add().send(&proxy).status, 404);
+    assert_eq!(ask_add().send(&proxy).text, "Ours.");
+}
+
+#[test]
+fn a_call_parsers_words_in_a_chat_with_no_tools_keep_their_status() {
+    for api in [Api::Chat, Api::Anthropic] {
+        let (proxy, _) = scripted(Backend::Generic, &[], [Reply::Error(500, "unexpected end of JSON input".into())]);
+        assert_eq!(Ask::new("Hi").via(api, false).send(&proxy).status, 500);
+    }
+}
+
+#[test]
 fn the_backend_flag_overrides_detection() {
     let (proxy, upstream) =
         scripted(Backend::LlamaCpp, &["--backend", "openai"], [Reply::envelope(&[("add", GOOD_ADD)])]);
@@ -55,6 +77,14 @@ fn a_server_that_refuses_the_constraint_is_asked_without_it() {
     assert_eq!(ask_add().send(&proxy).calls[0].1, GOOD_ADD);
     let last = upstream.generations().pop().unwrap();
     assert!(last["response_format"].is_null() && last["tool_choice"].is_null());
+}
+
+#[test]
+fn a_forced_call_whose_constraint_is_refused_is_forced_by_the_server() {
+    let replies = [Reply::Error(400, "anyOf is not possible".into()), Reply::call("add", GOOD_ADD)];
+    let (proxy, upstream) = scripted(Backend::Generic, &[], replies);
+    assert_eq!(ask_add().with("tool_choice", "required").send(&proxy).calls[0].1, GOOD_ADD);
+    assert_eq!(upstream.generations()[1]["tool_choice"], "required");
 }
 
 #[test]

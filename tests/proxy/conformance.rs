@@ -1,4 +1,4 @@
-//! One suite for every protocol on every backend, streamed and not.
+//! One suite for every protocol on every backend with every kind of model family, streamed and not.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -6,30 +6,52 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 
 use crate::rig::{
-    Answer, Api, Ask, BAD_ADD, Backend, GOOD_ADD, Reply, Say, Upstream, ask_add, eventually, one_add, scripted,
+    Answer, Api, Ask, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, Say, Upstream, ask_add, eventually, one_add, scripted,
 };
 
 /// Runs `check` on every combination, each with a proxy and a server of its own.
 fn each(replies: &[Reply], ask: &Ask, check: impl Fn(&Answer, &Case)) {
-    for (backend, api, stream) in combinations() {
-        let (proxy, upstream) = scripted(backend, &[], replies.to_vec());
+    for (server, api, stream) in combinations() {
+        let (proxy, upstream) = server.start(replies.to_vec());
         let answer = ask.clone().via(api, stream).send(&proxy);
         // Shown only if the check fails.
-        println!("{api:?} on {backend:?}, stream {stream}: {answer:?}");
-        check(&answer, &Case { backend, stream, generations: upstream.generations() });
+        println!("{api:?} on {server:?}, stream {stream}: {answer:?}");
+        check(
+            &answer,
+            &Case { backend: server.backend, model: server.model, stream, generations: upstream.generations() },
+        );
     }
 }
 
 struct Case {
     backend: Backend,
+    model: &'static str,
     stream: bool,
     generations: Vec<Value>,
 }
 
-fn combinations() -> impl Iterator<Item = (Backend, Api, bool)> {
-    Backend::ALL
-        .into_iter()
-        .flat_map(|backend| Api::ALL.into_iter().flat_map(move |api| [(backend, api, false), (backend, api, true)]))
+/// A backend, and a model with no template or with one whose calls we can constrain and read.
+#[derive(Clone, Copy, Debug)]
+struct Server {
+    backend: Backend,
+    model: &'static str,
+}
+
+impl Server {
+    fn all() -> impl Iterator<Item = Self> {
+        Backend::ALL.into_iter().flat_map(|backend| ["m", "hermes"].map(|model| Self { backend, model }))
+    }
+
+    fn start(self, replies: impl IntoIterator<Item = Reply>) -> (Proxy, Upstream) {
+        let upstream = Upstream::start(self.backend, replies);
+        upstream.become_(self.backend, self.model);
+        (Proxy::start(&upstream.url(), &[]), upstream)
+    }
+}
+
+fn combinations() -> impl Iterator<Item = (Server, Api, bool)> {
+    Server::all()
+        .flat_map(|server| Api::ALL.into_iter().flat_map(move |api| [(server, api, false), (server, api, true)]))
 }
 
 #[test]
@@ -40,7 +62,16 @@ fn a_valid_call_costs_one_generation_and_is_left_alone() {
             (one_add(), "Adding.", "tool_calls")
         );
         assert_eq!((case.generations.len(), answer.tokens, answer.field("tooljig")), (1, (10, 5), &Value::Null));
-        assert!(case.backend.constraint(&case.generations[0]).is_null());
+        let has_our_grammar = (case.backend, case.model) == (Backend::LlamaCpp, "hermes");
+        assert_eq!(!case.backend.constraint(&case.generations[0]).is_null(), has_our_grammar);
+    });
+}
+
+#[test]
+fn a_call_arrives_whatever_the_text_before_it_says() {
+    let text = "The test in `a.py` won't pass if a < b. For example:";
+    each(&[Reply::Say(Say::text(text).and_call("add", GOOD_ADD))], &ask_add(), |answer, _| {
+        assert_eq!((answer.called(), answer.text.as_str(), answer.field("tooljig")), (one_add(), text, &Value::Null));
     });
 }
 
@@ -62,15 +93,15 @@ fn a_regeneration_keeps_the_prefix_and_repeats_no_text() {
         reasoning: "A sum, again.".into(),
         ..Say::text(&format!(r#"{{"name": "add", "arguments": {GOOD_ADD}}}"#))
     };
-    for (backend, api, stream) in combinations() {
+    for (server, api, stream) in combinations() {
         // Our grammar leaves llama.cpp no room to think again.
         let second = Say {
-            reasoning: if backend == Backend::LlamaCpp { String::new() } else { second.reasoning.clone() },
+            reasoning: if server.backend == Backend::LlamaCpp { String::new() } else { second.reasoning.clone() },
             ..second.clone()
         };
-        let (proxy, upstream) = scripted(backend, &[], [Reply::Say(draft.clone()), Reply::Say(second)]);
+        let (proxy, upstream) = server.start([Reply::Say(draft.clone()), Reply::Say(second)]);
         let answer = ask_add().via(api, stream).send(&proxy);
-        println!("{api:?} on {backend:?}, stream {stream}: {answer:?}");
+        println!("{api:?} on {server:?}, stream {stream}: {answer:?}");
         assert_eq!(
             (answer.called(), answer.text.as_str(), answer.reasoning.as_str()),
             (one_add(), "Adding.", "A sum.")
@@ -78,7 +109,7 @@ fn a_regeneration_keeps_the_prefix_and_repeats_no_text() {
         assert_eq!((answer.tokens, &answer.field("tooljig")["attempts"]), ((20, 10), &json!(2)));
 
         let [first, again] = &upstream.generations()[..] else { panic!("not two generations") };
-        assert!(!backend.constraint(again).is_null());
+        assert!(!server.backend.constraint(again).is_null());
         assert_eq!((&again["tools"], &again["messages"][0]), (&first["tools"], &first["messages"][0]));
         assert_eq!(again["messages"][1]["content"], "A sum.\n\nAdding.");
         let note = again["messages"][2]["content"].as_str().unwrap();
@@ -169,7 +200,7 @@ fn an_upstream_error_keeps_its_message_and_is_5xx_only_if_it_may_pass() {
 #[test]
 fn structured_output_is_constrained_checked_and_asked_for_again() {
     let schema = json!({"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]});
-    for (backend, api, stream) in combinations() {
+    for (server, api, stream) in combinations() {
         let ask = Ask::new("What is 31 plus 11?").via(api, stream);
         let ask = match api {
             Api::Chat => ask.with(
@@ -182,17 +213,16 @@ fn structured_output_is_constrained_checked_and_asked_for_again() {
                 ask.with("text", json!({"format": {"type": "json_schema", "name": "s", "schema": schema}}))
             }
         };
-        let (proxy, upstream) =
-            scripted(backend, &[], [Reply::text(r#"{"sum": "lots"}"#), Reply::text(r#"{"sum":  42}"#)]);
-        assert_eq!(ask.send(&proxy).text, r#"{"sum":  42}"#, "{api:?} on {backend:?}, stream {stream}");
-        assert_eq!(upstream.generations().iter().filter(|body| !backend.constraint(body).is_null()).count(), 2);
+        let (proxy, upstream) = server.start([Reply::text(r#"{"sum": "lots"}"#), Reply::text(r#"{"sum":  42}"#)]);
+        assert_eq!(ask.send(&proxy).text, r#"{"sum":  42}"#, "{api:?} on {server:?}, stream {stream}");
+        assert_eq!(upstream.generations().iter().filter(|body| !server.backend.constraint(body).is_null()).count(), 2);
     }
 }
 
 #[test]
 fn a_client_that_leaves_cancels_the_generation() {
-    for (backend, api, stream) in combinations() {
-        let (proxy, upstream) = scripted(backend, &[], [Reply::Pause(Say::text("Adding."))]);
+    for (server, api, stream) in combinations() {
+        let (proxy, upstream) = server.start([Reply::Pause(Say::text("Adding."))]);
         let ask = ask_add().via(api, stream);
         let body = ask.body().to_string();
         let mut client = TcpStream::connect(proxy.url.trim_start_matches("http://")).unwrap();
@@ -205,7 +235,7 @@ fn a_client_that_leaves_cancels_the_generation() {
         .unwrap();
         eventually("the generation starts", || !upstream.generations().is_empty());
         drop(client);
-        eventually(&format!("{api:?} on {backend:?}, stream {stream}: the generation stops"), || {
+        eventually(&format!("{api:?} on {server:?}, stream {stream}: the generation stops"), || {
             upstream.was_abandoned()
         });
         proxy.log_with("outcome=cancelled");
@@ -213,12 +243,7 @@ fn a_client_that_leaves_cancels_the_generation() {
 }
 
 /// Reads a stream until `enough` holds, lets the server go on, and reads the rest.
-fn read_around_pause(
-    ask: &Ask,
-    proxy: &crate::rig::Proxy,
-    upstream: &Upstream,
-    enough: impl Fn(&str) -> bool,
-) -> Answer {
+fn read_around_pause(ask: &Ask, proxy: &Proxy, upstream: &Upstream, enough: impl Fn(&str) -> bool) -> Answer {
     let mut response = ask.open(proxy);
     let (mut reader, mut body, mut byte) = (response.body_mut().as_reader(), Vec::new(), [0]);
     while !enough(&String::from_utf8_lossy(&body)) {
@@ -232,8 +257,8 @@ fn read_around_pause(
 
 #[test]
 fn text_arrives_before_the_server_has_finished() {
-    for (backend, api, _) in combinations().filter(|(_, _, stream)| *stream) {
-        let (proxy, upstream) = scripted(backend, &[], [Reply::Pause(Say::text("Yes").and_call("add", GOOD_ADD))]);
+    for (server, api, _) in combinations().filter(|(_, _, stream)| *stream) {
+        let (proxy, upstream) = server.start([Reply::Pause(Say::text("Yes").and_call("add", GOOD_ADD))]);
         let answer = read_around_pause(&ask_add().via(api, true), &proxy, &upstream, |body| body.contains("Yes"));
         assert_eq!((answer.text.as_str(), answer.called()), ("Yes", one_add()));
     }
@@ -255,10 +280,9 @@ fn a_held_call_gets_keep_alives_that_change_nothing() {
 #[test]
 fn the_result_is_the_same_however_the_servers_bytes_are_split() {
     let draft = Say { reasoning: "Größe 🙂".into(), ..Say::text("日本語 <tool").and_call("add", BAD_ADD) };
-    for (backend, stream) in Backend::ALL.into_iter().flat_map(|backend| [(backend, false), (backend, true)]) {
+    for (server, stream) in Server::all().flat_map(|server| [(server, false), (server, true)]) {
         for piece_bytes in [1, 2, 3, 7, 64, usize::MAX] {
-            let (proxy, upstream) =
-                scripted(backend, &[], [Reply::Say(draft.clone()), Reply::envelope(&[("add", GOOD_ADD)])]);
+            let (proxy, upstream) = server.start([Reply::Say(draft.clone()), Reply::envelope(&[("add", GOOD_ADD)])]);
             upstream.split_into(piece_bytes);
             let answer = ask_add().streamed(stream).send(&proxy);
             assert_eq!((answer.reasoning.as_str(), answer.text.as_str()), ("Größe 🙂", "日本語 <tool"));

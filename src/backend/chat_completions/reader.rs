@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use crate::backend::{Failure, Output, Part, Reader, UncheckedCall};
+use crate::backend::Reader;
 use crate::chat::{ApiError, Extra, Finish, ReplyLimits, Usage, Wire};
+use crate::format::CallDelta;
 use crate::framing::Events;
+use crate::generation::{Failure, Output, Part, UncheckedCall};
 use crate::json::{FieldError, Fields};
 
 /// The most that OpenAI's own API allows.
@@ -102,8 +104,9 @@ impl ChunkReader {
         let mut pieces: Vec<Fields> = message.take("tool_calls")?.unwrap_or_default();
         // The older form of a call must not pass for an unknown field, unchecked.
         pieces.extend(message.remove("function_call").map(|function| Fields::default().with("function", &function)));
+        let mut deltas = Vec::new();
         for piece in pieces {
-            self.held_bytes += choice.join(piece, is_whole)?;
+            self.held_bytes += choice.join(piece, is_whole, &mut deltas)?;
             if choice.calls.len() > MAX_CALLS {
                 return Err(FieldError::new("tool_calls", format!("more than {MAX_CALLS} calls")));
             }
@@ -135,6 +138,7 @@ impl ChunkReader {
         if !text.is_empty() {
             out.push(Output::Choice(index, Part::Text(text)));
         }
+        out.extend(deltas.into_iter().map(|delta| Output::Choice(index, Part::Call(delta))));
         Ok(())
     }
 }
@@ -171,7 +175,8 @@ impl Reader for ChunkReader {
         }
         out.extend(self.usage.take().map(Output::Usage));
         for (index, choice) in std::mem::take(&mut self.choices) {
-            out.extend(choice.calls.into_iter().map(|(_, call)| Output::Choice(index, Part::Call(call))));
+            // A call ends only with the reply, since a server may come back to an earlier one.
+            out.extend(choice.calls.into_iter().map(|(_, call)| Output::Choice(index, Part::whole_call(call))));
             out.push(Output::Choice(index, Part::Finish(choice.finish.unwrap_or_default())));
         }
         Ok(())
@@ -180,7 +185,12 @@ impl Reader for ChunkReader {
 
 impl OpenChoice {
     /// Adds one entry of `tool_calls`, and returns its size.
-    fn join(&mut self, mut piece: Fields, is_whole: bool) -> Result<usize, FieldError> {
+    fn join(
+        &mut self,
+        mut piece: Fields,
+        is_whole: bool,
+        deltas: &mut Vec<CallDelta<UncheckedCall>>,
+    ) -> Result<usize, FieldError> {
         let index: Option<usize> = piece.take("index")?;
         let id = piece.take::<String>("id")?.filter(|id| !id.is_empty());
         let function: Fields = piece.take("function")?.unwrap_or_default();
@@ -190,9 +200,9 @@ impl OpenChoice {
         // Some servers send no `index`, and some give every call the index 0. A new name with a new id is a new call.
         let open = self.calls.iter().rposition(|(open, _)| index.is_none() || *open == index);
         let open = open.filter(|&position| {
-            let draft = &self.calls[position].1;
-            let names_another = !name.is_empty() && !draft.call.name.is_empty();
-            let is_another = if id.is_some() { id != draft.id } else { index.is_none() };
+            let joined = &self.calls[position].1;
+            let names_another = !name.is_empty() && !joined.call.name.is_empty();
+            let is_another = if id.is_some() { id != joined.id } else { index.is_none() };
             !(is_whole || names_another && is_another)
         });
         let position = open.unwrap_or_else(|| {
@@ -201,14 +211,20 @@ impl OpenChoice {
         });
 
         let size = name.len() + arguments.as_ref().map_or(0, String::len) + piece.to_bytes().len();
-        let draft = &mut self.calls[position].1;
+        let is_latest = position + 1 == self.calls.len();
+        let joined = &mut self.calls[position].1;
         // Others repeat the whole name with every piece.
-        if draft.call.name != name {
-            draft.call.name.push_str(&name);
+        if joined.call.name != name {
+            joined.call.name.push_str(&name);
         }
-        draft.call.arguments.push_str(arguments.as_deref().unwrap_or_default());
-        draft.id = draft.id.take().or(id);
-        draft.extra.extend(piece);
+        if let Some(arguments) = arguments.filter(|arguments| !arguments.is_empty()) {
+            // The name is whole once the arguments begin.
+            let start = joined.call.arguments.is_empty().then(|| CallDelta::Start(joined.call.name.clone()));
+            joined.call.arguments.push_str(&arguments);
+            deltas.extend(start.into_iter().chain([CallDelta::Arguments(arguments)]).filter(|_| is_latest));
+        }
+        joined.id = joined.id.take().or(id);
+        joined.extra.extend(piece);
         Ok(size)
     }
 }

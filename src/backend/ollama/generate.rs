@@ -5,21 +5,23 @@
 use serde_json::json;
 
 use super::num_ctx;
-use crate::backend::{Failure, Model, Post, Tuning, settings};
+use crate::backend::{Model, Post, Tuning, settings};
 use crate::chat::{ApiError, Limit, Request};
 use crate::framing::{Lines, write_event, write_line};
+use crate::generation::Failure;
 use crate::json::{Fields, Raw};
 
 pub(super) const PATH: &str = "/api/generate";
 
 /// The `num_ctx` for this request, unless it can go to the server as it is.
 fn size(body: &Fields, model: &Model, tuning: Tuning) -> Option<u64> {
+    let Model::Ollama(model) = model else { return None };
     if body.peek::<Fields>("options").is_some_and(|options| options.has("num_ctx")) {
         return None;
     }
     let texts: Vec<Raw> =
         ["system", "prompt", "suffix"].into_iter().filter_map(|key| body.raw(key).map(ToOwned::to_owned)).collect();
-    num_ctx::size_for(&model.ollama, num_ctx::estimate_tokens(&texts, &[]), tuning.max_context)
+    num_ctx::size_for(model, num_ctx::estimate_tokens(&texts, &[]), tuning.max_context)
 }
 
 /// The body of an `/api/generate` request with the model's context size, if it needs one.
@@ -51,7 +53,7 @@ impl Completion {
         head.set_some("model", body.raw("model"));
 
         let (mut body, options) = settings::for_ollama(&Request { settings: body, ..Request::default() }, false);
-        // Here it is a count, and there a switch.
+        // `logprobs` is a count in `/v1/completions`, and a switch in `/api/generate`.
         if let Some(count) = body.take::<u32>("logprobs").ok().flatten().filter(|count| *count > 0) {
             body = body.with("logprobs", &true).with("top_logprobs", &count);
         }

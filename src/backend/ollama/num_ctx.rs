@@ -1,8 +1,10 @@
 //! Chooses Ollama's `num_ctx`. Each change reloads the model, so a model's size only ever grows, and in large steps.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::backend::model::OllamaModel;
+use super::OllamaModel;
 use crate::json::{Fields, Raw};
 
 /// The smallest of Ollama 0.24's defaults, which depend on the machine's video memory.
@@ -12,13 +14,23 @@ const BYTES_PER_TOKEN: usize = 3;
 const TOKENS_PER_IMAGE: usize = 1024;
 const ROOM_FOR_THE_REPLY: u64 = 1024;
 
+/// By model. These outlive all else that we know of a server: a context that shrank and grew would reload its model twice.
+#[derive(Debug, Default)]
+pub(crate) struct ContextWindows(Mutex<HashMap<String, Arc<ContextWindow>>>);
+
+impl ContextWindows {
+    pub(super) fn of(&self, model: &str) -> Arc<ContextWindow> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(model.to_owned()).or_default().clone()
+    }
+}
+
 /// The size that we have raised one model's context to. All requests for that model share it.
 #[derive(Debug, Default)]
-pub(crate) struct ContextWindow(AtomicU64);
+pub(super) struct ContextWindow(AtomicU64);
 
 impl ContextWindow {
     /// `None` while the server's own size has been enough.
-    pub(crate) fn size(&self) -> Option<u64> {
+    fn size(&self) -> Option<u64> {
         Some(self.0.load(Ordering::Relaxed)).filter(|size| *size > 0)
     }
 

@@ -7,8 +7,9 @@
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use crate::chat::Request;
 use crate::format::Template;
-use crate::json::{Fields, Node, Raw, spaced, to_raw};
+use crate::json::{Fields, Node, spaced, to_raw};
 
 const MEASURED_VERSION: &str = "0.24.";
 const MEASURED_ARCHITECTURE: &str = "granite";
@@ -16,28 +17,27 @@ const MEASURED_ARCHITECTURE: &str = "granite";
 /// The start of a stand-in's name.
 const MARK: &str = "tooljig-stand-in-";
 const COMPACT_WRAPPER: &str = r#"{"type":"function","function":"#;
-/// Ollama 0.24 prints `{{ . }}` and `{{ .Function }}` as Go structs. This opens a tool, and the next ends a stand-in.
+/// Ollama 0.24 prints `{{ . }}` and `{{ .Function }}` as Go structs. A tool then starts with this text.
 const STRUCT_WRAPPER: &str = "{function <nil> ";
+/// What follows a stand-in's name in such a struct.
 const STRUCT_END: &str = "  { <nil> <nil> [] {}}}";
 /// What `/api/generate` shares with `/api/chat`.
 const SHARED_FIELDS: [&str; 9] =
     ["model", "options", "stream", "format", "keep_alive", "truncate", "shift", "logprobs", "top_logprobs"];
 
-/// From `/api/version` and `/api/show`. Granite 3 has the same architecture as Granite 4, and other call tags.
-pub(in crate::backend) fn is_measured(version: &Value, show: &Value) -> bool {
-    version["version"].as_str().is_some_and(|version| version.starts_with(MEASURED_VERSION))
+/// `show` is from `/api/show`. Granite 3 has the same architecture as Granite 4, and other call tags.
+pub(super) fn is_measured(version: &str, show: &Value) -> bool {
+    version.starts_with(MEASURED_VERSION)
         && show["model_info"]["general.architecture"] == MEASURED_ARCHITECTURE
-        && show["template"].as_str().is_some_and(|template| Template::read(template).has_call_tags())
+        && show["template"].as_str().is_some_and(|template| Template::read(template).tags.is_some())
         && show["remote_host"].is_null()
 }
 
-/// Whether this chat needs nothing that a raw prompt loses.
-pub(super) fn suits(chat: &Fields, messages: &[Raw]) -> bool {
-    let has_images = |message: &Raw| {
-        let images = || Fields::of(message)?.peek::<Vec<IgnoredAny>>("images");
-        message.get().contains("\"images\"") && images().is_some_and(|images| !images.is_empty())
-    };
-    chat.peek("truncate") == Some(false) && !messages.iter().any(has_images)
+/// Whether the request needs nothing that a raw prompt loses: images, or the dropping of old messages.
+pub(super) fn suits(Request { settings, history, .. }: &Request) -> bool {
+    let has_images = ["\"images\"", "\"image_url\""].iter().any(|key| history.contains(key))
+        && history.messages().iter().any(|message| !message.attachments.is_empty());
+    !has_images && (!settings.has("truncate") || settings.peek("truncate") == Some(false))
 }
 
 /// The chat as a question for its prompt, with a stand-in for each of `count` tools.
@@ -140,7 +140,7 @@ mod tests {
     fn only_the_measured_version_and_family_qualify() {
         let qualifies = |version: &str, architecture: &str, template: &str| {
             let show = json!({"model_info": {"general.architecture": architecture}, "template": template});
-            is_measured(&json!({"version": version}), &show)
+            is_measured(version, &show)
         };
         assert!(qualifies("0.24.0", "granite", "<tool_call> arguments"));
         assert!(!qualifies("0.25.0", "granite", "<tool_call> arguments"));

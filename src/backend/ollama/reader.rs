@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use crate::backend::{Failure, Output, Part, Reader, UncheckedCall};
+use crate::backend::Reader;
 use crate::chat::{Call, Extra, Finish, Limit, Usage, Wire};
 use crate::framing::Lines;
+use crate::generation::{Failure, Output, Part, UncheckedCall};
 use crate::json::{FieldError, Fields};
 
 const DURATIONS: [&str; 4] = ["total_duration", "load_duration", "prompt_eval_duration", "eval_duration"];
@@ -16,11 +17,46 @@ pub(crate) struct LineReader {
     has_begun: bool,
     has_reasoned: bool,
     finish: Option<Finish>,
+    tally: Tally,
+}
+
+/// Ollama 0.24 discards a call that it cannot read, and answers 200. Only its count of tokens shows that.
+#[derive(Default)]
+struct Tally {
+    is_draft: bool,
+    /// Of text and reasoning.
+    bytes: u64,
+    has_text: bool,
+    has_call: bool,
+    tokens: Option<u64>,
+}
+
+impl Tally {
+    fn lacks_a_call(&self) -> bool {
+        /// Tokens that leave no text: tags, the whitespace around them, and the end of the turn.
+        const UNSEEN_TOKENS: u64 = 48;
+        match self.tokens {
+            _ if self.has_call => false,
+            // Each token that does leave text leaves at least one byte.
+            Some(tokens) if self.has_text => self.is_draft && tokens > self.bytes + UNSEEN_TOKENS,
+            Some(tokens) => tokens > 1,
+            None => self.is_draft && !self.has_text,
+        }
+    }
 }
 
 impl LineReader {
-    pub(crate) fn new(streamed: bool, limit: Limit) -> Self {
-        Self { lines: Lines::new(limit.bytes), limit, streamed, has_begun: false, has_reasoned: false, finish: None }
+    pub(crate) fn new(streamed: bool, is_draft: bool, limit: Limit) -> Self {
+        let tally = Tally { is_draft, ..Tally::default() };
+        Self {
+            lines: Lines::new(limit.bytes),
+            limit,
+            streamed,
+            has_begun: false,
+            has_reasoned: false,
+            finish: None,
+            tally,
+        }
     }
 
     fn read_lines(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
@@ -42,6 +78,9 @@ impl LineReader {
         let text = message.take::<String>("content")?.or(line.take("response")?).filter(|text| !text.is_empty());
         let calls: Vec<Fields> = message.take("tool_calls")?.unwrap_or_default();
         message.remove("role");
+        self.tally.bytes += reasoning.iter().chain(&text).map(|text| text.len() as u64).sum::<u64>();
+        self.tally.has_text |= text.as_ref().is_some_and(|text| !text.trim().is_empty());
+        self.tally.has_call |= !calls.is_empty();
 
         let reason = line.take::<String>("done_reason")?;
         if line.take("done")? == Some(true) {
@@ -50,7 +89,9 @@ impl LineReader {
                 Some("length") => Finish::Length,
                 Some(other) => Finish::Other(other.to_owned()),
             });
-            out.extend(take_usage(&mut line)?.map(Output::Usage));
+            let usage = take_usage(&mut line)?;
+            self.tally.tokens = usage.as_ref().map(|usage| usage.completion_tokens);
+            out.extend(usage.map(Output::Usage));
         }
         if let Some(tokens) = line.raw("logprobs") {
             let choice = Fields::default().with("logprobs", &Fields::default().with("content", tokens));
@@ -73,7 +114,7 @@ impl LineReader {
             let function: Fields = entry.require("function")?;
             let call =
                 Call::new(function.text("name").unwrap_or_default(), function.text("arguments").unwrap_or_default());
-            out.push(Output::Choice(0, Part::Call(UncheckedCall { id: entry.peek("id"), ..call.into() })));
+            out.push(Output::Choice(0, Part::whole_call(UncheckedCall { id: entry.peek("id"), ..call.into() })));
         }
         Ok(())
     }
@@ -94,7 +135,11 @@ impl Reader for LineReader {
             return Err(Failure::garbled("it is empty"));
         }
         // After some 30 equal tokens Ollama 0.24 stops with no error and no `done`. That reply is cut off.
-        out.push(Output::Choice(0, Part::Finish(self.finish.take().unwrap_or(Finish::Length))));
+        let finish = match self.finish.take().unwrap_or(Finish::Length) {
+            Finish::Stop if self.tally.lacks_a_call() => Finish::ToolCalls,
+            finish => finish,
+        };
+        out.push(Output::Choice(0, Part::Finish(finish)));
         Ok(())
     }
 }

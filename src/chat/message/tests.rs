@@ -4,7 +4,10 @@ use super::*;
 
 fn convert(messages: &Value, from: Wire, to: Wire) -> Result<Value, String> {
     let raw: Vec<Raw> = messages.as_array().unwrap().iter().map(to_raw).collect();
-    let decoded = Message::read_all(&raw, from).and_then(|messages| Message::write_all(&messages, to));
+    let decoded = match Message::read_all(&raw, from) {
+        (messages, None) => Message::write_all(&messages, to),
+        (_, Some(error)) => Err(error),
+    };
     let [decoded, direct] = [decoded, Message::convert(&raw, from, to)]
         .map(|converted| converted.map(|raw| serde_json::to_value(raw).unwrap()).map_err(|error| error.to_string()));
     assert_eq!(direct, decoded);

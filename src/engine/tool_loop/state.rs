@@ -70,7 +70,7 @@ impl LoopState {
 
     pub(super) fn next_request(&mut self, catalog: &Catalog) -> Request {
         let mut request = self.request.clone();
-        attach::warn_of_unavailable(&mut request.messages, &catalog.unavailable);
+        attach::warn_of_unavailable(&mut request, &catalog.unavailable);
         let warnings = catalog.unavailable.iter().map(|server| format!("the tool server `{server}` is not running"));
         self.report.warnings.extend(warnings);
 
@@ -186,7 +186,7 @@ impl LoopState {
         if self.rounds_left == 0 {
             self.report.warnings.insert("the model reached the limit on calls to attached tools".to_owned());
         }
-        self.request.messages.extend(Message::write_all(&history(round, self.rounds_left == 0), self.request.wire)?);
+        self.request.history = self.request.history.followed_by(&messages(round, self.rounds_left == 0))?.into();
         if self.request.tool_choice == ToolChoice::Required && !self.request.tools.is_empty() {
             // The client counts on getting a call, and the model must not be driven to one more of ours.
             self.rounds_left = 0;
@@ -215,7 +215,7 @@ impl LoopState {
 }
 
 /// The model's turn, and a message for each result.
-fn history(Round { reasoning, text, answered, .. }: Round, is_last: bool) -> Vec<Message> {
+fn messages(Round { reasoning, text, answered, .. }: Round, is_last: bool) -> Vec<Message> {
     let calls = answered.iter().map(|(call, _)| call.clone()).collect();
     let reasoning = Some(reasoning).filter(|reasoning| !reasoning.is_empty());
     let mut messages = vec![Message { reasoning, calls, ..Message::new(Role::Assistant, text) }];

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::answer::AnswerDecoder;
 use crate::chat::{Call, Toolset};
-use crate::format::{Piece, Scanner, after_empty_thought};
+use crate::format::cursor::{Cursor, Ending};
+use crate::format::family::{Tags, hermes};
+use crate::format::piece::Progress;
+use crate::format::{Piece, ReplyReader, Scanner, after_empty_thought};
 use crate::json::Fields;
 
 /// An empty thought, the opening of an answer and the whitespace that grammars allow fit in this.
@@ -14,23 +17,42 @@ const FENCE: &str = "```json";
 enum State {
     Opening(String),
     Answer(AnswerDecoder),
-    Json(String),
-    /// Calls in the model's own template, or words with no envelope.
+    /// JSON that is no answer, and the length at which it is worth reading again for its deltas.
+    Json(String, usize),
+    /// Calls in the model's own syntax, or text with no envelope.
     Free,
 }
 
-pub(crate) struct EnvelopeReader {
+pub(in crate::format) struct EnvelopeReader {
     state: State,
+    tools: Arc<Toolset>,
     scanner: Scanner,
+    progress: Progress,
     max_held_bytes: usize,
 }
 
 impl EnvelopeReader {
-    pub(crate) fn new(tools: Arc<Toolset>, max_held_bytes: usize) -> Self {
-        Self { state: State::Opening(String::new()), scanner: Scanner::new(tools, max_held_bytes), max_held_bytes }
+    pub(in crate::format) fn new(tools: Arc<Toolset>, tags: Option<&'static Tags>, max_held_bytes: usize) -> Self {
+        let scanner = Scanner::new(tools.clone(), tags, max_held_bytes);
+        Self { state: State::Opening(String::new()), tools, scanner, progress: Progress::default(), max_held_bytes }
     }
 
-    pub(crate) fn push(&mut self, text: &str) -> Vec<Piece> {
+    /// The pieces of a reply that has ended, and that is JSON or the start of an envelope.
+    fn read_json(&mut self, json: &str) -> Vec<Piece> {
+        if let Some(pieces) = read_answer(json, &self.tools) {
+            return pieces;
+        }
+        if !["\"tool_calls\"", "\"arguments\""].iter().any(|key| json.contains(key)) {
+            return [self.scanner.push(json), self.scanner.finish(false)].concat();
+        }
+        let mut cursor = cursor_at_calls(json, Ending::Stopped, &self.tools);
+        let calls = read_calls(&mut cursor);
+        [self.progress.advance(json, &cursor.spans), calls].concat()
+    }
+}
+
+impl ReplyReader for EnvelopeReader {
+    fn push(&mut self, text: &str) -> Vec<Piece> {
         match &mut self.state {
             State::Opening(held) => {
                 held.push_str(text);
@@ -39,36 +61,32 @@ impl EnvelopeReader {
                 self.push(&rest)
             }
             State::Answer(decoder) => {
-                let words = decoder.push(text, self.max_held_bytes);
-                if words.is_empty() { Vec::new() } else { vec![Piece::Text(words)] }
+                let text = decoder.push(text, self.max_held_bytes);
+                if text.is_empty() { Vec::new() } else { vec![Piece::Text(text)] }
             }
-            State::Json(held) => {
-                // Past the cap the JSON lacks its end, and so reads as a broken call.
+            State::Json(held, read_again_at) => {
                 held.push_str(&text[..text.ceil_char_boundary(self.max_held_bytes.saturating_sub(held.len()))]);
-                Vec::new()
+                if held.len() < *read_again_at {
+                    return Vec::new();
+                }
+                *read_again_at = held.len() + held.len() / 8;
+                let mut cursor = cursor_at_calls(held, Ending::Open, &self.tools);
+                // The calls are decided at the end, and only their spans count here.
+                let _ = hermes::read(&mut cursor);
+                self.progress.advance(held, &cursor.spans)
             }
             State::Free => self.scanner.push(text),
         }
     }
 
-    /// `cut_off` is whether the token limit ended the generation.
-    pub(crate) fn finish(mut self, cut_off: bool) -> Vec<Piece> {
-        let held = match self.state {
-            State::Answer(decoder) => return after_answer(&decoder.after),
-            State::Free => return self.scanner.finish(cut_off),
-            State::Opening(_) | State::Json(_) if cut_off => return vec![Piece::Cut],
-            State::Opening(held) | State::Json(held) => held,
-        };
-        if let Some(pieces) = whole(&held) {
-            return pieces;
+    fn finish(&mut self, cut_off: bool) -> Vec<Piece> {
+        match std::mem::replace(&mut self.state, State::Free) {
+            State::Answer(decoder) => after_answer(&decoder.after, &self.tools),
+            State::Free => self.scanner.finish(cut_off),
+            State::Opening(_) | State::Json(..) if cut_off => vec![Piece::Cut],
+            State::Json(held, _) if held.len() >= self.max_held_bytes => vec![Piece::Overflow],
+            State::Opening(held) | State::Json(held, _) => self.read_json(&held),
         }
-        let mut pieces = self.scanner.push(&held);
-        pieces.extend(self.scanner.finish(false));
-        let was_meant_as_calls = ["\"tool_calls\"", "\"arguments\""].iter().any(|key| held.contains(key));
-        if was_meant_as_calls && !pieces.iter().any(|piece| matches!(piece, Piece::Call(_))) {
-            return vec![Piece::Call(Call::new("", held))];
-        }
-        pieces
     }
 }
 
@@ -88,33 +106,48 @@ fn decide(opening: &str) -> Option<(State, String)> {
         match next.strip_prefix(token) {
             Some(after) => rest = after,
             None if token.starts_with(next) => return undecided(),
-            None if reply.starts_with(['{', '[']) => return decided(State::Json(String::new()), reply),
+            None if reply.starts_with(['{', '[']) => return decided(State::Json(String::new(), 0), reply),
             None => return decided(State::Free, reply),
         }
     }
     decided(State::Answer(AnswerDecoder::default()), rest)
 }
 
-/// What follows the first bare quote of an answer. With no constraint, that may be more keys or more words.
-fn after_answer(after: &str) -> Vec<Piece> {
+/// What follows the first bare quote of an answer. With no constraint, that may be more keys or more text.
+fn after_answer(after: &str, tools: &Toolset) -> Vec<Piece> {
     let after = after.trim_end().trim_end_matches('`').trim_end();
-    if let Some(pieces) = whole(&format!("{{\"answer\": \"{after}")) {
-        return pieces;
-    }
-    let words = after.strip_suffix('}').unwrap_or(after).trim_end();
-    vec![Piece::Text(words.strip_suffix('"').unwrap_or(words).to_owned())]
+    read_answer(&format!("{{\"answer\": \"{after}"), tools).unwrap_or_else(|| {
+        let text = after.strip_suffix('}').unwrap_or(after).trim_end();
+        vec![Piece::Text(text.strip_suffix('"').unwrap_or(text).to_owned())]
+    })
 }
 
-/// The words and the calls of a well-formed envelope, with the arguments as written.
-fn whole(json: &str) -> Option<Vec<Piece>> {
-    let (words, entries): (_, Vec<Fields>) = match Fields::parse(json.as_bytes()) {
-        Ok(object) if object.has("tool_calls") || object.has("answer") => {
-            (object.text("answer"), object.get("tool_calls").ok()?.unwrap_or_default())
-        }
-        Ok(call) => (None, vec![call]),
-        Err(_) => (None, serde_json::from_str(json).ok().filter(|entries: &Vec<_>| !entries.is_empty())?),
-    };
-    let call =
-        |entry: &Fields| Some(Piece::Call(Call::new(entry.peek::<String>("name")?, entry.raw("arguments")?.get())));
-    words.map(|words| Some(Piece::Text(words))).into_iter().chain(entries.iter().map(call)).collect()
+/// The text of a well-formed envelope with an answer or an empty list, and any calls beside that answer.
+fn read_answer(json: &str, tools: &Toolset) -> Option<Vec<Piece>> {
+    let envelope = Fields::parse(json.as_bytes()).ok()?;
+    let is_empty = envelope.peek::<Vec<Fields>>("tool_calls").is_some_and(|list| list.is_empty());
+    let answer = envelope.text("answer").or(is_empty.then(String::new))?;
+    let list = envelope.text("tool_calls").filter(|_| !is_empty);
+    let calls = list.map(|list| read_calls(&mut cursor_at_calls(&list, Ending::Stopped, tools)));
+    Some([vec![Piece::Text(answer)], calls.unwrap_or_default()].concat())
+}
+
+/// The envelope announces calls as a tag does, so any name in it is a tool's name.
+fn cursor_at_calls<'a>(json: &'a str, ending: Ending, tools: &'a Toolset) -> Cursor<'a> {
+    let mut cursor = Cursor::new(json, ending, tools);
+    cursor.opener = Some("");
+    cursor
+}
+
+/// JSON that cannot be read to its end is one broken call, so that no part of it is lost unseen.
+fn read_calls(cursor: &mut Cursor<'_>) -> Vec<Piece> {
+    let mut calls = Vec::new();
+    while let Ok(Some(more)) = cursor.attempt(hermes::read) {
+        calls.extend(more);
+        let _ = cursor.take_while(|c| c.is_whitespace() || matches!(c, ',' | '}' | ']'));
+    }
+    if calls.is_empty() || cursor.sees("\"") == Ok(true) {
+        calls = vec![Call::new("", cursor.text)];
+    }
+    calls.into_iter().map(Piece::end_of).collect()
 }

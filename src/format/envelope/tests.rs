@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::*;
 use crate::chat::{Call, Tool};
 use crate::compile::{Cache, Prepared, Role, Strictness};
-use crate::format::Piece;
+use crate::format::{CallDelta, Format, Piece, ReplyReader};
 use crate::schema::UnknownKeys;
 
 const ADD: &str = r#"{"properties": {"a": {"type": "integer"}}, "required": ["a"]}"#;
@@ -13,8 +13,8 @@ fn add(target: Target) -> Arc<Prepared> {
     Cache::new(1 << 20).compile(ADD, Role::Arguments, target, UnknownKeys::Reject).unwrap()
 }
 
-fn accepts(envelope: Envelope, text: &str) -> bool {
-    match envelope.around(&[("add", add(envelope.target).constraint(Strictness::Full))]) {
+fn accepts(target: Target, envelope: Envelope, text: &str) -> bool {
+    match envelope.constraint(target, &[("add", add(target).constraint(Strictness::Full))]) {
         Constraint::Grammar(grammar) => grammar.accepts(text),
         Constraint::Schema(schema) => jsonschema::is_valid(&schema, &serde_json::from_str(text).unwrap()),
     }
@@ -28,7 +28,7 @@ fn read(reply: &str, cut_off: bool) -> (String, Vec<Call>) {
     let mut results: Vec<_> = [1, 3, 1000]
         .into_iter()
         .map(|size| {
-            let mut reader = EnvelopeReader::new(Arc::clone(&tools), 1 << 20);
+            let mut reader = EnvelopeReader::new(Arc::clone(&tools), None, 1 << 20);
             let mut pieces: Vec<_> =
                 characters.chunks(size).flat_map(|chunk| reader.push(&String::from_iter(chunk))).collect();
             pieces.extend(reader.finish(cut_off));
@@ -36,8 +36,8 @@ fn read(reply: &str, cut_off: bool) -> (String, Vec<Call>) {
             for piece in pieces {
                 match piece {
                     Piece::Text(text) => words.push_str(&text),
-                    Piece::Call(call) => calls.push(call),
-                    Piece::Cut => {}
+                    Piece::Call(CallDelta::End(call)) | Piece::Leak(call) => calls.push(call),
+                    _ => {}
                 }
             }
             (words, calls)
@@ -53,15 +53,15 @@ fn grammar_and_schema_allow_the_same_replies() {
     for target in [Target::LlamaCpp, Target::Ollama, Target::Generic] {
         let calls = Envelope::new(target, Template::default(), false);
         let two = format!(r#"{{"tool_calls": [{CALL}, {CALL}]}}"#);
-        assert!(accepts(calls, &two));
-        assert!(!accepts(calls.at_most(1), &two));
-        assert!(!accepts(calls, &two.replace("\"a\"", "\"value1\"")));
-        assert!(!accepts(calls, &two.replace("add", "sum")));
-        assert!(!accepts(calls, r#"{"tool_calls": []}"#));
-        assert!(!accepts(calls, r#"{"answer": "no"}"#));
-        assert!(accepts(calls.or_words(true), r#"{"answer": "no"}"#));
-        assert!(!accepts(calls, CALL));
-        assert!(accepts(Envelope::new(target, Template::default(), true), CALL));
+        assert!(accepts(target, calls, &two));
+        assert!(!accepts(target, calls.at_most(1), &two));
+        assert!(!accepts(target, calls, &two.replace("\"a\"", "\"value1\"")));
+        assert!(!accepts(target, calls, &two.replace("add", "sum")));
+        assert!(!accepts(target, calls, r#"{"tool_calls": []}"#));
+        assert!(!accepts(target, calls, r#"{"answer": "no"}"#));
+        assert!(accepts(target, calls.allow_text(true), r#"{"answer": "no"}"#));
+        assert!(!accepts(target, calls, CALL));
+        assert!(accepts(target, Envelope::new(target, Template::default(), true), CALL));
     }
 }
 
@@ -69,13 +69,13 @@ fn grammar_and_schema_allow_the_same_replies() {
 fn a_known_template_gets_its_own_syntax_and_may_close_its_thought() {
     let qwen = Envelope::new(Target::LlamaCpp, Template::read("<think></think><tool_call> arguments"), false);
     for thought in ["", "<think>\n\n</think>\n\n", "</think>"] {
-        assert!(accepts(qwen, &format!("{thought}<tool_call>\n{CALL}\n</tool_call>")));
+        assert!(accepts(Target::LlamaCpp, qwen, &format!("{thought}<tool_call>\n{CALL}\n</tool_call>")));
     }
-    assert!(!accepts(qwen, &format!("<think>hm</think><tool_call>\n{CALL}\n</tool_call>")));
+    assert!(!accepts(Target::LlamaCpp, qwen, &format!("<think>hm</think><tool_call>\n{CALL}\n</tool_call>")));
 
     let harmony = Envelope::new(Target::LlamaCpp, Template::read("<|channel|>analysis"), false);
-    assert!(accepts(harmony, &format!(r#"<|channel|>final<|message|>{{"tool_calls": [{CALL}]}}"#)));
-    assert!(!accepts(harmony, &format!(r#"{{"tool_calls": [{CALL}]}}"#)));
+    assert!(accepts(Target::LlamaCpp, harmony, &format!(r#"<|channel|>final<|message|>{{"tool_calls": [{CALL}]}}"#)));
+    assert!(!accepts(Target::LlamaCpp, harmony, &format!(r#"{{"tool_calls": [{CALL}]}}"#)));
 }
 
 #[test]
@@ -118,16 +118,17 @@ fn the_caps_do_not_depend_on_the_size_of_a_piece() {
     let late = format!(r#"{}{{"answer": "a"}}"#, " ".repeat(300));
     assert_eq!(read(&late, false), (late, vec![]));
 
-    let mut reader = EnvelopeReader::new(Arc::default(), CALL.len() - 1);
-    assert_eq!(reader.push(CALL), []);
-    assert_eq!(reader.finish(false), [Piece::Call(Call::new("", &CALL[..CALL.len() - 1]))]);
+    let mut reader = EnvelopeReader::new(Arc::default(), None, CALL.len() - 1);
+    let deltas = [CallDelta::Start("add".into()), CallDelta::Arguments(r#"{"a": 1}"#.into())];
+    assert_eq!(reader.push(CALL), deltas.map(Piece::Call));
+    assert_eq!(reader.finish(false), [Piece::Overflow]);
 }
 
 #[test]
 fn words_after_a_bare_quote_outlast_the_cap() {
     let reply = r#"{"answer": "He said "no more" and left"#;
     for piece_bytes in [1, 3, 100] {
-        let mut reader = EnvelopeReader::new(Arc::default(), 4);
+        let mut reader = EnvelopeReader::new(Arc::default(), None, 4);
         let parts = reply.as_bytes().chunks(piece_bytes).map(|part| str::from_utf8(part).unwrap());
         let mut pieces: Vec<_> = parts.flat_map(|part| reader.push(part)).collect();
         pieces.extend(reader.finish(false));
@@ -153,12 +154,11 @@ fn an_envelope_that_no_constraint_shaped_loses_nothing() {
 #[test]
 fn a_drafts_grammar_leaves_words_free_and_holds_every_tagged_call() {
     let hermes = Template::read("<tool_call> arguments");
-    let within = |target, template| {
-        Envelope::new(target, template, false).within_draft(&[("add", add(target).constraint(Strictness::Full))])
-    };
-    assert!(within(Target::LlamaCpp, Template::default()).is_none() && within(Target::Ollama, hermes).is_none());
+    let tagged = Format::Tagged(hermes.tags.unwrap());
+    let within = |target| tagged.constraint(target, &[("add", add(target).constraint(Strictness::Full))]);
+    assert!(Template::default().tags.is_none() && within(Target::Ollama).is_none());
 
-    let Some(Constraint::Grammar(grammar)) = within(Target::LlamaCpp, hermes) else { panic!("no grammar") };
+    let Some(Constraint::Grammar(grammar)) = within(Target::LlamaCpp) else { panic!("no grammar") };
     for words in ["", "1 < 2 <<b> é 字\n", "<tool", "<tool_call> is a tag", "<tool_calls>\n", "<tool_<"] {
         let with_calls =
             |call: &str| format!("{words}<tool_call>\n{call}\n</tool_call>\n<tool_call>{CALL}</tool_call>{words}");
@@ -166,5 +166,18 @@ fn a_drafts_grammar_leaves_words_free_and_holds_every_tagged_call() {
         for bad in [CALL.replace("\"a\"", "\"value1\""), CALL.replace("add", "sum"), "Sorry.".to_owned()] {
             assert!(!grammar.accepts(&with_calls(&bad)), "{words} {bad}");
         }
+    }
+}
+
+#[test]
+fn a_member_beside_the_arguments_is_not_dropped() {
+    for reply in [
+        r#"{"name": "add", "arguments": {"a": 1}, "dry_run": true}"#,
+        r#"{"tool_calls": [{"name": "add", "arguments": {"a": 1}, "dry_run": true}]}"#,
+        r#"{"tool_calls": [{"name": "add", "arguments": {"a": 1}}], "dry_run": true}"#,
+        r#"{"name": "add", "arguments": {"a": 1}}, "dry_run": true}"#,
+    ] {
+        let (_, calls) = read(reply, false);
+        assert!(calls.len() == 1 && calls[0].arguments.contains("dry_run"), "{reply}: {calls:?}");
     }
 }

@@ -3,16 +3,23 @@
 //! Hermes, Qwen 2.5 and 3, Granite and many others write it, each in its own tags. It is also how a call looks with
 //! no tags at all; there it must name an offered tool and hold nothing that a call would not.
 
-use super::Family;
+use serde_json::Value;
+
+use super::{Family, Tags};
 use crate::chat::Call;
+use crate::compile::Constraint;
+use crate::format::Callable;
 use crate::format::arguments::extent::{self, UNFINISHED};
 use crate::format::cursor::{Cursor, Form, Read, require, without_namespace};
 use crate::format::run;
+use crate::grammar::{Expr, Grammar};
 use crate::json::{Node, lenient};
+
+pub(super) const TAGS: Tags = Tags { detect, open: "<tool_call>", close: "</tool_call>", read, body: grammar };
 
 pub(super) const FAMILY: Family = Family {
     openers: &[
-        "<tool_call>",
+        TAGS.open,
         "<tool_calls>",      // MiniMax M1, Apriel
         "<|tool_call|>",     // Granite 3
         "<TOOLCALL>",        // Nemotron Nano 2
@@ -22,7 +29,7 @@ pub(super) const FAMILY: Family = Family {
         "[TOOL_REQUEST]", // LM Studio's prompt for models without tools
     ],
     closers: &[
-        "</tool_call>",
+        TAGS.close,
         "</tool_calls>",
         "<|/tool_call|>",
         "</TOOLCALL>",
@@ -45,7 +52,24 @@ const BOOKKEEPING_KEYS: &[&str] = &["id", "type", "index", "call_id", "tool_call
 /// Enough for `{"tool_calls": [{"function": {...}}]}`.
 const MAX_DEPTH: usize = 4;
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+/// Qwen3-Coder and GLM have the same tags, around XML.
+fn detect(template: &str) -> bool {
+    let has_xml_arguments = ["<function=", "<arg_key>"].iter().any(|tag| template.contains(tag));
+    template.contains(TAGS.open) && template.contains("arguments") && !has_xml_arguments
+}
+
+/// `{"name": ..., "arguments": ...}` for any one of `tools`.
+pub(in crate::format) fn grammar(grammar: &mut Grammar, tools: &Callable) -> Expr {
+    let named = tools.iter().filter_map(|(name, arguments)| {
+        let Constraint::Grammar(arguments) = arguments else { return None };
+        let arguments = Expr::seq([Expr::comma(), Expr::key("arguments"), grammar.import(arguments)]);
+        Some((Value::from(*name).to_string(), arguments))
+    });
+    let call = Expr::object(Expr::seq([Expr::key("name"), Expr::trie(named.collect())]));
+    grammar.rule("call", call)
+}
+
+pub(in crate::format) fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
     calls(cursor, 0)
 }
 
@@ -133,7 +157,10 @@ impl<'a> Members<'a> {
         let holds_arguments = self.arguments.is_none() && ARGUMENT_KEYS.contains(&key);
         self.has_foreign_key |= !holds_arguments && !BOOKKEEPING_KEYS.contains(&key);
         require(marked || !self.has_foreign_key)?;
-        let value = extent::value(cursor)?;
+        let value = match self.name.as_ref().filter(|_| holds_arguments) {
+            Some(name) => cursor.arguments_of(name, extent::value)?,
+            None => extent::value(cursor)?,
+        };
         if holds_arguments {
             require(marked || (could_be_arguments(value) && !(key == "parameters" && is_schema(value))))?;
             self.arguments = Some(value);

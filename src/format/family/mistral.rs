@@ -10,6 +10,11 @@ use crate::format::cursor::{Cursor, Form, Read};
 
 pub(super) const FAMILY: Family = Family { openers: &["[TOOL_CALLS]"], closers: &["</s>"], read };
 
+/// Mistral's templates refuse a call id that is not nine letters and digits, and say so in their error.
+pub(in crate::format) fn wants_short_ids(template: &str) -> bool {
+    template.contains("length 9")
+}
+
 fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
     let name = cursor.name()?;
     if cursor.eat("[CALL_ID]")? {

@@ -62,7 +62,7 @@ fn the_token_limit_never_leaves_a_call() {
         for (end, _) in reply.char_indices() {
             let pieces = super::scan_parts([&reply[..end]], super::CAP, true);
             assert!(pieces == [Piece::Cut] || end < named || reply.contains(r#"{"arguments""#), "{}", &reply[..end]);
-            assert!(!pieces.iter().any(|piece| matches!(piece, Piece::Call(_))), "{}", &reply[..end]);
+            assert!(!pieces.iter().any(|piece| matches!(piece, Piece::Leak(_))), "{}", &reply[..end]);
         }
     }
     assert_eq!(scan_ending("Saving.\n<tool_call>\n<func", true), [super::text("Saving.\n"), Piece::Cut]);
@@ -73,7 +73,7 @@ fn a_call_that_stops_inside_a_value_is_never_completed() {
     for reply in TWO_CALLS {
         let stopped = &reply[..=reply.find("a b").unwrap()];
         for piece in scan(stopped) {
-            if let Piece::Call(call) = piece {
+            if let Piece::Leak(call) = piece {
                 assert!(lenient::read(&call.arguments).is_err(), "{stopped} gave {call:?}");
             }
         }

@@ -3,7 +3,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::families::TWO_CALLS;
-use super::{CAP, scan_parts};
+use super::{CAP, hermes, scan_parts, scan_with};
 use crate::format::Piece;
 
 const SCRAPS: &[&str] = &[
@@ -78,7 +78,10 @@ proptest! {
         cap in prop_oneof![3 => Just(CAP), 1 => 0..300_usize],
         cut_off in any::<bool>(),
     ) {
-        prop_assert_eq!(scan_parts(split(&reply, &sizes), cap, cut_off), scan_parts([reply.as_str()], cap, cut_off));
+        for tags in [None, hermes()] {
+            let whole = scan_with(tags, [reply.as_str()], cap, cut_off);
+            prop_assert_eq!(scan_with(tags, split(&reply, &sizes), cap, cut_off), whole);
+        }
     }
 
     #[test]

@@ -1,11 +1,10 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use super::{CAP, TOOLS, call, chunks, scan_parts, text};
-use crate::format::Scanner;
+use super::{CAP, TOOLS, call, chunks, hermes, scan_parts, text};
+use crate::format::{ReplyReader, Scanner};
 
 fn scanner() -> Scanner {
-    Scanner::new(Arc::clone(&TOOLS), CAP)
+    Scanner::new(Arc::clone(&TOOLS), None, CAP)
 }
 
 #[test]
@@ -34,16 +33,26 @@ fn past_the_cap_everything_is_text() {
     assert_eq!(scan_parts(chunks(&reply, 3), 100, false), [text(&reply)]);
 }
 
-/// Quadratic work on these would take minutes at the least.
+/// Held text grows by an eighth between readings, so each byte is read about nine times.
+#[track_caller]
+fn assert_linear(reply: &str) {
+    for tags in [None, hermes()] {
+        let mut scanner = Scanner::new(Arc::clone(&TOOLS), tags, CAP);
+        chunks(reply, 3).for_each(|part| drop(scanner.push(part)));
+        scanner.finish(false);
+        assert!(scanner.bytes_read() <= 20 * reply.len(), "{} bytes read: {}", scanner.bytes_read(), &reply[..60]);
+    }
+}
+
 #[test]
-fn long_replies_take_linear_time() {
-    let started = Instant::now();
+fn long_replies_take_linear_work() {
     let content = "a <b> line\n".repeat(100_000);
     let arguments = serde_json::json!({"content": content}).to_string();
     for reply in [
         format!(r#"<tool_call>{{"name": "write", "arguments": {arguments}}}</tool_call>"#),
         format!("<function=write>\n<parameter=content>\n{content}\n</parameter>\n</function>"),
     ] {
+        assert_linear(&reply);
         assert!(scan_parts(chunks(&reply, 3), CAP, false) == [call("write", &arguments)]);
     }
     for unit in [
@@ -56,9 +65,11 @@ fn long_replies_take_linear_time() {
         "<function=now><parameter=a><parameter=b></tool_call>",
         "[grep(a=<escape>",
         " ",
+        "\"<tool_call>{x ",
+        "`<tool_call>{\"name\": \"now\"}</tool_call>",
     ] {
         let reply = unit.repeat(100_000 / unit.len());
+        assert_linear(&reply);
         assert_eq!(scan_parts(chunks(&reply, 3), CAP, false), scan_parts([reply.as_str()], CAP, false));
     }
-    assert!(started.elapsed() < Duration::from_mins(1));
 }

@@ -1,13 +1,14 @@
 //! Turns `system` and `messages` into Chat Completions messages.
 
-use crate::json::{FieldError, Fields, Raw};
+use crate::chat::History;
+use crate::json::{FieldError, Fields};
 use crate::protocol::body;
 use crate::protocol::history_builder::{HistoryBuilder, Part, each_block};
 
 /// Claude Code starts its system prompt with this line. It differs between requests, which would defeat the cache.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
-pub(super) fn take(fields: &mut Fields) -> Result<(Vec<Raw>, Vec<String>), FieldError> {
+pub(super) fn take(fields: &mut Fields) -> Result<History, FieldError> {
     if !fields.has("messages") {
         return Err(FieldError::new("messages", "this field is required"));
     }

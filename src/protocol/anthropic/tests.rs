@@ -10,7 +10,7 @@ fn exchange() -> Exchange {
 }
 
 fn converted(messages: &Value) -> Value {
-    value(&read(&Anthropic, &json!({"messages": messages})).request.messages)
+    value(&read(&Anthropic, &json!({"messages": messages})).request.history.raw())
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn there_is_one_system_message_and_later_ones_keep_their_place() {
         ],
     });
     assert_eq!(
-        value(&Anthropic::read_count(body.to_string().as_bytes()).unwrap().messages),
+        value(&Anthropic::read_count(body.to_string().as_bytes()).unwrap().history.raw()),
         json!([{"role": "system", "content": "one\n\ntwo"}, {"role": "user", "content": "hi\n\nlate"}])
     );
     assert_eq!(Anthropic::count_reply(7), br#"{"input_tokens":7}"#);

@@ -15,7 +15,7 @@ fn lines(stream: &[u8]) -> Vec<Value> {
 #[test]
 fn a_bare_request_streams_and_has_no_messages() {
     let request = exchange().request;
-    assert!(request.stream && request.messages.is_empty());
+    assert!(request.stream && request.history.raw().is_empty());
     assert_eq!(request.wire, Wire::Ollama);
 }
 

@@ -91,7 +91,7 @@ fn a_custom_tool_works_in_both_directions() {
     assert_eq!(request.tools[0].input, InputKind::Text);
     assert!(request.tools[0].description.as_ref().unwrap().decode().ends_with("regex grammar:\na+"));
     assert_eq!(
-        value(&request.messages[0])["tool_calls"],
+        value(&request.history.raw()[0])["tool_calls"],
         json!([{"id": "1", "type": "function", "function": {"name": "say", "arguments": r#"{"input":"aa"}"#}}])
     );
     let reply = whole(exchange, [Event::Call(delivery("1", "say", Input::Text("aa".into())))]);

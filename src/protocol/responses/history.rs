@@ -4,13 +4,14 @@ use serde_json::{Value, json};
 
 use super::catalog::{Catalog, TOOL_SEARCH};
 use super::not_stored;
+use crate::chat::History;
 use crate::chat::ToolSpec;
-use crate::json::{FieldError, Fields, Raw};
+use crate::json::{FieldError, Fields};
 use crate::protocol::history_builder::{HistoryBuilder, Part, add_paragraph, each_block};
 use crate::protocol::{body, tools};
 
 /// Tools that the history defines go into `catalog`.
-pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Result<(Vec<Raw>, Vec<String>), FieldError> {
+pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Result<History, FieldError> {
     let mut builder = HistoryBuilder::default();
     builder.system(take_parts(fields, "instructions")?);
     if fields.raw("input").is_some_and(|input| input.get().starts_with('"')) {
@@ -18,7 +19,7 @@ pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Result<(Vec<Ra
     }
     body::each(fields, "input", |item| add_item(&mut builder, catalog, item))?;
     let history = builder.finish();
-    if history.0.is_empty() { Err(FieldError::new("input", "there is no message to answer")) } else { Ok(history) }
+    if history.raw().is_empty() { Err(FieldError::new("input", "there is no message to answer")) } else { Ok(history) }
 }
 
 fn add_item(builder: &mut HistoryBuilder, catalog: &mut Catalog, mut item: Fields) -> Result<(), FieldError> {

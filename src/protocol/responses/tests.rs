@@ -37,7 +37,7 @@ fn settings_take_their_chat_names_and_vendor_fields_go() {
         value(&request.settings),
         json!({"max_tokens": 9, "top_p": 0.5, "min_p": 0.25, "reasoning_effort": "high", "response_format": format})
     );
-    assert_eq!(value(&request.messages), json!([{"role": "user", "content": "hi"}]));
+    assert_eq!(value(&request.history.raw()), json!([{"role": "user", "content": "hi"}]));
     assert_eq!(request.thinking, Some(true));
 }
 
@@ -103,7 +103,7 @@ fn items_gather_into_messages() {
     let call = |id, name, text| json!({"id": id, "type": "function", "function": {"name": name, "arguments": text}});
     let calls = [call("1", "time__now", "{}"), call("2", "patch", r#"{"input":"+x"}"#)];
     assert_eq!(
-        value(&request.messages),
+        value(&request.history.raw()),
         json!([
             {"role": "system", "content": "one\n\ntwo"},
             {"role": "user", "content": "a\n\nb"},
@@ -125,7 +125,7 @@ fn a_tool_search_is_a_tool_and_what_it_finds_is_offered_once() {
         "input": [search("1"), found("1"), search("2"), found("2")],
     }));
     assert_eq!(tool_names(&exchange.request), ["tool_search", "t__now"]);
-    assert_eq!(value(&exchange.request.messages[1])["content"], "Now available: t__now");
+    assert_eq!(value(&exchange.request.history.raw()[1])["content"], "Now available: t__now");
     let reply = whole(exchange, [Event::Call(delivery("3", "tool_search", Input::Json(r#"{"query":"x"}"#.into())))]);
     assert_eq!(
         parse(reply.as_bytes())["output"],

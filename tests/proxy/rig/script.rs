@@ -53,6 +53,15 @@ impl Say {
         self.calls.push((name.to_owned(), arguments.to_owned()));
         self
     }
+
+    /// With its calls left in the text, as a server sends it whose call parser is switched off.
+    pub(super) fn unparsed(mut self) -> Self {
+        let tagged = |(name, arguments)| {
+            format!("<tool_call>\n{{\"name\": \"{name}\", \"arguments\": {arguments}}}\n</tool_call>\n")
+        };
+        self.text.extend(self.calls.drain(..).map(tagged));
+        self
+    }
 }
 
 impl Reply {
@@ -92,7 +101,7 @@ impl Backend {
     }
 
     /// The answer to a route that generates nothing. Models lack tools if they are called `plain`, think if they
-    /// are called `thinker`, and are of a family that writes `<tool_call>` tags if they are called `granite`.
+    /// are called `thinker`, and write `<tool_call>` tags if they are called `granite` or `hermes`.
     pub(super) fn describe(self, path: &str, model: &str) -> Option<Value> {
         let capabilities = match model {
             "plain" => json!(["completion"]),
@@ -101,6 +110,7 @@ impl Backend {
         };
         let (architecture, template) = match model {
             "granite" => ("granite", "<tool_call> arguments"),
+            "hermes" => ("qwen2", "<tool_call> arguments"),
             "thinker" => ("llama", "<think></think>"),
             _ => ("llama", ""),
         };

@@ -137,6 +137,7 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
         true => state.replies.front().cloned(),
         false => None,
     };
+    let is_unparsed = state.model == "hermes" && request.body["tool_choice"] == "none";
     drop(state);
 
     let whole = |status: u16, content_type: &str, body: String| (status, content_type.to_owned(), vec![], vec![body]);
@@ -161,7 +162,8 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
             return Ok(());
         }
         (Some(Reply::Say(say) | Reply::Pause(say)), _) => {
-            let (content_type, start, rest) = backend.frames(say, request.body["stream"] == true);
+            let say = if is_unparsed { say.clone().unparsed() } else { say.clone() };
+            let (content_type, start, rest) = backend.frames(&say, request.body["stream"] == true);
             (200, content_type.to_owned(), start, rest)
         }
     };

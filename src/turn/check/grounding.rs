@@ -1,6 +1,7 @@
-//! Which values of a call the conversation gives, and which the model has worked out or made up.
+//! A call's values should come from the conversation. This check only advises: the model may have worked one out.
 
-use crate::chat::Message;
+use super::{Check, Finding, Setup};
+use crate::chat::{Call, Message};
 use crate::json::{Node, Pointer};
 use crate::repair::is_command_key;
 use crate::schema::Place;
@@ -27,26 +28,34 @@ const NUMERALS: [&str; 13] = [
 ];
 
 /// All that has been said, with a space on both sides of each word.
-pub(super) struct Conversation(String);
+pub(in crate::turn) struct Conversation(String);
 
 /// A value that is nowhere in the conversation.
 #[derive(Debug, PartialEq)]
-pub(super) struct Guess {
-    pub(super) pointer: Pointer,
+pub(in crate::turn) struct Guess {
+    pub(in crate::turn) pointer: Pointer,
     /// Whether the call cannot be made without it, and not even a part of it was said.
-    pub(super) is_baseless: bool,
+    pub(in crate::turn) is_baseless: bool,
     /// Whether it is free text, which could have been copied. A number or a date may need converting.
-    pub(super) is_text: bool,
+    pub(in crate::turn) is_text: bool,
+}
+
+impl Check for Conversation {
+    fn check(&self, call: &Call, setup: &Setup) -> Option<Finding> {
+        let guesses =
+            self.guesses(&Node::parse(&call.arguments).ok()?, &setup.offer.toolset.get(&call.name)?.schema.root());
+        (!guesses.is_empty()).then_some(Finding::Advice(guesses))
+    }
 }
 
 impl Conversation {
-    pub(super) fn of(messages: &[Message]) -> Self {
+    pub(in crate::turn) fn of(messages: &[Message]) -> Self {
         let calls = messages.iter().flat_map(|message| &message.calls).map(|past| &past.call.arguments);
         Self(messages.iter().map(|message| &message.text).chain(calls).map(|text| words(text)).collect())
     }
 
     /// For each of the longer `words`, whether it was said, in the singular or the plural.
-    pub(super) fn mentions(&self, words: Vec<String>) -> impl Iterator<Item = bool> {
+    pub(in crate::turn) fn mentions(&self, words: Vec<String>) -> impl Iterator<Item = bool> {
         words.into_iter().filter(|word| word.len() >= MIN_TELLING_CHARS).map(|word| {
             let singular = word.strip_suffix('s').unwrap_or(&word);
             self.gives(singular) || self.gives(&format!("{singular}s"))
@@ -54,13 +63,13 @@ impl Conversation {
     }
 
     /// Case and punctuation may differ.
-    pub(super) fn gives(&self, text: &str) -> bool {
+    pub(in crate::turn) fn gives(&self, text: &str) -> bool {
         let words = words(text);
         words.len() > 1 && self.0.contains(&words)
     }
 
     /// The words of `text` that were said. A date in another form, or a phrase in other words, still has some.
-    pub(super) fn copied_into(&self, text: &str) -> Vec<String> {
+    pub(in crate::turn) fn copied_into(&self, text: &str) -> Vec<String> {
         let is_telling = |word: &&str| word.starts_with(char::is_numeric) || word.len() >= MIN_TELLING_CHARS;
         words(text).split(' ').filter(is_telling).filter(|word| self.gives(word)).map(str::to_owned).collect()
     }
@@ -73,7 +82,7 @@ impl Conversation {
         [number, &grouped, digits].into_iter().chain(numerals.split(' ')).any(|spelling| self.gives(spelling))
     }
 
-    pub(super) fn guesses(&self, arguments: &Node, place: &Place) -> Vec<Guess> {
+    fn guesses(&self, arguments: &Node, place: &Place) -> Vec<Guess> {
         let mut guesses = Vec::new();
         self.collect(arguments, place, &Pointer::root(), true, &mut guesses);
         guesses
@@ -92,7 +101,7 @@ impl Conversation {
                     self.collect(item, &place.item(index), &at.index(index), is_required, guesses);
                 }
             }
-            // The schema gives these.
+            // The schema gives the members of an enum.
             _ if place.members().next().is_some() => {}
             Node::Number(number) if !self.gives_number(number) => {
                 guesses.push(Guess { pointer: at.clone(), is_baseless: is_required, is_text: false });

@@ -1,30 +1,25 @@
 //! What a retry owes to the call or the answer that it replaces: the user's values, and the arguments that were valid.
 
-use super::report::{Action, Change};
-use super::{Context, OnConflict};
+use crate::chat::Call;
 use crate::compile::Strictness;
-use crate::intent::{Drift, Signature, UserValue};
+use crate::intent::{Drift, UserValue};
 use crate::json::Node;
 use crate::repair::Fault;
 use crate::schema::Violation;
-
-/// A version of the call or the answer. `tool` is empty for an answer.
-#[derive(Clone, Copy)]
-pub(super) struct Attempt<'a> {
-    pub(super) tool: &'a str,
-    pub(super) arguments: &'a Node,
-}
+use crate::turn::check::{Check, Finding, UserValues};
+use crate::turn::report::{Action, Change};
+use crate::turn::{OnConflict, Report, Setup};
 
 /// Carried from each faulty attempt to the next.
 #[derive(Clone, Debug)]
-pub(super) struct Obligations {
+pub(in crate::turn) struct Obligations {
     /// The first attempt that could be read.
     origin: Option<Fault>,
     user_values: Vec<UserValue>,
     /// What the next attempt may be held to.
-    pub(super) strictness: Strictness,
+    pub(in crate::turn) strictness: Strictness,
     /// Whether the model has had its chance to say the user's values in a valid way, and has not done so.
-    pub(super) is_conflict: bool,
+    pub(in crate::turn) is_conflict: bool,
 }
 
 impl Default for Obligations {
@@ -35,19 +30,20 @@ impl Default for Obligations {
 
 impl Obligations {
     /// Takes in one more faulty attempt. `tool` is `None` if it names no tool on offer.
-    pub(super) fn after(mut self, tool: Option<&str>, fault: &Fault, context: &Context) -> Self {
-        let attempt = tool.and_then(|tool| context.offer.signature(tool)).zip(fault.arguments.as_ref());
+    pub(in crate::turn) fn after(mut self, tool: Option<&str>, fault: &Fault, setup: &Setup) -> Self {
+        let attempt = tool.and_then(|tool| setup.signature(tool)).zip(fault.arguments.as_ref());
         let found = attempt.map_or_else(Vec::new, |(signature, arguments)| {
-            UserValue::find(signature, arguments, &fault.violations, context.sources())
+            UserValue::find(signature, arguments, &fault.violations, setup.sources())
         });
-        let is_binding = |value: &UserValue| context.policy.on_conflict_of(&value.tool) == OnConflict::Stop;
-        let latest = Vec::from_iter(attempt.map(|(signature, arguments)| Attempt { tool: signature.name, arguments }));
+        let is_binding = |value: &UserValue| setup.policy.on_conflict_of(&value.tool) == OnConflict::Stop;
+        let latest =
+            Vec::from_iter(attempt.map(|(signature, arguments)| Call::new(signature.name, arguments.to_string())));
         // A value that the model has not yet written in its place may be the user's, and the full grammar would bend it.
         let is_unseen =
             |it: &Violation| matches!(it.keyword, Violation::MISSING_KEY | Violation::NAME | Violation::SYNTAX);
         let is_open = found.iter().any(is_binding)
             || fault.violations.iter().any(is_unseen)
-            || self.unsaid(&latest, context).iter().any(is_binding);
+            || self.unsaid(&latest, setup).iter().any(is_binding);
         self.strictness = if is_open { Strictness::Keys } else { Strictness::Full };
 
         for value in found {
@@ -67,8 +63,8 @@ impl Obligations {
     }
 
     /// The user's values that stand in the way if no attempt succeeds.
-    pub(super) fn conflicts(&self, context: &Context) -> Vec<UserValue> {
-        let is_binding = |value: &&UserValue| context.policy.on_conflict_of(&value.tool) == OnConflict::Stop;
+    pub(in crate::turn) fn conflicts(&self, setup: &Setup) -> Vec<UserValue> {
+        let is_binding = |value: &&UserValue| setup.policy.on_conflict_of(&value.tool) == OnConflict::Stop;
         let is_disallowed = self.user_values.iter().any(|value| !value.is_only_misplaced());
         let values = self.user_values.iter().filter(is_binding);
         values
@@ -77,20 +73,25 @@ impl Obligations {
             .collect()
     }
 
-    pub(super) fn may_conflict(&self, context: &Context) -> bool {
-        !self.conflicts(context).is_empty()
+    pub(in crate::turn) fn may_conflict(&self, setup: &Setup) -> bool {
+        !self.conflicts(setup).is_empty()
     }
 
     /// Puts the origin's valid arguments back into the first of `retries`, which are valid and all go to `tool`.
-    /// Returns whether it has changed. It is invalid afterwards only if the tool cannot take a value of the user's.
-    pub(super) fn restore(&self, tool: &str, retries: &mut [Node], context: &mut Context) -> bool {
+    /// Returns whether that retry has changed. It is then invalid only if the tool cannot take a value of the user's.
+    pub(in crate::turn) fn restore(
+        &self,
+        tool: &str,
+        retries: &mut [Node],
+        setup: &Setup,
+        report: &mut Report,
+    ) -> bool {
         let origin = self.origin.as_ref().filter(|origin| origin.tool.as_ref().is_none_or(|meant| meant == tool));
-        let Some((Fault { arguments: Some(draft), violations, .. }, signature)) =
-            origin.zip(context.offer.signature(tool))
+        let Some((Fault { arguments: Some(draft), violations, .. }, signature)) = origin.zip(setup.signature(tool))
         else {
             return false;
         };
-        let mut each = retries.iter().map(|retry| Drift::find(signature, draft, violations, retry, context.sources()));
+        let mut each = retries.iter().map(|retry| Drift::find(signature, draft, violations, retry, setup.sources()));
         let mut drifts = each.next().unwrap_or_default();
         // One call that became several is expected to differ in each, as long as one has the user's value.
         for others in each {
@@ -108,48 +109,47 @@ impl Obligations {
             }
         }
         let has_changed = !changes.is_empty();
-        context.report.add(changes);
+        report.add(changes);
         has_changed
     }
 
-    /// Whether these valid `retries` may be delivered. If so, what they changed is reported. If not, this is a conflict.
-    pub(super) fn discharge(&mut self, retries: &[Attempt], context: &mut Context) -> bool {
-        let (forced, stopped): (Vec<_>, Vec<_>) = (self.unsaid(retries, context).into_iter())
-            .partition(|value| context.policy.on_conflict_of(&value.tool) == OnConflict::Force);
+    /// Whether these valid `retries` may be delivered, in which case their changes are reported. Otherwise they conflict.
+    pub(in crate::turn) fn discharge(&mut self, retries: &[Call], setup: &Setup, report: &mut Report) -> bool {
+        let (forced, stopped): (Vec<_>, Vec<_>) = (self.unsaid(retries, setup).into_iter())
+            .partition(|value| setup.policy.on_conflict_of(&value.tool) == OnConflict::Force);
         if !stopped.is_empty() {
             (self.user_values, self.is_conflict) = (stopped, true);
             return false;
         }
-        let in_its_place = |value: &UserValue| retries.first()?.arguments.at(&value.pointer);
-        context
-            .report
-            .add(forced.iter().map(|value| Change::of_user_value(Action::ValueForced, value, in_its_place(value))));
+        let arguments = |call: &Call| Node::parse(&call.arguments).unwrap_or(Node::Null);
+        let first = retries.first().map_or(Node::Null, arguments);
+        report.add(
+            forced.iter().map(|value| Change::of_user_value(Action::ValueForced, value, first.at(&value.pointer))),
+        );
         if let Some(draft) = self.origin.as_ref().and_then(|origin| origin.arguments.as_ref()) {
-            retries.iter().for_each(|retry| context.report.add_differences(retry.tool, draft, retry.arguments));
+            for retry in retries {
+                report.add_differences(&retry.name, draft, &arguments(retry));
+            }
         }
         self.is_conflict = false;
         true
     }
 
     /// The call or the answer as the model first wrote it, which has the user's values.
-    pub(super) fn origin(&self) -> Option<&Fault> {
+    pub(in crate::turn) fn origin(&self) -> Option<&Fault> {
         self.origin.as_ref()
     }
 
-    fn unsaid(&self, attempts: &[Attempt], context: &Context) -> Vec<UserValue> {
-        let by_tool: Vec<(Signature, Vec<Node>)> = (attempts.chunk_by(|one, next| one.tool == next.tool))
-            .filter_map(|calls| {
-                Some((
-                    context.offer.signature(calls.first()?.tool)?,
-                    calls.iter().map(|it| it.arguments.clone()).collect(),
-                ))
-            })
-            .collect();
-        let is_said = |value: &UserValue| {
-            context.offer.signature(&value.tool).is_some_and(|drafted| {
-                by_tool.iter().any(|(retried, calls)| value.is_said_by(calls, drafted, *retried, context.sources()))
-            })
-        };
-        self.user_values.iter().filter(|value| !is_said(value)).cloned().collect()
+    /// Whether a faulty attempt has held a value of the user's, be it a conflict or not.
+    pub(in crate::turn) fn has_user_values(&self) -> bool {
+        !self.user_values.is_empty()
+    }
+
+    fn unsaid(&self, calls: &[Call], setup: &Setup) -> Vec<UserValue> {
+        let Some((first, further_calls)) = calls.split_first() else { return self.user_values.clone() };
+        match (UserValues { values: &self.user_values, further_calls }).check(first, setup) {
+            Some(Finding::Conflict(unsaid)) => unsaid,
+            _ => Vec::new(),
+        }
     }
 }

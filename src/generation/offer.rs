@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::Policy;
-use crate::chat::{ApiError, InputKind, OutputSpec, Request, Tool, ToolChoice, ToolSpec, Toolset};
+use super::OwnGrammar;
+use crate::chat::{ApiError, Call, Delivery, Input, InputKind, Request, Tool, ToolChoice, ToolSpec, Toolset};
 use crate::compile::{Constraint, Prepared, Role, Strictness};
-use crate::intent::Signature;
-use crate::json::{Fields, Raw, to_raw};
+use crate::json::Fields;
 use crate::schema::{SchemaError, UnknownKeys};
 
 const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
@@ -16,37 +15,42 @@ const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
 /// Compiles the text of a schema for the server at hand, most likely by way of a cache.
 pub(crate) type Prepare = Box<dyn Fn(&str, Role, UnknownKeys) -> Result<Arc<Prepared>, SchemaError> + Send + Sync>;
 
-pub(super) struct Offered {
-    pub(super) spec: ToolSpec,
-    pub(super) prepared: Arc<Prepared>,
+#[derive(Debug)]
+pub(crate) struct Offered {
+    pub(crate) spec: ToolSpec,
+    pub(crate) prepared: Arc<Prepared>,
 }
 
-pub(super) struct Offer {
+#[derive(Debug)]
+pub(crate) struct Offer {
     /// By the name that the model sees. Empty under `tool_choice: "none"`.
-    pub(super) tools: IndexMap<String, Offered>,
-    pub(super) toolset: Arc<Toolset>,
-    pub(super) choice: ToolChoice,
-    pub(super) parallel: bool,
-    /// The schema that an answer in words must fit.
-    pub(super) output: Option<Arc<Prepared>>,
+    pub(crate) tools: IndexMap<String, Offered>,
+    pub(crate) toolset: Arc<Toolset>,
+    pub(crate) choice: ToolChoice,
+    pub(crate) parallel: bool,
+    /// The schema that an answer must fit.
+    pub(crate) output: Option<Arc<Prepared>>,
     /// The tools that were left out because no call to them could be valid, each with the reason.
-    pub(super) withdrawn: Vec<(String, SchemaError)>,
-    pub(super) prepare: Prepare,
+    pub(crate) withdrawn: Vec<(String, SchemaError)>,
 }
 
 impl Offer {
-    /// Takes the tools out of `request`.
-    pub(super) fn new(request: &mut Request, policy: &Policy, prepare: Prepare) -> Result<Self, ApiError> {
+    /// Takes the tools out of `request`. `unknown_keys` gives the rule for a tool, or with `None` for the output.
+    pub(crate) fn new(
+        request: &mut Request,
+        unknown_keys: impl Fn(Option<&str>) -> UnknownKeys,
+        prepare: &Prepare,
+    ) -> Result<Self, ApiError> {
         let choice = request.tool_choice.clone();
         let mut specs = std::mem::take(&mut request.tools);
         if choice == ToolChoice::None {
-            // No server honours it while the tools are in the prompt.
+            // No server honours "none" while the tools are in the prompt.
             specs.clear();
         }
         let (mut tools, mut withdrawn) = (IndexMap::<String, Offered>::new(), Vec::new());
         for spec in specs {
             let name = ToolSpec::flat_name(spec.namespace.as_deref(), &spec.name);
-            let prepared = match prepare(&parameters(&spec), Role::Arguments, policy.unknown_keys_of(&name)) {
+            let prepared = match prepare(&parameters(&spec), Role::Arguments, unknown_keys(Some(&name))) {
                 Ok(prepared) => prepared,
                 Err(error) => {
                     withdrawn.push((name, error));
@@ -78,13 +82,14 @@ impl Offer {
             return Err(ApiError::bad_request(message));
         }
 
-        if !tools.is_empty() && request.output.is_none() {
-            request.output = take_json_mode(&mut request.settings);
+        if !tools.is_empty() {
+            // Left to the server, JSON mode would rule calls out, and our constraints would replace it.
+            request.lift_json_mode();
         }
         let output = request
             .output
             .as_ref()
-            .map(|output| prepare(output.schema.get(), Role::Output, policy.unknown_keys))
+            .map(|output| prepare(output.schema.get(), Role::Output, unknown_keys(None)))
             .transpose();
         let output =
             output.map_err(|error| ApiError::bad_request(format!("the output schema cannot be met: {error}")))?;
@@ -92,85 +97,81 @@ impl Offer {
             |(name, tool): (&String, &Offered)| Tool { name: name.clone(), schema: tool.prepared.schema.clone() };
         let toolset = Arc::new(tools.iter().map(checked).collect());
         let parallel = request.parallel_calls.unwrap_or(true);
-        Ok(Self { tools, toolset, choice, parallel, output, withdrawn, prepare })
+        Ok(Self { tools, toolset, choice, parallel, output, withdrawn })
     }
 
     /// Whether the reply must be a call.
-    pub(super) fn is_forced(&self) -> bool {
+    pub(crate) fn is_forced(&self) -> bool {
         matches!(self.choice, ToolChoice::Required | ToolChoice::Named(_))
     }
 
     /// The tools that `tool_choice` leaves, each with the constraint of its arguments.
-    pub(super) fn callable(&self, strictness: Strictness) -> Vec<(&str, &Constraint)> {
+    pub(crate) fn callable(&self, strictness: Strictness) -> Vec<(&str, &Constraint)> {
         let tools = self.tools.iter().map(|(name, tool)| (name.as_str(), tool.prepared.constraint(strictness)));
         tools.filter(|(name, _)| self.forced_tool().is_none_or(|forced| forced == *name)).collect()
     }
 
-    /// That of the tool with this name, or with an empty name that of the output.
-    pub(super) fn signature(&self, name: &str) -> Option<Signature<'_>> {
-        let tool = self.tools.get_key_value(name).map(|(name, Offered { spec, prepared })| Signature {
-            name,
-            description: spec.description.as_ref(),
-            schema: &prepared.schema,
-        });
-        let output = self.output.as_ref().filter(|_| name.is_empty());
-        tool.or(output.map(|output| Signature { name: "", description: None, schema: &output.schema }))
-    }
-
-    pub(super) fn forced_tool(&self) -> Option<&str> {
+    pub(crate) fn forced_tool(&self) -> Option<&str> {
         if let ToolChoice::Named(name) = &self.choice { Some(name) } else { None }
     }
 
     /// Whether the request came with tools to check calls against, usable or not.
-    pub(super) fn has_schemas(&self) -> bool {
+    pub(crate) fn has_schemas(&self) -> bool {
         !(self.tools.is_empty() && self.withdrawn.is_empty())
     }
 
     /// Whether there is nothing to hold the reply to.
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         !self.has_schemas() && self.output.is_none() && self.choice != ToolChoice::None
     }
 
-    /// Each tool's `function` object, with the copy of its schema that `copy` picks.
-    pub(super) fn functions(&self, copy: impl Fn(&Offered) -> &Raw) -> impl Iterator<Item = Fields> {
-        self.tools.iter().map(move |(name, tool)| {
-            let mut function = Fields::default().with("name", name);
-            function.set_some("description", tool.spec.description.as_ref());
-            function.set_raw("parameters", copy(tool).clone());
-            function.extend(tool.spec.extra.clone());
+    /// Each tool's `function` object, with its prompt schema. Where the server would build a grammar from that schema,
+    /// the limits are restated as text.
+    pub(super) fn functions(&self, own_grammar: OwnGrammar) -> Vec<Fields> {
+        let function = |(name, Offered { spec, prepared }): (&String, &Offered)| {
+            let gets_grammar = match own_grammar {
+                OwnGrammar::Never => false,
+                OwnGrammar::StrictTools => spec.extra.peek("strict") == Some(true),
+                OwnGrammar::AllTools => true,
+            };
+            let mut function = spec.function(name);
             function
-        })
+                .set_raw("parameters", if gets_grammar { &prepared.worded } else { &prepared.prompt_schema }.clone());
+            function.extend(spec.extra.clone());
+            function
+        };
+        self.tools.iter().map(function).collect()
     }
 
     /// Each tool's `function` object, with the client's own schema and only the fields that templates show.
-    pub(super) fn whole_functions(&self) -> Arc<[Fields]> {
-        let whole = |(name, Offered { spec, prepared }): (&String, &Offered)| {
-            let mut function = Fields::default().with("name", name);
-            function.set_some("description", spec.description.as_ref());
-            function.with("parameters", prepared.schema.document())
+    pub(crate) fn whole_functions(&self) -> Vec<Fields> {
+        let function = |(name, tool): (&String, &Offered)| {
+            tool.spec.function(name).with("parameters", tool.prepared.schema.document())
         };
-        self.tools.iter().map(whole).collect()
+        self.tools.iter().map(function).collect()
     }
 
-    /// The request's `tools`, which are the same in both wire formats.
-    pub(super) fn definitions(&self, copy: impl Fn(&Offered) -> &Raw) -> Arc<[Raw]> {
-        #[derive(serde::Serialize)]
-        struct Definition {
-            r#type: &'static str,
-            function: Fields,
+    /// A call under the client's own name for its tool, and with its input in the form that the tool takes.
+    pub(crate) fn delivery(&self, call: Call, id: String, extra: Fields) -> Delivery {
+        let spec = self.tools.get(&call.name).map(|tool| &tool.spec);
+        let text = spec
+            .filter(|spec| spec.input == InputKind::Text)
+            .and_then(|_| Fields::parse(call.arguments.as_bytes()).ok()?.peek(ToolSpec::TEXT_KEY));
+        Delivery {
+            id,
+            name: spec.map_or(call.name, |spec| spec.name.clone()),
+            namespace: spec.and_then(|spec| spec.namespace.clone()),
+            input: text.map_or(Input::Json(call.arguments), Input::Text),
+            extra,
         }
-        let define = |function| to_raw(&Definition { r#type: "function", function });
-        self.functions(copy).map(define).collect()
     }
-}
 
-/// JSON mode as an output schema. Left to the server it would rule calls out, and our constraints would replace it.
-fn take_json_mode(settings: &mut Fields) -> Option<OutputSpec> {
-    let chat = settings.peek::<Fields>("response_format").and_then(|format| format.text("type"));
-    (chat.as_deref() == Some("json_object") || settings.text("format").as_deref() == Some("json")).then(|| {
-        settings.retain(|key, _| !matches!(key, "response_format" | "format"));
-        OutputSpec { name: None, schema: to_raw(&serde_json::json!({"type": "object"})) }
-    })
+    /// About the length of the tools' text and of their constraints.
+    pub(crate) fn size(&self) -> usize {
+        let schemas = self.tools.values().map(|tool| &tool.prepared).chain(&self.output);
+        let compiled = schemas.map(|it| it.prompt_schema.get().len() + it.constraint(Strictness::Shape).size());
+        compiled.chain(self.tools.values().map(|tool| tool.spec.size())).sum()
+    }
 }
 
 fn parameters(spec: &ToolSpec) -> std::borrow::Cow<'_, str> {

@@ -1,32 +1,33 @@
 //! `--careful`: optional keys that the user spoke of, and that the call leaves out.
 //!
-//! Only switches and listed values count. Made to write free text or a number, a model makes one up.
+//! Only booleans and enums count. Made to write free text or a number, a model makes one up.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::grounding::Conversation;
-use super::offer::Offer;
-use super::report::{Action, Change};
 use crate::chat::Call;
 use crate::compile::{Prepared, Role};
+use crate::generation::Offer;
 use crate::json::{Fields, Pointer, to_raw};
 use crate::lexicon::words;
 use crate::repair::changes_things;
 use crate::schema::{Place, Types};
+use crate::turn::Setup;
+use crate::turn::check::Conversation;
+use crate::turn::report::{Action, Change};
 
-pub(super) struct Omission {
+pub(super) struct OmittedKeys {
     keys: Vec<String>,
     /// The tool's schema with those keys required.
     pub(super) insistent: Arc<Prepared>,
 }
 
-impl Omission {
+impl OmittedKeys {
     /// `request` is the user's last message.
-    pub(super) fn of(call: &Call, request: &Conversation, offer: &Offer) -> Option<Self> {
-        // A forced answer is not enough to switch on `force` or `recursive`.
-        let schema = &offer.tools.get(&call.name).filter(|_| !changes_things(&call.name))?.prepared.schema;
+    pub(super) fn of(call: &Call, request: &Conversation, setup: &Setup) -> Option<Self> {
+        // A value that the model was made to write must not switch on `force` or `recursive`.
+        let schema = &setup.offer.tools.get(&call.name).filter(|_| !changes_things(&call.name))?.prepared.schema;
         let (root, written) = (schema.root(), Fields::parse(call.arguments.as_bytes()).ok()?);
         let omitted = root.known_keys().into_iter().filter(|key| !written.has(key));
         let keys: Vec<_> =
@@ -37,7 +38,7 @@ impl Omission {
         let mut document = schema.document().clone();
         let required = document.as_object_mut()?.entry("required").or_insert(Value::Array(Vec::new()));
         required.as_array_mut()?.extend(keys.iter().cloned().map(Value::from));
-        let insistent = (offer.prepare)(&document.to_string(), Role::Arguments, schema.unknown_keys()).ok()?;
+        let insistent = (setup.prepare)(&document.to_string(), Role::Arguments, schema.unknown_keys()).ok()?;
         Some(Self { keys, insistent })
     }
 
@@ -62,7 +63,7 @@ impl Omission {
     }
 }
 
-/// A switch by its whole name, and a choice by a word of one of its values.
+/// The user has spoken of a boolean key by using each word of its name, and of an enum by using a word of a member.
 fn is_spoken_of(key: &str, place: &Place, request: &Conversation) -> bool {
     if place.types().without(Types::NULL) == Types::BOOLEAN {
         let mut mentions = request.mentions(words(key)).peekable();

@@ -5,34 +5,35 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::call_list::Faulty;
-use super::offer::Offer;
-use crate::backend::UncheckedCall;
 use crate::compile::{Prepared, Role};
+use crate::generation::UncheckedCall;
 use crate::json::{Fields, Node, Pointer, to_raw};
+use crate::turn::Setup;
+use crate::turn::call_list::Faulty;
 
 /// Below this, writing a value again takes a few seconds at most, and lets the model reconsider it.
 const MIN_BYTES: usize = 512;
 
 #[derive(Debug)]
-pub(super) struct CarryOver {
-    pub(super) tool: String,
-    pub(super) arguments: Fields,
+pub(in crate::turn) struct CarryOver {
+    pub(in crate::turn) tool: String,
+    pub(in crate::turn) arguments: Fields,
     /// The tool's schema without the kept arguments.
-    pub(super) rest: Arc<Prepared>,
+    pub(in crate::turn) rest: Arc<Prepared>,
 }
 
 impl CarryOver {
-    pub(super) fn of(faulty: &Faulty, offer: &Offer) -> Option<Self> {
+    pub(in crate::turn) fn of(faulty: &Faulty, setup: &Setup) -> Option<Self> {
+        let offer = &setup.offer;
         let (Some(tool), Some(Node::Object(members))) = (&faulty.fault.tool, &faulty.fault.arguments) else {
             return None;
         };
-        if faulty.draft.call.arguments.len() < MIN_BYTES || offer.forced_tool().is_some_and(|forced| forced != tool) {
+        if faulty.written.call.arguments.len() < MIN_BYTES || offer.forced_tool().is_some_and(|forced| forced != tool) {
             return None;
         }
-        let whole = &offer.tools.get(tool)?.prepared.schema;
-        let mut schema = whole.document().clone();
-        let written = Fields::parse(faulty.draft.call.arguments.as_bytes()).unwrap_or_default();
+        let original = &offer.tools.get(tool)?.prepared.schema;
+        let mut schema = original.document().clone();
+        let written = Fields::parse(faulty.written.call.arguments.as_bytes()).unwrap_or_default();
         let is_faulty = |key: &str| {
             let place = Pointer::root().key(key);
             faulty.fault.violations.iter().any(|violation| violation.pointer.starts_with(&place))
@@ -53,13 +54,13 @@ impl CarryOver {
         if arguments.is_empty() {
             return None;
         }
-        let rest = (offer.prepare)(&schema.to_string(), Role::Arguments, whole.unknown_keys()).ok()?;
+        let rest = (setup.prepare)(&schema.to_string(), Role::Arguments, original.unknown_keys()).ok()?;
         Some(Self { tool: tool.clone(), arguments, rest })
     }
 
-    /// Adds the kept arguments to the regenerated call, unless the model turned to another tool or wrote several.
-    pub(super) fn restore(&self, calls: &mut [UncheckedCall]) {
-        let mut calls = calls.iter_mut().map(|draft| &mut draft.call).filter(|call| call.name == self.tool);
+    /// Adds the kept arguments to the retried call, unless the model turned to another tool or wrote several.
+    pub(in crate::turn) fn restore(&self, calls: &mut [UncheckedCall]) {
+        let mut calls = calls.iter_mut().map(|retry| &mut retry.call).filter(|call| call.name == self.tool);
         if let (Some(call), None) = (calls.next(), calls.next())
             && let Ok(mut arguments) = Fields::parse(call.arguments.as_bytes())
         {

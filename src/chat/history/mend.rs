@@ -7,25 +7,18 @@ use crate::json::{Fields, Node, Pointer, Raw, lenient, to_raw};
 /// The key under which arguments that cannot be read are shown to the model as they were.
 const UNREADABLE: &str = "unreadable_arguments";
 
-/// Returns where in the request each mended call is.
-pub(super) fn mend(messages: &mut [Raw], wire: Wire) -> Vec<Pointer> {
+/// The message at `index` with its calls mended, and where each mended call is. `None` if it needs no mending.
+pub(super) fn mend(index: usize, message: &Raw, wire: Wire) -> Option<(Raw, Vec<Pointer>)> {
+    let message = Fields::of(message)?;
+    let mut calls: Vec<Fields> = message.peek("tool_calls")?;
     let mut mended = Vec::new();
-    // Most messages have no call, and are not worth parsing.
-    for (index, raw) in messages.iter_mut().enumerate().filter(|(_, raw)| raw.get().contains("\"tool_calls\"")) {
-        let Some(message) = Fields::of(raw) else { continue };
-        let mut calls: Vec<Fields> = message.peek("tool_calls").unwrap_or_default();
-        let before = mended.len();
-        for (position, call) in calls.iter_mut().enumerate() {
-            if let Some(function) = call.peek("function").and_then(|function| mend_function(function, wire)) {
-                call.set("function", &function);
-                mended.push(Pointer::root().key("messages").index(index).key("tool_calls").index(position));
-            }
-        }
-        if mended.len() > before {
-            *raw = to_raw(&message.with("tool_calls", &calls));
+    for (position, call) in calls.iter_mut().enumerate() {
+        if let Some(function) = call.peek("function").and_then(|function| mend_function(function, wire)) {
+            call.set("function", &function);
+            mended.push(Pointer::root().key("messages").index(index).key("tool_calls").index(position));
         }
     }
-    mended
+    (!mended.is_empty()).then(|| (to_raw(&message.with("tool_calls", &calls)), mended))
 }
 
 /// `None` if the function needs no mending.
@@ -56,9 +49,9 @@ mod tests {
 
     fn mended(arguments: &Value, wire: Wire) -> (Value, usize) {
         let call = json!({"id": "a", "function": {"name": "f", "arguments": arguments}});
-        let mut messages = [to_raw(&json!({"role": "assistant", "tool_calls": [call]}))];
-        let count = mend(&mut messages, wire).len();
-        (serde_json::to_value(&messages).unwrap()[0]["tool_calls"][0]["function"]["arguments"].take(), count)
+        let message = to_raw(&json!({"role": "assistant", "tool_calls": [call]}));
+        let (message, places) = mend(0, &message, wire).unwrap_or((message, Vec::new()));
+        (serde_json::to_value(&message).unwrap()["tool_calls"][0]["function"]["arguments"].take(), places.len())
     }
 
     #[test]

@@ -1,33 +1,15 @@
-//! Reads a reply that a server gave to somebody else's request, in any of the four protocols.
+//! Reads a server's reply in Anthropic Messages or in Responses, for `--observe`.
 
 use std::collections::BTreeMap;
 
-use super::{Failure, Output, Part, Reader, chat_completions, ollama};
-use crate::chat::{Call, Finish, ReplyLimits, ToolSpec, Wire};
+use crate::chat::{Call, Finish, ToolSpec};
 use crate::framing::Events;
+use crate::generation::{Output, Part};
 use crate::json::Fields;
 
-/// `wire` is `None` for Anthropic Messages and for Responses, whose items and events have no name in common.
-pub(crate) fn read(
-    wire: Option<Wire>,
-    streamed: bool,
-    body: &[u8],
-    limits: ReplyLimits,
-) -> Result<Vec<Output>, Failure> {
-    let mut reader: Box<dyn Reader> = match wire {
-        Some(Wire::OpenAi) => Box::new(chat_completions::ChunkReader::new(streamed, false, limits)),
-        Some(Wire::Ollama) => Box::new(ollama::LineReader::new(streamed, limits.line)),
-        None => return read_items(streamed, body),
-    };
-    let mut outputs = Vec::new();
-    reader.push(body, &mut outputs)?;
-    reader.end(&mut outputs)?;
-    Ok(outputs)
-}
-
-fn read_items(streamed: bool, body: &[u8]) -> Result<Vec<Output>, Failure> {
-    let frames =
-        if streamed { Events::new(body.len()).push(body).map_err(Failure::garbled)? } else { vec![body.to_vec()] };
+/// One reader serves both protocols, since their items and events have no name in common.
+pub(crate) fn read_reply(streamed: bool, body: &[u8]) -> Option<Vec<Output>> {
+    let frames = if streamed { Events::new(body.len()).push(body).ok()? } else { vec![body.to_vec()] };
     // Each content block or output item, with the pieces that were streamed for it.
     let mut items: BTreeMap<usize, (Fields, String)> = BTreeMap::new();
     let mut finish = Finish::Stop;
@@ -51,7 +33,7 @@ fn read_items(streamed: bool, body: &[u8]) -> Result<Vec<Output>, Failure> {
         }
     }
     let parts = items.into_values().filter_map(|(item, pieces)| part(&item, pieces));
-    Ok(parts.chain([Part::Finish(finish)]).map(|part| Output::Choice(0, part)).collect())
+    Some(parts.chain([Part::Finish(finish)]).map(|part| Output::Choice(0, part)).collect())
 }
 
 fn part(item: &Fields, pieces: String) -> Option<Part> {
@@ -69,5 +51,5 @@ fn part(item: &Fields, pieces: String) -> Option<Part> {
         _ => return None,
     };
     let name = ToolSpec::flat_name(item.text("namespace").as_deref(), &item.text("name")?);
-    Some(Part::Call(Call::new(name, arguments).into()))
+    Some(Part::whole_call(Call::new(name, arguments)))
 }

@@ -1,0 +1,63 @@
+//! Questions that generate nothing, and the first of them: what kind of server this is.
+
+use std::time::Duration;
+
+use http::{Response, StatusCode, header};
+use serde_json::Value;
+
+use super::{Kind, generic, llama_cpp, ollama};
+use crate::chat::ApiError;
+
+pub(super) const SHORT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a question that may make the server load a model.
+pub(super) const LOAD_TIMEOUT: Duration = Duration::from_mins(10);
+
+/// The engine's way to one server.
+pub(crate) trait Probe: Sync {
+    /// A `GET`, or with a `body` a `POST`. `None` after `timeout`: a busy server is slow to answer, and still there.
+    fn ask(
+        &self,
+        path: &str,
+        body: Option<&Value>,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Option<Response<Value>>, ApiError>> + Send;
+
+    /// The body of a successful response.
+    fn document(
+        &self,
+        path: &str,
+        body: Option<&Value>,
+        timeout: Duration,
+    ) -> impl Future<Output = Result<Option<Value>, ApiError>> + Send {
+        async move {
+            let response = self.ask(path, body, timeout).await?;
+            Ok(response.filter(|response| response.status().is_success()).map(Response::into_body))
+        }
+    }
+}
+
+/// The kind of server and the names of its models, by what it answers. A port proves nothing: apfel uses Ollama's.
+///
+/// `None` if the server is too busy or too guarded to tell. At an address that `is_guessed`, anything may be listening.
+pub(crate) async fn identify(
+    probe: &impl Probe,
+    given: Option<Kind>,
+    is_guessed: bool,
+) -> Result<Option<(Kind, Vec<String>)>, ApiError> {
+    let Some(listing) = probe.ask("/v1/models", None, SHORT_TIMEOUT).await? else { return Ok(None) };
+    let banner = listing.headers().get(header::SERVER).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let entries = listing.body()["data"].as_array();
+    let owner = entries.and_then(|entries| entries.first()?["owned_by"].as_str()).unwrap_or_default();
+
+    let mut kind = llama_cpp::is_named(banner, owner).then_some(Kind::LlamaCpp);
+    kind = kind.or(generic::is_named(owner).then_some(Kind::Generic));
+    if kind.is_none() && (given.is_none() || is_guessed) {
+        let Some(is_ollama) = ollama::answers(probe).await? else { return Ok(None) };
+        kind = is_ollama.then_some(Kind::Ollama);
+    }
+    // An Ollama with no models has `"data": null`.
+    let has_list = entries.is_some() || listing.body()["object"] == "list";
+    let lacks_route = !is_guessed && listing.status() == StatusCode::NOT_FOUND;
+    let models = entries.into_iter().flatten().filter_map(|model| model["id"].as_str().map(str::to_owned));
+    Ok((kind.is_some() || has_list || lacks_route).then(|| (given.or(kind).unwrap_or(Kind::Generic), models.collect())))
+}

@@ -1,0 +1,150 @@
+//! The conversation so far. It stays the client's own text, and has one typed view that is parsed on first use.
+//!
+//! A history never changes. Each method that adds to one or mends it returns a new history.
+
+mod mend;
+
+use std::sync::OnceLock;
+
+use memchr::memmem;
+use serde_json::json;
+
+use super::{Message, Role, Wire};
+use crate::json::{FieldError, Fields, Pointer, Raw, to_raw};
+
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    wire: Wire,
+    raw: Vec<Raw>,
+    /// Instructions and results that stand in a user's message only because chat templates have no other place for them.
+    pub(crate) not_from_user: Vec<String>,
+    /// The messages that can be read, and the error of the first that cannot.
+    typed: OnceLock<(Vec<Message>, Option<FieldError>)>,
+    /// `raw` in the other wire format.
+    converted: OnceLock<Result<Vec<Raw>, FieldError>>,
+}
+
+impl History {
+    pub(crate) fn new(wire: Wire, raw: Vec<Raw>, not_from_user: Vec<String>) -> Self {
+        Self { wire, raw, not_from_user, ..Self::default() }
+    }
+
+    /// A history in the same wire format, with these messages in place of its own.
+    pub(crate) fn replaced_by(&self, messages: &[Message]) -> Result<Self, FieldError> {
+        Ok(self.with_raw(Message::write_all(messages, self.wire)?))
+    }
+
+    pub(crate) fn followed_by(&self, messages: &[Message]) -> Result<Self, FieldError> {
+        Ok(self.with_raw([&self.raw[..], &Message::write_all(messages, self.wire)?].concat()))
+    }
+
+    /// Adds `note` to the system prompt, since strict templates take only one system message, at the start.
+    pub(crate) fn with_system_note(&self, note: &str) -> Self {
+        let mut raw = self.raw.clone();
+        let first = raw.first().filter(|first| Role::of(first) == Some(Role::System));
+        if let Some(mut system) = first.and_then(|first| Fields::of(first)) {
+            if let Some(mut parts) = system.peek::<Vec<Raw>>("content") {
+                parts.push(to_raw(&json!({"type": "text", "text": note})));
+                system.set("content", &parts);
+            } else {
+                system.set("content", &format!("{}\n\n{note}", system.peek::<String>("content").unwrap_or_default()));
+            }
+            raw[0] = to_raw(&system);
+        } else {
+            raw.insert(0, Message::plain(&Role::System, note));
+        }
+        self.with_raw(raw)
+    }
+
+    /// The history with its broken calls mended, and where each of them is. `None` if no call is broken.
+    pub(crate) fn mended(&self) -> Option<(Self, Vec<Pointer>)> {
+        let (mut copy, mut places) = (None, Vec::new());
+        // Most messages have no call, and are not worth parsing.
+        for (index, raw) in self.raw.iter().enumerate().filter(|(_, raw)| raw.get().contains("\"tool_calls\"")) {
+            if let Some((message, mended)) = mend::mend(index, raw, self.wire) {
+                copy.get_or_insert_with(|| self.raw.clone())[index] = message;
+                places.extend(mended);
+            }
+        }
+        copy.map(|raw| (self.with_raw(raw), places))
+    }
+
+    fn with_raw(&self, raw: Vec<Raw>) -> Self {
+        Self::new(self.wire, raw, self.not_from_user.clone())
+    }
+
+    pub(crate) fn raw(&self) -> &[Raw] {
+        &self.raw
+    }
+
+    pub(crate) fn in_wire(&self, wire: Wire) -> Result<&[Raw], FieldError> {
+        if wire == self.wire {
+            return Ok(&self.raw);
+        }
+        self.converted.get_or_init(|| Message::convert(&self.raw, self.wire, wire)).as_deref().map_err(Clone::clone)
+    }
+
+    /// The messages that can be read.
+    pub(crate) fn messages(&self) -> &[Message] {
+        &self.typed().0
+    }
+
+    /// Fails if any message cannot be read.
+    pub(crate) fn all_messages(&self) -> Result<&[Message], FieldError> {
+        let (messages, error) = self.typed();
+        error.clone().map_or(Ok(messages), Err)
+    }
+
+    fn typed(&self) -> &(Vec<Message>, Option<FieldError>) {
+        self.typed.get_or_init(|| Message::read_all(&self.raw, self.wire))
+    }
+
+    /// Searches the unparsed messages, so `text` must have no character that a JSON writer escapes.
+    pub(crate) fn contains(&self, text: &str) -> bool {
+        let finder = memmem::Finder::new(text);
+        self.raw.iter().any(|message| finder.find(message.get().as_bytes()).is_some())
+    }
+
+    /// Whether any message has a call or a tool's result.
+    pub(crate) fn uses_tools(&self) -> bool {
+        self.contains("\"tool") && self.messages().iter().any(|it| it.role == Role::Tool || !it.calls.is_empty())
+    }
+
+    /// Whether the client has written the start of the model's reply.
+    pub(crate) fn ends_in_prefill(&self) -> bool {
+        self.raw.last().and_then(Role::of) == Some(Role::Assistant)
+    }
+
+    /// Whether the user has spoken last, with no tool's result since the model did.
+    pub(crate) fn starts_task(&self) -> bool {
+        let roles = self.messages().iter().rev().map(|message| &message.role);
+        let latest: Vec<&Role> = roles.take_while(|role| **role != Role::Assistant).collect();
+        latest.first() == Some(&&Role::User) && !latest.contains(&&Role::Tool)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_joins_a_system_prompt_of_either_form() {
+        let noted = |first| {
+            let history = History::new(Wire::OpenAi, vec![to_raw(&first)], Vec::new());
+            serde_json::to_value(history.with_system_note("Note.").raw()).unwrap()
+        };
+        let (system, part) =
+            (|content| json!({"role": "system", "content": content}), |it| json!({"type": "text", "text": it}));
+        assert_eq!(noted(system(json!("Hi."))), json!([system(json!("Hi.\n\nNote."))]));
+        assert_eq!(noted(system(json!([part("Hi.")]))), json!([system(json!([part("Hi."), part("Note.")]))]));
+        assert_eq!(noted(json!({"role": "user"})), json!([system(json!("Note.")), {"role": "user"}]));
+    }
+
+    #[test]
+    fn an_unreadable_message_is_left_out_of_the_typed_view_and_named() {
+        let raw = [json!({"role": "user", "content": "Hi."}), json!(3)].map(|message| to_raw(&message));
+        let history = History::new(Wire::OpenAi, raw.to_vec(), Vec::new());
+        assert_eq!(history.messages().len(), 1);
+        assert_eq!(history.all_messages().unwrap_err().to_string(), "`messages[1]`: expected an object");
+    }
+}

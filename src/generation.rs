@@ -1,0 +1,14 @@
+//! One generation as `turn` and `backend` both see it: the [`Plan`] that goes to a server, and the [`Output`] that
+//! comes back. Nothing here names a server.
+
+mod offer;
+mod output;
+mod plan;
+mod planner;
+mod profile;
+
+pub(crate) use offer::{Offer, Prepare};
+pub(crate) use output::{Failure, Output, Part, UncheckedCall};
+pub(crate) use plan::{Plan, Sampling, TextPolicy};
+pub(crate) use planner::{FollowUp, Planner, Wanted};
+pub(crate) use profile::{ModelProfile, OwnGrammar, Profiles, ServerProfile};

@@ -1,0 +1,69 @@
+//! All that is decided about one generation: what the model is shown, what holds its reply, and how that is read.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::{Offer, OwnGrammar};
+use crate::chat::{ApiError, History, Request, Wire};
+use crate::compile::Constraint;
+use crate::format::Format;
+use crate::json::{Fields, Raw};
+
+/// Made only by the [`Planner`](super::Planner).
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    /// For the model's name and the client's settings.
+    pub(crate) request: Arc<Request>,
+    pub(crate) offer: Arc<Offer>,
+    /// The history as the model is shown it.
+    pub(crate) history: Arc<History>,
+    /// Plain messages that follow the history.
+    pub(super) appended: Vec<Raw>,
+    /// The tools that are sent with their limits restated in their descriptions. `None` if the history has the tools.
+    pub(super) limits_as_text: Option<OwnGrammar>,
+    pub(crate) format: Format,
+    /// `None` where the format needs none, or the server has refused one.
+    pub(crate) constraint: Option<Constraint>,
+    pub(crate) text: TextPolicy,
+    pub(crate) sampling: Sampling,
+    /// Whether this is the turn's first generation. Each later one is for one choice only.
+    pub(crate) is_draft: bool,
+    pub(crate) stream: bool,
+}
+
+/// What becomes of the text that is not a call.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum TextPolicy {
+    Stream,
+    /// The text waits for the end of the generation, since it may have to be checked or left out.
+    Buffer,
+    /// The first text ends the generation, which ran only so that the model could think.
+    StopAtFirst,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Sampling {
+    /// As the client asked.
+    Given,
+    /// With at least this temperature, so that a retry can come out differently.
+    MinTemperature(f64),
+    /// By the model's own odds, with this seed, to see what else the model might have written.
+    Seeded(u32),
+}
+
+impl Plan {
+    pub(crate) fn messages(&self, wire: Wire) -> Result<Cow<'_, [Raw]>, ApiError> {
+        let history = self.history.in_wire(wire)?;
+        Ok(if self.appended.is_empty() { history.into() } else { [history, &self.appended].concat().into() })
+    }
+
+    /// The tools that the server is sent. They stay the same through a turn, so that the server's cache is reused.
+    pub(crate) fn functions(&self) -> Vec<Fields> {
+        self.limits_as_text.map_or_else(Vec::new, |own_grammar| self.offer.functions(own_grammar))
+    }
+
+    /// Whether the server must be asked to force a call, because neither a constraint nor feedback does.
+    pub(crate) fn needs_forcing(&self) -> bool {
+        self.constraint.is_none() && self.appended.is_empty() && matches!(self.format, Format::Envelope(_))
+    }
+}

@@ -1,0 +1,43 @@
+//! The two values that a plan is made from: what the server can do, and how the model writes.
+
+use crate::compile::Target;
+use crate::format::Template;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Profiles {
+    pub(crate) server: ServerProfile,
+    pub(crate) model: ModelProfile,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ServerProfile {
+    /// Which constraints the server takes.
+    pub(crate) target: Target,
+    pub(crate) own_grammar: OwnGrammar,
+    /// Whether the server's call parser reads a reply that has no constraint of ours.
+    pub(crate) parses_calls: bool,
+}
+
+/// For which tools a server builds a grammar by itself. Such a grammar bends values, as ours would.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum OwnGrammar {
+    Never,
+    StrictTools,
+    AllTools,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ModelProfile {
+    /// Whether the model's template shows it the tools.
+    pub(crate) native_tools: bool,
+    /// Whether the model is known to think before it answers, unless told not to.
+    pub(crate) thinks: bool,
+    pub(crate) template: Template,
+}
+
+/// A model that the server says nothing about.
+impl Default for ModelProfile {
+    fn default() -> Self {
+        Self { native_tools: true, thinks: false, template: Template::default() }
+    }
+}

@@ -1,0 +1,79 @@
+//! Holds the source to the import rule in `docs/architecture.md`.
+
+#![cfg(test)]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The modules in the table of layers, in its order.
+fn layers() -> Vec<String> {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let table = page.split("## Layers").nth(1).unwrap().split("\n## ").next().unwrap();
+    let cells = table.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next());
+    cells.flat_map(|cell| cell.split(',')).map(|name| name.trim_matches([' ', '`']).to_owned()).collect()
+}
+
+/// The product code of a module: each file's path, and its text without comments and tests.
+fn sources(module: &str) -> Vec<(PathBuf, String)> {
+    let mut due = vec![root().join("src").join(module), root().join(format!("src/{module}.rs"))];
+    let mut sources = Vec::new();
+    while let Some(path) = due.pop() {
+        let is_test = ["tests", "testing", "properties"].iter().any(|name| path.file_stem().unwrap() == *name);
+        if path.is_dir() && !is_test {
+            due.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if path.extension().is_some_and(|extension| extension == "rs") && !is_test {
+            let text = fs::read_to_string(&path).unwrap();
+            let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            let code: Vec<_> = product.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+            sources.push((path, code.join("\n")));
+        }
+    }
+    sources
+}
+
+#[track_caller]
+fn assert_none(modules: &[impl AsRef<str>], pattern: &str) {
+    let pattern = Regex::new(pattern).unwrap();
+    for (path, code) in modules.iter().flat_map(|module| sources(module.as_ref())) {
+        assert_eq!(pattern.find(&code).map(|found| found.as_str()), None, "in {}", path.display());
+    }
+}
+
+#[test]
+fn the_table_lists_every_module() {
+    let library = fs::read_to_string(root().join("src/lib.rs")).unwrap();
+    let declared =
+        library.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
+    let mut listed = [layers(), vec!["fuzzing".into(), "workloads".into()]].concat();
+    listed.sort();
+    assert_eq!(declared.collect::<Vec<_>>(), listed);
+}
+
+#[test]
+fn a_module_imports_only_those_before_it() {
+    let layers = layers();
+    for (index, module) in layers.iter().enumerate().rev().skip(1) {
+        assert_none(&[module], &format!(r"crate::(\{{|({})\b)", layers[index + 1..].join("|")));
+    }
+}
+
+#[test]
+fn the_core_does_no_io() {
+    let layers = layers();
+    let core = &layers[1..layers.iter().position(|module| module == "tokenizer").unwrap()];
+    assert_none(
+        core,
+        r"std::(fs|net|process|env)\b|Instant::now|Timestamp::now|hyper::|tokio::(net|fs|time|spawn|task)",
+    );
+}
+
+#[test]
+fn the_middle_names_no_server_and_no_wire_format() {
+    assert_none(&["turn", "format", "generation"], r"Kind::(LlamaCpp|Ollama|Generic)|Target::|Wire::|\.settings\.");
+}
