@@ -14,7 +14,6 @@ mod respelling;
 mod sources;
 #[cfg(test)]
 mod tests;
-mod text;
 mod user_value;
 
 pub(crate) use argument::Signature;
@@ -24,3 +23,8 @@ pub(crate) use user_value::UserValue;
 
 /// How many values of one call are looked up in the conversation. Each takes a pass over it.
 const MAX_VALUES: usize = 256;
+
+#[expect(clippy::unwrap_used, reason = "each pattern is a literal, which the tests compile")]
+fn regex(pattern: &'static str) -> regex::Regex {
+    regex::Regex::new(pattern).unwrap()
+}

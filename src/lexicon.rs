@@ -1,11 +1,19 @@
-//! What tooljig knows of human language: how names part into words, and tables of numerals, units and synonyms.
+//! What tooljig knows of human language: how names and prose part into words, and every list of words.
 
+pub(crate) mod cues;
+pub(crate) mod guards;
+pub(crate) mod keys;
 mod numerals;
+mod prose;
+pub(crate) mod spellings;
 mod synonyms;
+pub(crate) mod tools;
 mod units;
+pub(crate) mod values;
 mod words;
 
 pub(crate) use numerals::{FILLERS, HALF, LATE_IN_THE_DAY, MINUS, month, numeral, scale, scale_letter};
+pub(crate) use prose::{Words, ascii_form, runs};
 pub(crate) use synonyms::mean_the_same;
 pub(crate) use units::{Dimension, Unit};
 pub(crate) use words::{WordList, fold, singular, unquote, words};

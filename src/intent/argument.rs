@@ -4,15 +4,8 @@ use serde_json::Value;
 
 use super::MAX_VALUES;
 use crate::json::{Node, Pointer, Quoted};
-use crate::lexicon::{Dimension, Unit, WordList, singular, words};
+use crate::lexicon::{Dimension, Unit, cues, keys, singular, words};
 use crate::schema::{Place, Schema};
-
-const UNIT_KEYS: WordList = WordList("unit units");
-/// In a description, these are more likely words than the units that they also name.
-const NOT_UNITS_IN_PROSE: WordList = WordList("min tag tags");
-const OLD_TEXT: WordList = WordList("old search find");
-const NEW_TEXT: WordList = WordList("new replace replacement");
-const FRACTIONS: WordList = WordList("fraction ratio factor multiplier");
 
 /// A tool as the model was shown it. Structured output has no name.
 #[derive(Clone, Copy)]
@@ -87,9 +80,9 @@ impl<'a> Argument<'a> {
     /// Whether `key` holds what this value means nothing without: a number's unit, or the old text of an edit.
     pub(super) fn is_paired_with(&self, key: &str) -> bool {
         let is_number = |value: Option<&Node>| matches!(value, Some(Node::Number(_)));
-        (UNIT_KEYS.occurs_in(key) && is_number(Some(self.value)))
-            || (UNIT_KEYS.occurs_in(&self.key) && is_number(self.holder.get(key)))
-            || (NEW_TEXT.occurs_in(&self.key) && OLD_TEXT.occurs_in(key))
+        (keys::UNITS.occurs_in(key) && is_number(Some(self.value)))
+            || (keys::UNITS.occurs_in(&self.key) && is_number(self.holder.get(key)))
+            || (keys::NEW_TEXT.occurs_in(&self.key) && keys::OLD_TEXT.occurs_in(key))
     }
 
     /// Whether this number or unit, with its partner beside it, measures what `other` does: 500 mW and 0.5 W.
@@ -98,7 +91,7 @@ impl<'a> Argument<'a> {
             let (Some(value), Some(other_value)) = (one.number(), other.number()) else { return false };
             one.units().iter().any(|unit| other.units().iter().any(|theirs| unit.equals(value, theirs, other_value)))
         };
-        if !UNIT_KEYS.occurs_in(&self.key) {
+        if !keys::UNITS.occurs_in(&self.key) {
             return numbers_agree(self, other);
         }
         let mut partners =
@@ -109,7 +102,7 @@ impl<'a> Argument<'a> {
     /// The units that this value may be in: by a `unit` beside it, or else by its key, its description or the tool's.
     pub(super) fn units(&self) -> Vec<&'static Unit> {
         let in_prose = |text: &str| -> Vec<&'static Unit> {
-            let is_name = |word: &&str| word.len() > 1 && !NOT_UNITS_IN_PROSE.has(word);
+            let is_name = |word: &&str| word.len() > 1 && !cues::NOT_UNITS.has(word);
             let found = text.split(|it: char| !it.is_alphabetic()).filter(is_name).chain(text.matches('%'));
             // The first unit of each dimension counts: "Seconds, up to one hour".
             let mut units: Vec<&Unit> = Vec::new();
@@ -119,7 +112,7 @@ impl<'a> Argument<'a> {
             }
             units
         };
-        let beside = self.siblings().filter(|(key, _)| UNIT_KEYS.occurs_in(key)).filter_map(|(_, it)| it.as_str());
+        let beside = self.siblings().filter(|(key, _)| keys::UNITS.occurs_in(key)).filter_map(|(_, it)| it.as_str());
         let key_words = words(&self.key);
         // A letter alone, such as `m`, is a variable.
         let in_key = key_words.iter().rev().filter(|_| self.key.len() > 1).map(|word| Unit::named(word).collect());
@@ -138,7 +131,7 @@ impl<'a> Argument<'a> {
             words(&self.key).iter().flat_map(|it| Unit::named(it)).any(|it| it.dimension == Dimension::Ratio);
         !says_percent
             && (["maximum", "exclusiveMaximum"].into_iter().any(is_at_most_one)
-                || self.descriptions().chain([self.key.as_str()]).any(|text| FRACTIONS.occurs_in(text)))
+                || self.descriptions().chain([self.key.as_str()]).any(|text| keys::FRACTIONS.occurs_in(text)))
     }
 
     fn descriptions(&self) -> impl Iterator<Item = &'a str> {

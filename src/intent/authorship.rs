@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::text::regex;
-use crate::lexicon::WordList;
+use super::regex;
+use crate::lexicon::cues;
 
 /// A longer block of code is a file, and not a part of the request.
 const MAX_OWN_BLOCK_BYTES: usize = 300;
@@ -13,10 +13,6 @@ const MAX_OWN_BLOCK_BYTES: usize = 300;
 const MAX_OWN_BYTES: usize = 4000;
 /// The search for a closing tag passes over the rest of the message, so only this many are made.
 const MAX_TAGS: usize = 256;
-
-/// Tags in which agents wrap what the user typed.
-const AROUND_THE_USER: WordList = WordList("task query request message feedback answer prompt question input");
-const AROUND_INSTRUCTIONS: WordList = WordList("system reminder instructions rules environment permissions memory");
 
 static OPENING_TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"<([A-Za-z][A-Za-z0-9_-]*)(?: [^<>]*)?>"));
 /// How Cline, Qwen Code, opencode and Codex announce a tool's result, a file or their set-up, with no tag around it.
@@ -42,7 +38,7 @@ pub(super) struct Parts {
 }
 
 impl Parts {
-    /// An agent's instructions are in none of the parts.
+    /// Sorts `message` into its parts, and leaves out an agent's instructions.
     pub(super) fn of(message: &str) -> Self {
         let mut parts = Self::default();
         let untagged = parts.take_tagged(message);
@@ -77,15 +73,15 @@ impl Parts {
             rest.push_str(&message[..opening.start()]);
             message = &message[opening.end()..];
             let starts_line = rest.is_empty() || rest.ends_with('\n');
-            let is_instructions = AROUND_INSTRUCTIONS.occurs_in(name);
+            let is_instructions = cues::AROUND_INSTRUCTIONS.occurs_in(name);
             let block = message.split_once(&format!("</{name}")).filter(|(inside, _)| {
                 // Markup within a line, such as `<b>`, is a part of what the user typed.
-                is_instructions || (!AROUND_THE_USER.occurs_in(name) && (starts_line || inside.contains('\n')))
+                is_instructions || (!cues::AROUND_THE_USER.occurs_in(name) && (starts_line || inside.contains('\n')))
             });
             if let Some((inside, after)) = block {
                 self.attached.extend([if is_instructions { "" } else { inside }, "\n"]);
                 message = after.split_once('>').map_or(after, |(_, after)| after);
-            } else if !AROUND_THE_USER.occurs_in(name) {
+            } else if !cues::AROUND_THE_USER.occurs_in(name) {
                 rest.push_str(opening.as_str());
             }
         }

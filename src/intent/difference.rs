@@ -99,7 +99,8 @@ fn is_held(value: &Node, sources: &Sources) -> bool {
     matches!(value, Node::String(text) | Node::Number(text) if sources.everything.contains(text))
 }
 
-/// Half of such a pair from the draft and half from the retry would be a call that the model never wrote.
+/// Whether the value changed together with its partner, as a number does with its unit.
+/// Putting back only one of the two would make a call that the model never wrote.
 fn changes_with_its_pair(old: &Argument, new: &Argument, is_users: bool) -> bool {
     let has_changed = |key: &str, value: &Node| old.siblings().all(|(other, before)| other != key || before != value);
     let is_measure = old.number().is_some();

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::text::{ascii_form, regex, runs};
-use crate::lexicon::{LATE_IN_THE_DAY, month};
+use super::regex;
+use crate::lexicon::{LATE_IN_THE_DAY, ascii_form, month, runs};
 
 static YEAR_FIRST: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?:(?<year>[0-9]{4}) ?[-/.年] ?(?<month>[0-9]{1,2}) ?[-/.月]|(?<only>[0-9]{1,2})月) ?(?<day>[0-9]{1,2})")
@@ -51,7 +51,7 @@ pub(super) struct Moments {
 }
 
 impl Date {
-    /// A year that one of the two leaves out is no difference.
+    /// Whether the two are the same day. One of them may leave out the year.
     pub(super) fn matches(self, other: Self) -> bool {
         (self.month, self.day) == (other.month, other.day) && self.year.zip(other.year).is_none_or(|(a, b)| a == b)
     }
@@ -72,7 +72,7 @@ impl Moments {
         Self { dates: dates(&text), times: times(&text) }
     }
 
-    /// Those of one value, in which a second time is the offset of a time zone.
+    /// The dates and times of one value. A second time in it is the offset of a time zone, and is left out.
     pub(super) fn of_value(text: &str) -> Self {
         let mut moments = Self::all_in(text);
         if let Some(&first) = moments.times.first() {

@@ -5,20 +5,16 @@ use serde_json::Value;
 use super::argument::Argument;
 use super::moment::{Moments, Time};
 use super::sources::Sources;
-use super::text::runs;
-use crate::lexicon::{WordList, mean_the_same, singular, words};
+use crate::lexicon::{keys, mean_the_same, runs, singular, values, words};
 use crate::repair::only_reads;
 use crate::schema::Types;
 
-/// Keys whose value must be exact, down to its punctuation.
-const SECRETS: WordList = WordList("password passphrase passcode secret token");
-const URL_SCHEMES: WordList = WordList("http https");
 /// A longer text is prose or a file, and has no other notation.
 const MAX_BYTES: usize = 1024;
 
 /// Whether `new`, the value of `argument`, is `old` in the notation that the schema asks for.
 pub(super) fn is_same(old: &str, new: &str, argument: &Argument, sources: &Sources) -> bool {
-    if old.len().max(new.len()) > MAX_BYTES || SECRETS.occurs_in(&argument.key) {
+    if old.len().max(new.len()) > MAX_BYTES || keys::SECRETS.occurs_in(&argument.key) {
         return false;
     }
     let is_listed = argument.place.members().any(|member| member == new);
@@ -92,7 +88,7 @@ fn is_same_code(old: &str, new: &str, argument: &Argument, sources: &Sources) ->
         let is_path = new.starts_with(['/', '~']) || new.contains(":\\");
         added.iter().all(|run| {
             let is_word = run.contains(char::is_alphabetic);
-            literals.contains(run) || URL_SCHEMES.has(run) || (is_word && sources.user.contains(run))
+            literals.contains(run) || values::URL_SCHEMES.has(run) || (is_word && sources.user.contains(run))
         }) || (is_path && old.contains(char::is_alphabetic))
     };
     let (all, new_runs) = (runs(old), runs(new));

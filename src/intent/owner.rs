@@ -4,28 +4,13 @@ use super::argument::Argument;
 use super::moment::Moments;
 use super::quantity::Quantity;
 use super::sources::Sources;
-use super::text::{Words, runs};
 use crate::json::Node;
-use crate::lexicon::{Dimension, Unit, WordList, mean_the_same, singular, words};
+use crate::lexicon::{Dimension, Unit, WordList, Words, cues, keys, mean_the_same, runs, singular, words};
 use crate::repair::{changes_things, is_command_key, is_remark, works_on_files};
 
-/// Keys that say how much of a result to give, or from where.
-const PAGING: WordList = WordList("limit offset page cursor skip head tail top depth context line result hit token");
-const TIMEOUTS: WordList = WordList("timeout deadline wait yield");
-/// Words before a number that make it the size of a page, and words after it.
-const BEFORE_A_PAGE_SIZE: WordList = WordList(
-    "first last top latest newest next limit max maximum most ersten letzten premiers derniers primeros últimos 前",
-);
-const AFTER_A_PAGE_SIZE: WordList = WordList(
-    "result line row item hit match entry record ergebnisse zeilen treffer résultat ligne resultado línea 条 行 件",
-);
-const AROUND_A_TIMEOUT: WordList = WordList("timeout out wait allow give within most limit zeitlimit délai");
-/// The last word of a key that holds an identifier.
-const IDENTIFIERS: WordList = WordList("id uuid guid name sku code ref reference key slug handle sha hash number no");
-
-/// No phrase of this many words is in a pasted text by chance.
+/// The length from which a phrase is not in a pasted text by chance.
 const MIN_QUOTED_WORDS: usize = 5;
-/// Fewer digits than these are a count as often as an identifier.
+/// A number with fewer digits is a count as often as an identifier.
 const MIN_SERIAL_DIGITS: usize = 3;
 /// A code, a date or a quantity is no longer than this.
 const MAX_CODE_BYTES: usize = 48;
@@ -64,7 +49,7 @@ pub(super) fn mentions<'a>(argument: &Argument, sources: &'a Sources) -> Vec<&'a
     sources.quantities.iter().filter(is_mention).collect()
 }
 
-/// `units` are those that `value` may be in. With none of the right dimension, any unit will do.
+/// Whether `value` is `said` in one of `units`, or in any unit if none of them has the right dimension.
 fn is_conversion(said: &Quantity, value: f64, units: &[&Unit]) -> bool {
     let Some(dimension) = said.unit.map(|unit| unit.dimension) else { return false };
     let is_known = units.iter().any(|unit| unit.dimension == dimension);
@@ -87,7 +72,7 @@ fn user_wrote_text(text: &str, sources: &Sources) -> bool {
     user_wrote_digits_of(text, sources) || user_wrote_synonym_of(text, sources)
 }
 
-/// `ORD-558213` for 558213, or `+4930123456` for 030 123456.
+/// Whether the user wrote the digits of `code`: 558213 for `ORD-558213`, or 030 123456 for `+4930123456`.
 fn user_wrote_digits_of(code: &str, sources: &Sources) -> bool {
     /// A telephone number is written in no more groups than this.
     const MAX_GROUPS: usize = 6;
@@ -106,7 +91,7 @@ fn user_wrote_digits_of(code: &str, sources: &Sources) -> bool {
     }
 }
 
-/// `JPY` for "yen". Two letters, such as "in" or "it", are in any text by chance.
+/// Whether the user wrote what `code` stands for, as "yen" for `JPY`. A word of two letters, such as "in", never counts.
 fn user_wrote_synonym_of(code: &str, sources: &Sources) -> bool {
     let said: Vec<&str> = sources.user.words().iter().collect();
     let phrases: indexmap::IndexSet<String> = said.windows(1).chain(said.windows(2)).map(|it| it.join(" ")).collect();
@@ -115,7 +100,7 @@ fn user_wrote_synonym_of(code: &str, sources: &Sources) -> bool {
     is_code && phrases.iter().any(|phrase| phrase.len() > 2 && mean_the_same(code, phrase))
 }
 
-/// A tool's result counts only for an identifier, since any count and any plain word is in some file.
+/// Whether the value is an identifier that a tool returned. No other value counts, since any word is in some file.
 fn is_identifier_from_a_tool(argument: &Argument, sources: &Sources) -> bool {
     let (Node::String(text) | Node::Number(text)) = argument.value else { return false };
     let is_serial = text.chars().filter(char::is_ascii_digit).count() >= MIN_SERIAL_DIGITS;
@@ -123,8 +108,8 @@ fn is_identifier_from_a_tool(argument: &Argument, sources: &Sources) -> bool {
     // `drop_database(database)` names its subject as plainly as `name` would.
     let is_subject =
         |word: &str| !is_number && words(argument.signature.name).iter().skip(1).any(|it| singular(it) == word);
-    let names_a_thing = argument.key_words().last().is_some_and(|word| IDENTIFIERS.has(word) || is_subject(word));
-    if !names_a_thing || text.contains(char::is_whitespace) || PAGING.occurs_in(&argument.key) {
+    let names_a_thing = argument.key_words().last().is_some_and(|word| keys::IDENTIFIERS.has(word) || is_subject(word));
+    if !names_a_thing || text.contains(char::is_whitespace) || keys::PAGING.occurs_in(&argument.key) {
         return false;
     }
     ((is_serial || !is_number) && sources.results.contains(text))
@@ -147,10 +132,10 @@ impl Paging {
         let is_lookup = argument.signature.is_tool() && (!changes_things(tool) || works_on_files(tool, argument.call));
         // The limit of `raise_limit` is what the call is about.
         let is_subject = |word: &String| words(tool).contains(word);
-        if key.iter().any(|word| TIMEOUTS.has(word) && !is_subject(word)) {
+        if key.iter().any(|word| keys::TIMEOUTS.has(word) && !is_subject(word)) {
             Some(Self::Timeout)
         } else {
-            (is_lookup && key.iter().any(|word| PAGING.has(word) && !is_subject(word))).then_some(Self::Page)
+            (is_lookup && key.iter().any(|word| keys::PAGING.has(word) && !is_subject(word))).then_some(Self::Page)
         }
     }
 
@@ -163,13 +148,15 @@ impl Paging {
                 .any(|word| cues.has(word) || cues.has(&singular(word)) || key.contains(&singular(word)))
         };
         match self {
-            Self::Timeout => has(&said.before, usize::MAX, AROUND_A_TIMEOUT) || has(&said.after, 3, TIMEOUTS),
+            Self::Timeout => {
+                has(&said.before, usize::MAX, cues::AROUND_A_TIMEOUT) || has(&said.after, 3, keys::TIMEOUTS)
+            }
             Self::Page => {
                 // "500 orders" for `list_orders`.
                 let counts_results =
                     |word: &String| word.ends_with('s') && words(argument.signature.name).contains(word);
-                has(&said.before, 2, BEFORE_A_PAGE_SIZE)
-                    || has(&said.after, 2, AFTER_A_PAGE_SIZE)
+                has(&said.before, 2, cues::BEFORE_A_PAGE_SIZE)
+                    || has(&said.after, 2, cues::AFTER_A_PAGE_SIZE)
                     || said.after.iter().take(3).any(counts_results)
             }
         }

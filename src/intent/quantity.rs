@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::text::{ascii_form, regex};
-use crate::lexicon::{FILLERS, HALF, MINUS, Unit, numeral, scale, scale_letter};
+use super::regex;
+use crate::lexicon::{FILLERS, HALF, MINUS, Unit, ascii_form, numeral, scale, scale_letter};
 
 /// How many words on each side of a number are kept.
 const NEIGHBOURS: usize = 6;
@@ -132,7 +132,7 @@ impl<'a> Tokens<'a> {
         found
     }
 
-    /// The digits of `utf8` and `A7` are no number. Those of `1h30m`, `PT5M` and `USD500` are.
+    /// Whether these digits belong to a name, as in `utf8` and `A7`, but not in `1h30m`, `PT5M` or `USD500`.
     fn is_inside_name(&self, index: usize) -> bool {
         let is_latin = |token: &&Token| token.text.starts_with(|first: char| first.is_ascii_alphabetic());
         self.0[index].text.len() <= 2

@@ -9,8 +9,8 @@ use super::MAX_VALUES;
 use super::argument::Argument;
 use super::moment::Moments;
 use super::quantity::Quantity;
-use super::text::runs;
 use crate::json::Node;
+use crate::lexicon::runs;
 
 /// `mentions` are the user's quantities that the value stands for.
 pub(super) fn candidates(argument: &Argument, mentions: &[&Quantity]) -> Vec<Node> {

@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use super::authorship::Parts;
 use super::moment::Moments;
 use super::quantity::Quantity;
-use super::text::Words;
 use crate::chat::{Call, Message, Role};
 use crate::json::Node;
+use crate::lexicon::Words;
 use crate::repair::works_on_files;
 
 /// The user's messages before these are no longer what a call is about.

@@ -5,15 +5,11 @@ use std::sync::Arc;
 use super::argument::{Argument, Signature};
 use super::quantity::{Quantity, is_close};
 use super::sources::Sources;
-use super::text::{Words, runs};
 use super::{MAX_VALUES, notation, owner, respelling};
 use crate::json::{Node, Pointer};
-use crate::lexicon::{Dimension, Unit, WordList, singular};
+use crate::lexicon::{Dimension, Unit, Words, keys, runs, singular};
 use crate::repair::{accumulates, is_remark, only_reads, works_on_files};
 use crate::schema::{Types, Violation};
-
-/// Keys that take any text and act on none of it.
-const NOTES: WordList = WordList("note notes memo comment");
 
 /// What a rule has against a value.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -126,7 +122,7 @@ impl UserValue {
 }
 
 impl Breach {
-    /// `None` where the rule is about a whole object, so that no single value is to blame.
+    /// What `violation` has against `blamed`. A rule about a whole object blames no single value, and gives `None`.
     fn of(violation: &Violation, blamed: &Argument, lacks_a_key: bool) -> Option<Self> {
         let own_type = match blamed.value {
             Node::Number(_) => Types::NUMBER,
@@ -170,7 +166,7 @@ impl<'a> Comparison<'a> {
         Argument::at(self.retried, call, &self.old.pointer).is_some_and(|new| self.is_same(&new))
     }
 
-    /// The value has moved, and nothing of the model's own making has taken its place.
+    /// Whether the value has moved, and nothing of the model's own making has taken its place.
     fn has_under_another_key(&self, call: &'a Node) -> bool {
         let successor = Argument::at(self.retried, call, &self.old.pointer);
         // In "15 euros on lot 212", the 15 is not the lot's number.
@@ -181,11 +177,11 @@ impl<'a> Comparison<'a> {
             && successor.is_none_or(|successor| owner::is_users(&successor, self.sources))
             && self.new_values(call).any(|new| {
                 let is_same_type = std::mem::discriminant(new.value) == std::mem::discriminant(self.old.value);
-                is_same_type && !is_remark(&new.key) && !NOTES.occurs_in(&new.key) && self.is_same(&new)
+                is_same_type && !is_remark(&new.key) && !keys::NOTES.occurs_in(&new.key) && self.is_same(&new)
             })
     }
 
-    /// Also as a part of a string, as a folder is of a path, or spread over a list.
+    /// Whether `call` has the value at all, if only inside a string (a folder in a path) or spread over a list.
     fn has_anywhere(&self, call: &'a Node) -> bool {
         let (Node::String(old) | Node::Number(old)) = self.old.value else { return false };
         let spaced = |text: &str| runs(text).join(" ");
@@ -194,13 +190,13 @@ impl<'a> Comparison<'a> {
             || Words::of(&strings.collect::<Vec<_>>().join(" ")).contains(&spaced(old))
     }
 
-    /// The draft had picked the wrong one of the user's facts, such as the payer for the payee.
+    /// Whether the retry adds only values of the user's. The draft had then picked the wrong one, as the payer for the payee.
     fn has_other_fact(&self, call: &'a Node) -> bool {
         let mut added = self.new_values(call).filter(|new| self.old.call.at(&new.pointer).is_none()).peekable();
         added.peek().is_some() && added.all(|new| owner::is_users(&new, self.sources))
     }
 
-    /// Every item is there, in one call or spread over several that are otherwise equal.
+    /// Whether every item is there, in one call or spread over several that are otherwise equal.
     fn has_all_items(&self, calls: &[Node]) -> bool {
         let Self { old: Argument { pointer, value: Node::Array(old), key, .. }, retried, sources, .. } = self else {
             return false;

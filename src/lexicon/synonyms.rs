@@ -1,42 +1,44 @@
-//! Words and codes that plainly mean the same, as the values of an enum.
+//! Words and codes that plainly mean the same, as the values of an enum. All are folded.
 //!
-//! It is a table, because a rule on prefixes would take Ukraine for `UK` and Estonian for `es`.
+//! They are listed, because a rule on prefixes would take Ukraine for `UK` and Estonian for `es`.
 
 use super::{Dimension, Unit, WordList, fold, month, singular};
 
-/// Each group, folded, ends at a comma.
-const GROUPS: [&str; 5] = [
-    // Currencies.
-    "eur euro €, usd dollar usdollar buck $, gbp pound sterling britishpound poundsterling £, jpy yen japaneseyen 円,
-     chf franc franken swissfranc, cny yuan renminbi rmb 人民币, inr rupee indianrupee ₹, cad canadiandollar,
-     aud australiandollar, nzd newzealanddollar, sek swedishkrona swedishkronor, nok norwegiankrone norwegiankroner,
-     dkk danishkrone danishkroner, pln zloty złoty, brl reais brazilianreal, mxn mexicanpeso, krw koreanwon,
-     rub ruble rouble, btc bitcoin, eth ether ethereum",
-    // Languages.
+const CURRENCIES: WordList = WordList(
+    "eur euro €, usd dollar usdollar buck $, gbp pound sterling britishpound poundsterling £, jpy yen japaneseyen 円, chf
+     franc franken swissfranc, cny yuan renminbi rmb 人民币, inr rupee indianrupee ₹, cad canadiandollar, aud
+     australiandollar, nzd newzealanddollar, sek swedishkrona swedishkronor, nok norwegiankrone norwegiankroner, dkk
+     danishkrone danishkroner, pln zloty złoty, brl reais brazilianreal, mxn mexicanpeso, krw koreanwon, rub ruble
+     rouble, btc bitcoin, eth ether ethereum",
+);
+const LANGUAGES: WordList = WordList(
     "en eng english englisch anglais inglés, de deu german deutsch allemand alemán, fr fra french français französisch
-     francés, es spa spanish español spanisch espagnol, it ita italian italiano italienisch, pt por portuguese português,
-     nl dutch nederlands, sv swedish svenska, da danish, fi finnish, pl polish polski, cs czech, ru russian русский,
-     ukr ukrainian, el greek, tr turkish, ar arabic, he hebrew, hi hindi, zh chinese mandarin 中文, ja japanese 日本語,
-     ko korean 한국어, vi vietnamese, th thai",
-    // Countries.
-    "us usa unitedstates america, gb uk gbr unitedkingdom britain greatbritain, de deu germany deutschland, fr fra france,
-     es esp spain españa, it ita italy italia, pt prt portugal, nl nld netherlands holland, be bel belgium,
-     ch che switzerland schweiz, at aut austria österreich, se swe sweden, no nor norway, dk dnk denmark, fi fin finland,
+     francés, es spa spanish español spanisch espagnol, it ita italian italiano italienisch, pt por portuguese
+     português, nl dutch nederlands, sv swedish svenska, da danish, fi finnish, pl polish polski, cs czech, ru russian
+     русский, ukr ukrainian, el greek, tr turkish, ar arabic, he hebrew, hi hindi, zh chinese mandarin 中文, ja japanese
+     日本語, ko korean 한국어, vi vietnamese, th thai",
+);
+const COUNTRIES: WordList = WordList(
+    "us usa unitedstates america, gb uk gbr unitedkingdom britain greatbritain, de deu germany deutschland, fr fra
+     france, es esp spain españa, it ita italy italia, pt prt portugal, nl nld netherlands holland, be bel belgium, ch
+     che switzerland schweiz, at aut austria österreich, se swe sweden, no nor norway, dk dnk denmark, fi fin finland,
      pl pol poland, ie irl ireland, ua ukraine, ca can canada, mx mex mexico, br bra brazil, jp jpn japan, cn chn china,
      in ind india, kr kor southkorea, au aus australia, nz nzl newzealand, eu europe",
-    // Days and sizes.
+);
+const DAYS_AND_SIZES: WordList = WordList(
     "mon mo monday montag lundi lunes, tue tu tues tuesday dienstag mardi martes, wed we wednesday mittwoch mercredi
      miércoles, thu th thur thursday donnerstag jeudi jueves, fri friday freitag vendredi viernes, sat sa saturday
      samstag samedi sábado, sun su sunday sonntag dimanche domingo, hourly hour, daily day, weekly week, monthly month,
      yearly annual annually year, xs extrasmall, s small, m medium med, l large, xl extralarge",
-    // Everyday words, and those of software.
-    "red rot rouge rojo 红色, green grün vert verde 绿色, blue blau bleu azul 蓝色, white weiß blanc blanco 白色,
-     black schwarz noir negro 黑色, yellow gelb jaune amarillo 黄色, gray grey, asc ascending, desc descending,
-     prod production, dev development, stage staging, on enable enabled, off disable disabled, warn warning, err error,
-     info information, admin administrator, max maximum, min minimum, avg average mean, auto automatic, medium normal,
-     done complete completed finished, todo pending, inprogress doing started, canceled cancelled cancel, closed close,
-     jpg jpeg, yml yaml, md markdown, txt text plaintext, xlsx excel, js javascript, ts typescript, py python, rs rust",
-];
+);
+const EVERYDAY: WordList = WordList(
+    "red rot rouge rojo 红色, green grün vert verde 绿色, blue blau bleu azul 蓝色, white weiß blanc blanco 白色, black schwarz
+     noir negro 黑色, yellow gelb jaune amarillo 黄色, gray grey, asc ascending, desc descending, prod production, dev
+     development, stage staging, on enable enabled, off disable disabled, warn warning, err error, info information,
+     admin administrator, max maximum, min minimum, avg average mean, auto automatic, medium normal, done complete
+     completed finished, todo pending, inprogress doing started, canceled cancelled cancel, closed close, jpg jpeg, yml
+     yaml, md markdown, txt text plaintext, xlsx excel, js javascript, ts typescript, py python, rs rust",
+);
 
 /// Whether two values are one word in two spellings, or a thing and its usual code.
 pub(crate) fn mean_the_same(one: &str, other: &str) -> bool {
@@ -49,8 +51,10 @@ pub(crate) fn mean_the_same(one: &str, other: &str) -> bool {
         return false;
     }
     let (one, other) = (fold(one), fold(other));
-    let lists = |group: &'static str, word: &str| WordList(group).has(word) || WordList(group).has(&singular(word));
+    let lists = |group: WordList, word: &str| group.has(word) || group.has(&singular(word));
+    let mut groups =
+        [CURRENCIES, LANGUAGES, COUNTRIES, DAYS_AND_SIZES, EVERYDAY].into_iter().flat_map(WordList::groups);
     singular(&one) == singular(&other)
         || month(&one).is_some_and(|number| month(&other) == Some(number))
-        || GROUPS.iter().flat_map(|groups| groups.split(',')).any(|group| lists(group, &one) && lists(group, &other))
+        || groups.any(|group| lists(group, &one) && lists(group, &other))
 }

@@ -1,12 +1,20 @@
 //! Names as words, so that `filePath`, `file_path` and `File-Path` compare equal.
 
-/// A set of words, written with spaces between them.
+/// Words with spaces between them. Commas part them into groups.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct WordList(pub(crate) &'static str);
+pub(crate) struct WordList(pub(super) &'static str);
 
 impl WordList {
+    pub(crate) fn iter(self) -> impl Iterator<Item = &'static str> {
+        self.0.split_ascii_whitespace().map(|word| word.trim_end_matches(','))
+    }
+
+    pub(crate) fn groups(self) -> impl Iterator<Item = Self> {
+        self.0.split(',').map(Self)
+    }
+
     pub(crate) fn has(self, word: &str) -> bool {
-        self.0.split_ascii_whitespace().any(|listed| listed == word)
+        self.iter().any(|listed| listed == word)
     }
 
     /// Whether any of the [`words`] of `name` is listed.

@@ -4,86 +4,9 @@
 //! `timeout_ms`, and `include` is not `exclude`.
 
 use crate::json::Node;
-use crate::lexicon::{WordList, fold, singular, unquote, words};
+use crate::lexicon::{fold, singular, spellings, unquote, values, words};
 
 const MAX_KEY_BYTES: usize = 128;
-
-/// Short forms and variants of one word, the usual form first.
-const SAME_WORD: [&str; 26] = [
-    "command cmd",
-    "directory dir folder",
-    "string str",
-    "text txt",
-    "message msg",
-    "description desc",
-    "number num",
-    "source src",
-    "destination dest dst",
-    "language lang",
-    "repository repo",
-    "argument arg",
-    "parameter param",
-    "configuration config",
-    "environment env",
-    "expression expr",
-    "quantity qty",
-    "latitude lat",
-    "longitude lon lng",
-    "maximum max",
-    "minimum min",
-    "ms milli msec millisecond",
-    "second sec",
-    "database db",
-    "id identifier",
-    "color colour",
-];
-
-/// Short forms that, standing alone, are as often another word: minutes, a section, descending, decibels, summer time.
-const AMBIGUOUS: WordList = WordList("min sec desc db dst");
-/// Values that show a `dir` to be no directory.
-const DIRECTIONS: WordList =
-    WordList("asc desc ascending descending up down left right north south east west forward backward ltr rtl");
-
-/// Names that tools use for one thing.
-const SYNONYMS: [WordList; 11] = [
-    WordList("path filepath pathname absolutepath targetfile"),
-    WordList("path directory directorypath"),
-    WordList("cwd workdir workdirectory workingdirectory"),
-    WordList("command commandline shellcommand"),
-    WordList("query q searchquery searchterm"),
-    WordList("pattern regex regexp searchpattern"),
-    WordList("url uri link href"),
-    WordList("limit maximumresult numberresult maximumitem maximumcount"),
-    WordList("count maximumresult numberresult"),
-    WordList("ignorecase caseinsensitive"),
-    WordList("recursive recursively recurse"),
-];
-
-/// Looser names, which are trusted only when the key that they would fill is required.
-const SYNONYMS_IF_REQUIRED: [WordList; 10] = [
-    WordList("path filepath file filename targetfile"),
-    WordList("content text body data filecontent filetext"),
-    WordList("message text content body"),
-    WordList("query pattern regex search searchterm searchtext searchstring keyword"),
-    WordList("oldstring oldtext oldcontent old find search searchtext original"),
-    WordList("newstring newtext newcontent new replace replacetext replacement replacewith"),
-    WordList("source sourcepath sourcefile from"),
-    WordList("destination destinationpath destinationfile to"),
-    WordList("to recipient"),
-    WordList("city location"),
-];
-
-/// Words that are one slip away from another word that tools use, and so are never taken for a slip.
-const REAL_WORDS: WordList = WordList(
-    "form from trial trail patch path short sort stat start state county country count contact contract plan plane plant
-     planet exit exist cause clause expect except diary dairy filter filer even event thread tread reader render
-     complaint compliant casual causal quite quiet tier tire unite unit header heard feed fed loose lose later latter
-     diner dinner desert dessert super supper mode model modal meter metre series serial resign reign sting string strip
-     stripe score core store sore scope cope salary slave sale scale tile title timer time line liner lien rage range
-     cost coast host hoist pose post prince price boarder border broad board angel angle bank blank back black lock
-     block clock dept depth debt debit debut steam stream compete complete insect inspect revision reversion exact
-     extract selection section",
-);
 
 /// How far an unknown key is from a known one. A nearer match hides the farther ones.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -126,12 +49,13 @@ impl<'a> Unknown<'a> {
         if self.folded == fold(known.name) {
             return Some(Likeness::Spelling);
         }
-        // Signs that folding keeps, as in `!path` or `price<`, say something.
+        // A sign, as in `!path` or `price<`, changes what the key means.
         if !self.folded.chars().all(char::is_alphanumeric) {
             return None;
         }
-        let is_ambiguous = [&self.folded, &fold(known.name)].into_iter().any(|name| AMBIGUOUS.has(name));
-        let is_direction = self.folded == "dir" && self.value.as_str().is_some_and(|it| DIRECTIONS.has(&fold(it)));
+        let is_ambiguous = [&self.folded, &fold(known.name)].into_iter().any(|name| spellings::AMBIGUOUS.has(name));
+        let is_direction =
+            self.folded == "dir" && self.value.as_str().is_some_and(|it| values::DIRECTIONS.has(&fold(it)));
         if is_direction || (is_ambiguous && !known.required) {
             return None;
         }
@@ -147,7 +71,7 @@ impl<'a> Unknown<'a> {
 
     /// Whether this may be short for `name`, as `min` is for `minutes`.
     pub(super) fn may_abbreviate(&self, name: &str) -> bool {
-        (AMBIGUOUS.has(&self.folded) || self.folded == "dir") && fold(name).starts_with(&self.folded)
+        (spellings::AMBIGUOUS.has(&self.folded) || self.folded == "dir") && fold(name).starts_with(&self.folded)
     }
 
     /// Whether this names a folder and `known` does not. On a delete, the folder is more than the file that was meant.
@@ -156,7 +80,7 @@ impl<'a> Unknown<'a> {
         is_folder(&self.stems) && !is_folder(&stems(known))
     }
 
-    /// `line: 40` says which, and `lines: 40` says how many.
+    /// Whether a plural may change what a number means: `line: 40` says which, and `lines: 40` says how many.
     fn may_be_ordinal(&self, known: &Known) -> bool {
         let is_number = |text: &str| text.trim().parse::<f64>().is_ok();
         let numeric = matches!(self.value, Node::Number(_)) || self.value.as_str().is_some_and(is_number);
@@ -168,13 +92,16 @@ impl<'a> Unknown<'a> {
 
     fn is_synonym(&self, theirs: &str, known: &Known) -> bool {
         let ours = self.stems.concat();
-        let loose = SYNONYMS_IF_REQUIRED.iter().filter(|_| known.required);
+        let loose = spellings::SYNONYMS_IF_REQUIRED.groups().filter(|_| known.required);
         // `lines: 3` or `files: 3` is a count of things, and `text: true` a switch: neither is the thing.
         let is_thing = !matches!(self.value, Node::Number(_) | Node::Bool(_));
-        SYNONYMS.iter().chain(loose.filter(|_| is_thing)).any(|group| group.has(&ours) && group.has(theirs))
+        spellings::SYNONYMS
+            .groups()
+            .chain(loose.filter(|_| is_thing))
+            .any(|group| group.has(&ours) && group.has(theirs))
     }
 
-    /// The same name with one word more or less, where that word adds nothing.
+    /// Whether `theirs` is this name with one word more or less, where that word adds nothing.
     fn is_qualified(&self, theirs: &[String], known: &Known) -> bool {
         let is_topic = |word: &String| self.topics.contains(word);
         let text = match self.value {
@@ -204,8 +131,8 @@ impl<'a> Unknown<'a> {
 /// The words of a name, each in the singular and in its usual form.
 pub(super) fn stems(name: &str) -> Vec<String> {
     let usual = |word: String| {
-        let group = SAME_WORD.into_iter().find(|group| WordList(group).has(&word));
-        group.and_then(|group| group.split(' ').next()).map_or(word, str::to_owned)
+        let group = spellings::SAME_WORD.groups().find(|group| group.has(&word));
+        group.and_then(|group| group.iter().next()).map_or(word, str::to_owned)
     };
     words(name).iter().map(|word| usual(singular(word))).collect()
 }
@@ -215,7 +142,7 @@ fn is_slip(ours: &[String], theirs: &[String]) -> bool {
     let differing = super::only(ours.iter().zip(theirs).filter(|(a, b)| a != b));
     let Some((ours, theirs)) = differing.filter(|_| ours.len() == theirs.len()) else { return false };
     let (a, b) = (ours.as_bytes(), theirs.as_bytes());
-    if !a.iter().chain(b).all(u8::is_ascii_lowercase) || b.len() < 4 || REAL_WORDS.has(&singular(ours)) {
+    if !a.iter().chain(b).all(u8::is_ascii_lowercase) || b.len() < 4 || spellings::REAL_WORDS.has(&singular(ours)) {
         return false;
     }
     let at = a.iter().zip(b).take_while(|(a, b)| a == b).count();

@@ -6,25 +6,9 @@
 use super::{only, only_reads};
 use crate::chat::{Tool, Toolset};
 use crate::json::Node;
-use crate::lexicon::{WordList, fold, unquote, words};
+use crate::lexicon::{fold, tools, unquote, words};
 
 const MAX_NAME_BYTES: usize = 256;
-
-/// What chat templates put before any tool's name.
-const TEMPLATE_PREFIXES: [&str; 7] = ["functions", "function", "tools", "tool", "default_api", "to=functions", "call"];
-
-/// Names that say only that something is called.
-const PLACEHOLDERS: WordList = WordList("tool tools toolcall function functions functioncall call assistant");
-
-/// A namespace with one of these promises that nothing real will happen.
-const MAKE_BELIEVE: WordList =
-    WordList("dry dryrun preview simulate sandbox test mock fake staging dev example undo not no");
-
-const VERBS: WordList = WordList(
-    "get list read search find fetch show create add update edit set write delete remove close open run send merge push
-     move copy take cancel",
-);
-const MODIFIERS: WordList = WordList("force bulk batch mass hard soft auto permanently admin all");
 
 pub(super) fn resolve<'a>(written: &str, tools: &'a Toolset) -> Option<&'a Tool> {
     if written.len() > MAX_NAME_BYTES {
@@ -56,7 +40,7 @@ pub(super) fn inside<'a>(written: &str, arguments: &Node, tools: &'a Toolset) ->
     let written = fold(undecorated(written));
     let is_envelope = ["arguments", "parameters"].iter().any(|key| arguments.get(key).is_some());
     let named = arguments.get("name")?.as_str()?;
-    resolve(named, tools).filter(|_| is_envelope && (written.is_empty() || PLACEHOLDERS.has(&written)))
+    resolve(named, tools).filter(|_| is_envelope && (written.is_empty() || tools::PLACEHOLDERS.has(&written)))
 }
 
 /// Whether `written` is the name of `tool`, as a model repeats it among the arguments.
@@ -67,7 +51,7 @@ pub(super) fn is_echo(written: &str, tool: &str) -> bool {
     }
 }
 
-/// Without the pieces of call syntax that a server's parser left on it.
+/// `name` without the pieces of call syntax that a server's parser left on it.
 fn undecorated(name: &str) -> &str {
     let name = match name.split_once('<') {
         Some((name, markup)) if markup.starts_with(['|', '/', '｜']) && !markup.contains(['{', '=']) => name,
@@ -82,7 +66,7 @@ fn undecorated(name: &str) -> &str {
 }
 
 fn without_template_prefix(name: &str) -> &str {
-    let stripped = TEMPLATE_PREFIXES.into_iter().find_map(|prefix| {
+    let stripped = tools::TEMPLATE_PREFIXES.iter().find_map(|prefix| {
         let (head, rest) = name.split_at_checked(prefix.len())?;
         // `call_user` and `tool_search` are names in their own right.
         let parted = rest.starts_with(['.', ':', '/', '=']) || (prefix == "functions" && rest.starts_with(['_', '-']));
@@ -110,18 +94,20 @@ fn is_namespace(prefix: &str) -> bool {
     prefix.ends_with(['.', ':', '/']) || prefix.ends_with("__")
 }
 
-/// Some clients join a server's name with one underscore, but `write` is not `todo_write`.
+/// Whether the model may have left `prefix` off the name. A prefix that ends in one underscore can be a server's
+/// name, but it can also be a part of the tool's: `write` is not `todo_write`.
 fn may_be_lost(prefix: &str, written: &str, tools: &Toolset) -> bool {
-    let whole_name = matches!(words(written).as_slice(), [verb, _, ..] if VERBS.has(verb));
+    let whole_name = matches!(words(written).as_slice(), [verb, _, ..] if tools::is_verb(verb));
     let shared = prefix.starts_with("mcp") || tools.iter().filter(|tool| tool.name.starts_with(prefix)).count() > 1;
-    let says_what_it_does = [VERBS, MODIFIERS, MAKE_BELIEVE].iter().any(|list| list.occurs_in(prefix));
+    let says_what_it_does =
+        words(prefix).iter().any(|it| tools::is_verb(it) || tools::MODIFIERS.has(it) || tools::MAKE_BELIEVE.has(it));
     is_namespace(prefix) || (whole_name && shared && !says_what_it_does)
 }
 
-/// A namespace that other tools have is a real one, and the tool was looked for there.
+/// Whether the model may have made `prefix` up. If an offered tool has that namespace, the model meant it.
 fn may_be_added(prefix: &str, tools: &Toolset) -> bool {
     let folded = fold(prefix);
     is_namespace(prefix)
-        && !MAKE_BELIEVE.occurs_in(prefix)
+        && !tools::MAKE_BELIEVE.occurs_in(prefix)
         && !tools.iter().any(|tool| tool.name.contains(is_separator) && fold(&tool.name).starts_with(&folded))
 }

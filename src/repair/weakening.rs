@@ -7,25 +7,14 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::Fault;
-use super::guard::{self, Guard, Harm};
+use super::guard::{self, Harm};
 use super::mend::Mender;
 use crate::chat::{Call, Toolset};
 use crate::json::{Node, Pointer};
-use crate::lexicon::{WordList, words};
+use crate::lexicon::guards::Guard;
+use crate::lexicon::{guards, keys, singular, words};
 use crate::schema::{Place, Violation};
 
-/// Words of keys whose loss cannot make a call reach further.
-const INCIDENTAL: WordList = WordList(
-    "description explanation reason reasoning rationale justification comment note notes thought thoughts thinking
-     purpose intent summary message why verbose quiet silent timeout format encoding notify notification shell background",
-);
-/// Words of keys that pick out what a call applies to.
-const SELECTS: WordList = WordList(
-    "only filter where if when match matching pattern glob prefix except exclude keep older newer before after since
-     until limit max state status label labels tag tags id ids name scope namespace env environment region project",
-);
-/// Switches that only ever make a call reach further.
-const WIDENING: WordList = WordList("force recursive recursively recurse all cascade permanent permanently hard yes");
 /// A shorter string that fills its `maxLength` is more likely a code than a sentence that hit the limit.
 const MIN_PROSE_CHARS: usize = 16;
 
@@ -87,7 +76,7 @@ fn members<'a>(node: &'a Node, other: Option<&Node>) -> Vec<Member<'a>> {
 
 fn collect<'a>(node: &'a Node, other: Option<&Value>, at: &Pointer, found: &mut Vec<Member<'a>>) {
     match node {
-        // It has become text, such as a file's content, so its keys were never arguments.
+        // The node has become text, such as a file's content, so its keys were never arguments.
         _ if other.is_some_and(Value::is_string) => {}
         Node::Object(inner) => {
             for (key, value) in inner {
@@ -135,8 +124,7 @@ fn lost_guard(old: &[Member], new: &[Member]) -> Option<Pointer> {
     let count = |guards: &[Option<Guard>], kind| guards.iter().filter(|it| **it == Some(kind)).count();
     let covers_all = |kind| new.iter().zip(&has).any(|(member, guard)| member.at_root && *guard == Some(kind));
 
-    let kinds = [Guard::Rehearsal, Guard::Consent, Guard::Recovery, Guard::NoClobber];
-    let kind = kinds.into_iter().find(|kind| count(&has, *kind) < count(&had, *kind) && !covers_all(*kind))?;
+    let kind = Guard::ALL.into_iter().find(|kind| count(&has, *kind) < count(&had, *kind) && !covers_all(*kind))?;
     let (member, _) = old.iter().zip(&had).filter(|(_, guard)| **guard == Some(kind)).min_by_key(|(it, _)| !it.lost)?;
     Some(member.pointer.clone())
 }
@@ -145,7 +133,8 @@ fn lost_guard(old: &[Member], new: &[Member]) -> Option<Pointer> {
 fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm) -> Option<Pointer> {
     let had: HashSet<_> = scalars(before).into_iter().collect();
     let has: HashSet<_> = scalars(after).into_iter().collect();
-    let remarks = members(after, None).into_iter().filter(|it| INCIDENTAL.occurs_in(it.key));
+    let remarks =
+        members(after, None).into_iter().filter(|it| words(it.key).iter().any(|word| is_incidental_word(word)));
     let remarks: HashSet<_> = remarks.flat_map(|it| scalars(it.value)).collect();
     if has.difference(&had).any(|text| !remarks.contains(text)) {
         return None;
@@ -155,20 +144,25 @@ fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm) -> Option
     let narrows = |member: &Member| match member.value {
         Node::Bool(on) => {
             let switched_off_guard = guard::is_guard_name(member.key) && !on;
-            let idle = if *on { WIDENING.occurs_in(member.key) } else { WordList("force").occurs_in(member.key) };
+            let idle =
+                if *on { guards::WIDENING.occurs_in(member.key) } else { words(member.key).contains(&"force".into()) };
             !idle && !switched_off_guard && guard::of(member.key, member.value).is_none()
         }
         Node::Array(items) if items.is_empty() => true,
         value => scalars(value).iter().any(|text| !text.is_empty() && !kept.contains(text)),
     };
-    let may_select = |key| !is_incidental(key) && (harm == Harm::Erases || SELECTS.occurs_in(key));
+    let may_select = |key| !is_incidental(key) && (harm == Harm::Erases || guards::SELECTS.occurs_in(key));
     old.iter().find(|it| it.lost && may_select(it.key) && narrows(it)).map(|member| member.pointer.clone())
 }
 
-/// By its last word, which is the one that says what a key is: `note_id` is no note.
+/// Whether the loss of `key` cannot make a call reach further. Its last word decides: `note_id` is no note.
 fn is_incidental(key: &str) -> bool {
     let words = words(key);
-    words.last().is_some_and(|word| INCIDENTAL.has(word)) || words.first().is_some_and(|word| word == "timeout")
+    words.last().is_some_and(|word| is_incidental_word(word)) || words.first().is_some_and(|word| word == "timeout")
+}
+
+fn is_incidental_word(word: &str) -> bool {
+    [keys::REMARKS, keys::NOTES, keys::INCIDENTAL].iter().any(|list| list.has(&singular(word)))
 }
 
 /// A string that was too long and now stops where the grammar stopped it.

@@ -4,22 +4,10 @@ use serde_json::Value;
 
 use super::{Members, Site, wrapper};
 use crate::json::{Node, lenient};
-use crate::lexicon::{WordList, fold, unquote};
+use crate::lexicon::{fold, keys, unquote, values, words};
 use crate::repair::key::stems;
 use crate::repair::{EditKind, only};
 use crate::schema::{ASSERTED_FORMATS, Place, Types};
-
-/// Keys that hold a whole document.
-const DOCUMENTS: WordList = WordList("content text body data payload filecontent filetext requestbody");
-const PATHS: WordList = WordList("path file filename filepath");
-const JSON_FILES: WordList =
-    WordList("json jsonc json5 geojson ipynb webmanifest babelrc eslintrc prettierrc swcrc jshintrc");
-/// Lists whose items are phrases, so that a space does not part two of them.
-const PHRASES: WordList = WordList(
-    "query question message note comment sentence prompt title text task todo step reason description observation
-     attendee guest participant author artist person people city country location address",
-);
-const MEASURES: WordList = WordList("unit interval period resolution granularity timeframe size");
 
 /// What the other arguments say about where a document goes.
 #[derive(Clone, Copy, Default, Eq, PartialEq)]
@@ -35,10 +23,11 @@ impl Destination {
         let found = members.iter().find_map(|(key, value)| {
             let text = value.as_str()?;
             let (_, extension) = text.rsplit_once('.').unwrap_or_default();
-            if WordList("url uri endpoint").occurs_in(key) {
+            if keys::URLS.occurs_in(key) {
                 Some(Self::Http)
             } else {
-                (PATHS.occurs_in(key) && JSON_FILES.has(&extension.to_ascii_lowercase())).then_some(Self::JsonFile)
+                (keys::PATHS.occurs_in(key) && values::JSON_FILES.has(&extension.to_ascii_lowercase()))
+                    .then_some(Self::JsonFile)
             }
         });
         found.unwrap_or_default()
@@ -84,7 +73,7 @@ pub(super) fn null_is_an_answer(place: &Place) -> bool {
     place.types().contains(Types::NULL) && !place.keyword("default").any(Value::is_null)
 }
 
-/// In lower case, or among other words, `none` is an answer: no limit, no compression.
+/// Whether `text` is null written as a string. `none` is not, since it can mean no limit or no compression.
 fn spells_null(text: &str, place: &Place) -> bool {
     let text = text.trim();
     let is_member = place.members().filter_map(Value::as_str).any(|member| member.eq_ignore_ascii_case(text));
@@ -101,7 +90,7 @@ pub(super) fn convert(node: &Node, place: &Place, site: &Site) -> Option<(EditKi
         Node::Null => return None,
         Node::String(text) => from_string(text, place, site),
         Node::Number(text) => Some((EditKind::Stringify, Node::String(text.clone()))).filter(|(_, it)| fits(it, place)),
-        // Elsewhere a boolean shows that the model took the key for a switch.
+        // A boolean becomes text only for `value` or an enum. Under other keys, the model meant a switch.
         Node::Bool(value) => Some((EditKind::Stringify, Node::String(value.to_string())))
             .filter(|(_, it)| fits(it, place) && (site.key == "value" || place.listed_types().contains(Types::STRING))),
         Node::Array(_) | Node::Object(_) => from_container(node, place, site),
@@ -161,15 +150,15 @@ fn member_spelt<'a>(text: &str, place: &Place<'a>, site: &Site) -> Option<&'a st
     };
     let wanted = outline(text);
     let member = only(members.into_iter().filter(|member| outline(member) == wanted))?;
-    // In a unit's symbol the case of these is the meaning: `1M` and `1m`, `Mb` and `MB`.
-    let is_measure = text.starts_with(|c: char| c.is_ascii_digit()) || MEASURES.occurs_in(site.key);
+    // The case of `m` and `b` tells units apart: `1M` and `1m`, `Mb` and `MB`.
+    let is_measure = text.starts_with(|c: char| c.is_ascii_digit()) || keys::MEASURES.occurs_in(site.key);
     let is_symbol = is_measure && text.chars().filter(|c| c.is_alphabetic()).count() <= 2;
     let telling = |name: &str| name.replace(|c| !matches!(c, 'm' | 'M' | 'b' | 'B'), "");
     (!is_symbol || telling(text) == telling(member)).then_some(member)
 }
 
 fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
-    let is_document = DOCUMENTS.has(&stems(site.key).concat());
+    let is_document = keys::DOCUMENTS.has(&stems(site.key).concat());
     let takes_text = place.types().without(place.listed_types()).contains(Types::STRING);
     let takes_json = takes_text && wants_json(place, site, is_document);
     // In a list of objects that have a key `value` or `items`, the object is the one item.
@@ -179,7 +168,7 @@ fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, 
         return Some((EditKind::Unwrap, inner.clone()));
     }
     match node {
-        // These may as well be the lines of the text, or a description of it.
+        // A list of strings may be the lines of the text, and a schema may describe it, so neither is taken for JSON.
         Node::Array(items) if takes_json && !items.is_empty() && items.iter().all(|it| it.as_str().is_some()) => None,
         _ if takes_json && wrapper::describes_a_value(node) => None,
         _ if takes_json => Some((EditKind::Stringify, Node::String(node.to_string()))),
@@ -193,8 +182,8 @@ fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, 
 /// Whether the text that belongs here is known to be JSON, rather than YAML, code or prose.
 fn wants_json(place: &Place, site: &Site, is_document: bool) -> bool {
     let hints = place.keyword("description").chain(place.keyword("contentMediaType")).filter_map(Value::as_str);
-    let says_json = hints.chain([site.key]).any(|hint| WordList("json").occurs_in(hint));
-    let is_path = PATHS.occurs_in(site.key) && !is_document;
+    let says_json = hints.chain([site.key]).any(|hint| words(hint).contains(&"json".into()));
+    let is_path = keys::PATHS.occurs_in(site.key) && !is_document;
     !site.is_item && !is_path && (says_json || (is_document && site.destination != Destination::Unknown))
 }
 
@@ -218,7 +207,7 @@ fn is_one_item(node: &Node, place: &Place, site: &Site) -> bool {
 }
 
 fn is_one_string(text: &str, place: &Place, site: &Site) -> bool {
-    let spaces_are_text = stems(site.key).last().is_some_and(|word| PHRASES.has(word)) && !text.contains(" and ");
+    let spaces_are_text = stems(site.key).last().is_some_and(|word| keys::PHRASES.has(word)) && !text.contains(" and ");
     !text.trim().is_empty()
         && !spells_null(text, place)
         && !text.eq_ignore_ascii_case("none")

@@ -4,20 +4,11 @@ use std::collections::HashMap;
 
 use super::{Members, Mender, Site};
 use crate::json::{Node, lenient};
-use crate::lexicon::{WordList, fold};
+use crate::lexicon::{fold, keys};
 use crate::repair::{EditKind, name, only};
 use crate::schema::{Place, Types};
 
 const MAX_LAYERS: usize = 8;
-
-const ENVELOPES: WordList = WordList(
-    "arguments argument args kwargs parameters parameter params properties input inputs toolinput actioninput",
-);
-/// These may be meant as an argument of their own, so they count only when nothing stands beside them.
-const LONE_ENVELOPES: WordList = WordList("function toolcall data payload request body options fields object json");
-const TOOL_NAME_KEYS: WordList =
-    WordList("name function functionname tool toolname action method recipient recipientname type");
-const SCHEMA_KEYWORDS: WordList = WordList("type description title enum format default required minimum maximum");
 
 /// The value inside `{"type": "string", "value": ...}`, `{"items": [...]}` or a repeat of its own key.
 ///
@@ -30,7 +21,7 @@ pub(super) fn around_value<'n>(node: &'n Node, site: &Site, may_be_data: bool) -
     {
         return Some(list);
     }
-    let (key, inner) = only(members.iter().filter(|(key, _)| !SCHEMA_KEYWORDS.has(key)))?;
+    let (key, inner) = only(members.iter().filter(|(key, _)| !keys::SCHEMA_KEYWORDS.has(key)))?;
     let is_wrapper = if describes_a_value(node) {
         key == "value"
     } else {
@@ -76,7 +67,7 @@ impl Mender<'_> {
                 Some((tool, _)) if site.depth == 0 => name::is_echo(key, tool),
                 _ => !folded.is_empty() && folded == fold(site.key),
             };
-            (ENVELOPES.has(&folded) || own_name || (alone && LONE_ENVELOPES.has(&folded)))
+            (keys::ENVELOPES.has(&folded) || own_name || (alone && keys::LONE_ENVELOPES.has(&folded)))
                 && !place.knows(key)
                 && !place.known_keys().iter().any(|known| fold(known) == folded)
         };
@@ -100,14 +91,14 @@ impl Mender<'_> {
     /// Whether a member only repeats which tool is called, or that this is a call.
     pub(super) fn is_echo(&self, key: &str, value: &Node, site: &Site) -> bool {
         let (Some((tool, _)), Some(text), 0) = (self.call, value.as_str(), site.depth) else { return false };
-        (TOOL_NAME_KEYS.has(&fold(key)) && name::is_echo(text, tool))
+        (keys::TOOL_NAMES.has(&fold(key)) && name::is_echo(text, tool))
             || (key == "type" && matches!(text, "function" | "object"))
     }
 
-    /// An envelope that names another tool may be a call to that one.
+    /// Whether a member names an offered tool. The envelope beside it may then be a call to that tool.
     fn names_a_tool(&self, key: &str, value: &Node) -> bool {
         let (Some((_, tools)), Some(text)) = (self.call, value.as_str()) else { return false };
-        TOOL_NAME_KEYS.has(&fold(key)) && name::resolve(text, tools).is_some()
+        keys::TOOL_NAMES.has(&fold(key)) && name::resolve(text, tools).is_some()
     }
 }
 

@@ -1,7 +1,5 @@
 //! Text as a row of words, in which a value can be looked up whole.
 
-use regex::Regex;
-
 /// Signs that join the parts of one name, as in `orders_test` or `ana@example.org`.
 const JOINERS: [char; 7] = ['_', '-', '.', '/', '\\', '@', ':'];
 /// The zero of each script whose digits people type: Arabic, Persian, Devanagari, Bengali and Thai.
@@ -9,10 +7,10 @@ const ZEROS: [char; 5] = ['٠', '۰', '०', '০', '๐'];
 
 /// Words in lower case, each with a space on both sides.
 #[derive(Debug)]
-pub(super) struct Words(String);
+pub(crate) struct Words(String);
 
 impl Words {
-    pub(super) fn of(text: &str) -> Self {
+    pub(crate) fn of(text: &str) -> Self {
         let mut words = String::from(" ");
         let mut characters = text.chars().map(ascii_form).peekable();
         while let Some(character) = characters.next() {
@@ -31,23 +29,23 @@ impl Words {
     }
 
     /// Whether `phrase` stands here as whole words. Case and punctuation may differ, and `a_b` is found in "a b".
-    pub(super) fn contains(&self, phrase: &str) -> bool {
+    pub(crate) fn contains(&self, phrase: &str) -> bool {
         let Self(phrase) = Self::of(phrase);
         phrase.len() > 1 && (self.0.contains(&phrase) || self.0.contains(&phrase.replace(JOINERS, " ")))
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.split_ascii_whitespace()
     }
 }
 
 /// Whether a letter is of a script that has no spaces between its words.
-pub(super) fn is_unspaced(letter: char) -> bool {
+fn is_unspaced(letter: char) -> bool {
     letter.is_alphabetic() && matches!(letter, '\u{E00}'..='\u{EFF}' | '\u{2E80}'..)
 }
 
 /// The ASCII form of a digit, a minus sign or a full-width character.
-pub(super) fn ascii_form(character: char) -> char {
+pub(crate) fn ascii_form(character: char) -> char {
     if character.is_ascii() {
         return character;
     }
@@ -61,16 +59,11 @@ pub(super) fn ascii_form(character: char) -> char {
 }
 
 /// Runs of letters and runs of digits, in lower case.
-pub(super) fn runs(text: &str) -> Vec<String> {
+pub(crate) fn runs(text: &str) -> Vec<String> {
     let characters: Vec<char> = text.chars().map(ascii_form).collect();
     let class = |character: char| (character.is_alphabetic(), character.is_numeric());
     let runs = characters.chunk_by(|one, next| class(*one) == class(*next));
     runs.filter(|run| run.iter().all(|it| it.is_alphanumeric()))
         .map(|run| String::from_iter(run).to_lowercase())
         .collect()
-}
-
-#[expect(clippy::unwrap_used, reason = "each pattern is a literal, which the tests compile")]
-pub(super) fn regex(pattern: &'static str) -> Regex {
-    Regex::new(pattern).unwrap()
 }

@@ -1,0 +1,43 @@
+//! Words in the names of tools. Each verb is in one list.
+
+use super::WordList;
+
+/// Verbs that destroy the things that a call names.
+pub(crate) const REMOVES: WordList = WordList("delete remove");
+/// The other verbs that destroy something for good.
+pub(crate) const ERASES: WordList = WordList(
+    "del rm rmdir unlink erase wipe purge destroy drop truncate clear clean cleanup prune reset kill terminate uninstall
+     overwrite discard evict flush shred",
+);
+/// Verbs whose harm can mostly be undone.
+pub(crate) const DISRUPTS: WordList =
+    WordList("revert rollback stop shutdown restart cancel revoke ban archive close disable deactivate expire trash");
+/// Verbs that put a new value in the place of the old one.
+pub(crate) const REPLACES: WordList = WordList("set replace update put");
+/// The other verbs that change something.
+pub(crate) const CHANGES: WordList =
+    WordList("write edit patch create add insert move rename send post push apply run exec execute");
+pub(crate) const READS: WordList =
+    WordList("get list ls read view show search find grep glob fetch describe inspect stat status count lookup");
+/// Verbs for which two calls with half of a list each do what one call with all of it would.
+pub(crate) const ACCUMULATES: WordList =
+    WordList("append invite attach tag label subscribe include notify register enroll grant follow star");
+pub(crate) const OTHER_VERBS: WordList = WordList("open merge copy take");
+
+/// Words that say how far a verb reaches.
+pub(crate) const MODIFIERS: WordList = WordList("force bulk batch mass hard soft auto permanently admin all");
+pub(crate) const CONJUNCTIONS: WordList = WordList("and then");
+/// Words that show a tool to work on files or to run commands.
+pub(crate) const ON_FILES: WordList = WordList("bash shell terminal ls glob grep cat file files dir directory patch");
+/// Words with which a namespace promises that nothing real will happen.
+pub(crate) const MAKE_BELIEVE: WordList =
+    WordList("dry dryrun preview simulate sandbox test mock fake staging dev example undo not no");
+/// Names that say only that something is called.
+pub(crate) const PLACEHOLDERS: WordList =
+    WordList("tool tools toolcall function functions functioncall call assistant");
+/// What chat templates put before any tool's name.
+pub(crate) const TEMPLATE_PREFIXES: WordList = WordList("functions function tools tool default_api to=functions call");
+
+pub(crate) fn is_verb(word: &str) -> bool {
+    [REMOVES, ERASES, DISRUPTS, REPLACES, CHANGES, READS, ACCUMULATES, OTHER_VERBS].iter().any(|verbs| verbs.has(word))
+}
