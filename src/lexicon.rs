@@ -12,8 +12,10 @@ mod units;
 pub(crate) mod values;
 mod words;
 
-pub(crate) use numerals::{FILLERS, HALF, LATE_IN_THE_DAY, MINUS, month, numeral, scale, scale_letter};
+pub(crate) use numerals::{
+    BELOW, FILLERS, HALF, LATE_IN_THE_DAY, MINUS, ZERO, month, numeral, scale, scale_letter, zone,
+};
 pub(crate) use prose::{Words, ascii_form, runs};
-pub(crate) use synonyms::mean_the_same;
+pub(crate) use synonyms::{is_code_for, mean_the_same};
 pub(crate) use units::{Dimension, Unit};
 pub(crate) use words::{WordList, fold, singular, unquote, words};

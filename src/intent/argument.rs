@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::MAX_VALUES;
+use super::sources::Source;
 use crate::json::{Node, Pointer, Quoted};
-use crate::lexicon::{Dimension, Unit, cues, keys, singular, words};
+use crate::lexicon::{Dimension, Unit, cues, keys, singular, values, words};
 use crate::schema::{Place, Schema};
 
 /// A tool as the model was shown it. Structured output has no name.
@@ -30,6 +31,7 @@ pub(super) struct Argument<'a> {
     /// The nearest key above the value.
     pub(super) key: String,
     pub(super) place: Place<'a>,
+    pub(super) is_required: bool,
     /// The object that has `key`.
     holder: &'a Node,
     /// The place of `key`, which for an item is that of its list.
@@ -40,22 +42,29 @@ impl<'a> Argument<'a> {
     pub(super) fn at(signature: Signature<'a>, call: &'a Node, pointer: &Pointer) -> Option<Self> {
         let (mut value, mut place) = (call, signature.schema.root());
         let (mut key, mut holder, mut key_place) = (String::new(), call, place.clone());
+        let mut is_required = false;
         for segment in pointer.segments() {
             let inner = value.child(&segment)?;
             if let Node::Array(_) = value {
                 place = place.item(segment.parse().ok()?);
             } else {
+                is_required = place.requires(&segment);
                 place = place.key(&segment);
                 (key, holder, key_place) = (segment, value, place.clone());
             }
             value = inner;
         }
-        Some(Self { signature, call, pointer: pointer.clone(), value, key, place, holder, key_place })
+        Some(Self { signature, call, pointer: pointer.clone(), value, key, place, is_required, holder, key_place })
     }
 
     /// The value of a number.
     pub(super) fn number(&self) -> Option<f64> {
         if let Node::Number(digits) = self.value { digits.parse().ok() } else { None }
+    }
+
+    /// Whether the value stands in `source` as it is.
+    pub(super) fn is_in(&self, source: &Source) -> bool {
+        matches!(self.value, Node::String(text) | Node::Number(text) if source.contains(text))
     }
 
     /// The words of the key, in the singular.
@@ -66,6 +75,13 @@ impl<'a> Argument<'a> {
     /// Whether `word` is one of the key or of the tool's name, as "order" is for `cancel_order`.
     pub(super) fn is_named_by(&self, word: &str) -> bool {
         [self.key.as_str(), self.signature.name].into_iter().flat_map(words).any(|own| singular(&own) == singular(word))
+    }
+
+    /// `text` without the words that only name its kind: "billing database" is `billing` for `drop_database`.
+    pub(super) fn gist(&self, text: &str) -> String {
+        let is_idle = |word: String| self.is_named_by(&word) || values::KINDS.has(&singular(&word));
+        let kept: Vec<&str> = text.split([' ', '_']).filter(|word| !is_idle(word.to_lowercase())).collect();
+        if kept.is_empty() { text.to_owned() } else { kept.join(" ") }
     }
 
     /// The other members of the object that holds this value.
@@ -103,6 +119,8 @@ impl<'a> Argument<'a> {
     pub(super) fn units(&self) -> Vec<&'static Unit> {
         let in_prose = |text: &str| -> Vec<&'static Unit> {
             let is_name = |word: &&str| word.len() > 1 && !cues::NOT_UNITS.has(word);
+            // "In dollars, not cents" names one unit.
+            let text = text.split(" not ").next().unwrap_or(text);
             let found = text.split(|it: char| !it.is_alphabetic()).filter(is_name).chain(text.matches('%'));
             // The first unit of each dimension counts: "Seconds, up to one hour".
             let mut units: Vec<&Unit> = Vec::new();
@@ -127,11 +145,11 @@ impl<'a> Argument<'a> {
     /// Whether 1 stands for 100 percent here.
     pub(super) fn is_fraction(&self) -> bool {
         let is_at_most_one = |keyword| self.place.keyword(keyword).filter_map(Value::as_f64).any(|max| max <= 1.0);
-        let says_percent =
-            words(&self.key).iter().flat_map(|it| Unit::named(it)).any(|it| it.dimension == Dimension::Ratio);
-        !says_percent
+        let is_percent = |unit: &Unit| unit.dimension == Dimension::Ratio;
+        let is_called_one = self.descriptions().chain([self.key.as_str()]).any(|text| keys::FRACTIONS.occurs_in(text));
+        !words(&self.key).iter().flat_map(|word| Unit::named(word)).any(is_percent)
             && (["maximum", "exclusiveMaximum"].into_iter().any(is_at_most_one)
-                || self.descriptions().chain([self.key.as_str()]).any(|text| keys::FRACTIONS.occurs_in(text)))
+                || (is_called_one && !self.units().into_iter().any(is_percent)))
     }
 
     fn descriptions(&self) -> impl Iterator<Item = &'a str> {

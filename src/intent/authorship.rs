@@ -15,11 +15,12 @@ const MAX_OWN_BYTES: usize = 4000;
 const MAX_TAGS: usize = 256;
 
 static OPENING_TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"<([A-Za-z][A-Za-z0-9_-]*)(?: [^<>]*)?>"));
-/// How Cline, Qwen Code, opencode and Codex announce a tool's result, a file or their set-up, with no tag around it.
+/// How agents announce a result, a file, a summary or their set-up, with no tag around it.
 static PREAMBLE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?m)^(?:\[[a-z_]+(?: for .*)?\] Result:|--- Content from |Called the \w+ tool with |# AGENTS\.md instructions",
-        r"|This is the .*setting up the context)"
+        r"|This is the .*setting up the context|Tool result:|Observation:|\[ERROR\] You did not|\w+ hook feedback:",
+        r"|This session is being continued|Another language model started|Base directory for this skill)"
     ))
 });
 /// A numbered line of a file, a hit of `grep`, a line of `ls -l`, or a branch of a tree.

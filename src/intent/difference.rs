@@ -76,27 +76,24 @@ impl Drift {
                 violation.pointer.starts_with(pointer) || (blames_members && pointer.starts_with(&violation.pointer))
             })
         };
-        let drift = |Difference { pointer, old, .. }: Difference| {
+        let judge = |Difference { pointer, old, .. }: Difference| {
             let drafted = old?.clone();
             let old = Argument::at(signature, draft, &pointer)?;
             let new = Argument::at(signature, retry, &pointer);
             let is_users = owner::is_users(&old, sources);
             let has_grounds = new.as_ref().is_some_and(|new| {
+                // One value of the user's gives way to another only if the draft had the two mixed up.
+                let is_swap = || draft.leaves(&Pointer::root()).iter().any(|(_, value)| *value == new.value);
+                let is_grounded = owner::is_users(new, sources);
                 changes_with_its_pair(&old, new, is_users)
-                    || owner::is_users(new, sources)
-                    || (!is_users && is_held(new.value, sources))
+                    || if is_users { is_grounded && is_swap() } else { is_grounded || new.is_in(&sources.everything) }
             });
             (!has_grounds).then_some(Self { replaces_users: is_users && new.is_some(), pointer, drafted })
         };
         let changed =
             Difference::between(draft, retry).into_iter().filter(|it| it.old.is_some() && !was_faulty(&it.pointer));
-        changed.take(MAX_VALUES).filter_map(drift).collect()
+        changed.take(MAX_VALUES).filter_map(judge).collect()
     }
-}
-
-/// Whether the conversation has this value anywhere.
-fn is_held(value: &Node, sources: &Sources) -> bool {
-    matches!(value, Node::String(text) | Node::Number(text) if sources.everything.contains(text))
 }
 
 /// Whether the value changed together with its partner, as a number does with its unit.

@@ -1,16 +1,29 @@
 //! Whether two strings say the same thing in two notations.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::argument::Argument;
-use super::moment::{Moments, Time};
+use super::moment::Moments;
+use super::quantity::Quantity;
+use super::regex;
 use super::sources::Sources;
-use crate::lexicon::{keys, mean_the_same, runs, singular, values, words};
+use crate::lexicon::{Dimension, Words, guards, is_code_for, keys, mean_the_same, runs, singular, words};
 use crate::repair::only_reads;
 use crate::schema::Types;
 
 /// A longer text is prose or a file, and has no other notation.
 const MAX_BYTES: usize = 1024;
+/// A shorter row of digits is no telephone number.
+const MIN_PHONE_DIGITS: usize = 7;
+
+/// Punctuation that is a part of what a code says: a sign, and the points in a number or a version.
+static TELLING: LazyLock<Regex> = LazyLock::new(|| regex(r"\+|^-|-$|[0-9]+(?:[.,][0-9]+)+"));
+/// The parts of a pattern that give no text: a class, a count and an escape.
+static NOT_LITERAL: LazyLock<Regex> = LazyLock::new(|| regex(r"\[[^\]]*\]|\{[^}]*\}|\\."));
+static URL_START: LazyLock<Regex> = LazyLock::new(|| regex(r"^https?://(?:www\.)?"));
 
 /// Whether `new`, the value of `argument`, is `old` in the notation that the schema asks for.
 pub(super) fn is_same(old: &str, new: &str, argument: &Argument, sources: &Sources) -> bool {
@@ -18,23 +31,22 @@ pub(super) fn is_same(old: &str, new: &str, argument: &Argument, sources: &Sourc
         return false;
     }
     let is_listed = argument.place.members().any(|member| member == new);
+    let has_form = argument.place.keyword("pattern").chain(argument.place.keyword("format")).next().is_some();
     let (old_moments, new_moments) = (Moments::of_value(old), Moments::of_value(new));
-    if !new_moments.is_empty() {
-        // A date for "tomorrow" cannot be checked. It is believed, unless it was only the nearest in a list.
-        let is_relative = !is_listed && !old.contains(char::is_numeric);
-        return if old_moments.is_empty() { is_relative } else { is_same_moment(&old_moments, &new_moments, sources) };
+    // A sentence says more than the time in it.
+    let is_moment = !new_moments.is_empty() && (is_listed || has_form || !new.contains(char::is_alphabetic));
+    if is_moment && old_moments.is_empty() {
+        // The member of a list may be only the nearest to what was asked for.
+        let is_rendered = runs(new).concat() == old || new_moments.may_render(old);
+        !is_listed && is_rendered && new_moments.are_kept_by(&new_moments, &sources.moments)
+    } else if is_moment {
+        old_moments.are_kept_by(&new_moments, &sources.moments)
+    } else if is_listed {
+        is_same_member(old, new, argument)
+    } else {
+        let is_rewritten = || is_same_number(old, new) || is_same_code(old, new, argument, sources);
+        is_code_for(new, old) || (has_form && (is_rewritten() || is_looked_up(old, new, sources)))
     }
-    if is_listed { is_same_member(old, new, argument) } else { is_same_code(old, new, argument, sources) }
-}
-
-fn is_same_moment(old: &Moments, new: &Moments, sources: &Sources) -> bool {
-    // The model may have written 6:45 for the user's "6:45 pm".
-    let mut said = sources.moments.times.clone();
-    said.retain(|said| old.times.iter().any(|time| time.matches_on_dial(*said)));
-    let times = if said.is_empty() { &old.times } else { &said };
-    let keeps_time = times.is_empty()
-        || times.iter().any(|time| new.times.contains(time) || (new.times.is_empty() && *time == Time::MIDNIGHT));
-    keeps_time && (old.dates.is_empty() || old.shares_date(new))
 }
 
 /// Whether `new` is the one member of the enum that plainly means `old`.
@@ -43,68 +55,58 @@ fn is_same_member(old: &str, new: &str, argument: &Argument) -> bool {
     if old.starts_with(['-', '!']) != new.starts_with(['-', '!']) {
         return false;
     }
-    // "The billing database" is `billing` for `drop_database`.
-    let bare: Vec<&str> = old.split_whitespace().filter(|word| !argument.is_named_by(&word.to_lowercase())).collect();
+    let gist = argument.gist(old);
     let means = |member: &&str| {
-        let titled =
-            argument.place.branches(Types::STRING).filter(|it| it.members().map(Value::as_str).eq([Some(*member)]));
-        let titles: Vec<&str> =
-            titled.flat_map(|it| it.keyword("title").filter_map(Value::as_str).collect::<Vec<_>>()).collect();
+        let titled = argument.place.branches(Types::STRING).filter(|it| it.members().eq([&Value::from(*member)]));
+        let mut names = titled.filter_map(|it| it.keyword("title").find_map(Value::as_str)).chain([*member]);
         // A lookup in `files_with_matches` for "files" does no harm, where a drop of `orders_test` for "orders" would.
+        let terms = |text: &str| -> Vec<String> { words(text).iter().map(|word| singular(word)).collect() };
         let is_part = only_reads(argument.signature.name)
-            && words(member).first().is_some_and(|it| singular(it) == singular(old));
-        is_part
-            || titles
-                .iter()
-                .chain([member])
-                .any(|name| mean_the_same(old, name) || mean_the_same(&bare.join(" "), name))
+            && !guards::NEGATIONS.occurs_in(member)
+            && terms(member).windows(terms(old).len().max(1)).any(|part| *part == terms(old));
+        // `de-DE` is German.
+        let is_locale = member.split_once('-').is_some_and(|(code, land)| land.len() == 2 && is_code_for(code, old));
+        is_part || is_locale || names.any(|name| mean_the_same(&gist, &argument.gist(name)) || mean_the_same(old, name))
     };
     let members: indexmap::IndexSet<&str> = argument.place.members().filter_map(Value::as_str).collect();
     members.into_iter().filter(means).eq([new])
 }
 
-/// Whether `new` has all the letters and digits of `old`, and adds only what its pattern or the conversation gives.
-fn is_same_code(old: &str, new: &str, argument: &Argument, sources: &Sources) -> bool {
-    let forms = ["pattern", "format"].map(|keyword| argument.place.keyword(keyword).filter_map(Value::as_str));
-    let forms: Vec<&str> = forms.into_iter().flatten().collect();
-    // The sign and the decimal point of a number are no punctuation.
-    let changes_number = matches!([old, new].map(|it| it.replace(',', ".").parse::<f64>()), [Ok(old), Ok(new)] if old.total_cmp(&new).is_ne());
-    if forms.is_empty() || changes_number {
-        return false;
+/// Whether `new` is the amount `old` with other decimals, or the telephone number `old` with its country's prefix.
+fn is_same_number(old: &str, new: &str) -> bool {
+    if let Some(value) = new.parse().ok().filter(|_| new.contains('.')) {
+        let is_amount = |said: &Quantity| said.unit.is_none_or(|unit| unit.dimension == Dimension::Money);
+        return Quantity::read(old).first().is_some_and(|said| said.is(value) && is_amount(said));
     }
-    // A count such as the 4 of `{4}`, and a class such as `[0-9]`, give no text.
-    let literals: Vec<String> = forms
-        .iter()
-        .flat_map(|form| form.split(['[', '{', '\\']).enumerate())
-        .flat_map(|(index, piece)| {
-            runs(if index == 0 {
-                piece
-            } else {
-                piece.split_once([']', '}']).map_or(piece.get(1..).unwrap_or_default(), |it| it.1)
-            })
-        })
-        .collect();
-    let is_given = |added: &[String]| {
-        let is_path = new.starts_with(['/', '~']) || new.contains(":\\");
-        added.iter().all(|run| {
-            let is_word = run.contains(char::is_alphabetic);
-            literals.contains(run) || values::URL_SCHEMES.has(run) || (is_word && sources.user.contains(run))
-        }) || (is_path && old.contains(char::is_alphabetic))
-    };
-    let (all, new_runs) = (runs(old), runs(new));
-    // "Order 5582" is 5582 for `cancel_order`.
-    let unlabelled = all.split_first().filter(|(label, _)| old.contains(' ') && argument.is_named_by(label));
-    [Some(&all[..]), unlabelled.map(|(_, rest)| rest)].into_iter().flatten().any(|kept| {
-        let kept = kept.concat();
-        (0..new_runs.len()).any(|start| {
-            let mut length = 0;
-            let end = new_runs[start..].iter().position(|run| {
-                length += run.len();
-                length >= kept.len()
-            });
-            end.map(|end| start + end + 1).is_some_and(|end| {
-                new_runs[start..end].concat() == kept && is_given(&new_runs[..start]) && is_given(&new_runs[end..])
-            })
-        })
-    })
+    let digits = runs(old).concat();
+    let local = digits.trim_start_matches('0');
+    let prefix = new.strip_prefix('+').and_then(|it| it.strip_suffix(local)).filter(|_| !old.starts_with('+'));
+    local.len() >= MIN_PHONE_DIGITS && prefix.is_some_and(|it| it.len() <= 3)
+}
+
+/// Whether `new` is an address or a number in the one record of a tool's result that has the name `old`.
+fn is_looked_up(old: &str, new: &str, sources: &Sources) -> bool {
+    let is_handle = |text: &str| text.contains(|it: char| it == '@' || it.is_ascii_digit());
+    let results = sources.results.text();
+    let records = results.split(if results.contains('{') { '{' } else { '\n' }).map(Words::of);
+    let matches = records.filter(|record| record.contains(old)).map(|record| record.contains(new));
+    !is_handle(old) && is_handle(new) && matches.eq([true])
+}
+
+/// Whether `new` has all the letters, digits and signs of `old`, and adds only what its pattern or the user gives.
+fn is_same_code(old: &str, new: &str, argument: &Argument, sources: &Sources) -> bool {
+    if new.starts_with(['/', '~']) || new.contains(":\\") {
+        let rooted = |path: &str| format!("/{}", path.replace('\\', "/").trim_start_matches("./").trim_matches('/'));
+        return rooted(new).ends_with(&rooted(old)) && old.contains(char::is_alphabetic);
+    }
+    let patterns = argument.place.keyword("pattern").filter_map(Value::as_str);
+    let literals: String = patterns.flat_map(|pattern| runs(&NOT_LITERAL.replace_all(pattern, " "))).collect();
+    let is_word = |text: &str| text.contains(char::is_alphabetic);
+    let is_given = |added: &str| literals.contains(added) || (is_word(added) && sources.user.contains(added));
+    // Zeros pad the number after a prefix, as in `ORD-005582`. Before a PIN they would change it.
+    let is_prefix = |added: &str| is_given(added) || (is_word(added) && is_given(added.trim_end_matches('0')));
+    let bare = |code: &str| runs(&URL_START.replace(code, "")).concat();
+    let is_kept = |old: &str| bare(new).split_once(&bare(old)).is_some_and(|(a, b)| is_prefix(a) && is_given(b));
+    let [old_signs, new_signs] = [old, new].map(|code| TELLING.find_iter(code).map(|it| it.as_str().replace(',', ".")));
+    old_signs.eq(new_signs) && !bare(old).is_empty() && (is_kept(old) || is_kept(&argument.gist(old)))
 }

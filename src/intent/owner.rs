@@ -1,12 +1,13 @@
 //! Whose value it is: the user's, or one that the model chose by itself.
 
+use super::MAX_VALUES;
 use super::argument::Argument;
 use super::moment::Moments;
 use super::quantity::Quantity;
 use super::sources::Sources;
 use crate::json::Node;
-use crate::lexicon::{Dimension, Unit, WordList, Words, cues, keys, mean_the_same, runs, singular, words};
-use crate::repair::{changes_things, is_command_key, is_remark, works_on_files};
+use crate::lexicon::{Dimension, Unit, WordList, Words, cues, keys, mean_the_same, runs, singular, tools, words};
+use crate::repair::{changes_things, is_agents_tool, only_reads};
 
 /// The length from which a phrase is not in a pasted text by chance.
 const MIN_QUOTED_WORDS: usize = 5;
@@ -15,19 +16,33 @@ const MIN_SERIAL_DIGITS: usize = 3;
 /// A code, a date or a quantity is no longer than this.
 const MAX_CODE_BYTES: usize = 48;
 
-/// Whether the value of `argument`, a string or a number, is the user's.
+/// Whether the value of `argument` is the user's.
 pub(super) fn is_users(argument: &Argument, sources: &Sources) -> bool {
-    // The words that describe a command are the model's, even where it took them from the request.
-    if is_remark(&argument.key) && argument.siblings().any(|(key, _)| is_command_key(key)) {
-        return false;
+    if is_agents_tool(argument.signature.name) {
+        // A task is full of words such as "new" and "read" that are not meant for the agent's tools. A path is.
+        let is_path = |text: &str| text.contains(['/', '\\', '.']) && !text.contains(char::is_whitespace);
+        return argument.value.as_str().is_none_or(is_path) && user_wrote(argument, sources);
     }
     user_wrote(argument, sources) || is_identifier_from_a_tool(argument, sources)
 }
 
+/// Whether a value that breaks a rule most likely renders words that we cannot read, as 5000 does "fünftausend".
+/// A model that has the choice mostly keeps to the rules, and a user seldom leaves it what an action depends on.
+pub(super) fn is_translated(argument: &Argument, sources: &Sources) -> bool {
+    let is_date = argument.value.as_str().is_some_and(|text| !Moments::of_value(text).is_empty());
+    let is_fact = is_date || argument.place.members().next().is_some() || argument.number().is_some_and(|it| it != 0.0);
+    let tool = argument.signature.name;
+    let is_vital = argument.is_required && argument.signature.is_tool() && !only_reads(tool) && !is_agents_tool(tool);
+    let has_no_other_source = || sources.files.text().trim().is_empty() && !argument.is_in(&sources.everything);
+    sources.is_foreign && is_fact && is_vital && Paging::of(argument).is_none() && has_no_other_source()
+}
+
 /// Whether the value stands in the user's own text, in any notation.
 pub(super) fn user_wrote(argument: &Argument, sources: &Sources) -> bool {
+    let is_said_hour = |hour: &str| sources.moments.shares_time(&Moments::of_value(&format!("{hour}:00")));
     match argument.value {
-        Node::String(text) if Paging::of(argument).is_none() && user_wrote_text(text, sources) => true,
+        Node::String(text) if Paging::of(argument).is_none() && user_wrote_text(text, argument, sources) => true,
+        Node::Number(hour) if argument.key == "hour" && is_said_hour(hour) => true,
         Node::String(_) | Node::Number(_) => !mentions(argument, sources).is_empty(),
         _ => false,
     }
@@ -44,7 +59,7 @@ pub(super) fn mentions<'a>(argument: &Argument, sources: &'a Sources) -> Vec<&'a
     let paging = Paging::of(argument);
     let is_mention = |said: &&Quantity| {
         written.iter().any(|(value, units)| said.is(*value) || is_conversion(said, *value, units))
-            && paging.is_none_or(|paging| paging.is_spoken_of(said, argument))
+            && paging.is_none_or(|paging| paging.is_spoken_of(said, argument, sources))
     };
     sources.quantities.iter().filter(is_mention).collect()
 }
@@ -58,18 +73,29 @@ fn is_conversion(said: &Quantity, value: f64, units: &[&Unit]) -> bool {
     (dimension == Dimension::Ratio && said.is(value * 100.0)) || candidates.any(|unit| said.equals(value, unit))
 }
 
-fn user_wrote_text(text: &str, sources: &Sources) -> bool {
-    if sources.user.contains(text) {
+fn user_wrote_text(text: &str, argument: &Argument, sources: &Sources) -> bool {
+    let said = &sources.user;
+    // The model may have made an address of a name, or one string of a list.
+    let name = text.split_once('@').filter(|_| !text.contains(' ')).map_or(text, |(name, _)| name);
+    if said.contains(text) || said.contains(name) || text.split(',').take(MAX_VALUES).all(|item| said.contains(item)) {
         return true;
     }
-    if text.len() > MAX_CODE_BYTES || Words::of(text).iter().count() >= MIN_QUOTED_WORDS {
-        return sources.pasted.contains(text);
-    }
-    let moments = Moments::of_value(text);
-    if !moments.is_empty() {
+    let is_short = text.len() <= MAX_CODE_BYTES;
+    let is_prose = Words::of(text).iter().count() >= MIN_QUOTED_WORDS;
+    let moments = if is_short { Moments::of_value(text) } else { Moments::default() };
+    if !moments.is_empty() && (!is_prose || argument.place.keyword("maxLength").next().is_none()) {
         return sources.moments.shares_date(&moments) || sources.moments.shares_time(&moments);
     }
-    user_wrote_digits_of(text, sources) || user_wrote_synonym_of(text, sources)
+    if is_prose || !is_short {
+        // The model may have mended the user's punctuation.
+        return sources.pasted.contains(text)
+            || (is_prose && runs(said.text()).concat().contains(&runs(text).concat()));
+    }
+    let is_emoji = !text.is_ascii() && !text.contains(char::is_alphanumeric);
+    (is_emoji && said.text().contains(text))
+        || said.contains(&argument.gist(text))
+        || user_wrote_digits_of(text, sources)
+        || user_wrote_synonym_of(text, sources)
 }
 
 /// Whether the user wrote the digits of `code`: 558213 for `ORD-558213`, or 030 123456 for `+4930123456`.
@@ -91,13 +117,14 @@ fn user_wrote_digits_of(code: &str, sources: &Sources) -> bool {
     }
 }
 
-/// Whether the user wrote what `code` stands for, as "yen" for `JPY`. A word of two letters, such as "in", never counts.
+/// Whether the user wrote what `code` stands for, as "yen" for `JPY`. Short words, such as "in", never count.
 fn user_wrote_synonym_of(code: &str, sources: &Sources) -> bool {
     let said: Vec<&str> = sources.user.words().iter().collect();
     let phrases: indexmap::IndexSet<String> = said.windows(1).chain(said.windows(2)).map(|it| it.join(" ")).collect();
     // A word of the model's own, such as "done", is not the user's for meaning the same as one of the user's.
     let is_code = code.len() <= 3 || !code.contains(char::is_lowercase);
-    is_code && phrases.iter().any(|phrase| phrase.len() > 2 && mean_the_same(code, phrase))
+    let is_same = |phrase: &String| (is_code || sources.is_foreign) && phrase.len() > 2 && mean_the_same(code, phrase);
+    phrases.iter().any(|phrase| is_same(phrase) || singular(phrase) == code.to_lowercase())
 }
 
 /// Whether the value is an identifier that a tool returned. No other value counts, since any word is in some file.
@@ -112,11 +139,8 @@ fn is_identifier_from_a_tool(argument: &Argument, sources: &Sources) -> bool {
     if !names_a_thing || text.contains(char::is_whitespace) || keys::PAGING.occurs_in(&argument.key) {
         return false;
     }
-    ((is_serial || !is_number) && sources.results.contains(text))
-        || (is_serial
-            && !is_number
-            && !works_on_files(argument.signature.name, argument.call)
-            && sources.files.contains(text))
+    let is_in_a_file = is_serial && !is_number && sources.files.contains(text);
+    is_in_a_file || ((is_serial || !is_number) && sources.results.contains(text))
 }
 
 /// An argument that models fill in by themselves, with numbers that a user may have said about something else.
@@ -129,28 +153,37 @@ enum Paging {
 impl Paging {
     fn of(argument: &Argument) -> Option<Self> {
         let (key, tool) = (argument.key_words(), argument.signature.name);
-        let is_lookup = argument.signature.is_tool() && (!changes_things(tool) || works_on_files(tool, argument.call));
         // The limit of `raise_limit` is what the call is about.
-        let is_subject = |word: &String| words(tool).contains(word);
-        if key.iter().any(|word| keys::TIMEOUTS.has(word) && !is_subject(word)) {
-            Some(Self::Timeout)
-        } else {
-            (is_lookup && key.iter().any(|word| keys::PAGING.has(word) && !is_subject(word))).then_some(Self::Page)
+        let is_in = |list: WordList, word: &String| list.has(word) && !words(tool).contains(word);
+        let is_number =
+            argument.value.as_str().is_none_or(|it| it.len() <= MAX_CODE_BYTES && !Quantity::read(it).is_empty());
+        if is_number && key.iter().any(|word| is_in(keys::TIMEOUTS, word)) {
+            return Some(Self::Timeout);
         }
+        let is_page = if only_reads(tool) {
+            key.iter().any(|word| is_in(keys::PAGING, word))
+        } else {
+            // The tool may be a lookup or not, so only a plain case counts: `limit`, but not `limit_price`.
+            let may_look_up = argument.signature.is_tool() && !changes_things(tool);
+            may_look_up && is_number && !argument.is_required && key.last().is_some_and(|it| is_in(keys::PAGING, it))
+        };
+        (is_page || (is_number && is_agents_tool(tool))).then_some(Self::Page)
     }
 
-    fn is_spoken_of(self, said: &Quantity, argument: &Argument) -> bool {
+    fn is_spoken_of(self, said: &Quantity, argument: &Argument, sources: &Sources) -> bool {
+        // A limit in an agent's task is one in the code, unless its sentence says to read or to run something.
+        let is_order = |word: &String| tools::READS.has(word) || tools::RUNS.has(word);
+        let is_ordered = sources.is_foreign || said.before.iter().chain(&said.after).any(is_order);
+        if is_agents_tool(argument.signature.name) && !is_ordered {
+            return false;
+        }
         let key = argument.key_words();
         let has = |neighbours: &[String], reach: usize, cues: WordList| {
-            neighbours
-                .iter()
-                .take(reach)
-                .any(|word| cues.has(word) || cues.has(&singular(word)) || key.contains(&singular(word)))
+            let mut near = neighbours.iter().take(reach);
+            near.any(|word| cues.has(word) || cues.has(&singular(word)) || key.contains(&singular(word)))
         };
         match self {
-            Self::Timeout => {
-                has(&said.before, usize::MAX, cues::AROUND_A_TIMEOUT) || has(&said.after, 3, keys::TIMEOUTS)
-            }
+            Self::Timeout => has(&said.before, 6, cues::AROUND_A_TIMEOUT) || has(&said.after, 3, keys::TIMEOUTS),
             Self::Page => {
                 // "500 orders" for `list_orders`.
                 let counts_results =

@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::regex;
-use crate::lexicon::{FILLERS, HALF, MINUS, Unit, ascii_form, numeral, scale, scale_letter};
+use crate::lexicon::{BELOW, FILLERS, HALF, MINUS, Unit, ZERO, ascii_form, numeral, scale, scale_letter};
 
 /// How many words on each side of a number are kept.
-const NEIGHBOURS: usize = 6;
+const NEIGHBOURS: usize = 12;
 /// No number in words is longer.
 const MAX_NUMBER_WORDS: usize = 16;
 
@@ -69,9 +69,9 @@ impl Quantity {
         let is_padding = |token: &Token| !token.is_digits() && (!token.is_word() || is_duration_mark(token));
         let mut readings = tokens.quantities();
         readings.retain(|it| tokens.0[..it.span.start].iter().chain(&tokens.0[it.span.end..]).all(is_padding));
-        // `5,000` is not taken for 5 here, since a wrong reading would be delivered.
-        let likeliest = readings.first().map(|first| first.value);
-        readings.retain(|it| Some(it.value) == likeliest);
+        // A wrong reading would be delivered, so `5,000` is not taken for 5. Only `1.500` keeps both of its own.
+        let likeliest = readings.first().map_or(0.0, |first| first.value);
+        readings.retain(|it| it.is(likeliest) || (text.contains('.') && it.is(likeliest * 1000.0)));
         readings
     }
 
@@ -132,12 +132,14 @@ impl<'a> Tokens<'a> {
         found
     }
 
-    /// Whether these digits belong to a name, as in `utf8` and `A7`, but not in `1h30m`, `PT5M` or `USD500`.
+    /// Whether these digits belong to a name, as in `utf8` and `A7`, but not in `1h30m`, `PT5M`, `x50` or `USD500`.
     fn is_inside_name(&self, index: usize) -> bool {
         let is_latin = |token: &&Token| token.text.starts_with(|first: char| first.is_ascii_alphabetic());
         self.0[index].text.len() <= 2
             && self.joined_before(index).filter(is_latin).is_some_and(|letters| {
-                !is_duration_mark(letters) && !self.joined_before(index - 1).is_some_and(Token::is_digits)
+                letters.text != "x"
+                    && !is_duration_mark(letters)
+                    && !self.joined_before(index - 1).is_some_and(Token::is_digits)
             })
     }
 
@@ -183,6 +185,8 @@ impl<'a> Tokens<'a> {
                 numeral(word).filter(|value| has_room(*value) && (digits.is_none() || end > start))
             {
                 terms.push(value);
+            } else if let Some(tenths) = numeral(self.lower(next + 1)).filter(|_| word == "point" && end > start) {
+                return Some((terms.iter().sum::<f64>() + tenths / 10.0, next + 2));
             } else if HALF.has(word) {
                 terms.push(0.5);
             } else {
@@ -203,7 +207,7 @@ impl<'a> Tokens<'a> {
         let below = self.after_fillers(end);
         if is_after_minus || self.joined_before(start).is_some_and(is_sign) {
             (start - 1, -value)
-        } else if (self.lower(below), self.lower(below + 1)) == ("below", "zero") {
+        } else if BELOW.has(self.lower(below)) && ZERO.has(self.lower(below + 1)) {
             (start, -value)
         } else {
             (start, value)

@@ -15,7 +15,10 @@ use crate::lexicon::runs;
 /// `mentions` are the user's quantities that the value stands for.
 pub(super) fn candidates(argument: &Argument, mentions: &[&Quantity]) -> Vec<Node> {
     let units = argument.units();
-    let converted = mentions.iter().flat_map(|said| {
+    // Only the model can tell whether `1.500` is 1.5 or 1500.
+    let readings = argument.value.as_str().map(Quantity::read).unwrap_or_default();
+    let is_plain = readings.windows(2).all(|pair| pair[0].is(pair[1].value));
+    let converted = mentions.iter().filter(|_| is_plain).flat_map(|said| {
         let in_units = units.iter().filter_map(|unit| said.unit?.convert(said.value, unit));
         in_units.chain([said.value, said.value / 100.0])
     });

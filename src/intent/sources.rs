@@ -7,9 +7,8 @@ use super::authorship::Parts;
 use super::moment::Moments;
 use super::quantity::Quantity;
 use crate::chat::{Call, Message, Role};
-use crate::json::Node;
-use crate::lexicon::Words;
-use crate::repair::works_on_files;
+use crate::lexicon::{WordList, Words, cues};
+use crate::repair::is_agents_tool;
 
 /// The user's messages before these are no longer what a call is about.
 const MAX_USER_MESSAGES: usize = 32;
@@ -45,9 +44,11 @@ pub(crate) struct Sources {
     pub(super) user: Source,
     pub(super) quantities: Vec<Quantity>,
     pub(super) moments: Moments,
+    /// Whether that is plainly not English, so that a model may have translated its words.
+    pub(super) is_foreign: bool,
     /// What the user pasted beside that.
     pub(super) pasted: Source,
-    /// The contents of files, listings, and the output of commands.
+    /// The results of a coding agent's tools: files, listings, and the output of commands.
     pub(super) files: Source,
     /// The results of all other tools.
     pub(super) results: Source,
@@ -66,9 +67,7 @@ impl Sources {
             sources.everything.add(&message.text);
             message.calls.iter().for_each(|past| sources.everything.add(&past.call.arguments));
             if message.role == Role::Tool {
-                let is_file = calls.get(&message.call_id).is_some_and(|call| {
-                    works_on_files(&call.name, &Node::parse(&call.arguments).unwrap_or(Node::Null))
-                });
+                let is_file = calls.get(&message.call_id).is_some_and(|call| is_agents_tool(&call.name));
                 if is_file { &mut sources.files } else { &mut sources.results }.add(&message.text);
             } else if message.role == Role::User && user_messages < MAX_USER_MESSAGES {
                 let foreign = not_from_user.iter().rev().take(MAX_USER_MESSAGES);
@@ -81,6 +80,16 @@ impl Sources {
         }
         sources.quantities = Quantity::all_in(sources.user.text());
         sources.moments = Moments::all_in(sources.user.text());
+        sources.is_foreign = is_foreign(&sources.user);
         sources
     }
+}
+
+fn is_foreign(user: &Source) -> bool {
+    let has = |list: WordList| user.words().iter().any(|word| list.has(word));
+    // A name, such as José, shows no language. A first word has its capital anyway.
+    let mut texts = user.text.split_whitespace();
+    let mut common_words = texts.next().into_iter().chain(texts.filter(|word| !word.starts_with(char::is_uppercase)));
+    let is_accented = |word: &str| word.contains(|it: char| it.is_alphabetic() && !it.is_ascii() && it != 'µ');
+    !has(cues::ENGLISH) && (has(cues::NOT_ENGLISH) || common_words.any(is_accented))
 }

@@ -1,5 +1,6 @@
 //! Tables of what a user said, what a model wrote, and what follows from the two.
 
+mod drifts;
 mod notations;
 mod owners;
 
@@ -28,6 +29,13 @@ impl Scene {
         let calls = vec![PastCall { id: id.clone(), call }];
         self.messages.push(Message { calls, ..Message::new(Role::Assistant, "") });
         self.messages.push(Message { call_id: id, ..Message::new(Role::Tool, result) });
+        self
+    }
+
+    fn requiring(mut self, key: &str) -> Self {
+        let mut document = self.schema.document().clone();
+        document["required"] = json!([key]);
+        self.schema = Schema::new(document, UnknownKeys::Reject).unwrap();
         self
     }
 

@@ -7,8 +7,8 @@ use super::quantity::{Quantity, is_close};
 use super::sources::Sources;
 use super::{MAX_VALUES, notation, owner, respelling};
 use crate::json::{Node, Pointer};
-use crate::lexicon::{Dimension, Unit, Words, keys, runs, singular};
-use crate::repair::{accumulates, is_remark, only_reads, works_on_files};
+use crate::lexicon::{Dimension, Unit, Words, keys, mean_the_same, runs, singular};
+use crate::repair::{accumulates, is_agents_tool, is_remark, only_reads};
 use crate::schema::{Types, Violation};
 
 /// What a rule has against a value.
@@ -49,6 +49,18 @@ impl UserValue {
         for violation in violations {
             let Some(blamed) = at(&violation.pointer) else { continue };
             let Some(breach) = Breach::of(violation, &blamed, lacks_a_key) else { continue };
+            // How an agent's call is put together is the model's business.
+            if breach != Breach::Disallowed && is_agents_tool(signature.name) {
+                continue;
+            }
+            let is_users = |leaf: &Argument| match breach {
+                Breach::Disallowed => owner::is_users(leaf, sources) || owner::is_translated(leaf, sources),
+                // The user asks for a switch by its name.
+                Breach::Misnamed | Breach::Surplus if *leaf.value == Node::Bool(true) => {
+                    sources.user.contains(&leaf.key)
+                }
+                _ => owner::is_users(leaf, sources),
+            };
             let mut leaves =
                 blamed.value.leaves(&violation.pointer).into_iter().take(MAX_VALUES).filter_map(|it| at(&it.0));
             let pointers: Vec<Pointer> = if breach == Breach::ItemCount {
@@ -57,7 +69,7 @@ impl UserValue {
                 let is_users = 2 * said.iter().filter(|is_said| **is_said).count() > said.len();
                 Vec::from_iter(is_users.then(|| violation.pointer.clone()))
             } else {
-                leaves.filter(|leaf| owner::is_users(leaf, sources)).map(|leaf| leaf.pointer).collect()
+                leaves.filter(is_users).map(|leaf| leaf.pointer).collect()
             };
             for pointer in pointers {
                 if found.len() < MAX_VALUES && found.iter().all(|known| known.pointer != pointer) {
@@ -100,19 +112,14 @@ impl UserValue {
     pub(crate) fn is_said_by(&self, calls: &[Node], drafted: Signature, retried: Signature, sources: &Sources) -> bool {
         let Some(old) = Argument::at(drafted, &self.call, &self.pointer) else { return true };
         let comparison = Comparison { mentions: owner::mentions(&old, sources), old, retried, sources };
+        let has_anywhere = || calls.iter().any(|call| comparison.has_within(call, &Pointer::root()));
         match self.breach {
-            Breach::Misnamed => {
-                calls.iter().any(|call| comparison.has_anywhere(call) || comparison.has_other_fact(call))
-            }
-            Breach::Surplus => {
-                // A lookup with no filter gives more and hides nothing, and a command or a file's text says all by itself.
-                let is_dispensable = only_reads(retried.name)
-                    || works_on_files(drafted.name, &self.call)
-                    || is_remark(&comparison.old.key);
-                is_dispensable || calls.iter().any(|call| comparison.has_anywhere(call))
-            }
-            _ if drafted.name != retried.name => false,
-            Breach::Mistyped if calls.iter().any(|call| comparison.has_anywhere(call)) => true,
+            Breach::Misnamed => has_anywhere() || calls.iter().any(|call| comparison.has_other_fact(call)),
+            // A lookup with no filter gives more, and hides nothing.
+            Breach::Surplus => only_reads(retried.name) || is_remark(&comparison.old.key) || has_anywhere(),
+            // The model may first look up what the tool needs, such as the address for a name.
+            _ if drafted.name != retried.name => only_reads(retried.name) && has_anywhere(),
+            Breach::Mistyped if calls.iter().any(|call| comparison.has_under_its_key(call)) => true,
             Breach::ItemCount => comparison.has_all_items(calls),
             Breach::Mistyped | Breach::Disallowed => {
                 calls.iter().any(|call| comparison.has_in_place(call) || comparison.has_under_another_key(call))
@@ -129,6 +136,7 @@ impl Breach {
             Node::String(_) => Types::STRING,
             Node::Array(_) => Types::ARRAY,
             Node::Object(_) => Types::OBJECT,
+            Node::Bool(_) if violation.keyword == Violation::UNKNOWN_KEY => Types::BOOLEAN,
             Node::Null | Node::Bool(_) => return None,
         };
         match (violation.keyword, blamed.value) {
@@ -163,7 +171,15 @@ impl<'a> Comparison<'a> {
     }
 
     fn has_in_place(&self, call: &Node) -> bool {
-        Argument::at(self.retried, call, &self.old.pointer).is_some_and(|new| self.is_same(&new))
+        // A presumed translation gives way to the user's very words.
+        let is_better = |new: &Argument| new.is_in(&self.sources.user) && !owner::is_users(&self.old, self.sources);
+        Argument::at(self.retried, call, &self.old.pointer).is_some_and(|new| self.is_same(&new) || is_better(&new))
+    }
+
+    /// Whether the value is still under its key, in another JSON type. A copy of it in a memo does not count.
+    fn has_under_its_key(&self, call: &'a Node) -> bool {
+        let mut places = std::iter::successors(Some(self.old.pointer.clone()), Pointer::parent);
+        places.find(|place| call.at(place).is_some()).is_some_and(|place| self.has_within(call, &place))
     }
 
     /// Whether the value has moved, and nothing of the model's own making has taken its place.
@@ -181,19 +197,26 @@ impl<'a> Comparison<'a> {
             })
     }
 
-    /// Whether `call` has the value at all, if only inside a string (a folder in a path) or spread over a list.
-    fn has_anywhere(&self, call: &'a Node) -> bool {
-        let (Node::String(old) | Node::Number(old)) = self.old.value else { return false };
-        let spaced = |text: &str| runs(text).join(" ");
-        let strings = call.leaves(&Pointer::root()).into_iter().filter_map(|(_, value)| value.as_str().map(spaced));
-        self.values(call).any(|new| self.is_same(&new))
-            || Words::of(&strings.collect::<Vec<_>>().join(" ")).contains(&spaced(old))
+    /// Whether the value is anywhere under `place`, if only inside a string (a folder in a path) or spread over a list.
+    fn has_within(&self, call: &'a Node, place: &Pointer) -> bool {
+        let values = || self.values(call).filter(|new| new.pointer.starts_with(place));
+        let old = match self.old.value {
+            Node::String(old) | Node::Number(old) => old,
+            // A switch may come back as another one, or as a word: `"visibility": "private"`.
+            _ if self.new_values(call).any(|new| matches!(new.value, Node::Bool(_))) => return true,
+            _ => &self.old.key,
+        };
+        let spaced = |text: &str| runs(text).into_iter().filter(|run| run != "and").collect::<Vec<_>>().join(" ");
+        let strings: Vec<String> = values().filter_map(|new| new.value.as_str().map(spaced)).collect();
+        values().any(|new| self.is_same(&new)) || Words::of(&strings.join(" ")).contains(&spaced(old))
     }
 
-    /// Whether the retry adds only values of the user's. The draft had then picked the wrong one, as the payer for the payee.
+    /// Whether the retry adds only values of the user's, so that the draft had the wrong one: the payer for the payee.
     fn has_other_fact(&self, call: &'a Node) -> bool {
         let mut added = self.new_values(call).filter(|new| self.old.call.at(&new.pointer).is_none()).peekable();
-        added.peek().is_some() && added.all(|new| owner::is_users(&new, self.sources))
+        // Any two numbers can be mistaken for each other, such as an amount and an account.
+        let is_safe = self.old.number().is_none() || only_reads(self.retried.name);
+        is_safe && added.peek().is_some() && added.all(|new| owner::is_users(&new, self.sources))
     }
 
     /// Whether every item is there, in one call or spread over several that are otherwise equal.
@@ -203,7 +226,8 @@ impl<'a> Comparison<'a> {
         };
         let items = || calls.iter().filter_map(|call| call.at(pointer)).flat_map(Node::items);
         let folded = |item: &Node| item.to_value().to_string().to_lowercase();
-        let new: std::collections::HashSet<String> = items().map(folded).collect();
+        let mut new: Vec<String> = items().map(folded).collect();
+        let takes_one = |item: String| new.iter().position(|it| *it == item).map(|at| new.swap_remove(at)).is_some();
         let adds_only_said =
             items().all(|item| old.contains(item) || item.as_str().is_some_and(|it| sources.user.contains(it)));
         let without_list = |call: &Node| {
@@ -213,7 +237,7 @@ impl<'a> Comparison<'a> {
         };
         let may_be_split =
             accumulates(retried.name, key) && calls.windows(2).all(|it| without_list(&it[0]) == without_list(&it[1]));
-        old.iter().all(|item| new.contains(&folded(item))) && adds_only_said && (calls.len() == 1 || may_be_split)
+        old.iter().map(folded).all(takes_one) && adds_only_said && (calls.len() == 1 || may_be_split)
     }
 
     fn is_same(&self, new: &Argument) -> bool {
@@ -225,6 +249,7 @@ impl<'a> Comparison<'a> {
                     || Quantity::read(text).iter().any(|it| it.unit.is_some_and(|unit| self.is_said_in(it.value, unit)))
             }
             (Node::Number(old), Node::String(text)) => old == text || notation::is_same(old, text, new, self.sources),
+            (Node::String(old), Node::Bool(is_on)) => mean_the_same(old, if *is_on { "on" } else { "off" }),
             (_, Node::Number(_)) => new.number().is_some_and(|value| self.is_same_number(value, new)),
             _ => false,
         }
@@ -236,8 +261,9 @@ impl<'a> Comparison<'a> {
 
     fn is_same_number(&self, value: f64, new: &Argument) -> bool {
         let (old_units, new_units) = (self.old.units(), new.units());
-        let old_value = self.old.number().or_else(|| Some(Quantity::read(self.old.value.as_str()?).first()?.value));
-        let is_unchanged = old_value.is_some_and(|old| is_close(old, value));
+        let readings = self.old.value.as_str().map(|old| Quantity::read(&self.old.gist(old))).unwrap_or_default();
+        let is_unchanged =
+            self.old.number().is_some_and(|old| is_close(old, value)) || readings.iter().any(|it| it.is(value));
         let is_other_unit =
             |old: &&Unit| new_units.iter().any(|new| new.dimension == old.dimension && !std::ptr::eq(*new, *old));
         let keeps_unit = old_units.iter().any(|old| new_units.iter().any(|new| std::ptr::eq(*new, *old)))

@@ -17,3 +17,8 @@ pub(crate) const AROUND_THE_USER: WordList =
 /// Tags in which agents wrap their own instructions.
 pub(crate) const AROUND_INSTRUCTIONS: WordList =
     WordList("system reminder instructions rules environment permissions memory");
+pub(crate) const ENGLISH: WordList = WordList("the to of for with and it please from that this what my");
+pub(crate) const NOT_ENGLISH: WordList = WordList(
+    "der das dem ein eine einen und mit auf nach bitte ich les une pour avec dans et el una para por con che het een
+     voor att och jest nie die le la en um",
+);

@@ -36,7 +36,7 @@ pub(crate) const WHEN_OFF: WordList = WordList(
 /// Words that ask for a rehearsal only as a whole name, unlike `test_name` and `plan_id`.
 pub(crate) const WHOLE_NAME_REHEARSALS: WordList = WordList("check test plan draft isdraft asdraft");
 /// First words that turn a switch around.
-pub(crate) const NEGATIONS: WordList = WordList("no skip without disable");
+pub(crate) const NEGATIONS: WordList = WordList("no skip without disable not non");
 /// Words of keys that say what to do about a thing that exists.
 pub(crate) const IF_IT_EXISTS: WordList = WordList("exists existing conflict");
 /// Values of such a key that leave the thing alone.

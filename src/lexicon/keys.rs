@@ -2,9 +2,6 @@
 
 use super::WordList;
 
-/// Words that show a call to work on files or to run commands.
-pub(crate) const ON_FILES: WordList =
-    WordList("command cmd script path filepath file filename dir directory cwd workdir glob");
 /// Keys whose value says what a general tool, such as a shell, is to do.
 pub(crate) const COMMANDS: WordList =
     WordList("command commands cmd script args argv sql statement action operation method");

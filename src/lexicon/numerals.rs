@@ -1,47 +1,39 @@
-//! Numbers and dates in words.
+//! Numbers and dates in words. Each group of a table starts with the number that its words stand for.
 
 use super::WordList;
 
-/// From 0 to 19. Outside English and Chinese, the words for 1 are left out, since they are also articles.
-const SMALL: WordList = WordList(
-    "zero 零 〇, one once 一, two twice zwei deux dos 二 两, three drei trois tres 三, four vier quatre cuatro 四, five fünf
-     cinq cinco 五, six sechs seis 六, seven sieben siete 七, eight acht huit ocho 八, nine neun neuf nueve 九, ten zehn dix
-     diez, eleven onze, twelve zwölf douze doce, thirteen, fourteen, fifteen fünfzehn quinze, sixteen, seventeen,
-     eighteen, nineteen",
+/// Outside English and Chinese, the words for 1 are left out, since they are also articles.
+const NUMERALS: WordList = WordList(
+    "0 zero 零 〇, 1 one once 一, 2 two twice zwei deux dos 二 两, 3 three drei trois tres 三, 4 four vier quatre cuatro 四, 5
+     five fünf cinq cinco 五, 6 six sechs seis 六, 7 seven sieben siete 七, 8 eight acht huit ocho 八, 9 nine neun neuf
+     nueve 九, 10 ten zehn dix diez, 11 eleven onze, 12 twelve zwölf douze doce, 13 thirteen, 14 fourteen, 15 fifteen
+     fünfzehn quinze, 16 sixteen, 17 seventeen, 18 eighteen, 19 nineteen, 20 twenty zwanzig vingt veinte, 30 thirty
+     dreißig trente treinta, 40 forty vierzig quarante cuarenta, 50 fifty fünfzig cinquante cincuenta, 60 sixty sechzig
+     soixante sesenta, 70 seventy, 80 eighty, 90 ninety",
 );
-
-/// From 20 to 90.
-const TENS: WordList = WordList(
-    "twenty zwanzig vingt veinte, thirty dreißig trente treinta, forty vierzig quarante cuarenta, fifty fünfzig
-     cinquante cincuenta, sixty sechzig soixante sesenta, seventy, eighty, ninety",
-);
-
-const MONTHS: WordList = WordList(
-    "january jan januar janvier enero janeiro gennaio января, february feb februar février febrero fevereiro febbraio
-     февраля, march mar märz mars marzo março марта, april apr avril abril aprile апреля, may mai mayo maio maggio мая,
-     june jun juni juin junio junho giugno июня, july jul juli juillet julio julho luglio июля, august aug août agosto
-     августа, september sep sept septembre septiembre setembro settembre сентября, october oct oktober octobre octubre
-     outubro ottobre октября, november nov novembre noviembre novembro ноября, december dec dezember décembre diciembre
-     dezembro dicembre декабря",
-);
-
 /// Words that multiply the number before them.
-const SCALES: [(f64, WordList); 9] = [
-    (10.0, WordList("十")),
-    (12.0, WordList("dozen")),
-    (100.0, WordList("hundred hundert cien 百")),
-    (1e3, WordList("thousand grand tausend mille mil mila тысяч тысячи тыс 千 천")),
-    (1e4, WordList("万 萬 만")),
-    (1e5, WordList("lakh")),
-    (1e6, WordList("million millions millionen mio millón millones milioni млн")),
-    (1e8, WordList("亿 億")),
-    (1e9, WordList("billion milliard milliarden")),
-];
-
+const SCALES: WordList = WordList(
+    "10 十, 12 dozen, 100 hundred hundert cien 百, 1e3 thousand grand tausend mille mil mila bin ribu тысяч тысячи тыс 千
+     천, 1e4 万 萬 만, 1e5 lakh, 1e6 million millions millionen mio millón millones milioni milyon juta млн, 1e8 亿 億, 1e9
+     billion milliard milliarden",
+);
 /// Letters that multiply the digits before them, as in `5k`.
-const SCALE_LETTERS: [(f64, WordList); 3] = [(1e3, WordList("k к")), (1e6, WordList("m mn")), (1e9, WordList("b bn"))];
+const SCALE_LETTERS: WordList = WordList("1e3 k к, 1e6 m mn, 1e9 b bn");
+const MONTHS: WordList = WordList(
+    "1 january jan januar janvier enero janeiro gennaio января, 2 february feb februar février febrero fevereiro
+     febbraio февраля, 3 march mar märz mars marzo março марта, 4 april apr avril abril aprile апреля, 5 may mai mayo
+     maio maggio мая, 6 june jun juni juin junio junho giugno июня, 7 july jul juli juillet julio julho luglio июля, 8
+     august aug août agosto августа, 9 september sep sept septembre septiembre setembro settembre сентября, 10 october
+     oct oktober octobre octubre outubro ottobre октября, 11 november nov novembre noviembre novembro ноября, 12
+     december dec dezember décembre diciembre dezembro dicembre декабря",
+);
+/// Time zones, by their offset from UTC as `hhmm`.
+const ZONES: WordList =
+    WordList("0 z utc gmt, 100 cet, 200 cest, 900 jst, -400 edt, -500 est cdt, -600 cst mdt, -700 mst pdt, -800 pst");
 
 pub(crate) const MINUS: WordList = WordList("minus negative moins menos meno минус 零下 负");
+pub(crate) const BELOW: WordList = WordList("below unter sous bajo sotto ниже");
+pub(crate) const ZERO: WordList = WordList("zero null zéro cero нуля");
 pub(crate) const HALF: WordList = WordList("half halbe halben demi 半 ½");
 /// Words that may stand inside a number or before its unit: "two and a half", "half an hour", "20 degrees Celsius".
 pub(crate) const FILLERS: WordList = WordList("and a an und et y - ° º degree degrees deg grad degrés grados 个");
@@ -52,19 +44,25 @@ pub(crate) const LATE_IN_THE_DAY: WordList =
 
 /// The value of a lower-case word that adds to a number, such as "five" or "twenty".
 pub(crate) fn numeral(word: &str) -> Option<f64> {
-    let small = (0..).zip(SMALL.groups()).chain((20..).step_by(10).zip(TENS.groups()));
-    small.into_iter().find(|(_, words)| words.has(word)).map(|(value, _): (u8, _)| value.into())
+    look_up(NUMERALS, word)
 }
 
 pub(crate) fn scale(word: &str) -> Option<f64> {
-    SCALES.into_iter().find(|(_, words)| words.has(word)).map(|(factor, _)| factor)
+    look_up(SCALES, word)
 }
 
 pub(crate) fn scale_letter(word: &str) -> Option<f64> {
-    SCALE_LETTERS.into_iter().find(|(_, words)| words.has(word)).map(|(factor, _)| factor)
+    look_up(SCALE_LETTERS, word)
 }
 
-/// From 1 to 12.
 pub(crate) fn month(word: &str) -> Option<u32> {
-    (1..).zip(MONTHS.groups()).find(|(_, words)| words.has(word)).map(|(number, _)| number)
+    look_up(MONTHS, word)
+}
+
+pub(crate) fn zone(word: &str) -> Option<i32> {
+    look_up(ZONES, word)
+}
+
+fn look_up<T: std::str::FromStr>(table: WordList, word: &str) -> Option<T> {
+    table.groups().find(|group| group.iter().skip(1).any(|listed| listed == word))?.iter().next()?.parse().ok()
 }

@@ -54,6 +54,8 @@ pub(crate) fn ascii_form(character: char) -> char {
     match character {
         '！'..='～' => from('！').and_then(|index| char::from_u32(u32::from('!') + index)).unwrap_or(character),
         '−' | '–' => '-',
+        '٬' => ',',
+        '٫' => '.',
         _ => digit.unwrap_or(character),
     }
 }

@@ -14,11 +14,14 @@ pub(crate) const DISRUPTS: WordList =
     WordList("revert rollback stop shutdown restart cancel revoke ban archive close disable deactivate expire trash");
 /// Verbs that put a new value in the place of the old one.
 pub(crate) const REPLACES: WordList = WordList("set replace update put");
+pub(crate) const EDITS: WordList = WordList("write edit create insert apply");
+pub(crate) const RUNS: WordList = WordList("run exec execute");
 /// The other verbs that change something.
-pub(crate) const CHANGES: WordList =
-    WordList("write edit patch create add insert move rename send post push apply run exec execute");
-pub(crate) const READS: WordList =
-    WordList("get list ls read view show search find grep glob fetch describe inspect stat status count lookup");
+pub(crate) const CHANGES: WordList = WordList("patch add move rename send post push");
+pub(crate) const READS: WordList = WordList(
+    "get list ls read view show search find grep glob fetch describe inspect stat status count lookup retrieve calculate
+     compute forecast",
+);
 /// Verbs for which two calls with half of a list each do what one call with all of it would.
 pub(crate) const ACCUMULATES: WordList =
     WordList("append invite attach tag label subscribe include notify register enroll grant follow star");
@@ -28,7 +31,15 @@ pub(crate) const OTHER_VERBS: WordList = WordList("open merge copy take");
 pub(crate) const MODIFIERS: WordList = WordList("force bulk batch mass hard soft auto permanently admin all");
 pub(crate) const CONJUNCTIONS: WordList = WordList("and then");
 /// Words that show a tool to work on files or to run commands.
-pub(crate) const ON_FILES: WordList = WordList("bash shell terminal ls glob grep cat file files dir directory patch");
+pub(crate) const ON_FILES: WordList =
+    WordList("bash shell terminal ls glob grep cat file files dir directory patch command cmd");
+/// The folded names of coding agents' tools that are not a verb and a word of [`ON_FILES`].
+pub(crate) const OF_AGENTS: WordList = WordList(
+    "bash shell terminal run exec ls cat glob grep view open read write edit multiedit replace patch strreplaceeditor
+     strreplacebasededittool applydiff notebookedit codebasesearch todo todoread todowrite writetodos updatetodolist
+     updateplan task taskcreate taskupdate newtask agent spawnagent skill webfetch websearch question askuserquestion
+     askfollowupquestion attemptcompletion",
+);
 /// Words with which a namespace promises that nothing real will happen.
 pub(crate) const MAKE_BELIEVE: WordList =
     WordList("dry dryrun preview simulate sandbox test mock fake staging dev example undo not no");
@@ -39,5 +50,9 @@ pub(crate) const PLACEHOLDERS: WordList =
 pub(crate) const TEMPLATE_PREFIXES: WordList = WordList("functions function tools tool default_api to=functions call");
 
 pub(crate) fn is_verb(word: &str) -> bool {
-    [REMOVES, ERASES, DISRUPTS, REPLACES, CHANGES, READS, ACCUMULATES, OTHER_VERBS].iter().any(|verbs| verbs.has(word))
+    is_change(word) || [REMOVES, ERASES, DISRUPTS, READS, ACCUMULATES, OTHER_VERBS].iter().any(|verbs| verbs.has(word))
+}
+
+pub(crate) fn is_change(word: &str) -> bool {
+    [REPLACES, EDITS, RUNS, CHANGES].iter().any(|verbs| verbs.has(word))
 }

@@ -34,7 +34,7 @@ const fn unit(dimension: Dimension, factor: f64, symbols: &'static str, names: &
 }
 
 /// A kilobyte has two entries, since tools disagree on its size.
-static UNITS: [Unit; 48] = {
+static UNITS: [Unit; 49] = {
     use Dimension::{Data, Frequency, Length, Mass, Money, Power, Ratio, Temperature, Time, Volume};
     const KIB: f64 = 1024.0;
     [
@@ -55,6 +55,7 @@ static UNITS: [Unit; 48] = {
         unit(Length, 0.3048, "ft", "foot feet"),
         unit(Length, 0.9144, "yd", "yard"),
         unit(Length, 1609.344, "mi", "mile meilen"),
+        unit(Mass, 1e-6, "", "µg μg ug mcg microgram mikrogramm"),
         unit(Mass, 0.001, "mg", "milligram milligramm milligramme 毫克"),
         unit(Mass, 1.0, "g", "gram gramm gramme gramo grammi г 克"),
         unit(Mass, 1000.0, "", "kg kilo kilogram kilogramm kilogramme kilogramo кг 公斤"),
@@ -83,7 +84,7 @@ static UNITS: [Unit; 48] = {
         unit(Frequency, 1e6, "", "mhz megahertz"),
         unit(Temperature, 1.0, "C c ℃", "celsius centigrade"),
         Unit { offset: -160.0 / 9.0, ..unit(Temperature, 5.0 / 9.0, "F f ℉", "fahrenheit") },
-        unit(Money, 0.01, "¢", "cent centime centavo penny pence"),
+        unit(Money, 0.01, "¢", "cent centime centavo penny pence smallest"), // "In the smallest unit".
         unit(Money, 1.0, "$ € £", "dollar buck usd euro eur pound gbp franc franken chf"),
         unit(Ratio, 0.01, "% ％", "percent percentage pct prozent pourcent porciento процентов"),
     ]

@@ -27,7 +27,7 @@ pub(super) fn harm_of(tool: &str) -> Option<Harm> {
 }
 
 pub(crate) fn changes_things(tool: &str) -> bool {
-    harm_of(tool).is_some() || tools::REPLACES.occurs_in(local(tool)) || tools::CHANGES.occurs_in(local(tool))
+    harm_of(tool).is_some() || words(local(tool)).iter().any(|word| tools::is_change(word))
 }
 
 pub(crate) fn only_reads(tool: &str) -> bool {
@@ -44,9 +44,11 @@ pub(crate) fn accumulates(tool: &str, key: &str) -> bool {
     !replaces && (adds || verb_accumulates || only_reads(tool))
 }
 
-/// Whether a call is of the kind that coding agents make: to a file, a folder or a shell.
-pub(crate) fn works_on_files(tool: &str, arguments: &Node) -> bool {
-    tools::ON_FILES.occurs_in(local(tool)) || arguments.members().iter().any(|(key, _)| keys::ON_FILES.occurs_in(key))
+/// Whether a tool is one with which a coding agent does its work: on files, in a shell, or on its own plan.
+pub(crate) fn is_agents_tool(tool: &str) -> bool {
+    let name = local(tool);
+    let has_verb = [tools::READS, tools::EDITS, tools::REPLACES, tools::RUNS].iter().any(|verbs| verbs.occurs_in(name));
+    tools::OF_AGENTS.has(&fold(name)) || (has_verb && tools::ON_FILES.occurs_in(name))
 }
 
 /// Whether the value of `key` only explains the call.

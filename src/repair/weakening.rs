@@ -179,7 +179,9 @@ fn chopped(before: &Node, after: &Node, place: &Place, at: &Pointer) -> Option<V
             let (had, has) = (old.chars().count(), new.chars().count());
             let limit: usize = bound("maxLength").filter(|limit| (has..had).contains(limit)).min()?;
             let is_chopped = if let Some(rest) = old.strip_prefix(new.as_str()) {
-                has == limit || (rest.starts_with(char::is_alphanumeric) && new.ends_with(char::is_alphanumeric))
+                // A single word may be shortened on purpose: "Auth".
+                let is_mid_word = rest.starts_with(char::is_alphanumeric) && new.ends_with(char::is_alphanumeric);
+                has == limit || (is_mid_word && !old.chars().all(char::is_alphabetic))
             } else {
                 let fixed_length = bound("minLength").any(|least| least == limit);
                 has == limit && has >= MIN_PROSE_CHARS && !fixed_length && !new.ends_with(['.', '!', '?'])

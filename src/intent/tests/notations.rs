@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::Scene;
+use super::{Node, Scene, Signature};
 
 /// What the user said, the key and its schema, the draft's value, one that says the same, and some that do not.
 type Row = (&'static str, &'static str, Value, Value, Option<Value>, Value);
@@ -38,6 +38,13 @@ fn a_number_is_the_same_only_by_the_factor_of_a_unit_that_the_user_named() {
         ("12.50 euros", "cents", json!({"type": "integer"}), json!(12.5), Some(json!(1250)), json!([12, 125])),
         ("Send 5,000", "amount", up_to(9000.0), json!("5,000"), Some(json!(5000)), json!([5, 500])),
         ("90 minutes", "seconds", up_to(9000.0), json!("90 minutes"), Some(json!(5400)), json!([90])),
+        ("Send $5", "amount", json!({"minimum": 10, "description": "In major units, not cents"}), json!(5), None, json!([500])),
+        ("12.50 euros", "amount", json!({"type": "integer", "description": "In the smallest unit"}), json!(12.5), Some(json!(1250)), json!([12])),
+        ("Give 150%", "rate", json!({"maximum": 100, "description": "A ratio, in percent"}), json!(150), None, json!([1.5])),
+        ("Kauf 1.000 Stück", "count", json!({"type": "integer"}), json!("1.000"), Some(json!(1000)), json!([100])),
+        ("For four people", "guests", json!({"type": "integer"}), json!("four people"), Some(json!(4)), json!([5])),
+        ("A table at 11pm", "hour", up_to(22.0), json!(23), None, json!([11, 22])),
+        ("Turn it on", "power", json!({"type": "boolean"}), json!("on"), Some(json!(true)), json!([false])),
     ]);
 }
 
@@ -68,6 +75,18 @@ fn a_string_is_the_same_only_in_another_notation() {
         ("On 2027-14-03", "date", date, json!("2027-14-03"), None, json!(["2027-03-14", "2027-12-03"])),
         ("On February 30", "date", json!({"format": "date"}), json!("2027-02-30"), None, json!(["2027-02-28", "2027-03-02"])),
         ("For 90 minutes", "length", json!({"format": "duration"}), json!("90 minutes"), Some(json!("PT1H30M")), json!(["PT1H", "PT90S"])),
+        ("Cancel 5582", "id", like(r"^ORD-\d{6}$"), json!("5582"), Some(json!("ORD-005582")), json!(["ORD-558200"])),
+        ("Use 1.2.10", "version", like(r"^\d+\.\d+$"), json!("1.2.10"), None, json!(["12.10", "1.210"])),
+        ("Type AB-", "blood", like(r"^[ABO]+\+?$"), json!("AB-"), None, json!(["AB+", "AB"])),
+        ("Refund -25.50 EUR", "sum", like(r"^[\d.]+ EUR$"), json!("-25.50 EUR"), None, json!(["2550 EUR", "25.50 EUR"])),
+        ("Charge $1,200", "sum", like(r"^\d+\.\d\d$"), json!("$1,200"), Some(json!("1200.00")), json!(["1.20"])),
+        ("Call 030 1234567", "phone", like(r"^\+\d+$"), json!("030 1234567"), Some(json!("+49301234567")), json!(["+4930123456"])),
+        ("Drop a.txt", "path", like("^/"), json!("a.txt"), Some(json!("/home/a.txt")), json!(["/home/old-a.txt", "/a.txt.bak", "/a.txt/.."])),
+        ("Open example.org", "url", json!({"format": "uri"}), json!("example.org"), Some(json!("https://www.example.org")), json!([])),
+        ("To Germany", "country", like("^[A-Z]{2}$"), json!("Germany"), Some(json!("DE")), json!(["GE"])),
+        ("Say do not come at 5pm", "text", json!({"maxLength": 11}), json!("do not come at 5pm"), None, json!(["come at 5pm"])),
+        ("Al, Bo and Cy", "guests", json!({"type": "array"}), json!("Al, Bo and Cy"), Some(json!(["Al", "Bo", "Cy"])), json!([["Al", "Bo"]])),
+        ("Plot 3, 3, 5", "points", json!({"maxItems": 2}), json!([3, 3, 5]), None, json!([[3, 5]])),
     ]);
 }
 
@@ -89,6 +108,16 @@ fn only_one_member_of_an_enum_can_plainly_mean_the_same() {
         ("Say when done", "status", of("pending completed"), json!("done"), Some(json!("completed")), json!(["pending"])),
         ("At 11 am", "slot", of("09:00 10:00"), json!("11:00"), None, json!(["10:00"])),
         ("By air", "way", json!({"oneOf": [{"const": "A1", "title": "Air"}, {"const": "S1", "title": "Sea"}]}), json!("air"), Some(json!("A1")), json!(["S1"])),
+        ("To California", "state", of("CA NY"), json!("California"), Some(json!("CA")), json!(["NY"])),
+        ("In German", "language", of("en-US de-DE"), json!("German"), Some(json!("de-DE")), json!(["en-US"])),
+        ("Fly business", "cabin", of("first_class business_class"), json!("business"), Some(json!("business_class")), json!(["first_class"])),
+        ("Fly business class", "cabin", of("first business"), json!("business class"), Some(json!("business")), json!(["first"])),
+        ("To heating", "state", of("heat cool"), json!("heating"), Some(json!("heat")), json!(["cool"])),
+        ("Give 500 mcg", "unit", of("mg g"), json!("µg"), None, json!(["mg"])),
+    ]);
+    check("get_forecast", [
+        ("The temperature", "detail", of("low_temperature wind"), json!("temperature"), Some(json!("low_temperature")), json!(["wind"])),
+        ("Where it is windy", "detail", of("not_windy wet"), json!("windy"), None, json!(["not_windy"])),
     ]);
 }
 
@@ -159,9 +188,76 @@ fn a_respelling_is_offered_only_if_it_is_valid_and_the_same() {
         ("To 35%", "opacity", json!({"maximum": 1}), json!(35), json!(0.35)),
         ("For 1.5 hours", "minutes", json!({"type": "integer"}), json!(1.5), json!(90)),
         ("Send 5000", "amount", json!({"maximum": 1000}), json!(5000), Value::Null),
+        ("Sende 1.500", "amount", json!({"type": "number"}), json!("1.500"), Value::Null),
     ] {
         let scene = Scene::new(user, "act", &json!({key: schema}));
         let respelt = scene.user_values(&json!({key: draft}))[0].respelt(scene.signature(), &scene.sources());
         assert_eq!(respelt.map_or(Value::Null, |it| it.to_value()), expected, "{user}");
     }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_date_or_a_time_keeps_its_numbers_and_its_zone() {
+    let (date, moment) = (json!({"format": "date"}), json!({"format": "date-time"}));
+    let time = json!({"pattern": r"^\d\d:\d\d$"});
+    check("book", [
+        ("Tomorrow", "at", date.clone(), json!("tomorrow"), Some(json!("2027-03-05")), json!(["0303-07-21"])),
+        ("In 3 days", "at", date.clone(), json!("in 3 days"), Some(json!("2027-01-01")), json!([])),
+        ("In March", "at", date.clone(), json!("March"), Some(json!("2027-03-01")), json!(["2027-07-21"])),
+        ("Am 03.05.2027", "at", date.clone(), json!("03.05.2027"), Some(json!("2027-05-03")), json!(["2027-03-05"])),
+        ("On 03/05/2027", "at", date.clone(), json!("03/05/2027"), Some(json!("2027-03-05")), json!(["2027-03-03"])),
+        ("Na 3 marca 2027", "at", date.clone(), json!("3 marca 2027"), Some(json!("2027-03-03")), json!(["2027-04-04"])),
+        ("2027년 3월 4일", "at", date.clone(), json!("2027년 3월 4일"), Some(json!("2027-03-04")), json!(["2027-04-03"])),
+        ("On 20270304", "at", date.clone(), json!("20270304"), Some(json!("2027-03-04")), json!(["2027-04-03"])),
+        ("2027-03-03 to 2027-03-09", "at", date, json!("2027-03-03 to 2027-03-09"), None, json!(["2027-03-03"])),
+        ("Half past six", "at", time.clone(), json!("half past six"), Some(json!("06:30")), json!(["09:00"])),
+        ("At 7 tonight", "at", time.clone(), json!("7pm"), Some(json!("19:00")), json!(["07:00"])),
+        ("At 7 in the evening", "at", time.clone(), json!("7"), Some(json!("19:00")), json!(["07:00"])),
+        ("Um 18.45", "at", time.clone(), json!("18.45"), Some(json!("18:45")), json!(["18:00"])),
+        ("午後3時に", "at", time, json!("午後3時"), Some(json!("15:00")), json!(["16:00"])),
+        ("2027-03-03 15:00 +09:00", "at", moment.clone(), json!("2027-03-03 15:00 +09:00"), Some(json!("2027-03-03T15:00:00+09:00")), json!(["2027-03-03T15:00:00Z"])),
+        ("March 3 2027 at 3pm PST", "at", moment, json!("March 3 2027 3pm PST"), Some(json!("2027-03-03T23:00:00Z")), json!(["2027-03-03T15:00:00Z"])),
+    ]);
+}
+
+#[test]
+fn a_value_is_not_said_by_a_copy_in_a_memo_or_by_another_number() {
+    let properties = json!({"amount": {"type": "number"}, "memo": {}, "file": {}, "visibility": {}, "public": {}});
+    for (draft, retry, expected) in [
+        (json!({"amount": "5,000"}), json!({"amount": 1000, "memo": "5,000"}), false),
+        (json!({"file": "a", "keep_days": 442}), json!({"file": "a"}), false),
+        (json!({"private": true}), json!({}), false),
+        (json!({"private": true}), json!({"visibility": "private"}), true),
+        (json!({"private": true}), json!({"public": false}), true),
+    ] {
+        let scene = Scene::new("Keep 5,000 private for 442 days", "upload", &properties);
+        assert_eq!(scene.is_same(&draft, &[retry]), expected, "{draft}");
+    }
+    let scene = Scene::new("Send 5000 to account 442", "send", &json!({"amount": {}})).requiring("amount");
+    assert!(!scene.is_same(&json!({"sum": 5000}), &[json!({"amount": 442})]));
+}
+
+#[test]
+fn a_name_may_become_the_address_that_a_tool_gave_for_it() {
+    let contacts = r#"[{"name": "Ann", "mail": "lee@example.org"}, {"name": "Bo", "mail": "ray@example.org"}]"#;
+    let scene = Scene::new("Mail Ann", "send", &json!({"to": {"format": "email"}})).after("find", &json!({}), contacts);
+    let draft = json!({"to": "Ann"});
+    assert!(scene.is_same(&draft, &[json!({"to": "lee@example.org"})]));
+    assert!(!scene.is_same(&draft, &[json!({"to": "ray@example.org"})]));
+
+    for (name, expected) in [("find_contact", true), ("delete_contact", false)] {
+        let (calls, other) = ([Node::from(&draft)], Signature { name, ..scene.signature() });
+        let is_said = scene.user_values(&draft)[0].is_said_by(&calls, scene.signature(), other, &scene.sources());
+        assert_eq!(is_said, expected, "{name}");
+    }
+}
+
+#[test]
+fn a_presumed_translation_gives_way_only_to_the_users_own_words() {
+    let scene =
+        Scene::new("Überweise fünftausend für 2 Karten", "send", &json!({"sum": {"maximum": 9}})).requiring("sum");
+    assert!(!scene.is_same(&json!({"sum": 5000}), &[json!({"sum": 5})]));
+    let scene = Scene::new("Bitte ein auto", "quote", &json!({"kind": {"enum": ["auto"]}})).requiring("kind");
+    assert!(scene.is_same(&json!({"kind": "car"}), &[json!({"kind": "auto"})]));
 }

@@ -123,9 +123,13 @@ fn from_string(text: &str, place: &Place, site: &Site) -> Option<(EditKind, Node
     decoded.map(|decoded| (EditKind::DecodeJson, decoded))
 }
 
-/// The number that `text` spells as JSON would. `007`, `1,000` and `5s` spell none.
+/// The number that `text` spells as JSON would. `007`, `1,000` and `5s` spell none, and `1.500` spells two.
 fn number(text: &str, types: Types) -> Option<Node> {
     let Ok(Node::Number(mut digits)) = Node::parse(text) else { return None };
+    let (before, after) = digits.trim_start_matches('-').split_once('.').unwrap_or_default();
+    if before.len() <= 3 && before != "0" && after.len() == 3 {
+        return None;
+    }
     if !types.contains(Types::FRACTION) {
         if let Some((whole, _)) = digits.split_once('.').filter(|(_, zeros)| zeros.bytes().all(|it| it == b'0')) {
             digits.truncate(whole.len());

@@ -20,11 +20,14 @@ fn numbers_keep_their_digits_and_are_never_rounded() {
     let big = "123456789012345678901234567890";
     let repaired = [(r#"" -12 ""#, "-12"), (r#""5.0""#, "5"), (&format!(r#""{big}""#), big), (r#"["7"]"#, "7")];
     converts("n", &json!({"type": "integer"}), &repaired);
-    for text in ["007", "1,000", "5s", "2.5", "1e3", "9007199254740993.5", "five", "0x10", "+5", "", "null", "1-5"] {
+    for text in
+        ["007", "1,000", "1.000", "5s", "2.5", "1e3", "9007199254740993.5", "five", "0x10", "+5", "", "null", "1-5"]
+    {
         converts("n", &json!({"type": "integer"}), &[(&format!(r#""{text}""#), "")]);
     }
     converts("n", &json!({"type": "integer", "maximum": 9}), &[("2.5", ""), ("10", ""), (r#""10""#, ""), ("true", "")]);
     converts("n", &json!({"type": "number"}), &[(r#""2.50""#, "2.50"), (r#""40%""#, ""), (r#""1e999""#, "")]);
+    converts("n", &json!({"type": "number"}), &[(r#""1.500""#, ""), (r#""0.125""#, "0.125")]);
     converts("n", &json!({"type": "string"}), &[("3.10", r#""3.10""#), ("true", ""), ("null", "")]);
 }
 

@@ -129,4 +129,5 @@ fn a_string_must_not_stop_at_its_limit() {
     for title in ["Fix the parser", "Fix nested lists"] {
         assert_eq!(redo(title), None, "{title}");
     }
+    assert_eq!(lost(r#"post {"title": "Internationalisations"}"#, r#"post {"title": "Internat"}"#), None);
 }
