@@ -98,7 +98,6 @@ pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> Verdict {
 }
 
 /// [`review`] for a whole reply that must be one JSON value. It gives the repaired text, or `None` to keep the bytes.
-#[expect(clippy::result_large_err, reason = "it runs once for a whole reply")]
 pub(crate) fn review_value(text: &str, schema: &Schema, mode: Mode) -> Result<(Option<String>, Vec<Edit>), Fault> {
     let fault = |arguments, violations| Fault { tool: None, arguments, violations, written: Call::new("", text) };
     let check_text = |text: &str| Node::parse(text).map_or_else(|error| vec![not_json(error)], |it| check(&it, schema));

@@ -95,6 +95,11 @@ impl UserValue {
         matches!(self.breach, Breach::Misnamed | Breach::Mistyped)
     }
 
+    /// Whether the value has only strayed under a key that the tool does not have.
+    pub(crate) fn is_misnamed(&self) -> bool {
+        self.breach == Breach::Misnamed
+    }
+
     /// The same value in a form that the schema allows, if we can see one. `signature` is that of its tool.
     pub(crate) fn respelt(&self, signature: Signature, sources: &Sources) -> Option<Node> {
         let old = Argument::at(signature, &self.call, &self.pointer)?;

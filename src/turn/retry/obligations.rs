@@ -140,9 +140,9 @@ impl Obligations {
         self.origin.as_ref()
     }
 
-    /// Whether a faulty attempt has held a value of the user's, be it a conflict or not.
+    /// Whether a faulty attempt has given the tool a value of the user's that it refused, be that a conflict or not.
     pub(in crate::turn) fn has_user_values(&self) -> bool {
-        !self.user_values.is_empty()
+        self.user_values.iter().any(|value| !value.is_misnamed())
     }
 
     fn unsaid(&self, calls: &[Call], setup: &Setup) -> Vec<UserValue> {
