@@ -29,7 +29,7 @@ pub(crate) struct Policy {
     #[arg(long, env = "TOOLJIG_UNKNOWN_KEYS", default_value = "reject", value_parser = UnknownKeys::parser())]
     pub(crate) unknown_keys: UnknownKeys,
 
-    /// Send every fault to regeneration, and edit nothing
+    /// Retry on every fault, and edit nothing
     #[arg(long = "no-repair", env = "TOOLJIG_NO_REPAIR", action = ArgAction::SetTrue, value_parser = no_repair())]
     pub(crate) repair: repair::Mode,
 
