@@ -6,10 +6,11 @@
 //!   prints the GBNF text. llama.cpp's time to load that text is not included.
 //! - `llguidance` builds a parser that is ready for its first token, over a vocabulary of single bytes. It builds its
 //!   lexer's automaton later, while decoding, and that is not included.
+//!
+//! `SCHEMA_SETS` names more sets to time, as `PATH` lists folders. Each line of such a file is an object with a `schema`.
 
 use std::error::Error;
 use std::hint::black_box;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, SamplingMode};
@@ -32,7 +33,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (set, mut schemas) in sets()? {
         let offered = schemas.len();
         schemas.retain(|schema| compilers.iter().all(|(_, compile)| compile(schema.clone())));
-        let mut group = criterion.benchmark_group(set);
+        let mut group = criterion.benchmark_group(&set);
         group.sampling_mode(SamplingMode::Flat);
         for (name, compile) in compilers {
             group.bench_function(name, |bencher| {
@@ -71,16 +72,13 @@ fn percentile(sorted: &[Duration], rank: usize) -> Duration {
     sorted.get(sorted.len() * rank / 100).copied().unwrap_or_default()
 }
 
-type Set = (&'static str, Vec<Value>);
+type Set = (String, Vec<Value>);
 
 fn sets() -> Result<Vec<Set>, Box<dyn Error>> {
-    let mut sets = vec![("samples", serde_json::from_str(include_str!("schemas.json"))?)];
-    for name in ["real-tools", "maskbench"] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../shared/schemas/{name}.jsonl"));
-        let Ok(lines) = std::fs::read_to_string(&path) else {
-            println!("{name}: skipped, since {} is not there", path.display());
-            continue;
-        };
+    let mut sets = vec![("samples".to_owned(), serde_json::from_str(include_str!("schemas.json"))?)];
+    for path in std::env::var_os("SCHEMA_SETS").iter().flat_map(std::env::split_paths) {
+        let lines = std::fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+        let name = path.file_stem().unwrap_or_default().display().to_string();
         let schemas = lines.lines().map(|line| serde_json::from_str(line).map(|mut case: Value| case["schema"].take()));
         sets.push((name, schemas.collect::<Result<_, _>>()?));
     }
