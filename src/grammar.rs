@@ -5,11 +5,11 @@
 //! something that can be empty.
 
 mod base;
-#[cfg(any(test, fuzzing))]
-#[cfg_attr(fuzzing, allow(dead_code))]
-pub(crate) mod engine;
 mod expr;
 mod print;
+#[cfg(any(test, fuzzing))]
+#[cfg_attr(fuzzing, allow(dead_code))]
+pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 
@@ -159,11 +159,5 @@ impl Grammar {
         let fewer_blocks = Expr::seq([self.at_most(&block, blocks - 1), part]);
         let all_blocks = Expr::seq([self.exactly(&block, blocks), item.clone().repeat(0, Some(rest))]);
         self.rule("up-to", Expr::alt([fewer_blocks, all_blocks]))
-    }
-
-    /// Whether the printed grammar, run as llama.cpp runs it, accepts `text`.
-    #[cfg(test)]
-    pub(crate) fn accepts(&self, text: &str) -> bool {
-        engine::Engine::load(&self.to_string()).accepts(text)
     }
 }

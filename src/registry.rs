@@ -10,6 +10,8 @@ mod mcp;
 mod openapi;
 mod outcome;
 mod source;
+#[cfg(test)]
+mod testing;
 mod tool;
 
 use std::sync::Arc;

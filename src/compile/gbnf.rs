@@ -8,8 +8,6 @@ mod automaton;
 mod chars;
 mod number;
 mod object;
-#[cfg(test)]
-mod properties;
 mod string;
 #[cfg(test)]
 mod tests;

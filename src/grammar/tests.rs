@@ -1,4 +1,4 @@
-use super::engine::Engine;
+use super::testing::Engine;
 use super::*;
 
 fn with_root(root: Expr) -> Grammar {

@@ -74,24 +74,6 @@ impl Rules {
     pub(super) fn largest_result(&self) -> ResultCap {
         self.tool_results.iter().map(|(_, cap)| *cap).fold(self.max_result, Ord::max)
     }
-
-    #[cfg(test)]
-    pub(super) fn plain() -> Self {
-        Self {
-            grants: Grants::default(),
-            model_grants: Vec::new(),
-            always: Globs::default(),
-            timeout: Duration::from_mins(1),
-            timeout_argument: None,
-            max_result: ResultCap::LIFTED,
-            tool_results: Vec::new(),
-            max_rounds: 8,
-            runner: Runner::Proxy,
-            unknown_keys: UnknownKeys::Reject,
-            tool_unknown_keys: Vec::new(),
-            repair: repair::Mode::Repair,
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default)]

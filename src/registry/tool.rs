@@ -23,13 +23,6 @@ pub(crate) struct Definition {
     pub(crate) output_schema: Option<Value>,
 }
 
-#[cfg(test)]
-impl Definition {
-    pub(super) fn named(name: &str, input_schema: Value) -> Self {
-        Self { name: name.to_owned(), input_schema, ..Self::default() }
-    }
-}
-
 /// Compiled on first use, since most of a large service's operations are never called.
 type LazySchema = OnceLock<Result<Arc<Schema>, SchemaError>>;
 

@@ -1,7 +1,9 @@
+mod properties;
+
 use serde_json::{Value, json};
 
 use super::*;
-use crate::grammar::engine::Engine;
+use crate::grammar::testing::Engine;
 use crate::schema::UnknownKeys;
 
 /// A schema with its grammar loaded.

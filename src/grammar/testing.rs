@@ -8,6 +8,13 @@ use std::collections::{HashMap, HashSet};
 use std::iter::Peekable;
 use std::str::Chars;
 
+impl super::Grammar {
+    /// Whether the printed grammar, run as llama.cpp runs it, accepts `text`.
+    pub(crate) fn accepts(&self, text: &str) -> bool {
+        Engine::load(&self.to_string()).accepts(text)
+    }
+}
+
 #[derive(Clone)]
 enum Element {
     Class { ranges: Vec<(char, char)>, negated: bool },

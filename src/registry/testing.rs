@@ -1,0 +1,35 @@
+//! Plain rules and definitions for the registry's tests.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::tool::Definition;
+use super::{Globs, Grants, ResultCap, Rules, Runner};
+use crate::repair;
+use crate::schema::UnknownKeys;
+
+impl Rules {
+    pub(super) fn plain() -> Self {
+        Self {
+            grants: Grants::default(),
+            model_grants: Vec::new(),
+            always: Globs::default(),
+            timeout: Duration::from_mins(1),
+            timeout_argument: None,
+            max_result: ResultCap::LIFTED,
+            tool_results: Vec::new(),
+            max_rounds: 8,
+            runner: Runner::Proxy,
+            unknown_keys: UnknownKeys::Reject,
+            tool_unknown_keys: Vec::new(),
+            repair: repair::Mode::Repair,
+        }
+    }
+}
+
+impl Definition {
+    pub(super) fn named(name: &str, input_schema: Value) -> Self {
+        Self { name: name.to_owned(), input_schema, ..Self::default() }
+    }
+}
