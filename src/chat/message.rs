@@ -10,13 +10,17 @@ use serde_json::value::RawValue;
 use super::{Call, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
 
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, PartialEq, strum::AsRefStr, strum::EnumString)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Role {
+    #[strum(to_string = "system", serialize = "developer")]
     System,
     User,
     Assistant,
+    #[strum(to_string = "tool", serialize = "function")]
     Tool,
     /// One that only some templates know, such as Granite's `control`.
+    #[strum(default, transparent)]
     Other(String),
 }
 
@@ -27,27 +31,7 @@ impl Role {
         struct Head {
             role: String,
         }
-        serde_json::from_str::<Head>(message.get()).ok().map(|head| Self::read(&head.role))
-    }
-
-    fn read(name: &str) -> Self {
-        match name.to_ascii_lowercase().as_str() {
-            "system" | "developer" => Self::System,
-            "user" => Self::User,
-            "assistant" => Self::Assistant,
-            "tool" | "function" => Self::Tool,
-            _ => Self::Other(name.to_owned()),
-        }
-    }
-
-    fn as_str(&self) -> &str {
-        match self {
-            Self::System => "system",
-            Self::User => "user",
-            Self::Assistant => "assistant",
-            Self::Tool => "tool",
-            Self::Other(name) => name,
-        }
+        serde_json::from_str::<Head>(message.get()).ok().map(|head| Self::from(head.role.as_str()))
     }
 }
 
@@ -140,7 +124,7 @@ impl Message {
 
     /// A message of text alone, which is the same in both wire formats.
     pub(crate) fn plain(role: &Role, text: &str) -> Raw {
-        to_raw(&Fields::default().with("role", role.as_str()).with("content", text))
+        to_raw(&Fields::default().with("role", role.as_ref()).with("content", text))
     }
 }
 

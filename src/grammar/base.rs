@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 const SOURCE: &str = include_str!("../../grammars/json.gbnf");
 
 /// A base rule. Every grammar can use these without defining them.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Base {
     Space,
     Comma,
@@ -24,27 +25,6 @@ pub(crate) enum Base {
     Hex,
     Number,
     Integer,
-}
-
-impl Base {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Space => "space",
-            Self::Comma => "comma",
-            Self::Colon => "colon",
-            Self::NextKey => "next-key",
-            Self::Value => "value",
-            Self::Object => "object",
-            Self::Array => "array",
-            Self::Boolean => "boolean",
-            Self::String => "string",
-            Self::Char => "char",
-            Self::Astral => "astral",
-            Self::Hex => "hex",
-            Self::Number => "number",
-            Self::Integer => "integer",
-        }
-    }
 }
 
 struct Definition {

@@ -37,7 +37,7 @@ impl Printer<'_> {
             self.choices(body)?;
             printed += 1;
         }
-        for line in base::lines(self.bases.iter().map(|base| base.name()).collect()) {
+        for line in base::lines(self.bases.iter().map(Into::into).collect()) {
             self.out.extend(["\n", line]);
         }
         self.out.write_char('\n')
@@ -84,7 +84,7 @@ impl Printer<'_> {
                 if !self.bases.contains(base) {
                     self.bases.push(*base);
                 }
-                self.out.write_str(base.name())
+                self.out.write_str(base.into())
             }
             Expr::Rule(rule) => self.name(*rule),
             Expr::Seq(parts) if parts.is_empty() => self.out.write_str("\"\""),

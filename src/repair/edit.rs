@@ -1,6 +1,6 @@
 //! The record of one change. `docs/repair.md` has an example of each kind.
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::json::Pointer;
 
@@ -18,7 +18,9 @@ impl Edit {
     }
 }
 
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, Serialize, strum::IntoStaticStr)]
+#[serde(into = "&str")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum EditKind {
     ToolName,
     Syntax,
@@ -39,28 +41,6 @@ pub(crate) enum EditKind {
 
 impl EditKind {
     pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::ToolName => "tool_name",
-            Self::Syntax => "syntax",
-            Self::EmptyArguments => "empty_arguments",
-            Self::SplitCalls => "split_calls",
-            Self::DropRepeat => "drop_repeat",
-            Self::DecodeJson => "decode_json",
-            Self::Unwrap => "unwrap",
-            Self::RenameKey => "rename_key",
-            Self::NestKey => "nest_key",
-            Self::DropEmpty => "drop_empty",
-            Self::DropEcho => "drop_echo",
-            Self::ParseString => "parse_string",
-            Self::Stringify => "stringify",
-            Self::WrapInList => "wrap_in_list",
-            Self::EnumSpelling => "enum_spelling",
-        }
-    }
-}
-
-impl Serialize for EditKind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
+        self.into()
     }
 }

@@ -1,25 +1,25 @@
 //! Sets of JSON types.
 
-use std::ops::{BitAnd, BitOr};
-
 use serde_json::Value;
 
-/// A set of JSON types. [`NUMBER`](Self::NUMBER) includes [`INTEGER`](Self::INTEGER).
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub(crate) struct Types(u8);
+bitflags::bitflags! {
+    /// A set of JSON types. [`NUMBER`](Self::NUMBER) includes [`INTEGER`](Self::INTEGER).
+    #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+    pub(crate) struct Types: u8 {
+        const NULL = 1;
+        const BOOLEAN = 1 << 1;
+        const INTEGER = 1 << 2;
+        /// Numbers that are not whole.
+        const FRACTION = 1 << 3;
+        const NUMBER = Self::INTEGER.bits() | Self::FRACTION.bits();
+        const STRING = 1 << 4;
+        const ARRAY = 1 << 5;
+        const OBJECT = 1 << 6;
+    }
+}
 
 impl Types {
-    pub(crate) const NONE: Self = Self(0);
-    pub(crate) const NULL: Self = Self(1);
-    pub(crate) const BOOLEAN: Self = Self(1 << 1);
-    pub(crate) const INTEGER: Self = Self(1 << 2);
-    /// Numbers that are not whole.
-    pub(crate) const FRACTION: Self = Self(1 << 3);
-    pub(crate) const NUMBER: Self = Self(Self::INTEGER.0 | Self::FRACTION.0);
-    pub(crate) const STRING: Self = Self(1 << 4);
-    pub(crate) const ARRAY: Self = Self(1 << 5);
-    pub(crate) const OBJECT: Self = Self(1 << 6);
-    pub(crate) const ANY: Self = Self((1 << 7) - 1);
+    pub(crate) const ANY: Self = Self::all();
 
     /// Each type with its name and its words. `number` comes before the `integer` that it includes.
     const NAMED: [(Self, &str, &str); 7] = [
@@ -33,7 +33,7 @@ impl Types {
     ];
 
     pub(crate) fn named(name: &str) -> Self {
-        Self::NAMED.iter().find(|(_, known, _)| *known == name).map_or(Self::NONE, |(types, ..)| *types)
+        Self::NAMED.iter().find(|(_, known, _)| *known == name).map_or(Self::empty(), |(types, ..)| *types)
     }
 
     /// The types that the value of a `type` keyword allows.
@@ -54,19 +54,9 @@ impl Types {
         }
     }
 
-    /// Whether every one of `other` is in the set.
-    pub(crate) fn contains(self, other: Self) -> bool {
-        self & other == other
-    }
-
-    /// Whether any of `other` is in the set.
-    pub(crate) fn intersects(self, other: Self) -> bool {
-        self & other != Self::NONE
-    }
-
     #[must_use]
     pub(crate) fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
+        self - other
     }
 
     /// Such as "a string or null".
@@ -80,28 +70,5 @@ impl Types {
             }
         }
         words.join(" or ")
-    }
-}
-
-impl BitOr for Types {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-impl BitAnd for Types {
-    type Output = Self;
-
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-}
-
-/// The union.
-impl FromIterator<Self> for Types {
-    fn from_iter<I: IntoIterator<Item = Self>>(sets: I) -> Self {
-        sets.into_iter().fold(Self::NONE, Self::bitor)
     }
 }

@@ -6,7 +6,7 @@ use super::{Attachment, Message, PastCall, Role, read_calls};
 use crate::json::{FieldError, Fields};
 
 pub(super) fn read(mut fields: Fields) -> Result<Message, FieldError> {
-    let role = Role::read(&fields.require::<String>("role")?);
+    let role = Role::from(fields.require::<String>("role")?.as_str());
     let mut message = Message::new(role, fields.take::<String>("content")?.unwrap_or_default());
     let images: Vec<String> = fields.take("images")?.unwrap_or_default();
     message.attachments = images.into_iter().map(Attachment::Base64).collect();
@@ -18,7 +18,7 @@ pub(super) fn read(mut fields: Fields) -> Result<Message, FieldError> {
 }
 
 pub(super) fn write(message: &Message) -> Result<Fields, FieldError> {
-    let mut fields = Fields::default().with("role", message.role.as_str()).with("content", &message.text);
+    let mut fields = Fields::default().with("role", message.role.as_ref()).with("content", &message.text);
     if !message.attachments.is_empty() {
         fields.set("images", &message.attachments.iter().map(base64).collect::<Result<Vec<_>, _>>()?);
     }

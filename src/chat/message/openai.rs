@@ -6,7 +6,7 @@ use super::{Attachment, Message, PastCall, Role, read_calls};
 use crate::json::{FieldError, Fields, to_raw};
 
 pub(super) fn read(mut fields: Fields) -> Result<Message, FieldError> {
-    let mut message = Message::new(Role::read(&fields.require::<String>("role")?), "");
+    let mut message = Message::new(Role::from(fields.require::<String>("role")?.as_str()), "");
     if let Some(text) = fields.peek("content") {
         message.text = text;
     } else {
@@ -27,7 +27,7 @@ pub(super) fn read(mut fields: Fields) -> Result<Message, FieldError> {
 }
 
 pub(super) fn write(message: &Message) -> Fields {
-    let mut fields = Fields::default().with("role", message.role.as_str());
+    let mut fields = Fields::default().with("role", message.role.as_ref());
     if message.attachments.is_empty() {
         fields.set("content", &message.text);
     } else {

@@ -68,3 +68,12 @@ fn what_ollama_cannot_take_is_refused_with_its_place() {
     let error = convert(&history, Wire::OpenAi, Wire::Ollama).unwrap_err();
     assert_eq!(error, "`messages[0].content`: Ollama takes an image only as a base64 `data:` URL");
 }
+
+#[test]
+fn a_role_is_written_under_its_usual_name() {
+    let names = ["Developer", "system", "USER", "assistant", "function", "tool", "Control"].map(Role::from);
+    assert_eq!(
+        names.each_ref().map(Role::as_ref),
+        ["system", "system", "user", "assistant", "tool", "tool", "Control"]
+    );
+}

@@ -5,41 +5,32 @@ use super::{Reader, SyntaxError};
 /// Opening and closing quotes, the longest first.
 const LENIENT_QUOTES: [(&str, &str); 5] = [("\"\"\"", "\"\"\""), ("'''", "'''"), ("\"", "\""), ("'", "'"), ("“", "”")];
 
-/// Something in a string that shows whether its writer was escaping it or writing it out as it is.
-#[derive(Clone, Copy)]
-enum Clue {
-    /// An escape with a meaning, other than that of a quote.
-    Escape,
-    EscapedNewline,
-    RawNewline,
-    /// A backslash that escapes nothing, as in `\d` or `C:\Work`.
-    LiteralBackslash,
-    /// `\'` where a bare `'` would have done.
-    EscapedApostrophe,
-    BareApostrophe,
-    /// An escape of another language, such as `\x1b` or Markdown's `\_`, which may be meant either way.
-    ForeignEscape,
+bitflags::bitflags! {
+    /// What in a string shows whether its writer was escaping it or writing it out as it is.
+    #[derive(Clone, Copy)]
+    struct Clues: u8 {
+        /// An escape with a meaning, other than that of a quote.
+        const ESCAPE = 1;
+        const ESCAPED_NEWLINE = 1 << 1;
+        const RAW_NEWLINE = 1 << 2;
+        /// A backslash that escapes nothing, as in `\d` or `C:\Work`.
+        const LITERAL_BACKSLASH = 1 << 3;
+        /// `\'` where a bare `'` would have done.
+        const ESCAPED_APOSTROPHE = 1 << 4;
+        const BARE_APOSTROPHE = 1 << 5;
+        /// An escape of another language, such as `\x1b` or Markdown's `\_`, which may be meant either way.
+        const FOREIGN_ESCAPE = 1 << 6;
+    }
 }
 
-#[derive(Default)]
-struct Clues(u8);
-
 impl Clues {
-    fn add(&mut self, clue: Clue) {
-        self.0 |= 1 << clue as u8;
-    }
-
-    fn has(&self, clue: Clue) -> bool {
-        self.0 & (1 << clue as u8) != 0
-    }
-
     /// Mixed evidence makes a string ambiguous: in `D:\Work\new.txt`, `\W` escapes nothing, so `\n` may be no line
     /// break.
-    fn conflict(&self) -> bool {
-        self.has(Clue::ForeignEscape)
-            || (self.has(Clue::LiteralBackslash) && (self.has(Clue::Escape) || self.has(Clue::EscapedApostrophe)))
-            || (self.has(Clue::RawNewline) && self.has(Clue::EscapedNewline))
-            || (self.has(Clue::BareApostrophe) && self.has(Clue::EscapedApostrophe))
+    fn conflict(self) -> bool {
+        self.contains(Self::FOREIGN_ESCAPE)
+            || (self.contains(Self::LITERAL_BACKSLASH) && self.intersects(Self::ESCAPE | Self::ESCAPED_APOSTROPHE))
+            || self.contains(Self::RAW_NEWLINE | Self::ESCAPED_NEWLINE)
+            || self.contains(Self::BARE_APOSTROPHE | Self::ESCAPED_APOSTROPHE)
     }
 }
 
@@ -74,7 +65,7 @@ impl Reader<'_> {
     fn escaped_until(&mut self, close: &str) -> Result<String, SyntaxError> {
         let start = self.at;
         let mut text = String::new();
-        let mut clues = Clues::default();
+        let mut clues = Clues::empty();
         loop {
             text.push_str(self.take_while(|c| c >= ' ' && !matches!(c, '\\' | '"' | '\'' | '”')));
             if self.eat(close) {
@@ -91,8 +82,8 @@ impl Reader<'_> {
                     return Err(SyntaxError::Unexpected { wanted: "an escape such as \\n", at });
                 }
                 // Between triple quotes, raw and escaped line breaks are both normal.
-                '\n' if !matches!(close, "\"\"\"" | "'''") => clues.add(Clue::RawNewline),
-                '\'' => clues.add(Clue::BareApostrophe),
+                '\n' if !matches!(close, "\"\"\"" | "'''") => clues.insert(Clues::RAW_NEWLINE),
+                '\'' => clues.insert(Clues::BARE_APOSTROPHE),
                 _ => {}
             }
             text.push(next);
@@ -108,7 +99,7 @@ impl Reader<'_> {
             '"' => return Ok('"'),
             '\'' if self.lenient => {
                 if !python {
-                    clues.add(Clue::EscapedApostrophe);
+                    clues.insert(Clues::ESCAPED_APOSTROPHE);
                 }
                 return Ok('\'');
             }
@@ -124,9 +115,9 @@ impl Reader<'_> {
             _ => None,
         };
         if let Some(meant) = meant {
-            clues.add(Clue::Escape);
+            clues.insert(Clues::ESCAPE);
             if letter == 'n' {
-                clues.add(Clue::EscapedNewline);
+                clues.insert(Clues::ESCAPED_NEWLINE);
             }
             return Ok(meant);
         }
@@ -134,7 +125,7 @@ impl Reader<'_> {
         if !self.lenient {
             return Err(SyntaxError::Unexpected { wanted: "a JSON escape (a literal backslash is \\\\)", at: after });
         }
-        clues.add(if is_foreign_escape(self.rest()) { Clue::ForeignEscape } else { Clue::LiteralBackslash });
+        clues.insert(if is_foreign_escape(self.rest()) { Clues::FOREIGN_ESCAPE } else { Clues::LITERAL_BACKSLASH });
         Ok('\\')
     }
 

@@ -56,7 +56,8 @@ pub(super) fn arguments<'a>(
         let fields = document.follow(entry)?;
         let name = text_of(&fields["name"]).ok_or(Unusable::Malformed("one of its parameters has no name"))?;
         tally.spend(name.len() + 4)?;
-        let location = location(fields).ok_or_else(|| undefined(&name, fields, "in"))?;
+        let location: Option<Location> = fields["in"].as_str().and_then(|written| written.parse().ok());
+        let location = location.ok_or_else(|| undefined(&name, fields, "in"))?;
         let key = (location, if location == Location::Header { name.to_ascii_lowercase() } else { name.clone() });
         let is_offered = match location {
             Location::Path => declared.contains_key(&key),
@@ -85,12 +86,6 @@ pub(super) fn arguments<'a>(
         });
     }
     Ok(arguments)
-}
-
-fn location(fields: &Value) -> Option<Location> {
-    let written = fields["in"].as_str()?;
-    let all = [Location::Path, Location::Query, Location::Header, Location::Cookie];
-    all.into_iter().find(|location| location.as_str().eq_ignore_ascii_case(written))
 }
 
 fn undefined(name: &str, fields: &Value, field: &'static str) -> Unusable {

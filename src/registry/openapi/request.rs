@@ -35,7 +35,7 @@ pub(super) enum Destination {
 impl Destination {
     pub(super) fn place(&self) -> &'static str {
         match self {
-            Self::Parameter { location, .. } => location.as_str(),
+            Self::Parameter { location, .. } => location.into(),
             Self::BodyKey(_) => "body",
             Self::Body => "request",
         }

@@ -15,24 +15,14 @@ const QUERY_SYNTAX: &AsciiSet = &ILLEGAL.add(b'#').add(b'%').add(b'&').add(b'+')
 /// Many servers don't decode cookies, so only what RFC 6265 forbids is encoded.
 const COOKIE_SYNTAX: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\').add(b'%');
 
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(super) enum Location {
     Path,
     /// Also the fields of a form.
     Query,
     Header,
     Cookie,
-}
-
-impl Location {
-    pub(super) fn as_str(self) -> &'static str {
-        match self {
-            Self::Path => "path",
-            Self::Query => "query",
-            Self::Header => "header",
-            Self::Cookie => "cookie",
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

@@ -46,7 +46,7 @@ pub(super) fn around_container<'n>(node: &'n Node, place: &Place, site: &Site) -
 /// Whether an object reads as a schema, or as a chat API's text part.
 pub(super) fn describes_a_value(node: &Node) -> bool {
     let declared = node.get("type").and_then(Node::as_str);
-    declared.is_some_and(|name| name == "text" || Types::named(&name.to_ascii_lowercase()) != Types::NONE)
+    declared.is_some_and(|name| name == "text" || !Types::named(&name.to_ascii_lowercase()).is_empty())
 }
 
 impl Mender<'_> {
