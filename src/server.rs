@@ -19,7 +19,7 @@ mod tools;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderValue, Method, Request, Response, header};
+use http::{HeaderValue, Method, Response, header};
 use hyper::body::Incoming;
 
 use connection::Admission;
@@ -37,6 +37,11 @@ use crate::upstream::Body;
 
 const ID_CHARS: usize = 20;
 
+/// A client's request, whose body is still to be read.
+type Request = http::Request<Incoming>;
+/// What a route gives. [`handle`] writes an error in the client's protocol.
+type Answer = Result<Response<Body>, ApiError>;
+
 pub(crate) struct App {
     pub(crate) engine: Arc<Engine>,
     pub(crate) registry: Arc<Registry>,
@@ -51,7 +56,7 @@ pub(crate) struct App {
     pub(crate) shutdown: Shutdown,
 }
 
-async fn handle(app: &App, mut request: Request<Incoming>, admission: Admission) -> Response<Body> {
+async fn handle(app: &App, mut request: Request, admission: Admission) -> Response<Body> {
     let id: String = std::iter::repeat_with(fastrand::alphanumeric).take(ID_CHARS).collect();
     // Servers accept several spellings of a path, and none of them may lead a call around the checks.
     let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy().into_owned();
@@ -77,8 +82,9 @@ async fn handle(app: &App, mut request: Request<Incoming>, admission: Admission)
         Ok(origin) => {
             let response = if let Some(preflight) = guard::preflight(&request) {
                 preflight
-            } else if let Err(error) =
-                app.guard.admit_key(request.headers_mut()).or_else(|error| exempt_health(error, &segments))
+            } else if let Err(error) = app.guard.admit_key(request.headers_mut())
+// The health route needs no key, since a load balancer sends none.
+&& segments != ["tooljig", "health"]
             {
                 challenge(refuse(error), &segments)
             } else {
@@ -95,11 +101,6 @@ async fn handle(app: &App, mut request: Request<Incoming>, admission: Admission)
     response
 }
 
-/// Lets the health route through without a key, since a load balancer sends none.
-fn exempt_health(missing_key: ApiError, segments: &[&str]) -> Result<(), ApiError> {
-    if segments == ["tooljig", "health"] { Ok(()) } else { Err(missing_key) }
-}
-
 /// Says how to send the key. On our own pages, this makes a browser ask its user for it.
 fn challenge(mut response: Response<Body>, segments: &[&str]) -> Response<Body> {
     let scheme = if segments.first() == Some(&"tooljig") { "Basic realm=\"tooljig\"" } else { "Bearer" };
@@ -108,13 +109,7 @@ fn challenge(mut response: Response<Body>, segments: &[&str]) -> Response<Body> 
 }
 
 /// `id` is letters and digits, unique to this request.
-async fn route(
-    app: &App,
-    protocol: &'static dyn Protocol,
-    segments: &[&str],
-    request: Request<Incoming>,
-    id: &str,
-) -> Result<Response<Body>, ApiError> {
+async fn route(app: &App, protocol: &'static dyn Protocol, segments: &[&str], request: Request, id: &str) -> Answer {
     match (request.method(), segments) {
         (&Method::POST, ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"]) => {
             if app.observes {

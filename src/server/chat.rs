@@ -1,22 +1,14 @@
 //! The chat routes: a request in any protocol becomes a turn, and the turn becomes its reply.
 
-use http::{Request, Response};
-use hyper::body::Incoming;
-
 use super::relay::{self, Bounds};
 use super::shutdown::with_deadline;
-use super::{App, respond, stream, tools};
+use super::{Answer, App, Request, respond, stream, tools};
 use crate::chat::{ApiError, Choice, Reply};
 use crate::engine::{Caller, Turns};
 use crate::protocol::{Exchange, Protocol, Stamp, Writer};
-use crate::upstream::{Body, headers};
+use crate::upstream::headers;
 
-pub(super) async fn answer(
-    app: &App,
-    protocol: &dyn Protocol,
-    request: Request<Incoming>,
-    id: &str,
-) -> Result<Response<Body>, ApiError> {
+pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request, id: &str) -> Answer {
     let mut cutoff = app.shutdown.cutoff(app.limits.turn_timeout);
     let (run, writer, streams) =
         with_deadline(&mut cutoff, begin(app, protocol, request, id)).await.inspect_err(|error| {
@@ -36,7 +28,7 @@ pub(super) async fn answer(
 async fn begin(
     app: &App,
     protocol: &dyn Protocol,
-    request: Request<Incoming>,
+    request: Request,
     id: &str,
 ) -> Result<(Turns, Box<dyn Writer>, bool), ApiError> {
     let (mut head, body) = request.into_parts();
@@ -55,7 +47,7 @@ async fn begin(
     Ok((Turns::begin(&app.engine, &app.registry, request, caller, attach).await?, writer, streams))
 }
 
-async fn whole(mut run: Turns, mut writer: Box<dyn Writer>) -> Result<Response<Body>, ApiError> {
+async fn whole(mut run: Turns, mut writer: Box<dyn Writer>) -> Answer {
     let mut choices = vec![Choice::default()];
     while let Some(events) = run.next().await? {
         for (index, event) in events {

@@ -1,15 +1,11 @@
 //! Anthropic's `POST /v1/messages/count_tokens`.
 
-use http::{Request, Response};
-use hyper::body::Incoming;
-
-use super::{App, respond};
-use crate::chat::ApiError;
+use super::{Answer, App, Request, respond};
 use crate::engine::Caller;
 use crate::protocol::{Anthropic, Protocol};
-use crate::upstream::{Body, headers};
+use crate::upstream::headers;
 
-pub(super) async fn answer(app: &App, request: Request<Incoming>, id: &str) -> Result<Response<Body>, ApiError> {
+pub(super) async fn answer(app: &App, request: Request, id: &str) -> Answer {
     let (head, body) = request.into_parts();
     let request = respond::offload_if_large(&respond::read_body(app, body).await?, Anthropic::read_count)?;
     app.limits.request.check_tools(&request)?;

@@ -1,17 +1,16 @@
 //! The routes by which editors learn about models. Each must show tools for every model that we can give tools to.
 
-use http::{HeaderMap, Method, Request, Response, StatusCode, header};
-use hyper::body::Incoming;
+use http::{HeaderMap, Method, Response, StatusCode, header};
 use serde_json::Value;
 
-use super::{App, forward, respond};
+use super::{Answer, App, Request, forward, respond};
 use crate::backend::{Kind, catalog, llama_cpp};
 use crate::chat::{ApiError, ErrorKind, ModelCard};
 use crate::engine::Server;
 use crate::generation::Failure;
 use crate::json::Fields;
 use crate::protocol::ollama_catalog;
-use crate::upstream::{self, Body, headers};
+use crate::upstream::{self, headers};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(super) enum Route {
@@ -36,7 +35,7 @@ impl Route {
     }
 }
 
-pub(super) async fn answer(app: &App, route: Route, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
+pub(super) async fn answer(app: &App, route: Route, request: Request) -> Answer {
     let headers = headers::for_upstream(request.headers().clone());
     let server = app.engine.detector.server(&headers).await?;
     let reply = match (route, server.kind) {
@@ -54,12 +53,7 @@ pub(super) async fn answer(app: &App, route: Route, request: Request<Incoming>) 
 }
 
 /// The server's own answer, with tools added.
-async fn amended(
-    app: &App,
-    server: &Server,
-    headers: &HeaderMap,
-    request: Request<Incoming>,
-) -> Result<Response<Body>, ApiError> {
+async fn amended(app: &App, server: &Server, headers: &HeaderMap, request: Request) -> Answer {
     let (head, body) = request.into_parts();
     let body = respond::read_body(app, body).await?;
     let (name, path) = (model_name(&body), forward::path(&head)?);

@@ -6,16 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use http::Response;
 use http::uri::PathAndQuery;
-use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming, SizeHint};
 
-use super::{App, relay};
+use super::{Answer, App, Request, relay};
 use crate::chat::ApiError;
 use crate::upstream::{Body, BoxError, IdleTimer, headers};
 
-pub(super) async fn pass_through(app: &App, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
+pub(super) async fn pass_through(app: &App, request: Request) -> Answer {
     let (head, body) = request.into_parts();
     let headers = headers::for_upstream(head.headers.clone());
     let address = app.engine.detector.address(&headers).await?;

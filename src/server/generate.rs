@@ -4,17 +4,15 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming};
 
-use super::{App, forward, respond};
+use super::{Answer, App, Request, forward, respond};
 use crate::backend::Kind;
 use crate::backend::generate::{self, Completion};
-use crate::chat::ApiError;
 use crate::generation::Failure;
 use crate::json::Fields;
-use crate::upstream::{self, Body, headers};
+use crate::upstream::{self, BoxError, headers};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(super) enum Route {
@@ -24,12 +22,7 @@ pub(super) enum Route {
     OpenAi,
 }
 
-pub(super) async fn answer(
-    app: &App,
-    route: Route,
-    request: Request<Incoming>,
-    id: &str,
-) -> Result<Response<Body>, ApiError> {
+pub(super) async fn answer(app: &App, route: Route, request: Request, id: &str) -> Answer {
     let (engine, headers) = (&app.engine, headers::for_upstream(request.headers().clone()));
     let server = engine.detector.server(&headers).await?;
     if server.kind != Kind::Ollama {
@@ -71,12 +64,9 @@ struct Translated {
 
 impl hyper::body::Body for Translated {
     type Data = Bytes;
-    type Error = upstream::BoxError;
+    type Error = BoxError;
 
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Self::Data>, Self::Error>>> {
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
         Poll::Ready(frame.map(|frame| {
             let translated = self.completion.push(&frame?.into_data().unwrap_or_default())?;

@@ -1,22 +1,16 @@
 //! `--observe`: a chat request and its reply cross byte for byte, and a copy of the reply is checked on the side.
 
-use http::{Request, Response, header};
+use http::header;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 
-use super::{App, forward, respond};
+use super::{Answer, App, Request, forward, respond};
 use crate::backend;
-use crate::chat::{ApiError, ReplyLimits, Wire};
+use crate::chat::{ReplyLimits, Wire};
 use crate::engine::{Caller, Run};
 use crate::protocol::{Protocol, Stamp, observed};
-use crate::upstream::{Body, full, headers};
+use crate::upstream::{full, headers};
 
-pub(super) async fn answer(
-    app: &App,
-    protocol: &dyn Protocol,
-    request: Request<Incoming>,
-    id: &str,
-) -> Result<Response<Body>, ApiError> {
+pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request, id: &str) -> Answer {
     let (head, body) = request.into_parts();
     let body = respond::read_body(app, body).await?;
     let mut headers = headers::for_upstream(head.headers.clone());

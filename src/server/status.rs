@@ -1,19 +1,18 @@
 //! The proxy's own routes, under `/tooljig/`. None of them goes to the model server.
 
-use http::{HeaderValue, Method, Request, Response, StatusCode, header};
-use hyper::body::Incoming;
+use http::{HeaderValue, Method, Response, StatusCode, header};
 use serde_json::json;
 
-use super::{App, respond};
+use super::{Answer, App, Request, respond};
 use crate::chat::{ApiError, ErrorKind};
-use crate::upstream::{Body, full};
+use crate::upstream::full;
 
 /// Forbids inline scripts and outside loads, in case text from a model ever becomes markup on the page.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                            base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 /// `path` is what follows `/tooljig`.
-pub(super) fn answer(app: &App, path: &[&str], request: &Request<Incoming>) -> Result<Response<Body>, ApiError> {
+pub(super) fn answer(app: &App, path: &[&str], request: &Request) -> Answer {
     let not_found = |message: &str| ApiError::new(StatusCode::NOT_FOUND, ErrorKind::Request, message);
     if !matches!(*request.method(), Method::GET | Method::HEAD) {
         return Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, ErrorKind::Request, "/tooljig/ takes only GET"));

@@ -5,18 +5,18 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderValue, Response, header};
+use http::{HeaderValue, header};
 use http_body_util::BodyExt;
 use hyper::body::Frame;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use super::respond;
 use super::shutdown::{Cutoff, with_deadline};
+use super::{Answer, respond};
 use crate::chat::ApiError;
 use crate::engine::Turns;
 use crate::protocol::Writer;
-use crate::upstream::{Body, BoxError};
+use crate::upstream::BoxError;
 
 /// A client that reads slowly slows the turn down, rather than filling memory.
 const QUEUED_CHUNKS: usize = 8;
@@ -27,12 +27,7 @@ const REFUSAL_WINDOW: Duration = Duration::from_mins(1);
 /// A piece of the reply. An error comes only in place of the first piece, while the status can still be set.
 type Chunk = Result<Bytes, ApiError>;
 
-pub(super) async fn respond(
-    mut run: Turns,
-    writer: Box<dyn Writer>,
-    keep_alive: Duration,
-    cutoff: Cutoff,
-) -> Result<Response<Body>, ApiError> {
+pub(super) async fn respond(mut run: Turns, writer: Box<dyn Writer>, keep_alive: Duration, cutoff: Cutoff) -> Answer {
     let content_type = writer.stream_content_type();
     let (sender, mut rest) = mpsc::channel(QUEUED_CHUNKS);
     tokio::spawn(async move {

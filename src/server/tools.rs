@@ -1,15 +1,13 @@
 //! `/tools/list` and `/tools/call`, and the request headers that bear on attached tools.
 
-use http::{HeaderMap, Request, Response, StatusCode};
-use hyper::body::Incoming;
+use http::{HeaderMap, StatusCode};
 use serde_json::json;
 
-use super::{App, respond};
+use super::{Answer, App, Request, respond};
 use crate::chat::{ApiError, Call, ErrorKind};
 use crate::engine::AttachHeaders;
 use crate::json::{Fields, to_raw};
 use crate::registry::{Entry, Globs, Refusal, Scope};
-use crate::upstream::Body;
 
 const TOOLS_HEADER: &str = "x-tooljig-tools";
 const RUNNER_HEADER: &str = "x-tooljig-attached-calls";
@@ -34,7 +32,7 @@ pub(super) fn take_attach_headers(headers: &mut HeaderMap) -> Result<AttachHeade
     Ok(AttachHeaders { tools: tools.transpose()?, runner: runner.transpose()? })
 }
 
-pub(super) async fn list(app: &App, mut request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
+pub(super) async fn list(app: &App, mut request: Request) -> Answer {
     let format = respond::query_parameter(&request, "format");
     let shape = match format.as_deref() {
         None | Some("mcp") => as_mcp,
@@ -83,7 +81,7 @@ fn as_function(entry: &Entry, schema_key: &str) -> Fields {
     function.with(schema_key, &spec.parameters)
 }
 
-pub(super) async fn call(app: &App, request: Request<Incoming>) -> Result<Response<Body>, ApiError> {
+pub(super) async fn call(app: &App, request: Request) -> Answer {
     let (mut head, body) = request.into_parts();
     let wanted = take_attach_headers(&mut head.headers)?.tools;
     let body = Fields::parse(&respond::read_body(app, body).await?);
