@@ -35,7 +35,9 @@ pub(crate) trait Protocol: Sync {
     fn name(&self) -> &'static str;
 
     /// The server format that is this very protocol, if there is one. Such a server's replies can be relayed.
-    fn native_wire(&self) -> Option<Wire>;
+    fn native_wire(&self) -> Option<Wire> {
+        None
+    }
 
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError>;
 
@@ -57,7 +59,9 @@ pub(crate) trait Writer: Send {
     /// The JSON body of a reply that is not streamed.
     fn whole(&mut self, reply: Reply) -> Vec<u8>;
 
-    fn stream_content_type(&self) -> &'static str;
+    fn stream_content_type(&self) -> &'static str {
+        "text/event-stream"
+    }
 
     fn event(&mut self, choice: usize, event: Event, out: &mut Vec<u8>);
 

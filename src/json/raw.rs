@@ -104,6 +104,11 @@ impl Fields {
         }
     }
 
+    /// For a text or a list that is left out when it is empty.
+    pub(crate) fn set_unless_empty<T>(&mut self, key: &str, value: &(impl AsRef<[T]> + Serialize)) {
+        self.set_some(key, (!value.as_ref().is_empty()).then_some(value));
+    }
+
     pub(crate) fn set_raw(&mut self, key: &str, value: Raw) {
         self.0.insert(key.to_owned(), value);
     }

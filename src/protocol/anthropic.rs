@@ -6,10 +6,11 @@ mod tests;
 mod writer;
 
 use self::writer::MessageWriter;
+use super::body::{self, Parsed};
 use super::tools::{self, Declared};
-use super::{Exchange, Protocol, Stamp, body};
+use super::{Exchange, Protocol, Stamp};
 use crate::chat::{ApiError, ErrorKind, OutputSpec, Request, ToolChoice, ToolSpec, Wire};
-use crate::json::{FieldError, Fields, Quoted};
+use crate::json::{FieldError, Fields};
 
 /// Fields of this API that mean nothing to a Chat Completions server, or something else.
 const VENDOR_FIELDS: [&str; 11] = [
@@ -45,10 +46,6 @@ impl Protocol for Anthropic {
         "anthropic"
     }
 
-    fn native_wire(&self) -> Option<Wire> {
-        None
-    }
-
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
         let (request, hosted_tools) = read_request(body::parse(body)?)?;
         let writer = MessageWriter::new(&stamp, &request.model);
@@ -61,7 +58,7 @@ impl Protocol for Anthropic {
 }
 
 /// The request, and the types of its hosted tools.
-fn read_request(mut fields: Fields) -> Result<(Request, Vec<String>), FieldError> {
+fn read_request(mut fields: Fields) -> Parsed<(Request, Vec<String>)> {
     let declared = take_tools(&mut fields)?;
     let (tool_choice, parallel_calls) = body::nested(&mut fields, "tool_choice", tool_choice)?.unwrap_or_default();
     fields.retain(|key, _| !VENDOR_FIELDS.contains(&key));
@@ -84,7 +81,7 @@ fn read_request(mut fields: Fields) -> Result<(Request, Vec<String>), FieldError
 }
 
 /// Tools marked `defer_loading` are offered like the others, since no local model can load one later.
-fn take_tools(fields: &mut Fields) -> Result<Declared, FieldError> {
+fn take_tools(fields: &mut Fields) -> Parsed<Declared> {
     let mut declared = Declared::default();
     body::each(fields, "tools", |mut tool| {
         let parameters = tool.remove("input_schema");
@@ -92,14 +89,9 @@ fn take_tools(fields: &mut Fields) -> Result<Declared, FieldError> {
             // The vendor's own tools, such as `bash_20250124`, have schemas that only its models know.
             Some(kind) if kind != "custom" && parameters.is_none() => declared.hosted.push(kind),
             _ => {
-                let name = tools::take_name(&mut tool)?;
-                let mut spec = ToolSpec {
-                    name,
-                    description: Quoted::take(&mut tool, "description")?,
-                    parameters,
-                    ..Default::default()
-                };
-                if let Some(examples) = tool.remove("input_examples") {
+                let examples = tool.remove("input_examples");
+                let mut spec = ToolSpec { parameters, extra: Fields::default(), ..tools::function(tool)? };
+                if let Some(examples) = examples {
                     tools::describe(&mut spec, &format!("Examples of arguments: {examples}"));
                 }
                 declared.tools.push(spec);
@@ -114,7 +106,7 @@ fn take_tools(fields: &mut Fields) -> Result<Declared, FieldError> {
 }
 
 /// The choice, and whether calls may be parallel.
-fn tool_choice(mut choice: Fields) -> Result<(ToolChoice, Option<bool>), FieldError> {
+fn tool_choice(mut choice: Fields) -> Parsed<(ToolChoice, Option<bool>)> {
     let parallel_calls = choice.take::<bool>("disable_parallel_tool_use")?.map(|disabled| !disabled);
     let choice = match choice.require::<String>("type")?.as_str() {
         "auto" => ToolChoice::Auto,
@@ -128,7 +120,7 @@ fn tool_choice(mut choice: Fields) -> Result<(ToolChoice, Option<bool>), FieldEr
     Ok((choice, parallel_calls))
 }
 
-fn thinking(mut thinking: Fields) -> Result<Option<bool>, FieldError> {
+fn thinking(mut thinking: Fields) -> Parsed<Option<bool>> {
     Ok(match thinking.require::<String>("type")?.as_str() {
         "enabled" => Some(true),
         "disabled" => Some(false),
@@ -137,7 +129,7 @@ fn thinking(mut thinking: Fields) -> Result<Option<bool>, FieldError> {
     })
 }
 
-fn take_output(fields: &mut Fields) -> Result<Option<OutputSpec>, FieldError> {
+fn take_output(fields: &mut Fields) -> Parsed<Option<OutputSpec>> {
     let spec = |mut format: Fields| Ok(OutputSpec { name: None, schema: format.require("schema")? });
     let current = body::nested(fields, "output_config", |mut config| body::nested(&mut config, "format", spec))?;
     // The field's name while the feature was in beta.

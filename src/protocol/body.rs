@@ -3,25 +3,20 @@
 use crate::chat::{ApiError, Summary};
 use crate::json::{FieldError, Fields};
 
+/// What a part of a request reads as, or the field at fault.
+pub(super) type Parsed<T = ()> = Result<T, FieldError>;
+
 pub(super) fn parse(body: &[u8]) -> Result<Fields, ApiError> {
     Fields::parse(body).map_err(|error| ApiError::bad_request(format!("the body is not a JSON object: {error}")))
 }
 
 /// Takes the list of objects at `key`, if there is one, and reads each in turn.
-pub(super) fn each(
-    fields: &mut Fields,
-    key: &str,
-    read: impl FnMut(Fields) -> Result<(), FieldError>,
-) -> Result<(), FieldError> {
+pub(super) fn each(fields: &mut Fields, key: &str, read: impl FnMut(Fields) -> Parsed) -> Parsed {
     each_of(fields.take(key)?, key, read)
 }
 
 /// Like [`each`], for a list that has been taken from `key` already.
-pub(super) fn each_of(
-    items: Option<Vec<Fields>>,
-    key: &str,
-    mut read: impl FnMut(Fields) -> Result<(), FieldError>,
-) -> Result<(), FieldError> {
+pub(super) fn each_of(items: Option<Vec<Fields>>, key: &str, mut read: impl FnMut(Fields) -> Parsed) -> Parsed {
     items
         .into_iter()
         .flatten()
@@ -30,20 +25,12 @@ pub(super) fn each_of(
 }
 
 /// Takes the object at `key`, if there is one, and reads it.
-pub(super) fn nested<T>(
-    fields: &mut Fields,
-    key: &str,
-    read: impl FnOnce(Fields) -> Result<T, FieldError>,
-) -> Result<Option<T>, FieldError> {
+pub(super) fn nested<T>(fields: &mut Fields, key: &str, read: impl FnOnce(Fields) -> Parsed<T>) -> Parsed<Option<T>> {
     fields.take(key)?.map(read).transpose().map_err(|error| error.within(key))
 }
 
 /// Like [`nested`], for an object that must be there.
-pub(super) fn required<T>(
-    fields: &mut Fields,
-    key: &str,
-    read: impl FnOnce(Fields) -> Result<T, FieldError>,
-) -> Result<T, FieldError> {
+pub(super) fn required<T>(fields: &mut Fields, key: &str, read: impl FnOnce(Fields) -> Parsed<T>) -> Parsed<T> {
     read(fields.require(key)?).map_err(|error| error.within(key))
 }
 
@@ -59,9 +46,7 @@ pub(super) fn typed(kind: &str) -> Fields {
 }
 
 /// Adds the account of what we changed, if we changed anything, to a reply or its last event.
-pub(super) fn with_report(last: Fields, summary: &Summary) -> Fields {
-    match &summary.report {
-        Some(report) => last.with("tooljig", report),
-        None => last,
-    }
+pub(super) fn with_report(mut last: Fields, summary: &Summary) -> Fields {
+    last.set_some("tooljig", summary.report.as_ref());
+    last
 }

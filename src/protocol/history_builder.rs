@@ -3,9 +3,9 @@
 
 use serde_json::{Value, json};
 
-use super::body;
+use super::body::{self, Parsed};
 use crate::chat::{History, Wire};
-use crate::json::{FieldError, Fields, Raw, to_raw};
+use crate::json::{Fields, Raw, to_raw};
 
 const PARAGRAPH_BREAK: &str = "\n\n";
 
@@ -27,17 +27,23 @@ impl Part {
 }
 
 /// Takes the content at `key` and reads each block with its type. A plain string is one block of type `text`.
-pub(super) fn each_block(
-    fields: &mut Fields,
-    key: &str,
-    mut read: impl FnMut(&str, Fields) -> Result<(), FieldError>,
-) -> Result<(), FieldError> {
+pub(super) fn each_block(fields: &mut Fields, key: &str, mut read: impl FnMut(&str, Fields) -> Parsed) -> Parsed {
     if let Some(text) = fields.raw(key).filter(|content| content.get().starts_with('"')) {
         let block = Fields::default().with("text", text);
         fields.remove(key);
         return read("text", block).map_err(|error| error.within(key));
     }
     body::each(fields, key, |mut block| read(&block.require::<String>("type")?, block))
+}
+
+/// The parts that `read` finds in all the blocks at `key`.
+pub(super) fn take_parts<I>(fields: &mut Fields, key: &str, read: fn(&str, Fields) -> Parsed<I>) -> Parsed<Vec<Part>>
+where
+    I: IntoIterator<Item = Part>,
+{
+    let mut all = Vec::new();
+    each_block(fields, key, |kind, block| read(kind, block).map(|parts| all.extend(parts)))?;
+    Ok(all)
 }
 
 #[derive(Debug, Default)]
@@ -143,12 +149,8 @@ impl HistoryBuilder {
     fn close_assistant(&mut self) {
         let Some(assistant) = self.assistant.take() else { return };
         let mut message = Fields::default().with("role", "assistant").with("content", &assistant.text);
-        if !assistant.reasoning.is_empty() {
-            message.set("reasoning_content", &assistant.reasoning);
-        }
-        if !assistant.calls.is_empty() {
-            message.set("tool_calls", &assistant.calls);
-        }
+        message.set_unless_empty("reasoning_content", &assistant.reasoning);
+        message.set_unless_empty("tool_calls", &assistant.calls);
         self.messages.push(to_raw(&message));
     }
 

@@ -5,6 +5,7 @@ mod tests;
 mod writer;
 
 use self::writer::ChatWriter;
+use super::body::Parsed;
 use super::chat_body::ChatBody;
 use super::tools::{self, Declared};
 use super::{Exchange, Protocol, Stamp, openai_error};
@@ -57,7 +58,7 @@ impl Protocol for OpenAiChat {
 }
 
 /// A server that still reads these would answer with a call that nobody has checked.
-fn refuse_legacy_functions(fields: &mut Fields) -> Result<(), FieldError> {
+fn refuse_legacy_functions(fields: &mut Fields) -> Parsed {
     if fields.take::<Vec<Raw>>("functions")?.is_some_and(|functions| !functions.is_empty()) {
         return Err(FieldError::new("functions", "this deprecated field is not supported; send `tools`"));
     }
@@ -84,7 +85,7 @@ fn without_custom_calls(message: &Raw) -> Option<Raw> {
 }
 
 /// Takes a `response_format` that has a schema. Any other stays for the server.
-fn take_output(fields: &mut Fields) -> Result<Option<OutputSpec>, FieldError> {
+fn take_output(fields: &mut Fields) -> Parsed<Option<OutputSpec>> {
     let Some(mut format) = fields.get::<Fields>("response_format")? else { return Ok(None) };
     if !matches!(format.peek::<String>("type").as_deref(), Some("json_schema" | "json_object")) {
         return Ok(None);

@@ -10,9 +10,10 @@ mod writer;
 use serde_json::json;
 
 use self::catalog::Catalog;
-use self::item::ReasoningPlace;
+use self::item::Prose;
 use self::writer::{ResponseWriter, Style};
-use super::{Exchange, Protocol, Stamp, body, openai_error};
+use super::body::{self, Parsed};
+use super::{Exchange, Protocol, Stamp, openai_error};
 use crate::chat::{ApiError, OutputSpec, Request, Wire};
 use crate::json::{FieldError, Fields};
 
@@ -65,10 +66,6 @@ impl Protocol for Responses {
         "responses"
     }
 
-    fn native_wire(&self) -> Option<Wire> {
-        None
-    }
-
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
         let mut fields = body::parse(body)?;
         refuse_state(&fields)?;
@@ -79,7 +76,7 @@ impl Protocol for Responses {
         let history = history::take(&mut fields, &mut catalog)?;
         let reasoning: Fields = fields.take("reasoning")?.unwrap_or_default();
         let style = Style {
-            reasoning: if reasoning.has("summary") { ReasoningPlace::Summary } else { ReasoningPlace::Content },
+            reasoning: if reasoning.has("summary") { Prose::Summary } else { Prose::Reasoning },
             client_searches_tools: catalog.has_search(),
             expects_cut_off: fields.has("max_output_tokens"),
         };
@@ -97,11 +94,8 @@ impl Protocol for Responses {
             stream: fields.take("stream")?.unwrap_or(false),
             settings: fields,
         };
-        Ok(Exchange {
-            request,
-            writer: Box::new(ResponseWriter::new(stamp, echo, style)),
-            hosted_tools: declared.hosted,
-        })
+        let writer = ResponseWriter::new(stamp, echo, style);
+        Ok(Exchange { request, writer: Box::new(writer), hosted_tools: declared.hosted })
     }
 
     fn error(&self, error: &ApiError) -> Vec<u8> {
@@ -109,7 +103,7 @@ impl Protocol for Responses {
     }
 }
 
-fn refuse_state(fields: &Fields) -> Result<(), FieldError> {
+fn refuse_state(fields: &Fields) -> Parsed {
     let background = (fields.peek("background") == Some(true)).then_some("background");
     STATEFUL_FIELDS.into_iter().find(|key| fields.has(key)).or(background).map_or(Ok(()), |key| Err(not_stored(key)))
 }
@@ -126,9 +120,7 @@ fn echo(fields: &Fields) -> Fields {
         .with("tools", &json!([]))
         .with("store", &false);
     for key in ECHOED_FIELDS {
-        if let Some(value) = fields.raw(key) {
-            echo.set(key, value);
-        }
+        echo.set_some(key, fields.raw(key));
     }
     echo
 }
@@ -145,7 +137,7 @@ fn set_effort(reasoning: &Fields, settings: &mut Fields) -> Option<bool> {
     Some(true)
 }
 
-fn take_output(fields: &mut Fields) -> Result<Option<OutputSpec>, FieldError> {
+fn take_output(fields: &mut Fields) -> Parsed<Option<OutputSpec>> {
     let Some(mut format) = body::nested(fields, "text", |mut text| text.take::<Fields>("format"))?.flatten() else {
         return Ok(None);
     };

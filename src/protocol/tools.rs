@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::body;
+use super::body::{self, Parsed};
 use super::history_builder::add_paragraph;
 use crate::chat::{Input, InputKind, ToolChoice, ToolSpec};
 use crate::json::{FieldError, Fields, Quoted, Raw, to_raw};
@@ -17,16 +17,15 @@ pub(super) struct Declared {
 
 impl Declared {
     /// Reads the `tools` of Chat Completions or Ollama, where each definition sits under the name of its type.
-    pub(super) fn of_nested(tools: Option<Vec<Fields>>) -> Result<Self, FieldError> {
+    pub(super) fn of_nested(tools: Option<Vec<Fields>>) -> Parsed<Self> {
         let mut declared = Self::default();
         body::each_of(tools, "tools", |mut tool| {
             match tool.take::<String>("type")?.as_deref() {
-                None | Some("" | "function") => declared.tools.push(body::required(&mut tool, "function", function)?),
                 Some("custom") => declared.tools.push(body::required(&mut tool, "custom", custom)?),
-                Some(_) if tool.has("function") => {
-                    declared.tools.push(body::required(&mut tool, "function", function)?);
+                Some(kind) if !matches!(kind, "" | "function") && !tool.has("function") => {
+                    declared.hosted.push(kind.to_owned());
                 }
-                Some(kind) => declared.hosted.push(kind.to_owned()),
+                _ => declared.tools.push(body::required(&mut tool, "function", function)?),
             }
             Ok(())
         })?;
@@ -34,7 +33,7 @@ impl Declared {
     }
 
     /// Takes a `tool_choice` of either OpenAI API. One that lists the allowed tools withdraws the others.
-    pub(super) fn take_choice(&mut self, fields: &mut Fields) -> Result<ToolChoice, FieldError> {
+    pub(super) fn take_choice(&mut self, fields: &mut Fields) -> Parsed<ToolChoice> {
         if let Some(word) = fields.peek::<String>("tool_choice") {
             fields.remove("tool_choice");
             return mode("tool_choice", &word);
@@ -51,7 +50,7 @@ impl Declared {
         Ok(choice.unwrap_or_default())
     }
 
-    fn keep_allowed(&mut self, mut list: Fields) -> Result<ToolChoice, FieldError> {
+    fn keep_allowed(&mut self, mut list: Fields) -> Parsed<ToolChoice> {
         let offered: HashSet<_> = self.tools.iter().map(flat_name).collect();
         let mut allowed = HashSet::new();
         body::each(&mut list, "tools", |tool| {
@@ -72,7 +71,7 @@ pub(super) fn flat_name(tool: &ToolSpec) -> String {
     ToolSpec::flat_name(tool.namespace.as_deref(), &tool.name)
 }
 
-fn mode(key: &str, word: &str) -> Result<ToolChoice, FieldError> {
+fn mode(key: &str, word: &str) -> Parsed<ToolChoice> {
     match word {
         "auto" => Ok(ToolChoice::Auto),
         "none" => Ok(ToolChoice::None),
@@ -83,7 +82,7 @@ fn mode(key: &str, word: &str) -> Result<ToolChoice, FieldError> {
 }
 
 /// The flat name of the tool that a choice refers to, or `None` for a hosted tool.
-fn chosen_name(mut choice: Fields) -> Result<Option<String>, FieldError> {
+fn chosen_name(mut choice: Fields) -> Parsed<Option<String>> {
     let kind = choice.take::<String>("type")?.unwrap_or_else(|| "function".to_owned());
     if !matches!(kind.as_str(), "function" | "custom") {
         return Ok(None);
@@ -93,12 +92,12 @@ fn chosen_name(mut choice: Fields) -> Result<Option<String>, FieldError> {
     Ok(Some(ToolSpec::flat_name(tool.take::<String>("namespace")?.as_deref(), &name)))
 }
 
-pub(super) fn take_name(tool: &mut Fields) -> Result<String, FieldError> {
+pub(super) fn take_name(tool: &mut Fields) -> Parsed<String> {
     let name: String = tool.require("name")?;
     if name.is_empty() { Err(FieldError::new("name", "a tool needs a name")) } else { Ok(name) }
 }
 
-pub(super) fn function(mut tool: Fields) -> Result<ToolSpec, FieldError> {
+pub(super) fn function(mut tool: Fields) -> Parsed<ToolSpec> {
     Ok(ToolSpec {
         name: take_name(&mut tool)?,
         description: Quoted::take(&mut tool, "description")?,
@@ -109,7 +108,7 @@ pub(super) fn function(mut tool: Fields) -> Result<ToolSpec, FieldError> {
 }
 
 /// A tool that takes plain text. Its grammar is shown to the model, and not enforced.
-pub(super) fn custom(mut tool: Fields) -> Result<ToolSpec, FieldError> {
+pub(super) fn custom(mut tool: Fields) -> Parsed<ToolSpec> {
     let mut spec = ToolSpec {
         name: take_name(&mut tool)?,
         description: Quoted::take(&mut tool, "description")?,

@@ -19,13 +19,9 @@ pub(super) fn read(mut fields: Fields) -> Result<Message, FieldError> {
 
 pub(super) fn write(message: &Message) -> Result<Fields, FieldError> {
     let mut fields = Fields::default().with("role", message.role.as_ref()).with("content", &message.text);
-    if !message.attachments.is_empty() {
-        fields.set("images", &message.attachments.iter().map(base64).collect::<Result<Vec<_>, _>>()?);
-    }
+    fields.set_unless_empty("images", &message.attachments.iter().map(base64).collect::<Result<Vec<_>, _>>()?);
     fields.set_some("thinking", message.reasoning.as_ref());
-    if !message.calls.is_empty() {
-        fields.set("tool_calls", &message.calls.iter().map(write_call).collect::<Result<Vec<_>, _>>()?);
-    }
+    fields.set_unless_empty("tool_calls", &message.calls.iter().map(write_call).collect::<Result<Vec<_>, _>>()?);
     fields.set_some("tool_call_id", message.call_id.as_ref());
     fields.set_some("tool_name", message.tool_name.as_ref());
     Ok(fields)

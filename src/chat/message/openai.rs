@@ -1,6 +1,6 @@
 //! Messages in the Chat Completions format.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Attachment, Message, PastCall, Role, read_calls};
 use crate::json::{FieldError, Fields, to_raw};
@@ -42,13 +42,14 @@ pub(super) fn write(message: &Message) -> Fields {
         fields.set("content", &attachments.chain([text]).collect::<Vec<_>>());
     }
     fields.set_some("reasoning_content", message.reasoning.as_ref());
-    if !message.calls.is_empty() {
-        let write_call = |PastCall { id, call }: &PastCall| json!({"id": id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}});
-        fields.set("tool_calls", &message.calls.iter().map(write_call).collect::<Vec<_>>());
-    }
+    fields.set_unless_empty("tool_calls", &message.calls.iter().map(write_call).collect::<Vec<_>>());
     fields.set_some("tool_call_id", message.call_id.as_ref());
     fields.set_some("name", message.tool_name.as_ref());
     fields
+}
+
+fn write_call(PastCall { id, call }: &PastCall) -> Value {
+    json!({"id": id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}})
 }
 
 /// Ollama's images carry no type, so it is read from the signature of the file, as base64 spells it.

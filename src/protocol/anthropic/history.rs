@@ -2,22 +2,22 @@
 
 use crate::chat::History;
 use crate::json::{FieldError, Fields};
-use crate::protocol::body;
-use crate::protocol::history_builder::{HistoryBuilder, Part, each_block};
+use crate::protocol::body::{self, Parsed};
+use crate::protocol::history_builder::{HistoryBuilder, Part, each_block, take_parts};
 
 /// Claude Code starts its system prompt with this line. It differs between requests, which would defeat the cache.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
-pub(super) fn take(fields: &mut Fields) -> Result<History, FieldError> {
+pub(super) fn take(fields: &mut Fields) -> Parsed<History> {
     if !fields.has("messages") {
-        return Err(FieldError::new("messages", "this field is required"));
+        return Err(FieldError::missing("messages"));
     }
     let mut builder = HistoryBuilder::default();
-    builder.system(take_parts(fields, "system")?.into_iter().map(without_billing_line).collect());
+    builder.system(take_parts(fields, "system", parts)?.into_iter().map(without_billing_line).collect());
     body::each(fields, "messages", |mut message| match message.require::<String>("role")?.as_str() {
         "user" => each_block(&mut message, "content", |kind, block| user_block(&mut builder, kind, block)),
         "assistant" => each_block(&mut message, "content", |kind, block| assistant_block(&mut builder, kind, block)),
-        "system" => take_parts(&mut message, "content").map(|parts| builder.system(parts)),
+        "system" => take_parts(&mut message, "content", parts).map(|parts| builder.system(parts)),
         other => Err(FieldError::new("role", format!("expected `user`, `assistant` or `system`, not `{other}`"))),
     })?;
     Ok(builder.finish())
@@ -32,11 +32,11 @@ fn without_billing_line(part: Part) -> Part {
     }
 }
 
-fn user_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) -> Result<(), FieldError> {
+fn user_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) -> Parsed {
     if kind != "tool_result" {
         return parts(kind, block).map(|parts| builder.user(parts));
     }
-    let mut content = take_parts(&mut block, "content")?;
+    let mut content = take_parts(&mut block, "content", parts)?;
     if block.take("is_error")?.unwrap_or(false) {
         content.insert(0, Part::Text("The tool failed.".to_owned()));
     }
@@ -44,7 +44,7 @@ fn user_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) -> Re
     Ok(())
 }
 
-fn assistant_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) -> Result<(), FieldError> {
+fn assistant_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) -> Parsed {
     match kind {
         "text" => builder.assistant(&block.require::<String>("text")?),
         "thinking" => builder.reasoning(&block.take::<String>("thinking")?.unwrap_or_default()),
@@ -58,14 +58,8 @@ fn assistant_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) 
     Ok(())
 }
 
-fn take_parts(fields: &mut Fields, key: &str) -> Result<Vec<Part>, FieldError> {
-    let mut all = Vec::new();
-    each_block(fields, key, |kind, block| parts(kind, block).map(|parts| all.extend(parts)))?;
-    Ok(all)
-}
-
 /// A block that may hold plain ones.
-fn parts(kind: &str, mut block: Fields) -> Result<Vec<Part>, FieldError> {
+fn parts(kind: &str, mut block: Fields) -> Parsed<Vec<Part>> {
     let title = block.peek::<String>("title");
     let content = match kind {
         "document" => body::required(&mut block, "source", |source| document(source, title.as_deref()))?,
@@ -78,7 +72,7 @@ fn parts(kind: &str, mut block: Fields) -> Result<Vec<Part>, FieldError> {
     Ok(title.map(Part::Text).into_iter().chain(content).collect())
 }
 
-fn document(mut source: Fields, title: Option<&str>) -> Result<Vec<Part>, FieldError> {
+fn document(mut source: Fields, title: Option<&str>) -> Parsed<Vec<Part>> {
     match source.require::<String>("type")?.as_str() {
         "text" => Ok(vec![Part::Text(source.require("data")?)]),
         "content" => take_plain_parts(&mut source),
@@ -87,13 +81,11 @@ fn document(mut source: Fields, title: Option<&str>) -> Result<Vec<Part>, FieldE
     }
 }
 
-fn take_plain_parts(fields: &mut Fields) -> Result<Vec<Part>, FieldError> {
-    let mut all = Vec::new();
-    each_block(fields, "content", |kind, block| plain_part(kind, block).map(|part| all.push(part)))?;
-    Ok(all)
+fn take_plain_parts(fields: &mut Fields) -> Parsed<Vec<Part>> {
+    take_parts(fields, "content", |kind, block| plain_part(kind, block).map(Some))
 }
 
-fn plain_part(kind: &str, mut block: Fields) -> Result<Part, FieldError> {
+fn plain_part(kind: &str, mut block: Fields) -> Parsed<Part> {
     match kind {
         "text" => block.require("text").map(Part::Text),
         "image" => body::required(&mut block, "source", image),
@@ -104,7 +96,7 @@ fn plain_part(kind: &str, mut block: Fields) -> Result<Part, FieldError> {
     }
 }
 
-fn image(mut source: Fields) -> Result<Part, FieldError> {
+fn image(mut source: Fields) -> Parsed<Part> {
     match source.require::<String>("type")?.as_str() {
         "base64" => Ok(Part::image(&data_url(source)?)),
         "url" => Ok(Part::image(&source.require::<String>("url")?)),
@@ -112,7 +104,7 @@ fn image(mut source: Fields) -> Result<Part, FieldError> {
     }
 }
 
-fn data_url(mut source: Fields) -> Result<String, FieldError> {
+fn data_url(mut source: Fields) -> Parsed<String> {
     Ok(format!("data:{};base64,{}", source.require::<String>("media_type")?, source.require::<String>("data")?))
 }
 

@@ -17,6 +17,7 @@ enum Block {
     ToolUse,
 }
 
+#[derive(Default)]
 pub(super) struct MessageWriter {
     id: String,
     model: String,
@@ -30,15 +31,7 @@ pub(super) struct MessageWriter {
 
 impl MessageWriter {
     pub(super) fn new(stamp: &Stamp, model: &str) -> Self {
-        Self {
-            id: format!("msg_{}", stamp.id),
-            model: model.to_owned(),
-            started: false,
-            open: None,
-            index: 0,
-            has_calls: false,
-            finish: Finish::Stop,
-        }
+        Self { id: format!("msg_{}", stamp.id), model: model.to_owned(), ..Self::default() }
     }
 
     fn message(&self, content: &[Fields], stop_reason: Option<&str>, counts: &Usage) -> Fields {
@@ -110,10 +103,6 @@ impl Writer for MessageWriter {
         self.finish = choice.finish;
         let message = self.message(&content, Some(self.stop_reason()), &reply.summary.usage);
         with_report(message, &reply.summary).to_bytes()
-    }
-
-    fn stream_content_type(&self) -> &'static str {
-        "text/event-stream"
     }
 
     fn event(&mut self, _choice: usize, event: Event, out: &mut Vec<u8>) {

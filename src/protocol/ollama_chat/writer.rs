@@ -8,6 +8,7 @@ use crate::protocol::body::with_report;
 use crate::protocol::extras::Extras;
 use crate::protocol::{Stamp, Writer, tools};
 
+#[derive(Default)]
 pub(super) struct OllamaWriter {
     /// `model` and `created_at`, as the server last gave them.
     head: Fields,
@@ -19,13 +20,8 @@ pub(super) struct OllamaWriter {
 
 impl OllamaWriter {
     pub(super) fn new(stamp: &Stamp, model: &str) -> Self {
-        Self {
-            head: Fields::default().with("model", model).with("created_at", &stamp.time.to_string()),
-            calls: 0,
-            finish: Finish::Stop,
-            extras: Extras::default(),
-            message_extras: Extras::default(),
-        }
+        let head = Fields::default().with("model", model).with("created_at", &stamp.time.to_string());
+        Self { head, ..Self::default() }
     }
 
     fn keep(&mut self, wire: Wire, extra: Extra) {
@@ -89,12 +85,9 @@ impl Writer for OllamaWriter {
             self.keep(wire, extra);
         }
         let mut message = message(&choice.text);
-        if !choice.reasoning.is_empty() {
-            message.set("thinking", &choice.reasoning);
-        }
-        if !choice.calls.is_empty() {
-            message.set("tool_calls", &choice.calls.iter().map(|call| self.tool_call(call)).collect::<Vec<_>>());
-        }
+        message.set_unless_empty("thinking", &choice.reasoning);
+        let calls: Vec<_> = choice.calls.iter().map(|call| self.tool_call(call)).collect();
+        message.set_unless_empty("tool_calls", &calls);
         self.finish = choice.finish;
         self.last_line(message, &reply.summary).to_bytes()
     }

@@ -125,20 +125,12 @@ impl Writer for ChatWriter {
             let has_calls = !choice.calls.is_empty();
             let content = Some(choice.text).filter(|text| !text.is_empty() || !has_calls);
             let mut message = Fields::default().with("role", "assistant").with("content", &content);
-            if !choice.reasoning.is_empty() {
-                message.set(self.reasoning_key, &choice.reasoning);
-            }
-            if has_calls {
-                message.set("tool_calls", &choice.calls.into_iter().map(tool_call).collect::<Vec<_>>());
-            }
+            message.set_unless_empty(self.reasoning_key, &choice.reasoning);
+            message.set_unless_empty("tool_calls", &choice.calls.into_iter().map(tool_call).collect::<Vec<_>>());
             choices.push(self.choice(index, "message", message, Some(finish_reason(&choice.finish, has_calls))));
         }
         let body = self.envelope("chat.completion", &choices).with("usage", &usage(&reply.summary.usage));
         self.close(body, &reply.summary).to_bytes()
-    }
-
-    fn stream_content_type(&self) -> &'static str {
-        "text/event-stream"
     }
 
     fn event(&mut self, choice: usize, event: Event, out: &mut Vec<u8>) {

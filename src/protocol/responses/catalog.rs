@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use crate::chat::ToolSpec;
 use crate::json::{FieldError, Fields};
-use crate::protocol::body;
+use crate::protocol::body::{self, Parsed};
 use crate::protocol::tools::{self, Declared};
 
 /// The tool with which a client looks up more tools. It has no name of its own, so the model knows it by its type.
@@ -22,14 +22,14 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn take(fields: &mut Fields) -> Result<Self, FieldError> {
+    pub(super) fn take(fields: &mut Fields) -> Parsed<Self> {
         let mut catalog = Self::default();
         catalog.declared.tools = catalog.take_list(fields)?;
         Ok(catalog)
     }
 
     /// Adds the `tools` of an item, and returns their flat names.
-    pub(super) fn add(&mut self, item: &mut Fields) -> Result<Vec<String>, FieldError> {
+    pub(super) fn add(&mut self, item: &mut Fields) -> Parsed<Vec<String>> {
         let tools = self.take_list(item)?;
         let names: Vec<_> = tools.iter().map(tools::flat_name).collect();
         self.added.extend(names.iter().cloned().zip(tools));
@@ -48,7 +48,7 @@ impl Catalog {
         declared
     }
 
-    fn take_list(&mut self, fields: &mut Fields) -> Result<Vec<ToolSpec>, FieldError> {
+    fn take_list(&mut self, fields: &mut Fields) -> Parsed<Vec<ToolSpec>> {
         let mut list = Vec::new();
         body::each(fields, "tools", |tool| {
             if tool.peek::<String>("type").as_deref() == Some("namespace") {
@@ -61,7 +61,7 @@ impl Catalog {
         Ok(list)
     }
 
-    fn namespace(&mut self, mut namespace: Fields) -> Result<Vec<ToolSpec>, FieldError> {
+    fn namespace(&mut self, mut namespace: Fields) -> Parsed<Vec<ToolSpec>> {
         let name = tools::take_name(&mut namespace)?;
         if name.len() > MAX_NAMESPACE_BYTES {
             return Err(FieldError::new("name", format!("a namespace's name has at most {MAX_NAMESPACE_BYTES} bytes")));
@@ -81,7 +81,7 @@ impl Catalog {
     }
 
     /// `None` for a hosted tool.
-    fn tool(&mut self, mut tool: Fields) -> Result<Option<ToolSpec>, FieldError> {
+    fn tool(&mut self, mut tool: Fields) -> Parsed<Option<ToolSpec>> {
         let kind: String = tool.require("type")?;
         let mut spec = match kind.as_str() {
             "function" => tools::function(tool)?,

@@ -4,31 +4,31 @@ use serde_json::{Value, json};
 
 use super::catalog::{Catalog, TOOL_SEARCH};
 use super::not_stored;
-use crate::chat::History;
-use crate::chat::ToolSpec;
+use crate::chat::{History, ToolSpec};
 use crate::json::{FieldError, Fields};
-use crate::protocol::history_builder::{HistoryBuilder, Part, add_paragraph, each_block};
-use crate::protocol::{body, tools};
+use crate::protocol::body::{self, Parsed};
+use crate::protocol::history_builder::{HistoryBuilder, Part, add_paragraph, take_parts};
+use crate::protocol::tools;
 
 /// Tools that the history defines go into `catalog`.
-pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Result<History, FieldError> {
+pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Parsed<History> {
     let mut builder = HistoryBuilder::default();
-    builder.system(take_parts(fields, "instructions")?);
+    builder.system(take_parts(fields, "instructions", part)?);
     if fields.raw("input").is_some_and(|input| input.get().starts_with('"')) {
-        builder.user(take_parts(fields, "input")?);
+        builder.user(take_parts(fields, "input", part)?);
     }
     body::each(fields, "input", |item| add_item(&mut builder, catalog, item))?;
     let history = builder.finish();
     if history.raw().is_empty() { Err(FieldError::new("input", "there is no message to answer")) } else { Ok(history) }
 }
 
-fn add_item(builder: &mut HistoryBuilder, catalog: &mut Catalog, mut item: Fields) -> Result<(), FieldError> {
+fn add_item(builder: &mut HistoryBuilder, catalog: &mut Catalog, mut item: Fields) -> Parsed {
     // These two kinds may leave out their type.
     let implied = if item.has("id") && !item.has("role") { "item_reference" } else { "message" };
     match item.take::<String>("type")?.as_deref().unwrap_or(implied) {
         "message" => add_message(builder, item)?,
         // Codex passes the words of its other agents this way.
-        "agent_message" => builder.user(take_parts(&mut item, "content")?),
+        "agent_message" => builder.user(take_parts(&mut item, "content", part)?),
         "reasoning" => {
             let (content, summary) = (take_text(&mut item, "content")?, take_text(&mut item, "summary")?);
             builder.reasoning(if content.is_empty() { &summary } else { &content });
@@ -42,7 +42,7 @@ fn add_item(builder: &mut HistoryBuilder, catalog: &mut Catalog, mut item: Field
             add_call(builder, item, &arguments)?;
         }
         "function_call_output" | "custom_tool_call_output" => {
-            let output = take_parts(&mut item, "output")?;
+            let output = take_parts(&mut item, "output", part)?;
             match item.take::<String>("call_id")? {
                 Some(id) => builder.result(&id, output),
                 None => builder.user_role(output),
@@ -72,10 +72,10 @@ fn search_result(found: &[String]) -> String {
     if found.is_empty() { "No tool was found.".to_owned() } else { format!("Now available: {}", found.join(", ")) }
 }
 
-fn add_message(builder: &mut HistoryBuilder, mut message: Fields) -> Result<(), FieldError> {
+fn add_message(builder: &mut HistoryBuilder, mut message: Fields) -> Parsed {
     match message.require::<String>("role")?.as_str() {
-        "system" | "developer" => builder.system(take_parts(&mut message, "content")?),
-        "user" => builder.user(take_parts(&mut message, "content")?),
+        "system" | "developer" => builder.system(take_parts(&mut message, "content", part)?),
+        "user" => builder.user(take_parts(&mut message, "content", part)?),
         "assistant" => builder.assistant(&take_text(&mut message, "content")?),
         other => {
             let reason = format!("expected `user`, `assistant`, `system` or `developer`, not `{other}`");
@@ -85,15 +85,15 @@ fn add_message(builder: &mut HistoryBuilder, mut message: Fields) -> Result<(), 
     Ok(())
 }
 
-fn add_call(builder: &mut HistoryBuilder, mut call: Fields, arguments: &str) -> Result<(), FieldError> {
+fn add_call(builder: &mut HistoryBuilder, mut call: Fields, arguments: &str) -> Parsed {
     let (namespace, name): (Option<String>, String) = (call.take("namespace")?, call.require("name")?);
     builder.call(&call.require::<String>("call_id")?, &ToolSpec::flat_name(namespace.as_deref(), &name), arguments);
     Ok(())
 }
 
-fn take_text(fields: &mut Fields, key: &str) -> Result<String, FieldError> {
+fn take_text(fields: &mut Fields, key: &str) -> Parsed<String> {
     let mut all = String::new();
-    for part in take_parts(fields, key)? {
+    for part in take_parts(fields, key, part)? {
         match part {
             Part::Text(text) => add_paragraph(&mut all, &text),
             Part::Media(_) => return Err(FieldError::new(key, "only text is supported here")),
@@ -102,13 +102,7 @@ fn take_text(fields: &mut Fields, key: &str) -> Result<String, FieldError> {
     Ok(all)
 }
 
-fn take_parts(fields: &mut Fields, key: &str) -> Result<Vec<Part>, FieldError> {
-    let mut parts = Vec::new();
-    each_block(fields, key, |kind, block| part(kind, block).map(|part| parts.extend(part)))?;
-    Ok(parts)
-}
-
-fn part(kind: &str, mut block: Fields) -> Result<Option<Part>, FieldError> {
+fn part(kind: &str, mut block: Fields) -> Parsed<Option<Part>> {
     let part = match kind {
         "text" | "input_text" | "output_text" | "reasoning_text" | "summary_text" => Part::Text(block.require("text")?),
         "refusal" => Part::Text(block.require("refusal")?),

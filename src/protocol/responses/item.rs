@@ -8,33 +8,28 @@ use crate::json::Fields;
 use crate::protocol::body::typed;
 use crate::protocol::tools;
 
-/// Where a reasoning item holds its text. A client that asks for a summary shows nothing else.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum ReasoningPlace {
-    Content,
-    Summary,
-}
-
 /// An item that holds one part, whose text grows.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum Prose {
     Message,
-    Reasoning(ReasoningPlace),
+    Reasoning,
+    /// Reasoning that stands in its item's summary. A client that asks for a summary shows nothing else.
+    Summary,
 }
 
 impl Prose {
     pub(super) fn id_prefix(self) -> &'static str {
         match self {
             Self::Message => "msg",
-            Self::Reasoning(_) => "rs",
+            Self::Reasoning | Self::Summary => "rs",
         }
     }
 
     /// The stem of the events that open and close the part, and the key of the part's index.
     pub(super) fn part_events(self) -> (&'static str, &'static str) {
         match self {
-            Self::Reasoning(ReasoningPlace::Summary) => ("reasoning_summary_part", "summary_index"),
-            Self::Message | Self::Reasoning(ReasoningPlace::Content) => ("content_part", "content_index"),
+            Self::Summary => ("reasoning_summary_part", "summary_index"),
+            Self::Message | Self::Reasoning => ("content_part", "content_index"),
         }
     }
 
@@ -42,16 +37,16 @@ impl Prose {
     pub(super) fn text_events(self) -> &'static str {
         match self {
             Self::Message => "output_text",
-            Self::Reasoning(ReasoningPlace::Content) => "reasoning_text",
-            Self::Reasoning(ReasoningPlace::Summary) => "reasoning_summary_text",
+            Self::Reasoning => "reasoning_text",
+            Self::Summary => "reasoning_summary_text",
         }
     }
 
     pub(super) fn part(self, text: &str) -> Fields {
         let part = match self {
             Self::Message => typed("output_text").with("annotations", &json!([])).with("logprobs", &json!([])),
-            Self::Reasoning(ReasoningPlace::Content) => typed("reasoning_text"),
-            Self::Reasoning(ReasoningPlace::Summary) => typed("summary_text"),
+            Self::Reasoning => typed("reasoning_text"),
+            Self::Summary => typed("summary_text"),
         };
         part.with("text", text)
     }
@@ -59,10 +54,8 @@ impl Prose {
     pub(super) fn item(self, parts: &[Fields]) -> Fields {
         match self {
             Self::Message => typed("message").with("role", "assistant").with("content", parts),
-            Self::Reasoning(ReasoningPlace::Content) => {
-                typed("reasoning").with("summary", &json!([])).with("content", parts)
-            }
-            Self::Reasoning(ReasoningPlace::Summary) => typed("reasoning").with("summary", parts),
+            Self::Reasoning => typed("reasoning").with("summary", &json!([])).with("content", parts),
+            Self::Summary => typed("reasoning").with("summary", parts),
         }
     }
 }
@@ -89,9 +82,7 @@ impl CallItem {
             Input::Text(text) => ("ctc", "custom_tool_call", "custom_tool_call_input", "input", text),
         };
         let mut item = typed(kind).with("call_id", &call.id).with("name", &call.name).with(key, input);
-        if let Some(namespace) = &call.namespace {
-            item.set("namespace", namespace);
-        }
+        item.set_some("namespace", call.namespace.as_ref());
         Self { id_prefix, item, input_events: Some((stem, key)) }
     }
 }

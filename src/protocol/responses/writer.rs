@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::item::{CallItem, Prose, ReasoningPlace};
+use super::item::{CallItem, Prose};
 use crate::chat::{ApiError, Delivery, ErrorKind, Event, Finish, Reply, Summary, Usage};
 use crate::framing::write_event;
 use crate::json::Fields;
@@ -12,7 +12,7 @@ use crate::protocol::{Stamp, Writer, openai_error};
 /// What the request says about how its client reads a reply.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Style {
-    pub(super) reasoning: ReasoningPlace,
+    pub(super) reasoning: Prose,
     pub(super) client_searches_tools: bool,
     /// The client set a token limit, so it can be told `response.incomplete`. Codex sets none, and takes that event
     /// for an error.
@@ -167,7 +167,7 @@ impl ResponseWriter {
 
     fn apply(&mut self, event: Event, out: &mut Vec<u8>) {
         match event {
-            Event::Reasoning(text) => self.prose(Prose::Reasoning(self.style.reasoning), &text, out),
+            Event::Reasoning(text) => self.prose(self.style.reasoning, &text, out),
             Event::Text(text) => self.prose(Prose::Message, &text, out),
             Event::Call(call) => self.call(&call, out),
             Event::Finish(finish) => self.finish = finish,
@@ -188,10 +188,6 @@ impl Writer for ResponseWriter {
         self.finish = choice.finish;
         self.close(self.final_status(), unsent);
         with_report(self.final_response(&reply.summary.usage), &reply.summary).to_bytes()
-    }
-
-    fn stream_content_type(&self) -> &'static str {
-        "text/event-stream"
     }
 
     fn event(&mut self, _choice: usize, event: Event, out: &mut Vec<u8>) {
