@@ -2,10 +2,8 @@
 
 #[cfg(feature = "mcp")]
 use super::mcp;
-use super::outcome::text_block;
 use super::tool::{Admitted, Definition};
 use super::{Origin, Outcome, ResultCap, SourceConfig, openapi};
-use crate::upstream::Client;
 
 /// How we learn that a source's tools have changed.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -37,11 +35,8 @@ impl Connection {
             #[cfg(not(feature = "mcp"))]
             Origin::Mcp(_) => Err("this build has no MCP".to_owned()),
             Origin::OpenApi { document, base_url, headers } => {
-                // Only the document knows whether the service needs TLS, and a bare container has no roots.
-                let client = Client::new(true).or_else(|_| Client::new(false)).map_err(|error| error.to_string())?;
-                let options = openapi::Options { base_url: base_url.clone(), headers: headers.clone() };
-                let loaded = openapi::Service::load(document, options, client).await;
-                let (service, warnings) = loaded.map_err(|error| error.to_string())?;
+                let (service, warnings) =
+                    openapi::Service::load(document, base_url.as_deref(), headers.clone()).await?;
                 for warning in warnings {
                     tracing::warn!(server = %name, ?warning, "a part of the document was left out");
                 }
@@ -64,7 +59,7 @@ impl Connection {
         match self {
             #[cfg(feature = "mcp")]
             Self::Mcp(session) => session.list().await,
-            Self::OpenApi(service) => Ok(service.operations().iter().map(definition).collect()),
+            Self::OpenApi(service) => Ok(service.definitions()),
         }
     }
 
@@ -72,11 +67,7 @@ impl Connection {
         match self {
             #[cfg(feature = "mcp")]
             Self::Mcp(session) => session.call(tool, call.arguments()).await,
-            Self::OpenApi(service) => {
-                let openapi::Outcome { text, structured, is_error, cut } =
-                    service.call(tool, call.arguments(), cap.bytes()).await;
-                Ok(Outcome { content: vec![text_block(text)], structured, is_error, is_cut: cut })
-            }
+            Self::OpenApi(service) => Ok(service.call(tool, call.arguments(), cap.bytes()).await),
         }
     }
 
@@ -95,15 +86,5 @@ impl Connection {
             Self::Mcp(session) => session.close().await,
             Self::OpenApi(_) => {}
         }
-    }
-}
-
-fn definition(operation: &openapi::Operation) -> Definition {
-    Definition {
-        name: operation.name.clone(),
-        title: operation.title.clone(),
-        description: operation.description.clone(),
-        input_schema: operation.input_schema.clone(),
-        output_schema: operation.output_schema.clone(),
     }
 }

@@ -236,7 +236,6 @@ fn reason(error: ServiceError) -> String {
 
 /// The innermost cause says the most. A URL is left out, since its path or query can be a secret.
 fn transport_reason(error: &(dyn Error + 'static)) -> String {
-    let error = http::client_error(error).unwrap_or(error);
-    let cause = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string();
+    let cause = crate::upstream::root_cause(http::client_error(error).unwrap_or(error));
     cause.split_whitespace().filter(|word| !word.contains("://")).collect::<Vec<_>>().join(" ")
 }

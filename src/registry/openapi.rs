@@ -30,31 +30,15 @@ use http_body_util::BodyExt;
 use url::Url;
 
 use api::Api;
-pub(crate) use operation::Operation;
-pub(crate) use outcome::Outcome;
 use outcome::Received;
 
+use super::Outcome;
+use super::tool::Definition;
 use crate::upstream::http_url::UrlError;
 use crate::upstream::{self, Client};
 
 const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// What the user says about a service. It holds credentials, and so has no `Debug`.
-#[derive(Clone, Default)]
-pub(crate) struct Options {
-    /// Replaces every `servers` entry. Its query, if any, goes with each request.
-    pub(crate) base_url: Option<String>,
-    pub(crate) headers: HeaderMap,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{origin}: {cause}")]
-pub(crate) struct LoadError {
-    /// The file, or the URL without what may be secret.
-    origin: String,
-    cause: Cause,
-}
 
 #[derive(Debug, thiserror::Error)]
 enum Cause {
@@ -80,48 +64,59 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    /// `source` is a file or a URL. The strings are warnings. A document may name an HTTPS server whatever its own
-    /// URL is, so `client` wants root certificates.
-    pub(crate) async fn load(source: &str, options: Options, client: Client) -> Result<(Self, Vec<String>), LoadError> {
-        match read(source, options, &client).await {
+    /// `source` is a file or a URL. `base_url` replaces every `servers` entry, and its query goes with each request. The
+    /// strings are warnings.
+    pub(crate) async fn load(
+        source: &str,
+        base_url: Option<&str>,
+        headers: HeaderMap,
+    ) -> Result<(Self, Vec<String>), String> {
+        // Only the document knows whether the service needs TLS, and a bare container has no roots.
+        let client = Client::new(true).or_else(|_| Client::new(false)).map_err(|error| error.to_string())?;
+        match read(source, base_url, headers, &client).await {
             Ok((api, warnings)) => Ok((Self { api, client }, warnings)),
-            Err(cause) => Err(LoadError { origin: urls::for_display(source), cause }),
+            Err(cause) => Err(format!("{}: {cause}", urls::for_display(source))),
         }
     }
 
     /// In the document's order.
-    pub(crate) fn operations(&self) -> &[Operation] {
-        self.api.operations()
+    pub(crate) fn definitions(&self) -> Vec<Definition> {
+        self.api.operations().iter().map(|it| it.definition.clone()).collect()
     }
 
     /// `arguments` is the text of a valid JSON object. Reads at most `max_bytes` of the response.
     pub(crate) async fn call(&self, operation: &str, arguments: &str, max_bytes: usize) -> Outcome {
         let Some(operation) = self.api.operation(operation) else {
-            return Outcome::failure(format!("The service has no operation called {operation}."));
+            return Outcome::error(format!("The service has no operation called {operation}."));
         };
         let request = match self.api.request(operation, arguments) {
             Ok(request) => request,
-            Err(error) => return Outcome::failure(format!("The request was not sent: {error}.")),
+            Err(error) => return Outcome::error(format!("The request was not sent: {error}.")),
         };
         match exchange(&self.client, request, max_bytes).await {
-            Ok(response) => self.api.outcome(operation, &response),
-            Err(error) => Outcome::failure(format!("The service gave no complete answer: {error}.")),
+            Ok(response) => outcome::of(&response, operation.wraps_result, &self.api.configured),
+            Err(error) => Outcome::error(format!("The service gave no complete answer: {error}.")),
         }
     }
 }
 
-async fn read(source: &str, options: Options, client: &Client) -> Result<(Api, Vec<String>), Cause> {
-    let base = options.base_url.as_deref().map(urls::parse).transpose().map_err(Cause::BaseUrl)?;
+async fn read(
+    source: &str,
+    base_url: Option<&str>,
+    headers: HeaderMap,
+    client: &Client,
+) -> Result<(Api, Vec<String>), Cause> {
+    let base = base_url.map(urls::parse).transpose().map_err(Cause::BaseUrl)?;
     let (location, bytes) = if source.contains("://") {
         let location = urls::parse(source).map_err(Cause::Source)?;
-        let fetched = tokio::time::timeout(FETCH_TIMEOUT, fetch(&location, base.as_ref(), &options.headers, client));
+        let fetched = tokio::time::timeout(FETCH_TIMEOUT, fetch(&location, base.as_ref(), &headers, client));
         let bytes = fetched.await.map_err(|_| Cause::Fetch(format!("no answer within {FETCH_TIMEOUT:?}")))??;
         (Some(location), bytes)
     } else {
         let path = source.to_owned();
         (None, blocking(move || read_file(&path)).await?)
     };
-    blocking(move || Api::new(&bytes, location, base, options.headers)).await
+    blocking(move || Api::new(&bytes, location, base, headers)).await
 }
 
 async fn blocking<T: Send + 'static>(job: impl FnOnce() -> Result<T, Cause> + Send + 'static) -> Result<T, Cause> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use http::{HeaderMap, Method, Request, Response};
+use http::{HeaderMap, Method, Request};
 use serde_json::Value;
 use url::Url;
 
@@ -10,7 +10,6 @@ use super::Cause;
 use super::document::{Document, Unusable};
 use super::names;
 use super::operation::{Converter, Operation, Source};
-use super::outcome::{Outcome, Received};
 use super::request::{self, RequestError};
 use super::secrets::Configured;
 use super::urls::{self, ServerError};
@@ -21,7 +20,7 @@ const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "
 pub(super) struct Api {
     operations: Vec<Operation>,
     by_name: HashMap<String, usize>,
-    configured: Configured,
+    pub(super) configured: Configured,
 }
 
 impl Api {
@@ -58,20 +57,22 @@ impl Api {
             return Err(Cause::Server(error));
         }
 
-        let wishes: Vec<_> = operations.iter().map(|it| (it.name.clone(), it.name.clone())).collect();
-        for (operation, name) in operations.iter_mut().zip(names::distinct(&wishes)) {
-            operation.name = name;
+        let wishes: Vec<_> =
+            operations.iter().map(|it| (it.definition.name.clone(), it.definition.name.clone())).collect();
+        let names = names::distinct(&wishes);
+        for (operation, name) in operations.iter_mut().zip(&names) {
+            operation.definition.name.clone_from(name);
         }
-        let shallow = listing(operations.iter().filter(|it| it.unchecked.is_shallow).map(|it| &it.name));
+        let unchecked = || names.iter().zip(operations.iter().map(|it| &it.unchecked));
+        let shallow = listing(unchecked().filter(|(_, it)| it.is_shallow).map(|(name, _)| name));
         if !shallow.is_empty() {
             warnings.push(format!("these tools refer to more schemas than fit, and the rest go unchecked: {shallow}"));
         }
-        let unread =
-            listing(operations.iter().filter_map(|it| Some(format!("{}#{}", it.name, it.unchecked.keyword.as_ref()?))));
+        let unread = listing(unchecked().filter_map(|(name, it)| Some(format!("{name}#{}", it.keyword.as_ref()?))));
         if !unread.is_empty() {
             warnings.push(format!("these schema keywords cannot be read, and go unchecked: {unread}"));
         }
-        let by_name = operations.iter().enumerate().map(|(index, it)| (it.name.clone(), index)).collect();
+        let by_name = names.into_iter().zip(0..).collect();
         Ok((Self { operations, by_name, configured }, warnings))
     }
 
@@ -85,10 +86,6 @@ impl Api {
 
     pub(super) fn request(&self, operation: &Operation, arguments: &str) -> Result<Request<Vec<u8>>, RequestError> {
         request::build(&operation.route, arguments, &self.configured)
-    }
-
-    pub(super) fn outcome(&self, operation: &Operation, response: &Response<Received>) -> Outcome {
-        Outcome::of(response, operation.wraps_result, &self.configured)
     }
 }
 

@@ -21,27 +21,16 @@ const MAX_EXAMPLE_BYTES: usize = 200;
 pub(super) const MAX_FAMILY: usize = 32;
 
 #[derive(Clone, Copy)]
-pub(super) enum Direction {
-    Request,
-    Response,
+pub(super) struct Direction {
+    /// The keyword of a property that does not travel this way.
+    absence: &'static str,
+    /// For all the definitions of one tool. A model reads its input schema on every turn.
+    budget: usize,
 }
 
 impl Direction {
-    /// The keyword of a property that does not travel this way.
-    fn absence(self) -> &'static str {
-        match self {
-            Self::Request => "readOnly",
-            Self::Response => "writeOnly",
-        }
-    }
-
-    /// For all the definitions of one tool. A model reads its input schema on every turn.
-    fn budget(self) -> usize {
-        match self {
-            Self::Request => 16 << 10,
-            Self::Response => 4 << 10,
-        }
-    }
+    pub(super) const REQUEST: Self = Self { absence: "readOnly", budget: 16 << 10 };
+    pub(super) const RESPONSE: Self = Self { absence: "writeOnly", budget: 4 << 10 };
 }
 
 /// What the schemas copied so far weigh, and refer to.
@@ -119,7 +108,7 @@ impl<'a> Bundler<'a> {
     /// Whether one of `family` has `name` as a property that does not travel in this direction.
     pub(super) fn omits(&self, family: &[&'a Value], name: &str) -> bool {
         let declarations = family.iter().filter_map(|member| member["properties"].get(name));
-        declarations.flat_map(|it| self.family(it)).any(|it| flag(&it[self.direction.absence()]) == Some(true))
+        declarations.flat_map(|it| self.family(it)).any(|it| flag(&it[self.direction.absence]) == Some(true))
     }
 
     /// A copy of `schema` whose references lead to the `$defs` that [`Self::finish`] adds.
@@ -216,7 +205,7 @@ impl<'a> Bundler<'a> {
 
     /// `root` with the definitions that it needs, as plain JSON Schema 2020-12.
     pub(super) fn finish(&mut self, mut root: Value, tally: Tally<'a>) -> Result<(Value, Unchecked), Unusable> {
-        let (mut budget, mut is_shallow) = (self.direction.budget(), false);
+        let (mut budget, mut is_shallow) = (self.direction.budget, false);
         let mut pending = VecDeque::from(tally.references);
         let mut defs = Map::new();
         while let Some(reference) = pending.pop_front() {

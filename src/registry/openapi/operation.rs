@@ -11,20 +11,15 @@ use super::path::Template;
 use super::request::{Destination, Route};
 use super::secrets::Configured;
 use super::{names, parameter};
+use crate::registry::tool::Definition;
 
 /// Of a title or a description.
 const MAX_PROSE_BYTES: usize = 4096;
 
 #[derive(Debug)]
-pub(crate) struct Operation {
-    /// Unique in its service.
-    pub(crate) name: String,
-    pub(crate) title: Option<String>,
-    pub(crate) description: Option<String>,
-    /// An object's schema, in JSON Schema 2020-12, that refers to nothing outside itself.
-    pub(crate) input_schema: Value,
-    /// The schema of a result, in the same form as the input schema.
-    pub(crate) output_schema: Option<Value>,
+pub(super) struct Operation {
+    /// Its name is unique in the service. Its schemas are of objects, in JSON Schema 2020-12, and each stands alone.
+    pub(super) definition: Definition,
     pub(super) route: Route,
     /// MCP's structured results are objects, so any other response stands under `result`.
     pub(super) wraps_result: bool,
@@ -60,7 +55,7 @@ pub(super) struct Converter<'a> {
 impl<'a> Converter<'a> {
     pub(super) fn new(document: &'a Document, configured: &'a Configured) -> Self {
         let bundler = |direction| Bundler::new(document, direction);
-        Self { document, configured, requests: bundler(Direction::Request), responses: bundler(Direction::Response) }
+        Self { document, configured, requests: bundler(Direction::REQUEST), responses: bundler(Direction::RESPONSE) }
     }
 
     /// `root` is the URL that the operation's path is appended to.
@@ -87,16 +82,16 @@ impl<'a> Converter<'a> {
         let description = field("description").or_else(|| field("summary"));
         let description = description.unwrap_or_else(|| format!("{} {}", source.method, source.path));
         let notice = if flag(&fields["deprecated"]) == Some(true) { "Deprecated. " } else { "" };
-        Ok(Operation {
+        let wraps_result = output.as_ref().is_some_and(|(_, wraps)| *wraps);
+        let definition = Definition {
             name: names::tool(text_of(&fields["operationId"]).as_deref(), &source.method, source.path),
             title: field("summary"),
             description: Some(format!("{notice}{description}")),
             input_schema,
-            wraps_result: output.as_ref().is_some_and(|(_, wraps)| *wraps),
             output_schema: output.map(|(schema, _)| schema),
-            route: Route { method: source.method.clone(), root, template, destinations, body },
-            unchecked,
-        })
+        };
+        let route = Route { method: source.method.clone(), root, template, destinations, body };
+        Ok(Operation { definition, route, wraps_result, unchecked })
     }
 
     /// The schema of the first success that is JSON, and whether it had to be wrapped. A tool works without one, so a

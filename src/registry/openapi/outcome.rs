@@ -8,6 +8,7 @@ use super::media::{self, Media};
 use super::secrets::Configured;
 use super::urls;
 use crate::encoding;
+use crate::registry::outcome::{Outcome, text_block};
 
 /// As much of a body as was read.
 pub(super) struct Received {
@@ -15,44 +16,27 @@ pub(super) struct Received {
     pub(super) cut: bool,
 }
 
-#[derive(Debug)]
-pub(crate) struct Outcome {
-    /// The body as it came, so numbers keep their digits.
-    pub(crate) text: String,
-    /// Always an object.
-    pub(crate) structured: Option<Value>,
-    pub(crate) is_error: bool,
-    /// The response goes on after `text`.
-    pub(crate) cut: bool,
-}
-
-impl Outcome {
-    pub(super) fn failure(text: String) -> Self {
-        Self { text, structured: None, is_error: true, cut: false }
-    }
-
-    pub(super) fn of(response: &Response<Received>, wraps_result: bool, configured: &Configured) -> Self {
-        let (media_type, body) = (header(response, &CONTENT_TYPE), response.body());
-        let is_error = !response.status().is_success();
-        let content = text(body, media_type);
-        let cut = body.cut && content.is_some();
-        let text = match content {
-            Some(content) if content.trim().is_empty() => status_line(response),
-            Some(content) if is_error => format!("{}\n{content}", status_line(response)),
-            Some(content) => content,
-            None => {
-                let size = format!("{}{}", if body.cut { "over " } else { "" }, body.bytes.len());
-                let kind = if media_type.is_empty() { "data" } else { media_type };
-                format!("{}\n[{size} bytes of {kind}, which is not text]", status_line(response))
-            }
-        };
-        let text = configured.redact(text, cut);
-        let is_json = !is_error && !cut && Media::of(media_type) == Some(Media::Json);
-        let value = is_json.then(|| serde_json::from_str::<Value>(&text).ok()).flatten();
-        let structured =
-            if wraps_result { value.map(|it| json!({"result": it})) } else { value.filter(Value::is_object) };
-        Self { text, structured, is_error, cut }
-    }
+/// The text is the body as it came, so numbers keep their digits. Structured content is always an object.
+pub(super) fn of(response: &Response<Received>, wraps_result: bool, configured: &Configured) -> Outcome {
+    let (media_type, body) = (header(response, &CONTENT_TYPE), response.body());
+    let is_error = !response.status().is_success();
+    let content = text(body, media_type);
+    let cut = body.cut && content.is_some();
+    let text = match content {
+        Some(content) if content.trim().is_empty() => status_line(response),
+        Some(content) if is_error => format!("{}\n{content}", status_line(response)),
+        Some(content) => content,
+        None => {
+            let size = format!("{}{}", if body.cut { "over " } else { "" }, body.bytes.len());
+            let kind = if media_type.is_empty() { "data" } else { media_type };
+            format!("{}\n[{size} bytes of {kind}, which is not text]", status_line(response))
+        }
+    };
+    let text = configured.redact(text, cut);
+    let is_json = !is_error && !cut && Media::of(media_type) == Some(Media::Json);
+    let value = is_json.then(|| serde_json::from_str::<Value>(&text).ok()).flatten();
+    let structured = if wraps_result { value.map(|it| json!({"result": it})) } else { value.filter(Value::is_object) };
+    Outcome { content: vec![text_block(text)], structured, is_error, is_cut: cut }
 }
 
 pub(super) fn status_line<B>(response: &Response<B>) -> String {

@@ -48,5 +48,8 @@ fn request(api: &Api, arguments: &str) -> Request<Vec<u8>> {
 }
 
 fn accepts(api: &Api, arguments: &Value) -> bool {
-    Schema::new(api.operations()[0].input_schema.clone(), UnknownKeys::Reject).unwrap().check(arguments).is_empty()
+    Schema::new(api.operations()[0].definition.input_schema.clone(), UnknownKeys::Reject)
+        .unwrap()
+        .check(arguments)
+        .is_empty()
 }

@@ -1,7 +1,7 @@
 use super::*;
 
 fn keys(api: &Api) -> Vec<&str> {
-    api.operations()[0].input_schema["properties"].as_object().unwrap().keys().map(String::as_str).collect()
+    api.operations()[0].definition.input_schema["properties"].as_object().unwrap().keys().map(String::as_str).collect()
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn parameters_and_body_keys_make_one_schema() {
         }}},
     });
     let (api, _) = configured(&document(paths, components), None, &[]);
-    let tool = &api.operations()[0];
+    let tool = &api.operations()[0].definition;
     assert_eq!(tool.name, "updatePet");
     assert_eq!((tool.title.as_deref(), tool.description.as_deref()), (Some("Update a pet"), Some("Replaces it.")));
     let name = json!({"type": ["string", "null"]});
@@ -63,7 +63,7 @@ fn tool_names_are_plain_short_and_unique() {
         ids.iter().enumerate().map(|(i, id)| (format!("/p{i}"), json!({"get": {"operationId": id}}))).collect();
     paths["/users/{user-id}/keys"] = json!({"delete": {}, "summary": "Keys", "x-note": {}});
     let (api, _) = configured(&document(paths, json!({})), None, &[]);
-    let names: Vec<_> = api.operations().iter().map(|it| it.name.as_str()).collect();
+    let names: Vec<_> = api.operations().iter().map(|it| it.definition.name.as_str()).collect();
     let numbered = format!("{}_2", &long[..62]);
     assert_eq!(
         names,
@@ -140,7 +140,7 @@ fn a_tool_takes_only_the_nearest_schemas_and_refuses_nothing_valid() {
     let (api, warnings) =
         configured(&document(paths, json!({"schemas": (0..500).map(link).collect::<Value>()})), None, &[]);
     assert_eq!(warnings, ["these tools refer to more schemas than fit, and the rest go unchecked: chain"]);
-    assert!(api.operations()[0].input_schema.to_string().len() < 20_000);
+    assert!(api.operations()[0].definition.input_schema.to_string().len() < 20_000);
     let chain = (0..20).rev().fold(json!({"tag": 20}), |next, tag| json!({"tag": tag, "next": next}));
     assert!(accepts(&api, &chain));
     assert!(!accepts(&api, &json!({"tag": 0, "next": {"tag": 7}})));
@@ -156,7 +156,10 @@ fn a_keyword_that_cannot_be_read_is_named() {
 #[test]
 fn a_response_that_is_no_object_is_wrapped() {
     let output = |schema| {
-        single("/x", json!({"responses": {"201": json_body(schema)}}), json!({})).operations()[0].output_schema.clone()
+        single("/x", json!({"responses": {"201": json_body(schema)}}), json!({})).operations()[0]
+            .definition
+            .output_schema
+            .clone()
     };
     let wrapped = json!({"type": "object", "properties": {"result": {"type": "array"}}, "required": ["result"]});
     assert_eq!(output(json!({"type": "array"})), Some(wrapped));

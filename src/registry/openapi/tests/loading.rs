@@ -33,7 +33,7 @@ fn yaml_is_read_alike_in_every_encoding() {
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [YAML.as_bytes(), windows.as_bytes(), &utf16] {
         let api = load(bytes, None).unwrap();
-        let tool = &api.operations()[0];
+        let tool = &api.operations()[0].definition;
         assert_eq!(tool.description.as_deref(), Some("Più\nlines"));
         assert_eq!(tool.input_schema["properties"]["country"]["enum"], json!(["NO", "on", "007", "2024-01-02", 1]));
         assert_eq!(tool.input_schema["required"], json!(["country"]));

@@ -102,7 +102,7 @@ fn what_is_configured_is_neither_offered_nor_overridden() {
     ]);
     let document = document(json!({"/x": {"get": {"parameters": parameters}}}), json!({}));
     let (api, _) = configured(&document, Some("http://api.test?key=k"), &[("x-key", "h"), ("cookie", "sid=s")]);
-    let offered = api.operations()[0].input_schema["properties"].as_object().unwrap();
+    let offered = api.operations()[0].definition.input_schema["properties"].as_object().unwrap();
     assert_eq!(offered.keys().collect::<Vec<_>>(), ["rest", "jar"]);
     let sent = request(&api, r#"{"X-Key":"1","sid":"2","key":"3","rest":{"a":4},"jar":5}"#);
     assert_eq!(sent.uri(), "http://api.test/x?a=4&key=k");

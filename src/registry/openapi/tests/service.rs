@@ -8,9 +8,9 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
-use super::super::{Options, Outcome, Service};
+use super::super::{Outcome, Service};
 use super::*;
-use crate::upstream::{self, Client};
+use crate::upstream;
 
 const TOKEN: &str = "s3cr3t/t0ken";
 
@@ -55,8 +55,7 @@ async fn serve() -> (String, Seen) {
 
 async fn load(source: &str, base_url: Option<String>) -> Result<Service, String> {
     let headers = headers(&[("authorization", &format!("Bearer {TOKEN}")), ("api-version", "2024-01-01")]);
-    let loaded = Service::load(source, Options { base_url, headers }, Client::new(false).unwrap()).await;
-    loaded.map(|(service, _)| service).map_err(|error| error.to_string())
+    Service::load(source, base_url.as_deref(), headers).await.map(|(service, _)| service)
 }
 
 #[tokio::test]
@@ -78,9 +77,10 @@ async fn each_kind_of_response_becomes_a_result() {
         ("echo", 18, ("HTTP 403 Forbidden\nbad key ", None, true, true)),
     ] {
         seen.lock().unwrap().clear();
-        let Outcome { text, structured, is_error, cut } =
+        let Outcome { content, structured, is_error, is_cut } =
             service.call("get", &json!({"what": what}).to_string(), max_bytes).await;
-        assert_eq!((text.as_str(), structured, is_error, cut), expected);
+        let [block] = &content[..] else { panic!("{content:?}") };
+        assert_eq!((block["text"].as_str().unwrap(), structured, is_error, is_cut), expected);
         assert_eq!(*seen.lock().unwrap(), [(format!("/{what}"), true)]);
     }
 }
