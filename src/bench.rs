@@ -31,7 +31,8 @@ pub(crate) async fn run_case(
 ) -> Result<bool, ApiError> {
     // The arms take turns to go first, since the first pays for the prompt and the others find it in the server's
     // cache.
-    let (follow_ups, mut order): (Vec<&Arm>, Vec<&Arm>) = arms.iter().partition(|arm| arm.follows_direct());
+    let (follow_ups, mut order): (Vec<&Arm>, Vec<&Arm>) =
+        arms.iter().partition(|arm| matches!(arm.route, Route::Feedback));
     let shift = position.checked_rem(order.len()).unwrap_or(0);
     order.rotate_left(shift);
     order.extend(follow_ups);

@@ -28,12 +28,6 @@ pub(crate) enum Route {
     Proxy(Address),
 }
 
-impl Arm {
-    pub(super) fn follows_direct(&self) -> bool {
-        matches!(self.route, Route::Feedback)
-    }
-}
-
 pub(crate) struct Asker {
     pub(crate) client: Client,
     pub(crate) server: Address,
@@ -52,13 +46,11 @@ impl Asker {
 
     /// An error means that nothing was measured. A server's refusal is a reply, and is scored.
     pub(super) async fn ask(&self, route: &Route, case: &Case, direct: Option<&Reply>) -> Result<Reply, ApiError> {
-        let (address, reply) = match (route, direct) {
-            (Route::Feedback, Some(direct)) => (&self.server, self.feed_back(case, direct).await?),
-            (Route::Direct | Route::Feedback, _) => {
-                (&self.server, self.chat(&self.server, case, &case.messages).await?)
-            }
-            (Route::NoPenalty, _) => (&self.server, self.without_penalty(case).await?),
-            (Route::Proxy(proxy), _) => (proxy, self.chat(proxy, case, &case.messages).await?),
+        let address = if let Route::Proxy(proxy) = route { proxy } else { &self.server };
+        let reply = match (route, direct) {
+            (Route::Feedback, Some(direct)) => self.feed_back(case, direct).await?,
+            (Route::NoPenalty, _) => self.without_penalty(case).await?,
+            _ => self.chat(address, case, &case.messages).await?,
         };
         if reply.error.is_some() {
             // A server that has gone would otherwise count as a model that is wrong, and resuming would keep that.

@@ -5,7 +5,6 @@ mod bfcl;
 mod tests;
 
 use std::collections::HashSet;
-use std::fmt::Write as _;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -37,7 +36,7 @@ const BUILT_IN: [&str; 12] = [
 #[derive(Debug)]
 pub(crate) struct Case {
     pub(super) id: String,
-    pub(super) category: String,
+    pub(crate) category: String,
     pub(super) messages: Vec<Value>,
     pub(super) tools: Vec<Value>,
     pub(super) expect: Expect,
@@ -67,36 +66,25 @@ pub(super) struct Wanted {
     pub(super) arguments: Map<String, Value>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", file.display())]
-pub(crate) struct CaseError {
-    file: PathBuf,
-    cause: String,
-}
-
 impl Case {
     /// In turns from each category, so that the first few cases are a fair sample.
-    pub(crate) fn built_in() -> Result<Vec<Self>, CaseError> {
+    pub(crate) fn built_in() -> Result<Vec<Self>, String> {
         let (mut ids, mut ranked) = (HashSet::new(), Vec::new());
         for text in BUILT_IN {
             let cases = parse(text, Path::new(""), &mut ids);
-            ranked.extend(cases.map_err(|cause| CaseError { file: "suite".into(), cause })?.into_iter().enumerate());
+            ranked.extend(cases.map_err(|cause| format!("suite: {cause}"))?.into_iter().enumerate());
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         Ok(ranked.into_iter().map(|(_, case)| case).collect())
     }
 
-    pub(crate) fn read_all(files: &[PathBuf]) -> Result<Vec<Self>, CaseError> {
+    pub(crate) fn read_all(files: &[PathBuf]) -> Result<Vec<Self>, String> {
         let (mut ids, mut all) = (HashSet::new(), Vec::new());
         for file in files {
             let cases = read_text(file).and_then(|text| parse(&text, file, &mut ids));
-            all.extend(cases.map_err(|cause| CaseError { file: file.clone(), cause })?);
+            all.extend(cases.map_err(|cause| format!("{}: {cause}", file.display()))?);
         }
         Ok(all)
-    }
-
-    pub(crate) fn category(&self) -> &str {
-        &self.category
     }
 
     pub(super) fn wants_call(&self) -> bool {
@@ -143,10 +131,7 @@ fn take_id(fields: &mut Fields) -> Result<String, FieldError> {
 
 fn digest(content: &impl Serialize) -> String {
     let digest = ring::digest::digest(&ring::digest::SHA256, &serde_json::to_vec(content).unwrap_or_default());
-    digest.as_ref().iter().take(8).fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    format!("{:016x}", digest.as_ref().first_chunk().copied().map_or(0, u64::from_be_bytes))
 }
 
 /// The specification's reading of a tool's schema, but for a key that the root does not list, which is a fault.

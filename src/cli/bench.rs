@@ -122,7 +122,7 @@ async fn measure(args: &Args, cases: &[Case], stored: Option<Results>) -> Result
         results.finished = false;
         asker.warm_up(&asker.server).await?;
         for (index, case) in cases.iter().enumerate() {
-            let position = cases.iter().take(index).filter(|earlier| earlier.category() == case.category()).count();
+            let position = cases.iter().take(index).filter(|earlier| earlier.category == case.category).count();
             if bench::run_case(&asker, &arms, position, case, &mut results).await? {
                 let scores =
                     save(&results)?.arms.into_iter().map(|arm| format!("{} {:.0}%", arm.name, arm.right.percent.value));
@@ -160,11 +160,11 @@ async fn measure(args: &Args, cases: &[Case], stored: Option<Results>) -> Result
 impl Args {
     fn cases(&self) -> Result<Vec<Case>, Failure> {
         let mut cases = if self.cases.is_empty() { Case::built_in()? } else { Case::read_all(&self.cases)? };
-        let known: std::collections::BTreeSet<&str> = cases.iter().map(Case::category).collect();
+        let known: std::collections::BTreeSet<&str> = cases.iter().map(|case| case.category.as_str()).collect();
         if let Some(unknown) = self.category.iter().find(|name| !known.contains(name.as_str())) {
             return Err(format!("no case has the category `{unknown}`; there are {}", listing(known)).into());
         }
-        cases.retain(|case| self.category.is_empty() || self.category.iter().any(|name| name == case.category()));
+        cases.retain(|case| self.category.is_empty() || self.category.contains(&case.category));
         cases.truncate(self.limit.map_or(usize::MAX, NonZeroUsize::get));
         Ok(cases)
     }

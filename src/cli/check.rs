@@ -88,7 +88,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let mut shared = SharedDefinitions::default();
     let tools = file.tools.iter().map(|tool| examine(tool, args, tokenizer.as_ref(), &mut shared));
     let tools = tools.collect::<Result<Vec<_>, _>>()?;
-    let tokens = tokenizer.map(|_| tools.iter().filter_map(|tool| tool.tokens).sum::<Tokens>());
+    let tokens = tokenizer.map(|_| tools.iter().filter_map(|tool| tool.tokens).fold(Tokens::default(), Tokens::plus));
     let crowded = tokens.zip(args.context).and_then(|(tokens, context)| tokens.warning(context.get()));
     let warnings = file.warnings.iter().cloned().chain(crowded).collect();
     let report = Report { tools, skipped: &file.skipped, tokens, warnings };

@@ -54,13 +54,6 @@ pub(super) struct Skipped {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{file}: {cause}")]
-pub(super) struct ReadError {
-    file: String,
-    cause: Cause,
-}
-
-#[derive(Debug, thiserror::Error)]
 enum Cause {
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -78,13 +71,13 @@ enum Cause {
 
 impl ToolFile {
     /// Reads `path`, or standard input for `-`.
-    pub(super) fn read(path: &Path) -> Result<Self, ReadError> {
+    pub(super) fn read(path: &Path) -> Result<Self, String> {
         let (file, tools) = if path == Path::new("-") {
             ("standard input".to_owned(), Self::from_reader(io::stdin().lock()))
         } else {
             (path.display().to_string(), File::open(path).map_err(Cause::Io).and_then(Self::from_reader))
         };
-        tools.map_err(|cause| ReadError { file, cause })
+        tools.map_err(|cause| format!("{file}: {cause}"))
     }
 
     fn from_reader(reader: impl Read) -> Result<Self, Cause> {

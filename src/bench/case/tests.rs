@@ -29,7 +29,7 @@ fn first_choice(accepted: &Value) -> Value {
 fn every_built_in_label_is_a_right_and_valid_call() {
     let cases = Case::built_in().unwrap();
     assert_eq!(cases.len(), 124);
-    assert_eq!(cases[..12].iter().map(Case::category).collect::<HashSet<_>>().len(), 12);
+    assert_eq!(cases[..12].iter().map(|case| &case.category).collect::<HashSet<_>>().len(), 12);
     for case in &cases {
         let wanted: &[Wanted] = match &case.expect {
             Expect::Calls(wanted) => wanted,
@@ -87,7 +87,7 @@ fn bfcls_files_are_read_with_their_answers() {
     let lines =
         ["live_irrelevance_1-0-0", "live_relevance_1-0-0", "simple_python_1"].map(|id| question(id).to_string());
     std::fs::write(&file[0], lines.join("\n")).unwrap();
-    let error = Case::read_all(&file).unwrap_err().to_string();
+    let error = Case::read_all(&file).unwrap_err();
     assert!(error.contains("line 3: `id`: no answer for `simple_python_1` in"), "{error}");
 
     std::fs::create_dir(folder.path().join("possible_answer")).unwrap();
@@ -98,5 +98,5 @@ fn bfcls_files_are_read_with_their_answers() {
     assert_eq!(json!(cases.iter().map(|it| &it.expect).collect::<Vec<_>>()), json!([{"Calls": []}, "AnyCall", wanted]));
     let properties = json!({"type": {"type": "array", "items": {"type": "number"}}, "note": {}});
     let function = json!({"name": "geo_area", "parameters": {"type": "object", "properties": properties}});
-    assert_eq!((&cases[2].tools[0]["function"], cases[2].category()), (&function, "simple_python"));
+    assert_eq!((&cases[2].tools[0]["function"], cases[2].category.as_str()), (&function, "simple_python"));
 }

@@ -1,7 +1,5 @@
 //! What a tool costs in the prompt.
 
-use std::iter::Sum;
-
 use serde::Serialize;
 use serde_json::Value;
 
@@ -27,6 +25,10 @@ impl Tokens {
         Ok(Self { as_written, proxied: copy.as_ref().map_or(Ok(as_written), count)? })
     }
 
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self { as_written: self.as_written + other.as_written, proxied: self.proxied + other.proxied }
+    }
+
     /// Why tools of this total crowd a context of `context` tokens, if they do.
     pub(super) fn warning(self, context: usize) -> Option<String> {
         let Self { as_written, proxied } = self;
@@ -40,14 +42,5 @@ impl Tokens {
             (most > left)
                 .then(|| format!("the tools take {most} of {context} tokens, which leaves {left} for the conversation"))
         }
-    }
-}
-
-impl Sum for Tokens {
-    fn sum<I: Iterator<Item = Self>>(tools: I) -> Self {
-        tools.fold(Self::default(), |a, b| Self {
-            as_written: a.as_written + b.as_written,
-            proxied: a.proxied + b.proxied,
-        })
     }
 }

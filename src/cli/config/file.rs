@@ -20,10 +20,6 @@ const TABLES: [&str; 2] = ["model", "tool"];
 
 type Entry<'a, 'i> = (&'a Spanned<DeString<'i>>, &'a Spanned<DeValue<'i>>);
 
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(in crate::cli) struct ConfigError(String);
-
 pub(in crate::cli) struct File {
     name: String,
     text: String,
@@ -45,9 +41,9 @@ pub(in crate::cli) struct Table<T> {
 }
 
 impl File {
-    pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
+    pub(super) fn read(path: &Path) -> Result<Self, String> {
         let text = std::fs::File::open(path).and_then(|file| encoding::read(file, MAX_MIB));
-        let text = text.map_err(|cause| ConfigError(format!("{}: {cause}", path.display())))?;
+        let text = text.map_err(|cause| format!("{}: {cause}", path.display()))?;
         Ok(Self::new(path.display().to_string(), &text))
     }
 
@@ -56,14 +52,14 @@ impl File {
     }
 
     /// The keys above the tables, each checked by the flag of `command` that has its name.
-    pub(super) fn settings(&self, command: &Command) -> Result<Vec<Setting>, ConfigError> {
+    pub(super) fn settings(&self, command: &Command) -> Result<Vec<Setting>, String> {
         let document = self.document()?;
         let is_table = |(key, value): &Entry| TABLES.contains(&&**key.get_ref()) && value.get_ref().is_table();
         self.check(in_order(&document).into_iter().filter(|entry| !is_table(entry)), command, None)
     }
 
     /// The tables of one `kind`, in the file's order. Their keys are the flags of `T`.
-    pub(in crate::cli) fn tables<T: Parser>(&self, kind: &str) -> Result<Vec<Table<T>>, ConfigError> {
+    pub(in crate::cli) fn tables<T: Parser>(&self, kind: &str) -> Result<Vec<Table<T>>, String> {
         let (document, command) = (self.document()?, T::command().no_binary_name(true));
         let Some(tables) = document.get(kind).and_then(|tables| tables.get_ref().as_table()) else {
             return Ok(Vec::new());
@@ -83,7 +79,7 @@ impl File {
         in_order(tables).into_iter().map(read).collect()
     }
 
-    fn document(&self) -> Result<DeTable<'_>, ConfigError> {
+    fn document(&self) -> Result<DeTable<'_>, String> {
         let parsed = DeTable::parse(&self.text).map(Spanned::into_inner);
         parsed.map_err(|error| {
             self.fault(error.span().unwrap_or_default(), &format_args!("not valid TOML: {}", error.message()))
@@ -95,31 +91,28 @@ impl File {
         entries: impl IntoIterator<Item = Entry<'a, 'i>>,
         command: &Command,
         table: Option<&str>,
-    ) -> Result<Vec<Setting>, ConfigError> {
+    ) -> Result<Vec<Setting>, String> {
         let mut settings: Vec<Setting> = Vec::new();
         for (key, value) in entries {
             let (written, value) = (key.get_ref(), value.get_ref());
+            let fault = |cause: String| self.fault(key.span(), &cause);
             let name = written.to_ascii_lowercase().replace('_', "-");
             let Some((_, flag)) = keys(command).find(|(key, _)| *key == name) else {
-                return Err(self.fault(
-                    key.span(),
-                    &format_args!("unknown key `{written}`; {}", hint(&name, value, command, table)),
-                ));
+                return Err(fault(format!("unknown key `{written}`; {}", hint(&name, value, command, table))));
             };
             if settings.iter().any(|setting| flag.get_id() == &setting.id) {
-                return Err(self.fault(key.span(), &format_args!("`{name}` is set twice")));
+                return Err(fault(format!("`{name}` is set twice")));
             }
-            let texts = texts(value, flag)
-                .map_err(|cause| self.fault(key.span(), &format_args!("bad value for `{written}`: {cause}")))?;
+            let texts = texts(value, flag).map_err(|cause| fault(format!("bad value for `{written}`: {cause}")))?;
             let words = texts.iter().map(|text| format!("--{name}={text}")).collect();
             settings.push(Setting { id: flag.get_id().to_string(), words });
         }
         Ok(settings)
     }
 
-    fn fault(&self, span: Range<usize>, cause: &dyn Display) -> ConfigError {
+    fn fault(&self, span: Range<usize>, cause: &dyn Display) -> String {
         let line = self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
-        ConfigError(format!("{}, line {line}: {cause}", self.name))
+        format!("{}, line {line}: {cause}", self.name)
     }
 }
 

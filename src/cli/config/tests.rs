@@ -13,7 +13,7 @@ fn words(text: &str) -> Vec<String> {
 
 fn complaint(text: &str) -> String {
     let file = file(text);
-    let top = file.settings(&command()).err().map(|error| error.to_string());
+    let top = file.settings(&command()).err();
     top.or_else(|| Tables::read(&file).err().map(|error| error.to_string())).expect(text)
 }
 

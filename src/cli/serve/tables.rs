@@ -2,7 +2,7 @@
 
 use clap::Parser;
 use clap::builder::BoolishValueParser;
-use globset::{Glob, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobSet};
 
 use crate::cli::Failure;
 use crate::cli::config::{File, Table, table_keys};
@@ -80,11 +80,7 @@ fn model_patterns(pattern: &str) -> [String; 2] {
 }
 
 fn glob_set(patterns: &[String]) -> Result<GlobSet, globset::Error> {
-    let mut set = GlobSetBuilder::new();
-    for pattern in patterns {
-        set.add(Glob::new(pattern)?);
-    }
-    set.build()
+    GlobSet::new(patterns.iter().map(|pattern| Glob::new(pattern)).collect::<Result<Vec<_>, _>>()?)
 }
 
 #[cfg(test)]
