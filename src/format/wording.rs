@@ -1,31 +1,12 @@
 //! Whether a run of calls is made or only shown, judged by the words around it.
 //!
-//! Running an example is far worse than missing a call. Position decides first; the phrases are English, and text in
-//! another language is judged by its punctuation alone.
+//! Running an example is far worse than missing a call. Position decides first, then punctuation and English phrases.
 
 use super::cursor::Form;
+use crate::lexicon::{WordList, cues};
 
 pub(super) const THINK_START: &str = "<think>";
 pub(super) const THINK_END: &str = "</think>";
-
-/// In the sentence before a run, these rule a call out.
-const EXAMPLE: &str = "an example|a sample|for example|for instance|e.g|illustrate|demonstrate|show you how|\
-    let me explain|i'll explain|call looks|call format|the markup|would look|would be|would send|would call|\
-    would write|would run|would use|not run|not running|not execute|not call|won't|will not|don't run|never|\
-    without running|without executing|if you|once you|shall i|should i|let me know";
-/// These announce an action.
-const INTENT: &str = "let me|let's|let us|i'll|i will|i'm going to|i am going to|i need to|i'm calling|i'd like to|\
-    i would like to|we need to|we'll";
-/// With these, the action announced may only be to show something.
-const SHOWING: &str = "example|sample|the format|syntax|look like|looks like|like this|show you|give you";
-/// Where no action is announced, these rule a call out from a sentence that leads up to it,
-const PRESENTATION: &str = "format|syntax|template|shape|form|such as|like|as follows|this way|written|would|could|\
-    might|you can|typical|typically|call|calls|tag|tags|payload|log|says|said|wrote|sent|contains|reads";
-/// and these from any sentence nearby.
-const ILLUSTRATION: &str = "example|examples|sample|hypothetical|hypothetically|illustration|not run|won't run";
-/// These, in the line after a call, talk about it.
-const COMMENTARY: &str = "example|sample|format|syntax|would|could|above|this is|that is|that's|means|not|nothing|\
-    haven't|didn't|won't|if you|you can|shall i|should i|want me|replace";
 
 /// The text before a run.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -79,13 +60,13 @@ impl Preamble {
         };
         let words = Words::of(sentence);
         let finished = ends_sentence(last);
-        // As in "the tag is <tool_call>...".
-        let embeds_run = text.ends_with(' ') && !matches!(last, ':' | '：');
-        if words.has_any(EXAMPLE) || matches!(last, '?' | '？') {
+        // A run may be a part of the sentence, as in "the tag is <tool_call>...".
+        let presents = (text.ends_with(' ') && !matches!(last, ':' | '：')) || words.has_any(cues::PRESENTATION);
+        if words.has_any(cues::EXAMPLE) || matches!(last, '?' | '？') {
             Self::Example
-        } else if words.has_any(INTENT) || (finished && words.starts_with_gerund()) {
-            if !finished && words.has_any(SHOWING) { Self::Introduction } else { Self::Intent }
-        } else if Words::of(text).has_any(ILLUSTRATION) || (!finished && (embeds_run || words.has_any(PRESENTATION))) {
+        } else if words.has_any(cues::INTENT) || (finished && words.starts_with_gerund()) {
+            if !finished && words.has_any(cues::SHOWING) { Self::Introduction } else { Self::Intent }
+        } else if Words::of(text).has_any(cues::ILLUSTRATION) || (!finished && presents) {
             Self::Example
         } else if finished {
             Self::Statement
@@ -99,7 +80,7 @@ impl Sequel {
     pub(super) fn of(line: &str) -> Self {
         let continues = line.starts_with(char::is_lowercase);
         let asks = line.trim_end().ends_with(['?', '？']);
-        if continues || asks || Words::of(line).has_any(COMMENTARY) { Self::Explanation } else { Self::Remark }
+        if continues || asks || Words::of(line).has_any(cues::COMMENTARY) { Self::Explanation } else { Self::Remark }
     }
 }
 
@@ -129,12 +110,12 @@ impl Words {
         Self(words)
     }
 
-    fn has_any(&self, phrases: &str) -> bool {
-        phrases.split('|').any(|phrase| self.0.contains(&format!(" {phrase} ")))
+    fn has_any(&self, phrases: WordList) -> bool {
+        phrases.groups().any(|phrase| self.0.contains(&format!(" {} ", Vec::from_iter(phrase.iter()).join(" "))))
     }
 
     fn starts_with_gerund(&self) -> bool {
         let first = self.0.split_whitespace().find(|word| *word != "now").unwrap_or_default();
-        first.ends_with("ing") && !first.ends_with("thing") && !self.has_any("is|are|works|looks|takes|needs")
+        first.ends_with("ing") && !first.ends_with("thing") && !self.has_any(cues::AFTER_A_SUBJECT)
     }
 }

@@ -22,3 +22,32 @@ pub(crate) const NOT_ENGLISH: WordList = WordList(
     "der das dem ein eine einen und mit auf nach bitte ich les une pour avec dans et el una para por con che het een
      voor att och jest nie die le la en um",
 );
+/// From here on each group is a phrase. In the sentence before a run of calls, these rule a call out.
+pub(crate) const EXAMPLE: WordList = WordList(
+    "an example, a sample, for example, for instance, e.g, illustrate, demonstrate, show you how, let me explain, i'll
+     explain, call looks, call format, the markup, would look, would be, would send, would call, would write, would
+     run, would use, not run, not running, not execute, not call, won't, will not, don't run, never, without running,
+     without executing, if you, once you, shall i, should i, let me know",
+);
+/// These announce an action.
+pub(crate) const INTENT: WordList = WordList(
+    "let me, let's, let us, i'll, i will, i'm going to, i am going to, i need to, i'm calling, i'd like to, i would
+     like to, we need to, we'll",
+);
+/// With these, the action announced may only be to show something.
+pub(crate) const SHOWING: WordList =
+    WordList("example, sample, the format, syntax, look like, looks like, like this, show you, give you");
+/// Where no action is announced, these rule a call out from a sentence that leads up to it,
+pub(crate) const PRESENTATION: WordList = WordList(
+    "format, syntax, template, shape, form, such as, like, as follows, this way, written, would, could, might, you
+     can, typical, typically, call, calls, tag, tags, payload, log, says, said, wrote, sent, contains, reads",
+);
+/// and these from any sentence nearby.
+pub(crate) const ILLUSTRATION: WordList =
+    WordList("example, examples, sample, hypothetical, hypothetically, illustration, not run, won't run");
+/// These, in the line after a call, talk about it.
+pub(crate) const COMMENTARY: WordList = WordList(
+    "example, sample, format, syntax, would, could, above, this is, that is, that's, means, not, nothing, haven't,
+     didn't, won't, if you, you can, shall i, should i, want me, replace",
+);
+pub(crate) const AFTER_A_SUBJECT: WordList = WordList("is, are, works, looks, takes, needs");

@@ -3,6 +3,7 @@
 use super::{Check, Finding, Setup};
 use crate::chat::{Call, Message};
 use crate::json::{Node, Pointer};
+use crate::lexicon::values::COUNTS;
 use crate::repair::is_command_key;
 use crate::schema::Place;
 
@@ -10,22 +11,6 @@ use crate::schema::Place;
 const MAX_FACT_CHARS: usize = 80;
 /// A shorter word says nothing about where a value came from.
 const MIN_TELLING_CHARS: usize = 4;
-/// The words for each number from 0 on.
-const NUMERALS: [&str; 13] = [
-    "zero",
-    "one a an once single",
-    "two twice double pair both",
-    "three triple",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve dozen",
-];
 
 /// All that has been said, with a space on both sides of each word.
 pub(in crate::turn) struct Conversation(String);
@@ -77,9 +62,9 @@ impl Conversation {
     /// In digits or in words, and at any scale: `0.03` is 3%.
     fn gives_number(&self, number: &str) -> bool {
         let number = if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number };
-        let numerals = number.parse::<usize>().ok().and_then(|small| NUMERALS.get(small)).unwrap_or(&"");
+        let is_spelt = |small| COUNTS.groups().nth(small).is_some_and(|it| it.iter().any(|word| self.gives(word)));
         let (grouped, digits) = (in_thousands(number), number.trim_matches(['-', '0', '.']));
-        [number, &grouped, digits].into_iter().chain(numerals.split(' ')).any(|spelling| self.gives(spelling))
+        [number, &grouped, digits].iter().any(|it| self.gives(it)) || number.parse().is_ok_and(is_spelt)
     }
 
     fn guesses(&self, arguments: &Node, place: &Place) -> Vec<Guess> {
