@@ -53,7 +53,7 @@ pub(super) fn values(text: &str) -> Result<Reading, Violation> {
     if values.first() == Some(&Node::Object(Vec::new())) {
         values.remove(0);
     }
-    let objects: Vec<_> = values.iter().map(member_set).collect();
+    let objects: Vec<HashSet<_>> = values.iter().map(|object| object.members().iter().collect()).collect();
     if objects.iter().all(|members| Some(members) == objects.first()) {
         values.truncate(1);
         return Ok(Reading { values, edits: vec![Edit::at_root(EditKind::DropRepeat)] });
@@ -70,10 +70,6 @@ fn is_nothing(text: &str) -> bool {
 
 fn broken(rule: &str) -> Violation {
     Violation::new(Pointer::root(), Violation::SYNTAX, rule)
-}
-
-fn member_set(object: &Node) -> HashSet<&(String, Node)> {
-    if let Node::Object(members) = object { members.iter().collect() } else { HashSet::new() }
 }
 
 /// Two objects that disagree on no key may be pieces, or drafts, of one call.

@@ -79,6 +79,11 @@ impl Document {
         Some(Target { schema, origin: self.origins.get(reference)? })
     }
 
+    /// The schema that the value of a `$ref` leads to.
+    pub(super) fn referred(&self, reference: Option<&Value>) -> Option<&Value> {
+        Some(self.resolve(reference?.as_str()?)?.schema)
+    }
+
     pub(crate) fn ignored(&self) -> &[Ignored] {
         &self.ignored
     }

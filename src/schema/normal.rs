@@ -152,7 +152,7 @@ impl<'a> Normal<'a> {
             if let Some(keyword) = keywords.iter().find(|keyword| schema.get(keyword).is_some()) {
                 return Some(Site { schema, keyword });
             }
-            queue.extend(read::referred(self.schema.resolved(), schema));
+            queue.extend(self.schema.resolved().referred(schema.get("$ref")));
             for inner in through.iter().filter_map(|keyword| schema.get(keyword)) {
                 queue.extend(inner.as_array().map_or(std::slice::from_ref(inner), Vec::as_slice));
             }

@@ -208,7 +208,7 @@ fn expand<'a>(schema: &'a Schema, part: &'a Value, mut shapes: Vec<Shape<'a>>) -
             shape.push(keywords);
         }
     }
-    for part in referred(schema, keywords).into_iter().chain(list(keywords.get("allOf"))) {
+    for part in schema.resolved().referred(keywords.get("$ref")).into_iter().chain(list(keywords.get("allOf"))) {
         shapes = expand(schema, part, shapes);
     }
     for union in ["anyOf", "oneOf"].into_iter().filter_map(|keyword| keywords.get(keyword)?.as_array()) {
@@ -229,15 +229,11 @@ fn applicable<'a>(schema: &'a Schema, roots: Vec<&'a Value>) -> Vec<&'a Keywords
     while let Some(next) = queue.pop_front() {
         let Some(keywords) = next.as_object().filter(|it| seen.insert(ptr::from_ref(*it))) else { continue };
         found.push(keywords);
-        queue.extend(referred(schema, keywords));
+        queue.extend(schema.resolved().referred(keywords.get("$ref")));
         let in_place = keywords.iter().filter(|(keyword, _)| IN_PLACE.contains(&keyword.as_str()));
         queue.extend(in_place.flat_map(|(keyword, value)| children(keyword, value)));
     }
     found
-}
-
-fn referred<'a>(schema: &'a Schema, keywords: &Keywords) -> Option<&'a Value> {
-    Some(schema.resolved().resolve(keywords.get("$ref")?.as_str()?)?.schema)
 }
 
 fn list(value: Option<&Value>) -> impl Iterator<Item = &Value> {

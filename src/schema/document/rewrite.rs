@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::index::{DynamicScope, Index};
 use super::{DEFS_PREFIX, Document, Ignored, Version, legacy_keywords};
 use crate::json::Pointer;
+use crate::schema::subschemas::{Holds, holds};
 use crate::schema::{SchemaError, validator};
 
 /// Levels of JSON, which every reader of a document may recurse over.
@@ -178,17 +179,8 @@ impl Rewriter<'_> {
                 let condition = self.schema(value, &at.key(keyword), scope)?;
                 if self.ignored.len() == before { Some(condition) } else { self.ignore(keyword, at, INEXACT_PART) }
             }
-            (
-                "items"
-                | "contains"
-                | "unevaluatedItems"
-                | "additionalProperties"
-                | "propertyNames"
-                | "unevaluatedProperties"
-                | "then"
-                | "else",
-                _,
-            ) => Some(self.schema(value, &at.key(keyword), scope)?),
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems", _) => self.ignore(keyword, at, UNREADABLE),
+            _ if holds(keyword) == Holds::Schemas => Some(self.schema(value, &at.key(keyword), scope)?),
             _ => self.plain_keyword(keyword, value, at),
         })
     }
@@ -210,8 +202,7 @@ impl Rewriter<'_> {
                 Some(pattern) if !validator::compiles(pattern) => return self.ignore(keyword, at, NO_ENGINE),
                 pattern => pattern.map(Value::from),
             },
-            "allOf" | "anyOf" | "oneOf" | "prefixItems" | "patternProperties" | "dependentSchemas"
-            | "dependentRequired" | "dependencies" => None,
+            "patternProperties" | "dependentSchemas" | "dependentRequired" | "dependencies" => None,
             _ => return is_annotation(keyword, value).then(|| value.clone()),
         };
         read.or_else(|| self.ignore(keyword, at, UNREADABLE))

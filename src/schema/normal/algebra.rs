@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashMapExt};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::read::{self, Scope};
+use super::read::Scope;
 use super::{Automaton, NodeId, Note, Shape, Site, pattern};
 use crate::schema::Document;
 
@@ -86,7 +86,7 @@ impl<'a> Algebra<'a> {
     pub(super) fn schema(&mut self, mut schema: &'a Value) -> NodeId {
         // Bare references to one definition are one node. The document has no cycle of them.
         while let Some(target) =
-            read::referred(self.document, schema).filter(|_| schema.as_object().is_some_and(|it| it.len() == 1))
+            self.document.referred(schema.get("$ref")).filter(|_| schema.as_object().is_some_and(|it| it.len() == 1))
         {
             schema = target;
         }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::algebra::{Algebra, MAX_SHAPES, TOO_COMPLEX, TOO_LARGE};
 use super::{NodeId, Object, Property, Shape, Site};
-use crate::schema::{Document, Types};
+use crate::schema::Types;
 
 pub(super) type Keywords = Map<String, Value>;
 
@@ -20,10 +20,6 @@ pub(super) struct Scope {
 impl Scope {
     pub(super) const ALL: Self = Self { types: Types::ANY, annotated: false };
     pub(super) const KEYS: Self = Self { types: Types::STRING, annotated: false };
-}
-
-pub(super) fn referred<'a>(document: &'a Document, schema: &Value) -> Option<&'a Value> {
-    Some(document.resolve(schema.get("$ref")?.as_str()?)?.schema)
 }
 
 impl<'a> Algebra<'a> {
@@ -69,7 +65,7 @@ impl<'a> Algebra<'a> {
                 let members = self.constants(if keyword == "enum" { list } else { std::slice::from_ref(value) });
                 self.narrow(shapes, &members);
             }
-            "$ref" => self.require(shapes, referred(self.document, self.site.schema), scope),
+            "$ref" => self.require(shapes, self.document.referred(Some(value)), scope),
             "allOf" => self.require(shapes, list, scope),
             "anyOf" => self.any_of(shapes, list, scope),
             "oneOf" => self.one_of(shapes, list, scope),
