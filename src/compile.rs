@@ -5,6 +5,7 @@ pub(crate) mod lint;
 mod prepared;
 mod prompt_schema;
 mod subset;
+mod syntax;
 mod target;
 
 pub use gbnf::to_gbnf;
@@ -12,6 +13,7 @@ pub(crate) use prepared::{Cache, Constraint, Prepared, Role, Strictness};
 pub(crate) use prompt_schema::prompt_schema;
 pub(crate) use subset::embed;
 pub use subset::to_schema;
+pub(crate) use syntax::{Start, Syntax, Values};
 pub use target::Target;
 
 pub use crate::schema::normal::Loosening;

@@ -6,6 +6,7 @@ mod arguments;
 mod cursor;
 mod envelope;
 mod family;
+mod native;
 mod piece;
 pub(crate) mod prompted;
 mod prose;
@@ -18,20 +19,37 @@ mod wording;
 
 use std::sync::Arc;
 
+pub(crate) use arguments::extent::UNFINISHED;
 pub(crate) use envelope::Envelope;
 use envelope::EnvelopeReader;
-use family::Tags;
+use native::{Native, Tags};
 pub(crate) use piece::{CallDelta, Piece};
 use scanner::Scanner;
 pub(crate) use scanner::calls_ending_reasoning;
 pub(crate) use template::{Template, after_empty_thought};
 
 use crate::chat::Toolset;
-use crate::compile::{Constraint, Target};
+use crate::compile::{Constraint, Prepared, Start, Strictness, Syntax, Target};
 use crate::grammar::{Expr, Grammar};
 
-/// The tools that a reply may call, each with the constraint of its arguments.
-pub(crate) type Callable<'a> = [(&'a str, &'a Constraint)];
+/// The tools that a reply may call, each with the schema of its arguments, and how much of those a constraint holds.
+pub(crate) struct Callable<'a> {
+    pub(crate) tools: Vec<(&'a str, &'a Prepared)>,
+    pub(crate) strictness: Strictness,
+}
+
+impl<'a> Callable<'a> {
+    pub(crate) const NONE: Self = Self { tools: Vec::new(), strictness: Strictness::Shape };
+
+    /// Structured output counts as a tool with no name.
+    pub(crate) fn only(name: &'a str, schema: &'a Prepared, strictness: Strictness) -> Self {
+        Self { tools: vec![(name, schema)], strictness }
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (&'a str, &'a Prepared)> {
+        self.tools.iter().copied()
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Format {
@@ -43,25 +61,38 @@ pub(crate) enum Format {
     Tagged(&'static Tags),
     /// Calls or an answer, constrained from the first token.
     Envelope(Envelope),
-    /// One JSON value: structured output. Its constraint is the one entry of [`Callable`].
-    Value(Template),
+    /// The rest of a call whose start is prefilled.
+    Continued(&'static Native, Start),
+    /// One JSON value, or the rest of an object whose brace is prefilled: structured output.
+    Value(Template, Start),
 }
 
 impl Format {
     /// `None` where the reply is free, or the server takes no constraint that could hold this format.
     pub(crate) fn constraint(self, target: Target, tools: &Callable) -> Option<Constraint> {
-        match (self, tools) {
-            (Self::Tagged(tags), _) if target.takes_grammar() => Some(Constraint::Grammar(tags.lazy_grammar(tools))),
-            (Self::Envelope(envelope), _) => Some(envelope.constraint(target, tools)),
-            (Self::Value(template), [(_, Constraint::Grammar(value))]) => {
+        let grammar = match self {
+            Self::Tagged(tags) if target.takes_grammar() => tags.lazy_grammar(tools),
+            Self::Text | Self::ServerParsed | Self::Tagged(_) => return None,
+            Self::Envelope(envelope) => return Some(envelope.constraint(target, tools)),
+            Self::Continued(native, start) => native.rest(tools, start)?,
+            Self::Value(template, Start::Whole) => {
+                let constraint = tools.iter().next()?.1.constraint(tools.strictness);
+                let Constraint::Grammar(value) = constraint else { return Some(constraint.clone()) };
                 let mut grammar = Grammar::new();
                 let value = grammar.import(value);
                 grammar.set_root(Expr::seq([template.empty_thought(), value]));
-                Some(Constraint::Grammar(grammar))
+                grammar
             }
-            (Self::Value(_), [(_, schema)]) => Some((*schema).clone()),
-            _ => None,
-        }
+            Self::Value(_, start) => {
+                Grammar::clone(&*tools.iter().next()?.1.grammar_in(&Syntax::JSON, start, tools.strictness)?)
+            }
+        };
+        Some(Constraint::Grammar(grammar))
+    }
+
+    /// Whether the reply is held to the form of the model's family, from its first token.
+    pub(crate) fn is_native(self) -> bool {
+        matches!(self, Self::Continued(..)) || matches!(self, Self::Envelope(envelope) if envelope.native().is_some())
     }
 
     /// What the model must be told of this format beyond its prompt. No server shows the model a constraint.
@@ -71,16 +102,17 @@ impl Format {
 
     pub(crate) fn reader(self, tools: Arc<Toolset>, max_held_bytes: usize) -> Box<dyn ReplyReader> {
         match self {
-            Self::Text | Self::Value(_) => Box::new(Verbatim),
+            Self::Text | Self::Value(..) => Box::new(Verbatim),
             Self::ServerParsed => Box::new(Scanner::new(tools, None, max_held_bytes)),
             Self::Tagged(tags) => Box::new(Scanner::new(tools, Some(tags), max_held_bytes)),
-            Self::Envelope(envelope) => Box::new(EnvelopeReader::new(tools, envelope.tags(), max_held_bytes)),
+            Self::Envelope(envelope) => Box::new(EnvelopeReader::new(tools, envelope.native(), max_held_bytes)),
+            Self::Continued(native, _) => Box::new(EnvelopeReader::new(tools, Some(native), max_held_bytes)),
         }
     }
 
     /// Whether the model may write any text, and so may think.
     pub(crate) fn leaves_text_free(self) -> bool {
-        !matches!(self, Self::Envelope(_) | Self::Value(_))
+        matches!(self, Self::Text | Self::ServerParsed | Self::Tagged(_))
     }
 }
 

@@ -113,7 +113,11 @@ impl Turn {
         };
         running.deltas += u64::from(matches!(part, Part::Text(_) | Part::Reasoning(_)));
         let outbox = &mut self.choices.entry(index).or_insert_with(|| Choice::new(&self.setup)).outbox;
-        running.collectors.entry(index).or_insert_with(|| Collector::new(&running.plan, outbox)).push(part, outbox)
+        running
+            .collectors
+            .entry(index)
+            .or_insert_with(|| Collector::new(&running.plan, outbox, &self.setup))
+            .push(part, outbox)
     }
 
     /// Ends the current generation, which may have failed.
@@ -124,7 +128,7 @@ impl Turn {
         let Self { setup, planner, choices, call_ids, report, .. } = self;
         let has_tools = !setup.offer.tools.is_empty();
         let plans_again = match &result {
-            Err(Failure::ConstraintRefused(_)) => planner.drop_constraints(),
+            Err(Failure::ConstraintRefused(_)) => planner.note_refused(&plan),
             Err(Failure::NoTools(_)) if has_tools && setup.policy.tool_mode == ToolMode::Auto => {
                 planner.prompt_for_tools()?
             }
@@ -143,13 +147,16 @@ impl Turn {
             Ok(()) => None,
             // A sample is only a second opinion, so its failure must not cost the calls that are already good.
             Err(_) if choice.is_sampling() => return choice.stop_sampling(setup, call_ids, report),
-            Err(Failure::Unparsed(error)) if has_tools => Some(error.message),
+            Err(Failure::Unparsed(error)) if has_tools || setup.offer.output.is_some() => Some(error.message),
             Err(failure) => return Err(failure.into_error()),
         };
-        collectors.entry(index).or_insert_with(|| Collector::new(&plan, &choice.outbox));
+        collectors.entry(index).or_insert_with(|| Collector::new(&plan, &choice.outbox, setup));
         for (index, collector) in collectors {
             let Some(choice) = choices.get_mut(&index) else { continue };
             let generated = collector.finish(parser_error.clone(), &mut choice.outbox)?;
+            if generated.is_unreadable() {
+                planner.note_unreadable(&plan);
+            }
             if let Err(error) = choice.advance(generated, &plan, setup, call_ids, report) {
                 // The events that are still held would begin the reply, and cost the error its status.
                 choices.clear();
@@ -202,6 +209,8 @@ impl Turn {
             Some(Running { plan, collectors, .. }) => {
                 plan.is_draft && offer.output.is_none() && collectors.values().all(Collector::is_quick)
             }
+            // A forced draft may have to compile its grammar in the syntax of the model's family.
+            None if self.choices.is_empty() => !offer.is_forced() && offer.output.is_none(),
             None => self.choices.values().all(Choice::is_done),
         };
         is_bounded.then(|| request.size() + offer.size())

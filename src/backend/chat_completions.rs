@@ -1,5 +1,6 @@
 //! One generation through Chat Completions, which all servers but Ollama speak.
 
+mod prefill;
 mod reader;
 
 use http::StatusCode;
@@ -16,6 +17,7 @@ use crate::json::Fields;
 pub(super) struct Completion {
     body: Fields,
     is_constrained: bool,
+    prefill: Option<String>,
     /// Whether our grammar leaves the model no room to think.
     forbids_thought: bool,
     limits: ReplyLimits,
@@ -47,10 +49,15 @@ impl Completion {
             // "none" switches the server's own grammar and parser off.
             body.set_some(
                 "tool_choice",
-                is_constrained.then_some("none").or(plan.needs_forcing().then_some("required")),
+                is_constrained.then_some("none").or(plan.server_forces_call.then_some("required")),
             );
         }
 
+        if plan.prefill.is_some() {
+            // llama.cpp continues a message unasked, unless it runs with `--no-prefill-assistant`.
+            body.set("continue_final_message", &true);
+            body.set("add_generation_prompt", &false);
+        }
         if is_constrained {
             body.retain(|key, _| !matches!(key, "grammar" | "json_schema" | "response_format"));
         }
@@ -67,7 +74,7 @@ impl Completion {
         }
         let forbids_thought =
             matches!(plan.constraint, Some(Constraint::Grammar(_))) && !plan.format.leaves_text_free();
-        Ok(Self { body, is_constrained, forbids_thought, limits })
+        Ok(Self { body, is_constrained, prefill: plan.prefill.clone(), forbids_thought, limits })
     }
 
     /// The request for a route that renders its prompt. Without "none", llama.cpp would build its tool grammar too.
@@ -91,12 +98,19 @@ impl Generation for Completion {
             {
                 Failure::ConstraintRefused(error)
             }
+            Failure::Other(error) if self.prefill.is_some() && status == StatusCode::INTERNAL_SERVER_ERROR => {
+                Failure::ConstraintRefused(error)
+            }
             failure => failure,
         })
     }
 
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = content_type.starts_with("text/event-stream");
-        Metered::boxed(ChunkReader::new(streamed, self.forbids_thought, self.limits), self.limits.total)
+        let reader = ChunkReader::new(streamed, self.forbids_thought, self.limits);
+        match &self.prefill {
+            Some(text) => Metered::boxed(prefill::Prefilled::new(reader, text), self.limits.total),
+            None => Metered::boxed(reader, self.limits.total),
+        }
     }
 }

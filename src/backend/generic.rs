@@ -10,8 +10,12 @@ use crate::chat::ApiError;
 use crate::compile::Target;
 use crate::generation::{OwnGrammar, Plan, ServerProfile};
 
-pub(super) const PROFILE: ServerProfile =
-    ServerProfile { target: Target::Generic, own_grammar: OwnGrammar::StrictTools, parses_calls: true };
+pub(super) const PROFILE: ServerProfile = ServerProfile {
+    target: Target::Generic,
+    own_grammar: OwnGrammar::StrictTools,
+    parses_calls: true,
+    continues_prefill: false,
+};
 
 pub(super) const ERRORS: Phrases = Phrases {
     unparsed_call: &["unexpected tokens remaining in message header"],

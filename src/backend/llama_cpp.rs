@@ -16,8 +16,12 @@ use crate::compile::Target;
 use crate::format::Template;
 use crate::generation::{ModelProfile, OwnGrammar, Plan, ServerProfile};
 
-pub(super) const PROFILE: ServerProfile =
-    ServerProfile { target: Target::LlamaCpp, own_grammar: OwnGrammar::AllTools, parses_calls: true };
+pub(super) const PROFILE: ServerProfile = ServerProfile {
+    target: Target::LlamaCpp,
+    own_grammar: OwnGrammar::AllTools,
+    parses_calls: true,
+    continues_prefill: true,
+};
 
 pub(super) const ERRORS: Phrases = Phrases {
     unparsed_call: &["failed to parse input at pos", "does not match the expected", "failed to parse tool call"],

@@ -65,7 +65,10 @@ impl OllamaModel {
     pub(super) fn profiles(&self, request: &Request, tuning: Tuning) -> Profiles {
         let own_grammar = if self.builds_grammar { OwnGrammar::AllTools } else { OwnGrammar::Never };
         let parses_calls = !self.uses_raw_prompt(request, tuning);
-        Profiles { server: ServerProfile { target: Target::Ollama, own_grammar, parses_calls }, model: self.profile }
+        Profiles {
+            server: ServerProfile { target: Target::Ollama, own_grammar, parses_calls, continues_prefill: false },
+            model: self.profile,
+        }
     }
 
     fn uses_raw_prompt(&self, request: &Request, tuning: Tuning) -> bool {

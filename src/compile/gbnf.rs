@@ -6,6 +6,7 @@
 mod array;
 mod automaton;
 mod chars;
+mod native;
 mod number;
 mod object;
 mod string;
@@ -15,7 +16,9 @@ mod unordered;
 
 use foldhash::HashMap;
 
-use super::Compiled;
+pub(super) use native::write_arguments;
+
+use super::{Compiled, Start, Syntax, Values};
 use crate::grammar::{Base, Expr, Grammar, RuleId};
 use crate::schema::normal::{NodeId, Normal, Number, Omission, Shape};
 use crate::schema::{Schema, SchemaError};
@@ -57,21 +60,7 @@ pub fn to_gbnf(schema: &Schema) -> Result<Compiled<Grammar>, SchemaError> {
 }
 
 pub(super) fn write(normal: &Normal) -> Result<Compiled<Grammar>, SchemaError> {
-    let order = normal.post_order();
-    let mut writer = Writer {
-        normal,
-        grammar: Grammar::new(),
-        values: vec![Progress::Waiting; normal.node_count()],
-        node: normal.root(),
-        omissions: Vec::new(),
-        tracked: object::affordable_tracking(order.iter().flat_map(|id| &normal.node(*id).shapes)),
-        states: 0,
-        chars: chars::Chars::default(),
-        numbers: HashMap::default(),
-    };
-    for id in order {
-        writer.write(id);
-    }
+    let mut writer = Writer::of(normal, &Syntax::JSON);
     let root = writer.value(normal.root());
     if root.is_never() {
         return Err(SchemaError::new(crate::json::Pointer::root(), "no value can satisfy this schema"));
@@ -90,6 +79,8 @@ enum Progress {
 
 struct Writer<'a> {
     normal: &'a Normal<'a>,
+    /// That of the objects and strings being written.
+    syntax: &'a Syntax,
     grammar: Grammar,
     /// By node.
     values: Vec<Progress>,
@@ -105,10 +96,35 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    /// A writer that has written every node of `normal`.
+    fn of(normal: &'a Normal<'a>, syntax: &'a Syntax) -> Self {
+        let order = normal.post_order();
+        let mut writer = Self {
+            normal,
+            syntax,
+            grammar: Grammar::new(),
+            values: vec![Progress::Waiting; normal.node_count()],
+            node: normal.root(),
+            omissions: Vec::new(),
+            tracked: object::affordable_tracking(order.iter().flat_map(|id| &normal.node(*id).shapes)),
+            states: 0,
+            chars: chars::Chars::default(),
+            numbers: HashMap::default(),
+        };
+        for id in order {
+            writer.write(id);
+        }
+        writer
+    }
+
+    fn is_json(&self) -> bool {
+        self.syntax.values == Values::Json
+    }
+
     fn write(&mut self, id: NodeId) {
         self.node = id;
         let node = self.normal.node(id);
-        let body = if node.is_any() {
+        let body = if node.is_any() && self.is_json() {
             Base::Value.into()
         } else {
             Expr::alt(node.shapes.iter().map(|shape| self.shape(shape)))
@@ -134,12 +150,13 @@ impl<'a> Writer<'a> {
             Shape::Boolean(None) => Base::Boolean.into(),
             Shape::Boolean(Some(value)) => Expr::literal(&value.to_string()),
             Shape::Number(number) => self.number(number),
+            Shape::Text(text) if !self.is_json() => self.native_string(text),
             Shape::Text(_) if shape.is_unconstrained() => Expr::string(),
             Shape::Text(text) => Expr::seq([Expr::literal("\""), self.open_string(text)]),
-            Shape::Array(_) if shape.is_unconstrained() => Base::Array.into(),
+            Shape::Array(_) if shape.is_unconstrained() && self.is_json() => Base::Array.into(),
             Shape::Array(array) => self.array(array),
-            Shape::Object(_) if shape.is_unconstrained() => Base::Object.into(),
-            Shape::Object(object) => self.object(object),
+            Shape::Object(_) if shape.is_unconstrained() && self.is_json() => Base::Object.into(),
+            Shape::Object(object) => self.object(object, Start::Whole),
         }
     }
 

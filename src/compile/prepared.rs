@@ -1,11 +1,11 @@
 //! Everything that a turn needs from one schema, compiled once and cached by the schema's text.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
 use super::prompt_schema::{SHORT_BYTES, with_limits_in_words};
-use super::{Target, gbnf, prompt_schema, subset};
+use super::{Start, Syntax, Target, gbnf, prompt_schema, subset};
 use crate::grammar::Grammar;
 use crate::json::{Pointer, Raw, to_raw};
 use crate::schema::normal::{Keys, Normal, Retained};
@@ -50,6 +50,8 @@ pub(crate) enum Strictness {
     Full,
 }
 
+type NativeKey = (&'static Syntax, Start, Strictness);
+
 #[derive(Debug)]
 pub(crate) struct Prepared {
     pub(crate) schema: Arc<Schema>,
@@ -59,6 +61,10 @@ pub(crate) struct Prepared {
     pub(crate) worded: Raw,
     /// By [`Strictness`].
     constraints: [Constraint; 3],
+    /// What stays under [`Strictness::Shape`] and under [`Strictness::Keys`].
+    retained: [Retained; 2],
+    /// The grammars that [`grammar_in`](Self::grammar_in) has written. There are few syntaxes, and a model has one.
+    native: Mutex<Vec<(NativeKey, Option<Arc<Grammar>>)>>,
     /// Whether a short value is sure to be checked in a short time.
     pub(crate) is_quick: bool,
 }
@@ -88,11 +94,38 @@ impl Prepared {
         let is_quick = text.len() <= MAX_QUICK_BYTES && !SLOW_KEYWORDS.iter().any(|keyword| text.contains(keyword));
         let copy = prompt_schema(&schema, key.target);
         let (prompt_schema, worded) = (to_raw(&copy), to_raw(&with_limits_in_words(copy)));
-        Ok(Self { schema: Arc::new(schema), prompt_schema, worded, constraints, is_quick })
+        Ok(Self {
+            schema: Arc::new(schema),
+            prompt_schema,
+            worded,
+            constraints,
+            retained: key.retained(),
+            native: Mutex::default(),
+            is_quick,
+        })
     }
 
     pub(crate) fn constraint(&self, strictness: Strictness) -> &Constraint {
         &self.constraints[strictness as usize]
+    }
+
+    /// The grammar of this schema's object in `syntax`, from `start` on. `None` if the schema allows any other value.
+    pub(crate) fn grammar_in(
+        &self,
+        syntax: &'static Syntax,
+        start: Start,
+        strictness: Strictness,
+    ) -> Option<Arc<Grammar>> {
+        let mut native = self.native.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (syntax, start, strictness);
+        if let Some((_, grammar)) = native.iter().find(|(known, _)| *known == key) {
+            return grammar.clone();
+        }
+        let normal = Normal::new(&self.schema).ok()?;
+        let relaxed = self.retained.get(strictness as usize).map(|retained| normal.relaxed(*retained));
+        let grammar = gbnf::write_arguments(relaxed.as_ref().unwrap_or(&normal), syntax, start).map(Arc::new);
+        native.push((key, grammar.clone()));
+        grammar
     }
 }
 
@@ -133,7 +166,8 @@ impl quick_cache::Weighter<Key, Entry> for ByMemory {
     fn weight(&self, key: &Key, entry: &Entry) -> u64 {
         let compiled = entry.as_deref().map_or(1, |Prepared { prompt_schema, worded, constraints, .. }| {
             let size = |constraint: &Constraint| match constraint {
-                Constraint::Grammar(grammar) => grammar.size(),
+                // A grammar in a family's own syntax may be added later.
+                Constraint::Grammar(grammar) => 2 * grammar.size(),
                 Constraint::Schema(_) => prompt_schema.get().len() * MEMORY_PER_BYTE,
             };
             prompt_schema.get().len() + worded.get().len() + constraints.iter().map(size).sum::<usize>()

@@ -1,6 +1,6 @@
 //! The form of a reply that is constrained from its first token: calls, or where the model may choose, an answer.
 //!
-//! Calls are in the tags of the model's family where a grammar can hold those. Otherwise they are
+//! Calls are in the form of the model's family where a grammar can hold that. Otherwise they are
 //! `{"tool_calls": [{"name", "arguments"}]}`. Text is always `{"answer": "..."}`, since Ollama can only constrain JSON.
 
 mod answer;
@@ -10,14 +10,15 @@ use serde_json::{Value, json};
 
 pub(super) use reader::EnvelopeReader;
 
-use super::family::{Tags, hermes};
+use super::family::hermes;
+use super::native::Native;
 use super::{Callable, Template};
 use crate::compile::{Constraint, Target, embed};
 use crate::grammar::{Expr, Grammar};
 
 #[derive(Clone, Copy, Debug)]
 enum Calls {
-    Tagged(&'static Tags),
+    Native(&'static Native),
     List,
     /// One call may also stand alone. A model that sees a list tends to fill it, so prompted tools teach this form.
     OneOrList,
@@ -29,6 +30,8 @@ pub(crate) struct Envelope {
     calls: Calls,
     max_calls: usize,
     allows_text: bool,
+    /// Whether the opening brace is prefilled.
+    is_opened: bool,
 }
 
 impl Envelope {
@@ -37,12 +40,12 @@ impl Envelope {
 
     /// One or more calls, and no text. `prompted` is whether we, not the server, described the tools.
     pub(crate) fn new(target: Target, template: Template, prompted: bool) -> Self {
-        let calls = match template.tags {
+        let calls = match template.native {
             _ if prompted => Calls::OneOrList,
-            Some(tags) if target.takes_grammar() => Calls::Tagged(tags),
+            Some(native) if target.takes_grammar() => Calls::Native(native),
             _ => Calls::List,
         };
-        Self { template, calls, max_calls: Self::MAX_CALLS, allows_text: false }
+        Self { template, calls, max_calls: Self::MAX_CALLS, allows_text: false, is_opened: false }
     }
 
     #[must_use]
@@ -55,8 +58,14 @@ impl Envelope {
         Self { allows_text, ..self }
     }
 
-    pub(super) fn tags(self) -> Option<&'static Tags> {
-        if let Calls::Tagged(tags) = self.calls { Some(tags) } else { None }
+    /// Only for a list of calls, with the reply's opening brace prefilled.
+    #[must_use]
+    pub(crate) fn opened(self) -> Self {
+        Self { is_opened: true, ..self }
+    }
+
+    pub(super) fn native(self) -> Option<&'static Native> {
+        if let Calls::Native(native) = self.calls { Some(native) } else { None }
     }
 
     pub(super) fn instruction(self) -> String {
@@ -76,29 +85,30 @@ impl Envelope {
 
     fn grammar(self, tools: &Callable) -> Grammar {
         let mut grammar = Grammar::new();
-        let several = |item: Expr, separator: Expr| {
-            Expr::seq([item.clone(), Expr::seq([separator, item]).repeat(0, Some(self.max_calls as u64 - 1))])
+        let (start, brace) = if self.is_opened { (Expr::empty(), "") } else { (self.template.empty_thought(), "{") };
+        let object = |key: &str, value: Expr| {
+            Expr::seq([Expr::literal(brace), Expr::space(), Expr::key(key), value, Expr::space(), Expr::literal("}")])
         };
         let mut replies = Vec::new();
         match self.calls {
-            _ if tools.is_empty() => {}
-            Calls::Tagged(tags) => replies.push(several(tags.call(&mut grammar, tools), Expr::literal("\n"))),
+            _ if tools.tools.is_empty() => {}
+            Calls::Native(native) => replies.push(native.calls(&mut grammar, tools, self.max_calls)),
             Calls::List | Calls::OneOrList => {
                 let call = hermes::grammar(&mut grammar, tools);
-                let items = Expr::seq([Expr::space(), several(call.clone(), Expr::comma()), Expr::space()]);
-                let list = [Expr::key("tool_calls"), Expr::literal("["), items, Expr::literal("]")];
-                replies.push(Expr::object(Expr::seq(list)));
+                let more = Expr::seq([Expr::comma(), call.clone()]).repeat(0, Some(self.max_calls as u64 - 1));
+                let list = [Expr::literal("["), Expr::space(), call.clone(), more, Expr::space(), Expr::literal("]")];
+                replies.push(object("tool_calls", Expr::seq(list)));
                 replies.extend(matches!(self.calls, Calls::OneOrList).then_some(call));
             }
         }
-        replies.extend(self.allows_text.then(|| Expr::object(Expr::seq([Expr::key("answer"), Expr::string()]))));
-        grammar.set_root(Expr::seq([self.template.empty_thought(), Expr::alt(replies)]));
+        replies.extend(self.allows_text.then(|| object("answer", Expr::string())));
+        grammar.set_root(Expr::seq([start, Expr::alt(replies)]));
         grammar
     }
 
     fn schema(self, target: Target, tools: &Callable) -> Value {
-        let schemas = tools.iter().filter_map(|(name, arguments)| match arguments {
-            Constraint::Schema(schema) => Some((*name, schema)),
+        let schemas = tools.iter().filter_map(|(name, arguments)| match arguments.constraint(tools.strictness) {
+            Constraint::Schema(schema) => Some((name, schema)),
             Constraint::Grammar(_) => None,
         });
         let (names, arguments): (Vec<&str>, Vec<&Value>) = schemas.unzip();

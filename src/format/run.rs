@@ -3,7 +3,8 @@
 //! Models mix the families' habits (one's tags around another's body), so any opener may hold any body.
 
 use super::cursor::{Cursor, Ending, Form, Read, Stop, require};
-use super::family::{FAMILIES, Tags};
+use super::family::FAMILIES;
+use super::native::Tags;
 use super::wording::{self, Sequel};
 use crate::chat::Call;
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::cursor::{Cursor, Ending, Read, Stop};
-use super::family::Tags;
+use super::native::Tags;
 use super::piece::{Piece, Progress};
 use super::prose::Prose;
 use super::wording::Sequel;

@@ -1,6 +1,7 @@
 //! What a model's chat template says about how that model writes, as far as our grammars and readers follow it.
 
-use super::family::{TAGGED, Tags, mistral};
+use super::family::{NATIVE, harmony, mistral};
+use super::native::{Native, Tags};
 use crate::grammar::Expr;
 
 /// How a model family marks its thinking.
@@ -23,8 +24,10 @@ const BLOCKS: [(&str, &str); 4] = [
 /// The default is a model that we know nothing about.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Template {
-    /// How the model marks a call, if its family is one that we can constrain.
-    pub(crate) tags: Option<&'static Tags>,
+    /// How the model writes its calls, if its family is one that we can constrain.
+    pub(crate) native: Option<&'static Native>,
+    /// Whether the template is of no family that we know. Its messages may open with a header that we cannot write.
+    pub(crate) is_foreign: bool,
     /// Whether a call's id must be nine letters and digits.
     pub(crate) wants_short_ids: bool,
     thought: Option<Thought>,
@@ -33,15 +36,26 @@ pub(crate) struct Template {
 impl Template {
     pub(crate) fn read(template: &str) -> Self {
         let block = BLOCKS.into_iter().find(|(open, close)| template.contains(open) && template.contains(close));
+        let native = NATIVE.iter().copied().find(|native| (native.detect)(template));
         Self {
-            tags: TAGGED.iter().copied().find(|tags| (tags.detect)(template)),
+            native,
+            is_foreign: !template.is_empty() && native.is_none() && !harmony::detect(template),
             wants_short_ids: mistral::wants_short_ids(template),
-            thought: if template.contains("<|channel|>") {
+            thought: if harmony::detect(template) {
                 Some(Thought::Channels)
             } else {
                 block.map(|(open, close)| Thought::Block(open, close))
             },
         }
+    }
+
+    pub(crate) fn tags(self) -> Option<&'static Tags> {
+        self.native?.tags
+    }
+
+    /// Whether only the server's own grammar can hold a call in the form that the model was trained on.
+    pub(crate) fn needs_servers_grammar(self) -> bool {
+        self.thought == Some(Thought::Channels)
     }
 
     pub(crate) fn thinks(self) -> bool {

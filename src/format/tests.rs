@@ -1,6 +1,7 @@
 //! Every example here is scanned whole and in small pieces, and must give the same result.
 
 mod families;
+mod native;
 mod own_tags;
 mod properties;
 mod prose;
@@ -10,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::family::{TAGGED, Tags};
+use super::native::Tags;
 use super::{CallDelta, Piece, ReplyReader, Scanner};
 use crate::chat::{Call, Tool, Toolset};
 use crate::schema::{Schema, UnknownKeys};
@@ -44,7 +45,7 @@ fn scan_parts<'a>(parts: impl IntoIterator<Item = &'a str>, cap: usize, cut_off:
 }
 
 fn hermes() -> Option<&'static Tags> {
-    TAGGED.first().copied()
+    super::Template::read("<tool_call> arguments").tags()
 }
 
 /// Leaves out the deltas that come before a call's end.

@@ -13,7 +13,7 @@ pub fn formats(input: &[u8]) {
 
     let template = Template::read("<tool_call> arguments");
     let envelope = Format::Envelope(Envelope::new(Target::LlamaCpp, template, rng.bool()));
-    for format in [Format::ServerParsed, Format::Tagged(template.tags.unwrap()), envelope] {
+    for format in [Format::ServerParsed, Format::Tagged(template.tags().unwrap()), envelope] {
         let whole = read(format, &[&text], cap, cut_off);
         assert_eq!(read(format, &split, cap, cut_off), whole, "{format:?}, cap {cap}, cut off {cut_off}: {split:?}");
         if format.leaves_text_free() && whole.iter().all(|piece| matches!(piece, Piece::Text(_))) && !text.is_empty() {

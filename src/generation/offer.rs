@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 
 use super::OwnGrammar;
 use crate::chat::{ApiError, Call, Delivery, Input, InputKind, Request, Tool, ToolChoice, ToolSpec, Toolset};
-use crate::compile::{Constraint, Prepared, Role, Strictness};
+use crate::compile::{Prepared, Role, Strictness};
+use crate::format::Callable;
 use crate::json::Fields;
 use crate::schema::{SchemaError, UnknownKeys};
 
@@ -105,10 +106,13 @@ impl Offer {
         matches!(self.choice, ToolChoice::Required | ToolChoice::Named(_))
     }
 
-    /// The tools that `tool_choice` leaves, each with the constraint of its arguments.
-    pub(crate) fn callable(&self, strictness: Strictness) -> Vec<(&str, &Constraint)> {
-        let tools = self.tools.iter().map(|(name, tool)| (name.as_str(), tool.prepared.constraint(strictness)));
-        tools.filter(|(name, _)| self.forced_tool().is_none_or(|forced| forced == *name)).collect()
+    /// The tools that `tool_choice` leaves.
+    pub(crate) fn callable(&self, strictness: Strictness) -> Callable<'_> {
+        let tools = self.tools.iter().map(|(name, tool)| (name.as_str(), &*tool.prepared));
+        Callable {
+            tools: tools.filter(|(name, _)| self.forced_tool().is_none_or(|forced| forced == *name)).collect(),
+            strictness,
+        }
     }
 
     pub(crate) fn forced_tool(&self) -> Option<&str> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Offer, OwnGrammar};
-use crate::chat::{ApiError, History, Request, Wire};
+use crate::chat::{ApiError, History, Message, Request, Role, Wire};
 use crate::compile::Constraint;
 use crate::format::Format;
 use crate::json::{Fields, Raw};
@@ -19,11 +19,15 @@ pub(crate) struct Plan {
     pub(crate) history: Arc<History>,
     /// Plain messages that follow the history.
     pub(super) appended: Vec<Raw>,
+    /// The start of the model's reply, which we write for it. The reader is given this text too.
+    pub(crate) prefill: Option<String>,
     /// The tools that are sent with their limits restated in their descriptions. `None` if the history has the tools.
     pub(super) limits_as_text: Option<OwnGrammar>,
     pub(crate) format: Format,
     /// `None` where the format needs none, or the server has refused one.
     pub(crate) constraint: Option<Constraint>,
+    /// Whether the server is asked to force a call, because no constraint of ours does.
+    pub(crate) server_forces_call: bool,
     pub(crate) text: TextPolicy,
     pub(crate) sampling: Sampling,
     /// Whether this is the turn's first generation. Each later one is for one choice only.
@@ -54,16 +58,13 @@ pub(crate) enum Sampling {
 impl Plan {
     pub(crate) fn messages(&self, wire: Wire) -> Result<Cow<'_, [Raw]>, ApiError> {
         let history = self.history.in_wire(wire)?;
-        Ok(if self.appended.is_empty() { history.into() } else { [history, &self.appended].concat().into() })
+        let prefill = Vec::from_iter(self.prefill.as_ref().map(|text| Message::plain(&Role::Assistant, text)));
+        let is_unchanged = self.appended.is_empty() && prefill.is_empty();
+        Ok(if is_unchanged { history.into() } else { [history, &self.appended, &prefill].concat().into() })
     }
 
     /// The tools that the server is sent. They stay the same through a turn, so that the server's cache is reused.
     pub(crate) fn functions(&self) -> Vec<Fields> {
         self.limits_as_text.map_or_else(Vec::new, |own_grammar| self.offer.functions(own_grammar))
-    }
-
-    /// Whether the server must be asked to force a call, because neither a constraint nor feedback does.
-    pub(crate) fn needs_forcing(&self) -> bool {
-        self.constraint.is_none() && self.appended.is_empty() && matches!(self.format, Format::Envelope(_))
     }
 }

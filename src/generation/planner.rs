@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use super::{Offer, OwnGrammar, Plan, Profiles, Sampling, TextPolicy};
 use crate::chat::{ApiError, History, Message, Request, Role};
-use crate::compile::{Constraint, Strictness};
-use crate::format::{Callable, Envelope, Format, prompted};
+use crate::compile::{Start, Strictness};
+use crate::format::{Callable, Envelope, Format, Template, prompted};
+use crate::json::Node;
 
 /// How much the lowest temperature rises with each retry after the first. At 0 a model repeats its mistake.
 const TEMPERATURE_STEP: f64 = 0.3;
 /// Stands for a reply with no text, since strict templates want user and assistant to alternate.
 const SILENT_REPLY: &str = "One moment.";
 
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Planner {
     request: Arc<Request>,
     offer: Arc<Offer>,
@@ -22,12 +24,16 @@ pub(crate) struct Planner {
     prompted: Option<Arc<History>>,
     /// False once the server has refused a constraint.
     may_constrain: bool,
+    /// False once the server has refused a prefill, or the reply to one could not be read.
+    may_prefill: bool,
+    /// False once a reply in the form of the model's family could not be read.
+    may_be_native: bool,
 }
 
 /// What a generation after the draft must give.
 pub(crate) enum Wanted<'a> {
-    Calls { tools: &'a Callable<'a>, at_most: usize, or_text: bool },
-    Value(&'a Constraint),
+    Calls { tools: Callable<'a>, at_most: usize, or_text: bool },
+    Value(Callable<'a>),
 }
 
 /// What the model is shown after the history, when it is asked again.
@@ -43,7 +49,16 @@ pub(crate) struct FollowUp {
 
 impl Planner {
     pub(crate) fn new(request: Arc<Request>, offer: Arc<Offer>, profiles: Profiles, constrains_drafts: bool) -> Self {
-        Self { request, offer, profiles, constrains_drafts, prompted: None, may_constrain: true }
+        Self {
+            request,
+            offer,
+            profiles,
+            constrains_drafts,
+            prompted: None,
+            may_constrain: true,
+            may_prefill: true,
+            may_be_native: true,
+        }
     }
 
     /// From now on the history describes the tools, and has its calls and results as plain messages.
@@ -58,15 +73,22 @@ impl Planner {
         Ok(self.prompted.replace(prompted).is_none())
     }
 
-    /// From now on no plan has a constraint, and validation alone keeps the promise. Returns whether that is a change.
-    pub(crate) fn drop_constraints(&mut self) -> bool {
-        std::mem::take(&mut self.may_constrain)
+    /// The server has refused `plan`. Later plans have no prefill, or else no constraint, so that validation alone keeps
+    /// the promise. Returns whether that is a change.
+    pub(crate) fn note_refused(&mut self, plan: &Plan) -> bool {
+        std::mem::take(if plan.prefill.is_some() { &mut self.may_prefill } else { &mut self.may_constrain })
+    }
+
+    /// The reply to `plan` could not be read. Later plans do without its native form and its prefill.
+    pub(crate) fn note_unreadable(&mut self, plan: &Plan) {
+        self.may_be_native &= !plan.format.is_native();
+        self.may_prefill &= plan.prefill.is_none();
     }
 
     /// The request as the client made it, with no constraint and with the server's own parser.
     pub(crate) fn unconstrained(&self) -> Plan {
         let format = if self.offer.tools.is_empty() { Format::Text } else { Format::ServerParsed };
-        Plan { is_draft: true, ..self.plan(format, &[]) }
+        Plan { is_draft: true, ..self.plan(format, &Callable::NONE) }
     }
 
     /// The first generation. Its text is constrained only where a free draft would be of no use.
@@ -74,24 +96,27 @@ impl Planner {
         let (forced, is_free) = (self.offer.is_forced(), !self.offer.is_forced() && self.offer.output.is_none());
         let only_output = self.offer.output.as_ref().filter(|_| self.offer.tools.is_empty());
         let tools = self.offer.callable(Strictness::Shape);
-        let envelope = Format::Envelope(self.envelope().allow_text(!forced));
-        let format = match self.own_tags() {
-            _ if self.offer.tools.is_empty() => Format::Text,
-            _ if self.prompted.is_some() || (forced && !self.thinks_first()) => envelope,
-            Some(tagged) => tagged,
-            None => Format::ServerParsed,
-        };
         let text = if is_free { TextPolicy::Stream } else { TextPolicy::Buffer };
 
         // A constraint leaves no room for thought, so a thinking model drafts freely until its text begins.
         if self.thinks_first() {
+            let free = self.unconstrained();
+            let is_prompted = self.prompted.is_some() && !self.offer.tools.is_empty();
+            let format = if is_prompted { Format::Envelope(self.envelope()) } else { free.format };
             let stops = (forced || only_output.is_some()) && !self.request.wants_several_choices();
             let text = if stops { TextPolicy::StopAtFirst } else { text };
-            return Plan { format, text, stream: self.request.stream || stops, ..self.unconstrained() };
+            return Plan { format, text, stream: self.request.stream || stops, ..free };
         }
         let plan = match only_output {
-            Some(output) => self.constrained(&Wanted::Value(output.constraint(Strictness::Shape))),
-            None => self.plan(format, &tools),
+            // A grammar starts at the first token, which after the client's prefill is in the middle of the value.
+            Some(output) if !self.request.history.ends_in_prefill() || !self.profiles.server.continues_prefill => {
+                self.constrained(&Wanted::Value(Callable::only("", output, Strictness::Shape)))
+            }
+            _ if self.offer.tools.is_empty() => self.unconstrained(),
+            _ if forced || self.prompted.is_some() => {
+                self.constrained(&Wanted::Calls { tools, at_most: usize::MAX, or_text: !forced })
+            }
+            _ => self.plan(self.own_tags().unwrap_or(Format::ServerParsed), &tools),
         };
         Plan { text, is_draft: true, ..plan }
     }
@@ -103,17 +128,59 @@ impl Planner {
 
     /// The history alone, under a constraint from the first token.
     pub(crate) fn constrained(&self, wanted: &Wanted) -> Plan {
-        match *wanted {
+        self.hold(wanted, !self.request.history.ends_in_prefill())
+    }
+
+    /// `ends_in_request` is whether the last message is one that a prefill of ours could follow.
+    fn hold(&self, wanted: &Wanted, ends_in_request: bool) -> Plan {
+        let template = self.profiles.model.template;
+        // Given a prefill, the server writes whatever header the template wants before it.
+        let opens = template.is_foreign && self.prompted.is_none() && ends_in_request && self.can_prefill();
+        let opened = |format, tools| {
+            let plan = opens.then(|| Plan { prefill: Some("{".to_owned()), ..self.plan(format, tools) });
+            plan.filter(|plan| plan.constraint.is_some())
+        };
+        match wanted {
             Wanted::Calls { tools, at_most, or_text } => {
-                self.plan(Format::Envelope(self.envelope().at_most(at_most).allow_text(or_text)), tools)
+                let envelope = self.envelope().at_most(*at_most).allow_text(*or_text);
+                let plan = opened(Format::Envelope(envelope.opened()), tools);
+                let plan = plan.unwrap_or_else(|| self.plan(Format::Envelope(envelope), tools));
+                Plan { server_forces_call: plan.constraint.is_none() && !or_text, ..plan }
             }
-            Wanted::Value(value) => self.plan(Format::Value(self.profiles.model.template), &[("", value)]),
+            Wanted::Value(value) => opened(Format::Value(template, Start::AfterOpening), value)
+                .unwrap_or_else(|| self.plan(Format::Value(template, Start::Whole), value)),
         }
     }
 
     /// The history and then feedback, under a constraint from the first token.
     pub(crate) fn retry(&self, wanted: &Wanted, follow_up: &FollowUp, text: TextPolicy) -> Plan {
-        let plan = self.constrained(wanted);
+        let Profiles { server, model } = self.profiles;
+        let plan = match wanted {
+            // The server's grammar holds neither the limits nor a named choice, so it gets one try.
+            Wanted::Calls { or_text, .. }
+                if model.template.needs_servers_grammar()
+                    && server.target.takes_grammar()
+                    && self.prompted.is_none()
+                    && follow_up.number <= u32::from(*or_text) =>
+            {
+                Plan { server_forces_call: !or_text, ..self.plan(Format::ServerParsed, &Callable::NONE) }
+            }
+            _ => self.hold(wanted, true),
+        };
+        Self::with_feedback(Plan { text, ..plan }, follow_up)
+    }
+
+    /// A retry in which the model writes only the arguments of `rest`, after those that are `kept` for it.
+    /// `None` where the server or the model's family allows no such prefill.
+    pub(crate) fn continuation(&self, kept: &[(String, Node)], rest: &Callable, follow_up: &FollowUp) -> Option<Plan> {
+        let native = self.template().native.filter(|_| self.can_prefill() && self.prompted.is_none())?;
+        let prefill = Some(native.write_start(rest.tools.first()?.0, kept)?);
+        let start = if kept.is_empty() { Start::AfterOpening } else { Start::AfterMember };
+        let plan = Plan { prefill, ..self.plan(Format::Continued(native, start), rest) };
+        plan.constraint.is_some().then(|| Self::with_feedback(plan, follow_up))
+    }
+
+    fn with_feedback(plan: Plan, follow_up: &FollowUp) -> Plan {
         let instruction = match plan.format {
             Format::Envelope(envelope) if !follow_up.mentions_text => Format::Envelope(envelope.allow_text(false)),
             format => format,
@@ -126,7 +193,7 @@ impl Planner {
             0 | 1 => Sampling::Given,
             number => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(number - 1)).min(1.0)),
         };
-        Plan { appended: reply.into_iter().chain([feedback]).collect(), text, sampling, ..plan }
+        Plan { appended: reply.into_iter().chain([feedback]).collect(), sampling, ..plan }
     }
 
     fn plan(&self, format: Format, tools: &Callable) -> Plan {
@@ -137,6 +204,8 @@ impl Planner {
             offer: self.offer.clone(),
             history: self.prompted.as_ref().unwrap_or(&self.request.history).clone(),
             appended: Vec::new(),
+            prefill: None,
+            server_forces_call: false,
             limits_as_text: self.prompted.is_none().then_some(own_grammar),
             format,
             constraint: self.may_constrain.then(|| format.constraint(server.target, tools)).flatten(),
@@ -147,9 +216,21 @@ impl Planner {
         }
     }
 
+    fn template(&self) -> Template {
+        let mut template = self.profiles.model.template;
+        template.native.take_if(|_| !self.may_be_native);
+        template
+    }
+
+    fn can_prefill(&self) -> bool {
+        self.profiles.server.continues_prefill
+            && self.may_constrain
+            && self.may_prefill
+            && !self.request.wants_several_choices()
+    }
+
     fn envelope(&self) -> Envelope {
-        let Profiles { server, model } = self.profiles;
-        let envelope = Envelope::new(server.target, model.template, self.prompted.is_some());
+        let envelope = Envelope::new(self.profiles.server.target, self.template(), self.prompted.is_some());
         // A named choice asks for one call, as on OpenAI's own API.
         if self.offer.parallel && self.offer.forced_tool().is_none() { envelope } else { envelope.at_most(1) }
     }
@@ -157,14 +238,14 @@ impl Planner {
     /// The format of a free draft whose calls no parser of the server's will read.
     fn own_tags(&self) -> Option<Format> {
         let is_unparsed = !self.profiles.server.parses_calls || self.replaces_servers_grammar();
-        self.profiles.model.template.tags.filter(|_| is_unparsed).map(Format::Tagged)
+        self.profiles.model.template.tags().filter(|_| is_unparsed).map(Format::Tagged)
     }
 
     fn replaces_servers_grammar(&self) -> bool {
         self.constrains_drafts
             && self.may_constrain
             && self.profiles.server.target.takes_grammar()
-            && self.profiles.model.template.tags.is_some()
+            && self.profiles.model.template.tags().is_some()
             && !self.offer.tools.is_empty()
             && !self.thinks_first()
             && !self.request.has_own_constraint()

@@ -16,6 +16,8 @@ pub(crate) struct ServerProfile {
     pub(crate) own_grammar: OwnGrammar,
     /// Whether the server's call parser reads a reply that has no constraint of ours.
     pub(crate) parses_calls: bool,
+    /// Whether the server continues a prefill under a grammar that describes only the rest.
+    pub(crate) continues_prefill: bool,
 }
 
 /// For which tools a server builds a grammar by itself. Such a grammar bends values, as ours would.

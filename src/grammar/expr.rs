@@ -72,6 +72,12 @@ impl Expr {
         }
     }
 
+    /// One character that is none of these, which are printable ASCII or a line's end.
+    pub(crate) fn any_but<const N: usize>(excluded: [char; N]) -> Self {
+        let ascii = ('\u{1}'..'\u{80}').filter(|c| !excluded.contains(c)).map(|c| c..=c);
+        Self::class(ascii.chain(['\u{80}'..=char::MAX]))
+    }
+
     pub(crate) fn seq(parts: impl IntoIterator<Item = Self>) -> Self {
         let parts = parts.into_iter();
         let mut flat = Vec::with_capacity(parts.size_hint().0);

@@ -35,6 +35,12 @@ pub(super) fn resolve<'a>(written: &str, tools: &'a Toolset) -> Option<&'a Tool>
     (lost || added).then_some(tool)
 }
 
+/// Whether a call by this name could be to a tool on offer, given the right arguments.
+pub(crate) fn may_name_a_tool(written: &str, tools: &Toolset) -> bool {
+    let folded = fold(undecorated(written));
+    resolve(written, tools).is_some() || folded.is_empty() || tools::PLACEHOLDERS.has(&folded)
+}
+
 /// The tool that the arguments name, when the call itself is named only `tool_call` or the like.
 pub(super) fn inside<'a>(written: &str, arguments: &Node, tools: &'a Toolset) -> Option<&'a Tool> {
     let written = fold(undecorated(written));

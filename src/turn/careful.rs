@@ -16,6 +16,7 @@ use super::report::{Action, Change};
 use super::{Report, Setup};
 use crate::chat::Finish;
 use crate::compile::Strictness;
+use crate::format::Callable;
 use crate::generation::{Plan, Planner, UncheckedCall, Wanted};
 use crate::json::{Node, Pointer};
 use crate::repair::changes_things;
@@ -92,8 +93,8 @@ impl Vote {
 
     pub(super) fn plan(&self, planner: &Planner) -> Plan {
         if let (Some(omitted), [only]) = (&self.omitted, &self.calls[..]) {
-            let tool = (only.call.name.as_str(), omitted.insistent.constraint(Strictness::Full));
-            return planner.constrained(&Wanted::Calls { tools: &[tool], at_most: 1, or_text: false });
+            let tools = Callable::only(&only.call.name, &omitted.insistent, Strictness::Full);
+            return planner.constrained(&Wanted::Calls { tools, at_most: 1, or_text: false });
         }
         // The seeds are fixed, so that the same request gets the same reply.
         planner.sample(self.samples + 1)

@@ -227,7 +227,7 @@ impl Choice {
             Ok(Vote::open(held_text, self.calls.take_all().collect(), self.outbox.has_text(), setup))
         } else if setup.offer.is_forced() {
             Err(RetryReason::NoCall)
-        } else if let Some(lost) = lost {
+        } else if let Some(lost) = lost.filter(|_| !setup.offer.tools.is_empty()) {
             Err(RetryReason::Lost(lost))
         } else if let Some(output) = &setup.offer.output {
             let answer = after_empty_thought(&held_text).unwrap_or_default();

@@ -3,10 +3,13 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::Setup;
 use super::outbox::{self, Outbox};
 use crate::chat::{ApiError, Call, Event, Finish};
-use crate::format::{CallDelta, Piece, ReplyReader, calls_ending_reasoning};
+use crate::format::{CallDelta, Piece, ReplyReader, UNFINISHED, calls_ending_reasoning};
 use crate::generation::{Offer, Part, Plan, TextPolicy, UncheckedCall};
+use crate::json::Node;
+use crate::repair;
 
 /// Calls are compared with each other, so they must be few.
 const MAX_CALLS: usize = 1024;
@@ -30,6 +33,15 @@ pub(super) struct Generated {
     pub(super) finish: Finish,
 }
 
+impl Generated {
+    /// Whether a call was lost, or could not be made out.
+    pub(super) fn is_unreadable(&self) -> bool {
+        let is_garbled =
+            |UncheckedCall { call, .. }: &UncheckedCall| call.name.is_empty() || Node::parse(&call.arguments).is_err();
+        self.lost.is_some() || !self.has_reply || self.calls.iter().any(is_garbled)
+    }
+}
+
 /// How a server failed to hand over what the model wrote, which may have been a call or text.
 #[derive(Debug)]
 pub(super) enum LostReply {
@@ -38,11 +50,15 @@ pub(super) enum LostReply {
     Unparsed(String),
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(super) struct Collector {
     reader: Box<dyn ReplyReader>,
     offer: Arc<Offer>,
     text_policy: TextPolicy,
     is_free: bool,
+    /// Whether a call to a tool that does not exist ends the generation at its name, and whether one has.
+    stops_at_unknown_tool: bool,
+    has_stopped: bool,
     /// A model that is asked again may think again, and the client has seen its first reasoning.
     shows_reasoning: bool,
     generated: Generated,
@@ -55,12 +71,15 @@ pub(super) struct Collector {
 }
 
 impl Collector {
-    pub(super) fn new(plan: &Plan, outbox: &Outbox) -> Self {
+    pub(super) fn new(plan: &Plan, outbox: &Outbox, setup: &Setup) -> Self {
+        let may_retry = setup.policy.max_retries > 0 && !plan.offer.tools.is_empty();
         Self {
             reader: plan.format.reader(plan.offer.toolset.clone(), outbox.limits.calls.bytes),
             offer: plan.offer.clone(),
             text_policy: plan.text,
             is_free: plan.format.leaves_text_free(),
+            stops_at_unknown_tool: plan.is_draft && plan.stream && may_retry && !plan.request.wants_several_choices(),
+            has_stopped: false,
             shows_reasoning: outbox.reasoning.is_empty(),
             generated: Generated::default(),
             found: Vec::new(),
@@ -90,7 +109,7 @@ impl Collector {
             Part::Finish(finish) => self.generated.finish = finish,
             Part::Extra(wire, extra) => outbox.send(Event::Extra(wire, extra))?,
         }
-        let is_over = self.text_policy == TextPolicy::StopAtFirst && self.generated.has_text;
+        let is_over = self.has_stopped || (self.text_policy == TextPolicy::StopAtFirst && self.generated.has_text);
         Ok(if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
@@ -109,7 +128,9 @@ impl Collector {
     /// `parser_error` is the complaint with which the server's call parser ended the generation, if it did.
     pub(super) fn finish(mut self, parser_error: Option<String>, outbox: &mut Outbox) -> Result<Generated, ApiError> {
         let (cut_off, has_tools) = (self.generated.finish.is_cut_off(), !self.offer.tools.is_empty());
-        self.reader.finish(cut_off).into_iter().try_for_each(|piece| self.take(piece, outbox))?;
+        if !self.has_stopped {
+            self.reader.finish(cut_off).into_iter().try_for_each(|piece| self.take(piece, outbox))?;
+        }
         outbox.release();
 
         let Self { mut generated, mut found, .. } = self;
@@ -166,6 +187,17 @@ impl Collector {
         // Text after a call may claim that the call has been made.
         outbox.hold();
         let ended = match delta {
+            _ if self.has_stopped => None,
+            // A call that the server parses ends only with the reply, and stopping would lose any that is still open.
+            CallDelta::Start(name)
+                if self.stops_at_unknown_tool
+                    && self.open_bytes == 0
+                    && !repair::may_name_a_tool(&name, &self.offer.toolset) =>
+            {
+                self.found.push((Call::new(name, UNFINISHED), false));
+                self.has_stopped = true;
+                None
+            }
             CallDelta::Start(text) | CallDelta::Arguments(text) => {
                 self.open_bytes += text.len();
                 None

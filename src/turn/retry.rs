@@ -1,10 +1,12 @@
 //! Asking the model again: why, and under which constraint.
 
 mod carry_over;
+mod continuation;
 mod feedback;
 mod obligations;
 
 pub(super) use carry_over::CarryOver;
+use continuation::Continuation;
 pub(super) use obligations::Obligations;
 
 use super::Setup;
@@ -14,6 +16,7 @@ use super::explanation;
 use super::outbox::Outbox;
 use super::report::{Action, Change};
 use crate::compile::Strictness;
+use crate::format::{Callable, UNFINISHED};
 use crate::generation::{FollowUp, Plan, Planner, TextPolicy, Wanted};
 use crate::json::Pointer;
 use crate::repair::Fault;
@@ -64,36 +67,47 @@ impl RetryCalls {
 impl Retry {
     pub(super) fn plan(&self, calls: &CallList, outbox: &Outbox, planner: &Planner, setup: &Setup) -> Plan {
         let (offer, strictness) = (&setup.offer, self.reason.strictness());
-        let (mut tools, mut at_most, mut knows_tool) = (offer.callable(strictness), usize::MAX, false);
-        if let RetryReason::FaultyCalls(RetryCalls { faulty, carry_over, .. }) = &self.reason {
-            at_most = if carry_over.is_some() { 1 } else { faulty.len() + SPARE_CALLS };
-            knows_tool = faulty.iter().all(|faulty| faulty.fault.tool.is_some());
-            for (name, arguments) in &mut tools {
-                *arguments = carry_over
-                    .as_ref()
-                    .filter(|it| it.tool == *name)
-                    .map_or(arguments, |it| it.rest.constraint(strictness));
+        let faulty = if let RetryReason::FaultyCalls(calls) = &self.reason { &calls.faulty[..] } else { &[] };
+        let follow_up = |carry_over| FollowUp {
+            reply: format!("{}\n\n{}", outbox.reasoning.trim(), outbox.text.trim()),
+            feedback: feedback::write(self, calls, carry_over, setup),
+            // Told at once that it may answer with text, a small model apologises for a call that it meant.
+            mentions_text: faulty.is_empty()
+                || faulty.iter().any(|faulty| faulty.fault.tool.is_none())
+                || self.number > 1,
+            number: self.number,
+        };
+        if let [only] = faulty
+            && let Some(Continuation { tool, kept, rest }) = Continuation::of(only, setup)
+            && let Some(plan) = planner.continuation(&kept, &Callable::only(tool, &rest, strictness), &follow_up(None))
+        {
+            return plan;
+        }
+
+        let (mut tools, mut at_most, mut carried) = (offer.callable(strictness), usize::MAX, None);
+        if let RetryReason::FaultyCalls(RetryCalls { carry_over, .. }) = &self.reason {
+            carried = carry_over.as_ref();
+            at_most = if carried.is_some() { 1 } else { faulty.len() + SPARE_CALLS };
+            for (name, schema) in &mut tools.tools {
+                *schema = carried.filter(|it| it.tool == *name).map_or(schema, |it| &it.rest);
             }
         }
         let wanted = match (&self.reason, &offer.output) {
-            (RetryReason::FaultyOutput(_), Some(output)) => Wanted::Value(output.constraint(strictness)),
-            _ => Wanted::Calls { tools: &tools, at_most, or_text: !offer.is_forced() },
-        };
-        let follow_up = FollowUp {
-            reply: format!("{}\n\n{}", outbox.reasoning.trim(), outbox.text.trim()),
-            feedback: feedback::write(self, calls, setup),
-            // Told at once that it may answer with text, a small model apologises for a call that it meant.
-            mentions_text: !knows_tool || self.number > 1,
-            number: self.number,
+            (RetryReason::FaultyOutput(_), Some(output)) => Wanted::Value(Callable::only("", output, strictness)),
+            _ => Wanted::Calls { tools, at_most, or_text: !offer.is_forced() },
         };
         let streams = !outbox.has_text() && !offer.is_forced() && offer.output.is_none() && !calls.holds_user_values();
-        planner.retry(&wanted, &follow_up, if streams { TextPolicy::Stream } else { TextPolicy::Buffer })
+        planner.retry(&wanted, &follow_up(carried), if streams { TextPolicy::Stream } else { TextPolicy::Buffer })
     }
 }
 
 impl RetryReason {
     fn strictness(&self) -> Strictness {
         match self {
+            // Arguments that we never saw may hold any value, or a safeguard.
+            Self::FaultyCalls(calls) if calls.faulty.iter().any(|it| it.written.call.arguments == UNFINISHED) => {
+                Strictness::Shape
+            }
             // The calls share one constraint, which must bend none of them.
             Self::FaultyCalls(calls) => {
                 calls.faulty.iter().map(|it| it.obligations.strictness).min().unwrap_or(Strictness::Keys)

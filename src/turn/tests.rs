@@ -81,7 +81,12 @@ impl Case {
         ];
         let request =
             Request { history: history(&[json!({"role": "user", "content": user})]), tools, ..Request::default() };
-        let server = ServerProfile { target: Target::LlamaCpp, own_grammar: OwnGrammar::AllTools, parses_calls: true };
+        let server = ServerProfile {
+            target: Target::LlamaCpp,
+            own_grammar: OwnGrammar::AllTools,
+            parses_calls: true,
+            continues_prefill: true,
+        };
         Self { request, profiles: Profiles { server, model: ModelProfile::default() }, flags: &[] }
     }
 

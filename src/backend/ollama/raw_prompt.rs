@@ -29,7 +29,7 @@ const SHARED_FIELDS: [&str; 9] =
 pub(super) fn is_measured(version: &str, show: &Value) -> bool {
     version.starts_with(MEASURED_VERSION)
         && show["model_info"]["general.architecture"] == MEASURED_ARCHITECTURE
-        && show["template"].as_str().is_some_and(|template| Template::read(template).tags.is_some())
+        && show["template"].as_str().is_some_and(|template| Template::read(template).tags().is_some())
         && show["remote_host"].is_null()
 }
 

@@ -2,6 +2,7 @@
 
 use super::unordered::{Group, Punctuation, Unordered};
 use super::{TOO_LARGE, Writer, chars};
+use crate::compile::Values;
 use crate::grammar::{Base, Expr};
 use crate::schema::normal::{Array, Contains, Count, NodeId, Shape};
 
@@ -104,9 +105,11 @@ impl Writer<'_> {
                     values.extend(number.values.as_ref()?.iter().map(|it| self.listed_numbers(&[*it])));
                 }
                 Shape::Text(text) => {
-                    values.extend(
-                        text.values.as_ref()?.iter().map(|it| Expr::literal(&format!("\"{}\"", chars::escaped(it)))),
-                    );
+                    let spelt = |value: &String| match self.syntax.values {
+                        Values::QuotedBy(mark) => [mark, value, mark].concat(),
+                        _ => format!("\"{}\"", chars::escaped(value)),
+                    };
+                    values.extend(text.values.as_ref()?.iter().map(|value| Expr::literal(&spelt(value))));
                 }
                 Shape::Array(_) | Shape::Object(_) => return None,
             }

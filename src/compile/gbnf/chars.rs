@@ -69,7 +69,10 @@ impl Chars {
     }
 }
 
-fn within<'a>(ranges: &'a Ranges, limits: &'a [RangeInclusive<char>]) -> impl Iterator<Item = RangeInclusive<char>> {
+pub(super) fn within<'a>(
+    ranges: &'a Ranges,
+    limits: &'a [RangeInclusive<char>],
+) -> impl Iterator<Item = RangeInclusive<char>> {
     let clip = |range: &'a RangeInclusive<char>| {
         limits.iter().map(|limit| *range.start().max(limit.start())..=*range.end().min(limit.end()))
     };

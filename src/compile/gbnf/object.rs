@@ -5,6 +5,7 @@
 
 use super::unordered::{Group, Punctuation, Unordered};
 use super::{TOO_LARGE, Writer, chars};
+use crate::compile::{Start, Syntax};
 use crate::grammar::{Base, Expr};
 use crate::schema::normal::{Count, NodeId, Object, Shape, Text};
 
@@ -39,7 +40,7 @@ pub(super) fn affordable_tracking<'a>(shapes: impl Iterator<Item = &'a Shape>) -
 }
 
 impl Writer<'_> {
-    pub(super) fn object(&mut self, object: &Object) -> Expr {
+    pub(super) fn object(&mut self, object: &Object, start: Start) -> Expr {
         let (required, mut optional): (Vec<_>, Vec<_>) = members(object).partition(|member| member.required);
         let other = self.other_member(object);
         let listed = (required.len() + optional.len()) as u64;
@@ -63,8 +64,12 @@ impl Writer<'_> {
             self.omit(&["maxProperties", "minProperties"], TOO_LARGE);
             members.count = Count::default();
         }
+        let Syntax { open, before_key, between, close, .. } = *self.syntax;
+        let before_next =
+            if self.is_json() { Base::NextKey.into() } else { Expr::literal(&[between, before_key].concat()) };
+        let before_first = if start == Start::AfterMember { before_next.clone() } else { Expr::literal(before_key) };
         let punctuation =
-            Punctuation { open: "{", before_first: Expr::literal("\""), before_next: Base::NextKey.into(), close: "}" };
+            Punctuation { open: if start == Start::Whole { open } else { "" }, before_first, before_next, close };
         members.write(&mut self.grammar, &punctuation)
     }
 
@@ -94,14 +99,15 @@ impl Writer<'_> {
         }
     }
 
-    /// One of `members`, from after its opening quote.
+    /// One of `members`, from the first letter of its key.
     fn any_member(&mut self, members: &[Member]) -> Expr {
-        Expr::trie(
-            members.iter().map(|member| (chars::escaped(member.name) + "\"", self.after_key(member.value))).collect(),
-        )
+        let spelt =
+            |name| if self.is_json() { chars::escaped(name) + "\"" } else { [name, self.syntax.after_key].concat() };
+        let keys: Vec<String> = members.iter().map(|member| spelt(member.name)).collect();
+        Expr::trie(keys.into_iter().zip(members).map(|(key, member)| (key, self.after_key(member.value))).collect())
     }
 
-    /// A member whose key is not listed, from after its opening quote.
+    /// A member whose key is not listed, from the first letter of its key.
     fn other_member(&mut self, object: &Object) -> Expr {
         let mut choices = Vec::new();
         for others in object.others.iter().filter(|others| others.keys.values.is_none()) {
@@ -118,14 +124,20 @@ impl Writer<'_> {
                 );
                 vec![others.keys.clone()]
             });
-            let key = Expr::alt(keys.iter().map(|keys| self.open_string(keys)));
+            let key = Expr::alt(
+                keys.iter().map(|keys| if self.is_json() { self.open_string(keys) } else { self.bare_key(keys) }),
+            );
             choices.push(Expr::seq([key, self.after_key(others.value)]));
         }
         Expr::alt(choices)
     }
 
     fn after_key(&mut self, value: NodeId) -> Expr {
-        Expr::seq([Base::Colon.into(), self.value(value), Expr::space()])
+        if self.is_json() {
+            Expr::seq([Base::Colon.into(), self.value(value), Expr::space()])
+        } else {
+            self.native_value(value)
+        }
     }
 }
 

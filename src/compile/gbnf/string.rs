@@ -33,7 +33,7 @@ impl Writer<'_> {
     }
 
     /// `strings` with as much of `length` as is needed and affordable. `None` if that is none of it.
-    fn sized(&mut self, strings: &Automaton, length: Count) -> Option<Automaton> {
+    pub(super) fn sized(&mut self, strings: &Automaton, length: Count) -> Option<Automaton> {
         if length == Count::default() {
             return None;
         }

@@ -9,7 +9,9 @@ use super::tree::{Node, children_mut, describe, has_any, has_type, property_name
 use super::unions::members;
 use crate::compile::target::converter::{CONVERTED, takes_key};
 
-const LIMITS: [&str; 13] = [
+/// `default` is no limit, but Gemma 4's template hides it as it hides the others.
+const LIMITS: [&str; 14] = [
+    "default",
     "minimum",
     "exclusiveMinimum",
     "maximum",

@@ -30,7 +30,7 @@ pub(in crate::format) fn arguments<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str>
 }
 
 /// Stands for arguments that stop before they are whole. Nothing can read it as complete.
-pub(in crate::format) const UNFINISHED: &str = "{\"";
+pub(crate) const UNFINISHED: &str = "{\"";
 
 fn brackets(cursor: &mut Cursor<'_>) -> Read<()> {
     let mut depth = 0_usize;

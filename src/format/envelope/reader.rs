@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::answer::AnswerDecoder;
 use crate::chat::{Call, Toolset};
 use crate::format::cursor::{Cursor, Ending};
-use crate::format::family::{Tags, hermes};
+use crate::format::family::hermes;
+use crate::format::native::Native;
 use crate::format::piece::Progress;
 use crate::format::{Piece, ReplyReader, Scanner, after_empty_thought};
 use crate::json::Fields;
@@ -19,8 +20,10 @@ enum State {
     Answer(AnswerDecoder),
     /// JSON that is no answer, and the length at which it is worth reading again for its deltas.
     Json(String, usize),
-    /// Calls in the model's own syntax, or text with no envelope.
+    /// Calls in the model's own tags, or text with no envelope.
     Free,
+    /// Calls in a form whose control tokens we have never seen a server pass on.
+    Untried(String),
 }
 
 pub(in crate::format) struct EnvelopeReader {
@@ -28,13 +31,23 @@ pub(in crate::format) struct EnvelopeReader {
     tools: Arc<Toolset>,
     scanner: Scanner,
     progress: Progress,
+    is_untried: bool,
     max_held_bytes: usize,
 }
 
 impl EnvelopeReader {
-    pub(in crate::format) fn new(tools: Arc<Toolset>, tags: Option<&'static Tags>, max_held_bytes: usize) -> Self {
+    pub(in crate::format) fn new(tools: Arc<Toolset>, native: Option<&'static Native>, max_held_bytes: usize) -> Self {
+        let tags = native.and_then(|native| native.tags);
+        let is_untried = native.is_some() && tags.is_none();
         let scanner = Scanner::new(tools.clone(), tags, max_held_bytes);
-        Self { state: State::Opening(String::new()), tools, scanner, progress: Progress::default(), max_held_bytes }
+        Self {
+            state: State::Opening(String::new()),
+            tools,
+            scanner,
+            progress: Progress::default(),
+            is_untried,
+            max_held_bytes,
+        }
     }
 
     /// The pieces of a reply that has ended, and that is JSON or the start of an envelope.
@@ -57,7 +70,10 @@ impl ReplyReader for EnvelopeReader {
             State::Opening(held) => {
                 held.push_str(text);
                 let Some((state, rest)) = decide(held) else { return Vec::new() };
-                self.state = state;
+                self.state = match state {
+                    State::Free | State::Json(..) if self.is_untried => State::Untried(String::new()),
+                    state => state,
+                };
                 self.push(&rest)
             }
             State::Answer(decoder) => {
@@ -65,7 +81,7 @@ impl ReplyReader for EnvelopeReader {
                 if text.is_empty() { Vec::new() } else { vec![Piece::Text(text)] }
             }
             State::Json(held, read_again_at) => {
-                held.push_str(&text[..text.ceil_char_boundary(self.max_held_bytes.saturating_sub(held.len()))]);
+                append(held, text, self.max_held_bytes);
                 if held.len() < *read_again_at {
                     return Vec::new();
                 }
@@ -75,6 +91,10 @@ impl ReplyReader for EnvelopeReader {
                 let _ = hermes::read(&mut cursor);
                 self.progress.advance(held, &cursor.spans)
             }
+            State::Untried(held) => {
+                append(held, text, self.max_held_bytes);
+                Vec::new()
+            }
             State::Free => self.scanner.push(text),
         }
     }
@@ -83,11 +103,21 @@ impl ReplyReader for EnvelopeReader {
         match std::mem::replace(&mut self.state, State::Free) {
             State::Answer(decoder) => after_answer(&decoder.after, &self.tools),
             State::Free => self.scanner.finish(cut_off),
-            State::Opening(_) | State::Json(..) if cut_off => vec![Piece::Cut],
-            State::Json(held, _) if held.len() >= self.max_held_bytes => vec![Piece::Overflow],
+            State::Opening(_) | State::Json(..) | State::Untried(_) if cut_off => vec![Piece::Cut],
+            State::Json(held, _) | State::Untried(held) if held.len() >= self.max_held_bytes => vec![Piece::Overflow],
+            State::Untried(held) => {
+                // The grammar allows text only as an answer, so any other text is a call that could not be read.
+                let pieces = [self.scanner.push(&held), self.scanner.finish(false)].concat();
+                let is_read = pieces.iter().all(|piece| matches!(piece, Piece::Leak(_)));
+                if is_read { pieces } else { vec![Piece::end_of(Call::new("", held))] }
+            }
             State::Opening(held) | State::Json(held, _) => self.read_json(&held),
         }
     }
+}
+
+fn append(held: &mut String, text: &str, max_bytes: usize) {
+    held.push_str(&text[..text.ceil_char_boundary(max_bytes.saturating_sub(held.len()))]);
 }
 
 /// The state that `opening` leads to and the text to read in it, once that is known.

@@ -14,7 +14,7 @@ fn add(target: Target) -> Arc<Prepared> {
 }
 
 fn accepts(target: Target, envelope: Envelope, text: &str) -> bool {
-    match envelope.constraint(target, &[("add", add(target).constraint(Strictness::Full))]) {
+    match envelope.constraint(target, &Callable::only("add", &add(target), Strictness::Full)) {
         Constraint::Grammar(grammar) => grammar.accepts(text),
         Constraint::Schema(schema) => jsonschema::is_valid(&schema, &serde_json::from_str(text).unwrap()),
     }
@@ -154,9 +154,9 @@ fn an_envelope_that_no_constraint_shaped_loses_nothing() {
 #[test]
 fn a_drafts_grammar_leaves_words_free_and_holds_every_tagged_call() {
     let hermes = Template::read("<tool_call> arguments");
-    let tagged = Format::Tagged(hermes.tags.unwrap());
-    let within = |target| tagged.constraint(target, &[("add", add(target).constraint(Strictness::Full))]);
-    assert!(Template::default().tags.is_none() && within(Target::Ollama).is_none());
+    let tagged = Format::Tagged(hermes.tags().unwrap());
+    let within = |target| tagged.constraint(target, &Callable::only("add", &add(target), Strictness::Full));
+    assert!(Template::default().tags().is_none() && within(Target::Ollama).is_none());
 
     let Some(Constraint::Grammar(grammar)) = within(Target::LlamaCpp) else { panic!("no grammar") };
     for words in ["", "1 < 2 <<b> é 字\n", "<tool", "<tool_call> is a tag", "<tool_calls>\n", "<tool_<"] {

@@ -2,10 +2,12 @@
 
 use super::Family;
 use crate::chat::Call;
+use crate::compile::{Syntax, Values};
 use crate::format::arguments::extent;
 use crate::format::arguments::literal;
 use crate::format::cursor::{Cursor, Form, Read, require};
 use crate::format::family::pythonic;
+use crate::format::native::Native;
 use crate::format::run;
 
 pub(super) const FAMILY: Family = Family {
@@ -19,6 +21,20 @@ pub(super) const FAMILY: Family = Family {
         "<end_of_turn>",
     ],
     read,
+};
+
+pub(super) const NATIVE: Native = Native {
+    detect: |template| template.contains("<|tool_call>call:"),
+    before_name: "<|tool_call>call:",
+    arguments: &Syntax {
+        before_key: "",
+        after_key: ":",
+        between: ",",
+        values: Values::QuotedBy("<|\"|>"),
+        ..Syntax::JSON
+    },
+    after_arguments: "<tool_call|>",
+    ..Native::PLAIN
 };
 
 fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {

@@ -2,14 +2,43 @@
 
 use super::Family;
 use crate::chat::Call;
+use crate::compile::{Syntax, Values};
 use crate::format::arguments::elements::{Arguments, Element};
 use crate::format::cursor::{Cursor, Read, require};
+use crate::format::native::Native;
 
 const KEY: &str = "<arg_key>";
 const END: &str = "</tool_call>";
 const VALUE: Element = Element { start: "<arg_value>", end: "</arg_value>", followers: &[KEY, END] };
 
 pub(super) const FAMILY: Family = Family { openers: &[], closers: &["<|observation|>"], read };
+
+const ARGUMENTS: Syntax = Syntax {
+    open: "",
+    before_key: KEY,
+    after_key: "</arg_key><arg_value>",
+    after_value: VALUE.end,
+    between: "",
+    close: "",
+    values: Values::RawUntil(VALUE.end),
+};
+
+pub(super) const NATIVE: Native = Native {
+    detect: |template| template.contains("<tool_call>") && template.contains(ARGUMENTS.after_key),
+    before_name: "<tool_call>",
+    arguments: &ARGUMENTS,
+    after_arguments: END,
+    ..Native::PLAIN
+};
+
+/// GLM 4.5 and 4.6 put each element on a line of its own.
+pub(super) const NATIVE_4_5: Native = Native {
+    detect: |template| template.contains("<tool_call>") && template.contains("</arg_key>\n<arg_value>"),
+    after_name: "\n",
+    arguments: &Syntax { after_key: "</arg_key>\n<arg_value>", after_value: "</arg_value>\n", ..ARGUMENTS },
+    between: Some("\n"),
+    ..NATIVE
+};
 
 fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
     require(cursor.opener.is_some())?;

@@ -16,6 +16,11 @@ pub(super) const FAMILY: Family = Family { openers: &[], closers: &["<|call|>", 
 const FILLERS: &[&str] =
     &["<|start|>", "assistant", "<|channel|>", "analysis", "commentary", "<|constrain|>", "json", "code"];
 
+/// llama.cpp's parser drops a Harmony call under a grammar of ours (b9222 and 1.0), so its own grammar holds these calls.
+pub(in crate::format) fn detect(template: &str) -> bool {
+    template.contains("<|channel|>")
+}
+
 fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
     // The end of a message whose start the server took for reasoning.
     if cursor.eat(END)? {

@@ -5,17 +5,20 @@
 
 use serde_json::Value;
 
-use super::{Family, Tags};
+use super::Family;
 use crate::chat::Call;
+use crate::format::native::Tags;
+
 use crate::compile::Constraint;
 use crate::format::Callable;
 use crate::format::arguments::extent::{self, UNFINISHED};
 use crate::format::cursor::{Cursor, Form, Read, require, without_namespace};
+use crate::format::native::Native;
 use crate::format::run;
 use crate::grammar::{Expr, Grammar};
 use crate::json::{Node, lenient};
 
-pub(super) const TAGS: Tags = Tags { detect, open: "<tool_call>", close: "</tool_call>", read, body: grammar };
+const TAGS: Tags = Tags { open: "<tool_call>", close: "</tool_call>", read, body: grammar };
 
 pub(super) const FAMILY: Family = Family {
     openers: &[
@@ -52,18 +55,28 @@ const BOOKKEEPING_KEYS: &[&str] = &["id", "type", "index", "call_id", "tool_call
 /// Enough for `{"tool_calls": [{"function": {...}}]}`.
 const MAX_DEPTH: usize = 4;
 
-/// Qwen3-Coder and GLM have the same tags, around XML.
+pub(super) const NATIVE: Native = Native {
+    detect,
+    before_name: "<tool_call>\n{\"name\": ",
+    after_name: ", \"arguments\": ",
+    after_arguments: "}\n</tool_call>",
+    between: Some("\n"),
+    tags: Some(&TAGS),
+    ..Native::PLAIN
+};
+
+/// Qwen3-Coder, GLM and MiniMax M3 have the same tags around XML, and Apriel 1.5 has them around a list.
 fn detect(template: &str) -> bool {
-    let has_xml_arguments = ["<function=", "<arg_key>"].iter().any(|tag| template.contains(tag));
-    template.contains(TAGS.open) && template.contains("arguments") && !has_xml_arguments
+    let is_another = ["<function=", "<arg_key>", "<invoke", "<tool_calls>"].iter().any(|tag| template.contains(tag));
+    template.contains(TAGS.open) && template.contains("arguments") && !is_another
 }
 
 /// `{"name": ..., "arguments": ...}` for any one of `tools`.
 pub(in crate::format) fn grammar(grammar: &mut Grammar, tools: &Callable) -> Expr {
     let named = tools.iter().filter_map(|(name, arguments)| {
-        let Constraint::Grammar(arguments) = arguments else { return None };
+        let Constraint::Grammar(arguments) = arguments.constraint(tools.strictness) else { return None };
         let arguments = Expr::seq([Expr::comma(), Expr::key("arguments"), grammar.import(arguments)]);
-        Some((Value::from(*name).to_string(), arguments))
+        Some((Value::from(name).to_string(), arguments))
     });
     let call = Expr::object(Expr::seq([Expr::key("name"), Expr::trie(named.collect())]));
     grammar.rule("call", call)

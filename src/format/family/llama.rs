@@ -5,13 +5,24 @@
 
 use super::Family;
 use crate::chat::Call;
+
 use crate::format::arguments::extent;
 use crate::format::cursor::{Cursor, Form, Read};
+use crate::format::native::Native;
 
 pub(super) const FAMILY: Family = Family {
     openers: &["<|python_tag|>", "<|python_start|>"],
     closers: &["</function>", "<|python_end|>", "<|eom_id|>", "<|eot_id|>", "<|eot|>"],
     read,
+};
+
+pub(super) const NATIVE: Native = Native {
+    detect: |template| template.contains("<|start_header_id|>") && template.contains(r#""parameters": dictionary"#),
+    before_name: "{\"name\": ",
+    after_name: ", \"parameters\": ",
+    after_arguments: "}",
+    between: None,
+    ..Native::PLAIN
 };
 
 fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {

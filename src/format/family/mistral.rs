@@ -5,10 +5,22 @@
 
 use super::Family;
 use crate::chat::Call;
+
 use crate::format::arguments::extent;
 use crate::format::cursor::{Cursor, Form, Read};
+use crate::format::native::Native;
 
 pub(super) const FAMILY: Family = Family { openers: &["[TOOL_CALLS]"], closers: &["</s>"], read };
+
+/// Small 3.2 also writes an id for each call, and so is left to the envelope.
+pub(super) const NATIVE: Native = Native {
+    detect: |template| {
+        template.contains("[TOOL_CALLS]") && template.contains("[ARGS]") && !template.contains("[CALL_ID]")
+    },
+    before_name: "[TOOL_CALLS]",
+    after_name: "[ARGS]",
+    ..Native::PLAIN
+};
 
 /// Mistral's templates refuse a call id that is not nine letters and digits, and say so in their error.
 pub(in crate::format) fn wants_short_ids(template: &str) -> bool {

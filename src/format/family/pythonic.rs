@@ -2,13 +2,32 @@
 
 use super::Family;
 use crate::chat::Call;
+use crate::compile::{Syntax, Values};
 use crate::format::arguments::extent;
 use crate::format::arguments::literal;
 use crate::format::cursor::{Cursor, Form, Read, require};
+use crate::format::native::Native;
 use crate::format::run;
 
 pub(super) const FAMILY: Family =
     Family { openers: &["<|tool_call_start|>", "<tool_code>"], closers: &["<|tool_call_end|>", "</tool_code>"], read };
+
+/// LFM2 and LFM2.5. Some of their templates only list the tools, and never print a call.
+pub(super) const NATIVE: Native = Native {
+    detect: |template| template.contains("List of tools: [") || template.contains("List of tools: <|tool_list_start|>"),
+    open: "<|tool_call_start|>[",
+    arguments: &Syntax {
+        open: "(",
+        before_key: "",
+        after_key: "=",
+        close: ")",
+        values: Values::Python,
+        ..Syntax::JSON
+    },
+    between: Some(", "),
+    close: "]<|tool_call_end|>",
+    ..Native::PLAIN
+};
 
 fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
     let mut first_name = None;

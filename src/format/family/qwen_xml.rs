@@ -2,8 +2,10 @@
 
 use super::Family;
 use crate::chat::Call;
+use crate::compile::{Syntax, Values};
 use crate::format::arguments::elements::{Arguments, Element};
 use crate::format::cursor::{Cursor, Form, Read, require};
+use crate::format::native::Native;
 
 const SEED: &str = "<seed:tool_call>";
 const FUNCTION: &str = "<function=";
@@ -12,6 +14,26 @@ const PARAMETER: Element =
     Element { start: "<parameter=", end: "</parameter>", followers: &["<parameter=", FUNCTION_END, "</tool_call>"] };
 
 pub(super) const FAMILY: Family = Family { openers: &[SEED], closers: &["</seed:tool_call>"], read };
+
+pub(super) const NATIVE: Native = Native {
+    detect: |template| {
+        ["<tool_call>", FUNCTION, PARAMETER.start].iter().all(|tag| template.contains(tag)) && !template.contains(SEED)
+    },
+    before_name: "<tool_call>\n<function=",
+    after_name: ">\n",
+    arguments: &Syntax {
+        open: "",
+        before_key: PARAMETER.start,
+        after_key: ">\n",
+        after_value: "\n</parameter>\n",
+        between: "",
+        close: "",
+        values: Values::RawUntil(PARAMETER.end),
+    },
+    after_arguments: "</function>\n</tool_call>",
+    between: Some("\n"),
+    ..Native::PLAIN
+};
 
 fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
     cursor.expect(FUNCTION)?;

@@ -71,7 +71,7 @@ impl CarryOver {
 }
 
 /// Returns whether the root of `schema` had that property. One that is declared elsewhere is written again.
-fn remove_property(schema: &mut Value, key: &str) -> bool {
+pub(super) fn remove_property(schema: &mut Value, key: &str) -> bool {
     let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
     let was_there = properties.is_some_and(|properties| properties.shift_remove(key).is_some());
     if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut).filter(|_| was_there) {

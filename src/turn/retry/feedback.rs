@@ -1,6 +1,6 @@
 //! What a model is told when it is asked again. The broken call is never shown, since the model would copy it.
 
-use super::{Obligations, Retry, RetryCalls, RetryReason};
+use super::{CarryOver, Obligations, Retry, RetryCalls, RetryReason};
 use crate::excerpt::excerpt;
 use crate::intent::UserValue;
 use crate::repair::Fault;
@@ -8,10 +8,15 @@ use crate::turn::Setup;
 use crate::turn::call_list::CallList;
 use crate::turn::explanation::{MAX_LISTED, MAX_QUOTED_CHARS, rules, subject};
 
-pub(super) fn write(Retry { reason, number }: &Retry, calls: &CallList, setup: &Setup) -> String {
+pub(super) fn write(
+    Retry { reason, number }: &Retry,
+    calls: &CallList,
+    carry_over: Option<&CarryOver>,
+    setup: &Setup,
+) -> String {
     let mut lines = Vec::from_iter((*number > 1).then(|| format!("Attempt {number} did not work either.")));
     let request = match reason {
-        RetryReason::FaultyCalls(RetryCalls { faulty, carry_over, .. }) => {
+        RetryReason::FaultyCalls(RetryCalls { faulty, .. }) => {
             let rejected =
                 |faulty| format!("Your {} was not run: {}.", subject(faulty), rules(&faulty.fault.violations));
             lines.extend(faulty.iter().take(MAX_LISTED).map(rejected));

@@ -3,8 +3,8 @@
 use super::{BAD, Case, GOOD, Says, calls, envelope};
 use crate::chat::{ToolChoice, Wire};
 use crate::compile::{Constraint, Target};
-use crate::format::Format;
-use crate::generation::{Failure, OwnGrammar, Plan, Sampling, TextPolicy};
+use crate::format::{CallDelta, Format, Template};
+use crate::generation::{Failure, Output, OwnGrammar, Part, Plan, Sampling, TextPolicy};
 
 /// The format, the constraint, and whether the prompt schema has its limits as text.
 fn summary(plan: &Plan) -> (&'static str, &'static str, bool) {
@@ -13,7 +13,8 @@ fn summary(plan: &Plan) -> (&'static str, &'static str, bool) {
         Format::ServerParsed => "server",
         Format::Tagged(_) => "tags",
         Format::Envelope(_) => "envelope",
-        Format::Value(_) => "value",
+        Format::Continued(..) => "continued",
+        Format::Value(..) => "value",
     };
     let constraint = match plan.constraint {
         None => "free",
@@ -106,4 +107,130 @@ fn a_thinker_that_must_call_is_stopped_at_its_first_text_and_loses_no_retry() {
     let ended = case.run(&[Says::Text("Well".into()), envelope(&[GOOD])]);
     assert_eq!((ended.plans[0].text, ended.plans[0].stream), (TextPolicy::StopAtFirst, true));
     assert_eq!((ended.calls(), ended.reply.text.as_str(), ended.changes), (vec![GOOD.into()], "", vec![]));
+}
+
+fn with_template(template: &str) -> Case {
+    case().with(|case| {
+        case.profiles.model.template = Template::read(template);
+        case.request.tool_choice = ToolChoice::Required;
+    })
+}
+
+#[track_caller]
+fn assert_accepts(plan: &Plan, text: &str, is_accepted: bool) {
+    let Some(Constraint::Grammar(grammar)) = &plan.constraint else { panic!("no grammar") };
+    assert_eq!(grammar.accepts(text), is_accepted, "{text}");
+}
+
+#[test]
+fn a_native_reply_that_cannot_be_read_is_asked_for_in_the_envelope() {
+    let gemma = || with_template("<|tool_call>call:");
+    let read = gemma().run(&[Says::Text("<|tool_call>call:add{a:31,b:11}<tool_call|>".into())]);
+    assert_eq!(
+        (read.calls(), read.plans[0].format.is_native(), read.changes),
+        (vec![r#"add {"a":31,"b":11}"#.into()], true, vec![])
+    );
+
+    for unreadable in [Says::Text("add a 31".into()), Says::Text(String::new()), Says::Fails(Failure::Unparsed)] {
+        let ended = gemma().run(&[unreadable, envelope(&[GOOD])]);
+        assert_eq!(
+            (ended.calls(), ended.reply.text.as_str(), ended.plans[1].format.is_native()),
+            (vec![GOOD.into()], "", false)
+        );
+    }
+}
+
+#[test]
+fn a_family_that_we_do_not_know_gets_its_header_from_a_prefill() {
+    let foreign = || with_template("<|start|>assistant to=user<|message|>");
+    let plan = foreign().start().next_plan().unwrap();
+    assert_eq!(plan.messages(Wire::OpenAi).unwrap()[1].get(), r#"{"role":"assistant","content":"{"}"#);
+    assert_accepts(&plan, r#""tool_calls": [{"name": "add", "arguments": {"a": 1, "b": 2}}]}"#, true);
+
+    let output = foreign().with(|case| {
+        case.request.output = Some(crate::chat::OutputSpec {
+            name: None,
+            schema: crate::json::to_raw(&serde_json::json!({"type": "object", "required": ["a"]})),
+        });
+        (case.request.tools, case.request.tool_choice) = (Vec::new(), ToolChoice::Auto);
+    });
+    let plan = output.start().next_plan().unwrap();
+    assert_eq!(plan.prefill.as_deref(), Some("{"));
+    assert_accepts(&plan, r#""a": 1}"#, true);
+
+    let plans = foreign().run(&[Says::Fails(Failure::ConstraintRefused), envelope(&[GOOD])]).plans;
+    assert!(plans[1].prefill.is_none() && plans[1].constraint.is_some());
+}
+
+#[test]
+fn harmony_is_held_by_the_servers_own_grammar_first() {
+    let case = with_template("<|channel|>").with(|case| case.profiles.model.thinks = true);
+    let plans = case.run(&[Says::Text("Well".into()), calls(&[BAD]), envelope(&[GOOD])]).plans;
+    let each: Vec<_> = plans.iter().map(|plan| (summary(plan).0, plan.server_forces_call)).collect();
+    assert_eq!(each, [("server", false), ("server", true), ("envelope", false)]);
+}
+
+#[test]
+fn limits_that_a_template_hides_are_restated_as_text() {
+    let schema = serde_json::json!({"properties": {
+        "n": {"type": "integer", "maximum": 9, "default": 3},
+        "kind": {"anyOf": [{"enum": [1, 2]}, {"type": "null"}]},
+    }});
+    let case = with_template("<|tool_call>call:")
+        .with(|case| case.request.tools[0].parameters = Some(crate::json::to_raw(&schema)));
+    let parameters: serde_json::Value = case.start().next_plan().unwrap().functions()[0].peek("parameters").unwrap();
+    for (key, facts) in [("n", ["9", "3"]), ("kind/anyOf/0", ["1", "2"])] {
+        let description = parameters
+            .pointer(&format!("/properties/{key}/description"))
+            .and_then(|it| it.as_str())
+            .unwrap_or_default();
+        assert!(facts.iter().all(|fact| description.contains(fact)), "{parameters}");
+    }
+}
+
+#[test]
+fn only_the_models_own_bad_value_is_retried_by_continuing() {
+    let draft = calls(&[r#"pay {"to": "Bob", "currency": "coins", "amount": 5}"#]);
+    let start = "<tool_call>\n{\"name\": \"pay\", \"arguments\": {\"to\": \"Bob\", \"amount\": 5";
+    let rest = ", \"currency\": \"EUR\"}}\n</tool_call>";
+    let ended = Case::new("Pay Bob 5.").hermes().run(&[draft.clone(), Says::Text([start, rest].concat())]);
+    assert_eq!(ended.plans[1].prefill.as_deref(), Some(start));
+    assert_eq!(ended.calls(), [r#"pay {"to": "Bob", "amount": 5, "currency": "EUR"}"#]);
+    for (rest, is_accepted) in [
+        (rest, true),
+        (&rest.replace("EUR", "coins"), false),
+        ("}}\n</tool_call>", true),
+        (", \"to\": \"Al\"}}\n</tool_call>", false),
+    ] {
+        assert_accepts(&ended.plans[1], rest, is_accepted);
+    }
+
+    let users = Case::new("Pay Bob 5 coins.").hermes().run(&[draft, super::answer("I cannot.")]);
+    assert!(users.plans[1].prefill.is_none() && users.error.is_some());
+}
+
+#[test]
+fn a_draft_is_stopped_at_the_name_of_a_tool_that_no_repair_could_find() {
+    for (name, stops) in [("multiply", true), ("functions.Add", false), ("tool_call", false)] {
+        let mut turn = case().with(|case| case.request.stream = true).start();
+        turn.next_plan();
+        let flow = turn.push(Output::Choice(0, Part::Call(CallDelta::Start(name.into())))).unwrap();
+        assert_eq!(flow.is_break(), stops, "{name}");
+        turn.conclude(Ok(())).unwrap();
+        if stops {
+            let with_safeguard = r#"{"tool_calls": [{"name": "add", "arguments": {"dry_run": true}}]}"#;
+            assert_accepts(&turn.next_plan().unwrap(), with_safeguard, true);
+        }
+    }
+}
+
+#[test]
+fn structured_output_that_the_servers_parser_refuses_is_asked_for_under_our_constraint() {
+    let case = case().with(|case| {
+        let schema = crate::json::to_raw(&serde_json::json!({"type": "object"}));
+        (case.request.output, case.request.tools) = (Some(crate::chat::OutputSpec { name: None, schema }), Vec::new());
+        case.profiles.model.thinks = true;
+    });
+    let ended = case.run(&[Says::Fails(Failure::Unparsed), Says::Text("{}".into())]);
+    assert_eq!((summary(&ended.plans[1]).0, ended.reply.text.as_str()), ("value", "{}"));
 }
