@@ -1,6 +1,8 @@
 //! llama.cpp shows the copy to the model whole, and also builds its own grammar from it.
 //!
-//! That grammar must load and must let valid arguments through. Keywords that the converter merely ignores stay.
+//! That grammar must load, on b9222 and on 1.0, and must let valid arguments through. Keywords that the converter
+//! merely ignores stay. The root stays a plain object, since the families with XML calls get no parameters from any
+//! other kind.
 
 use serde_json::{Value, json};
 
@@ -18,6 +20,14 @@ pub(super) fn adapt_root(root: &mut Node, unknown_keys: UnknownKeys) {
     flatten(root);
     for note in unions::fold(root) {
         describe(root, &note);
+    }
+    // The converter reads a list of types as a union. Arguments are always an object.
+    if has_type(root, "object") {
+        root["type"] = "object".into();
+    }
+    if root.contains_key("properties") {
+        move_to_description(root, "const");
+        move_to_description(root, "enum");
     }
     if !root.is_empty() {
         adapt_node(root, unknown_keys, true);
@@ -39,13 +49,17 @@ fn adapt_node(node: &mut Node, unknown_keys: UnknownKeys, is_root: bool) {
     unions::admit_companions(node);
     move_to_description(node, "allOf");
     pass_type_to_branches(node);
+    // 1.0 refuses an empty `enum`, such as the merge of two that share no member.
+    if list(node, "enum").is_empty() {
+        node.shift_remove("enum");
+    }
     adapt_string(node);
     adapt_integer(node);
     adapt_array(node);
     open_object(node, unknown_keys, is_root);
     for keyword in CONVERTED {
         for child in children_mut(node, keyword) {
-            // Here alone, the converter reads `{}` as "any object" and `true` as "any value".
+            // Here alone, b9222 reads `{}` as "any object" and `true` as "any value".
             if !(keyword == "additionalProperties" && child.is_empty()) {
                 adapt(child, unknown_keys);
             }
@@ -54,10 +68,14 @@ fn adapt_node(node: &mut Node, unknown_keys: UnknownKeys, is_root: bool) {
     if node.get("additionalProperties") == Some(&json!({})) {
         node["additionalProperties"] = Value::Bool(true);
     }
-    shield_awkward_keys(node);
+    if is_root {
+        close_around_awkward_keys(node);
+    } else {
+        shield_awkward_keys(node);
+    }
     remove_stray_references(node);
     if node.is_empty() {
-        // The converter reads `{}` as "any object", and a description alone as "any value".
+        // b9222 reads `{}` as "any object", and a description alone as "any value".
         describe(node, "Any JSON value.");
     }
 }
@@ -86,7 +104,7 @@ fn adapt_string(node: &mut Node) {
 
 fn limit_counts(node: &mut Node, keywords: [&str; 2], limit: u64) {
     let [min, max] = keywords.map(|keyword| node.get(keyword).and_then(Value::as_u64));
-    // A minimum above the maximum hangs the grammar parser.
+    // A minimum above the maximum hangs b9222's grammar parser, and 1.0 refuses it.
     let crossed = min.zip(max).is_some_and(|(min, max)| min > max);
     for (keyword, count) in keywords.into_iter().zip([min, max]) {
         if crossed || count.is_none_or(|count| count > limit) {
@@ -153,7 +171,20 @@ fn shield_awkward_keys(node: &mut Node) {
     }
 }
 
-/// A `$ref` key fails the request even as a property's name or inside a default.
+/// The root can have no union for a shield. A key breaks the grammar only where it must be told from unlisted keys,
+/// so those are left to tooljig's own constraint. To the converter, a silent object is closed.
+fn close_around_awkward_keys(root: &mut Node) {
+    if property_names(root).any(|name| name == "$ref") {
+        // This key cannot stay listed, so only an open object takes it.
+        root.insert("additionalProperties".to_owned(), Value::Bool(true));
+    }
+    let open = root.get("additionalProperties").is_some_and(|others| *others != false);
+    if open && !property_names(root).all(|name| name == "$ref" || takes_key(name, true)) {
+        move_to_description(root, "additionalProperties");
+    }
+}
+
+/// On b9222, a `$ref` key fails the request even as a property's name or inside a default.
 fn remove_stray_references(node: &mut Node) {
     if node.get_mut("properties").and_then(|it| it.as_object_mut()?.shift_remove("$ref")).is_some() {
         describe(node, "Also takes the key \"$ref\".");

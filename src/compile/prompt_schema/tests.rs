@@ -115,6 +115,50 @@ fn llama_gets_nothing_that_fails_the_request_or_its_grammar() {
 }
 
 #[test]
+fn llama_gets_nothing_that_only_its_newer_converter_refuses() {
+    let long = "k".repeat(129);
+    check(
+        LlamaCpp,
+        &[
+            (json!({"type": "string", "allOf": [{"enum": ["a"]}, {"enum": ["b"]}]}), json!({"type": "string"})),
+            (
+                json!({"properties": {&long: {"type": "null"}}, "additionalProperties": true}),
+                json!({"properties": {&long: {"type": "null"}}, "additionalProperties": true, "anyOf": [{"type": "object"}]}),
+            ),
+        ],
+    );
+}
+
+#[test]
+fn the_root_stays_a_plain_object_so_that_xml_calls_keep_their_parameters() {
+    let text = json!({"type": "string"});
+    for key in ["größe", "a]", "*", "", &"k".repeat(129)] {
+        let listed = json!({"type": "object", "properties": {key: text, "city": text}});
+        for unknown_keys in [UnknownKeys::Allow, UnknownKeys::Reject] {
+            assert_eq!(prompt_schema(&Schema::new(listed.clone(), unknown_keys).unwrap(), LlamaCpp), listed, "{key}");
+        }
+        let (mut open, mut expected) = (listed.clone(), listed);
+        open["additionalProperties"] = text.clone();
+        expected["description"] = r#"Other keys take {"type":"string"}."#.into();
+        assert_eq!(for_prompt(&open, LlamaCpp), expected, "{key}");
+    }
+    let city = json!({"city": text});
+    for (schema, expected) in [
+        (json!({"type": ["object", "null"], "properties": city}), json!({"type": "object", "properties": city})),
+        (
+            json!({"properties": city, "enum": [{"city": "Oslo"}]}),
+            json!({"properties": city, "description": r#"One of [{"city":"Oslo"}]."#}),
+        ),
+        (
+            json!({"properties": {"$ref": text, "city": text}}),
+            json!({"properties": city, "additionalProperties": true, "description": r#"Also takes the key "$ref"."#}),
+        ),
+    ] {
+        assert_eq!(for_prompt(&schema, LlamaCpp), expected, "{schema}");
+    }
+}
+
+#[test]
 fn llama_forbids_no_valid_arguments() {
     let (any, text, flag) =
         (json!({"description": "Any JSON value."}), json!({"type": "string"}), json!({"type": "boolean"}));

@@ -26,8 +26,6 @@ const LIMITS: [&str; 14] = [
     "minProperties",
     "maxProperties",
 ];
-/// llama.cpp 1.0 answers 400 to a key of 130 characters in an open object.
-const MAX_OPEN_KEY_BYTES: usize = 100;
 
 pub(super) fn restate_limits(node: &mut Node) {
     restate_members(node);
@@ -81,7 +79,7 @@ fn type_name(value: &Value) -> &'static str {
 /// Lets a closed object take other keys: a grammar that forbids an invented `dry_run` turns a preview into a real run.
 fn open(node: &mut Node) {
     let is_closed = node.get("additionalProperties").map_or(node.contains_key("properties"), |others| *others == false);
-    if is_closed && property_names(node).all(|name| takes_key(name, true) && name.len() <= MAX_OPEN_KEY_BYTES) {
+    if is_closed && property_names(node).all(|name| takes_key(name, true)) {
         node.insert("additionalProperties".to_owned(), Value::Bool(true));
         describe(node, "Use only the listed keys.");
     }
