@@ -30,8 +30,6 @@ const LIMITS: &str = "type enum const properties required additionalProperties p
 pub(crate) enum Effect {
     /// Every request that offers the tool fails.
     FailsRequest,
-    /// The server's grammar does not load, so no tool of the request is constrained.
-    DisablesGrammar,
     /// The server's grammar forbids valid arguments, or lets broken JSON through.
     Misread,
     /// The model never sees the keyword.

@@ -11,7 +11,7 @@ fn tells_what_each_server_loses_and_what_the_proxy_enforces() {
     let report = tooljig(&["check", "--json", "-"], two_tools()).json();
     assert_eq!(report["tools"][0]["alone"], json!({"llama_cpp": [], "ollama": []}));
     let (alone, proxied) = (&report["tools"][1]["alone"], &report["tools"][1]["proxied"]);
-    assert_eq!(column(&alone["llama_cpp"], "effect"), ["disables_grammar", "not_enforced"]);
+    assert_eq!(column(&alone["llama_cpp"], "effect"), ["not_enforced", "not_enforced"]);
     assert_eq!(column(&alone["ollama"], "pointer"), ["/properties/card/pattern", "/properties/sum/minimum"]);
     assert_eq!(proxied["llama_cpp"]["enforced"], json!(["type", "properties", "required", "pattern", "minimum"]));
     assert_eq!(column(&proxied["ollama"]["validated_only"], "keyword"), ["minimum"]);
@@ -21,8 +21,8 @@ fn tells_what_each_server_loses_and_what_the_proxy_enforces() {
 fn the_text_report_ends_with_a_summary() {
     let outcome = tooljig(&["check", "-"], two_tools());
     assert_eq!(outcome.status, 0);
-    assert!(outcome.stdout.contains("    turns the grammar off  #/properties/card/pattern: "), "{}", outcome.stdout);
-    let summary = "2 tools. Alone, llama.cpp mishandles 1 and Ollama 1. Behind tooljig, 0 cannot be used.";
+    assert!(outcome.stdout.contains("    not enforced           #/properties/card/pattern: "), "{}", outcome.stdout);
+    let summary = "2 tools. Alone, llama.cpp mishandles 0 and Ollama 1. Behind tooljig, 0 cannot be used.";
     assert_eq!(outcome.stdout.lines().last(), Some(summary));
 }
 

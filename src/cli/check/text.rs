@@ -81,7 +81,6 @@ impl Page {
         for Finding { effect, pointer, reason } in findings {
             let label = match effect {
                 Effect::FailsRequest => "fails the request",
-                Effect::DisablesGrammar => "turns the grammar off",
                 Effect::Misread => "misread",
                 Effect::Hidden => "hidden from the model",
                 Effect::NotEnforced => "not enforced",

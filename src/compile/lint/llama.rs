@@ -1,30 +1,41 @@
-//! llama.cpp b9222 acts on the first keyword of a schema that it knows, and ignores the others beside it.
+//! llama.cpp 1.0 gives each subschema one kind, by the first keyword that it knows, and ignores the keywords of
+//! other kinds.
+
+mod pattern;
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::Effect::{DisablesGrammar, FailsRequest, Misread, NotEnforced};
+use super::Effect::{self, FailsRequest, Misread, NotEnforced};
 use super::{Finding, Findings, limits};
-use crate::compile::target::converter::{FORMATS, MAX_ITEMS, MAX_LENGTH, reads_integer_bound, takes_key};
-use crate::compile::target::pattern;
+use crate::compile::target::converter::{FORMATS, MAX_OPEN_KEY_CHARS};
 use crate::json::Pointer;
 use crate::schema::subschemas::under;
 
 type Node = Map<String, Value>;
 
-const BOUNDS: [&str; 4] = ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"];
+/// The grammar parser refuses a higher minimum count, and drops a higher maximum.
+const MAX_REPETITIONS: u64 = 2000;
+/// The converter follows no longer chain of references.
+const MAX_HOPS: usize = 128;
+/// Caps the entries of a list of types that are read, since each goes over the whole subschema.
+const MAX_TYPES: usize = 16;
 
-/// What each reference has come to mean in one request, where the first tool to use it decides for all.
+/// What each reference has come to mean in one request, where the first tool to make a rule of it decides for all.
 #[derive(Default)]
 pub(crate) struct SharedDefinitions<'a>(HashMap<&'a str, &'a Value>);
 
 /// Lints the next tool of a request.
 pub(crate) fn on_llama<'a>(schema: &'a Value, shared: &mut SharedDefinitions<'a>) -> Vec<Finding> {
-    let mut linter =
-        Linter { root: schema, targets: HashMap::new(), pending: Vec::new(), findings: Findings::default() };
-    linter.resolve(schema, &Pointer::root(), shared);
-    linter.pending.push((Pointer::root(), schema));
+    let mut linter = Linter { root: schema, shared, pending: Vec::new(), findings: Findings::default() };
+    if !schema.is_null() {
+        linter.pending.push((Pointer::root(), schema));
+    }
+    if let Some(keyword) = schema.as_object().and_then(hides_parameters) {
+        let reason = "under a template with XML calls, such as Qwen3.5's, the tool can be given no arguments";
+        linter.findings.add(Misread, Pointer::root().key(keyword), reason);
+    }
     let mut seen = HashSet::new();
     while let Some((at, schema)) = linter.pending.pop() {
         if seen.insert(at.clone()) {
@@ -34,65 +45,131 @@ pub(crate) fn on_llama<'a>(schema: &'a Value, shared: &mut SharedDefinitions<'a>
     linter.findings.sorted()
 }
 
-struct Linter<'a> {
+/// What the converter takes a subschema for. A kind that several keywords can give names the one that did.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Kind {
+    Reference,
+    Union(&'static str),
+    Types,
+    Listing(&'static str),
+    AllOf,
+    Object,
+    Array,
+    Text,
+    Integer,
+    Number,
+    BooleanOrNull,
+    Any,
+    Unknown,
+}
+
+impl Kind {
+    fn of(node: &Node) -> Self {
+        let stated = node.get("type").unwrap_or(&Value::Null);
+        match first_of(node, &["$ref", "oneOf", "anyOf"]) {
+            Some("$ref") => Self::Reference,
+            Some(union) => Self::Union(union),
+            None if stated.is_array() => Self::Types,
+            None => Self::with_type(node, stated),
+        }
+    }
+
+    fn with_type(node: &Node, stated: &Value) -> Self {
+        if let Some(listing) = first_of(node, &["const", "enum"]) {
+            return Self::Listing(listing);
+        }
+        let has = |keywords| first_of(node, keywords).is_some();
+        let lists_keys = has(&["properties"]) || node.get("additionalProperties").is_some_and(|it| *it != true);
+        match if stated.is_null() { Some("") } else { stated.as_str() } {
+            Some("" | "object") if lists_keys => Self::Object,
+            Some("" | "object" | "string") if has(&["allOf"]) => Self::AllOf,
+            Some("") if has(&["items", "prefixItems"]) => Self::Array,
+            Some("") if has(&["pattern", "minLength", "maxLength"]) || has_known_format(node) => Self::Text,
+            Some("") => Self::Any,
+            Some("object") => Self::Object,
+            Some("array") => Self::Array,
+            Some("string") => Self::Text,
+            Some("integer") => Self::Integer,
+            Some("number") => Self::Number,
+            Some("boolean" | "null") => Self::BooleanOrNull,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+fn first_of(node: &Node, keywords: &[&'static str]) -> Option<&'static str> {
+    keywords.iter().copied().find(|keyword| node.contains_key(*keyword))
+}
+
+fn has_known_format(node: &Node) -> bool {
+    node.get("format").and_then(Value::as_str).is_some_and(|name| FORMATS.contains(&name))
+}
+
+/// The keyword that keeps `root` from being a plain object, the only kind that gives an XML call its parameters.
+fn hides_parameters(root: &Node) -> Option<&'static str> {
+    match Kind::of(root) {
+        Kind::Reference => Some("$ref"),
+        Kind::Union(keyword) | Kind::Listing(keyword) => Some(keyword),
+        Kind::Types => Some("type"),
+        Kind::AllOf => Some("allOf"),
+        _ => None,
+    }
+}
+
+/// Whether a subschema becomes a rule under its own name. A plain scalar uses the rule of its type.
+fn makes_a_rule(node: &Node) -> bool {
+    match Kind::of(node) {
+        Kind::Number | Kind::BooleanOrNull => false,
+        Kind::Text | Kind::Integer => node.iter().any(|(key, value)| key != "type" && limits(key, value)),
+        _ => true,
+    }
+}
+
+fn listed_keys(node: &Node) -> impl Iterator<Item = &str> {
+    node.get("properties").and_then(Value::as_object).into_iter().flat_map(Node::keys).map(String::as_str)
+}
+
+fn required_keys(node: &Node) -> impl Iterator<Item = &str> {
+    node.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn is_open(object: &Node) -> bool {
+    object.get("additionalProperties").map_or(!object.contains_key("properties"), |others| *others != false)
+}
+
+/// Whether the converter's merge of these members of an `allOf` allows what they allow together.
+fn merges_rightly(members: &[&Node]) -> bool {
+    let kinds = || members.iter().map(|member| Kind::of(member));
+    let limiting: Vec<Kind> = kinds().filter(|kind| *kind != Kind::Any).collect();
+    match limiting[..] {
+        [] | [Kind::Union(_) | Kind::Types] => false,
+        _ if limiting.contains(&Kind::Listing("enum")) => kinds().all(|kind| kind == Kind::Listing("enum")),
+        _ if limiting.iter().all(|kind| *kind == Kind::Object) => {
+            let required: HashSet<&str> = members.iter().flat_map(|member| required_keys(member)).collect();
+            let listed: HashSet<&str> = members.iter().flat_map(|member| listed_keys(member)).collect();
+            required == listed && !members.iter().filter(|it| Kind::of(it) == Kind::Object).all(|it| is_open(it))
+        }
+        [_] => true,
+        _ => limiting.iter().all(|kind| matches!(kind, Kind::Integer | Kind::Number)),
+    }
+}
+
+struct Linter<'a, 'request> {
     root: &'a Value,
-    /// By reference. `None` for one that leads nowhere.
-    targets: HashMap<&'a str, Option<(Pointer, &'a Value)>>,
+    shared: &'request mut SharedDefinitions<'a>,
     pending: Vec<(Pointer, &'a Value)>,
     findings: Findings,
 }
 
-impl<'a> Linter<'a> {
-    /// The converter's first pass, which looks for `$ref` in every object, data included, but not beside a `$ref`.
-    fn resolve(&mut self, value: &'a Value, at: &Pointer, shared: &mut SharedDefinitions<'a>) {
-        match (value, value.get("$ref")) {
-            (_, Some(Value::String(reference))) if self.targets.contains_key(reference.as_str()) => {}
-            (_, Some(Value::String(reference))) => {
-                let target = self.follow(reference);
-                match &target {
-                    Some((_, target)) if shared.0.entry(reference).or_insert(target) != target => {
-                        self.findings.add(Misread, at.key("$ref"), "an earlier tool's definition of this name is used");
-                    }
-                    Some(_) => {}
-                    None if reference.starts_with("https://") && !reference.contains('#') => {
-                        self.findings.add(Misread, at.key("$ref"), "a remote reference becomes any object");
-                    }
-                    None => self.findings.add(FailsRequest, at.key("$ref"), "must be #/ and a plain path that exists"),
-                }
-                self.targets.insert(reference, target);
-            }
-            (_, Some(_)) => {
-                self.findings.add(FailsRequest, at.key("$ref"), "any key named $ref is taken for a reference");
-            }
-            (Value::Object(members), _) => members.iter().for_each(|(key, it)| self.resolve(it, &at.key(key), shared)),
-            (Value::Array(items), _) => {
-                items.iter().enumerate().for_each(|(i, it)| self.resolve(it, &at.index(i), shared));
-            }
-            _ => {}
-        }
-    }
-
-    /// The converter does not unescape a path.
-    fn follow(&self, reference: &str) -> Option<(Pointer, &'a Value)> {
-        reference.strip_prefix("#/")?.split('/').try_fold((Pointer::root(), self.root), |(at, value), step| {
-            Some((at.key(step), value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))?))
-        })
-    }
-
+impl<'a> Linter<'a, '_> {
     fn visit(&mut self, schema: &'a Value, at: &Pointer) {
-        let node = match schema {
-            Value::Object(node) if !node.is_empty() => node,
-            Value::Object(_) | Value::Null if at.is_root() => return,
-            Value::Object(_) | Value::Null => return self.findings.add(Misread, at.clone(), "{} allows only objects"),
-            _ => return self.findings.add(FailsRequest, at.clone(), "a schema must be an object"),
+        let Value::Object(node) = schema else {
+            return self.findings.add(FailsRequest, at.clone(), "a schema must be an object");
         };
-        if node.get("format").is_some_and(|format| !format.is_string()) {
-            self.findings.add(FailsRequest, at.key("format"), "must be a string");
-        }
         if node.get("nullable") == Some(&Value::Bool(true)) {
             self.findings.add(Misread, at.key("nullable"), "null is forbidden; list it in type");
         }
-        let read = self.convert(node, at);
+        let read = self.convert(Kind::of(node), node, at);
         for (keyword, _) in node.iter().filter(|(keyword, value)| limits(keyword, value)) {
             if keyword != "type" && !read.contains(&keyword.as_str()) {
                 self.findings.add(NotEnforced, at.key(keyword), "ignored here");
@@ -101,153 +178,220 @@ impl<'a> Linter<'a> {
     }
 
     /// Returns the keywords that the converter reads.
-    fn convert(&mut self, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
-        let first = |keywords: &[&'static str]| keywords.iter().copied().find(|keyword| node.contains_key(*keyword));
-        if let Some(reference) = node.get("$ref") {
-            match reference.as_str().map(|reference| self.targets.get(reference)) {
-                Some(Some(target)) => self.pending.extend(target.clone()),
-                Some(None) => self.findings.add(Misread, at.key("$ref"), "below another $ref, it becomes any object"),
-                None => {}
+    fn convert(&mut self, kind: Kind, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
+        match kind {
+            Kind::Reference => self.reference(&node["$ref"], at.key("$ref")),
+            Kind::Union(keyword) => {
+                if !self.list(node, keyword, at).is_empty() {
+                    self.pending.extend(under(node, keyword, at));
+                }
+                vec![keyword]
             }
-            return vec!["$ref"];
-        }
-        if let Some(union) = first(&["oneOf", "anyOf"]) {
-            match node[union].as_array() {
-                Some(branches) if branches.is_empty() => self.findings.add(DisablesGrammar, at.key(union), "is empty"),
-                Some(_) => self.pending.extend(under(node, union, at)),
-                None => self.findings.add(FailsRequest, at.key(union), "must be a list"),
+            Kind::Types => {
+                let types = self.list(node, "type", at).iter().take(MAX_TYPES);
+                types.flat_map(|stated| self.convert(Kind::with_type(node, stated), node, at)).collect()
             }
-            return vec![union];
-        }
-        if let Some(listing) = first(&["const", "enum"]) {
-            return vec![listing];
-        }
-        match node.get("type") {
-            Some(Value::Array(types)) => {
-                types.iter().take(16).flat_map(|kind| self.convert_as(kind, node, at)).collect()
+            Kind::Listing(keyword) => {
+                if keyword == "enum" {
+                    self.list(node, keyword, at);
+                }
+                vec![keyword]
             }
-            kind => self.convert_as(kind.unwrap_or(&Value::Null), node, at),
-        }
-    }
-
-    fn convert_as(&mut self, kind: &Value, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
-        let may_be = |name: &str| kind.is_null() || kind == name;
-        let has = |keyword: &str| node.contains_key(keyword);
-        if may_be("object") && (has("properties") || node.get("additionalProperties").is_some_and(|it| *it != true)) {
-            self.object(node, at);
-            vec!["properties", "required", "additionalProperties"]
-        } else if (may_be("object") || may_be("string")) && has("allOf") {
-            let reason = "every property becomes required, and all but properties and enums is lost";
-            self.findings.add(Misread, at.key("allOf"), reason);
-            for (at, member) in under(node, "allOf", at) {
-                self.pending.extend(member.as_object().into_iter().flat_map(|it| under(it, "properties", &at)));
-            }
-            vec!["allOf"]
-        } else if may_be("array") && (has("items") || has("prefixItems")) {
-            self.array(node, at);
-            vec!["items", "prefixItems", "additionalItems", "minItems", "maxItems"]
-        } else if may_be("string") && has("pattern") {
-            self.pattern(&node["pattern"], at.key("pattern"));
-            vec!["pattern"]
-        } else if may_be("string") && node.get("format").and_then(Value::as_str).is_some_and(|it| FORMATS.contains(&it))
-        {
-            vec!["format"]
-        } else if kind == "string" {
-            self.counts(node, at, ["minLength", "maxLength"], MAX_LENGTH);
-            vec!["minLength", "maxLength"]
-        } else if kind == "integer" {
-            self.integer(node, at);
-            BOUNDS.to_vec()
-        } else {
-            if !["object", "array", "number", "boolean", "null"].into_iter().any(may_be) {
+            Kind::AllOf => self.all_of(node, at),
+            Kind::Object => self.object(node, at),
+            Kind::Array => self.array(node, at),
+            Kind::Text => self.text(node, at),
+            Kind::Integer => self.integer(node, at),
+            Kind::Number | Kind::BooleanOrNull | Kind::Any => Vec::new(),
+            Kind::Unknown => {
                 self.findings.add(FailsRequest, at.key("type"), "is not a JSON type");
+                Vec::new()
             }
-            Vec::new()
         }
     }
 
-    fn object(&mut self, node: &'a Node, at: &Pointer) {
-        let others = node.get("additionalProperties").filter(|others| others.is_object() || **others == true);
-        let listed = node.get("properties").and_then(Value::as_object);
-        self.pending.extend(under(node, "properties", at));
-        self.pending.extend(others.filter(|it| it.is_object()).map(|it| (at.key("additionalProperties"), it)));
-        for name in listed.into_iter().flat_map(Node::keys).filter(|name| *name != "$ref") {
-            if !takes_key(name, others.is_some()) {
-                let effect = if matches!(name.as_str(), "" | "*") { Misread } else { DisablesGrammar };
-                self.findings.add(effect, at.key("properties").key(name), "the name is not escaped in the grammar");
-            }
+    fn list(&mut self, node: &'a Node, keyword: &str, at: &Pointer) -> &'a [Value] {
+        let items = node.get(keyword).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        if items.is_empty() {
+            self.findings.add(FailsRequest, at.key(keyword), "must be a list that is not empty");
         }
-        if others.is_some() {
-            return;
-        }
-        let mut required =
-            node.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-        if required.any(|name| listed.is_none_or(|listed| !listed.contains_key(name))) {
-            self.findings.add(Misread, at.key("required"), "a key that is not in properties is forbidden");
-        }
-        if node.contains_key("patternProperties") {
-            self.findings.add(Misread, at.key("patternProperties"), "the keys that it allows are forbidden");
-        }
-        if !at.is_root() && listed.is_some_and(Node::is_empty) && !node.contains_key("additionalProperties") {
-            self.findings.add(Misread, at.key("properties"), "only an empty object is allowed");
-        }
+        items
     }
 
-    fn array(&mut self, node: &'a Node, at: &Pointer) {
-        let read = if node.contains_key("items") { "items" } else { "prefixItems" };
-        self.pending.extend(under(node, read, at));
-        if let Some(tuple) = node[read].as_array() {
-            if node.get("minItems").is_none_or(|min| *min != tuple.len()) {
-                self.findings.add(Misread, at.key(read), "a tuple must have exactly its length");
-            }
-            return;
-        }
-        if node.contains_key("prefixItems") {
-            self.findings.add(Misread, at.key("prefixItems"), "items is applied to every item instead");
-        }
-        self.counts(node, at, ["minItems", "maxItems"], MAX_ITEMS);
-    }
-
-    fn counts(&mut self, node: &Node, at: &Pointer, keywords: [&str; 2], limit: u64) {
-        for keyword in keywords {
-            match node.get(keyword).map(Value::as_u64) {
-                Some(Some(count)) if count > limit => {
-                    self.findings.add(DisablesGrammar, at.key(keyword), "is past the limit of about 2000 repetitions");
+    fn reference(&mut self, reference: &'a Value, at: Pointer) -> Vec<&'static str> {
+        match reference.as_str().zip(self.follow(reference)) {
+            None => self.findings.add(FailsRequest, at, "must be #/ and a plain path that exists"),
+            Some((name, (place, target))) => {
+                match self.shared.0.get(name) {
+                    Some(earlier) if !std::ptr::eq(*earlier, target) && *earlier != target => {
+                        self.findings.add(Misread, at, "an earlier tool's definition of this name is used");
+                    }
+                    None if target.as_object().is_some_and(makes_a_rule) => drop(self.shared.0.insert(name, target)),
+                    _ => {}
                 }
-                Some(None) if !node[keyword].is_number() && keyword != "maxItems" => {
-                    self.findings.add(FailsRequest, at.key(keyword), "must be a number");
+                self.pending.push((place, target));
+            }
+        }
+        vec!["$ref"]
+    }
+
+    /// The converter does not unescape a path.
+    fn follow(&self, reference: &Value) -> Option<(Pointer, &'a Value)> {
+        let mut steps = reference.as_str()?.strip_prefix("#/")?.split('/');
+        steps.try_fold((Pointer::root(), self.root), |(at, value), step| {
+            Some((at.key(step), value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))?))
+        })
+    }
+
+    fn all_of(&mut self, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
+        if !self.list(node, "allOf", at).is_empty() {
+            let members = under(node, "allOf", at);
+            let target = |member: &'a Value| {
+                let chain = std::iter::successors(Some(member), |it| Some(self.follow(it.get("$ref")?)?.1));
+                chain.take(MAX_HOPS).last()?.as_object()
+            };
+            let targets: Vec<&Node> = members.iter().filter_map(|(_, member)| target(member)).collect();
+            if !merges_rightly(&targets) {
+                let reason = "becomes a closed object that requires every property of its members";
+                self.findings.add(Misread, at.key("allOf"), reason);
+            }
+            self.pending.extend(members);
+        }
+        vec!["allOf"]
+    }
+
+    fn object(&mut self, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
+        match node.get("properties") {
+            None | Some(Value::Object(_)) => self.pending.extend(under(node, "properties", at)),
+            Some(_) => self.findings.add(FailsRequest, at.key("properties"), "must be an object"),
+        }
+        if let Some(others) = node.get("additionalProperties").filter(|others| !others.is_boolean()) {
+            self.pending.push((at.key("additionalProperties"), others));
+        }
+        let listed: HashSet<&str> = listed_keys(node).collect();
+        let requires_unlisted = required_keys(node).any(|name| !listed.contains(name));
+        if is_open(node) {
+            for name in &listed {
+                self.open_key(name, at);
+            }
+            if requires_unlisted {
+                self.findings.add(NotEnforced, at.key("required"), "holds only for the keys in properties");
+            }
+        } else {
+            if requires_unlisted {
+                self.findings.add(Misread, at.key("required"), "a key that is not in properties is forbidden");
+            }
+            if node.contains_key("patternProperties") {
+                self.findings.add(Misread, at.key("patternProperties"), "the keys that it allows are forbidden");
+            }
+            let lists_none = node.get("properties").and_then(Value::as_object).is_some_and(Node::is_empty);
+            if !at.is_root() && lists_none && !node.contains_key("additionalProperties") {
+                self.findings.add(Misread, at.key("properties"), "only an empty object is allowed");
+            }
+        }
+        vec!["properties", "required", "additionalProperties"]
+    }
+
+    /// In an open object, each listed key is pasted into character classes, to tell it from the other keys.
+    fn open_key(&mut self, name: &str, object: &Pointer) {
+        let at = object.key("properties").key(name);
+        if name.chars().count() > MAX_OPEN_KEY_CHARS {
+            self.findings.add(FailsRequest, at, "is over 128 characters long, in an object that takes other keys");
+        } else if name == "*" || name.contains([']', '\\', '^']) {
+            let effect = if name.contains(']') || name.ends_with('\\') { FailsRequest } else { Misread };
+            self.findings.add(effect, at, "the name is not escaped in the grammar");
+        }
+    }
+
+    fn array(&mut self, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
+        let read = vec!["items", "prefixItems", "additionalItems", "minItems", "maxItems"];
+        if let Some(keyword) = first_of(node, &["items", "prefixItems"]) {
+            self.pending.extend(under(node, keyword, at));
+            if let Some(tuple) = node[keyword].as_array() {
+                if node.get("minItems").is_none_or(|min| *min != tuple.len()) {
+                    self.findings.add(Misread, at.key(keyword), "a tuple must have exactly its length");
                 }
-                _ => {}
+                return read;
             }
+            if keyword == "items" && node.contains_key("prefixItems") {
+                self.findings.add(Misread, at.key("prefixItems"), "items is applied to every item instead");
+            }
+        }
+        let keywords = ["minItems", "maxItems"];
+        let [min, max] = keywords.map(|keyword| self.count(node, keyword, at));
+        // The first item stands outside the repetition. If it is optional, its group and its rule count too.
+        let has_rule = node.get("items").and_then(Value::as_object).is_some_and(makes_a_rule);
+        let too_many = MAX_REPETITIONS - u64::from(has_rule)..=MAX_REPETITIONS + 1;
+        if min.unwrap_or(0) == 0 && max.is_some_and(|max| too_many.contains(&max)) {
+            self.findings.add(FailsRequest, at.key("maxItems"), "makes a few more than the 2000 rules that may repeat");
+        }
+        self.repetition(keywords, [min, max].map(|count| count.map(|count| count.saturating_sub(1))), at);
+        read
+    }
+
+    fn text(&mut self, node: &Node, at: &Pointer) -> Vec<&'static str> {
+        for keyword in ["pattern", "format"] {
+            if node.get(keyword).is_some_and(|value| !value.is_string()) {
+                self.findings.add(FailsRequest, at.key(keyword), "must be a string");
+            }
+        }
+        let keywords = ["minLength", "maxLength"];
+        let counts = keywords.map(|keyword| self.count(node, keyword, at));
+        if let Some(source) = node.get("pattern").and_then(Value::as_str).filter(|source| !source.is_empty()) {
+            if let Some((effect, reason)) = pattern::fault(source) {
+                self.findings.add(effect, at.key("pattern"), reason);
+            }
+            vec!["pattern"]
+        } else if has_known_format(node) {
+            vec!["pattern", "format"]
+        } else {
+            self.repetition(keywords, counts, at);
+            vec!["pattern", "minLength", "maxLength"]
         }
     }
 
-    fn integer(&mut self, node: &Node, at: &Pointer) {
-        for (keyword, bound) in BOUNDS.into_iter().filter_map(|keyword| Some((keyword, node.get(keyword)?))) {
-            if !bound.is_number() {
-                let effect = if bound.is_boolean() { NotEnforced } else { FailsRequest };
-                self.findings.add(effect, at.key(keyword), "must be a number");
-            } else if !reads_integer_bound(bound) {
-                let reason = "is cut to a 64-bit integer, which moves the bound or fails the request";
-                self.findings.add(Misread, at.key(keyword), reason);
-            }
+    /// The count under `keyword`, if the converter reads it as written. It keeps only 32 bits, with a sign.
+    fn count(&mut self, node: &Node, keyword: &str, at: &Pointer) -> Option<u64> {
+        let (effect, reason) = match node.get(keyword)?.as_u64() {
+            Some(count) if count < 1 << 31 => return Some(count),
+            Some(count) if count & (1 << 31) == 0 => (Misread, "is cut to 32 bits"),
+            _ => (FailsRequest, "must be written as an integer from 0 to 2147483647"),
+        };
+        self.findings.add(effect, at.key(keyword), reason);
+        None
+    }
+
+    fn repetition(&mut self, keywords: [&str; 2], [min, max]: [Option<u64>; 2], at: &Pointer) {
+        if let Some((effect, reason)) = repetition_fault(min.unwrap_or(0), max) {
+            self.findings.add(effect, at.key(keywords[usize::from(effect == NotEnforced)]), reason);
         }
     }
 
-    fn pattern(&mut self, source: &Value, at: Pointer) {
-        match source.as_str().filter(|source| source.starts_with('^') && source.ends_with('$')) {
-            None => self.findings.add(FailsRequest, at, "must start with ^ and end with $"),
-            Some(source) if pattern::breaks_grammar(source) => {
-                self.findings.add(
-                    DisablesGrammar,
-                    at,
-                    r"has an escape that GBNF lacks, such as \d, or a count past 1999",
-                );
+    /// An exclusive bound is read only where there is no inclusive one.
+    fn integer(&mut self, node: &Node, at: &Pointer) -> Vec<&'static str> {
+        const I64_END: f64 = 9_223_372_036_854_775_808.0;
+        let sides = [["minimum", "exclusiveMinimum"], ["maximum", "exclusiveMaximum"]];
+        let read: Vec<_> = sides.iter().filter_map(|side| first_of(node, side)).collect();
+        for keyword in &read {
+            match node[*keyword].as_f64() {
+                None => self.findings.add(FailsRequest, at.key(keyword), "must be a number"),
+                Some(bound) if bound.abs() >= I64_END && !node[*keyword].is_i64() => {
+                    let reason = "is cut to a 64-bit integer, which moves the bound or fails the request";
+                    self.findings.add(Misread, at.key(keyword), reason);
+                }
+                Some(_) => {}
             }
-            Some(source) if !pattern::works_as_written(source) => {
-                self.findings.add(Misread, at, "is pasted into the grammar, where it may mean something else");
-            }
-            Some(_) => {}
         }
+        read
+    }
+}
+
+/// What the grammar parser makes of `{min,max}`.
+fn repetition_fault(min: u64, max: Option<u64>) -> Option<(Effect, &'static str)> {
+    match max {
+        _ if min > MAX_REPETITIONS => Some((FailsRequest, "asks for more than 2000 repetitions")),
+        Some(max) if max > MAX_REPETITIONS => Some((NotEnforced, "a maximum count above 2000 is dropped")),
+        Some(max) if (1..min).contains(&max) => Some((FailsRequest, "the minimum count is above the maximum")),
+        _ => None,
     }
 }

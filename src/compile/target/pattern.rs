@@ -1,4 +1,4 @@
-//! Patterns in the dialect of llama.cpp's converter (b9222, and the older copy in Ollama 0.24).
+//! Patterns in the dialect that every version of llama.cpp's converter reads: 1.0, b9222 and the copy in Ollama 0.24.
 //!
 //! The converter pastes a pattern into a grammar almost unread. So the pattern must be anchored, may use only the
 //! escapes that GBNF has, and is matched against the string as written in JSON, not against its decoded text.
@@ -7,14 +7,12 @@ use std::fmt::Write;
 
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
 
-use super::converter::MAX_LENGTH;
-
 const MAX_SOURCE_BYTES: usize = 8192;
 const MAX_OUTPUT_BYTES: usize = 4096;
 /// Each counted repetition is unrolled, and a group may hold fewer than 2000 rules.
 const MAX_REPETITIONS: u32 = 1500;
 /// The characters that the converter itself unescapes.
-const META: &str = "^$.[]()|{}*+?";
+pub(in crate::compile) const META: &str = "^$.[]()|{}*+?";
 
 /// What to do with a pattern that can match a quote, a backslash or a control character.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -39,28 +37,6 @@ pub(in crate::compile) fn rewrite(source: &str, escapes: Escapes) -> Option<Stri
     let mut writer = Writer { out: "^".to_owned(), escapes, repetitions: 0 };
     writer.search(&hir, true, true)?;
     Some(writer.out + "$")
-}
-
-/// Whether the grammar that the converter makes of `source` would not load.
-pub(in crate::compile) fn breaks_grammar(source: &str) -> bool {
-    let mut chars = source.chars();
-    let mut in_class = false;
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' if !chars.next().is_some_and(|c| r#"xuUtrn\"[]"#.contains(c) || (!in_class && META.contains(c))) => {
-                return true;
-            }
-            '[' | ']' => in_class = c == '[',
-            '{' if !in_class => {
-                let counts: String = chars.by_ref().take_while(|c| *c != '}').collect();
-                if counts.split(',').any(|count| count.parse().is_ok_and(|count: u64| count > MAX_LENGTH)) {
-                    return true;
-                }
-            }
-            _ => {}
-        }
-    }
-    false
 }
 
 fn has_plain_syntax(source: &str) -> bool {
@@ -88,7 +64,7 @@ fn has_plain_syntax(source: &str) -> bool {
                 true
             }
             '|' => depth > 0,
-            // A stray `]` or `}` sends the converter into an endless loop.
+            // A stray `]` or `}` sends b9222 into an endless loop.
             ']' | '}' | '^' | '$' => false,
             _ => c.is_ascii(),
         };
