@@ -1,4 +1,4 @@
-//! Live tests that are too slow for CI, or need a server of their own. `scripts/check-models` runs them.
+//! Live tests that are too slow for CI, or need a server of their own. `scripts/checks/models` runs them.
 
 use serde_json::{Value, json};
 
