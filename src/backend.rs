@@ -54,6 +54,9 @@ pub(crate) trait Generation: Send {
     /// Reads an error response. `Ok` means that [`request`](Self::request) has changed and is worth sending again.
     fn refused(&mut self, status: http::StatusCode, body: &[u8]) -> Result<(), Failure>;
 
+    /// The server has taken the request.
+    fn accepted(&self) {}
+
     /// A reader for the body of a successful response.
     fn reader(&self, content_type: &str) -> Box<dyn Reader>;
 }

@@ -143,14 +143,18 @@ impl Turn {
 
         // A failure can come before any part of any choice.
         let choice = choices.entry(index).or_insert_with(|| Choice::new(setup));
+        let is_cut_off = matches!(result, Err(Failure::CutOff(_)));
         let parser_error = match result {
-            Ok(()) => None,
+            Ok(()) | Err(Failure::CutOff(_)) => None,
             // A sample is only a second opinion, so its failure must not cost the calls that are already good.
             Err(_) if choice.is_sampling() => return choice.stop_sampling(setup, call_ids, report),
             Err(Failure::Unparsed(error)) if has_tools || setup.offer.output.is_some() => Some(error.message),
             Err(failure) => return Err(failure.into_error()),
         };
-        collectors.entry(index).or_insert_with(|| Collector::new(&plan, &choice.outbox, setup));
+        let collector = collectors.entry(index).or_insert_with(|| Collector::new(&plan, &choice.outbox, setup));
+        if is_cut_off {
+            collector.cut_off();
+        }
         for (index, collector) in collectors {
             let Some(choice) = choices.get_mut(&index) else { continue };
             let generated = collector.finish(parser_error.clone(), &mut choice.outbox)?;

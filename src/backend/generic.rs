@@ -15,6 +15,7 @@ pub(super) const PROFILE: ServerProfile = ServerProfile {
     own_grammar: OwnGrammar::StrictTools,
     parses_calls: true,
     continues_prefill: false,
+    sorts_keys: false,
 };
 
 pub(super) const ERRORS: Phrases = Phrases {

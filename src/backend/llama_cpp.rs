@@ -21,6 +21,7 @@ pub(super) const PROFILE: ServerProfile = ServerProfile {
     own_grammar: OwnGrammar::AllTools,
     parses_calls: true,
     continues_prefill: true,
+    sorts_keys: false,
 };
 
 pub(super) const ERRORS: Phrases = Phrases {

@@ -1,74 +1,83 @@
 //! Ollama, through its own `/api/chat`: its `/v1` has no `options` and swallows errors inside a stream.
 //!
-//! How Ollama 0.24 differs:
+//! How Ollama differs:
 //! - `format` is its only constraint, and a model that is thinking gets it only after the thought.
 //! - It cuts a long prompt silently, tool definitions first, unless `truncate` is false.
 //! - Its templates show the model less of a tool than the client wrote: see [`raw_prompt`].
-//! - Its default repetition penalty punishes what a call must copy: keys, quotes, and values from the question.
+//! - The default repetition penalty of 0.24 punishes what a call must copy: keys, quotes, and values from the question.
+//! - From 0.30 it runs llama-server, and hands that server's chat route each model that it does not render itself.
 
 pub(crate) mod chat;
+mod errors;
 pub(crate) mod generate;
 mod num_ctx;
 mod raw_prompt;
 mod reader;
+mod tools;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 pub(super) use chat::Chat;
+pub(super) use errors::ERRORS;
 use num_ctx::ContextWindow;
 pub(crate) use num_ctx::ContextWindows;
 pub(super) use reader::LineReader;
 
-use super::failure::Phrases;
 use super::probe::SHORT_TIMEOUT;
+use super::settings::Think;
 use super::{Probe, Tuning};
 use crate::chat::{ApiError, Request};
 use crate::compile::Target;
 use crate::format::Template;
 use crate::generation::{ModelProfile, OwnGrammar, Profiles, ServerProfile};
 
-pub(super) const ERRORS: Phrases = Phrases {
-    unparsed_call: &[
-        "error parsing tool call",
-        "tool call parsing failed",
-        "failed to parse json",
-        "failed to parse xml",
-        "xml syntax error",
-        "invalid character '",
-        "unexpected end of json input",
-        "empty function name",
-    ],
-    no_tools: &["does not support tools"],
-    context_full: &["exceeds the context length"],
-    recurring: &["does not support", "required for format", "requires more system memory", "unable to load model"],
-};
+/// Major, minor and patch.
+type Version = [u32; 3];
+
+const BUNDLES_LLAMA_SERVER: Version = [0, 30, 0];
+/// From this version, `think: false` makes `format` hold from the first token under a built-in parser.
+/// Before it, `think: false` switches `format` off.
+const CONSTRAINS_AT_ONCE: Version = [0, 31, 2];
+
+/// The code built into Ollama that reads a model's output in place of its template.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+enum Builtin {
+    /// For gpt-oss, which cannot stop thinking.
+    Harmony,
+    Gemma4,
+    Other,
+}
 
 #[derive(Clone, Debug, Default)]
-#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct OllamaModel {
     profile: ModelProfile,
-    /// Whether a parser built into Ollama reads this model's output, in place of the template.
-    builtin_parser: bool,
-    /// Whether llama.cpp's chat route may serve this model, and build its grammar from the tools.
-    builds_grammar: bool,
+    version: Version,
+    builtin: Option<Builtin>,
+    think: Think,
     takes_raw_prompt: bool,
     sets_repeat_penalty: bool,
+    /// Whether this is a cloud or MLX model, whose context no request can size.
+    has_fixed_context: bool,
     trained_context: Option<u64>,
-    /// The context that the model has when a request names none, if we could find out.
-    usual_context: Option<u64>,
+    /// The `num_ctx` of the model's Modelfile.
+    stated_context: Option<u64>,
     window: Arc<ContextWindow>,
 }
 
 impl OllamaModel {
     pub(super) fn profiles(&self, request: &Request, tuning: Tuning) -> Profiles {
-        let own_grammar = if self.builds_grammar { OwnGrammar::AllTools } else { OwnGrammar::Never };
-        let parses_calls = !self.uses_raw_prompt(request, tuning);
-        Profiles {
-            server: ServerProfile { target: Target::Ollama, own_grammar, parses_calls, continues_prefill: false },
-            model: self.profile,
-        }
+        // Ollama does not say which models go to llama-server's chat route.
+        let may_be_native = self.builtin.is_none() && self.version >= BUNDLES_LLAMA_SERVER;
+        let server = ServerProfile {
+            target: Target::Ollama,
+            own_grammar: if may_be_native { OwnGrammar::AllTools } else { OwnGrammar::Never },
+            parses_calls: !self.uses_raw_prompt(request, tuning),
+            continues_prefill: false,
+            sorts_keys: may_be_native,
+        };
+        Profiles { server, model: self.profile }
     }
 
     fn uses_raw_prompt(&self, request: &Request, tuning: Tuning) -> bool {
@@ -103,39 +112,60 @@ pub(super) async fn describe(
     let is_ours = |entry: &&Value| entry["name"].as_str().is_some_and(|listed| full_name(listed) == name);
     let running = running.as_ref().and_then(|running| running["models"].as_array()?.iter().find(is_ours));
     let version = version.as_ref().and_then(|version| version["version"].as_str()).unwrap_or_default();
+    let Some(show) = show else { return Ok(None) };
     // Only a model that exists gets a window, which bounds their number.
-    Ok(show.map(|show| read_model(version, &show, running, windows.of(name))))
+    let window = windows.of(name);
+    window.note_loaded(running.and_then(|running| running["context_length"].as_u64()));
+    Ok(Some(read_model(name, version, &show, window)))
 }
 
-/// `running` is the model's entry in `/api/ps`, if it is loaded.
-fn read_model(version: &str, show: &Value, running: Option<&Value>, window: Arc<ContextWindow>) -> OllamaModel {
+fn read_model(name: &str, version_text: &str, show: &Value, window: Arc<ContextWindow>) -> OllamaModel {
     let has = |name: &str| show["capabilities"].as_array().map(|list| list.iter().any(|capability| capability == name));
     let parameter = |name: &str| {
         let lines = show["parameters"].as_str().unwrap_or_default().lines();
         lines.filter_map(|line| line.split_once(' ')).find_map(|(key, value)| (key == name).then(|| value.trim()))
     };
-    let info = &show["model_info"];
+    let (info, version) = (&show["model_info"], read_version(version_text));
     let architecture = info["general.architecture"].as_str().unwrap_or_default();
-    let names_parser = show["modelfile"].as_str().is_some_and(|file| file.contains("\nPARSER "));
-    let builtin_parser = names_parser || matches!(architecture, "gptoss" | "gpt-oss");
-    let template = Template::read(show["template"].as_str().unwrap_or_default());
-    let thinks = has("thinking").unwrap_or(false);
+    let builtin = read_builtin(show["modelfile"].as_str().unwrap_or_default(), architecture);
+    let source = show["template"].as_str().unwrap_or_default();
+    let template = Template::read(source);
+    let is_recent = version >= BUNDLES_LLAMA_SERVER;
+    let think = match has("thinking") {
+        Some(true) if is_recent => Think::UpToMax,
+        Some(true) => Think::UpToHigh,
+        // A Jinja template is llama-server's to render, and Ollama 0.33 lists it as thinking only if it has `<think>`.
+        _ if is_recent && builtin.is_none() && source.contains("{%") && template.thinks() => Think::OnlyOff,
+        _ => Think::Never,
+    };
+    let thinks = think != Think::Never;
+    let is_cloud = show["remote_host"].is_string() || name.ends_with(":cloud") || name.ends_with("-cloud");
     OllamaModel {
         profile: ModelProfile { native_tools: has("tools").unwrap_or(true), thinks, template },
-        builtin_parser,
-        builds_grammar: !builtin_parser && bundles_llama_server(version),
-        takes_raw_prompt: !thinks && !builtin_parser && raw_prompt::is_measured(version, show),
+        version,
+        builtin,
+        think,
+        takes_raw_prompt: !thinks && builtin.is_none() && raw_prompt::is_measured(version_text, show),
         sets_repeat_penalty: parameter("repeat_penalty").is_some(),
+        has_fixed_context: is_cloud || show["details"]["format"] == "safetensors",
         trained_context: info[format!("{architecture}.context_length")].as_u64(),
-        usual_context: parameter("num_ctx")
-            .and_then(|size| size.parse().ok())
-            .or_else(|| running?["context_length"].as_u64()),
+        stated_context: parameter("num_ctx").and_then(|size| size.parse().ok()),
         window,
     }
 }
 
-/// From 0.30 on, Ollama hands many models to llama.cpp's own chat route, and does not say which.
-fn bundles_llama_server(version: &str) -> bool {
-    let mut numbers = version.split('.').map(str::parse::<u32>);
-    matches!((numbers.next(), numbers.next()), (Some(Ok(major)), Some(Ok(minor))) if (major, minor) >= (0, 30))
+fn read_builtin(modelfile: &str, architecture: &str) -> Option<Builtin> {
+    let parser = modelfile.lines().find_map(|line| line.strip_prefix("PARSER ")).map(str::trim);
+    match parser {
+        Some("harmony") => Some(Builtin::Harmony),
+        Some(name) if name.starts_with("gemma4") => Some(Builtin::Gemma4),
+        Some(_) => Some(Builtin::Other),
+        None => matches!(architecture, "gptoss" | "gpt-oss").then_some(Builtin::Harmony),
+    }
+}
+
+/// A release candidate counts as its release, and a part that is no number as 0.
+fn read_version(text: &str) -> Version {
+    let mut parts = text.split(['.', '-', '+']);
+    [(); 3].map(|()| parts.next().and_then(|part| part.parse().ok()).unwrap_or(0))
 }

@@ -46,8 +46,18 @@ pub(super) fn for_openai(request: &Request) -> Fields {
     settings
 }
 
-/// The top-level fields, and the `options`. Ollama refuses `think` unless the model `thinks`.
-pub(super) fn for_ollama(request: &Request, thinks: bool) -> (Fields, Fields) {
+/// The values of `think` that we send Ollama for a model. It refuses to switch on what it does not list as thinking.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(super) enum Think {
+    #[default]
+    Never,
+    OnlyOff,
+    UpToHigh,
+    UpToMax,
+}
+
+/// The top-level fields, and the `options`.
+pub(super) fn for_ollama(request: &Request, think: Think) -> (Fields, Fields) {
     let mut settings = request.settings.clone();
     let given = settings.take::<Fields>("options").ok().flatten().unwrap_or_default();
     if request.wire == Wire::Ollama {
@@ -72,10 +82,12 @@ pub(super) fn for_ollama(request: &Request, thinks: bool) -> (Fields, Fields) {
     if format.is_some_and(|format: String| format != "text") {
         settings.set("format", "json");
     }
-    if thinks && !settings.has("think") {
+    if think != Think::Never && !settings.has("think") {
         let effort = settings.peek::<String>("reasoning_effort");
         match effort.or_else(|| settings.peek::<Fields>("reasoning")?.peek("effort")).as_deref() {
             Some("none") => settings.set("think", &false),
+            _ if think == Think::OnlyOff => settings.set_some("think", request.thinking.filter(|thinking| !thinking)),
+            Some("xhigh" | "max") if think == Think::UpToMax => settings.set("think", "max"),
             Some("minimal") => settings.set("think", "low"),
             Some(level @ ("low" | "medium" | "high")) => settings.set("think", level),
             _ => settings.set_some("think", request.thinking),

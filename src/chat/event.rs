@@ -87,7 +87,8 @@ impl Usage {
 
     /// How many of the prompt tokens came from the server's cache.
     pub(crate) fn cached_tokens(&self) -> u64 {
-        self.details.get("prompt_tokens_details").and_then(|details| details["cached_tokens"].as_u64()).unwrap_or(0)
+        let openai = self.details.get("prompt_tokens_details").map(|details| &details["cached_tokens"]);
+        openai.or_else(|| self.details.get("prompt_eval_cached_count")).and_then(Value::as_u64).unwrap_or(0)
     }
 
     pub(crate) fn add(&mut self, other: Self) {

@@ -16,6 +16,7 @@ mod worded;
 
 use serde_json::{Value, json};
 
+pub(crate) use ollama::restate_choices;
 pub(super) use tree::SHORT_BYTES;
 
 use super::Target;

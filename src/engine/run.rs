@@ -178,6 +178,7 @@ impl Run {
                 continue;
             }
             if status.is_some_and(|status| status.is_success()) {
+                generation.accepted();
                 return sent.map_err(Failure::Other);
             }
             self.engine.detector.expire();

@@ -32,6 +32,7 @@ pub(crate) struct Envelope {
     allows_text: bool,
     /// Whether the opening brace is prefilled.
     is_opened: bool,
+    arguments_key: &'static str,
 }
 
 impl Envelope {
@@ -45,7 +46,14 @@ impl Envelope {
             Some(native) if target.takes_grammar() => Calls::Native(native),
             _ => Calls::List,
         };
-        Self { template, calls, max_calls: Self::MAX_CALLS, allows_text: false, is_opened: false }
+        Self {
+            template,
+            calls,
+            max_calls: Self::MAX_CALLS,
+            allows_text: false,
+            is_opened: false,
+            arguments_key: "arguments",
+        }
     }
 
     #[must_use]
@@ -56,6 +64,12 @@ impl Envelope {
     #[must_use]
     pub(crate) fn allow_text(self, allows_text: bool) -> Self {
         Self { allows_text, ..self }
+    }
+
+    /// Where the server `sorts_keys`, `arguments` would come before `name`, and its first key would pick the tool.
+    #[must_use]
+    pub(crate) fn sorted(self, sorts_keys: bool) -> Self {
+        if sorts_keys { Self { arguments_key: "parameters", ..self } } else { self }
     }
 
     /// Only for a list of calls, with the reply's opening brace prefilled.
@@ -69,9 +83,10 @@ impl Envelope {
     }
 
     pub(super) fn instruction(self) -> String {
-        let list = r#" Reply with {"tool_calls": [{"name": ..., "arguments": {...}}]}."#;
+        let list = format!(r#" Reply with {{"tool_calls": [{{"name": ..., "{}": {{...}}}}]}}."#, self.arguments_key);
         let answer = r#" Only if no tool can do it, reply with {"answer": "..."}."#;
-        let applicable = [matches!(self.calls, Calls::List).then_some(list), self.allows_text.then_some(answer)];
+        let applicable =
+            [matches!(self.calls, Calls::List).then_some(list.as_str()), self.allows_text.then_some(answer)];
         applicable.into_iter().flatten().collect()
     }
 
@@ -114,7 +129,7 @@ impl Envelope {
         let (names, arguments): (Vec<&str>, Vec<&Value>) = schemas.unzip();
         embed(&arguments, target, |arguments| {
             let call = |(name, arguments): (&&str, Value)| {
-                object(json!({"name": {"type": "string", "enum": [name]}, "arguments": arguments}))
+                object(json!({"name": {"type": "string", "enum": [name]}, (self.arguments_key): arguments}))
             };
             let calls: Vec<Value> = names.iter().zip(arguments).map(call).collect();
             let mut replies = Vec::new();

@@ -47,6 +47,8 @@ impl From<Call> for UncheckedCall {
 pub(crate) enum Failure {
     /// The model answered, and the server's call parser threw the answer away.
     Unparsed(ApiError),
+    /// The token limit ended a call, and the server made an error of that.
+    CutOff(ApiError),
     /// The server has no tools for this model.
     NoTools(ApiError),
     /// The server refused the request, and our constraint may be the cause.
@@ -56,7 +58,11 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub(crate) fn into_error(self) -> ApiError {
-        let (Self::Unparsed(error) | Self::NoTools(error) | Self::ConstraintRefused(error) | Self::Other(error)) = self;
+        let (Self::Unparsed(error)
+        | Self::CutOff(error)
+        | Self::NoTools(error)
+        | Self::ConstraintRefused(error)
+        | Self::Other(error)) = self;
         error
     }
 }

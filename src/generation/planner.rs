@@ -230,7 +230,8 @@ impl Planner {
     }
 
     fn envelope(&self) -> Envelope {
-        let envelope = Envelope::new(self.profiles.server.target, self.template(), self.prompted.is_some());
+        let server = self.profiles.server;
+        let envelope = Envelope::new(server.target, self.template(), self.prompted.is_some()).sorted(server.sorts_keys);
         // A named choice asks for one call, as on OpenAI's own API.
         if self.offer.parallel && self.offer.forced_tool().is_none() { envelope } else { envelope.at_most(1) }
     }

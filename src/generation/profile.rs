@@ -18,6 +18,8 @@ pub(crate) struct ServerProfile {
     pub(crate) parses_calls: bool,
     /// Whether the server continues a prefill under a grammar that describes only the rest.
     pub(crate) continues_prefill: bool,
+    /// Whether the server may put the keys of a constraint's objects in alphabetical order.
+    pub(crate) sorts_keys: bool,
 }
 
 /// For which tools a server builds a grammar by itself. Such a grammar bends values, as ours would.

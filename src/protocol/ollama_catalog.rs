@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::chat::ModelCard;
 
 /// The release whose API we speak. Copilot wants at least 0.6.4, and Codex 0.13.4.
-const VERSION: &str = "0.24.0";
+const VERSION: &str = "0.33.0";
 /// Clients find the context length under the architecture's name, which other servers don't report.
 const ARCHITECTURE: &str = "unknown";
 

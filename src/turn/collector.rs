@@ -113,6 +113,11 @@ impl Collector {
         Ok(if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
+    /// Notes that the token limit ended the generation, where the server sends no finish reason for that.
+    pub(super) fn cut_off(&mut self) {
+        self.generated.finish = Finish::Length;
+    }
+
     /// Whether all that has come so far is sure to be checked in a short time.
     pub(super) fn is_quick(&self) -> bool {
         const SHORT: usize = 4 << 10;

@@ -86,6 +86,7 @@ impl Case {
             own_grammar: OwnGrammar::AllTools,
             parses_calls: true,
             continues_prefill: true,
+            sorts_keys: false,
         };
         Self { request, profiles: Profiles { server, model: ModelProfile::default() }, flags: &[] }
     }

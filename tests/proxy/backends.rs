@@ -131,13 +131,14 @@ fn contexts(upstream: &Upstream) -> Vec<Option<u64>> {
 }
 
 #[test]
-fn a_long_prompt_raises_ollamas_context_for_every_later_request() {
-    let (proxy, upstream) = scripted(Backend::Ollama, &[], [Reply::text("Hi")]);
+fn a_refused_prompt_raises_ollamas_context_for_every_later_request() {
+    let overflow = Reply::Error(400, "the input length exceeds the context length".into());
+    let (proxy, upstream) = scripted(Backend::Ollama, &[], [Reply::text("Hi"), overflow, Reply::text("Hi")]);
     Ask::new("Hi").send(&proxy);
     Ask::new(&"word ".repeat(6000)).tool(crate::rig::add()).send(&proxy);
     Ask::new("Hi").via(Api::Ollama, true).with("model", "M:latest").send(&proxy);
     Ask::new("Hi").via(Api::Ollama, true).with("options", json!({"num_ctx": 2048})).send(&proxy);
-    assert_eq!(contexts(&upstream), [None, Some(16_384), Some(16_384), Some(2048)]);
+    assert_eq!(contexts(&upstream), [None, None, Some(16_384), Some(16_384), Some(2048)]);
     assert_eq!(upstream.generations()[1]["truncate"], false);
 }
 

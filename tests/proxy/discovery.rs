@@ -14,7 +14,7 @@ fn ollamas_discovery_routes_are_answered_for_other_servers() {
     for backend in [Backend::LlamaCpp, Backend::Generic] {
         let (proxy, upstream) = scripted(backend, &[], []);
         upstream.become_(backend, "plain");
-        assert_eq!(fetch(&proxy, "/api/version", None).1, json!({"version": "0.24.0"}));
+        assert_eq!(fetch(&proxy, "/api/version", None).1, json!({"version": "0.33.0"}));
         for path in ["/api/tags", "/api/ps"] {
             assert_eq!(fetch(&proxy, path, None).1["models"][0]["name"], "plain");
         }
@@ -62,10 +62,11 @@ fn without_a_tokenizer_the_count_is_an_estimate_that_follows_the_prompt() {
 fn plain_completion_on_ollama_carries_the_context_that_chat_raised() {
     let lines =
         "{\"response\": \"4\", \"done\": false}\n{\"response\": \"2\", \"done\": true, \"done_reason\": \"stop\"}\n";
+    let overflow = Reply::Error(400, "the input length exceeds the context length".into());
     let (proxy, upstream) = scripted(
         Backend::Ollama,
         &[],
-        [Reply::text("Hi"), Reply::text("Hi"), Reply::Raw("application/x-ndjson", lines.into())],
+        [Reply::text("Hi"), overflow, Reply::text("Hi"), Reply::Raw("application/x-ndjson", lines.into())],
     );
     let request = json!({"model": "m", "prompt": "6 * 7 =", "suffix": ";", "max_tokens": 2, "stream": true});
     let complete =
@@ -77,8 +78,8 @@ fn plain_completion_on_ollama_carries_the_context_that_chat_raised() {
     let events = complete("/v1/completions");
 
     let sent = upstream.generations();
-    assert_eq!((&sent[0], &sent[2]["options"]), (&request, &json!({"num_ctx": 16_384})));
-    assert_eq!((&sent[3]["options"], &sent[3]["suffix"]), (&json!({"num_predict": 2, "num_ctx": 16_384}), &json!(";")));
+    assert_eq!((&sent[0], &sent[3]["options"]), (&request, &json!({"num_ctx": 16_384})));
+    assert_eq!((&sent[4]["options"], &sent[4]["suffix"]), (&json!({"num_predict": 2, "num_ctx": 16_384}), &json!(";")));
     let choices: Vec<Value> =
         Ask::new("").streamed(true).read(200, &events).frames.iter().map(|frame| frame["choices"][0].clone()).collect();
     let choice = |text: &str, finish: Option<&str>| json!({"text": text, "index": 0, "finish_reason": finish});

@@ -180,13 +180,20 @@ fn discovery_token_counts_and_plain_completion_work_on_real_servers() {
     let counted = post(&llama, "/v1/messages/count_tokens", ask.clone().via(Api::Anthropic, false).body());
     assert_eq!(counted["input_tokens"], ask.send(&llama).tokens.0);
 
-    // Long enough in bytes to have its context sized, and short in tokens.
-    let prompt = format!("{}Say hello.", " ".repeat(12_000));
-    let completion = post(&ollama, "/v1/completions", json!({"model": "smol", "prompt": prompt, "max_tokens": 2}));
+    // Only a completion that needs a context size is translated. This prompt is short in tokens, but by its bytes it
+    // fills the rig's 8,192. The proxy sees that size after a chat, once its last probe has expired.
+    assert_eq!(ask.with("model", "granite").send(&ollama).status, 200);
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    let prompt = format!("{}Say hello.", " ".repeat(24_000));
+    let completion = post(&ollama, "/v1/completions", json!({"model": "granite", "prompt": prompt, "max_tokens": 2}));
     assert!(
         completion["choices"][0]["text"].is_string() && completion["usage"]["completion_tokens"].as_u64() > Some(0),
         "{completion}"
     );
+    let running = format!("{}/api/ps", server("TOOLJIG_LIVE_OLLAMA"));
+    let running: Value = serde_json::from_reader(http(&running, &[], None).body_mut().as_reader()).unwrap();
+    let is_raised = |model: &Value| model["name"] == "granite:latest" && model["context_length"] == 16_384;
+    assert!(running["models"].as_array().unwrap().iter().any(is_raised), "{running}");
 }
 
 #[test]

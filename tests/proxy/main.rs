@@ -14,6 +14,7 @@ mod faults;
 mod guards;
 mod live;
 mod monitoring;
+mod ollama;
 mod regeneration;
 mod relay;
 mod released;

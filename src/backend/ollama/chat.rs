@@ -2,8 +2,10 @@
 
 use http::StatusCode;
 
-use super::{LineReader, OllamaModel, generate, num_ctx, raw_prompt};
-use crate::backend::{Generation, Metered, Post, Reader, Tuning, settings, tool_definitions};
+use super::num_ctx::Overflow;
+use super::reader::Asked;
+use super::{Builtin, CONSTRAINS_AT_ONCE, LineReader, OllamaModel, errors, generate, num_ctx, raw_prompt, tools};
+use crate::backend::{Generation, Metered, Post, Reader, Tuning, settings};
 use crate::chat::{ApiError, ErrorKind, Wire};
 use crate::compile::Constraint;
 use crate::generation::{Failure, Plan};
@@ -21,19 +23,18 @@ pub(in crate::backend) struct Chat {
     route: Route,
     body: Fields,
     options: Fields,
-    /// The model whose context we size, unless the client did.
-    sized: Option<OllamaModel>,
+    model: OllamaModel,
+    /// About how many tokens the prompt has. `None` if the client has sized the context itself.
+    estimate: Option<u64>,
     tuning: Tuning,
-    /// Whether `format` is ours.
-    constrained: bool,
-    is_draft: bool,
+    asked: Asked,
 }
 
 impl Chat {
     pub(in crate::backend) fn new(plan: &Plan, model: &OllamaModel, tuning: Tuning) -> Result<Self, ApiError> {
-        let (messages, tools) = (plan.messages(Wire::Ollama)?, tool_definitions(plan));
+        let (messages, tools) = (plan.messages(Wire::Ollama)?, tools::definitions(plan, model));
         let about_tools = !plan.offer.tools.is_empty();
-        let (settings, mut options) = settings::for_ollama(&plan.request, model.profile.thinks);
+        let (settings, mut options) = settings::for_ollama(&plan.request, model.think);
         let mut body = Fields::default().with("model", &plan.request.model).with("messages", &messages);
         body.extend(settings);
         body.set("stream", &plan.stream);
@@ -41,10 +42,7 @@ impl Chat {
 
         if let Some(Constraint::Schema(schema)) = &plan.constraint {
             body.set("format", schema);
-            // With a built-in parser, `think: false` switches `format` off as well (before 0.31.2).
-            if model.profile.thinks && !model.builtin_parser {
-                body.set("think", &false);
-            }
+            set_think_under_format(&mut body, model);
         }
         settings::set_sampling(&mut options, plan.sampling, true);
         let has_penalty = options.has("repeat_penalty") || model.sets_repeat_penalty;
@@ -52,27 +50,54 @@ impl Chat {
             options.set("repeat_penalty", &1.0);
         }
 
-        let sized = (!options.has("num_ctx")).then(|| model.clone());
-        if let Some(model) = &sized {
-            let tokens = num_ctx::estimate_tokens(&messages, &tools);
-            options.set_some("num_ctx", num_ctx::size_for(model, tokens, tuning.max_context));
-        }
+        let estimate = (!options.has("num_ctx")).then(|| num_ctx::estimate_tokens(&messages, &tools));
+        options.set_some("num_ctx", estimate.and_then(|tokens| num_ctx::size_for(model, tokens, tuning.max_context)));
         // A client that sizes the context for a plain chat counts on Ollama to drop the oldest messages.
-        if !body.has("truncate") && (sized.is_some() || about_tools) {
+        if !body.has("truncate") && (estimate.is_some() || about_tools) {
             body.set("truncate", &false);
         }
         body.set_some("options", Some(&options).filter(|options| !options.is_empty()));
         let is_raw = !tools.is_empty() && model.uses_raw_prompt(&plan.request, tuning);
         let route = if is_raw { Route::Render(plan.offer.whole_functions()) } else { Route::Chat };
-        Ok(Self {
-            route,
-            body,
-            options,
-            sized,
-            tuning,
-            constrained: plan.constraint.is_some(),
-            is_draft: plan.is_draft,
-        })
+        let is_constrained = plan.constraint.is_some();
+        let is_held_at_once =
+            is_constrained && model.version >= CONSTRAINS_AT_ONCE && body.peek("think") == Some(false);
+        let asked = Asked { is_draft: plan.is_draft, is_constrained, is_held_at_once };
+        Ok(Self { route, body, options, model: model.clone(), estimate, tuning, asked })
+    }
+
+    /// Asks for a larger context, or says in `error` why there is none.
+    fn make_room(&mut self, mut error: ApiError) -> Result<(), Failure> {
+        let remedy = match self.estimate {
+            _ if self.model.has_fixed_context => return Err(Failure::Other(error)),
+            None => "the request set `num_ctx` itself".to_owned(),
+            Some(estimate) => {
+                let counted = error.extra.peek("n_prompt_tokens").zip(error.extra.peek("n_ctx"));
+                let overflow = Overflow { estimate, tried: self.options.peek("num_ctx"), counted };
+                match num_ctx::grow(&self.model, overflow, self.tuning.max_context) {
+                    Ok(size) => {
+                        self.options.set("num_ctx", &size);
+                        self.body.set("options", &self.options);
+                        return Ok(());
+                    }
+                    Err(limit) => limit.to_string(),
+                }
+            }
+        };
+        error.message = format!("{} ({remedy})", error.message);
+        Err(Failure::Other(error))
+    }
+}
+
+/// Makes `format` hold from the first token where that is possible. While a model thinks, `format` waits for text
+/// after the thought, so it holds neither a call in the model's own syntax nor a reply with no thought.
+fn set_think_under_format(body: &mut Fields, model: &OllamaModel) {
+    match model.builtin {
+        _ if !model.profile.thinks => {}
+        Some(_) if model.version < CONSTRAINS_AT_ONCE => {}
+        // Harmony's parser would take JSON from the first token for a message's header, and discard it.
+        Some(Builtin::Harmony) => body.set_some("think", (body.peek("think") == Some(false)).then_some("low")),
+        _ => body.set("think", &false),
     }
 }
 
@@ -98,32 +123,30 @@ impl Generation for Chat {
     }
 
     fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
-        let mut error = match Failure::read(Some(status), body) {
-            Failure::Other(error) if error.kind == ErrorKind::ContextLength => error,
-            Failure::Other(error) if self.constrained && error.message.contains("format") => {
-                return Err(Failure::ConstraintRefused(error));
+        match errors::read(Some(status), body, self.asked.is_constrained) {
+            Failure::Other(error) if error.kind == ErrorKind::ContextLength => self.make_room(error),
+            // Ollama 0.34.1 refuses this option.
+            Failure::Other(error) | Failure::ConstraintRefused(error)
+                if error.message.starts_with("typical_p") && self.options.has("typical_p") =>
+            {
+                self.options.remove("typical_p");
+                self.body.set("options", &self.options);
+                Ok(())
             }
-            failure => return Err(failure),
-        };
-        let tried = self.options.peek("num_ctx");
-        let remedy = match &self.sized {
-            Some(model) => match num_ctx::grow(model, tried, self.tuning.max_context) {
-                Ok(size) => {
-                    self.options.set("num_ctx", &size);
-                    self.body.set("options", &self.options);
-                    return Ok(());
-                }
-                Err(limit) => limit.to_string(),
-            },
-            None => "the request set `num_ctx` itself".to_owned(),
-        };
-        error.message = format!("{} ({remedy})", error.message);
-        Err(Failure::Other(error))
+            failure => Err(failure),
+        }
+    }
+
+    fn accepted(&self) {
+        match self.estimate {
+            Some(_) => self.model.window.note_accepted(self.options.peek("num_ctx")),
+            None => self.model.window.note_clients_size(),
+        }
     }
 
     fn reader(&self, content_type: &str) -> Box<dyn Reader> {
         let streamed = self.body.peek("stream") == Some(true) || content_type.contains("ndjson");
         let limits = self.tuning.limits;
-        Metered::boxed(LineReader::new(streamed, self.is_draft, limits.line), limits.total)
+        Metered::boxed(LineReader::asked(streamed, self.asked, limits.line), limits.total)
     }
 }

@@ -5,6 +5,7 @@
 use serde_json::json;
 
 use super::num_ctx;
+use crate::backend::settings::Think;
 use crate::backend::{Model, Post, Tuning, settings};
 use crate::chat::{ApiError, Limit, Request};
 use crate::framing::{Lines, write_event, write_line};
@@ -17,6 +18,7 @@ pub(super) const PATH: &str = "/api/generate";
 fn size(body: &Fields, model: &Model, tuning: Tuning) -> Option<u64> {
     let Model::Ollama(model) = model else { return None };
     if body.peek::<Fields>("options").is_some_and(|options| options.has("num_ctx")) {
+        model.window.note_clients_size();
         return None;
     }
     let texts: Vec<Raw> =
@@ -52,7 +54,7 @@ impl Completion {
             .with("created", &created);
         head.set_some("model", body.raw("model"));
 
-        let (mut body, options) = settings::for_ollama(&Request { settings: body, ..Request::default() }, false);
+        let (mut body, options) = settings::for_ollama(&Request { settings: body, ..Request::default() }, Think::Never);
         // `logprobs` is a count in `/v1/completions`, and a switch in `/api/generate`.
         if let Some(count) = body.take::<u32>("logprobs").ok().flatten().filter(|count| *count > 0) {
             body = body.with("logprobs", &true).with("top_logprobs", &count);

@@ -2,19 +2,34 @@
 
 use serde_json::{Map, Value};
 
+use super::errors;
 use crate::backend::Reader;
 use crate::chat::{Call, Extra, Finish, Limit, Usage, Wire};
 use crate::framing::Lines;
 use crate::generation::{Failure, Output, Part, UncheckedCall};
 use crate::json::{FieldError, Fields};
 
-const DURATIONS: [&str; 4] = ["total_duration", "load_duration", "prompt_eval_duration", "eval_duration"];
+const DETAILS: [&str; 5] =
+    ["total_duration", "load_duration", "prompt_eval_duration", "eval_duration", "prompt_eval_cached_count"];
+
+/// What the reader needs to know of the request.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Asked {
+    pub(super) is_draft: bool,
+    /// Whether `format` is ours.
+    pub(super) is_constrained: bool,
+    /// Whether that `format` holds from the first token.
+    pub(super) is_held_at_once: bool,
+}
 
 pub(crate) struct LineReader {
     lines: Lines,
     limit: Limit,
     streamed: bool,
+    asked: Asked,
     has_begun: bool,
+    /// Whether `thinking` holds the reply. The first piece of it decides.
+    thought_is_text: Option<bool>,
     has_reasoned: bool,
     finish: Option<Finish>,
     tally: Tally,
@@ -47,12 +62,18 @@ impl Tally {
 
 impl LineReader {
     pub(crate) fn new(streamed: bool, is_draft: bool, limit: Limit) -> Self {
-        let tally = Tally { is_draft, ..Tally::default() };
+        Self::asked(streamed, Asked { is_draft, ..Asked::default() }, limit)
+    }
+
+    pub(super) fn asked(streamed: bool, asked: Asked, limit: Limit) -> Self {
+        let tally = Tally { is_draft: asked.is_draft, ..Tally::default() };
         Self {
             lines: Lines::new(limit.bytes),
             limit,
             streamed,
+            asked,
             has_begun: false,
+            thought_is_text: None,
             has_reasoned: false,
             finish: None,
             tally,
@@ -64,7 +85,11 @@ impl LineReader {
         for line in lines.iter().filter(|line| !line.trim_ascii().is_empty()) {
             let fields = Fields::parse(line).map_err(Failure::garbled)?;
             if fields.has("error") {
-                return Err(Failure::read(None, line));
+                if self.has_begun && fields.text("error").is_some_and(|error| error.ends_with(errors::REPEAT_LIMIT)) {
+                    // No `done` follows, so the reply ends as one that was cut off.
+                    return Ok(());
+                }
+                return Err(errors::read(None, line, self.asked.is_constrained && !self.tally.has_text));
             }
             self.has_begun = true;
             self.line(fields, out).map_err(Failure::garbled)?;
@@ -74,8 +99,14 @@ impl LineReader {
 
     fn line(&mut self, mut line: Fields, out: &mut Vec<Output>) -> Result<(), FieldError> {
         let mut message: Fields = line.take("message")?.unwrap_or_default();
-        let reasoning = message.take::<String>("thinking")?.filter(|text| !text.is_empty());
-        let text = message.take::<String>("content")?.or(line.take("response")?).filter(|text| !text.is_empty());
+        let mut reasoning = message.take::<String>("thinking")?.filter(|text| !text.is_empty());
+        let mut text = message.take::<String>("content")?.or(line.take("response")?).filter(|text| !text.is_empty());
+        // The parsers of Qwen3-VL and Olmo 3 (0.33) start inside a thought even with `think: false`.
+        let is_json = |piece: &String| self.asked.is_held_at_once && piece.trim_start().starts_with(['{', '[']);
+        self.thought_is_text = self.thought_is_text.or_else(|| reasoning.as_ref().map(is_json));
+        if let Some(piece) = reasoning.take_if(|_| self.thought_is_text == Some(true)) {
+            text = Some(piece + text.as_deref().unwrap_or_default());
+        }
         let calls: Vec<Fields> = message.take("tool_calls")?.unwrap_or_default();
         message.remove("role");
         self.tally.bytes += reasoning.iter().chain(&text).map(|text| text.len() as u64).sum::<u64>();
@@ -146,8 +177,8 @@ impl Reader for LineReader {
 
 fn take_usage(line: &mut Fields) -> Result<Option<Usage>, FieldError> {
     let mut details = Map::new();
-    for key in DURATIONS {
-        details.extend(line.take::<Value>(key)?.map(|nanoseconds| (key.to_owned(), nanoseconds)));
+    for key in DETAILS {
+        details.extend(line.take::<Value>(key)?.map(|count| (key.to_owned(), count)));
     }
     let (prompt, completion) = (line.take("prompt_eval_count")?, line.take("eval_count")?);
     Ok(prompt.or(completion).map(|_| Usage {

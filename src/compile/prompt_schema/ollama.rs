@@ -5,8 +5,8 @@
 use serde_json::{Value, json};
 
 use super::merge::flatten;
-use super::tree::{Node, children_mut, describe, list, replace};
-use super::unions::{self, either};
+use super::tree::{Node, children_mut, describe, list, replace, short_json};
+use super::unions::{self, either, members};
 use super::{llama, prose};
 use crate::schema::UnknownKeys;
 
@@ -94,4 +94,33 @@ fn restated(node: &Node) -> impl Iterator<Item = String> {
             _ => true,
         })
         .filter_map(|(keyword, value)| prose::sentence(keyword, value))
+}
+
+/// Restates the enums and unions below `node` for the renderers of Gemma 4 and gpt-oss (0.33). Both show a union only
+/// as its types. Gemma 4's `shows_string_enums`, and no other enums.
+pub(crate) fn restate_choices(node: &mut Node, shows_string_enums: bool) {
+    for property in children_mut(node, "properties") {
+        let is_shown = shows_string_enums && property.get("type").is_some_and(|kind| kind == "string");
+        let listed = property.get("enum").filter(|_| !is_shown).and_then(|values| prose::sentence("enum", values));
+        if let Some(note) = listed.or_else(|| union_in_words(list(property, "anyOf"))) {
+            describe(property, &note);
+        }
+        restate_choices(property, shows_string_enums);
+    }
+}
+
+/// `None` if the branches are bare types.
+fn union_in_words(branches: &[Value]) -> Option<String> {
+    let nodes = || branches.iter().filter_map(Value::as_object);
+    if nodes().all(|branch| branch.keys().all(|keyword| keyword == "type")) {
+        return None;
+    }
+    let values = |branch: &Node| match members(branch) {
+        Some(values) => Some(values.to_vec()),
+        None => branch.get("type").is_some_and(|kind| kind == "null").then(|| vec![Value::Null]),
+    };
+    match nodes().map(values).collect::<Option<Vec<_>>>() {
+        Some(values) => prose::sentence("enum", &values.concat().into()),
+        None => short_json(&branches.into()).map(|json| format!("Schema \"anyOf\": {json}.")),
+    }
 }

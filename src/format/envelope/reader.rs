@@ -55,7 +55,7 @@ impl EnvelopeReader {
         if let Some(pieces) = read_answer(json, &self.tools) {
             return pieces;
         }
-        if !["\"tool_calls\"", "\"arguments\""].iter().any(|key| json.contains(key)) {
+        if !["\"tool_calls\"", "\"arguments\"", "\"parameters\""].iter().any(|key| json.contains(key)) {
             return [self.scanner.push(json), self.scanner.finish(false)].concat();
         }
         let mut cursor = cursor_at_calls(json, Ending::Stopped, &self.tools);

@@ -203,6 +203,8 @@ fn usage(usage: &Usage) -> Fields {
     let mut counts = Fields::default();
     if usage.wire == Wire::OpenAi {
         usage.details.iter().for_each(|(key, value)| counts.set(key, value));
+    } else if usage.cached_tokens() > 0 {
+        counts.set("prompt_tokens_details", &Fields::default().with("cached_tokens", &usage.cached_tokens()));
     }
     counts
         .with("prompt_tokens", &usage.prompt_tokens)

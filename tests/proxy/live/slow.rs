@@ -54,7 +54,7 @@ fn a_forced_call_is_valid_under_the_servers_template() {
 /// The server's default is 1,024 tokens here, since a prompt of 4,096 takes minutes on two cores.
 #[test]
 #[ignore = "needs a real server"]
-fn long_and_short_requests_in_turn_leave_ollamas_context_as_it_was_first_loaded() {
+fn long_and_short_requests_in_turn_leave_ollamas_context_as_it_was_first_raised() {
     let url = server("TOOLJIG_LIVE_SERVER");
     let proxy = Proxy::start(&url, &[]);
     let long = Ask::new(&format!("{} What is 31 plus 11?", "information ".repeat(1100))).tool(add());

@@ -29,6 +29,8 @@ impl Seen {
 struct State {
     backend: Backend,
     model: &'static str,
+    /// The answers to routes that generate nothing, where they are not the backend's usual ones.
+    documents: HashMap<String, Value>,
     replies: VecDeque<Reply>,
     /// The real server that requests are passed to, in place of the script.
     tapped: Option<String>,
@@ -53,6 +55,7 @@ impl Upstream {
         let state = State {
             backend,
             model: "m",
+            documents: HashMap::new(),
             replies,
             tapped: None,
             piece_bytes: usize::MAX,
@@ -89,6 +92,10 @@ impl Upstream {
     pub(crate) fn become_(&self, backend: Backend, model: &'static str) {
         let mut state = self.state.lock().unwrap();
         (state.backend, state.model) = (backend, model);
+    }
+
+    pub(crate) fn serve_document(&self, path: &str, document: Value) {
+        self.state.lock().unwrap().documents.insert(path.to_owned(), document);
     }
 
     pub(crate) fn split_into(&self, piece_bytes: usize) {
@@ -132,6 +139,7 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     state.seen.push(request.clone());
     let (backend, piece_bytes, tapped) = (state.backend, state.piece_bytes, state.tapped.clone());
     let description = backend.describe(request.path.split('?').next().unwrap(), state.model);
+    let description = state.documents.get(&request.path).cloned().or(description);
     let reply = match request.generates() {
         true if state.replies.len() > 1 => state.replies.pop_front(),
         true => state.replies.front().cloned(),
