@@ -3,12 +3,12 @@
 //! A small model cannot tell whether its call is right, but its samples show where it wavered. Whatever is delivered
 //! is the model's own: a value from another sample, or another sample's answer.
 
-mod omitted_keys;
+mod requested_but_omitted;
 
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use self::omitted_keys::OmittedKeys;
+use self::requested_but_omitted::OmittedKeys;
 use super::check::{Check, Conversation, Finding, Guess};
 use super::choice::Step;
 use super::collector::Generated;
