@@ -65,6 +65,10 @@ fn read_request(mut fields: Fields) -> Parsed<(Request, Vec<String>)> {
     body::rename(&mut fields, "stop_sequences", "stop");
     let model = fields.take("model")?.unwrap_or_default();
     let history = history::take(&mut fields)?;
+    let thinking = body::nested(&mut fields, "thinking", thinking)?.flatten();
+    if thinking.is_none() {
+        fields.set_some("reasoning_effort", effort(&fields));
+    }
     let request = Request {
         model,
         wire: Wire::OpenAi,
@@ -73,7 +77,7 @@ fn read_request(mut fields: Fields) -> Parsed<(Request, Vec<String>)> {
         tool_choice,
         parallel_calls,
         output: take_output(&mut fields)?,
-        thinking: body::nested(&mut fields, "thinking", thinking)?.flatten(),
+        thinking,
         stream: fields.take("stream")?.unwrap_or(false),
         settings: fields,
     };
@@ -123,10 +127,17 @@ fn tool_choice(mut choice: Fields) -> Parsed<(ToolChoice, Option<bool>)> {
 fn thinking(mut thinking: Fields) -> Parsed<Option<bool>> {
     Ok(match thinking.require::<String>("type")?.as_str() {
         "enabled" => Some(true),
-        "disabled" => Some(false),
+        // `between_tools` means no thought before the reply.
+        "disabled" | "between_tools" => Some(false),
         // `adaptive` leaves it to the model.
         _ => None,
     })
+}
+
+/// The effort, at one of the levels that local servers know.
+fn effort(fields: &Fields) -> Option<&'static str> {
+    let effort: String = fields.peek::<Fields>("output_config")?.peek("effort")?;
+    Some(["low", "medium"].into_iter().find(|level| *level == effort).unwrap_or("high"))
 }
 
 fn take_output(fields: &mut Fields) -> Parsed<Option<OutputSpec>> {

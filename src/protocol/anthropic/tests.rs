@@ -21,8 +21,16 @@ fn settings_take_their_chat_names_and_vendor_fields_go() {
         "output_config": {"effort": "high", "format": {"type": "json_schema", "schema": {"type": "null"}}},
     });
     let request = read(&Anthropic, &body).request;
-    assert_eq!(value(&request.settings), json!({"max_tokens": 9, "stop": ["x"], "top_k": 4, "min_p": 0.5}));
+    let settings = json!({"max_tokens": 9, "stop": ["x"], "top_k": 4, "min_p": 0.5, "reasoning_effort": "high"});
+    assert_eq!(value(&request.settings), settings);
     assert_eq!((request.thinking, request.output.unwrap().schema.get()), (None, r#"{"type":"null"}"#));
+}
+
+#[test]
+fn between_tools_switches_thinking_off_whatever_the_effort() {
+    let body = json!({"messages": [], "thinking": {"type": "between_tools"}, "output_config": {"effort": "max"}});
+    let request = read(&Anthropic, &body).request;
+    assert_eq!((request.thinking, value(&request.settings)), (Some(false), json!({})));
 }
 
 #[test]
