@@ -147,7 +147,8 @@ impl Choice {
         // A draft that ran only for its thought may spend the token limit on that thought, and the reply still follows.
         if generated.finish.is_cut_off() && (generated.has_reply || !was_for_thought) {
             // Even a call that looks whole may be one of several, or may have been closed by the server.
-            report.add_dropped(self.calls.take_all().chain(generated.calls), "the reply was cut off");
+            let cut = (generated.has_cut_call && generated.has_reply).then(|| Call::default().into());
+            report.add_dropped(self.calls.take_all().chain(generated.calls).chain(cut), "the reply was cut off");
             return Ok(Step::Answer(generated.held_text, generated.finish));
         }
         let calls = self.eligible_calls(&mut generated, retry.as_ref(), plan, setup, report);

@@ -116,6 +116,7 @@ fn a_constrained_draft_that_is_cut_off_delivers_no_call() {
     let (proxy, _) = granite(Backend::LlamaCpp, &["--constrain", "always"], [Reply::Say(cut)]);
     let answer = ask_add().send(&proxy);
     assert_eq!((answer.calls.len(), answer.text.as_str(), answer.finish.as_str()), (0, "", "length"));
+    assert_eq!(answer.edits(), ["call_dropped", "call_dropped"]);
 }
 
 fn ask_to_play() -> Ask {
