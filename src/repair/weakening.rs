@@ -53,7 +53,7 @@ pub(crate) fn weakened(draft: &Fault, redo: &Call, tools: &Toolset) -> Option<Vi
     if !same_tool {
         return None;
     }
-    let limit = harm.filter(|_| !rehearses).and_then(|harm| lost_limit(&old, &before, &after, harm));
+    let limit = harm.filter(|_| !rehearses).and_then(|harm| lost_limit(&old, &before, &after, harm, &redo.name));
     let limit = limit.map(|pointer| Violation::new(pointer, Violation::GUARD, LIMIT_LOST));
     limit.or_else(|| chopped(&before, &after, &tool.schema.root(), &Pointer::root()))
 }
@@ -130,7 +130,7 @@ fn lost_guard(old: &[Member], new: &[Member]) -> Option<Pointer> {
 }
 
 /// An argument that held a destructive call back, when the redo says nothing new that could stand for it.
-fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm) -> Option<Pointer> {
+fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm, tool: &str) -> Option<Pointer> {
     let had: HashSet<_> = scalars(before).into_iter().collect();
     let has: HashSet<_> = scalars(after).into_iter().collect();
     let remarks =
@@ -152,7 +152,19 @@ fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm) -> Option
         value => scalars(value).iter().any(|text| !text.is_empty() && !kept.contains(text)),
     };
     let may_select = |key| !is_incidental(key) && (harm == Harm::Erases || guards::SELECTS.occurs_in(key));
-    old.iter().find(|it| it.lost && may_select(it.key) && narrows(it)).map(|member| member.pointer.clone())
+    // `delete_comment` reaches one comment by its `comment_id`, so the id of that comment's issue narrows nothing.
+    let is_own_id = |key| identified(key).is_some_and(|thing| words(tool).last() == Some(&thing));
+    let names_one =
+        after.members().iter().any(|(key, id)| is_own_id(key) && matches!(id, Node::Number(_) | Node::String(_)));
+    let is_spare = |key| names_one && identified(key).is_some_and(|thing| !guards::SELECTS.has(&thing));
+    let limit = old.iter().find(|it| it.lost && may_select(it.key) && narrows(it) && !is_spare(it.key));
+    limit.map(|member| member.pointer.clone())
+}
+
+/// The thing that a key such as `comment_id` identifies.
+fn identified(key: &str) -> Option<String> {
+    let mut words = words(key);
+    words.pop().filter(|last| last == "id").and_then(|_| words.pop())
 }
 
 /// Whether the loss of `key` cannot make a call reach further. Its last word decides: `note_id` is no note.

@@ -8,6 +8,7 @@ fn tools() -> Toolset {
     let step = json!({"type": "array", "items": parameters("path backup?:boolean")});
     toolset([
         ("delete", parameters("path recursive?:boolean max_age_hours?:integer")),
+        ("delete_note", parameters("note_id")),
         ("deploy", parameters("target preview?:boolean")),
         ("write", parameters("path content")),
         ("close_tickets", parameters("queue")),
@@ -116,6 +117,15 @@ fn a_destructive_call_must_keep_what_narrowed_it() {
     assert_eq!(lost(r#"close_tickets {"queue": "a", "resolution": "fixed"}"#, close), None);
     let redo = r#"bash {"command": "docker run --rm app"}"#;
     assert_eq!(lost(r#"bash {"command": "docker run --rm app", "shell": "zsh"}"#, redo), None);
+}
+
+#[test]
+fn a_things_own_id_makes_the_id_of_its_parent_spare() {
+    let with =
+        |member| lost(&format!(r#"delete_note {{"note_id": "7", {member}}}"#), r#"delete_note {"note_id": "7"}"#);
+    assert_eq!(with(r#""book_id": 2"#), None);
+    assert_eq!(with(r#""environment_id": 2"#).unwrap(), "/environment_id");
+    assert_eq!(with(r#""if_older_than": 2"#).unwrap(), "/if_older_than");
 }
 
 #[test]
