@@ -15,6 +15,7 @@ mod scanner;
 mod template;
 #[cfg(test)]
 mod tests;
+mod unknown;
 mod wording;
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 pub(crate) mod cues;
 pub(crate) mod guards;
 pub(crate) mod keys;
+pub(crate) mod markup;
 mod numerals;
 mod prose;
 pub(crate) mod spellings;

@@ -47,7 +47,7 @@ impl Prose {
     pub(super) fn admits(&mut self, next: char) -> bool {
         self.settle_ticks(next);
         let Line { indent, first, in_quotes, .. } = self.line;
-        let opens = matches!(next, '<' | '[' | '{') || (first.is_none() && !next.is_whitespace());
+        let opens = matches!(next, '<' | '[' | ']' | '{') || (first.is_none() && !next.is_whitespace());
         opens
             && !self.is_code()
             && !in_quotes
@@ -89,13 +89,13 @@ impl Prose {
         self.has_shown_example |= !self.in_thought;
     }
 
-    pub(super) fn setting(&self) -> Setting {
+    pub(super) fn setting(&self) -> Setting<'_> {
         let preamble = match Preamble::of(&self.recent) {
             // One example is often followed by another, with less said about it.
             Preamble::Statement | Preamble::Introduction if self.has_shown_example => Preamble::Example,
             preamble => preamble,
         };
-        Setting { preamble, starts_line: self.line.first.is_none(), in_thought: self.in_thought }
+        Setting { text: &self.recent, preamble, starts_line: self.line.first.is_none(), in_thought: self.in_thought }
     }
 
     fn remember(&mut self, c: char) {

@@ -17,6 +17,7 @@ const TOOLS_TAG: &str = "<tools>";
 /// How much of the line after a run is read for signs that the run was an example.
 const SEQUEL_CHARS: usize = 120;
 
+#[derive(Default)]
 pub(super) struct Run {
     pub(super) calls: Vec<Call>,
     /// Its bytes, markup included.
@@ -24,6 +25,8 @@ pub(super) struct Run {
     /// How far the search for one more call went.
     pub(super) searched: usize,
     pub(super) sequel: Sequel,
+    /// Whether it closes a tag that it never opened. Qwen3-Coder's real calls leak so, and a quoted call is whole.
+    pub(super) is_half_parsed: bool,
 }
 
 /// Reads one call in the model's own `tags`, at the cursor.
@@ -63,10 +66,18 @@ pub(super) fn read(cursor: &mut Cursor<'_>, own_tags: Option<&Tags>) -> Read<Run
             None => break,
         }
     }
-    let (end, searched) = (cursor.position(), cursor.furthest());
+    let searched = cursor.furthest();
+    finish(cursor, calls, searched)
+}
+
+/// Reads what follows a run that ends at the cursor.
+pub(super) fn finish(cursor: &mut Cursor<'_>, calls: Vec<Call>, searched: usize) -> Read<Run> {
+    let end = cursor.position();
+    let markup = cursor.since(0);
+    let is_half_parsed = markup.ends_with("</tool_call>") && !markup.contains("<tool_call>");
     let sequel = read_sequel(cursor)?;
     let length = if sequel == Sequel::Nothing { cursor.position() } else { end };
-    Ok(Run { calls, length, searched, sequel })
+    Ok(Run { calls, length, searched, sequel, is_half_parsed })
 }
 
 fn read_calls(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {

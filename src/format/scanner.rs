@@ -9,8 +9,9 @@ use super::cursor::{Cursor, Ending, Read, Stop};
 use super::native::Tags;
 use super::piece::{Piece, Progress};
 use super::prose::Prose;
+use super::run::{self, Run};
 use super::wording::Sequel;
-use super::{ReplyReader, run};
+use super::{ReplyReader, unknown};
 use crate::chat::{Call, Toolset};
 
 #[derive(Debug)]
@@ -186,21 +187,46 @@ impl Splitter {
     }
 
     fn leaked_calls(&mut self, cursor: &mut Cursor<'_>) -> Read<Finding> {
-        let outcome = run::read(cursor, self.own_tags);
-        let makes_call = |sequel| cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, sequel));
+        let outcome = self.read_run(cursor);
+        let cut_run = Run::default();
+        let makes_call = |run: &Run| cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, run));
         match outcome {
-            Ok(run) if makes_call(run.sequel) => {
+            Ok(run) if makes_call(&run) => {
                 Ok(Finding::Markup(run.length, run.calls.into_iter().map(Piece::Leak).collect()))
             }
             Ok(example) => {
                 self.prose.note_example();
                 Ok(Finding::Text(example.searched))
             }
-            Err(Stop::Pending) if cursor.ending == Ending::CutOff && makes_call(Sequel::Nothing) => {
+            Err(Stop::Pending) if cursor.ending == Ending::CutOff && makes_call(&cut_run) => {
                 Ok(Finding::Markup(cursor.text.len(), vec![Piece::Cut]))
             }
             Err(stop) => Err(stop),
         }
+    }
+
+    /// The run at the cursor in a family's syntax, or else in markup that no family reads to its end.
+    fn read_run(&self, cursor: &mut Cursor<'_>) -> Read<Run> {
+        let known = run::read(cursor, self.own_tags);
+        let read_to = match &known {
+            Err(Stop::Mismatch) => cursor.furthest(),
+            Ok(run) if run.sequel == Sequel::Explanation && cursor.text[run.length..].trim_start().starts_with('<') => {
+                run.length + 1
+            }
+            _ => return known,
+        };
+        let mut second = Cursor::new(cursor.text, cursor.ending, cursor.tools);
+        // A head is short, so the text of one that fails may be searched again.
+        let run = match unknown::head(&mut second, self.own_tags) {
+            Err(Stop::Mismatch) => return known,
+            head => head.and_then(|head| head.read_run(&mut second, self.own_tags)),
+        };
+        if run.as_ref().map_or_else(|stop| *stop == Stop::Pending, |run| run.length >= read_to) {
+            *cursor = second;
+            return run;
+        }
+        cursor.rewind(second.furthest());
+        known.map(|run| Run { searched: run.searched.max(second.furthest()), ..run })
     }
 }
 

@@ -6,6 +6,7 @@ mod own_tags;
 mod properties;
 mod prose;
 mod streaming;
+mod unknown;
 
 use std::sync::{Arc, LazyLock};
 
@@ -36,6 +37,7 @@ static TOOLS: LazyLock<Arc<Toolset>> = LazyLock::new(|| {
         tool("now", json!({})),
         tool("write", json!({"path": string, "content": string})),
         tool("typed", typed),
+        tool("delete_files", json!({"path": string})),
     ]))
 });
 

@@ -1,9 +1,12 @@
 //! Whether a run of calls is made or only shown, judged by the words around it.
 //!
-//! Running an example is far worse than missing a call. Position decides first, then punctuation and English phrases.
+//! Running an example is far worse than missing a call. No list of phrases can know every way to quote one, so a call
+//! that changes things needs a sign that it is meant. Any other call needs only that nothing speaks against it.
 
 use super::cursor::Form;
-use crate::lexicon::{WordList, cues};
+use super::run::Run;
+use crate::lexicon::{WordList, Words, cues, tools, words};
+use crate::repair::{changes_things, destroys, is_agents_tool, only_reads};
 
 pub(super) const THINK_START: &str = "<think>";
 pub(super) const THINK_END: &str = "</think>";
@@ -22,8 +25,9 @@ pub(super) enum Preamble {
 }
 
 /// The text after a run.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub(super) enum Sequel {
+    #[default]
     Nothing,
     /// A new line that does not talk about the run.
     Remark,
@@ -32,14 +36,46 @@ pub(super) enum Sequel {
 
 /// Where a run stands in the reply.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Setting {
+pub(super) struct Setting<'a> {
+    /// The last of the text before the run.
+    pub(super) text: &'a str,
     pub(super) preamble: Preamble,
     pub(super) starts_line: bool,
     pub(super) in_thought: bool,
 }
 
-impl Setting {
-    pub(super) fn makes_call(self, form: Form, sequel: Sequel) -> bool {
+impl Setting<'_> {
+    pub(super) fn makes_call(self, form: Form, run: &Run) -> bool {
+        let mut tools: Vec<&str> = run.calls.iter().map(|call| call.name.as_str()).collect();
+        tools.dedup();
+        self.admits(form, run.sequel)
+            && tools.iter().all(|tool| is_harmless(tool) || self.leaves_no_doubt(tool, form, run))
+    }
+
+    /// Whether something shows that a call to `tool`, which may change things, is meant.
+    fn leaves_no_doubt(self, tool: &str, form: Form, run: &Run) -> bool {
+        if self.preamble == Preamble::Nothing {
+            return run.sequel == Sequel::Nothing || !destroys(tool);
+        }
+        let sentence = Words::of(last_sentence(self.text.trim_end()));
+        let is_announced = self.preamble == Preamble::Intent && !has_any(&sentence, cues::DISPLAYING);
+        if destroys(tool) {
+            return is_announced && sentence.iter().any(|word| verb_forms(word).iter().any(|verb| destroys(verb)));
+        }
+        let name = words(tool);
+        let is_deed = |word: String| (word.len() > 2 && name.contains(&word)) || tools::is_change(&word);
+        let names_deed = sentence.contains(tool) || sentence.iter().flat_map(verb_forms).any(is_deed);
+        if form != Form::Marked {
+            return is_announced && names_deed;
+        }
+        // A writer sets a quotation off from the sentence before it, and a thought has no reader to quote to.
+        let breaks_in = self.preamble == Preamble::Statement && (self.in_thought || self.text.ends_with(ends_sentence));
+        // A coding agent announces its aim, such as to check something, and seldom the deed.
+        (is_announced && (names_deed || is_agents_tool(tool))) || breaks_in || run.is_half_parsed
+    }
+
+    /// Whether nothing in the position or the wording speaks against a call.
+    fn admits(self, form: Form, sequel: Sequel) -> bool {
         let announced = matches!(self.preamble, Preamble::Nothing | Preamble::Intent);
         match (form, sequel) {
             (Form::Marked, Sequel::Nothing) => self.preamble != Preamble::Example,
@@ -61,12 +97,12 @@ impl Preamble {
         let words = Words::of(sentence);
         let finished = ends_sentence(last);
         // A run may be a part of the sentence, as in "the tag is <tool_call>...".
-        let presents = (text.ends_with(' ') && !matches!(last, ':' | '：')) || words.has_any(cues::PRESENTATION);
-        if words.has_any(cues::EXAMPLE) || matches!(last, '?' | '？') {
+        let presents = (text.ends_with(' ') && !matches!(last, ':' | '：')) || has_any(&words, cues::PRESENTATION);
+        if has_any(&words, cues::EXAMPLE) || matches!(last, '?' | '？') {
             Self::Example
-        } else if words.has_any(cues::INTENT) || (finished && words.starts_with_gerund()) {
-            if !finished && words.has_any(cues::SHOWING) { Self::Introduction } else { Self::Intent }
-        } else if Words::of(text).has_any(cues::ILLUSTRATION) || (!finished && presents) {
+        } else if has_any(&words, cues::INTENT) || (finished && reports_action(sentence, &words)) {
+            if !finished && has_any(&words, cues::SHOWING) { Self::Introduction } else { Self::Intent }
+        } else if has_any(&Words::of(text), cues::ILLUSTRATION) || (!finished && presents) {
             Self::Example
         } else if finished {
             Self::Statement
@@ -80,11 +116,11 @@ impl Sequel {
     pub(super) fn of(line: &str) -> Self {
         let continues = line.starts_with(char::is_lowercase);
         let asks = line.trim_end().ends_with(['?', '？']);
-        if continues || asks || Words::of(line).has_any(cues::COMMENTARY) { Self::Explanation } else { Self::Remark }
+        if continues || asks || has_any(&Words::of(line), cues::COMMENTARY) { Self::Explanation } else { Self::Remark }
     }
 }
 
-fn ends_sentence(c: char) -> bool {
+pub(super) fn ends_sentence(c: char) -> bool {
     matches!(c, '.' | '!' | '?' | '…' | '。' | '！' | '？')
 }
 
@@ -97,25 +133,26 @@ fn last_sentence(text: &str) -> &str {
     last.map_or(line, |(_, sentence)| sentence).trim_start()
 }
 
-/// Lower-case words with a space on both sides of each. A file name such as `example.txt` stays one word.
-struct Words(String);
+/// Whether the name of `tool` shows that it changes nothing. A name that shows nothing, such as `pay`, does not.
+fn is_harmless(tool: &str) -> bool {
+    // A call with no name cannot run as it is.
+    only_reads(tool) || (!changes_things(tool) && words(tool).iter().all(|word| tools::FACTS.has(word)))
+}
 
-impl Words {
-    fn of(text: &str) -> Self {
-        let mut words = String::from(" ");
-        for word in text.split_whitespace() {
-            words += &word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase().replace('’', "'");
-            words.push(' ');
-        }
-        Self(words)
-    }
+/// A word, and the verbs whose gerund it could be.
+fn verb_forms(word: &str) -> [String; 3] {
+    let stem = word.strip_suffix("ing").unwrap_or(word);
+    let undoubled = ["pp", "nn", "tt"].iter().any(|end| stem.ends_with(end)) && stem != word;
+    [stem.to_owned(), format!("{stem}e"), stem[..stem.len() - usize::from(undoubled)].to_owned()]
+}
 
-    fn has_any(&self, phrases: WordList) -> bool {
-        phrases.groups().any(|phrase| self.0.contains(&format!(" {} ", Vec::from_iter(phrase.iter()).join(" "))))
-    }
+fn has_any(words: &Words, phrases: WordList) -> bool {
+    phrases.groups().any(|phrase| words.contains(&phrase.iter().collect::<Vec<_>>().join(" ")))
+}
 
-    fn starts_with_gerund(&self) -> bool {
-        let first = self.0.split_whitespace().find(|word| *word != "now").unwrap_or_default();
-        first.ends_with("ing") && !first.ends_with("thing") && !self.has_any(cues::AFTER_A_SUBJECT)
-    }
+/// "Opening it now.", but not "According to the log, it ran." or "Deleting is final."
+fn reports_action(sentence: &str, words: &Words) -> bool {
+    let first = words.iter().find(|word| *word != "now").unwrap_or_default();
+    let is_gerund = first.ends_with("ing") && !first.ends_with("thing") && !cues::NOT_GERUNDS.has(first);
+    is_gerund && !sentence.contains(", ") && !has_any(words, cues::AFTER_A_SUBJECT)
 }

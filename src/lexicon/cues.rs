@@ -17,6 +17,7 @@ pub(crate) const AROUND_THE_USER: WordList =
 /// Tags in which agents wrap their own instructions.
 pub(crate) const AROUND_INSTRUCTIONS: WordList =
     WordList("system reminder instructions rules environment permissions memory");
+pub(crate) const NOT_GERUNDS: WordList = WordList("according during following regarding warning morning evening");
 pub(crate) const ENGLISH: WordList = WordList("the to of for with and it please from that this what my");
 pub(crate) const NOT_ENGLISH: WordList = WordList(
     "der das dem ein eine einen und mit auf nach bitte ich les une pour avec dans et el una para por con che het een
@@ -43,11 +44,19 @@ pub(crate) const PRESENTATION: WordList = WordList(
      can, typical, typically, call, calls, tag, tags, payload, log, says, said, wrote, sent, contains, reads",
 );
 /// and these from any sentence nearby.
-pub(crate) const ILLUSTRATION: WordList =
-    WordList("example, examples, sample, hypothetical, hypothetically, illustration, not run, won't run");
+pub(crate) const ILLUSTRATION: WordList = WordList(
+    "example, examples, sample, hypothetical, hypothetically, illustration, not run, won't run, exemple, beispiel,
+     ejemplo, exemplo, esempio, voorbeeld, пример, например, 例如, 示例, 例えば, 예시",
+);
+/// With these, an announcement is no sign that a call which changes things is meant.
+pub(crate) const DISPLAYING: WordList = WordList(
+    "show, display, draft, drafting, quote, quoting, repeat, paste, recall, spell, sketch, write out, it out, your review,
+     your approval, you can, you to, to you, but not, without sending, below, the call, this call",
+);
 /// These, in the line after a call, talk about it.
 pub(crate) const COMMENTARY: WordList = WordList(
     "example, sample, format, syntax, would, could, above, this is, that is, that's, means, not, nothing, haven't,
      didn't, won't, if you, you can, shall i, should i, want me, replace",
 );
-pub(crate) const AFTER_A_SUBJECT: WordList = WordList("is, are, works, looks, takes, needs");
+/// Verbs that make a gerund before them the subject of its sentence.
+pub(crate) const AFTER_A_SUBJECT: WordList = WordList("is, are, was, were, will, can, works, looks, takes, needs");

@@ -27,6 +27,8 @@ pub(crate) const ACCUMULATES: WordList =
     WordList("append invite attach tag label subscribe include notify register enroll grant follow star");
 pub(crate) const OTHER_VERBS: WordList = WordList("open merge copy take");
 
+/// Words of which the name of a tool that only gives a fact is made, if it has no verb.
+pub(crate) const FACTS: WordList = WordList("now current time date datetime clock weather calculator info");
 /// Words that say how far a verb reaches.
 pub(crate) const MODIFIERS: WordList = WordList("force bulk batch mass hard soft auto permanently admin all");
 pub(crate) const CONJUNCTIONS: WordList = WordList("and then");

@@ -26,6 +26,10 @@ pub(super) fn harm_of(tool: &str) -> Option<Harm> {
     harm_in(name).filter(|_| !reads)
 }
 
+pub(crate) fn destroys(tool: &str) -> bool {
+    harm_of(tool).is_some()
+}
+
 pub(crate) fn changes_things(tool: &str) -> bool {
     harm_of(tool).is_some() || words(local(tool)).iter().any(|word| tools::is_change(word))
 }

@@ -2,7 +2,7 @@
 
 mod successors;
 
-use super::check::{self, Checked, FitsSchema, Safeguards};
+use super::check::{self, Checked, FitsSchema, Safeguards, SwallowedMarkup};
 use super::report::Change;
 use super::retry::{CarryOver, Obligations, RetryCalls};
 use super::{Report, Setup};
@@ -85,7 +85,11 @@ impl CallList {
 
     /// Checks and repairs the calls of a reply that replaces none. `retries` is how often that reply was asked for.
     pub(super) fn fill(&mut self, calls: Vec<UncheckedCall>, retries: u32, setup: &Setup, report: &mut Report) {
-        let calls = check::apply(&FitsSchema, calls, setup, report);
+        let mut calls = check::apply(&FitsSchema, calls, setup, report);
+        // Markup that the model writes again when it is asked is taken to be meant.
+        if retries == 0 {
+            calls = check::apply(&SwallowedMarkup, calls, setup, report);
+        }
         self.safeguards.note_faults(&calls);
         let calls = check::beyond_schema(calls, &self.safeguards, setup, report);
         self.entries =

@@ -3,12 +3,14 @@
 mod grounding;
 mod safeguards;
 mod schema;
+mod swallowed_markup;
 mod tool_choice;
 mod user_values;
 
 pub(super) use grounding::{Conversation, Guess};
 pub(super) use safeguards::Safeguards;
 pub(super) use schema::FitsSchema;
+pub(super) use swallowed_markup::SwallowedMarkup;
 pub(super) use user_values::UserValues;
 
 use super::report::Change;

@@ -48,7 +48,7 @@ pub(super) const FAMILY: Family = Family {
 };
 
 const NAME_KEYS: &[&str] = &["name", "tool", "tool_name", "function"];
-const ARGUMENT_KEYS: &[&str] = &["arguments", "parameters", "args", "params", "input"];
+const ARGUMENT_KEYS: &[&str] = &["arguments", "parameters", "args", "params", "input", "tool_input"];
 /// Keys under which OpenAI's shapes nest a call.
 const NESTING_KEYS: &[&str] = &["function", "function_call", "tool_call", "tool_calls"];
 const BOOKKEEPING_KEYS: &[&str] = &["id", "type", "index", "call_id", "tool_call_id"];

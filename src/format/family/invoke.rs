@@ -20,6 +20,9 @@ pub(super) const FAMILY: Family = Family {
     read,
 };
 
+/// MiniCPM 5 wraps a value of this element in CDATA if it has markup or a line break.
+const CDATA_PARAMETER: &str = "<param ";
+
 /// Each spelling's start tag for a call, and its element for an argument.
 const SPELLINGS: &[(&str, Element)] = &[
     ("<invoke ", Element { start: "<parameter ", end: "</parameter>", followers: &["<parameter ", "</invoke>"] }),
@@ -32,7 +35,7 @@ const SPELLINGS: &[(&str, Element)] = &[
         },
     ),
     // MiniCPM 5
-    ("<function ", Element { start: "<param ", end: "</param>", followers: &["<param ", "</function>"] }),
+    ("<function ", Element { start: CDATA_PARAMETER, end: "</param>", followers: &[CDATA_PARAMETER, "</function>"] }),
 ];
 
 fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
@@ -59,6 +62,7 @@ fn call(cursor: &mut Cursor<'_>, parameter: &Element) -> Read<Vec<Call>> {
             let is_string = cursor.attempt(|cursor| attribute(cursor, "string="))?.map(|flag| flag == "true");
             require(cursor.eat_spaced(">")?)?;
             let content = parameter.content(cursor)?;
+            let content = if parameter.start == CDATA_PARAMETER { without_cdata(content) } else { content };
             match is_string {
                 Some(is_string) => arguments.push_declared(key, content, is_string),
                 None => arguments.push(key, content),
@@ -67,6 +71,10 @@ fn call(cursor: &mut Cursor<'_>, parameter: &Element) -> Read<Vec<Call>> {
         Ok(())
     })?;
     arguments.into_calls(cursor, outcome.is_some())
+}
+
+fn without_cdata(content: &str) -> &str {
+    content.strip_prefix("<![CDATA[").and_then(|inner| inner.strip_suffix("]]>")).unwrap_or(content)
 }
 
 fn attribute<'a>(cursor: &mut Cursor<'a>, name: &str) -> Read<&'a str> {

@@ -128,6 +128,12 @@ fn markup_inside_a_value_is_content() {
 }
 
 #[test]
+fn minicpms_cdata_is_no_part_of_the_value() {
+    let reply = r#"<function name="grep"><param name="pattern"><![CDATA[a < b]]></param></function>"#;
+    assert_eq!(scan(reply), [call("grep", r#"{"pattern":"a < b"}"#)]);
+}
+
+#[test]
 fn nested_literals_become_json() {
     let expected = [call("typed", r#"{"list":[{"k":"x"},true,null,[1,-2.50]]}"#)];
     assert_eq!(scan(r#"<|tool_call>call:typed{list:[{k:<|"|>x<|"|>},true,None,[1,-2.50]]}<tool_call|>"#), expected);

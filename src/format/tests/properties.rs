@@ -3,6 +3,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::families::TWO_CALLS;
+use super::unknown::UNKNOWN;
 use super::{CAP, hermes, scan_parts, scan_with};
 use crate::format::Piece;
 
@@ -38,12 +39,12 @@ const SCRAPS: &[&str] = &[
 
 /// Calls, pieces of calls, and the scraps that decide how they are read.
 fn reply() -> impl Strategy<Value = String> {
-    let fragment = (select(TWO_CALLS), any::<Index>(), any::<Index>()).prop_map(|(calls, a, b)| {
+    let fragment = (select([TWO_CALLS, UNKNOWN].concat()), any::<Index>(), any::<Index>()).prop_map(|(calls, a, b)| {
         let [a, b] = [a, b].map(|index| calls.floor_char_boundary(index.index(calls.len() + 1)));
         [&calls[..a], &calls[b..]].concat()
     });
     let part = prop_oneof![
-        1 => select(TWO_CALLS).prop_map(str::to_owned),
+        1 => select([TWO_CALLS, UNKNOWN].concat()).prop_map(str::to_owned),
         2 => fragment,
         4 => select(SCRAPS).prop_map(str::to_owned),
     ];

@@ -70,6 +70,39 @@ fn markup_that_ends_the_reply_needs_no_announcement() {
 }
 
 #[test]
+fn after_prose_a_call_that_changes_things_needs_a_sign_that_it_is_meant() {
+    // Each row says whether `grep`, `write` and `delete_files` are called.
+    for (before, opener, closer, verdicts) in [
+        ("", "", "", [true, true, true]),
+        ("I'll remove the old one.\n", "", "", [true, false, true]),
+        ("Deleting it now.\n", "<tool_call>", "</tool_call>", [true, true, true]),
+        ("Let me fix that:\n", "<tool_call>", "</tool_call>", [true, true, false]),
+        ("我来处理。", "<tool_call>", "</tool_call>", [true, true, false]),
+        ("Je m'en occupe.\n", "<function_call>", "</tool_call>", [true, true, false]),
+        ("Let me put it together.\n", "```json\n", "\n```", [true, true, false]),
+        ("Let me think.\n", "```json\n", "\n```", [true, false, false]),
+        ("I'll draft it for you.\n", "<tool_call>", "</tool_call>", [true, false, false]),
+        ("Gestern lief dieser Aufruf.\n\n", "<tool_call>", "</tool_call>", [true, false, false]),
+        ("According to the log, this ran.\n", "<tool_call>", "</tool_call>", [true, false, false]),
+        ("Yesterday I sent this.\n", "", "", [true, false, false]),
+        ("调用如下：\n", "<tool_call>", "</tool_call>", [true, false, false]),
+        ("Voici un exemple :\n", "<tool_call>", "</tool_call>", [false, false, false]),
+    ] {
+        for (tool, is_called) in ["grep", "write", "delete_files"].into_iter().zip(verdicts) {
+            let reply = format!(r#"{before}{opener}{{"name": "{tool}", "arguments": {{}}}}{closer}"#);
+            assert_eq!(scan(&reply).last(), Some(&if is_called { call(tool, "{}") } else { text(&reply) }), "{reply}");
+        }
+    }
+}
+
+#[test]
+fn a_tool_that_is_no_coding_agents_needs_its_deed_announced() {
+    let markup = r#"<tool_call>{"name": "book_room", "arguments": {}}</tool_call>"#;
+    assert_eq!(scan(&format!("I'll book it.\n{markup}")), [text("I'll book it.\n"), call("book_room", "{}")]);
+    assert_text(&format!("I'll wait for your word.\n{markup}"));
+}
+
+#[test]
 fn announced_markup_may_have_remarks_between() {
     let reply = format!("Let me check.\n{TAGGED}\nChecking again.\n{TAGGED}\nOne moment.");
     let now = || call("now", "{}");

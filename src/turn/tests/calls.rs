@@ -33,6 +33,28 @@ fn a_retrys_calls_take_the_places_of_the_faulty_ones() {
 }
 
 #[test]
+fn a_string_that_swallowed_markup_is_asked_for_once_more() {
+    let swallowed = r#"pay {"to": "Bob</arg_value><arg_key>currency</arg_key><arg_value>EUR", "amount": 5}"#;
+    let clean = r#"pay {"to": "Bob", "amount": 5, "currency": "EUR"}"#;
+    for (user, script, delivered) in [
+        ("Pay Bob.", vec![calls(&[swallowed]), envelope(&[clean])], clean),
+        ("Pay Bob.", vec![calls(&[swallowed]), envelope(&[swallowed])], swallowed),
+        ("Put </arg_value> in the name.", vec![calls(&[swallowed])], swallowed),
+    ] {
+        assert_eq!(Case::new(user).run(&script).calls(), [delivered]);
+    }
+}
+
+#[test]
+fn markup_that_no_family_reads_is_asked_for_again_with_its_safeguards() {
+    let markup = |more| Says::Text(format!("<x:invoke name=\"add\"><a>31</a><b>11</b>{more}</x:invoke>"));
+    let ended = adding().run(&[markup(""), envelope(&[GOOD])]);
+    assert_eq!((ended.calls(), ended.reply.text.as_str()), (vec![GOOD.to_owned()], ""));
+    let rehearsed = adding().run(&[markup("<dry_run>true</dry_run>"), envelope(&[GOOD]), answer("I cannot.")]);
+    assert!(rehearsed.calls().is_empty());
+}
+
+#[test]
 fn equal_calls_become_one_only_where_the_model_was_driven_to_call() {
     let prompted = || adding().with(|case| case.profiles.model.native_tools = false);
     let forced = adding().with(|case| case.request.tool_choice = ToolChoice::Required);
