@@ -8,9 +8,14 @@ mod failure;
 mod generic;
 mod kind;
 pub(crate) mod llama_cpp;
+mod llama_swap;
+mod lm_studio;
+mod mlx_lm;
 mod ollama;
 mod probe;
 mod settings;
+mod sglang;
+mod vllm;
 
 pub(crate) use kind::{Kind, Model};
 pub(crate) use ollama::{ContextWindows, generate};

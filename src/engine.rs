@@ -16,8 +16,8 @@ pub(crate) use tool_loop::{AttachHeaders, Turns};
 
 use crate::backend::{Model, Tuning};
 use crate::chat::{ApiError, Request};
-use crate::compile::{Cache, Target};
-use crate::generation::Prepare;
+use crate::compile::{Cache, Role};
+use crate::generation::{Enforcement, Prepare, ServerProfile};
 use crate::monitor::Monitor;
 use crate::turn::{Policy, ToolMode, Turn};
 use crate::upstream::Client;
@@ -86,14 +86,16 @@ impl Engine {
         let policy = self.settings.policy.for_model(&request.model);
         let turn = offload_if_large(Some(request.size()), || {
             let profiles = model.profiles(&request, self.settings.tuning);
-            Turn::new(request, profiles, policy, &caller.id, self.prepare_for(profiles.server.target))
+            Turn::new(request, profiles, policy, &caller.id, self.prepare_for(profiles.server))
         })?;
         Ok((server, model, turn))
     }
 
-    fn prepare_for(&self, target: Target) -> Prepare {
+    fn prepare_for(&self, ServerProfile { target, enforcement, .. }: ServerProfile) -> Prepare {
         let (cache, monitor) = (self.cache.clone(), self.monitor.clone());
         Box::new(move |text, role, unknown_keys| {
+            let is_strict = role == Role::Arguments && enforcement == Enforcement::StrictTools;
+            let role = if is_strict { Role::StrictArguments } else { role };
             let cached = cache.get(text, role, target, unknown_keys);
             monitor.count_cache_lookup(cached.is_some());
             cached.unwrap_or_else(|| offload(|| cache.compile(text, role, target, unknown_keys)))

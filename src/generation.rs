@@ -6,9 +6,11 @@ mod output;
 mod plan;
 mod planner;
 mod profile;
+mod strict_tools;
 
 pub(crate) use offer::{Offer, Prepare};
 pub(crate) use output::{Failure, Output, Part, UncheckedCall};
 pub(crate) use plan::{Plan, Sampling, TextPolicy};
 pub(crate) use planner::{FollowUp, Planner, Wanted};
-pub(crate) use profile::{ModelProfile, OwnGrammar, Profiles, ServerProfile};
+pub(crate) use profile::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
+pub(crate) use strict_tools::StrictTools;

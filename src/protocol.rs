@@ -59,6 +59,11 @@ pub(crate) trait Writer: Send {
     /// The JSON body of a reply that is not streamed.
     fn whole(&mut self, reply: Reply) -> Vec<u8>;
 
+    /// Whether this protocol's replies have only what follows the client's prefill.
+    fn omits_prefill(&self) -> bool {
+        false
+    }
+
     fn stream_content_type(&self) -> &'static str {
         "text/event-stream"
     }

@@ -76,7 +76,7 @@ async fn handle(app: &App, mut request: Request, admission: Admission) -> Respon
         respond::error(protocol, &error)
     };
 
-    let (origin, mut response) = match app.guard.admit_site(&mut request) {
+    let (origin, mut response) = match app.guard.admit_site(&mut request, &segments) {
         Err(error) => (None, refuse(error)),
         Ok(origin) if admission == Admission::Refused => (origin, refuse(app.limits.too_many_connections())),
         Ok(origin) => {

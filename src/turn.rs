@@ -158,9 +158,7 @@ impl Turn {
         for (index, collector) in collectors {
             let Some(choice) = choices.get_mut(&index) else { continue };
             let generated = collector.finish(parser_error.clone(), &mut choice.outbox)?;
-            if generated.is_unreadable() {
-                planner.note_unreadable(&plan);
-            }
+            planner.note_reply(&plan, !generated.is_unreadable(), !generated.calls.is_empty());
             if let Err(error) = choice.advance(generated, &plan, setup, call_ids, report) {
                 // The events that are still held would begin the reply, and cost the error its status.
                 choices.clear();
@@ -223,6 +221,12 @@ impl Turn {
     /// Whether a failure of this turn must end a loop, which takes an HTTP status and so a reply that has not begun.
     pub(crate) fn may_refuse(&self) -> bool {
         self.setup.earlier_failures.is_looping()
+    }
+
+    /// The start of the reply, if the client has written one.
+    pub(crate) fn prefill(&self) -> Option<&str> {
+        let history = &self.setup.request.history;
+        history.ends_in_prefill().then(|| history.messages().last()).flatten().map(|message| message.text.as_str())
     }
 
     pub(crate) fn model_name(&self) -> &str {

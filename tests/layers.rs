@@ -75,5 +75,8 @@ fn the_core_does_no_io() {
 
 #[test]
 fn the_middle_names_no_server_and_no_wire_format() {
-    assert_none(&["turn", "format", "generation"], r"Kind::(LlamaCpp|Ollama|Generic)|Target::|Wire::|\.settings\.");
+    assert_none(
+        &["turn", "format", "generation"],
+        r"Kind::(LlamaCpp|LlamaSwap|Ollama|Vllm|Sglang|LmStudio|MlxLm|Generic)|Target::|Wire::|\.settings\.",
+    );
 }

@@ -14,8 +14,18 @@ use crate::compile::Constraint;
 use crate::generation::{Failure, Plan};
 use crate::json::Fields;
 
+/// How one kind of server differs in the requests that it takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Quirks {
+    pub(super) takes_min_p: bool,
+    pub(super) takes_named_choice: bool,
+    /// Whether a constraint of ours goes with `tool_choice: "none"`, which switches the server's own grammar and
+    /// parser off. That is of use only where the tools stay in the prompt.
+    pub(super) constrains_under_none: bool,
+}
+
 pub(super) struct Completion {
-    body: Fields,
+    pub(super) body: Fields,
     is_constrained: bool,
     prefill: Option<String>,
     /// Whether our grammar leaves the model no room to think.
@@ -24,8 +34,8 @@ pub(super) struct Completion {
 }
 
 impl Completion {
-    pub(super) fn new(plan: &Plan, takes_min_p: bool, limits: ReplyLimits) -> Result<Self, ApiError> {
-        let (request, is_constrained) = (&plan.request, plan.constraint.is_some());
+    pub(super) fn new(plan: &Plan, quirks: Quirks, limits: ReplyLimits) -> Result<Self, ApiError> {
+        let (request, is_constrained) = (&plan.request, plan.constraint.is_some() || plan.strict_tools.is_some());
         let mut body = Fields::default();
         body.set_some("model", Some(&request.model).filter(|name| !name.is_empty()));
         body.set("messages", &plan.messages(Wire::OpenAi)?);
@@ -41,17 +51,8 @@ impl Completion {
         if !plan.is_draft {
             body.retain(|key, _| !Request::CHOICE_KEYS.contains(&key));
         }
-        settings::set_sampling(&mut body, plan.sampling, takes_min_p);
-        let tools = tool_definitions(plan);
-        if !tools.is_empty() {
-            body.set("tools", &tools);
-            body.set_some("parallel_tool_calls", request.parallel_calls);
-            // "none" switches the server's own grammar and parser off.
-            body.set_some(
-                "tool_choice",
-                is_constrained.then_some("none").or(plan.server_forces_call.then_some("required")),
-            );
-        }
+        settings::set_sampling(&mut body, plan.sampling, quirks.takes_min_p);
+        set_tools(&mut body, plan, quirks);
 
         if plan.prefill.is_some() {
             // llama.cpp continues a message unasked, unless it runs with `--no-prefill-assistant`.
@@ -77,10 +78,38 @@ impl Completion {
         Ok(Self { body, is_constrained, prefill: plan.prefill.clone(), forbids_thought, limits })
     }
 
-    /// The request for a route that renders its prompt. Without "none", llama.cpp would build its tool grammar too.
+    /// The request for a route that only renders its prompt.
     pub(super) fn for_counting(self) -> Value {
-        serde_json::to_value(self.body.with("tool_choice", "none")).unwrap_or_default()
+        serde_json::to_value(self.body).unwrap_or_default()
     }
+}
+
+fn set_tools(body: &mut Fields, plan: &Plan, quirks: Quirks) {
+    let mut tools = tool_definitions(plan);
+    if tools.is_empty() {
+        return;
+    }
+    let mut parallel_calls = plan.request.parallel_calls;
+    let choice = if let Some(strict) = &plan.strict_tools {
+        parallel_calls = if strict.allows_several { parallel_calls } else { Some(false) };
+        Some(match strict.only_call() {
+            Some(name) if quirks.takes_named_choice => json!({"type": "function", "function": {"name": name}}),
+            Some(name) => {
+                let position = plan.offer.tools.get_index_of(name).unwrap_or_default();
+                tools = Vec::from_iter(tools.into_iter().nth(position));
+                "required".into()
+            }
+            None if strict.allows_text => "auto".into(),
+            None => "required".into(),
+        })
+    } else if plan.constraint.is_some() {
+        quirks.constrains_under_none.then(|| "none".into())
+    } else {
+        plan.server_forces_call.then(|| "required".into())
+    };
+    body.set("tools", &tools);
+    body.set_some("parallel_tool_calls", parallel_calls);
+    body.set_some("tool_choice", choice);
 }
 
 impl Generation for Completion {

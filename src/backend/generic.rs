@@ -1,42 +1,32 @@
-//! Any other server of Chat Completions, such as vLLM, SGLang or LM Studio.
+//! Any other server of Chat Completions.
 
 use serde_json::Value;
 
-use super::chat_completions::Completion;
+use super::Probe;
+use super::chat_completions::Quirks;
 use super::failure::Phrases;
 use super::probe::LOAD_TIMEOUT;
-use super::{Probe, Tuning};
 use crate::chat::ApiError;
 use crate::compile::Target;
-use crate::generation::{OwnGrammar, Plan, ServerProfile};
+use crate::generation::{Enforcement, OwnGrammar, ServerProfile};
 
 pub(super) const PROFILE: ServerProfile = ServerProfile {
     target: Target::Generic,
     own_grammar: OwnGrammar::StrictTools,
     parses_calls: true,
+    enforcement: Enforcement::Constraint,
     continues_prefill: false,
     sorts_keys: false,
 };
 
-pub(super) const ERRORS: Phrases = Phrases {
-    unparsed_call: &["unexpected tokens remaining in message header"],
-    no_tools: &["requires --enable-auto-tool-choice"],
-    context_full: &["maximum context length", "longer than the model's context length", "context window"],
-    recurring: &[],
-};
+pub(super) const QUIRKS: Quirks = Quirks { takes_min_p: false, takes_named_choice: true, constrains_under_none: true };
 
-/// These name themselves as their models' owner, and some of them also imitate Ollama's routes.
+pub(super) const ERRORS: Phrases =
+    Phrases { unparsed_call: &[], no_tools: &[], context_full: &["context window"], recurring: &[] };
+
+/// These name themselves as their models' owner, and also use Ollama's port or imitate its routes.
 pub(super) fn is_named(owner: &str) -> bool {
-    ["vllm", "sglang", "apple", "koboldcpp", "llama-swap"].contains(&owner)
-}
-
-pub(super) fn start(plan: &Plan, tuning: Tuning) -> Result<Completion, ApiError> {
-    Completion::new(plan, false, tuning.limits)
-}
-
-/// vLLM's `/tokenize` takes the chat request itself.
-pub(super) async fn count_tokens(probe: &impl Probe, plan: &Plan, tuning: Tuning) -> Result<Option<u64>, ApiError> {
-    tokenize(probe, &start(plan, tuning)?.for_counting()).await
+    ["apple", "koboldcpp"].contains(&owner)
 }
 
 pub(super) async fn tokenize(probe: &impl Probe, question: &Value) -> Result<Option<u64>, ApiError> {

@@ -1,36 +1,47 @@
 //! The kinds of server. Each method hands over to the adapter of its kind.
 
+use super::chat_completions::{Completion, Quirks};
 use super::failure::Phrases;
+use super::llama_cpp::LlamaModel;
+use super::llama_swap::Behind;
 use super::ollama::{ContextWindows, OllamaModel};
-use super::{Generation, Probe, Tuning, generic, llama_cpp, ollama};
+use super::{Generation, Probe, Tuning, generic, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama, sglang, vllm};
 use crate::chat::{ApiError, Request, Wire};
-use crate::generation::{ModelProfile, Plan, Profiles};
+use crate::generation::{ModelProfile, Plan, Profiles, ServerProfile};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Kind {
     LlamaCpp,
+    LlamaSwap,
     Ollama,
+    Vllm,
+    Sglang,
+    LmStudio,
+    MlxLm,
     /// Any other server of Chat Completions.
     Generic,
 }
 
 /// The errors of every kind are looked for on every server, since servers wrap each other.
-pub(super) const ERRORS: [Phrases; 3] = [llama_cpp::ERRORS, ollama::ERRORS, generic::ERRORS];
+pub(super) const ERRORS: [Phrases; 5] =
+    [llama_cpp::ERRORS, ollama::ERRORS, vllm::ERRORS, sglang::ERRORS, generic::ERRORS];
 
 impl Kind {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::LlamaCpp => "llama.cpp",
+            Self::LlamaSwap => "llama-swap",
             Self::Ollama => "Ollama",
+            Self::Vllm => "vLLM",
+            Self::Sglang => "SGLang",
+            Self::LmStudio => "LM Studio",
+            Self::MlxLm => "mlx-lm",
             Self::Generic => "an OpenAI-compatible server",
         }
     }
 
     pub(crate) fn wire(self) -> Wire {
-        match self {
-            Self::Ollama => Wire::Ollama,
-            Self::LlamaCpp | Self::Generic => Wire::OpenAi,
-        }
+        if self == Self::Ollama { Wire::Ollama } else { Wire::OpenAi }
     }
 
     /// One spelling for all the names that this server takes for the same model.
@@ -48,7 +59,8 @@ impl Kind {
         Ok(match self {
             Self::LlamaCpp => llama_cpp::describe(probe, name).await?.map(Model::LlamaCpp),
             Self::Ollama => ollama::describe(probe, name, windows).await?.map(Model::Ollama),
-            Self::Generic => None,
+            Self::LlamaSwap => llama_swap::describe(probe, name).await?,
+            Self::Vllm | Self::Sglang | Self::LmStudio | Self::MlxLm | Self::Generic => None,
         })
     }
 }
@@ -56,47 +68,71 @@ impl Kind {
 /// A model on a server, with what that server says about it.
 #[derive(Debug)]
 pub(crate) enum Model {
-    LlamaCpp(ModelProfile),
+    LlamaCpp(LlamaModel),
     Ollama(OllamaModel),
-    Generic,
+    MlxLm,
+    /// On a server that says nothing about its models, and differs from the others only in these values.
+    Undescribed(ServerProfile, Quirks),
 }
 
 impl Model {
     pub(crate) fn unknown(server: Kind) -> Self {
         match server {
-            Kind::LlamaCpp => Self::LlamaCpp(ModelProfile::default()),
+            Kind::LlamaCpp => Self::LlamaCpp(LlamaModel::default()),
             Kind::Ollama => Self::Ollama(OllamaModel::default()),
-            Kind::Generic => Self::Generic,
+            Kind::Vllm => Self::Undescribed(vllm::PROFILE, vllm::QUIRKS),
+            Kind::Sglang => Self::Undescribed(sglang::PROFILE, sglang::QUIRKS),
+            Kind::LmStudio => Self::Undescribed(lm_studio::PROFILE, lm_studio::QUIRKS),
+            Kind::MlxLm => Self::MlxLm,
+            Kind::LlamaSwap | Kind::Generic => Self::Undescribed(generic::PROFILE, generic::QUIRKS),
         }
     }
 
     pub(crate) fn profiles(&self, request: &Request, tuning: Tuning) -> Profiles {
         match self {
-            Self::LlamaCpp(model) => Profiles { server: llama_cpp::PROFILE, model: *model },
+            Self::LlamaCpp(model) => model.profiles(request),
             Self::Ollama(model) => model.profiles(request, tuning),
-            Self::Generic => Profiles { server: generic::PROFILE, model: ModelProfile::default() },
+            Self::MlxLm => Profiles { server: mlx_lm::PROFILE, model: ModelProfile::default() },
+            Self::Undescribed(server, _) => Profiles { server: *server, model: ModelProfile::default() },
         }
     }
 
     pub(crate) fn start(&self, plan: &Plan, tuning: Tuning) -> Result<Box<dyn Generation>, ApiError> {
         Ok(match self {
-            Self::LlamaCpp(_) => Box::new(llama_cpp::start(plan, tuning)?),
+            Self::LlamaCpp(model) => Box::new(model.start(plan, tuning)?),
             Self::Ollama(model) => Box::new(ollama::Chat::new(plan, model, tuning)?),
-            Self::Generic => Box::new(generic::start(plan, tuning)?),
+            Self::MlxLm => Box::new(mlx_lm::start(plan, tuning)?),
+            Self::Undescribed(_, quirks) => Box::new(Completion::new(plan, *quirks, tuning.limits)?),
         })
     }
 
-    /// The server's own count of the tokens in a plan's prompt, if it gives one.
+    /// Whether a reply that is not streamed begins with the client's prefill.
+    pub(crate) fn repeats_prefill(&self) -> bool {
+        matches!(self, Self::LlamaCpp(_))
+    }
+
+    /// The server's own count of the tokens in a plan's prompt, if it gives one. `probe` leads to a `server`.
     pub(crate) async fn count_tokens(
         &self,
+        server: Kind,
         probe: &impl Probe,
         plan: &Plan,
         tuning: Tuning,
     ) -> Result<Option<u64>, ApiError> {
+        if server == Kind::LlamaSwap {
+            self.count_on(&Behind { probe, model: &plan.request.model }, plan, tuning).await
+        } else {
+            self.count_on(probe, plan, tuning).await
+        }
+    }
+
+    async fn count_on(&self, probe: &impl Probe, plan: &Plan, tuning: Tuning) -> Result<Option<u64>, ApiError> {
         match self {
-            Self::LlamaCpp(_) => llama_cpp::count_tokens(probe, plan, tuning).await,
-            Self::Ollama(_) => Ok(None),
-            Self::Generic => generic::count_tokens(probe, plan, tuning).await,
+            Self::LlamaCpp(model) => model.count_tokens(probe, plan, tuning).await,
+            Self::Ollama(_) | Self::MlxLm => Ok(None),
+            Self::Undescribed(_, quirks) => {
+                generic::tokenize(probe, &Completion::new(plan, *quirks, tuning.limits)?.for_counting()).await
+            }
         }
     }
 }

@@ -7,22 +7,31 @@
 
 use serde_json::{Value, json};
 
-use super::chat_completions::Completion;
+use super::chat_completions::{Completion, Quirks};
 use super::failure::Phrases;
 use super::probe::{LOAD_TIMEOUT, SHORT_TIMEOUT};
 use super::{Probe, Tuning, generic};
-use crate::chat::{ApiError, ModelCard};
+use crate::chat::{ApiError, ModelCard, Request};
 use crate::compile::Target;
 use crate::format::Template;
-use crate::generation::{ModelProfile, OwnGrammar, Plan, ServerProfile};
+use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Plan, Profiles, ServerProfile};
+use crate::json::Fields;
 
-pub(super) const PROFILE: ServerProfile = ServerProfile {
+const PROFILE: ServerProfile = ServerProfile {
     target: Target::LlamaCpp,
     own_grammar: OwnGrammar::AllTools,
     parses_calls: true,
     continues_prefill: true,
     sorts_keys: false,
+    enforcement: Enforcement::Constraint,
 };
+
+const QUIRKS: Quirks = Quirks { takes_min_p: true, takes_named_choice: false, constrains_under_none: true };
+
+/// From the lowest to the highest.
+const EFFORTS: [&str; 6] = ["minimal", "low", "medium", "high", "xhigh", "max"];
+/// The server's own default for `top_logprobs`.
+const TOP_LOGPROBS: u64 = 20;
 
 pub(super) const ERRORS: Phrases = Phrases {
     unparsed_call: &["failed to parse input at pos", "does not match the expected", "failed to parse tool call"],
@@ -42,12 +51,23 @@ pub(super) const ERRORS: Phrases = Phrases {
     ],
 };
 
+#[derive(Debug, Default)]
+pub(crate) struct LlamaModel {
+    profile: ModelProfile,
+    /// Whether the server parses this model's calls, though its template leaves them out of the history.
+    hides_past_calls: bool,
+    /// The levels of `reasoning_effort` that the template raises an exception for.
+    rejected_efforts: Vec<&'static str>,
+    /// Whether a `%llguidance` grammar is at worst an error. It aborts a b9222 that was built without that library.
+    survives_llguidance: bool,
+}
+
 /// By its `Server` header, which it also sends while it loads and when it wants a key, or by its models' owner.
 pub(super) fn is_named(banner: &str, owner: &str) -> bool {
     banner.starts_with("llama.cpp") || owner == "llamacpp"
 }
 
-pub(super) async fn describe(probe: &impl Probe, name: &str) -> Result<Option<ModelProfile>, ApiError> {
+pub(super) async fn describe(probe: &impl Probe, name: &str) -> Result<Option<LlamaModel>, ApiError> {
     let mut props = probe.document("/props", None, SHORT_TIMEOUT).await?;
     if props.as_ref().is_some_and(|props| props["role"] == "router") {
         // The router loads a model before it describes it.
@@ -60,37 +80,92 @@ pub(super) async fn describe(probe: &impl Probe, name: &str) -> Result<Option<Mo
 pub(crate) async fn complete_card(probe: &impl Probe, card: &mut ModelCard) -> Result<(), ApiError> {
     let path = format!("{}&autoload=false", props_path(&card.name));
     let props = probe.document(&path, None, LOAD_TIMEOUT).await?.unwrap_or_default();
-    let model = read_props(&props);
+    let model = read_props(&props).profile;
     card.context = props["default_generation_settings"]["n_ctx"].as_u64().filter(|size| *size > 0).or(card.context);
     card.vision = props["modalities"]["vision"] == true;
     (card.tools, card.thinks) = (model.native_tools, model.thinks);
     Ok(())
 }
 
-fn props_path(model: &str) -> String {
+pub(super) fn props_path(model: &str) -> String {
     format!("/props?{}", url::form_urlencoded::Serializer::new(String::new()).append_pair("model", model).finish())
 }
 
-fn read_props(props: &Value) -> ModelProfile {
+pub(super) fn read_props(props: &Value) -> LlamaModel {
     // Some models ship a second template, which llama.cpp uses when there are tools. The caps don't cover it.
     let tool_template = props["chat_template_tool_use"].as_str().filter(|template| !template.is_empty());
-    let template = Template::read(tool_template.or(props["chat_template"].as_str()).unwrap_or_default());
-    let lacks = |cap: &str| props["chat_template_caps"][cap] == false;
-    let native_tools = tool_template.is_some() || !(lacks("supports_tools") || lacks("supports_tool_calls"));
-    ModelProfile { native_tools, thinks: template.thinks(), template }
-}
-
-pub(super) fn start(plan: &Plan, tuning: Tuning) -> Result<Completion, ApiError> {
-    let grammar: String = plan.request.settings.peek("grammar").unwrap_or_default();
-    if grammar.trim_start().starts_with("%llguidance") {
-        return Err(ApiError::bad_request("`grammar`: a `%llguidance` grammar would abort llama.cpp"));
+    let source = tool_template.or(props["chat_template"].as_str()).unwrap_or_default();
+    let (template, caps) = (Template::read(source), &props["chat_template_caps"]);
+    let lacks = |cap: &str| tool_template.is_none() && caps[cap] == false;
+    // The server knows LFM2 by this marker, and has a parser for it whatever the caps say.
+    let hides_past_calls = lacks("supports_tool_calls") && source.contains("<|tool_list_start|>");
+    let native_tools = hides_past_calls || !(lacks("supports_tools") || lacks("supports_tool_calls"));
+    let rejected = caps["reasoning_effort_rejected"].as_array();
+    let is_rejected = |level: &&str| rejected.is_some_and(|levels| levels.iter().any(|it| it == level));
+    LlamaModel {
+        profile: ModelProfile { native_tools, thinks: template.thinks(), template },
+        hides_past_calls,
+        rejected_efforts: EFFORTS.into_iter().filter(is_rejected).collect(),
+        // `/props` has no version. 1.0 has this list, and b9222 does not.
+        survives_llguidance: rejected.is_some(),
     }
-    Completion::new(plan, true, tuning.limits)
 }
 
-pub(super) async fn count_tokens(probe: &impl Probe, plan: &Plan, tuning: Tuning) -> Result<Option<u64>, ApiError> {
-    let chat = start(plan, tuning)?.for_counting();
-    let rendered = probe.document("/apply-template", Some(&chat), LOAD_TIMEOUT).await?.unwrap_or_default();
-    let Some(prompt) = rendered["prompt"].as_str() else { return Ok(None) };
-    generic::tokenize(probe, &json!({"model": plan.request.model, "content": prompt, "add_special": true})).await
+impl LlamaModel {
+    pub(super) fn profiles(&self, request: &Request) -> Profiles {
+        // Prompted tools show the model its earlier calls, without which their results make no sense.
+        let native_tools = self.profile.native_tools && !(self.hides_past_calls && request.history.uses_tools());
+        Profiles { server: PROFILE, model: ModelProfile { native_tools, ..self.profile } }
+    }
+
+    pub(super) fn start(&self, plan: &Plan, tuning: Tuning) -> Result<Completion, ApiError> {
+        let grammar: String = plan.request.settings.peek("grammar").unwrap_or_default();
+        if !self.survives_llguidance && grammar.trim_start().starts_with("%llguidance") {
+            return Err(ApiError::bad_request("`grammar`: a `%llguidance` grammar would abort llama.cpp"));
+        }
+        let mut completion = Completion::new(plan, QUIRKS, tuning.limits)?;
+        let body = &mut completion.body;
+        let effort = body.peek::<String>("reasoning_effort");
+        body.set_some("reasoning_effort", effort.and_then(|effort| self.replacement(&effort)));
+        if plan.stream && body.has("tools") {
+            rename_logprobs(body);
+        }
+        Ok(completion)
+    }
+
+    /// For an `effort` that the template rejects, the nearest one that it takes. Of two, that is the lower.
+    fn replacement(&self, effort: &str) -> Option<&'static str> {
+        let asked = EFFORTS.iter().position(|level| *level == effort && self.rejected_efforts.contains(level))?;
+        let taken = EFFORTS.into_iter().enumerate().filter(|(_, level)| !self.rejected_efforts.contains(level));
+        taken.min_by_key(|(rank, _)| rank.abs_diff(asked)).map(|(_, level)| level)
+    }
+
+    pub(super) async fn count_tokens(
+        &self,
+        probe: &impl Probe,
+        plan: &Plan,
+        tuning: Tuning,
+    ) -> Result<Option<u64>, ApiError> {
+        let mut chat = self.start(plan, tuning)?;
+        // Without "none", the server would build its tool grammar too.
+        chat.body.set("tool_choice", "none");
+        let chat = chat.for_counting();
+        let counted = probe.document("/v1/chat/completions/input_tokens", Some(&chat), LOAD_TIMEOUT).await?;
+        if let Some(count) = counted.and_then(|counted| counted["input_tokens"].as_u64()) {
+            return Ok(Some(count));
+        }
+        // b9222 lacks that route. This way counts an image only as its marker.
+        let rendered = probe.document("/apply-template", Some(&chat), LOAD_TIMEOUT).await?.unwrap_or_default();
+        let Some(prompt) = rendered["prompt"].as_str() else { return Ok(None) };
+        generic::tokenize(probe, &json!({"model": plan.request.model, "content": prompt, "add_special": true})).await
+    }
+}
+
+/// The server refuses `logprobs` in a stream with tools, and gives the same data for `n_probs`.
+fn rename_logprobs(body: &mut Fields) {
+    if body.peek("logprobs") == Some(true) {
+        let count = body.peek("top_logprobs").unwrap_or(TOP_LOGPROBS);
+        body.retain(|key, _| !matches!(key, "logprobs" | "top_logprobs"));
+        body.set("n_probs", &count);
+    }
 }

@@ -31,7 +31,7 @@ use super::{Probe, Tuning};
 use crate::chat::{ApiError, Request};
 use crate::compile::Target;
 use crate::format::Template;
-use crate::generation::{ModelProfile, OwnGrammar, Profiles, ServerProfile};
+use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
 
 /// Major, minor and patch.
 type Version = [u32; 3];
@@ -75,6 +75,7 @@ impl OllamaModel {
             own_grammar: if may_be_native { OwnGrammar::AllTools } else { OwnGrammar::Never },
             parses_calls: !self.uses_raw_prompt(request, tuning),
             continues_prefill: false,
+            enforcement: Enforcement::Constraint,
             sorts_keys: may_be_native,
         };
         Profiles { server, model: self.profile }

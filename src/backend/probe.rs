@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::{Response, StatusCode, header};
 use serde_json::Value;
 
-use super::{Kind, generic, llama_cpp, ollama};
+use super::{Kind, generic, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama, sglang, vllm};
 use crate::chat::ApiError;
 
 pub(super) const SHORT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -45,12 +45,7 @@ pub(crate) async fn identify(
     is_guessed: bool,
 ) -> Result<Option<(Kind, Vec<String>)>, ApiError> {
     let Some(listing) = probe.ask("/v1/models", None, SHORT_TIMEOUT).await? else { return Ok(None) };
-    let banner = listing.headers().get(header::SERVER).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let entries = listing.body()["data"].as_array();
-    let owner = entries.and_then(|entries| entries.first()?["owned_by"].as_str()).unwrap_or_default();
-
-    let mut kind = llama_cpp::is_named(banner, owner).then_some(Kind::LlamaCpp);
-    kind = kind.or(generic::is_named(owner).then_some(Kind::Generic));
+    let (entries, mut kind) = (listing.body()["data"].as_array(), named_by(&listing));
     if kind.is_none() && (given.is_none() || is_guessed) {
         let Some(is_ollama) = ollama::answers(probe).await? else { return Ok(None) };
         kind = is_ollama.then_some(Kind::Ollama);
@@ -59,5 +54,27 @@ pub(crate) async fn identify(
     let has_list = entries.is_some() || listing.body()["object"] == "list";
     let lacks_route = !is_guessed && listing.status() == StatusCode::NOT_FOUND;
     let models = entries.into_iter().flatten().filter_map(|model| model["id"].as_str().map(str::to_owned));
-    Ok((kind.is_some() || has_list || lacks_route).then(|| (given.or(kind).unwrap_or(Kind::Generic), models.collect())))
+    let chosen = match (given, kind) {
+        // These are servers of the kind that the user has named, with faults or routes of their own.
+        (Some(Kind::LlamaCpp), Some(found @ Kind::LlamaSwap))
+        | (Some(Kind::Generic), Some(found @ (Kind::Vllm | Kind::Sglang | Kind::LmStudio | Kind::MlxLm))) => found,
+        _ => given.or(kind).unwrap_or(Kind::Generic),
+    };
+    Ok((kind.is_some() || has_list || lacks_route).then(|| (chosen, models.collect())))
+}
+
+/// The kind of server that its answer to `/v1/models` gives away.
+pub(super) fn named_by(listing: &Response<Value>) -> Option<Kind> {
+    let banner = listing.headers().get(header::SERVER).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let owner = listing.body()["data"][0]["owned_by"].as_str().unwrap_or_default();
+    Some(match owner {
+        _ if llama_cpp::is_named(banner, owner) => Kind::LlamaCpp,
+        llama_swap::OWNER => Kind::LlamaSwap,
+        vllm::OWNER => Kind::Vllm,
+        sglang::OWNER => Kind::Sglang,
+        lm_studio::OWNER => Kind::LmStudio,
+        _ if mlx_lm::is_recognised(banner, owner, listing.headers()) => Kind::MlxLm,
+        _ if generic::is_named(owner) => Kind::Generic,
+        _ => return None,
+    })
 }

@@ -109,6 +109,8 @@ enum BackendFlag {
     #[value(name = "llama.cpp", aliases = ["llama-cpp", "llamacpp", "llama"])]
     LlamaCpp,
     Ollama,
+    Vllm,
+    Sglang,
     /// Any server of Chat Completions
     #[value(alias = "generic")]
     Openai,
@@ -120,6 +122,8 @@ impl BackendFlag {
             Self::Auto => None,
             Self::LlamaCpp => Some(Kind::LlamaCpp),
             Self::Ollama => Some(Kind::Ollama),
+            Self::Vllm => Some(Kind::Vllm),
+            Self::Sglang => Some(Kind::Sglang),
             Self::Openai => Some(Kind::Generic),
         }
     }

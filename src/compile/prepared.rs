@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
-use super::prompt_schema::{SHORT_BYTES, with_limits_in_words};
+use super::prompt_schema::{SHORT_BYTES, for_strict_tool, with_limits_in_words};
 use super::{Start, Syntax, Target, gbnf, prompt_schema, subset};
 use crate::grammar::Grammar;
 use crate::json::{Pointer, Raw, to_raw};
@@ -36,6 +36,8 @@ impl Constraint {
 pub(crate) enum Role {
     /// A call's arguments, which are an object even where the schema does not say so.
     Arguments,
+    /// Arguments, for a server that shows the model the very schema that it builds its grammar from.
+    StrictArguments,
     Output,
 }
 
@@ -73,7 +75,7 @@ impl Prepared {
     fn new(key: &Key) -> Result<Self, SchemaError> {
         let unreadable = |error: serde_json::Error| SchemaError::new(Pointer::root(), error.to_string());
         let mut document: Value = serde_json::from_str(&key.text).map_err(unreadable)?;
-        if key.role == Role::Arguments {
+        if key.role != Role::Output {
             if document == true {
                 document = Value::Object(serde_json::Map::new());
             }
@@ -87,12 +89,17 @@ impl Prepared {
             Target::LlamaCpp => gbnf::write(normal).map(|compiled| Constraint::Grammar(compiled.output)),
             target => Ok(Constraint::Schema(subset::write(normal, target).output)),
         };
-        let [shape, keys] = key.retained().map(|retained| write(&normal.relaxed(retained)));
+        let copy = prompt_schema(&schema, key.target);
+        let [shape, keys] = key.retained().map(|retained| match key.role {
+            Role::StrictArguments => {
+                Ok(Constraint::Schema(for_strict_tool(copy.clone(), retained.keys, key.unknown_keys)))
+            }
+            Role::Arguments | Role::Output => write(&normal.relaxed(retained)),
+        });
         let constraints = [shape?, keys?, write(&normal)?];
         // The text as we write it, so that no escape hides a keyword.
         let text = schema.document().to_string();
         let is_quick = text.len() <= MAX_QUICK_BYTES && !SLOW_KEYWORDS.iter().any(|keyword| text.contains(keyword));
-        let copy = prompt_schema(&schema, key.target);
         let (prompt_schema, worded) = (to_raw(&copy), to_raw(&with_limits_in_words(copy)));
         Ok(Self {
             schema: Arc::new(schema),

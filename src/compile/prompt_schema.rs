@@ -8,6 +8,7 @@ mod llama;
 mod merge;
 mod ollama;
 mod prose;
+mod strict;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -17,6 +18,7 @@ mod worded;
 use serde_json::{Value, json};
 
 pub(crate) use ollama::restate_choices;
+pub(super) use strict::for_strict_tool;
 pub(super) use tree::SHORT_BYTES;
 
 use super::Target;

@@ -128,6 +128,11 @@ impl Run {
         self.turn.may_refuse()
     }
 
+    /// The client's start of the reply, if this server's whole replies begin with it again.
+    pub(super) fn repeated_prefill(&self) -> Option<&str> {
+        self.turn.prefill().filter(|_| self.model.repeats_prefill())
+    }
+
     pub(super) fn report(&self) -> &Report {
         self.turn.report()
     }
@@ -151,6 +156,7 @@ impl Run {
 
     async fn generate(&mut self) -> Result<State, ApiError> {
         let Some(mut generation) = self.generation()? else { return Ok(State::Done) };
+        upstream::headers::forbid_replay(&mut self.caller.headers);
         match self.open(&mut *generation).await {
             Ok(response) => {
                 let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());

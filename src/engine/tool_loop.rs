@@ -100,6 +100,17 @@ impl Turns {
         }
     }
 
+    /// See [`Run::repeated_prefill`]. With attached tools, this is known only before the first events.
+    pub(crate) fn repeated_prefill(&self) -> Option<&str> {
+        match self {
+            Self::One(run) => run.repeated_prefill(),
+            Self::Attached(tool_loop) => match &tool_loop.step {
+                Step::Generating(run) => run.repeated_prefill(),
+                Step::Calling | Step::Done => None,
+            },
+        }
+    }
+
     pub(crate) fn summary(&self) -> Summary {
         match self {
             Self::One(run) => run.summary(),

@@ -66,6 +66,11 @@ impl Envelope {
         Self { allows_text, ..self }
     }
 
+    /// The most calls that a reply may have, and whether it may be text.
+    pub(crate) fn bounds(self) -> (usize, bool) {
+        (self.max_calls, self.allows_text)
+    }
+
     /// Where the server `sorts_keys`, `arguments` would come before `name`, and its first key would pick the tool.
     #[must_use]
     pub(crate) fn sorted(self, sorts_keys: bool) -> Self {

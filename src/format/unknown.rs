@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use super::arguments::extent::UNFINISHED;
 use super::cursor::{Cursor, Form, Read, Stop, require, without_namespace};
-use super::family::Tags;
+use super::native::Tags;
 use super::run::{self, Run};
 use super::wording::{THINK_END, ends_sentence};
 use crate::chat::{Call, Tool, Toolset};

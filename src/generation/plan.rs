@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Offer, OwnGrammar};
+use super::{Offer, OwnGrammar, StrictTools};
 use crate::chat::{ApiError, History, Message, Request, Role, Wire};
 use crate::compile::Constraint;
 use crate::format::Format;
@@ -28,6 +28,8 @@ pub(crate) struct Plan {
     pub(crate) constraint: Option<Constraint>,
     /// Whether the server is asked to force a call, because no constraint of ours does.
     pub(crate) server_forces_call: bool,
+    /// Set where the server's own grammar takes the place of a constraint.
+    pub(crate) strict_tools: Option<StrictTools>,
     pub(crate) text: TextPolicy,
     pub(crate) sampling: Sampling,
     /// Whether this is the turn's first generation. Each later one is for one choice only.
@@ -63,8 +65,15 @@ impl Plan {
         Ok(if is_unchanged { history.into() } else { [history, &self.appended, &prefill].concat().into() })
     }
 
-    /// The tools that the server is sent. They stay the same through a turn, so that the server's cache is reused.
+    /// The tools that the server is sent. Unless they are made strict, they stay the same through a turn, so that the
+    /// server's cache is reused.
     pub(crate) fn functions(&self) -> Vec<Fields> {
-        self.limits_as_text.map_or_else(Vec::new, |own_grammar| self.offer.functions(own_grammar))
+        let mut functions = self.limits_as_text.map_or_else(Vec::new, |own_grammar| self.offer.functions(own_grammar));
+        if let Some(strict) = &self.strict_tools {
+            for function in &mut functions {
+                strict.apply(function);
+            }
+        }
+        functions
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Offer, OwnGrammar, Plan, Profiles, Sampling, TextPolicy};
+use super::{Enforcement, Offer, OwnGrammar, Plan, Profiles, Sampling, StrictTools, TextPolicy};
 use crate::chat::{ApiError, History, Message, Request, Role};
 use crate::compile::{Start, Strictness};
 use crate::format::{Callable, Envelope, Format, Template, prompted};
@@ -55,7 +55,7 @@ impl Planner {
             profiles,
             constrains_drafts,
             prompted: None,
-            may_constrain: true,
+            may_constrain: profiles.server.enforcement != Enforcement::Nothing,
             may_prefill: true,
             may_be_native: true,
         }
@@ -73,16 +73,28 @@ impl Planner {
         Ok(self.prompted.replace(prompted).is_none())
     }
 
-    /// The server has refused `plan`. Later plans have no prefill, or else no constraint, so that validation alone keeps
+    /// The server has refused `plan`. Later plans have no strict tools, no prefill, or else no constraint, so that validation alone keeps
     /// the promise. Returns whether that is a change.
     pub(crate) fn note_refused(&mut self, plan: &Plan) -> bool {
+        if plan.strict_tools.is_some() {
+            return self.drop_strict_tools();
+        }
         std::mem::take(if plan.prefill.is_some() { &mut self.may_prefill } else { &mut self.may_constrain })
     }
 
-    /// The reply to `plan` could not be read. Later plans do without its native form and its prefill.
-    pub(crate) fn note_unreadable(&mut self, plan: &Plan) {
-        self.may_be_native &= !plan.format.is_native();
-        self.may_prefill &= plan.prefill.is_none();
+    /// After a reply to `plan` that could not be read, later plans do without its native form and its prefill.
+    pub(crate) fn note_reply(&mut self, plan: &Plan, is_readable: bool, has_calls: bool) {
+        self.may_be_native &= is_readable || !plan.format.is_native();
+        self.may_prefill &= is_readable || plan.prefill.is_none();
+        // Some call parsers have no grammar, and their server then ignores strict tools.
+        if plan.strict_tools.as_ref().is_some_and(|strict| !is_readable || !(has_calls || strict.allows_text)) {
+            self.drop_strict_tools();
+        }
+    }
+
+    /// From now on the envelope takes the place of strict tools. Returns whether that is a change.
+    fn drop_strict_tools(&mut self) -> bool {
+        std::mem::replace(&mut self.profiles.server.enforcement, Enforcement::Constraint) == Enforcement::StrictTools
     }
 
     /// The request as the client made it, with no constraint and with the server's own parser.
@@ -193,11 +205,13 @@ impl Planner {
             0 | 1 => Sampling::Given,
             number => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(number - 1)).min(1.0)),
         };
-        Plan { appended: reply.into_iter().chain([feedback]).collect(), sampling, ..plan }
+        // A model that writes freely may apologise before its call, and the client must not see that.
+        let text = if matches!(plan.format, Format::ServerParsed) { TextPolicy::Buffer } else { plan.text };
+        Plan { appended: reply.into_iter().chain([feedback]).collect(), text, sampling, ..plan }
     }
 
     fn plan(&self, format: Format, tools: &Callable) -> Plan {
-        let server = self.profiles.server;
+        let (server, (format, strict_tools)) = (self.profiles.server, self.left_to_server(format, tools));
         let own_grammar = if self.replaces_servers_grammar() { OwnGrammar::Never } else { server.own_grammar };
         Plan {
             request: self.request.clone(),
@@ -209,10 +223,23 @@ impl Planner {
             limits_as_text: self.prompted.is_none().then_some(own_grammar),
             format,
             constraint: self.may_constrain.then(|| format.constraint(server.target, tools)).flatten(),
+            strict_tools,
             text: TextPolicy::Buffer,
             sampling: Sampling::Given,
             is_draft: false,
             stream: self.request.stream,
+        }
+    }
+
+    /// Replaces an envelope by the model's own syntax, where the server holds that or would not hold the envelope.
+    fn left_to_server(&self, format: Format, tools: &Callable) -> (Format, Option<StrictTools>) {
+        match (format, self.profiles.server.enforcement) {
+            _ if self.prompted.is_some() => (format, None),
+            (Format::Envelope(envelope), Enforcement::StrictTools) if self.may_constrain && !tools.tools.is_empty() => {
+                (Format::ServerParsed, Some(StrictTools::new(envelope, tools)))
+            }
+            (Format::Envelope(_), Enforcement::Nothing) => (Format::ServerParsed, None),
+            _ => (format, None),
         }
     }
 

@@ -20,6 +20,18 @@ pub(crate) struct ServerProfile {
     pub(crate) continues_prefill: bool,
     /// Whether the server may put the keys of a constraint's objects in alphabetical order.
     pub(crate) sorts_keys: bool,
+    pub(crate) enforcement: Enforcement,
+}
+
+/// What holds a forced call or a retry to its schema.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Enforcement {
+    /// A constraint that we write.
+    Constraint,
+    /// The server's own grammar, which it builds from strict tools in the model's syntax.
+    StrictTools,
+    /// Only validation, since the server ignores every constraint.
+    Nothing,
 }
 
 /// For which tools a server builds a grammar by itself. Such a grammar bends values, as ours would.

@@ -48,12 +48,16 @@ async fn begin(
 }
 
 async fn whole(mut run: Turns, mut writer: Box<dyn Writer>) -> Answer {
+    let prefill = writer.omits_prefill().then(|| run.repeated_prefill()).flatten().map(str::to_owned);
     let mut choices = vec![Choice::default()];
     while let Some(events) = run.next().await? {
         for (index, event) in events {
             choices.resize_with(choices.len().max(index + 1), Choice::default);
             choices[index].push(event);
         }
+    }
+    if let Some(rest) = prefill.and_then(|prefill| choices[0].text.strip_prefix(&prefill).map(str::to_owned)) {
+        choices[0].text = rest;
     }
     let body = writer.whole(Reply { choices, summary: run.summary() });
     // Dropping the turn records it, which the reply need not wait for.

@@ -1,6 +1,7 @@
 //! Who may use the proxy: the `Host` and `Origin` checks, which keep web pages out, and the key.
 
 mod cors;
+mod fetch_site;
 mod key;
 mod sites;
 
@@ -19,18 +20,25 @@ pub(crate) struct Guard {
 
 impl Guard {
     /// Refuses a request from a foreign page. Otherwise removes and returns its `Origin`, so that the server cannot act
-    /// on it.
-    pub(super) fn admit_site<B>(&self, request: &mut Request<B>) -> Result<Option<HeaderValue>, ApiError> {
+    /// on it. `route` is the segments of the path.
+    pub(super) fn admit_site<B>(
+        &self,
+        request: &mut Request<B>,
+        route: &[&str],
+    ) -> Result<Option<HeaderValue>, ApiError> {
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).to_ascii_lowercase();
         let mut hosts: Vec<String> = request.headers().get_all(header::HOST).iter().map(text).collect();
         hosts.extend(request.uri().authority().map(|authority| authority.as_str().to_ascii_lowercase()));
         if let Some(host) = hosts.iter().find(|host| !self.sites.admits_host(host)) {
             return Err(forbidden("host", host, "--allow-host"));
         }
-        let mut origins = request.headers().get_all(header::ORIGIN).iter().map(text);
+        let origins: Vec<String> = request.headers().get_all(header::ORIGIN).iter().map(text).collect();
         let host = hosts.first().map(String::as_str);
-        if let Some(origin) = origins.find(|origin| !self.sites.admits_origin(origin, host)) {
-            return Err(forbidden("origin", &origin, "--allow-origin"));
+        if let Some(origin) = origins.iter().find(|origin| !self.sites.admits_origin(origin, host)) {
+            return Err(forbidden("origin", origin, "--allow-origin"));
+        }
+        if origins.iter().any(|origin| origin.split_once("://").map(|(_, site)| site) != host) {
+            fetch_site::set_for_other_origin(request, route);
         }
         Ok(request.headers_mut().remove(header::ORIGIN))
     }

@@ -205,7 +205,8 @@ impl Choice {
             report.add([Change::new(Action::CallRecovered, None)]);
         }
         // A model that is made to call, or that runs up to the envelope's cap, often writes its call again.
-        let was_driven = !plan.format.leaves_text_free() && (offer.is_forced() || calls.len() >= Envelope::MAX_CALLS);
+        let was_held = !plan.format.leaves_text_free() || plan.strict_tools.is_some();
+        let was_driven = was_held && (offer.is_forced() || calls.len() >= Envelope::MAX_CALLS);
         match retry.map(|retry| &retry.reason) {
             Some(RetryReason::FaultyCalls(faulty)) => call_list::drop_repeats(&mut calls, faulty.repeats(), report),
             _ if was_driven || retry.is_some() => call_list::drop_repeats(&mut calls, 0, report),

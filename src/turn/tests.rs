@@ -12,7 +12,7 @@ use super::{Outcome, Policy, Turn};
 use crate::chat::{ApiError, Call, Choice, Finish, History, Input, Request, ToolSpec, Wire};
 use crate::compile::{Cache, Target};
 use crate::format::Template;
-use crate::generation::{Failure, ModelProfile, Output, OwnGrammar, Part, Plan, Profiles, ServerProfile};
+use crate::generation::{Enforcement, Failure, ModelProfile, Output, OwnGrammar, Part, Plan, Profiles, ServerProfile};
 use crate::json::to_raw;
 
 const GOOD: &str = r#"add {"a": 31, "b": 11}"#;
@@ -87,6 +87,7 @@ impl Case {
             parses_calls: true,
             continues_prefill: true,
             sorts_keys: false,
+            enforcement: Enforcement::Constraint,
         };
         Self { request, profiles: Profiles { server, model: ModelProfile::default() }, flags: &[] }
     }

@@ -31,6 +31,12 @@ pub(crate) fn for_upstream(mut headers: HeaderMap) -> HeaderMap {
     headers
 }
 
+/// For a generation that we check. With this header, llama.cpp 1.0 replays the unchecked output on `/v1/stream`, and
+/// goes on generating after the connection has closed.
+pub(crate) fn forbid_replay(headers: &mut HeaderMap) {
+    headers.remove("x-conversation-id");
+}
+
 /// For a request with a body of our own, and a reply that we read.
 pub(super) fn for_own_request(client: &HeaderMap) -> HeaderMap {
     let mut headers = client.clone();

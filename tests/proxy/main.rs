@@ -19,4 +19,5 @@ mod regeneration;
 mod relay;
 mod released;
 mod rig;
+mod servers;
 mod turns;

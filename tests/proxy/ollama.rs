@@ -28,8 +28,8 @@ fn thinker(parser: &str) -> Value {
 
 fn ollama(version: &str, show: Value, replies: impl IntoIterator<Item = Reply>) -> (Proxy, Upstream) {
     let upstream = Upstream::start(Backend::Ollama, replies);
-    upstream.serve_document("/api/version", json!({"version": version}));
-    upstream.serve_document("/api/show", show);
+    upstream.serve("/api/version", json!({"version": version}));
+    upstream.serve("/api/show", show);
     (Proxy::start(&upstream.url(), &[]), upstream)
 }
 
@@ -68,7 +68,7 @@ fn a_long_prompt_leaves_the_context_to_the_server() {
     for version in ["0.24.0", READ] {
         let (proxy, upstream) = ollama(version, plain(), [Reply::text("Hi")]);
         // Another client has loaded the model with less than the server's own size.
-        upstream.serve_document("/api/ps", json!({"models": [{"name": "m:latest", "context_length": 8192}]}));
+        upstream.serve("/api/ps", json!({"models": [{"name": "m:latest", "context_length": 8192}]}));
         for count in [4500, 100_000] {
             assert_eq!(words(count).send(&proxy).text, "Hi");
         }
@@ -105,7 +105,7 @@ fn a_prompt_that_fits_no_size_leaves_the_context_as_it_was() {
 fn a_prompt_that_nearly_fills_the_size_that_the_server_chose_gets_room_for_its_reply() {
     let (proxy, upstream) = ollama(READ, plain(), [Reply::text("Hi")]);
     words(1).send(&proxy);
-    upstream.serve_document("/api/ps", json!({"models": [{"name": "m:latest", "context_length": 4096}]}));
+    upstream.serve("/api/ps", json!({"models": [{"name": "m:latest", "context_length": 4096}]}));
     eventually("the context is raised", || {
         words(2200).send(&proxy);
         upstream.generations().pop().unwrap()["options"]["num_ctx"] == 8192

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use crate::backend::Reader;
+use crate::backend::llama_swap::LoadingNotice;
 use crate::chat::{ApiError, Extra, Finish, ReplyLimits, Usage, Wire};
 use crate::format::CallDelta;
 use crate::framing::Events;
@@ -26,6 +27,7 @@ pub(crate) struct ChunkReader {
     /// Under our grammar the model cannot think, whatever the server takes its output for.
     reasoning_is_text: bool,
     has_opened: bool,
+    loading: LoadingNotice,
     choices: BTreeMap<usize, OpenChoice>,
     /// The unknown top-level fields of the last chunk. Most chunks repeat them.
     last_head: Vec<u8>,
@@ -49,6 +51,7 @@ impl ChunkReader {
             body: if streamed { Body::Stream(Events::new(limits.line.bytes)) } else { Body::Whole(Vec::new()) },
             reasoning_is_text,
             has_opened: false,
+            loading: LoadingNotice::default(),
             choices: BTreeMap::new(),
             last_head: Vec::new(),
             usage: None,
@@ -65,6 +68,7 @@ impl ChunkReader {
                 self.done = true;
                 return Ok(());
             }
+            frame if self.loading.includes(frame) => return Ok(()),
             _ => {}
         }
         let chunk = Fields::parse(frame).map_err(Failure::garbled)?;

@@ -28,6 +28,15 @@ const LIMITS: [&str; 14] = [
 ];
 
 pub(super) fn restate_limits(node: &mut Node) {
+    restate_value_limits(node);
+    open(node);
+    for keyword in CONVERTED {
+        children_mut(node, keyword).for_each(restate_limits);
+    }
+}
+
+/// Restates the limits on this node's own value, and leaves its keys and its children alone.
+pub(super) fn restate_value_limits(node: &mut Node) {
     restate_members(node);
     if has_type(node, "integer") && !has_type(node, "number") {
         let kinds = node.get_mut("type").map(|kind| match kind {
@@ -43,10 +52,6 @@ pub(super) fn restate_limits(node: &mut Node) {
     }
     for keyword in LIMITS {
         move_to_description(node, keyword);
-    }
-    open(node);
-    for keyword in CONVERTED {
-        children_mut(node, keyword).for_each(restate_limits);
     }
 }
 

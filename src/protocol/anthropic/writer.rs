@@ -105,6 +105,10 @@ impl Writer for MessageWriter {
         with_report(message, &reply.summary).to_bytes()
     }
 
+    fn omits_prefill(&self) -> bool {
+        true
+    }
+
     fn event(&mut self, _choice: usize, event: Event, out: &mut Vec<u8>) {
         if !matches!(event, Event::Extra(..)) {
             self.start(out);

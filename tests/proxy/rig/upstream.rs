@@ -29,11 +29,13 @@ impl Seen {
 struct State {
     backend: Backend,
     model: &'static str,
-    /// The answers to routes that generate nothing, where they are not the backend's usual ones.
-    documents: HashMap<String, Value>,
     replies: VecDeque<Reply>,
     /// The real server that requests are passed to, in place of the script.
     tapped: Option<String>,
+    /// Answers that replace the backend's own, by path.
+    documents: HashMap<String, Value>,
+    /// Header lines for every response.
+    headers: &'static str,
     piece_bytes: usize,
     seen: Vec<Seen>,
     resumed: bool,
@@ -55,9 +57,10 @@ impl Upstream {
         let state = State {
             backend,
             model: "m",
-            documents: HashMap::new(),
             replies,
             tapped: None,
+            documents: HashMap::new(),
+            headers: "",
             piece_bytes: usize::MAX,
             seen: vec![],
             resumed: false,
@@ -94,8 +97,14 @@ impl Upstream {
         (state.backend, state.model) = (backend, model);
     }
 
-    pub(crate) fn serve_document(&self, path: &str, document: Value) {
+    /// From now on it answers `path`, query included, with `document`.
+    pub(crate) fn serve(&self, path: &str, document: Value) {
         self.state.lock().unwrap().documents.insert(path.to_owned(), document);
+    }
+
+    /// Each of the `lines` ends in CRLF.
+    pub(crate) fn send_headers(&self, lines: &'static str) {
+        self.state.lock().unwrap().headers = lines;
     }
 
     pub(crate) fn split_into(&self, piece_bytes: usize) {
@@ -139,7 +148,7 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     state.seen.push(request.clone());
     let (backend, piece_bytes, tapped) = (state.backend, state.piece_bytes, state.tapped.clone());
     let description = backend.describe(request.path.split('?').next().unwrap(), state.model);
-    let description = state.documents.get(&request.path).cloned().or(description);
+    let (description, headers) = (state.documents.get(&request.path).cloned().or(description), state.headers);
     let reply = match request.generates() {
         true if state.replies.len() > 1 => state.replies.pop_front(),
         true => state.replies.front().cloned(),
@@ -179,7 +188,7 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     socket.set_nodelay(true)?;
     write!(
         socket,
-        "HTTP/1.1 {status} X\r\ncontent-type: {content_type}\r\ntransfer-encoding: chunked\r\nconnection: close\r\n\r\n"
+        "HTTP/1.1 {status} X\r\n{headers}content-type: {content_type}\r\ntransfer-encoding: chunked\r\nconnection: close\r\n\r\n"
     )?;
     write_chunks(socket, &start, piece_bytes)?;
     if let Some(Reply::Broken(_, _, end)) = &reply {

@@ -1,0 +1,24 @@
+//! SGLang, through Chat Completions.
+//!
+//! How 1.0.1 differs from other such servers:
+//! - It holds the calls of strict tools in the model's own syntax, under any `tool_choice` but `none`.
+//! - Under `none` it leaves the tools out of the prompt, on `/tokenize` too.
+//! - It refuses a `response_format` beside a forced choice. Under `auto` the format wins.
+
+use super::chat_completions::Quirks;
+use super::failure::Phrases;
+use super::generic;
+use crate::generation::{Enforcement, ServerProfile};
+
+pub(super) const OWNER: &str = "sglang";
+
+pub(super) const PROFILE: ServerProfile = ServerProfile { enforcement: Enforcement::StrictTools, ..generic::PROFILE };
+
+pub(super) const QUIRKS: Quirks = Quirks { takes_min_p: false, takes_named_choice: true, constrains_under_none: false };
+
+pub(super) const ERRORS: Phrases = Phrases {
+    unparsed_call: &[],
+    no_tools: &[],
+    context_full: &["longer than the model's context length"],
+    recurring: &[],
+};
