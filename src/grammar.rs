@@ -96,19 +96,21 @@ impl Grammar {
         self.rule("json", other.root.renumbered(&ids))
     }
 
-    /// Any text in which each `tag` is followed by `after_tag`. The tag has `<` at its start, and nowhere else.
+    /// Any text in which each `tag` is followed by `after_tag`. The tag's first character is nowhere else in it.
     pub(crate) fn text_around(&mut self, tag: &str, after_tag: Expr) -> Expr {
-        // A match of the tag that fails can begin anew only at a `<`.
+        // A match of the tag that fails can begin anew only at that first character.
+        let mut letters = tag.chars();
+        let first = letters.next().unwrap_or('<');
+        let (start, other) = (|| Expr::literal(first.encode_utf8(&mut [0; 4])), Expr::any_but([first]));
         let (mut unfinished, mut finished) = (Expr::empty(), after_tag);
-        for (index, letter) in tag.chars().rev().take_while(|letter| *letter != '<').enumerate() {
+        for letter in letters.rev() {
             let next = || Expr::class([letter..=letter]);
-            unfinished =
-                if index == 0 && finished.is_never() { unfinished } else { Expr::seq([next(), unfinished]).optional() };
-            finished = Expr::alt([Expr::any_but(['<', letter]), Expr::seq([next(), finished])]);
+            unfinished = if finished.is_never() { unfinished } else { Expr::seq([next(), unfinished]).optional() };
+            finished = Expr::alt([Expr::any_but([first, letter]), Expr::seq([next(), finished])]);
         }
-        let false_starts = self.rule("false-start", Expr::seq([Expr::literal("<"), unfinished])).repeat(0, None);
-        let markup = Expr::seq([false_starts.clone(), Expr::literal("<"), finished]);
-        Expr::seq([Expr::alt([Expr::any_but(['<']), markup]).repeat(0, None), false_starts])
+        let false_starts = self.rule("false-start", Expr::seq([start(), unfinished])).repeat(0, None);
+        let markup = Expr::seq([false_starts.clone(), start(), finished]);
+        Expr::seq([Expr::alt([other, markup]).repeat(0, None), false_starts])
     }
 
     /// About the length of the printed text, in bytes.

@@ -19,7 +19,7 @@ pub(crate) enum Values {
     Json,
     /// JSON, with Python's strings and constants beside it.
     Python,
-    /// A string stands bare, up to this tag, which is a part of [`Syntax::after_value`]. Other values are JSON.
+    /// A string stands bare, up to this text, which is the start of [`Syntax::after_value`]. Other values are JSON.
     RawUntil(&'static str),
     /// At every depth, a string stands unescaped between two of these marks, and an object is in the same syntax.
     QuotedBy(&'static str),
@@ -55,7 +55,9 @@ impl Syntax {
 
     fn write_value(&self, value: &Node) -> Option<String> {
         Some(match (self.values, value) {
-            (Values::RawUntil(end) | Values::QuotedBy(end), Node::String(text)) if text.contains(end) => return None,
+            (Values::RawUntil(end) | Values::QuotedBy(end), Node::String(text)) if text.contains(end.trim()) => {
+                return None;
+            }
             (Values::RawUntil(_), Node::String(text)) => text.clone(),
             (Values::QuotedBy(mark), Node::String(text)) => [mark, text, mark].concat(),
             (Values::QuotedBy(_), Node::Object(members)) => self.write_start(members)? + self.close,

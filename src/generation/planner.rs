@@ -114,7 +114,7 @@ impl Planner {
         if self.thinks_first() {
             let free = self.unconstrained();
             let is_prompted = self.prompted.is_some() && !self.offer.tools.is_empty();
-            let format = if is_prompted { Format::Envelope(self.envelope()) } else { free.format };
+            let format = if is_prompted { Format::Envelope(self.envelope(false)) } else { free.format };
             let stops = (forced || only_output.is_some()) && !self.request.wants_several_choices();
             let text = if stops { TextPolicy::StopAtFirst } else { text };
             return Plan { format, text, stream: self.request.stream || stops, ..free };
@@ -140,11 +140,12 @@ impl Planner {
 
     /// The history alone, under a constraint from the first token.
     pub(crate) fn constrained(&self, wanted: &Wanted) -> Plan {
-        self.hold(wanted, !self.request.history.ends_in_prefill())
+        self.hold(wanted, None)
     }
 
-    /// `ends_in_request` is whether the last message is one that a prefill of ours could follow.
-    fn hold(&self, wanted: &Wanted, ends_in_request: bool) -> Plan {
+    /// `retry` is the number of the retry, if feedback is to follow the history.
+    fn hold(&self, wanted: &Wanted, retry: Option<u32>) -> Plan {
+        let ends_in_request = retry.is_some() || !self.request.history.ends_in_prefill();
         let template = self.profiles.model.template;
         // Given a prefill, the server writes whatever header the template wants before it.
         let opens = template.is_foreign && self.prompted.is_none() && ends_in_request && self.can_prefill();
@@ -154,7 +155,7 @@ impl Planner {
         };
         match wanted {
             Wanted::Calls { tools, at_most, or_text } => {
-                let envelope = self.envelope().at_most(*at_most).allow_text(*or_text);
+                let envelope = self.envelope(retry > Some(1)).at_most(*at_most).allow_text(*or_text);
                 let plan = opened(Format::Envelope(envelope.opened()), tools);
                 let plan = plan.unwrap_or_else(|| self.plan(Format::Envelope(envelope), tools));
                 Plan { server_forces_call: plan.constraint.is_none() && !or_text, ..plan }
@@ -177,22 +178,22 @@ impl Planner {
             {
                 Plan { server_forces_call: !or_text, ..self.plan(Format::ServerParsed, &Callable::NONE) }
             }
-            _ => self.hold(wanted, true),
+            _ => self.hold(wanted, Some(follow_up.number)),
         };
-        Self::with_feedback(Plan { text, ..plan }, follow_up)
+        self.with_feedback(Plan { text, ..plan }, follow_up)
     }
 
     /// A retry in which the model writes only the arguments of `rest`, after those that are `kept` for it.
     /// `None` where the server or the model's family allows no such prefill.
     pub(crate) fn continuation(&self, kept: &[(String, Node)], rest: &Callable, follow_up: &FollowUp) -> Option<Plan> {
-        let native = self.template().native.filter(|_| self.can_prefill() && self.prompted.is_none())?;
+        let native = self.template(false).native.filter(|_| self.can_prefill() && self.prompted.is_none())?;
         let prefill = Some(native.write_start(rest.tools.first()?.0, kept)?);
         let start = if kept.is_empty() { Start::AfterOpening } else { Start::AfterMember };
         let plan = Plan { prefill, ..self.plan(Format::Continued(native, start), rest) };
-        plan.constraint.is_some().then(|| Self::with_feedback(plan, follow_up))
+        plan.constraint.is_some().then(|| self.with_feedback(plan, follow_up))
     }
 
-    fn with_feedback(plan: Plan, follow_up: &FollowUp) -> Plan {
+    fn with_feedback(&self, plan: Plan, follow_up: &FollowUp) -> Plan {
         let instruction = match plan.format {
             Format::Envelope(envelope) if !follow_up.mentions_text => Format::Envelope(envelope.allow_text(false)),
             format => format,
@@ -200,7 +201,10 @@ impl Planner {
         .instruction();
         let reply = Some(follow_up.reply.trim()).filter(|reply| !reply.is_empty()).unwrap_or(SILENT_REPLY);
         let reply = (!plan.history.ends_in_prefill()).then(|| Message::plain(&Role::Assistant, reply));
-        let feedback = Message::plain(&Role::User, &format!("{}{instruction}", follow_up.feedback));
+        let feedback = Message::plain(
+            &Role::User,
+            &self.profiles.model.template.wrap_feedback(format!("{}{instruction}", follow_up.feedback)),
+        );
         let sampling = match follow_up.number {
             0 | 1 => Sampling::Given,
             number => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(number - 1)).min(1.0)),
@@ -243,9 +247,13 @@ impl Planner {
         }
     }
 
-    fn template(&self) -> Template {
+    /// The template, with its native form only while that is worth asking for. An untried form cannot do without our
+    /// grammar, and holds fewer limits than the envelope, so a `late` retry does without it.
+    fn template(&self, late: bool) -> Template {
         let mut template = self.profiles.model.template;
-        template.native.take_if(|_| !self.may_be_native);
+        template
+            .native
+            .take_if(|native| !self.may_be_native || (native.tags.is_none() && (late || !self.may_constrain)));
         template
     }
 
@@ -256,9 +264,10 @@ impl Planner {
             && !self.request.wants_several_choices()
     }
 
-    fn envelope(&self) -> Envelope {
+    fn envelope(&self, late: bool) -> Envelope {
         let server = self.profiles.server;
-        let envelope = Envelope::new(server.target, self.template(), self.prompted.is_some()).sorted(server.sorts_keys);
+        let envelope =
+            Envelope::new(server.target, self.template(late), self.prompted.is_some()).sorted(server.sorts_keys);
         // A named choice asks for one call, as on OpenAI's own API.
         if self.offer.parallel && self.offer.forced_tool().is_none() { envelope } else { envelope.at_most(1) }
     }

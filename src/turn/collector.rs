@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Setup;
 use super::outbox::{self, Outbox};
 use crate::chat::{ApiError, Call, Event, Finish};
-use crate::format::{CallDelta, Piece, ReplyReader, UNFINISHED, calls_ending_reasoning};
+use crate::format::{CallDelta, Format, Piece, ReplyReader, UNFINISHED, calls_ending_reasoning};
 use crate::generation::{Offer, Part, Plan, TextPolicy, UncheckedCall};
 use crate::json::Node;
 use crate::repair;
@@ -34,11 +34,12 @@ pub(super) struct Generated {
 }
 
 impl Generated {
-    /// Whether a call was lost, or could not be made out.
-    pub(super) fn is_unreadable(&self) -> bool {
+    /// Whether a call or a structured answer was lost, or could not be made out.
+    pub(super) fn is_unreadable(&self, format: Format) -> bool {
         let is_garbled =
             |UncheckedCall { call, .. }: &UncheckedCall| call.name.is_empty() || Node::parse(&call.arguments).is_err();
-        self.lost.is_some() || !self.has_reply || self.calls.iter().any(is_garbled)
+        let is_no_value = matches!(format, Format::Value(..)) && Node::parse(&self.held_text).is_err();
+        self.lost.is_some() || !self.has_reply || is_no_value || self.calls.iter().any(is_garbled)
     }
 }
 
@@ -195,9 +196,7 @@ impl Collector {
             _ if self.has_stopped => None,
             // A call that the server parses ends only with the reply, and stopping would lose any that is still open.
             CallDelta::Start(name)
-                if self.stops_at_unknown_tool
-                    && self.open_bytes == 0
-                    && !repair::may_name_a_tool(&name, &self.offer.toolset) =>
+                if self.stops_at_unknown_tool && self.open_bytes == 0 && is_lost_cause(&name, &self.offer) =>
             {
                 self.found.push((Call::new(name, UNFINISHED), false));
                 self.has_stopped = true;
@@ -215,4 +214,10 @@ impl Collector {
         };
         outbox.limits.calls.check(self.call_bytes + self.open_bytes, CALLS).map(|()| ended)
     }
+}
+
+/// Whether a call by this name is not worth its arguments. Those of a call that changes things may hold a safeguard.
+fn is_lost_cause(name: &str, offer: &Offer) -> bool {
+    let is_harmless = repair::only_reads(name) || offer.tools.keys().all(|tool| repair::only_reads(tool));
+    is_harmless && !repair::may_name_a_tool(name, &offer.toolset)
 }

@@ -2,7 +2,11 @@
 
 use super::ChunkReader;
 use crate::backend::Reader;
+use crate::format::after_empty_thought;
 use crate::generation::{Failure, Output, Part};
+
+/// An empty thought and its whitespace fit in this.
+const MAX_THOUGHT_BYTES: usize = 64;
 
 pub(super) struct Prefilled {
     reader: ChunkReader,
@@ -28,9 +32,12 @@ impl Prefilled {
             if let Part::Text(text) = part {
                 self.held.push_str(text);
             }
-            let is_undecided = self.held.is_empty() || (is_text && prefill.starts_with(&self.held));
-            if !is_undecided {
-                let text = [prefill, self.held.strip_prefix(prefill).unwrap_or(&self.held)].concat();
+            // llama.cpp 1.0 leaves an empty thought before the prefill for some templates, such as LFM2's.
+            let reply = after_empty_thought(&self.held).unwrap_or_default();
+            let may_grow =
+                is_text && prefill.starts_with(reply) && self.held.len() <= prefill.len() + MAX_THOUGHT_BYTES;
+            if !(may_grow || self.held.is_empty()) {
+                let text = [prefill, reply.strip_prefix(prefill).unwrap_or(&self.held)].concat();
                 out.push(Output::Choice(0, Part::Text(text)));
                 self.prefill = None;
             }
@@ -52,5 +59,32 @@ impl Reader for Prefilled {
         let read = self.reader.end(&mut outputs);
         self.pass(outputs, out);
         read
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::chat::ReplyLimits;
+
+    #[test]
+    fn the_prefill_comes_once_whether_or_not_the_server_repeats_it() {
+        let prefill = "<tool_call>{\"a\": 1";
+        for deltas in [
+            &[", \"b\"", ": 2}"][..],
+            &[prefill, ", \"b\": 2}"],
+            &["<think></think><tool", "_call>{\"a\": 1, \"b\": 2}"],
+        ] {
+            let mut reader = Prefilled::new(ChunkReader::new(true, false, ReplyLimits::default()), prefill);
+            let mut out = Vec::new();
+            for delta in deltas {
+                let event = format!("data: {}\n\n", json!({"choices": [{"delta": {"content": delta}}]}));
+                reader.push(event.as_bytes(), &mut out).unwrap();
+            }
+            let texts = out.iter().map(|it| if let Output::Choice(_, Part::Text(text)) = it { text } else { "" });
+            assert_eq!(texts.collect::<String>(), format!("{prefill}, \"b\": 2}}"), "{deltas:?}");
+        }
     }
 }

@@ -10,7 +10,9 @@ use crate::schema::normal::{Count, NodeId, Normal, Shape, Text};
 /// llama.cpp takes a NUL for the end of the text.
 const ANY: [RangeInclusive<char>; 1] = ['\u{1}'..=char::MAX];
 /// What a key that the schema does not list may have.
-const KEY: [RangeInclusive<char>; 5] = ['-'..='-', '0'..='9', 'A'..='Z', '_'..='_', 'a'..='z'];
+const KEY: [RangeInclusive<char>; 6] = ['$'..='$', '-'..='9', '@'..='Z', '_'..='_', 'a'..='z', '\u{80}'..=char::MAX];
+/// What such a key may have between quotes.
+const QUOTED_KEY: [RangeInclusive<char>; 2] = [' '..=';', '='..=char::MAX];
 
 /// The grammar of the object that `normal` describes, from `start` on. `None` if `normal` allows any other value.
 pub(in crate::compile) fn write_arguments(normal: &Normal, syntax: &Syntax, start: Start) -> Option<Grammar> {
@@ -54,24 +56,27 @@ impl Writer<'_> {
     /// A string, and what ends it.
     pub(super) fn native_string(&mut self, text: &Text) -> Expr {
         // A string with no listed values and no pattern must stop at its end mark, or it could swallow later arguments.
-        let is_free = text.values.is_none() && text.automaton.is_none() && text.length.max.is_none();
+        // Its length is then left to validation.
+        let is_free = text.values.is_none() && text.automaton.is_none();
         let (before, end, after) = match self.syntax.values {
             Values::RawUntil(end) => ("", end, self.syntax.after_value),
             Values::QuotedBy(mark) => (mark, mark, mark),
             Values::Python if *text == Text::default() => return single_quoted(),
             Values::Python | Values::Json => return Expr::never(),
         };
-        let (body, after) = if is_free {
-            (self.grammar.text_around(end, Expr::never()), after.find(end).map_or(after, |at| &after[at..]))
-        } else {
-            (self.unescaped(text, &ANY), after)
-        };
+        let body = if is_free { self.grammar.text_around(end, Expr::never()) } else { self.unescaped(text, &ANY) };
         Expr::seq([Expr::literal(before), body, Expr::literal(after)])
     }
 
     /// A key that the schema does not list, and what follows it.
     pub(super) fn bare_key(&mut self, keys: &Text) -> Expr {
-        Expr::seq([self.unescaped(keys, &KEY), Expr::literal(self.syntax.after_key)])
+        let quoted = match self.syntax.values {
+            Values::QuotedBy(mark) => {
+                Expr::seq([Expr::literal(mark), self.unescaped(keys, &QUOTED_KEY), Expr::literal(mark)])
+            }
+            _ => Expr::never(),
+        };
+        Expr::seq([Expr::alt([self.unescaped(keys, &KEY), quoted]), Expr::literal(self.syntax.after_key)])
     }
 
     /// The strings of `text` that have only `allowed` characters, each written as itself.

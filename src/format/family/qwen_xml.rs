@@ -28,7 +28,7 @@ pub(super) const NATIVE: Native = Native {
         after_value: "\n</parameter>\n",
         between: "",
         close: "",
-        values: Values::RawUntil(PARAMETER.end),
+        values: Values::RawUntil("\n</parameter>"),
     },
     after_arguments: "</function>\n</tool_call>",
     between: Some("\n"),

@@ -137,3 +137,25 @@ fn the_tag_alone_does_not_make_a_template_hermes() {
         assert!(Template::read(template).native.is_none() && Template::read(template).is_foreign, "{template}");
     }
 }
+
+#[test]
+fn a_raw_string_may_hold_markup_and_cannot_swallow_the_next_argument() {
+    let schema =
+        compile(&json!({"properties": {"text": {"type": "string", "maxLength": 99}, "mode": {"enum": ["a"]}}}));
+    let accepts = |text: &str, mode: &str| {
+        let arguments = format!("<parameter=text>\n{text}\n</parameter>\n<parameter=mode>\n{mode}\n</parameter>\n");
+        let call = format!("<tool_call>\n<function=f>\n{arguments}</function>\n</tool_call>");
+        accepts(format(FAMILIES[1].0), &schema, Strictness::Full, &call)
+    };
+    assert!(accepts("<parameter key=\"k\">1</parameter>\n</p>\n\n", "a") && accepts("", "a"));
+    assert!(!accepts("x", "z"));
+}
+
+#[test]
+fn a_free_key_needs_no_bending() {
+    let schema = compile(&json!({"properties": {"filter": {"type": "object"}}}));
+    for key in ["$gt", "a.txt", "/api", "größe", "<|\"|>first name<|\"|>"] {
+        let call = format!("<|tool_call>call:f{{filter:{{{key}:30}}}}<tool_call|>");
+        assert!(accepts(format(FAMILIES[4].0), &schema, Strictness::Full, &call), "{key}");
+    }
+}

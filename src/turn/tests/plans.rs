@@ -211,7 +211,7 @@ fn only_the_models_own_bad_value_is_retried_by_continuing() {
 
 #[test]
 fn a_draft_is_stopped_at_the_name_of_a_tool_that_no_repair_could_find() {
-    for (name, stops) in [("multiply", true), ("functions.Add", false), ("tool_call", false)] {
+    for (name, stops) in [("get_product", true), ("purge", false), ("functions.Add", false), ("tool_call", false)] {
         let mut turn = case().with(|case| case.request.stream = true).start();
         turn.next_plan();
         let flow = turn.push(Output::Choice(0, Part::Call(CallDelta::Start(name.into())))).unwrap();
@@ -233,4 +233,23 @@ fn structured_output_that_the_servers_parser_refuses_is_asked_for_under_our_cons
     });
     let ended = case.run(&[Says::Fails(Failure::Unparsed), Says::Text("{}".into())]);
     assert_eq!((summary(&ended.plans[1]).0, ended.reply.text.as_str()), ("value", "{}"));
+}
+
+#[test]
+fn an_untried_form_gives_way_to_the_envelope_without_our_grammar_or_on_a_late_retry() {
+    let gemma = || with_template("<|tool_call>call:");
+    let bad = || Says::Text("<|tool_call>call:add{x:31,y:11}<tool_call|>".into());
+    let is_native =
+        |script: &[Says]| gemma().run(script).plans.iter().map(|plan| plan.format.is_native()).collect::<Vec<_>>();
+    assert_eq!(is_native(&[bad(), bad(), envelope(&[GOOD])]), [true, true, false]);
+    assert_eq!(is_native(&[Says::Fails(Failure::ConstraintRefused), calls(&[GOOD])]), [true, false]);
+}
+
+#[test]
+fn feedback_is_a_tools_response_where_a_request_would_rewrite_the_prompt() {
+    for (template, is_wrapped) in [("last_query_index <tool_response>", true), ("<tool_response>", false)] {
+        let case = case().with(|case| case.profiles.model.template = Template::read(template));
+        let plans = case.run(&[calls(&[BAD]), calls(&[GOOD])]).plans;
+        assert_eq!(plans[1].messages(Wire::OpenAi).unwrap()[2].get().contains("\"<tool_response>"), is_wrapped);
+    }
 }
