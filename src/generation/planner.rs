@@ -1,17 +1,16 @@
 //! The one place that decides how a model is asked for a call, and so how its reply is read.
 
+mod fallback;
+mod retry;
+
 use std::sync::Arc;
 
-use super::{Enforcement, Offer, OwnGrammar, Plan, Profiles, Sampling, StrictTools, TextPolicy};
-use crate::chat::{ApiError, History, Message, Request, Role};
-use crate::compile::{Start, Strictness};
-use crate::format::{Callable, Envelope, Format, Template, prompted};
-use crate::json::Node;
+pub(crate) use retry::FollowUp;
 
-/// How much the lowest temperature rises with each retry after the first. At 0 a model repeats its mistake.
-const TEMPERATURE_STEP: f64 = 0.3;
-/// Stands for a reply with no text, since strict templates want user and assistant to alternate.
-const SILENT_REPLY: &str = "One moment.";
+use super::{Enforcement, Offer, OwnGrammar, Plan, Profiles, Sampling, StrictTools, TextPolicy};
+use crate::chat::{History, Request};
+use crate::compile::{Start, Strictness};
+use crate::format::{Callable, Envelope, Format, Template};
 
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Planner {
@@ -36,17 +35,6 @@ pub(crate) enum Wanted<'a> {
     Value(Callable<'a>),
 }
 
-/// What the model is shown after the history, when it is asked again.
-pub(crate) struct FollowUp {
-    /// The model's reply so far, reasoning included so that the model need not think again.
-    pub(crate) reply: String,
-    pub(crate) feedback: String,
-    /// Whether the model is told that it may answer with text, where it may.
-    pub(crate) mentions_text: bool,
-    /// Which retry this is.
-    pub(crate) number: u32,
-}
-
 impl Planner {
     pub(crate) fn new(request: Arc<Request>, offer: Arc<Offer>, profiles: Profiles, constrains_drafts: bool) -> Self {
         Self {
@@ -59,42 +47,6 @@ impl Planner {
             may_prefill: true,
             may_be_native: true,
         }
-    }
-
-    /// From now on the history describes the tools, and has its calls and results as plain messages.
-    /// Returns whether that is a change.
-    pub(crate) fn prompt_for_tools(&mut self) -> Result<bool, ApiError> {
-        let (functions, history) = (self.offer.functions(OwnGrammar::Never), &self.request.history);
-        let prompted = if functions.is_empty() && !history.uses_tools() {
-            history.clone()
-        } else {
-            Arc::new(history.replaced_by(&prompted::rewrite(history.all_messages()?, &functions))?)
-        };
-        Ok(self.prompted.replace(prompted).is_none())
-    }
-
-    /// The server has refused `plan`. Later plans have no strict tools, no prefill, or else no constraint, so that validation alone keeps
-    /// the promise. Returns whether that is a change.
-    pub(crate) fn note_refused(&mut self, plan: &Plan) -> bool {
-        if plan.strict_tools.is_some() {
-            return self.drop_strict_tools();
-        }
-        std::mem::take(if plan.prefill.is_some() { &mut self.may_prefill } else { &mut self.may_constrain })
-    }
-
-    /// After a reply to `plan` that could not be read, later plans do without its native form and its prefill.
-    pub(crate) fn note_reply(&mut self, plan: &Plan, is_readable: bool, has_calls: bool) {
-        self.may_be_native &= is_readable || !plan.format.is_native();
-        self.may_prefill &= is_readable || plan.prefill.is_none();
-        // Some call parsers have no grammar, and their server then ignores strict tools.
-        if plan.strict_tools.as_ref().is_some_and(|strict| !is_readable || !(has_calls || strict.allows_text)) {
-            self.drop_strict_tools();
-        }
-    }
-
-    /// From now on the envelope takes the place of strict tools. Returns whether that is a change.
-    fn drop_strict_tools(&mut self) -> bool {
-        std::mem::replace(&mut self.profiles.server.enforcement, Enforcement::Constraint) == Enforcement::StrictTools
     }
 
     /// The request as the client made it, with no constraint and with the server's own parser.
@@ -163,55 +115,6 @@ impl Planner {
             Wanted::Value(value) => opened(Format::Value(template, Start::AfterOpening), value)
                 .unwrap_or_else(|| self.plan(Format::Value(template, Start::Whole), value)),
         }
-    }
-
-    /// The history and then feedback, under a constraint from the first token.
-    pub(crate) fn retry(&self, wanted: &Wanted, follow_up: &FollowUp, text: TextPolicy) -> Plan {
-        let Profiles { server, model } = self.profiles;
-        let plan = match wanted {
-            // The server's grammar holds neither the limits nor a named choice, so it gets one try.
-            Wanted::Calls { or_text, .. }
-                if model.template.needs_servers_grammar()
-                    && server.target.takes_grammar()
-                    && self.prompted.is_none()
-                    && follow_up.number <= u32::from(*or_text) =>
-            {
-                Plan { server_forces_call: !or_text, ..self.plan(Format::ServerParsed, &Callable::NONE) }
-            }
-            _ => self.hold(wanted, Some(follow_up.number)),
-        };
-        self.with_feedback(Plan { text, ..plan }, follow_up)
-    }
-
-    /// A retry in which the model writes only the arguments of `rest`, after those that are `kept` for it.
-    /// `None` where the server or the model's family allows no such prefill.
-    pub(crate) fn continuation(&self, kept: &[(String, Node)], rest: &Callable, follow_up: &FollowUp) -> Option<Plan> {
-        let native = self.template(false).native.filter(|_| self.can_prefill() && self.prompted.is_none())?;
-        let prefill = Some(native.write_start(rest.tools.first()?.0, kept)?);
-        let start = if kept.is_empty() { Start::AfterOpening } else { Start::AfterMember };
-        let plan = Plan { prefill, ..self.plan(Format::Continued(native, start), rest) };
-        plan.constraint.is_some().then(|| self.with_feedback(plan, follow_up))
-    }
-
-    fn with_feedback(&self, plan: Plan, follow_up: &FollowUp) -> Plan {
-        let instruction = match plan.format {
-            Format::Envelope(envelope) if !follow_up.mentions_text => Format::Envelope(envelope.allow_text(false)),
-            format => format,
-        }
-        .instruction();
-        let reply = Some(follow_up.reply.trim()).filter(|reply| !reply.is_empty()).unwrap_or(SILENT_REPLY);
-        let reply = (!plan.history.ends_in_prefill()).then(|| Message::plain(&Role::Assistant, reply));
-        let feedback = Message::plain(
-            &Role::User,
-            &self.profiles.model.template.wrap_feedback(format!("{}{instruction}", follow_up.feedback)),
-        );
-        let sampling = match follow_up.number {
-            0 | 1 => Sampling::Given,
-            number => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(number - 1)).min(1.0)),
-        };
-        // A model that writes freely may apologise before its call, and the client must not see that.
-        let text = if matches!(plan.format, Format::ServerParsed) { TextPolicy::Buffer } else { plan.text };
-        Plan { appended: reply.into_iter().chain([feedback]).collect(), text, sampling, ..plan }
     }
 
     fn plan(&self, format: Format, tools: &Callable) -> Plan {

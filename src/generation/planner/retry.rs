@@ -1,0 +1,75 @@
+//! The plans of retries: the history, then feedback, and then a constraint or a prefill.
+
+use super::{Planner, Wanted};
+use crate::chat::{Message, Role};
+use crate::compile::Start;
+use crate::format::{Callable, Format};
+use crate::generation::{Plan, Profiles, Sampling, TextPolicy};
+use crate::json::Node;
+
+/// How much the lowest temperature rises with each retry after the first. At 0 a model repeats its mistake.
+const TEMPERATURE_STEP: f64 = 0.3;
+/// Stands for a reply with no text, since strict templates want user and assistant to alternate.
+const SILENT_REPLY: &str = "One moment.";
+
+/// What the model is shown after the history, when it is asked again.
+pub(crate) struct FollowUp {
+    /// The model's reply so far, reasoning included so that the model need not think again.
+    pub(crate) reply: String,
+    pub(crate) feedback: String,
+    /// Whether the model is told that it may answer with text, where it may.
+    pub(crate) mentions_text: bool,
+    /// Which retry this is.
+    pub(crate) number: u32,
+}
+
+impl Planner {
+    /// The history and then feedback, under a constraint from the first token.
+    pub(crate) fn retry(&self, wanted: &Wanted, follow_up: &FollowUp, text: TextPolicy) -> Plan {
+        let Profiles { server, model } = self.profiles;
+        let plan = match wanted {
+            // The server's grammar holds neither the limits nor a named choice, so it gets one try.
+            Wanted::Calls { or_text, .. }
+                if model.template.needs_servers_grammar()
+                    && server.target.takes_grammar()
+                    && self.prompted.is_none()
+                    && follow_up.number <= u32::from(*or_text) =>
+            {
+                Plan { server_forces_call: !or_text, ..self.plan(Format::ServerParsed, &Callable::NONE) }
+            }
+            _ => self.hold(wanted, Some(follow_up.number)),
+        };
+        self.with_feedback(Plan { text, ..plan }, follow_up)
+    }
+
+    /// A retry in which the model writes only the arguments of `rest`, after those that are `kept` for it.
+    /// `None` where the server or the model's family allows no such prefill.
+    pub(crate) fn continuation(&self, kept: &[(String, Node)], rest: &Callable, follow_up: &FollowUp) -> Option<Plan> {
+        let native = self.template(false).native.filter(|_| self.can_prefill() && self.prompted.is_none())?;
+        let prefill = Some(native.write_start(rest.tools.first()?.0, kept)?);
+        let start = if kept.is_empty() { Start::AfterOpening } else { Start::AfterMember };
+        let plan = Plan { prefill, ..self.plan(Format::Continued(native, start), rest) };
+        plan.constraint.is_some().then(|| self.with_feedback(plan, follow_up))
+    }
+
+    fn with_feedback(&self, plan: Plan, follow_up: &FollowUp) -> Plan {
+        let instruction = match plan.format {
+            Format::Envelope(envelope) if !follow_up.mentions_text => Format::Envelope(envelope.allow_text(false)),
+            format => format,
+        }
+        .instruction();
+        let reply = Some(follow_up.reply.trim()).filter(|reply| !reply.is_empty()).unwrap_or(SILENT_REPLY);
+        let reply = (!plan.history.ends_in_prefill()).then(|| Message::plain(&Role::Assistant, reply));
+        let feedback = Message::plain(
+            &Role::User,
+            &self.profiles.model.template.wrap_feedback(format!("{}{instruction}", follow_up.feedback)),
+        );
+        let sampling = match follow_up.number {
+            0 | 1 => Sampling::Given,
+            number => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(number - 1)).min(1.0)),
+        };
+        // A model that writes freely may apologise before its call, and the client must not see that.
+        let text = if matches!(plan.format, Format::ServerParsed) { TextPolicy::Buffer } else { plan.text };
+        Plan { appended: reply.into_iter().chain([feedback]).collect(), text, sampling, ..plan }
+    }
+}
