@@ -49,6 +49,10 @@ impl Planner {
         }
     }
 
+    pub(crate) fn prompts_for_tools(&self) -> bool {
+        self.prompted.is_some()
+    }
+
     /// The request as the client made it, with no constraint and with the server's own parser.
     pub(crate) fn unconstrained(&self) -> Plan {
         let format = if self.offer.tools.is_empty() { Format::Text } else { Format::ServerParsed };

@@ -68,13 +68,16 @@ impl Retry {
     pub(super) fn plan(&self, calls: &CallList, outbox: &Outbox, planner: &Planner, setup: &Setup) -> Plan {
         let (offer, strictness) = (&setup.offer, self.reason.strictness());
         let faulty = if let RetryReason::FaultyCalls(calls) = &self.reason { &calls.faulty[..] } else { &[] };
+        // Told at once that it may answer with text, a small model apologises for a call that it meant.
+        let mentions_text =
+            faulty.is_empty() || faulty.iter().any(|faulty| faulty.fault.tool.is_none()) || self.number > 1;
+        // A model that was not trained for tools does so even untold: SmolLM2 answers the feedback with "I will."
+        let must_call =
+            offer.is_forced() || (planner.prompts_for_tools() && !mentions_text && !calls.holds_user_values());
         let follow_up = |carry_over| FollowUp {
             reply: format!("{}\n\n{}", outbox.reasoning.trim(), outbox.text.trim()),
             feedback: feedback::write(self, calls, carry_over, setup),
-            // Told at once that it may answer with text, a small model apologises for a call that it meant.
-            mentions_text: faulty.is_empty()
-                || faulty.iter().any(|faulty| faulty.fault.tool.is_none())
-                || self.number > 1,
+            mentions_text,
             number: self.number,
         };
         if let [only] = faulty
@@ -94,7 +97,7 @@ impl Retry {
         }
         let wanted = match (&self.reason, &offer.output) {
             (RetryReason::FaultyOutput(_), Some(output)) => Wanted::Value(Callable::only("", output, strictness)),
-            _ => Wanted::Calls { tools, at_most, or_text: !offer.is_forced() },
+            _ => Wanted::Calls { tools, at_most, or_text: !must_call },
         };
         let streams = !outbox.has_text() && !offer.is_forced() && offer.output.is_none() && !calls.holds_user_values();
         planner.retry(&wanted, &follow_up(carried), if streams { TextPolicy::Stream } else { TextPolicy::Buffer })

@@ -60,20 +60,24 @@ fn hello_with_a_named_awkward_tool_gives_a_valid_call_to_it() {
                 call[0] == tool["name"] && jsonschema::is_valid(&tool["parameters"], &call[1]),
                 "{url}: {answer:?}"
             );
-            assert_eq!(answer.field("tooljig"), &Value::Null, "{url} did not follow the constraint");
+            // A draft's constraint holds only the shape, and the retry's holds the rest.
+            let attempts = answer.field("tooljig")["attempts"].as_u64().unwrap_or(1);
+            assert!(attempts <= 2, "{url} did not follow the constraint: {:?}", answer.edits());
         }
     }
 }
 
-/// The model copies the 25. llama.cpp's own grammar lets it in a `number`, and Ollama's draft in any type.
-/// Ollama's `format` bounds only an `integer`, so with a `number` its regeneration would depend on luck.
+/// The model copies the 25. Ollama's `format` bounds only an `integer`, so with a `number` a forced retry would depend
+/// on luck.
 fn ask_beyond_the_bound(level_type: &str) -> Ask {
     let level = object(&json!({"level": {"type": level_type, "minimum": 0, "maximum": 10}}));
     greedy(Ask::new("Set the volume to 25."), "granite").tool(tool("set_volume", "Set the speaker's volume.", &level))
 }
 
+const FORCE: &str = "--on-conflict=force";
+
 fn assert_regenerated(answer: &crate::rig::Answer) {
-    assert_eq!(answer.edits(), ["regenerated /level"], "{answer:?}");
+    assert_eq!(answer.edits(), ["regenerated /level", "value_forced /level"], "{answer:?}");
     assert!(answer.called()[0][1]["level"].as_f64().is_some_and(|level| (0.0..=10.0).contains(&level)), "{answer:?}");
 }
 
@@ -82,8 +86,9 @@ fn assert_regenerated(answer: &crate::rig::Answer) {
 fn llama_cpp_regenerates_a_bad_draft_from_its_cache() {
     let url = server("TOOLJIG_LIVE_LLAMA");
     let tap = Upstream::tap(&url);
-    let answer = ask_beyond_the_bound("number").send(&Proxy::start(&tap.url(), &["--constrain", "retry"]));
+    let answer = ask_beyond_the_bound("number").send(&Proxy::start(&tap.url(), &[FORCE, "--constrain", "retry"]));
     assert_regenerated(&answer);
+    assert_eq!(tap.generations().pop().unwrap()["continue_final_message"], true);
 
     let post = |path: &str, body: &Value| -> Value {
         serde_json::from_reader(http(&format!("{url}{path}"), &[], Some(body)).body_mut().as_reader()).unwrap()
@@ -101,7 +106,7 @@ fn llama_cpp_regenerates_a_bad_draft_from_its_cache() {
 fn ollama_regenerates_a_bad_draft_with_the_same_prefix() {
     let url = server("TOOLJIG_LIVE_OLLAMA");
     let tap = Upstream::tap(&url);
-    assert_regenerated(&ask_beyond_the_bound("integer").send(&Proxy::start(&tap.url(), &[])));
+    assert_regenerated(&ask_beyond_the_bound("integer").send(&Proxy::start(&tap.url(), &[FORCE])));
 
     let requests = tap.generations();
     let prompts: Vec<&str> = requests.iter().filter_map(|request| request["prompt"].as_str()).collect();
@@ -112,17 +117,25 @@ fn ollama_regenerates_a_bad_draft_with_the_same_prefix() {
 #[test]
 #[ignore = "needs real servers"]
 fn ollama_regenerates_on_its_chat_route_too() {
-    let proxy = Proxy::start(&server("TOOLJIG_LIVE_OLLAMA"), &["--no-whole-tools"]);
+    let proxy = Proxy::start(&server("TOOLJIG_LIVE_OLLAMA"), &[FORCE, "--no-whole-tools"]);
     assert_regenerated(&ask_beyond_the_bound("integer").send(&proxy));
+}
+
+#[test]
+#[ignore = "needs real servers"]
+fn the_users_value_is_not_bent() {
+    for (url, level_type) in granite().into_iter().flat_map(|url| [(url.clone(), "integer"), (url, "number")]) {
+        let answer = ask_beyond_the_bound(level_type).streamed(true).send(&Proxy::start(&url, &[]));
+        assert!(answer.calls.is_empty() && answer.text.contains("25 was asked for"), "{url}: {answer:?}");
+    }
 }
 
 #[test]
 #[ignore = "needs real servers"]
 fn a_constrained_draft_is_valid_at_once_and_may_still_be_words() {
     let proxy = Proxy::start(&server("TOOLJIG_LIVE_LLAMA"), &["--constrain", "always"]);
-    let answer = ask_beyond_the_bound("number").streamed(true).send(&proxy);
-    let level = answer.called()[0][1]["level"].as_f64();
-    assert!(level.is_some_and(|level| level <= 10.0) && answer.edits().is_empty(), "{answer:?}");
+    let answer = greedy(ask_add(), "granite").streamed(true).send(&proxy);
+    assert_eq!((answer.called(), answer.edits()), (json!([["add", {"a": 31, "b": 11}]]), vec![]));
     let answer = greedy(ask_add(), "granite").after("add", json!({"a": 31, "b": 11}), "42").send(&proxy);
     assert!(answer.text.contains("42"), "{answer:?}");
 }

@@ -253,3 +253,13 @@ fn feedback_is_a_tools_response_where_a_request_would_rewrite_the_prompt() {
         assert_eq!(plans[1].messages(Wire::OpenAi).unwrap()[2].get().contains("\"<tool_response>"), is_wrapped);
     }
 }
+
+#[test]
+fn a_model_without_tool_support_may_withdraw_its_call_only_at_the_second_retry() {
+    let copied_schema = || envelope(&[r#"add {"type": "object", "required": ["a"]}"#]);
+    let prompted = case().with(|case| case.profiles.model.native_tools = false);
+    let plans = prompted.run(&[copied_schema(), copied_schema(), envelope(&[GOOD])]).plans;
+    for (plan, may_answer) in plans.iter().zip([true, false, true]) {
+        assert_accepts(plan, r#"{"answer": "I will."}"#, may_answer);
+    }
+}
