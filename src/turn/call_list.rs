@@ -66,8 +66,8 @@ impl CallList {
     }
 
     /// Whether a faulty call has a value of the user's. Text cannot take the place of such a call.
-    pub(super) fn holds_user_values(&self) -> bool {
-        self.faulty().any(|faulty| faulty.obligations.has_user_values())
+    pub(super) fn has_refused_user_value(&self) -> bool {
+        self.faulty().any(|faulty| faulty.obligations.has_refused_user_value())
     }
 
     pub(super) fn take_all(&mut self) -> impl Iterator<Item = UncheckedCall> {
@@ -197,7 +197,7 @@ impl CallList {
 /// Drops a call that the model did not write again, unless it holds a value of the user's.
 fn give_up(mut faulty: Faulty, reason: &str, setup: &Setup, report: &mut Report) -> Vec<Entry> {
     faulty.obligations.is_conflict = faulty.obligations.may_conflict(setup);
-    if faulty.obligations.has_user_values() {
+    if faulty.obligations.has_refused_user_value() {
         return vec![Entry::Faulty(faulty.into())];
     }
     report.add([Change::dropped(&faulty.written.call, reason)]);

@@ -73,7 +73,7 @@ impl Retry {
             faulty.is_empty() || faulty.iter().any(|faulty| faulty.fault.tool.is_none()) || self.number > 1;
         // A model that was not trained for tools does so even untold: SmolLM2 answers the feedback with "I will."
         let must_call =
-            offer.is_forced() || (planner.prompts_for_tools() && !mentions_text && !calls.holds_user_values());
+            offer.is_forced() || (planner.prompts_for_tools() && !mentions_text && !calls.has_refused_user_value());
         let follow_up = |carry_over| FollowUp {
             reply: format!("{}\n\n{}", outbox.reasoning.trim(), outbox.text.trim()),
             feedback: feedback::write(self, calls, carry_over, setup),
@@ -99,7 +99,8 @@ impl Retry {
             (RetryReason::FaultyOutput(_), Some(output)) => Wanted::Value(Callable::only("", output, strictness)),
             _ => Wanted::Calls { tools, at_most, or_text: !must_call },
         };
-        let streams = !outbox.has_text() && !offer.is_forced() && offer.output.is_none() && !calls.holds_user_values();
+        let streams =
+            !outbox.has_text() && !offer.is_forced() && offer.output.is_none() && !calls.has_refused_user_value();
         planner.retry(&wanted, &follow_up(carried), if streams { TextPolicy::Stream } else { TextPolicy::Buffer })
     }
 }

@@ -45,7 +45,8 @@ impl Planner {
     /// A retry in which the model writes only the arguments of `rest`, after those that are `kept` for it.
     /// `None` where the server or the model's family allows no such prefill.
     pub(crate) fn continuation(&self, kept: &[(String, Node)], rest: &Callable, follow_up: &FollowUp) -> Option<Plan> {
-        let native = self.template(false).native.filter(|_| self.can_prefill() && self.prompted.is_none())?;
+        let native =
+            self.template(follow_up.number > 1).native.filter(|_| self.can_prefill() && self.prompted.is_none())?;
         let prefill = Some(native.write_start(rest.tools.first()?.0, kept)?);
         let start = if kept.is_empty() { Start::AfterOpening } else { Start::AfterMember };
         let plan = Plan { prefill, ..self.plan(Format::Continued(native, start), rest) };

@@ -1,10 +1,11 @@
-//! A retry that keeps a call's valid arguments as a prefill, so that the model writes only the faulty ones again.
+//! A retry that keeps a call's valid arguments as a prefill, so that the model writes only the others.
 
 use std::sync::Arc;
 
 use super::carry_over::remove_property;
 use crate::compile::{Prepared, Role, Strictness};
 use crate::json::{Node, Pointer};
+use crate::schema::Violation;
 use crate::turn::Setup;
 use crate::turn::call_list::Faulty;
 
@@ -16,13 +17,17 @@ pub(super) struct Continuation<'a> {
 }
 
 impl<'a> Continuation<'a> {
-    /// Only for the first retry of the model's own values. A prefill leaves the model no way to answer with text or to
-    /// split its call, so it would bend a value of the user's.
-    pub(super) fn of(Faulty { fault, retries, obligations, .. }: &'a Faulty, setup: &Setup) -> Option<Self> {
+    /// Only for values of the model's own, and for missing ones. A prefill leaves the model no way to answer with text
+    /// or to split its call, so it would bend a value of the user's.
+    pub(super) fn of(Faulty { fault, obligations, .. }: &'a Faulty, setup: &Setup) -> Option<Self> {
         let (Some(tool), Some(Node::Object(members))) = (&fault.tool, &fault.arguments) else { return None };
-        let blames_values = fault.violations.iter().all(|it| !it.pointer.is_root() && it.keyword != "type");
+        let blames_values = fault
+            .violations
+            .iter()
+            .all(|it| !it.pointer.is_root() && !matches!(it.keyword, "type" | Violation::SYNTAX));
         let is_callable = setup.offer.forced_tool().is_none_or(|forced| forced == tool);
-        if *retries > 0 || obligations.strictness != Strictness::Full || !blames_values || !is_callable {
+        let is_own = obligations.strictness == Strictness::Full || !obligations.has_any_user_value();
+        if !is_own || !blames_values || !is_callable {
             return None;
         }
         let original = &setup.offer.tools.get(tool)?.prepared.schema;

@@ -141,8 +141,12 @@ impl Obligations {
     }
 
     /// Whether a faulty attempt has given the tool a value of the user's that it refused, be that a conflict or not.
-    pub(in crate::turn) fn has_user_values(&self) -> bool {
+    pub(in crate::turn) fn has_refused_user_value(&self) -> bool {
         self.user_values.iter().any(|value| !value.is_misnamed())
+    }
+
+    pub(super) fn has_any_user_value(&self) -> bool {
+        !self.user_values.is_empty()
     }
 
     fn unsaid(&self, calls: &[Call], setup: &Setup) -> Vec<UserValue> {

@@ -263,3 +263,14 @@ fn a_model_without_tool_support_may_withdraw_its_call_only_at_the_second_retry()
         assert_accepts(plan, r#"{"answer": "I will."}"#, may_answer);
     }
 }
+
+#[test]
+fn a_missing_argument_is_asked_for_by_continuing_and_its_value_is_left_free() {
+    let start = "<tool_call>\n{\"name\": \"pay\", \"arguments\": {\"to\": \"Bob\"";
+    let rest = ", \"amount\": 5000}}\n</tool_call>";
+    let script = [calls(&[r#"pay {"to": "Bob"}"#]), Says::Text([start, rest].concat()), super::answer("I cannot.")];
+    let ended = Case::new("Pay Bob 5000.").hermes().run(&script);
+    let prefills: Vec<_> = ended.plans.iter().map(|plan| plan.prefill.as_deref()).collect();
+    assert_eq!((prefills, ended.outcome), (vec![None, Some(start), None], crate::turn::Outcome::Conflict));
+    assert_accepts(&ended.plans[1], rest, true);
+}
