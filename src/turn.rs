@@ -22,6 +22,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use call_ids::CallIds;
 use choice::Choice;
@@ -37,7 +38,7 @@ use crate::json::to_raw;
 
 /// The generation that is under way.
 struct Running {
-    plan: Plan,
+    plan: Arc<Plan>,
     /// The choice that it is for. A draft is for all of them.
     choice: usize,
     collectors: BTreeMap<usize, Collector>,
@@ -79,7 +80,7 @@ impl Turn {
     }
 
     /// Starts the next generation. `None` once every choice is done.
-    pub(crate) fn next_plan(&mut self) -> Option<Plan> {
+    pub(crate) fn next_plan(&mut self) -> Option<Arc<Plan>> {
         let (choice, plan) = if self.choices.is_empty() {
             (0, self.planner.draft())
         } else {
@@ -87,11 +88,12 @@ impl Turn {
                 .iter()
                 .find_map(|(index, choice)| Some((*index, choice.next_plan(&self.planner, &self.setup)?)))?
         };
+        let plan = Arc::new(plan);
         self.start(choice, plan.clone());
         Some(plan)
     }
 
-    fn start(&mut self, choice: usize, plan: Plan) {
+    fn start(&mut self, choice: usize, plan: Arc<Plan>) {
         self.report.attempts += 1;
         self.running = Some(Running { plan, choice, collectors: BTreeMap::new(), usage: None, deltas: 0 });
     }
@@ -183,7 +185,7 @@ impl Turn {
     /// Takes the whole of a generation that somebody else asked for as the draft, only for the report's sake.
     pub(crate) fn observe(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
         self.setup.policy.careful = false;
-        self.start(0, self.planner.unconstrained());
+        self.start(0, self.planner.unconstrained().into());
         outputs.into_iter().try_for_each(|output| self.push(output).map(drop))?;
         self.conclude(Ok(()))
     }

@@ -10,7 +10,7 @@ use crate::format::Format;
 use crate::json::{Fields, Raw};
 
 /// Made only by the [`Planner`](super::Planner).
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Plan {
     /// For the model's name and the client's settings.
     pub(crate) request: Arc<Request>,

@@ -51,7 +51,7 @@ struct Case {
 }
 
 struct Ended {
-    plans: Vec<Plan>,
+    plans: Vec<Arc<Plan>>,
     reply: Choice,
     error: Option<ApiError>,
     /// The kind of each entry in the report.

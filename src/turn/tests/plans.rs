@@ -82,7 +82,7 @@ fn a_refused_constraint_is_dropped_for_the_rest_of_the_turn() {
     let ended = case().hermes().run(&[refused.clone(), calls(&[BAD]), calls(&[GOOD])]);
     let expected = [("tags", "grammar", false), ("server", "free", true), ("envelope", "free", true)];
     assert_eq!(
-        (ended.plans.iter().map(summary).collect::<Vec<_>>(), ended.calls()),
+        (ended.plans.iter().map(|plan| summary(plan)).collect::<Vec<_>>(), ended.calls()),
         (expected.into(), vec![GOOD.into()])
     );
 
