@@ -160,7 +160,7 @@ impl Turn {
         for (index, collector) in collectors {
             let Some(choice) = choices.get_mut(&index) else { continue };
             let generated = collector.finish(parser_error.clone(), &mut choice.outbox)?;
-            planner.note_reply(&plan, !generated.is_unreadable(plan.format), !generated.calls.is_empty());
+            planner.note_reply(&plan, !generated.calls.is_empty(), || generated.is_unreadable(plan.format));
             if let Err(error) = choice.advance(generated, &plan, setup, call_ids, report) {
                 // The events that are still held would begin the reply, and cost the error its status.
                 choices.clear();

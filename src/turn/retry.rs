@@ -4,6 +4,7 @@ mod carry_over;
 mod continuation;
 mod feedback;
 mod obligations;
+mod valid_arguments;
 
 pub(super) use carry_over::CarryOver;
 use continuation::Continuation;
@@ -67,7 +68,10 @@ impl RetryCalls {
 impl Retry {
     pub(super) fn plan(&self, calls: &CallList, outbox: &Outbox, planner: &Planner, setup: &Setup) -> Plan {
         let (offer, strictness) = (&setup.offer, self.reason.strictness());
-        let faulty = if let RetryReason::FaultyCalls(calls) = &self.reason { &calls.faulty[..] } else { &[] };
+        let (faulty, carried) = match &self.reason {
+            RetryReason::FaultyCalls(calls) => (&calls.faulty[..], calls.carry_over.as_ref()),
+            _ => (&[][..], None),
+        };
         // Told at once that it may answer with text, a small model apologises for a call that it meant.
         let mentions_text =
             faulty.is_empty() || faulty.iter().any(|faulty| faulty.fault.tool.is_none()) || self.number > 1;
@@ -87,14 +91,15 @@ impl Retry {
             return plan;
         }
 
-        let (mut tools, mut at_most, mut carried) = (offer.callable(strictness), usize::MAX, None);
-        if let RetryReason::FaultyCalls(RetryCalls { carry_over, .. }) = &self.reason {
-            carried = carry_over.as_ref();
-            at_most = if carried.is_some() { 1 } else { faulty.len() + SPARE_CALLS };
-            for (name, schema) in &mut tools.tools {
-                *schema = carried.filter(|it| it.tool == *name).map_or(schema, |it| &it.rest);
-            }
+        let mut tools = offer.callable(strictness);
+        for (name, schema) in &mut tools.tools {
+            *schema = carried.filter(|it| it.tool == *name).map_or(schema, |it| &it.rest);
         }
+        let at_most = match (faulty, carried) {
+            (_, Some(_)) => 1,
+            ([], None) => usize::MAX,
+            (_, None) => faulty.len() + SPARE_CALLS,
+        };
         let wanted = match (&self.reason, &offer.output) {
             (RetryReason::FaultyOutput(_), Some(output)) => Wanted::Value(Callable::only("", output, strictness)),
             _ => Wanted::Calls { tools, at_most, or_text: !must_call },

@@ -38,7 +38,6 @@ pub(crate) struct LineReader {
 /// Ollama 0.24 discards a call that it cannot read, and answers 200. Only its count of tokens shows that.
 #[derive(Default)]
 struct Tally {
-    is_draft: bool,
     /// Of text and reasoning.
     bytes: u64,
     has_text: bool,
@@ -47,15 +46,15 @@ struct Tally {
 }
 
 impl Tally {
-    fn lacks_a_call(&self) -> bool {
+    fn lacks_a_call(&self, is_draft: bool) -> bool {
         /// Tokens that leave no text: tags, the whitespace around them, and the end of the turn.
         const UNSEEN_TOKENS: u64 = 48;
         match self.tokens {
             _ if self.has_call => false,
             // Each token that does leave text leaves at least one byte.
-            Some(tokens) if self.has_text => self.is_draft && tokens > self.bytes + UNSEEN_TOKENS,
+            Some(tokens) if self.has_text => is_draft && tokens > self.bytes + UNSEEN_TOKENS,
             Some(tokens) => tokens > 1,
-            None => self.is_draft && !self.has_text,
+            None => is_draft && !self.has_text,
         }
     }
 }
@@ -66,7 +65,6 @@ impl LineReader {
     }
 
     pub(super) fn asked(streamed: bool, asked: Asked, limit: Limit) -> Self {
-        let tally = Tally { is_draft: asked.is_draft, ..Tally::default() };
         Self {
             lines: Lines::new(limit.bytes),
             limit,
@@ -76,7 +74,7 @@ impl LineReader {
             thought_is_text: None,
             has_reasoned: false,
             finish: None,
-            tally,
+            tally: Tally::default(),
         }
     }
 
@@ -167,7 +165,7 @@ impl Reader for LineReader {
         }
         // After some 30 equal tokens Ollama 0.24 stops with no error and no `done`. That reply is cut off.
         let finish = match self.finish.take().unwrap_or(Finish::Length) {
-            Finish::Stop if self.tally.lacks_a_call() => Finish::ToolCalls,
+            Finish::Stop if self.tally.lacks_a_call(self.asked.is_draft) => Finish::ToolCalls,
             finish => finish,
         };
         out.push(Output::Choice(0, Part::Finish(finish)));

@@ -30,11 +30,14 @@ impl Planner {
     }
 
     /// After a reply to `plan` that could not be read, later plans do without its native form and its prefill.
-    pub(crate) fn note_reply(&mut self, plan: &Plan, is_readable: bool, has_calls: bool) {
-        self.may_be_native &= is_readable || !plan.format.is_native();
-        self.may_prefill &= is_readable || plan.prefill.is_none();
+    /// `is_unreadable` parses the reply, so it is asked only where the plan has something to give up.
+    pub(crate) fn note_reply(&mut self, plan: &Plan, has_calls: bool, is_unreadable: impl FnOnce() -> bool) {
+        let (is_native, is_prefilled) = (plan.format.is_native(), plan.prefill.is_some());
+        let has_failed = (is_native || is_prefilled || plan.strict_tools.is_some()) && is_unreadable();
+        self.may_be_native &= !(has_failed && is_native);
+        self.may_prefill &= !(has_failed && is_prefilled);
         // Some call parsers have no grammar, and their server then ignores strict tools.
-        if plan.strict_tools.as_ref().is_some_and(|strict| !is_readable || !(has_calls || strict.allows_text)) {
+        if plan.strict_tools.as_ref().is_some_and(|strict| has_failed || !(has_calls || strict.allows_text)) {
             self.drop_strict_tools();
         }
     }

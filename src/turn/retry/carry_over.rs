@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::compile::{Prepared, Role};
+use super::valid_arguments::ValidArguments;
+use crate::compile::Prepared;
 use crate::generation::UncheckedCall;
-use crate::json::{Fields, Node, Pointer, to_raw};
+use crate::json::{Fields, Node, to_raw};
 use crate::turn::Setup;
 use crate::turn::call_list::Faulty;
 
@@ -24,25 +24,15 @@ pub(in crate::turn) struct CarryOver {
 
 impl CarryOver {
     pub(in crate::turn) fn of(faulty: &Faulty, setup: &Setup) -> Option<Self> {
-        let offer = &setup.offer;
-        let (Some(tool), Some(Node::Object(members))) = (&faulty.fault.tool, &faulty.fault.arguments) else {
-            return None;
-        };
-        if faulty.written.call.arguments.len() < MIN_BYTES || offer.forced_tool().is_some_and(|forced| forced != tool) {
+        if faulty.written.call.arguments.len() < MIN_BYTES {
             return None;
         }
-        let original = &offer.tools.get(tool)?.prepared.schema;
-        let mut schema = original.document().clone();
+        let ValidArguments { tool, members, mut rest } = ValidArguments::of(&faulty.fault, setup)?;
         let written = Fields::parse(faulty.written.call.arguments.as_bytes()).unwrap_or_default();
-        let is_faulty = |key: &str| {
-            let place = Pointer::root().key(key);
-            faulty.fault.violations.iter().any(|violation| violation.pointer.starts_with(&place))
-        };
-
         let mut arguments = Fields::default();
         for (key, value) in members {
             let text = value.to_string();
-            if text.len() < MIN_BYTES || is_faulty(key) || !remove_property(&mut schema, key) {
+            if text.len() < MIN_BYTES || !rest.remove(key) {
                 continue;
             }
             // The model's own spelling of the value, unless a repair changed it.
@@ -54,8 +44,7 @@ impl CarryOver {
         if arguments.is_empty() {
             return None;
         }
-        let rest = (setup.prepare)(&schema.to_string(), Role::Arguments, original.unknown_keys()).ok()?;
-        Some(Self { tool: tool.clone(), arguments, rest })
+        Some(Self { tool: tool.to_owned(), arguments, rest: rest.compile(setup)? })
     }
 
     /// Adds the kept arguments to the retried call, unless the model turned to another tool or wrote several.
@@ -68,14 +57,4 @@ impl CarryOver {
             to_raw(&arguments).get().clone_into(&mut call.arguments);
         }
     }
-}
-
-/// Returns whether the root of `schema` had that property. One that is declared elsewhere is written again.
-pub(super) fn remove_property(schema: &mut Value, key: &str) -> bool {
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
-    let was_there = properties.is_some_and(|properties| properties.shift_remove(key).is_some());
-    if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut).filter(|_| was_there) {
-        required.retain(|name| name != key);
-    }
-    was_there
 }
