@@ -18,4 +18,4 @@ pub(crate) use pointer::Pointer;
 pub(crate) use quoted::Quoted;
 pub(crate) use raw::{FieldError, Fields, Raw, to_raw};
 pub(crate) use reader::SyntaxError;
-pub(crate) use surrogates::mend_surrogates;
+pub(crate) use surrogates::{SplitPair, mend_surrogates};

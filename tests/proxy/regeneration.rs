@@ -54,6 +54,19 @@ fn a_long_call_that_ollama_discarded_after_some_text_is_regenerated() {
 }
 
 #[test]
+fn a_short_call_that_ollama_discarded_shows_in_the_tokens_that_did_not_stream() {
+    let words = ["Let", " me", " calculate", " that", " immediately", ".", " 計算"];
+    for (unseen, called) in [(3, json!([])), (20, one_add())] {
+        let lines = words.map(|word| json!({"message": {"content": word}, "done": false}).to_string() + "\n").concat();
+        let end = json!({"done": true, "eval_count": words.len() + unseen});
+        let replies =
+            [Reply::Raw("application/x-ndjson", format!("{lines}{end}\n")), Reply::envelope(&[("add", GOOD_ADD)])];
+        let (proxy, upstream) = scripted(Backend::Ollama, &[], replies);
+        assert_eq!((ask_add().send(&proxy).called(), &upstream.generations()[0]["stream"]), (called, &json!(true)));
+    }
+}
+
+#[test]
 fn a_kept_argument_is_not_spread_over_several_calls() {
     let draft = json!({"where_to": 7, "content": "old ".repeat(200)}).to_string();
     let again = Reply::envelope(&[

@@ -2,7 +2,7 @@
 
 use crate::format::CallDelta;
 use crate::generation::UncheckedCall;
-use crate::json::{FieldError, Fields, Node};
+use crate::json::{FieldError, Fields, Node, SplitPair};
 
 #[derive(Default)]
 pub(super) struct OpenCalls(Vec<OpenCall>);
@@ -11,6 +11,7 @@ pub(super) struct OpenCalls(Vec<OpenCall>);
 struct OpenCall {
     index: Option<usize>,
     joined: UncheckedCall,
+    split_pair: SplitPair,
 }
 
 /// What one entry of `tool_calls` says about the call that it belongs to.
@@ -89,10 +90,10 @@ impl OpenCalls {
         deltas: &mut Vec<CallDelta<UncheckedCall>>,
     ) -> Result<usize, FieldError> {
         let (index, id) = (piece.take("index")?, piece.take::<String>("id")?.filter(|id| !id.is_empty()));
-        let function: Fields = piece.take("function")?.unwrap_or_default();
-        let [name, arguments] = ["name", "arguments"].map(|key| function.text(key).unwrap_or_default());
+        let mut function: Fields = piece.take("function")?.unwrap_or_default();
+        let has_arguments = function.raw("arguments").is_some_and(|arguments| arguments.get() != r#""""#);
         piece.remove("type");
-        let head = Head { index, id, name, has_arguments: !arguments.is_empty() };
+        let head = Head { index, id, name: function.text("name").unwrap_or_default(), has_arguments };
 
         let position = (!is_whole).then(|| self.find(&head)).flatten().unwrap_or_else(|| {
             // A call without arguments has had no delta, and the next one must not pass for the reply's first.
@@ -103,6 +104,8 @@ impl OpenCalls {
             self.0.len() - 1
         });
 
+        self.0[position].split_pair.rejoin(&mut function, "arguments");
+        let arguments = function.text("arguments").unwrap_or_default();
         let size = head.name.len() + arguments.len() + piece.to_bytes().len();
         let is_latest = position + 1 == self.0.len();
         let joined = &mut self.0[position].joined;

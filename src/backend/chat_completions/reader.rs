@@ -10,7 +10,7 @@ use crate::backend::{Progress, Reader};
 use crate::chat::{ApiError, Extra, Finish, ReplyLimits, Usage, Wire};
 use crate::framing::Events;
 use crate::generation::{Failure, Output, Part};
-use crate::json::{FieldError, Fields};
+use crate::json::{FieldError, Fields, SplitPair};
 
 /// The most that OpenAI's own API allows.
 const MAX_CHOICES: usize = 128;
@@ -44,6 +44,8 @@ struct OpenChoice {
     finish: Option<Finish>,
     has_reasoned: bool,
     has_text: bool,
+    /// Of the text, and of each of the [`REASONING_KEYS`]. A server that counts in UTF-16 may split an emoji.
+    split_pairs: [SplitPair; 3],
 }
 
 impl ChunkReader {
@@ -106,6 +108,9 @@ impl ChunkReader {
         let is_whole = delta.is_none();
         let mut message = delta.or(whole).unwrap_or_default();
 
+        for (key, pair) in ["content"].into_iter().chain(REASONING_KEYS).zip(&mut choice.split_pairs) {
+            pair.rejoin(&mut message, key);
+        }
         let reasoning = REASONING_KEYS.into_iter().find_map(|key| Some((key, message.prose(key)?)));
         let reasoning = reasoning.filter(|_| !(is_whole && choice.has_reasoned));
         let mut text = take_text(&mut message)?;
@@ -208,6 +213,7 @@ impl Reader for ChunkReader {
         }
         out.extend(self.usage.take().map(Output::Usage));
         for (index, choice) in std::mem::take(&mut self.choices) {
+            out.extend(choice.split_pairs[0].rest().map(|rest| Output::Choice(index, Part::Text(rest))));
             // A call ends only with the reply, since a server may come back to an earlier one.
             out.extend(choice.calls.into_calls().map(|call| Output::Choice(index, Part::whole_call(call))));
             out.push(Output::Choice(index, Part::Finish(choice.finish.unwrap_or_default())));

@@ -41,7 +41,8 @@ impl Chat {
         let (settings, mut options) = settings::for_ollama(&plan.request, model.think);
         let mut body = Fields::default().with("model", &plan.request.model);
         body.extend(settings);
-        body.set("stream", &plan.stream);
+        // Only a stream shows the tokens of a short call that Ollama discards.
+        body.set("stream", &(plan.stream || (about_tools && plan.is_draft && plan.constraint.is_none())));
 
         if plan.thinking == Thinking::Ended && model.builtin == Some(Builtin::Harmony) {
             // gpt-oss takes `false` for its default level.

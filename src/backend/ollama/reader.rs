@@ -38,21 +38,37 @@ pub(crate) struct LineReader {
 /// Ollama 0.24 discards a call that it cannot read, and answers 200. Only its count of tokens shows that.
 #[derive(Default)]
 struct Tally {
-    /// Of text and reasoning.
-    bytes: u64,
+    /// The most tokens that the text and the reasoning so far can have taken.
+    most_tokens: u64,
+    /// The lines that had any.
+    pieces: u64,
     has_text: bool,
+    has_thought: bool,
     has_call: bool,
     tokens: Option<u64>,
 }
 
 impl Tally {
+    /// Ollama streams a line for each token, but joins those that it holds back: parts of a character, and what may
+    /// begin a tag or a call. Each token of such a piece leaves at least one byte.
+    fn add(&mut self, piece: &str, is_streamed: bool) {
+        const LONGEST_TOKEN: usize = 16;
+        let word = piece.strip_prefix(' ').unwrap_or(piece);
+        let is_one_token =
+            is_streamed && word.len() <= LONGEST_TOKEN && word.bytes().all(|it| it.is_ascii_alphanumeric());
+        self.most_tokens += if is_one_token { 1 } else { piece.len() as u64 };
+        self.pieces += 1;
+    }
+
     fn lacks_a_call(&self, is_draft: bool) -> bool {
         /// Tokens that leave no text: tags, the whitespace around them, and the end of the turn.
         const UNSEEN_TOKENS: u64 = 48;
+        /// The same where each token was seen by itself, with no thought and so none of its tags. Any call takes more.
+        const UNSEEN_IN_STREAM: u64 = 10;
+        let unseen = if self.pieces > 1 && !self.has_thought { UNSEEN_IN_STREAM } else { UNSEEN_TOKENS };
         match self.tokens {
             _ if self.has_call => false,
-            // Each token that does leave text leaves at least one byte.
-            Some(tokens) if self.has_text => is_draft && tokens > self.bytes + UNSEEN_TOKENS,
+            Some(tokens) if self.has_text => is_draft && tokens > self.most_tokens + unseen,
             Some(tokens) => tokens > 1,
             None => is_draft && !self.has_text,
         }
@@ -110,7 +126,8 @@ impl LineReader {
         }
         let calls: Vec<Fields> = message.take("tool_calls")?.unwrap_or_default();
         message.remove("role");
-        self.tally.bytes += reasoning.iter().chain(&text).map(|text| text.len() as u64).sum::<u64>();
+        reasoning.iter().chain(&text).for_each(|piece| self.tally.add(piece, self.streamed));
+        self.tally.has_thought |= reasoning.is_some();
         self.tally.has_text |= text.as_ref().is_some_and(|text| !text.trim().is_empty());
         self.tally.has_call |= !calls.is_empty();
 
