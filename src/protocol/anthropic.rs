@@ -13,11 +13,12 @@ use crate::chat::{ApiError, ErrorKind, OutputSpec, Request, ToolChoice, ToolSpec
 use crate::json::{FieldError, Fields};
 
 /// Fields of this API that mean nothing to a Chat Completions server, or something else.
-const VENDOR_FIELDS: [&str; 11] = [
+const VENDOR_FIELDS: [&str; 13] = [
     "anthropic_beta",
     "anthropic_version",
     "betas",
     "cache_control",
+    "compaction",
     "container",
     "context_management",
     "diagnostics",
@@ -25,7 +26,11 @@ const VENDOR_FIELDS: [&str; 11] = [
     "metadata",
     "service_tier",
     "speed",
+    "thread",
 ];
+
+/// Claude Code sends this tool only to switch deferred loading on. It must never be called.
+const PLACEHOLDER_TOOL: &str = "DeferredToolPlaceholder";
 
 pub(crate) struct Anthropic;
 
@@ -59,12 +64,15 @@ impl Protocol for Anthropic {
 
 /// The request, and the types of its hosted tools.
 fn read_request(mut fields: Fields) -> Parsed<(Request, Vec<String>)> {
-    let declared = take_tools(&mut fields)?;
+    if fields.peek::<Fields>("thread").is_some_and(|thread| thread.peek("type") != Some("create")) {
+        return Err(FieldError::new("thread", "tooljig stores nothing, so send the whole history in `messages`"));
+    }
+    let mut declared = take_tools(&mut fields)?;
     let (tool_choice, parallel_calls) = body::nested(&mut fields, "tool_choice", tool_choice)?.unwrap_or_default();
     fields.retain(|key, _| !VENDOR_FIELDS.contains(&key));
     body::rename(&mut fields, "stop_sequences", "stop");
     let model = fields.take("model")?.unwrap_or_default();
-    let history = history::take(&mut fields)?;
+    let history = history::take(&mut fields, &mut declared)?;
     let thinking_budget = fields.peek::<Fields>("thinking").and_then(|thinking| thinking.peek("budget_tokens"));
     let thinking = body::nested(&mut fields, "thinking", thinking)?.flatten();
     if thinking.is_none() {
@@ -89,26 +97,29 @@ fn read_request(mut fields: Fields) -> Parsed<(Request, Vec<String>)> {
 /// Tools marked `defer_loading` are offered like the others, since no local model can load one later.
 fn take_tools(fields: &mut Fields) -> Parsed<Declared> {
     let mut declared = Declared::default();
-    body::each(fields, "tools", |mut tool| {
-        let parameters = tool.remove("input_schema");
-        match tool.take::<String>("type")? {
-            // The vendor's own tools, such as `bash_20250124`, have schemas that only its models know.
-            Some(kind) if kind != "custom" && parameters.is_none() => declared.hosted.push(kind),
-            _ => {
-                let examples = tool.remove("input_examples");
-                let mut spec = ToolSpec { parameters, extra: Fields::default(), ..tools::function(tool)? };
-                if let Some(examples) = examples {
-                    tools::describe(&mut spec, &format!("Examples of arguments: {examples}"));
-                }
-                declared.tools.push(spec);
-            }
-        }
-        Ok(())
-    })?;
+    body::each(fields, "tools", |tool| declare(&mut declared, tool))?;
     if fields.take::<Vec<Fields>>("mcp_servers")?.is_some_and(|servers| !servers.is_empty()) {
         declared.hosted.push("mcp_servers".to_owned());
     }
     Ok(declared)
+}
+
+fn declare(declared: &mut Declared, mut tool: Fields) -> Parsed {
+    let parameters = tool.remove("input_schema");
+    match tool.take::<String>("type")? {
+        // The vendor's own tools, such as `bash_20250124`, have schemas that only its models know.
+        Some(kind) if kind != "custom" && parameters.is_none() => declared.hosted.push(kind),
+        _ if tool.peek("name") == Some(PLACEHOLDER_TOOL) => {}
+        _ => {
+            let examples = tool.remove("input_examples");
+            let mut spec = ToolSpec { parameters, extra: Fields::default(), ..tools::function(tool)? };
+            if let Some(examples) = examples {
+                tools::describe(&mut spec, &format!("Examples of arguments: {examples}"));
+            }
+            declared.tools.push(spec);
+        }
+    }
+    Ok(())
 }
 
 /// The choice, and whether calls may be parallel.

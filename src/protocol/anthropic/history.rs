@@ -1,26 +1,80 @@
 //! Turns `system` and `messages` into Chat Completions messages.
 
+use std::collections::HashSet;
+
 use crate::chat::History;
 use crate::json::{FieldError, Fields};
 use crate::protocol::body::{self, Parsed};
 use crate::protocol::history_builder::{HistoryBuilder, Part, each_block, take_parts};
+use crate::protocol::tools::Declared;
 
 /// Claude Code starts its system prompt with this line. It differs between requests, which would defeat the cache.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
-pub(super) fn take(fields: &mut Fields) -> Parsed<History> {
+/// A conversation can add tools to those `declared`, and remove some.
+pub(super) fn take(fields: &mut Fields, declared: &mut Declared) -> Parsed<History> {
     if !fields.has("messages") {
         return Err(FieldError::missing("messages"));
     }
-    let mut builder = HistoryBuilder::default();
+    let (mut builder, mut removed) = (HistoryBuilder::default(), HashSet::new());
+    let mut change_tools = |kind: &str, mut block: Fields| {
+        body::required(&mut block, "tool", |mut tool| {
+            let definition: Option<Fields> = tool.take("definition")?;
+            // A tool of a hosted MCP server is not among ours.
+            let name = definition.as_ref().unwrap_or(&tool).peek::<String>("name").filter(|_| !tool.has("server_name"));
+            match name {
+                Some(name) if kind == "tool_removal" => _ = removed.insert(name),
+                Some(name) => _ = removed.remove(&name),
+                None => {}
+            }
+            definition.map_or(Ok(()), |definition| super::declare(declared, definition))
+        })
+    };
     builder.system(take_parts(fields, "system", parts)?.into_iter().map(without_billing_line).collect());
-    body::each(fields, "messages", |mut message| match message.require::<String>("role")?.as_str() {
-        "user" => each_block(&mut message, "content", |kind, block| user_block(&mut builder, kind, block)),
-        "assistant" => each_block(&mut message, "content", |kind, block| assistant_block(&mut builder, kind, block)),
-        "system" => take_parts(&mut message, "content", parts).map(|parts| builder.system(parts)),
-        other => Err(FieldError::new("role", format!("expected `user`, `assistant` or `system`, not `{other}`"))),
+    body::each(fields, "messages", |mut message| {
+        let read = match message.require::<String>("role")?.as_str() {
+            "user" => user_block,
+            "assistant" => assistant_block,
+            "system" => system_block,
+            other => {
+                return Err(FieldError::new(
+                    "role",
+                    format!("expected `user`, `assistant` or `system`, not `{other}`"),
+                ));
+            }
+        };
+        each_block(&mut message, "content", |kind, mut block| match kind {
+            "tool_addition" | "tool_removal" => change_tools(kind, block),
+            "compaction" => {
+                each_block(&mut block, "tool_changes", &mut change_tools)?;
+                summary(&mut builder, block)
+            }
+            _ => read(&mut builder, kind, block),
+        })
     })?;
+    // The last definition of a name holds.
+    declared.tools.reverse();
+    declared.tools.retain(|tool| removed.insert(tool.name.clone()));
+    declared.tools.reverse();
     Ok(builder.finish())
+}
+
+/// A `compaction` block stands for earlier messages. One with no content at all is a compaction that failed.
+fn summary(builder: &mut HistoryBuilder, mut block: Fields) -> Parsed {
+    match block.take::<String>("content")? {
+        Some(summary) => {
+            builder.user_role(vec![Part::Text(format!("A summary of the conversation so far:\n{summary}"))]);
+        }
+        None if block.has("encrypted_content") => {
+            return Err(FieldError::new("encrypted_content", "only its vendor can read this summary"));
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+fn system_block(builder: &mut HistoryBuilder, kind: &str, block: Fields) -> Parsed {
+    parts(kind, block).map(|parts| builder.system(parts))
 }
 
 fn without_billing_line(part: Part) -> Part {

@@ -178,3 +178,32 @@ fn an_overflow_says_that_the_prompt_is_too_long() {
     let detail = &events(&out)[0]["error"];
     assert_eq!([&detail["type"], &detail["message"]], ["invalid_request_error", "prompt is too long: 9000 tokens"]);
 }
+
+#[test]
+fn history_that_only_the_vendor_has_is_refused_and_a_summary_is_read() {
+    let thread = |kind: &str| json!({"messages": [], "thread": {"type": kind, "previous_message_id": "msg_1"}});
+    assert!(refusal(&Anthropic, &thread("continue")).contains("`thread`"));
+    assert!(read(&Anthropic, &thread("create")).request.settings.is_empty());
+
+    let compacted =
+        |block: Value| json!([{"role": "assistant", "content": [block]}, {"role": "user", "content": "Hi"}]);
+    let messages = converted(&compacted(json!({"type": "compaction", "content": "The name is Ada."})));
+    assert!(messages[0]["content"].as_str().unwrap().ends_with("The name is Ada.\n\nHi"), "{messages}");
+    let sealed = compacted(json!({"type": "compaction", "encrypted_content": "x"}));
+    assert!(refusal(&Anthropic, &json!({"messages": sealed})).contains("encrypted_content"));
+}
+
+#[test]
+fn a_conversation_adds_and_removes_tools() {
+    let tool = |name: &str| json!({"name": name, "input_schema": {}});
+    let change = |kind: &str, name: &str| json!({"type": kind, "tool": {"type": "tool_reference", "name": name}});
+    let changes = [
+        change("tool_removal", "a"),
+        change("tool_removal", "b"),
+        change("tool_addition", "b"),
+        json!({"type": "tool_addition", "tool": {"type": "tool_definition", "definition": tool("c")}}),
+    ];
+    let body = json!({"tools": (["a", "b", PLACEHOLDER_TOOL].map(tool)), "messages": [{"role": "system", "content": changes}]});
+    let tools = read(&Anthropic, &body).request.tools;
+    assert_eq!(tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["b", "c"]);
+}
