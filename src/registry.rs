@@ -16,6 +16,7 @@ mod survey;
 mod testing;
 mod tool;
 
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use tokio::sync::watch;
@@ -25,13 +26,20 @@ use tokio::time::Instant;
 pub(crate) use catalog::{Catalog, Entry, Scope};
 pub(crate) use config::{Config, Endpoint, Globs, Grants, Origin, Program, ResultCap, Rules, Runner, SourceConfig};
 pub(crate) use filter::{FilterRule, ToolFilter};
+pub(crate) use openapi::is_openapi_file;
 pub(crate) use outcome::Outcome;
 use source::Source;
 pub(crate) use survey::survey;
+pub(crate) use tool::Definition;
 
 use crate::chat::Call;
 use crate::repair::Edit;
 use crate::schema::{Violation, listing};
+
+/// The variables that hold our settings. Those include keys, so no program that we start gets them.
+pub(crate) fn own_variables() -> impl Iterator<Item = OsString> {
+    std::env::vars_os().map(|(name, _)| name).filter(|name| name.as_encoded_bytes().starts_with(b"TOOLJIG_"))
+}
 
 pub(crate) struct Registry {
     sources: Vec<Arc<Source>>,

@@ -119,10 +119,11 @@ impl Client {
         masking::masked(response.map(boxed), key).await.map_err(|error| broken_off(address, &*error))
     }
 
-    /// Sends to the request's own URL. The error does not name it, since its query may hold a key.
-    pub(crate) async fn exchange(&self, request: Request<Bytes>) -> Result<Response<Body>, String> {
+    /// Sends to the request's own URL, and follows redirects within `root`. The error names no URL, since a query may
+    /// hold a key.
+    pub(crate) async fn exchange(&self, request: Request<Bytes>, root: &str) -> Result<Response<Body>, String> {
         // A service's operation must not run twice.
-        fetch::fetch(&self.unpooled, request).await.map_err(|error| root_cause(&*error))
+        fetch::fetch(&self.unpooled, request, root).await.map_err(|error| root_cause(&*error))
     }
 
     /// A request of our own making, with a JSON `body` if it is a `POST`. The response is decoded.
@@ -142,11 +143,11 @@ impl Client {
             || request(address, method.clone(), path, headers::for_own_request(headers, &method), body.clone());
         let (first, sent) = (request()?, Instant::now());
         let key = Key::of(first.headers(), address);
-        let response = match fetch::fetch(&self.pooled, first).await {
+        let response = match fetch::fetch(&self.pooled, first, &address.root).await {
             // Some servers close a connection after each stream, and do not say so. Generating twice does no harm.
             Err(error) if fetch::was_closed(&*error) && sent.elapsed() < IDLE_TIMEOUT => {
                 // Boxed, or the future of every request would be larger.
-                Box::pin(fetch::fetch(&self.unpooled, request()?)).await
+                Box::pin(fetch::fetch(&self.unpooled, request()?, &address.root)).await
             }
             response => response,
         };

@@ -80,13 +80,13 @@ impl Kind {
     }
 
     /// What the server says about a model, which may load it. The context is the most that a turn can have.
-    pub(crate) async fn card(self, probe: &impl Probe, name: &str, tuning: Tuning) -> Result<ModelCard, ApiError> {
+    pub(crate) async fn card(self, probe: &impl Probe, name: &str, max_context: u64) -> Result<ModelCard, ApiError> {
         let listing = probe.document("/v1/models", None, SHORT_TIMEOUT).await?.unwrap_or_default();
         let listed = catalog::cards(&listing).into_iter().find(|card| card.name == name);
         let mut card = listed.unwrap_or_else(|| ModelCard { name: name.to_owned(), ..ModelCard::default() });
         match self {
             Self::LlamaCpp | Self::LlamaSwap => llama_cpp::load_card(probe, &mut card).await?,
-            Self::Ollama => ollama::complete_card(probe, &mut card, tuning.max_context).await?,
+            Self::Ollama => ollama::complete_card(probe, &mut card, max_context).await?,
             Self::Vllm | Self::Sglang | Self::LmStudio | Self::MlxLm | Self::Generic => {}
         }
         Ok(card)

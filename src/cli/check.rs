@@ -5,32 +5,26 @@ mod input;
 mod text;
 
 use std::collections::HashSet;
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde::Serialize;
 
-use self::cost::Tokens;
+use self::cost::{CostFlags, Counter, Tokens};
 use self::input::{Input, InputFlags};
 use super::tool_file::{Entry, Skipped};
 use super::{Failure, TROUBLE, terminal};
 use crate::compile::lint::{self, Finding, SharedDefinitions};
 use crate::compile::{Loosening, Target, to_gbnf, to_schema};
+use crate::json::Pointer;
 use crate::schema::{Schema, SchemaError, UnknownKeys};
-use crate::tokenizer::Tokenizer;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
-    /// Count each tool's tokens with this tokenizer.json
-    #[arg(long, value_name = "FILE")]
-    tokenizer: Option<PathBuf>,
-    /// Warn when the tools take over half of a context of N tokens
-    #[arg(long, value_name = "N", requires = "tokenizer")]
-    context: Option<NonZeroUsize>,
+    #[command(flatten)]
+    cost: CostFlags,
     /// How to read an object schema that is silent on additionalProperties
     #[arg(long, value_name = "POLICY", default_value = "reject", value_parser = UnknownKeys::parser())]
     unknown_keys: UnknownKeys,
@@ -42,8 +36,19 @@ pub(super) struct Args {
 struct Report<'a> {
     tools: Vec<ToolReport<'a>>,
     skipped: &'a [Skipped],
-    tokens: Option<Tokens>,
+    tokens: Tokens,
+    /// `estimate`, `tokenizer` or `server`.
+    counted_by: &'static str,
+    context: Option<usize>,
+    servers: Vec<ServerTotal>,
     warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ServerTotal {
+    name: String,
+    tools: usize,
+    tokens: Tokens,
 }
 
 #[derive(Serialize)]
@@ -53,7 +58,7 @@ struct ToolReport<'a> {
     /// `None` where there is an `error`.
     proxied: Option<Proxied>,
     error: Option<Unusable>,
-    tokens: Option<Tokens>,
+    tokens: Tokens,
 }
 
 #[derive(Serialize)]
@@ -85,18 +90,22 @@ struct Unusable {
 }
 
 pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
-    let Input { file, is_whole } = args.input.read()?;
-    let tokenizer = args.tokenizer.as_deref().map(Tokenizer::load).transpose()?;
+    let (counter, context) = args.cost.counter()?;
+    let Input { file, is_whole, servers } = args.input.read()?;
     let mut shared = SharedDefinitions::default();
-    let tools = file.tools.iter().map(|tool| examine(tool, args, tokenizer.as_ref(), &mut shared));
+    let tools = file.tools.iter().map(|tool| examine(tool, args, &counter, &mut shared));
     let tools = tools.collect::<Result<Vec<_>, _>>()?;
-    let tokens = tokenizer.map(|_| tools.iter().filter_map(|tool| tool.tokens).fold(Tokens::default(), Tokens::plus));
-    let crowded = tokens.zip(args.context).and_then(|(tokens, context)| tokens.warning(context.get()));
-    let warnings = file.warnings.iter().cloned().chain(crowded).collect();
-    let report = Report { tools, skipped: &file.skipped, tokens, warnings };
+    let total = |tools: &[ToolReport]| tools.iter().map(|tool| tool.tokens).fold(Tokens::default(), Tokens::plus);
+    let servers =
+        servers.into_iter().map(|(name, own)| ServerTotal { name, tools: own.len(), tokens: total(&tools[own]) });
+    let (servers, tokens) = (servers.collect(), total(&tools));
+    let warnings =
+        context.and_then(|context| tokens.warning(context)).into_iter().chain(file.warnings.clone()).collect();
+    let report =
+        Report { tools, skipped: &file.skipped, tokens, counted_by: counter.name(), context, servers, warnings };
 
     terminal::print(&if args.json { terminal::json(&serde_json::to_value(&report)?) } else { text::render(&report) })?;
-    if !is_whole {
+    if !is_whole || file.tools.iter().any(|tool| tool.unread_key.is_some()) {
         return Ok(ExitCode::from(TROUBLE));
     }
     Ok(if report.tools.iter().any(|tool| tool.error.is_some()) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -105,11 +114,15 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
 fn examine<'a>(
     tool: &'a Entry,
     args: &Args,
-    tokenizer: Option<&Tokenizer>,
+    counter: &Counter,
     shared: &mut SharedDefinitions<'a>,
 ) -> Result<ToolReport<'a>, Failure> {
     let schema = Schema::new(tool.schema.clone(), args.unknown_keys);
-    let tokens = tokenizer.map(|tokenizer| Tokens::of(tool, schema.as_ref().ok(), tokenizer)).transpose()?;
+    let tokens = Tokens::of(tool, schema.as_ref().ok(), counter)?;
+    let schema = tool.unread_key.as_ref().map_or(schema, |key| {
+        let reason = "this is no JSON Schema keyword, so what it describes was not understood, and cannot be judged";
+        Err(SchemaError::new(Pointer::root().key(key), reason))
+    });
     let (proxied, error) = match schema.and_then(|schema| proxied(&schema)) {
         Ok(proxied) => (Some(proxied), None),
         Err(error) => (None, Some(Unusable { pointer: error.pointer().into(), reason: error.reason().into() })),

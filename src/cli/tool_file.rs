@@ -33,9 +33,15 @@ pub(super) struct Entry {
     pub(super) name: Option<String>,
     pub(super) description: Option<String>,
     pub(super) schema: Value,
+    /// A key that seems to describe the arguments, in a form that is no JSON Schema.
+    pub(super) unread_key: Option<String>,
 }
 
 impl Entry {
+    pub(super) fn new(name: Option<String>, description: Option<String>, schema: Value) -> Self {
+        Self { unread_key: shapes::unread_key(&schema), name, description, schema }
+    }
+
     pub(super) fn label(&self) -> &str {
         self.name.as_deref().unwrap_or("(schema)")
     }
@@ -66,6 +72,8 @@ enum Cause {
     Shape { pointer: Pointer, problem: &'static str },
     #[error("is a JSON-RPC error, not a list of tools: {0}")]
     Rpc(String),
+    #[error("is an OpenAPI document, which only `check` reads, and only from a file")]
+    OpenApi,
     #[error("holds no JSON Schema, tool, list of tools, MCP tools/list result or request with tools")]
     NoTools,
 }

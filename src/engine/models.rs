@@ -49,7 +49,8 @@ impl Engine {
     pub(crate) async fn card(&self, name: String, headers: &HeaderMap) -> Result<ModelCard, ApiError> {
         let server = self.detector.server(headers).await?;
         let name = self.unalias(name, headers).await?;
-        let card = server.kind.card(&self.detector.probe(&server.address, headers), &name, self.tuning()).await?;
+        let card =
+            server.kind.card(&self.detector.probe(&server.address, headers), &name, self.tuning().max_context).await?;
         // llama.cpp and llama-swap answer to names that they do not list, and then they tell the context.
         if card.context.is_none() && server.omits(&name) {
             let message = format!("there is no model `{}`. {}", excerpt(&name, MAX_NAME_CHARS), server.choices());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::config::Grant;
 use super::tool::Tool;
 use super::{Globs, Grants, ResultCap, Rules};
 use crate::chat::ToolSpec;
@@ -23,6 +24,8 @@ pub(super) struct Listing {
     pub(super) source: String,
     /// A source that is down keeps its last tools, so that the others keep their names.
     pub(super) tools: Vec<Arc<Tool>>,
+    /// Those of its tools that were left unread for want of a grant. They still clash with others.
+    pub(super) other_names: Arc<[String]>,
     pub(super) is_available: bool,
 }
 
@@ -51,7 +54,7 @@ impl Entry {
         ToolSpec {
             name: self.name.clone(),
             description: definition.description.as_deref().or(definition.title.as_deref()).map(Quoted::new),
-            parameters: Some(self.tool.parameters.clone()),
+            parameters: Some(self.tool.parameters().to_owned()),
             ..ToolSpec::default()
         }
     }
@@ -66,14 +69,15 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub(super) fn new(listings: Vec<Listing>, rules: &Rules, scope: &Scope) -> Self {
         let mut owners: HashMap<&str, usize> = HashMap::new();
-        for tool in listings.iter().flat_map(|listing| &listing.tools) {
-            *owners.entry(&tool.definition.name).or_default() += 1;
+        for Listing { tools, other_names, .. } in &listings {
+            for name in tools.iter().map(|tool| &tool.definition.name).chain(other_names.iter()) {
+                *owners.entry(name).or_default() += 1;
+            }
         }
         let mut named = IndexMap::new();
         for (source, listing) in listings.iter().enumerate() {
-            for tool in &listing.tools {
-                let own_name = &tool.definition.name;
-                let full_name = format!("{}__{own_name}", listing.source);
+            for tool in listing.tools.iter().filter(|it| rules.grant(&listing.source, &it.definition) == Grant::Given) {
+                let (own_name, full_name) = (&tool.definition.name, tool.definition.full_name(&listing.source));
                 let name = if owners[own_name.as_str()] > 1 { full_name.clone() } else { own_name.clone() };
                 let entry = Entry { name, full_name, tool: tool.clone(), source, is_available: listing.is_available };
                 named.entry(entry.name.clone()).or_insert(entry);
@@ -118,8 +122,9 @@ mod tests {
 
     fn shown(rules: &Rules, model: &str, wanted: Option<&str>) -> Vec<String> {
         let listing = |source: &str, names: &[&str], is_available| {
-            let tool = |name: &&str| Arc::new(Tool::new(Definition::named(name, json!({})), rules));
-            Listing { source: source.to_owned(), tools: names.iter().map(tool).collect(), is_available }
+            let tool = |name: &&str| Arc::new(Tool::new(Definition::named(name, &json!({})), rules));
+            let tools = names.iter().map(tool).collect();
+            Listing { source: source.to_owned(), tools, other_names: Arc::default(), is_available }
         };
         let listings = vec![
             listing("fs", &["delete", "read", "write"], true),

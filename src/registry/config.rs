@@ -7,7 +7,7 @@ use std::time::Duration;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use http::HeaderMap;
 
-use super::ToolFilter;
+use super::{Definition, ToolFilter};
 use crate::repair;
 use crate::schema::UnknownKeys;
 
@@ -66,7 +66,28 @@ pub(crate) struct Rules {
     pub(crate) repair: repair::Mode,
 }
 
+/// What the flags say of a tool. A model's table and a request can only take a grant away.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Grant {
+    Given,
+    /// It is destructive, and no flag names it.
+    Withheld,
+    Refused,
+}
+
 impl Rules {
+    pub(super) fn grant(&self, source: &str, tool: &Definition) -> Grant {
+        let full_name = tool.full_name(source);
+        let is_in = |globs: &Globs| globs.matches(&tool.name) || globs.matches(&full_name);
+        match &self.grants.allow {
+            _ if is_in(&self.grants.deny) => Grant::Refused,
+            _ if is_in(&self.always) => Grant::Given,
+            Some(allowed) if !is_in(allowed) => Grant::Refused,
+            None if tool.is_destructive() => Grant::Withheld,
+            _ => Grant::Given,
+        }
+    }
+
     pub(super) fn unknown_keys_of(&self, tool: &str) -> UnknownKeys {
         let own = self.tool_unknown_keys.iter().rfind(|(tools, _)| tools.matches(tool));
         own.map_or(self.unknown_keys, |(_, reading)| *reading)
@@ -80,7 +101,7 @@ impl Rules {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Grants {
-    /// `None` allows every tool.
+    /// `None` narrows nothing.
     pub(crate) allow: Option<Globs>,
     pub(crate) deny: Globs,
 }

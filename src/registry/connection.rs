@@ -14,6 +14,14 @@ pub(super) enum Changes {
     Unannounced,
 }
 
+/// A source's tools.
+#[derive(Default)]
+pub(super) struct Listed {
+    pub(super) definitions: Vec<Definition>,
+    /// With a name and annotations, and nothing else. A large document costs memory only for what is granted.
+    pub(super) unread: Vec<Definition>,
+}
+
 pub(super) enum Connection {
     #[cfg(feature = "mcp")]
     Mcp(Box<mcp::Session>),
@@ -35,11 +43,7 @@ impl Connection {
             #[cfg(not(feature = "mcp"))]
             Origin::Mcp(_) => Err("this build has no MCP".to_owned()),
             Origin::OpenApi { document, base_url, headers } => {
-                let (service, warnings) =
-                    openapi::Service::load(document, base_url.as_deref(), headers.clone()).await?;
-                for warning in warnings {
-                    tracing::warn!(server = %name, ?warning, "a part of the document was left out");
-                }
+                let service = openapi::Service::load(name, document, base_url.as_deref(), headers.clone()).await?;
                 Ok(Self::OpenApi(Box::new(service)))
             }
         }
@@ -55,11 +59,11 @@ impl Connection {
         }
     }
 
-    pub(super) async fn list(&self) -> Result<Vec<Definition>, String> {
+    pub(super) async fn list(&self, is_granted: impl Fn(&Definition) -> bool) -> Result<Listed, String> {
         match self {
             #[cfg(feature = "mcp")]
-            Self::Mcp(session) => session.list().await,
-            Self::OpenApi(service) => Ok(service.definitions()),
+            Self::Mcp(session) => Ok(Listed { definitions: session.list().await?, ..Listed::default() }),
+            Self::OpenApi(service) => service.list(&is_granted),
         }
     }
 

@@ -3,14 +3,17 @@
 mod child;
 mod http;
 mod listing;
+mod verbatim;
 
+use std::collections::HashSet;
 use std::error::Error;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use rmcp::model::{
-    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, ListToolsRequest, PaginatedRequestParams,
-    ProtocolVersion,
+    CallToolRequestParams, CallToolResponse, ClientCapabilities, ClientConfig, Implementation, ListToolsRequest,
+    PaginatedRequestParams, ProtocolVersion,
 };
 use rmcp::service::{
     ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, NotificationContext, RunningService,
@@ -22,10 +25,11 @@ use tokio::sync::watch;
 use self::child::Child;
 use super::tool::Definition;
 use super::{Endpoint, Outcome, ResultCap};
-use crate::json::Node;
 
 const MAX_PAGES: usize = 10_000;
 const MAX_LIST_BYTES: usize = 32 << 20;
+/// Before a call is sent again with the state that its server has asked for.
+const STATE_PAUSE: Duration = Duration::from_millis(100);
 /// How long closing a session may take.
 const CLOSE_LIMIT: Duration = Duration::from_secs(2);
 
@@ -102,11 +106,17 @@ impl Session {
     }
 
     pub(super) async fn list(&self) -> Result<Vec<Definition>, String> {
-        let (mut definitions, mut bytes, mut cursor) = (Vec::new(), 0, None);
+        let (mut definitions, mut bytes, mut cursor) = (IndexMap::new(), 0, None);
+        let mut cursors = HashSet::new();
         for _ in 0..MAX_PAGES {
             // The SDK's own `list_tools` refuses the whole page for one tool that it cannot read.
             let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor.clone()));
-            let page = self.peer.send_request(request.into()).await.map_err(reason)?;
+            let page = match self.peer.send_request(request.into()).await {
+                Err(ServiceError::McpError(_)) if cursor.as_deref() == Some("") => {
+                    return Ok(definitions.into_values().collect());
+                }
+                page => page.map_err(reason)?,
+            };
             let page = serde_json::to_value(page).map_err(|error| error.to_string())?;
             bytes += page.to_string().len();
             if bytes > MAX_LIST_BYTES {
@@ -114,7 +124,7 @@ impl Session {
             }
             for tool in page["tools"].as_array().ok_or("its answer to `tools/list` has no list of tools")? {
                 match listing::definition(tool) {
-                    Ok(definition) => definitions.push(definition),
+                    Ok(definition) => _ = definitions.insert(definition.name.clone(), definition),
                     Err(reason) => {
                         let (server, tool) = (&self.name, tool["name"].as_str());
                         self.warning.call_once(|| tracing::warn!(%server, tool, reason, "a tool was left out"));
@@ -122,8 +132,9 @@ impl Session {
                 }
             }
             let next = page["nextCursor"].as_str().map(str::to_owned);
-            match next.filter(|next| !next.is_empty() && Some(next) != cursor.as_ref()) {
-                None => return Ok(definitions),
+            // An empty cursor is one like any other. Some servers end with it all the same, and then start over or refuse it.
+            match next.filter(|next| cursors.insert(next.clone())) {
+                None => return Ok(definitions.into_values().collect()),
                 next => cursor = next,
             }
         }
@@ -132,17 +143,23 @@ impl Session {
 
     /// Dropping the future tells the server that the call is cancelled.
     pub(super) async fn call(&self, tool: &str, arguments: &str) -> Result<Outcome, String> {
-        if Node::parse(arguments).is_ok_and(|arguments| has_long_integer(&arguments)) {
-            return Ok(Outcome::error(
-                "nothing was done: an integer of more than 64 bits would reach the tool rounded",
-            ));
-        }
-        let arguments = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
-        let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        let result = self.peer.call_tool(call).await.map_err(reason)?;
+        let mut call = CallToolRequestParams::new(tool.to_owned()).with_arguments(verbatim::arguments(arguments)?);
+        // The call's timeout ends this.
+        let result = loop {
+            match self.peer.call_tool_once(call.clone()).await.map_err(reason)? {
+                CallToolResponse::Complete(result) => break result,
+                CallToolResponse::InputRequired(wish)
+                    if wish.request_state.is_some() && wish.input_requests.iter().flatten().next().is_none() =>
+                {
+                    call.request_state = wish.request_state;
+                    tokio::time::sleep(STATE_PAUSE).await;
+                }
+                _ => return Err("it asks for input, or answers with a task, and tooljig can do neither".to_owned()),
+            }
+        };
         Ok(Outcome {
             content: result.content.iter().filter_map(|block| serde_json::to_value(block).ok()).collect(),
-            structured: result.structured_content,
+            structured: result.structured_content.as_ref().map(verbatim::structured),
             is_error: result.is_error == Some(true),
             is_cut: false,
         })
@@ -213,18 +230,6 @@ async fn attend(running: Running, mut child: Option<Child>, end: watch::Sender<b
     }
     if let Some(child) = child {
         child.stop().await;
-    }
-}
-
-/// The SDK takes arguments as a `Value`, which holds such an integer as a float.
-fn has_long_integer(node: &Node) -> bool {
-    match node {
-        Node::Number(text) => {
-            !text.contains(['.', 'e', 'E']) && text.parse::<i64>().is_err() && text.parse::<u64>().is_err()
-        }
-        Node::Array(items) => items.iter().any(has_long_integer),
-        Node::Object(members) => members.iter().any(|(_, value)| has_long_integer(value)),
-        Node::Null | Node::Bool(_) | Node::String(_) => false,
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a tool gave back, and the cap on it.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::ResultCap;
+use crate::json::{Node, Raw};
 
 /// It serialises as MCP's `CallToolResult`.
 #[derive(Debug, Default, Serialize)]
@@ -14,7 +16,7 @@ pub(crate) struct Outcome {
     /// MCP's content blocks.
     pub(super) content: Vec<Value>,
     #[serde(rename = "structuredContent", skip_serializing_if = "Option::is_none")]
-    pub(super) structured: Option<Value>,
+    pub(super) structured: Option<Raw>,
     pub(crate) is_error: bool,
     #[serde(skip)]
     pub(crate) is_cut: bool,
@@ -24,19 +26,52 @@ pub(super) fn text_block(text: impl Display) -> Value {
     json!({"type": "text", "text": text.to_string()})
 }
 
+fn text_of(block: &Value) -> Option<&str> {
+    block["text"].as_str().or(block["resource"]["text"].as_str())
+}
+
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|it: char| !it.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+}
+
+/// The words of all the values in `node`.
+fn add_words(node: &Node, found: &mut HashSet<String>) {
+    match node {
+        Node::Null => {}
+        Node::Bool(value) => _ = found.insert(value.to_string()),
+        Node::Number(text) | Node::String(text) => found.extend(words(text)),
+        Node::Array(items) => items.iter().for_each(|item| add_words(item, found)),
+        Node::Object(members) => members.iter().for_each(|(_, member)| add_words(member, found)),
+    }
+}
+
 impl Outcome {
+    /// A model gets only the content, and MCP lets that be a mere summary of the structured result.
+    fn lacks_structured_values(&self) -> bool {
+        let Some(structured) = &self.structured else { return false };
+        let (mut shown, mut wanted) = (HashSet::new(), HashSet::new());
+        for text in self.content.iter().filter_map(text_of) {
+            match Node::parse(text) {
+                Ok(json) => add_words(&json, &mut shown),
+                Err(_) => shown.extend(words(text)),
+            }
+        }
+        let is_read = Node::parse(structured.get()).map(|json| add_words(&json, &mut wanted)).is_ok();
+        self.content.is_empty() || !is_read || !wanted.is_subset(&shown)
+    }
+
     pub(crate) fn error(message: impl Display) -> Self {
         Self { content: vec![text_block(message)], is_error: true, ..Self::default() }
     }
 
     /// Text is cut at a character boundary. Anything else is of no use in part, so it stays or goes whole.
     pub(super) fn cut_to(mut self, cap: ResultCap) -> Self {
-        if self.content.is_empty() {
+        if self.lacks_structured_values() {
             self.content.extend(self.structured.as_ref().map(text_block));
         }
         let mut room = cap.bytes();
         for block in std::mem::take(&mut self.content) {
-            let text = block["text"].as_str().or(block["resource"]["text"].as_str());
+            let text = text_of(&block);
             // An empty block counts as one byte, for the line break that joins it to the next.
             let size = text.map_or_else(|| block.to_string().len(), str::len).max(1);
             if size <= room {
@@ -50,7 +85,7 @@ impl Outcome {
                 break;
             }
         }
-        self.structured.take_if(|structured| self.is_cut || structured.to_string().len() > cap.bytes());
+        self.structured.take_if(|structured| self.is_cut || structured.get().len() > cap.bytes());
         if self.is_cut {
             self.content.push(text_block(format_args!("[cut: the result is longer than {} bytes]", cap.bytes())));
         }
@@ -59,7 +94,7 @@ impl Outcome {
 
     /// For a model, which gets results as text.
     pub(crate) fn to_text(&self) -> String {
-        let describe = |block: &Value| match (block["text"].as_str().or(block["resource"]["text"].as_str()), block) {
+        let describe = |block: &Value| match (text_of(block), block) {
             (Some(text), _) => text.to_owned(),
             (None, link) if link["type"] == "resource_link" => format!("[a link to {}]", link["uri"]),
             (None, other) => format!("[{} content, which cannot be shown]", other["type"].as_str().unwrap_or("other")),
@@ -77,17 +112,18 @@ impl Outcome {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::json::to_raw;
 
     fn cut(content: Vec<Value>, bytes: usize) -> Outcome {
-        Outcome { content, structured: Some(json!(1)), ..Outcome::default() }.cut_to(ResultCap::new(bytes))
+        Outcome { content, structured: Some(to_raw(&json!({}))), ..Outcome::default() }.cut_to(ResultCap::new(bytes))
     }
 
     #[test]
     fn text_is_cut_between_characters_and_marked() {
         let blocks = || vec![text_block("ab"), text_block("é€z")];
         assert_eq!(cut(blocks(), 6).to_text(), "ab\né\n[cut: the result is longer than 6 bytes]");
-        assert_eq!(cut(blocks(), 6).structured, None);
-        assert_eq!((cut(blocks(), 8).to_text().as_str(), cut(blocks(), 8).structured), ("ab\né€z", Some(json!(1))));
+        assert!(cut(blocks(), 6).structured.is_none());
+        assert_eq!((cut(blocks(), 8).to_text().as_str(), cut(blocks(), 8).structured.is_some()), ("ab\né€z", true));
     }
 
     #[test]
@@ -98,7 +134,16 @@ mod tests {
     }
 
     #[test]
-    fn a_structured_result_alone_is_shown_as_text() {
-        assert_eq!(cut(Vec::new(), 50).to_text(), "1");
+    fn a_structured_result_is_shown_unless_the_text_holds_its_values() {
+        const ROWS: &str = r#"{"rows":[7331,"café"]}"#;
+        let shown = |texts: &[&str]| {
+            let (content, structured) = (texts.iter().map(text_block).collect(), serde_json::from_str(ROWS).ok());
+            Outcome { content, structured, ..Outcome::default() }.cut_to(ResultCap::LIFTED).to_text()
+        };
+        assert_eq!(shown(&[]), ROWS);
+        assert_eq!(shown(&["Found 2 rows."]), format!("Found 2 rows.\n{ROWS}"));
+        for whole in [&["7331", "Café"][..], &[r#"[7331, "caf\u00e9"]"#]] {
+            assert_eq!(shown(whole), whole.join("\n"));
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod keeper;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +10,9 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use super::catalog::Listing;
+use super::config::Grant;
 use super::connection::{Changes, Connection};
-use super::tool::{Admitted, Tool};
+use super::tool::{Admitted, Definition, Tool};
 use super::{Origin, Outcome, ResultCap, Rules, SourceConfig, ToolFilter};
 
 /// How long requests wait for a source to start. After that they go on without it.
@@ -33,6 +35,11 @@ struct State {
     filter: Option<ToolFilter>,
     /// Sorted by name.
     tools: Vec<Arc<Tool>>,
+    /// The tools that had no grant when they were listed, and so were not read.
+    unread: Vec<Definition>,
+    unread_names: Arc<[String]>,
+    /// The names of the tools that pass the filter, or why none does.
+    allowed: Result<HashSet<String>, String>,
     /// Whether the tools may have changed since we last asked.
     is_stale: bool,
     /// The newest list that a request wants, and the newest that has come.
@@ -52,7 +59,12 @@ pub(super) struct Ticket(u64);
 
 impl State {
     fn allows(&self, tool: &Tool) -> bool {
-        self.filter.as_ref().is_some_and(|filter| filter.allows(&tool.definition.name))
+        self.allowed.as_ref().is_ok_and(|allowed| allowed.contains(&tool.definition.name))
+    }
+
+    fn apply_filter(&mut self) {
+        let tools: Vec<_> = self.tools.iter().map(|tool| &tool.definition).collect();
+        self.allowed = self.filter.as_ref().map_or(Ok(HashSet::new()), |filter| filter.allowed(&tools));
     }
 
     fn is_settled(&self, ticket: Ticket) -> bool {
@@ -81,6 +93,9 @@ impl Source {
             rules,
             filter: Some(config.filter.clone()),
             tools: Vec::new(),
+            unread: Vec::new(),
+            unread_names: Arc::default(),
+            allowed: Ok(HashSet::new()),
             is_stale: false,
             wanted: Ticket::default(),
             served: Ticket::default(),
@@ -99,7 +114,12 @@ impl Source {
             // A tool's schema is compiled under the rules.
             state.tools = state.tools.iter().map(|tool| Arc::new(Tool::new(tool.definition.clone(), &rules))).collect();
             (state.rules, state.filter) = (rules, filter);
+            state.apply_filter();
+            state.is_stale |= state.unread.iter().any(|tool| state.rules.grant(&self.name, tool) == Grant::Given);
         });
+        if let Err(reason) = &self.state.borrow().allowed {
+            keeper::warn_of_doubt(&self.name, reason);
+        }
     }
 
     /// Has the tools listed again, if they may have changed.
@@ -131,7 +151,7 @@ impl Source {
         let state = changes.borrow();
         let is_available = matches!(state.phase, Phase::Up(_));
         let tools = state.tools.iter().filter(|tool| state.allows(tool)).cloned().collect();
-        Listing { source: self.name.clone(), tools, is_available }
+        Listing { source: self.name.clone(), tools, other_names: state.unread_names.clone(), is_available }
     }
 
     /// The call is sent once at most, whatever becomes of it.

@@ -12,7 +12,11 @@ use super::{ResultCap, SourceConfig};
 pub(crate) async fn survey(source: &SourceConfig, limit: Duration) -> Result<Vec<Definition>, String> {
     let (deadline, late) = (Instant::now() + limit, |_| format!("it did not answer within {limit:?}"));
     let connection = timeout_at(deadline, Connection::open(source, ResultCap::LIFTED, || ())).await.map_err(late)??;
-    let tools = timeout_at(deadline, connection.list()).await;
+    let tools = timeout_at(deadline, connection.list(|_| true)).await;
     connection.close().await;
-    Ok(tools.map_err(late)??.into_iter().filter(|tool| source.filter.allows(&tool.name)).collect())
+    let mut tools = tools.map_err(late)??.definitions;
+    let allowed = source.filter.allowed(&tools.iter().collect::<Vec<_>>());
+    let allowed = allowed.map_err(|reason| format!("its file leaves all its tools out: {reason}"))?;
+    tools.retain(|tool| allowed.contains(&tool.name));
+    Ok(tools)
 }

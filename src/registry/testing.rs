@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::tool::Definition;
 use super::{Globs, Grants, ResultCap, Rules, Runner};
+use crate::json::to_raw;
 use crate::repair;
 use crate::schema::UnknownKeys;
 
@@ -29,7 +30,7 @@ impl Rules {
 }
 
 impl Definition {
-    pub(super) fn named(name: &str, input_schema: Value) -> Self {
-        Self { name: name.to_owned(), input_schema, ..Self::default() }
+    pub(super) fn named(name: &str, input_schema: &Value) -> Self {
+        Self { name: name.to_owned(), input_schema: to_raw(input_schema), ..Self::default() }
     }
 }

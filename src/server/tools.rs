@@ -61,8 +61,9 @@ fn as_mcp(entry: &Entry) -> Fields {
         .with("name", &entry.name)
         .with("title", definition.title.as_ref().unwrap_or(&entry.name))
         .with("description", definition.description.as_deref().unwrap_or_default())
-        .with("inputSchema", &entry.tool.parameters);
+        .with("inputSchema", entry.tool.parameters());
     tool.set_some("outputSchema", definition.output_schema.as_ref());
+    tool.set_some("annotations", definition.annotations.as_ref());
     tool
 }
 

@@ -12,7 +12,7 @@ use super::http_url::{self, UrlError};
 /// The root of a model server: a scheme, a host and perhaps a path, with no `/v1` and no slash at the end.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) struct Address {
-    root: String,
+    pub(super) root: String,
     /// Whether the root stands in the place of `/v1`, as `/v3` and `/api/v0` do.
     replaces_v1: bool,
     /// The server's key is part of its address, so that it goes there with every request, and nowhere else.
@@ -43,6 +43,11 @@ impl Address {
     pub(crate) fn authorize(&mut self, mut authorization: HeaderValue) {
         authorization.set_sensitive(true);
         self.authorization = Some(authorization);
+    }
+
+    /// For whatever may be listening here.
+    pub(crate) fn without_key(&self) -> Self {
+        Self { authorization: None, ..self.clone() }
     }
 
     /// The default ports of llama.cpp, Ollama, LM Studio, vLLM and SGLang.

@@ -1,4 +1,4 @@
-//! A request whose response we read: it follows redirects within its origin, and its body is decompressed.
+//! A request whose response we read: it follows redirects within a given root, and its body is decompressed.
 
 use std::error::Error;
 use std::io;
@@ -9,11 +9,9 @@ use http_body_util::Full;
 use tower::{ServiceExt, service_fn};
 use tower_http::decompression::Decompression;
 use tower_http::follow_redirect::FollowRedirect;
-use tower_http::follow_redirect::policy::{
-    Action, Attempt, Limited, PolicyExt, SameOrigin, clone_body_fn, redirect_fn,
-};
+use tower_http::follow_redirect::policy::{Action, Attempt, Limited, PolicyExt, clone_body_fn, redirect_fn};
 
-use super::{Body, BoxError, Http, boxed};
+use super::{Body, BoxError, Http, boxed, http_url};
 
 const MAX_REDIRECTS: usize = 4;
 
@@ -21,15 +19,18 @@ type Sent = Full<Bytes>;
 type SendError = hyper_util::client::legacy::Error;
 
 /// Whoever reads the body caps it, and so caps what is decompressed.
-pub(super) async fn fetch(http: &Http, request: Request<Bytes>) -> Result<Response<Body>, BoxError> {
-    // After a 301 or a 302, a `POST` would go on as a `GET`, and seem to have been done.
-    let keeps_meaning = redirect_fn(|attempt: &Attempt| {
+pub(super) async fn fetch(http: &Http, request: Request<Bytes>, root: &str) -> Result<Response<Body>, BoxError> {
+    let is_safe = redirect_fn(|attempt: &Attempt| {
+        // After a 301 or a 302, a `POST` would go on as a `GET`, and seem to have been done.
         let keeps = attempt.method() == attempt.previous_method() || attempt.status() == StatusCode::SEE_OTHER;
-        Ok(if keeps { Action::Follow } else { Action::Stop })
+        Ok(if keeps && http_url::is_within(&attempt.location().to_string(), root) {
+            Action::Follow
+        } else {
+            Action::Stop
+        })
     });
-    let policy = SameOrigin::new()
-        .and::<_, Sent, SendError>(Limited::new(MAX_REDIRECTS))
-        .and::<_, Sent, SendError>(keeps_meaning)
+    let policy = Limited::new(MAX_REDIRECTS)
+        .and::<_, Sent, SendError>(is_safe)
         .and::<_, Sent, SendError>(clone_body_fn(|body: &Sent| Some(body.clone())));
     let send = service_fn(|request: Request<Sent>| http.request(request.map(boxed)));
     let response = Decompression::new(FollowRedirect::with_policy(send, policy)).oneshot(request.map(Full::new));

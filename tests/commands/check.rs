@@ -18,12 +18,40 @@ fn tells_what_each_server_loses_and_what_the_proxy_enforces() {
 }
 
 #[test]
-fn the_text_report_ends_with_a_summary() {
+fn the_text_report_starts_with_its_answer() {
     let outcome = tooljig(&["check", "-"], two_tools());
     assert_eq!(outcome.status, 0);
     assert!(outcome.stdout.contains("    not enforced           #/properties/card/pattern: "), "{}", outcome.stdout);
-    let summary = "2 tools. Alone, llama.cpp mishandles 0 and Ollama 1. Behind tooljig, 0 cannot be used.";
-    assert_eq!(outcome.stdout.lines().last(), Some(summary));
+    let summary = outcome.stdout.lines().next().unwrap();
+    assert!(summary.starts_with("2 tools, about ") && summary.contains("mishandles 0 and Ollama 1"), "{summary}");
+    let report = tooljig(&["check", "--json", "--context", "50", "-"], two_tools()).json();
+    assert!(report["counted_by"] == "estimate" && report["warnings"][0].as_str().unwrap().contains("do not fit"));
+}
+
+#[test]
+fn what_is_not_understood_is_never_passed() {
+    let label = json!({"type": "string"});
+    for file in [
+        json!([{"name": "add_jar", "arguments": [{"name": "label", "type": "string"}]}]),
+        json!({"name": "add_jar", "parameters": {"label": label}}),
+        json!({"name": "add_jar", "parameters": {"type": "object", "fields": {"label": label}}}),
+        json!({"$schema": "https://editor.test/schema.json", "theme": {"dark": true}}),
+        json!({"swagger": "2.0", "definitions": {"Jar": label}}),
+    ] {
+        let outcome = tooljig(&["check", "-"], file.to_string());
+        assert!(outcome.status == 2 && !outcome.stdout.contains("nothing is lost"), "{file}: {}", outcome.stdout);
+    }
+    let plain = json!([{"name": "now", "description": "The time", "annotations": {"readOnlyHint": true}}]);
+    assert_eq!(tooljig(&["check", "-"], plain.to_string()).status, 0);
+}
+
+#[test]
+fn an_openapi_document_gives_its_tools() {
+    let document = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&document, "swagger: '2.0'\npaths:\n  /jars:\n    get: {}\n    delete: {operationId: empty}")
+        .unwrap();
+    let report = tooljig(&["check", "--json", document.path().to_str().unwrap()], "").json();
+    assert_eq!(column(&report["tools"], "name"), ["get_jars", "empty"]);
 }
 
 #[test]

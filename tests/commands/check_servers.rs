@@ -36,8 +36,7 @@ fn python(script: &str) -> Value {
 #[test]
 fn a_command_is_started_and_its_tools_are_checked() {
     let outcome = tooljig(&["check", "--mcp", &format!("python3 {CALCULATOR}")], "");
-    let summary = "4 tools. Alone, llama.cpp mishandles 0 and Ollama 0. Behind tooljig, 0 cannot be used.";
-    assert_eq!((outcome.status, outcome.stdout.lines().last()), (0, Some(summary)), "{}", outcome.stderr);
+    assert!(outcome.status == 0 && outcome.stdout.starts_with("4 tools, about "), "{}", outcome.stderr);
 }
 
 #[test]
@@ -76,7 +75,11 @@ fn a_server_that_fails_says_why_and_hides_no_other() {
     let locked = format!("locked=python3 {AWKWARD} --unless Cargo.toml");
     let outcome = check(&["--mcp", &locked, "--mcp", &format!("python3 {CALCULATOR}")]);
     assert_eq!((outcome.status, names(&outcome)[0].as_str()), (2, "calculator__add"));
-    assert!(outcome.json()["warnings"][0].as_str().unwrap().starts_with("the MCP server `locked` gave no list"));
+    assert!(outcome.json()["warnings"][0].as_str().unwrap().starts_with("`locked` gave no list"));
+    assert_eq!(
+        outcome.json()["servers"],
+        json!([{"name": "calculator", "tools": 4, "tokens": outcome.json()["tokens"]}])
+    );
     assert!(outcome.stderr.contains("the database is locked"), "{}", outcome.stderr);
 
     let silent = check(&["--mcp", "sleep 600", "--timeout", "0.1"]);

@@ -108,3 +108,20 @@ fn the_first_requests_of_coding_agents_are_accepted() {
         }
     }
 }
+
+#[test]
+fn check_has_the_server_count_the_tools_and_tell_its_context() {
+    let (_proxy, upstream) = scripted(Backend::LlamaCpp, &[], []);
+    let check = || {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tooljig"));
+        command.args(["check", "--json", "--upstream", &upstream.url(), "tests/samples/requests/chat-plain.json"]);
+        serde_json::from_slice::<Value>(&command.output().unwrap().stdout).unwrap()
+    };
+    assert_eq!(check()["counted_by"], "estimate");
+    upstream.serve("/tokenize", json!({"tokens": [1, 2, 3]}));
+    let report = check();
+    assert_eq!(
+        json!([report["counted_by"], report["context"], report["tools"][0]["tokens"]["as_written"]]),
+        json!(["server", 8192, 3])
+    );
+}

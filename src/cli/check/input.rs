@@ -1,8 +1,10 @@
-//! Where `check` gets its tools: from a file of them, or from MCP servers, which it asks for their list and nothing else.
+//! Where `check` gets its tools: from a file of them, an OpenAPI document, or MCP servers, which it asks for their list and nothing else.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use http::HeaderMap;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -11,7 +13,7 @@ use crate::cli::Failure;
 use crate::cli::serve::attach::{is_url, mcp_servers};
 use crate::cli::serve::units::seconds;
 use crate::cli::tool_file::{Entry, ToolFile};
-use crate::registry::{SourceConfig, survey};
+use crate::registry::{Origin, SourceConfig, ToolFilter, is_openapi_file, survey};
 
 #[derive(clap::Args)]
 pub(super) struct InputFlags {
@@ -24,8 +26,8 @@ pub(super) struct InputFlags {
     /// How long a server may take to start and list its tools
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
-    /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input. Or the URL
-    /// of an MCP server, or an editor's file of them
+    /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input. Or an
+    /// OpenAPI document, the URL of an MCP server, or an editor's file of them
     #[arg(value_name = "FILE|URL", required_unless_present_any = ["mcp", "mcp_config"])]
     file: Option<PathBuf>,
 }
@@ -34,6 +36,8 @@ pub(super) struct Input {
     pub(super) file: ToolFile,
     /// Whether every server answered.
     pub(super) is_whole: bool,
+    /// Which of the tools are each server's, if there are several sources.
+    pub(super) servers: Vec<(String, Range<usize>)>,
 }
 
 /// What the argument without a flag turns out to be.
@@ -41,28 +45,39 @@ enum Given {
     Tools(ToolFile),
     Url(String),
     EditorFile(PathBuf),
+    OpenApi(PathBuf),
 }
 
 impl InputFlags {
     pub(super) fn read(&self) -> Result<Input, Failure> {
         let (mut file, mut servers, mut editor_files) =
             (ToolFile::default(), self.mcp.clone(), self.mcp_config.clone());
+        let mut service = None;
         match self.file.as_deref().map(Given::recognise).transpose()? {
             Some(Given::Tools(tools)) => file = tools,
             Some(Given::Url(url)) => servers.push(url),
             Some(Given::EditorFile(path)) => editor_files.push(path),
+            Some(Given::OpenApi(path)) => service = Some(unreachable_service(&path)),
             None => {}
         }
-        if servers.is_empty() && editor_files.is_empty() {
-            return Ok(Input { file, is_whole: true });
+        if servers.is_empty() && editor_files.is_empty() && service.is_none() {
+            return Ok(Input { file, is_whole: true, servers: Vec::new() });
         }
         start_logging();
-        let servers = mcp_servers(&servers, &editor_files)?;
+        let mut servers = mcp_servers(&servers, &editor_files)?;
+        servers.extend(service);
         if servers.is_empty() {
             return Err("the editor's file lists no MCP server that is switched on and can be used".into());
         }
         tokio::runtime::Runtime::new()?.block_on(add_servers(file, servers, self.timeout))
     }
+}
+
+/// No call is made, so the document need not say where its service is.
+fn unreachable_service(document: &Path) -> SourceConfig {
+    let (document, base_url) = (document.display().to_string(), Some("http://service.invalid".to_owned()));
+    let origin = Origin::OpenApi { document: document.clone(), base_url, headers: HeaderMap::new() };
+    SourceConfig { name: document, origin, filter: ToolFilter::default() }
 }
 
 impl Given {
@@ -78,6 +93,7 @@ impl Given {
                 Ok(Self::EditorFile(path.to_owned()))
             }
             Ok(file) => Ok(Self::Tools(file)),
+            Err(_) if path.is_file() && is_openapi_file(path) => Ok(Self::OpenApi(path.to_owned())),
             Err(_) if servers().is_some() => Ok(Self::EditorFile(path.to_owned())),
             // A command is never guessed from a name, since a mistyped one must not run anything.
             Err(error) if path != Path::new("-") && !path.exists() => {
@@ -92,17 +108,24 @@ impl Given {
 async fn add_servers(mut file: ToolFile, servers: Vec<SourceConfig>, limit: Duration) -> Result<Input, Failure> {
     let is_alone = servers.len() == 1 && file.tools.is_empty();
     let ask = |server: SourceConfig| tokio::spawn(async move { (survey(&server, limit).await, server.name) });
-    let mut failures = Vec::new();
+    let (mut failures, mut ranges) = (Vec::new(), Vec::new());
     for answer in servers.into_iter().map(ask).collect::<Vec<_>>() {
         match answer.await? {
             (Ok(tools), server) if tools.is_empty() => file.warnings.push(format!("`{server}` offers no tools")),
-            (Ok(tools), server) => file.tools.extend(tools.into_iter().map(|tool| Entry {
-                name: Some(ToolSpec::flat_name((!is_alone).then_some(server.as_str()), &tool.name)),
-                description: tool.description,
-                schema: tool.input_schema,
-            })),
+            (Ok(tools), server) => {
+                let start = file.tools.len();
+                for tool in tools {
+                    let name = ToolSpec::flat_name((!is_alone).then_some(server.as_str()), &tool.name);
+                    file.tools.push(Entry::new(
+                        Some(name),
+                        tool.description,
+                        serde_json::from_str(tool.input_schema.get())?,
+                    ));
+                }
+                ranges.extend((!is_alone).then_some((server, start..file.tools.len())));
+            }
             (Err(reason), server) => {
-                failures.push(format!("the MCP server `{server}` gave no list of tools: {reason}"));
+                failures.push(format!("`{server}` gave no list of tools: {reason}"));
             }
         }
     }
@@ -112,7 +135,7 @@ async fn add_servers(mut file: ToolFile, servers: Vec<SourceConfig>, limit: Dura
     let is_whole = failures.is_empty();
     file.warn_of_equal_names();
     file.warnings.extend(failures);
-    Ok(Input { file, is_whole })
+    Ok(Input { file, is_whole, servers: ranges })
 }
 
 /// Shows the entries of an editor's file that are left out, and what servers write to their standard error.

@@ -3,28 +3,23 @@
 use std::fmt::Display;
 
 use super::cost::Tokens;
-use super::{Enforcement, Report, ToolReport};
+use super::{Enforcement, Report, ServerTotal, ToolReport};
 use crate::cli::terminal;
 use crate::compile::Loosening;
 use crate::compile::lint::{Effect, Finding};
 
+/// The answer comes first, and then each tool.
 pub(super) fn render(report: &Report) -> String {
     let mut page = Page::default();
-    for tool in &report.tools {
-        page.tool(tool);
-        page.line("");
-    }
-    for tool in report.skipped {
-        page.line(format_args!("{}: skipped, since it {}", tool.name, tool.reason));
-    }
     let harmed = |findings: fn(&ToolReport) -> Option<Effect>| {
         report.tools.iter().filter_map(findings).filter(|worst| *worst < Effect::NotEnforced).count()
     };
+    let about = if report.counted_by == "estimate" { "about " } else { "" };
     page.line(format_args!(
-        "{} {}{}. Alone, llama.cpp mishandles {} and Ollama {}. Behind tooljig, {} cannot be used.",
-        report.tools.len(),
-        if report.tools.len() == 1 { "tool" } else { "tools" },
+        "{}, {about}{}{}. Alone, llama.cpp mishandles {} and Ollama {}. Behind tooljig, {} cannot be used.",
+        count_tools(report.tools.len()),
         cost(report.tokens),
+        report.context.map(|context| format!(" of a context of {context}")).unwrap_or_default(),
         harmed(|tool| Some(tool.alone.llama_cpp.first()?.effect)),
         harmed(|tool| Some(tool.alone.ollama.first()?.effect)),
         report.tools.iter().filter(|tool| tool.error.is_some()).count(),
@@ -32,14 +27,29 @@ pub(super) fn render(report: &Report) -> String {
     for warning in &report.warnings {
         page.line(format_args!("warning: {warning}"));
     }
+    for ServerTotal { name, tools, tokens } in &report.servers {
+        page.line(format_args!("  {name}: {}, {about}{}", count_tools(*tools), cost(*tokens)));
+    }
+    for tool in report.skipped {
+        page.line(format_args!("{}: skipped, since it {}", tool.name, tool.reason));
+    }
+    for tool in &report.tools {
+        page.line("");
+        page.line(format_args!("{}, {about}{}", tool.name, cost(tool.tokens)));
+        page.tool(tool);
+    }
     page.0
 }
 
-fn cost(tokens: Option<Tokens>) -> String {
-    match tokens {
-        Some(Tokens { as_written, proxied }) if as_written == proxied => format!(", {as_written} tokens"),
-        Some(Tokens { as_written, proxied }) => format!(", {as_written} tokens ({proxied} through tooljig)"),
-        None => String::new(),
+fn count_tools(count: usize) -> String {
+    format!("{count} {}", if count == 1 { "tool" } else { "tools" })
+}
+
+fn cost(Tokens { as_written, proxied }: Tokens) -> String {
+    if as_written == proxied {
+        format!("{as_written} tokens")
+    } else {
+        format!("{as_written} tokens ({proxied} through tooljig)")
     }
 }
 
@@ -57,9 +67,10 @@ impl Page {
     }
 
     fn tool(&mut self, tool: &ToolReport) {
-        self.line(format_args!("{}{}", tool.name, cost(tool.tokens)));
-        self.alone("llama.cpp alone", &tool.alone.llama_cpp, "nothing is lost");
-        self.alone("Ollama alone, which never constrains a call", &tool.alone.ollama, "the model sees it all");
+        // Finding nothing in a schema that could not be read proves nothing.
+        let if_none = |verdict| if tool.error.is_none() { verdict } else { "unknown" };
+        self.alone("llama.cpp alone", &tool.alone.llama_cpp, if_none("nothing is lost"));
+        self.alone("Ollama alone, which never constrains a call", &tool.alone.ollama, if_none("the model sees it all"));
         if let Some(error) = &tool.error {
             self.line("  tooljig");
             self.row("cannot be used", format_args!("#{}: {}", error.pointer, error.reason));

@@ -19,7 +19,7 @@ use crate::repair;
 use crate::schema::UnknownKeys;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Attached tools, which run without asking")]
+#[command(next_help_heading = "Attached tools")]
 pub(super) struct AttachFlags {
     /// An MCP server: a command to start, or the URL of a Streamable HTTP server. Repeatable
     #[arg(long, env = "TOOLJIG_MCP", hide_env_values = true, value_name = "[NAME=]COMMAND|URL")]
@@ -29,7 +29,7 @@ pub(super) struct AttachFlags {
     #[arg(long, env = "TOOLJIG_MCP_CONFIG", value_name = "FILE")]
     mcp_config: Vec<PathBuf>,
 
-    /// An OpenAPI document, each of whose operations becomes a tool. Repeatable
+    /// An OpenAPI or Swagger document, each of whose operations becomes a tool. Repeatable
     #[arg(long, env = "TOOLJIG_OPENAPI", hide_env_values = true, value_name = "[NAME=]FILE|URL")]
     openapi: Vec<String>,
 
@@ -41,7 +41,7 @@ pub(super) struct AttachFlags {
     #[arg(long, env = "TOOLJIG_OPENAPI_HEADER", hide_env_values = true, value_name = "[NAME=]HEADER: VALUE")]
     openapi_header: Vec<String>,
 
-    /// Grant only the attached tools that match
+    /// Grant only the attached tools that match, destructive ones included
     #[arg(long, env = "TOOLJIG_ALLOW_TOOL", value_name = "GLOB,...", value_delimiter = ',')]
     allow_tool: Vec<String>,
 
@@ -49,7 +49,7 @@ pub(super) struct AttachFlags {
     #[arg(long, env = "TOOLJIG_DENY_TOOL", value_name = "GLOB,...", value_delimiter = ',')]
     deny_tool: Vec<String>,
 
-    /// Grant the attached tools that match, whatever --allow-tool or a request says
+    /// Grant the attached tools that match, destructive ones included, whatever --allow-tool or a request says
     #[arg(long, env = "TOOLJIG_ALWAYS_TOOL", value_name = "GLOB,...", value_delimiter = ',')]
     always_tool: Vec<String>,
 

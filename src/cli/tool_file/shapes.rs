@@ -21,9 +21,34 @@ const ALSO_IN_SCHEMAS: &str = "$id additionalProperties const contains dependenc
 
 const ANNOTATIONS: [&str; 5] = ["$comment", "default", "description", "examples", "title"];
 
+/// What a tool without arguments may have, beside strings.
+const ALSO_IN_TOOLS: [&str; 7] =
+    ["_meta", "annotations", "cache_control", "execution", "icons", "outputSchema", "tags"];
+
+/// The key under which `schema` has its arguments or other data, if it says nothing of them in keywords.
+pub(super) fn unread_key(schema: &Value) -> Option<String> {
+    let fields = schema.as_object()?;
+    let has_structure =
+        ["$ref", "allOf", "anyOf", "const", "enum", "items", "oneOf", "patternProperties", "properties"];
+    let is_keyword = |key: &str| {
+        key.starts_with('$')
+            || key.starts_with("x-")
+            || ["else", "then", "type", "unevaluatedItems", "unevaluatedProperties"].contains(&key)
+            || ANNOTATIONS.into_iter().chain(ONLY_IN_SCHEMAS).chain(ALSO_IN_SCHEMAS.split(' ')).any(|it| it == key)
+    };
+    nested_key(fields, is_keyword).filter(|_| !has_structure.iter().any(|key| fields.contains_key(*key)))
+}
+
+/// The first unknown key that holds a list or an object with something in it.
+fn nested_key(fields: &Map<String, Value>, is_known: impl Fn(&str) -> bool) -> Option<String> {
+    let is_filled = |value: &Value| value.get(0).is_some() || value.as_object().is_some_and(|it| !it.is_empty());
+    fields.iter().find(|(key, value)| is_filled(value) && !is_known(key)).map(|(key, _)| key.clone())
+}
+
 pub(super) fn collect(root: &Value) -> Result<ToolFile, Cause> {
     let mut file = ToolFile::default();
     match root {
+        _ if ["openapi", "swagger"].iter().any(|key| root[key].is_string()) => return Err(Cause::OpenApi),
         Value::Object(fields) if is_schema(fields) => file.add_schema(root),
         Value::Bool(_) => file.add_schema(root),
         // By the specification any object is a schema, but this takes only one that was plainly meant as a schema.
@@ -79,7 +104,7 @@ fn present<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
 
 impl ToolFile {
     fn add_schema(&mut self, schema: &Value) {
-        self.tools.push(Entry { name: None, description: None, schema: schema.clone() });
+        self.tools.push(Entry::new(None, None, schema.clone()));
     }
 
     fn add(&mut self, value: &Value, namespace: Option<&str>, at: &Pointer) -> Result<(), Cause> {
@@ -134,7 +159,11 @@ impl ToolFile {
             }
         };
         let description = fields.get("description").and_then(Value::as_str).map(str::to_owned);
-        self.tools.push(Entry { name: Some(name), description, schema });
+        let mut entry = Entry::new(Some(name), description, schema);
+        if SCHEMA_FIELDS.into_iter().all(|key| present(fields, key).is_none()) {
+            entry.unread_key = nested_key(fields, |key| ALSO_IN_TOOLS.contains(&key));
+        }
+        self.tools.push(entry);
         Ok(())
     }
 }

@@ -5,13 +5,14 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+use std::borrow::Cow;
 use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
 use rmcp::RoleClient;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -20,8 +21,8 @@ use unix::ProcessTree;
 #[cfg(windows)]
 use windows::ProcessTree;
 
-use crate::json::mend_surrogates;
-use crate::registry::Program;
+use super::verbatim;
+use crate::registry::{Program, own_variables};
 
 /// How long a server has to exit once its input is closed, and again after `SIGTERM`.
 const GRACE: Duration = Duration::from_secs(1);
@@ -31,15 +32,13 @@ const LOG_PERIOD: Duration = Duration::from_secs(30);
 /// A flood is taken a pipeful at a time, with this pause between.
 const FLOOD_PAUSE: Duration = Duration::from_millis(10);
 const PIPE_BYTES: usize = 64 << 10;
-/// Variables with this prefix are kept from a server, since our settings include keys.
-const OWN_VARIABLES: &[u8] = b"TOOLJIG_";
 
 pub(super) struct Child {
     name: String,
     tree: ProcessTree,
 }
 
-type Pipes = AsyncRwTransport<RoleClient, DuplexStream, ChildStdin>;
+type Pipes = AsyncRwTransport<RoleClient, DuplexStream, DuplexStream>;
 
 /// The server's standard input, output and error.
 type Streams = (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>);
@@ -50,8 +49,8 @@ impl Child {
         let mut command = tokio::process::Command::new(&program.command);
         #[cfg(windows)]
         let mut command = tokio::process::Command::new(windows::find(program)?);
-        for (key, _) in std::env::vars_os().filter(|(key, _)| key.as_encoded_bytes().starts_with(OWN_VARIABLES)) {
-            command.env_remove(key);
+        for name in own_variables() {
+            command.env_remove(name);
         }
         command.args(&program.arguments).envs(program.variables.iter().cloned());
         if let Some(directory) = &program.directory {
@@ -64,9 +63,10 @@ impl Child {
         if let Some(log) = log {
             tokio::spawn(relay_log(name.to_owned(), log));
         }
-        let (mended, sink) = tokio::io::duplex(PIPE_BYTES);
-        tokio::spawn(mend_output(output, sink, max_line_bytes));
-        let pipes = AsyncRwTransport::new(mended, input).with_max_line_length(max_line_bytes);
+        let [(sdk_reads, to_sdk), (sdk_writes, from_sdk)] = [PIPE_BYTES; 2].map(tokio::io::duplex);
+        tokio::spawn(pass_lines(output, to_sdk, max_line_bytes as u64, verbatim::incoming));
+        tokio::spawn(pass_lines(from_sdk, input, u64::MAX, verbatim::outgoing));
+        let pipes = AsyncRwTransport::new(sdk_reads, sdk_writes).with_max_line_length(max_line_bytes);
         Ok((Self { name: name.to_owned(), tree }, pipes))
     }
 
@@ -86,11 +86,16 @@ impl Child {
     }
 }
 
-/// The SDK skips a message with half a surrogate pair in it, and the request would wait until its timeout.
-async fn mend_output(output: ChildStdout, mut sink: DuplexStream, max_line_bytes: usize) -> io::Result<()> {
-    let (mut output, mut line) = (BufReader::new(output), Vec::new());
-    while (&mut output).take(max_line_bytes as u64).read_until(b'\n', &mut line).await? > 0 {
-        sink.write_all(&mend_surrogates(&std::mem::take(&mut line))).await?;
+/// A line over the limit passes in pieces, and the SDK refuses it. The end of `from` closes `to`.
+async fn pass_lines(
+    from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    max_line_bytes: u64,
+    adapt: fn(&[u8]) -> Cow<'_, [u8]>,
+) -> io::Result<()> {
+    let (mut from, mut line) = (BufReader::new(from), Vec::new());
+    while (&mut from).take(max_line_bytes).read_until(b'\n', &mut line).await? > 0 {
+        to.write_all(&adapt(&std::mem::take(&mut line))).await?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::json::to_raw;
 use crate::registry::tool::Definition;
 
 pub(super) fn definition(tool: &Value) -> Result<Definition, &'static str> {
@@ -11,10 +12,11 @@ pub(super) fn definition(tool: &Value) -> Result<Definition, &'static str> {
         title: text(&tool["title"]).or_else(|| text(&tool["annotations"]["title"])),
         description: text(&tool["description"]),
         input_schema: match &tool["inputSchema"] {
-            Value::Null => json!({"type": "object", "properties": {}}),
-            schema @ Value::Object(_) => schema.clone(),
+            Value::Null => to_raw(&json!({"type": "object", "properties": {}})),
+            schema @ Value::Object(_) => to_raw(schema),
             _ => return Err("its `inputSchema` is no object"),
         },
-        output_schema: Some(tool["outputSchema"].clone()).filter(Value::is_object),
+        output_schema: Some(&tool["outputSchema"]).filter(|schema| schema.is_object()).map(to_raw),
+        annotations: Some(tool["annotations"].clone()).filter(Value::is_object),
     })
 }

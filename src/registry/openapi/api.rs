@@ -3,77 +3,88 @@
 use std::collections::HashMap;
 
 use http::{HeaderMap, Method, Request};
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::Cause;
-use super::document::{Document, Unusable};
+use super::document::{Document, Unusable, text_of};
 use super::names;
 use super::operation::{Converter, Operation, Source};
 use super::request::{self, RequestError};
 use super::secrets::Configured;
 use super::urls::{self, ServerError};
+use crate::registry::Definition;
 use crate::schema::listing;
 
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
 
+/// What the user has said about a service.
+#[derive(Default)]
+pub(super) struct Setting {
+    /// The URL that the document came from.
+    pub(super) location: Option<Url>,
+    pub(super) base: Option<Url>,
+    pub(super) headers: HeaderMap,
+}
+
 pub(super) struct Api {
     operations: Vec<Operation>,
     by_name: HashMap<String, usize>,
+    /// The name and the annotations of each operation that is not granted.
+    pub(super) unread: Vec<Definition>,
     pub(super) configured: Configured,
 }
 
 impl Api {
-    /// `location` is the URL that the document came from. The strings are warnings.
+    /// The strings are warnings.
     pub(super) fn new(
-        bytes: &[u8],
-        location: Option<Url>,
-        base: Option<Url>,
-        headers: HeaderMap,
+        document: &Document,
+        setting: &Setting,
+        is_granted: &dyn Fn(&Definition) -> bool,
     ) -> Result<(Self, Vec<String>), Cause> {
-        let document = Document::parse(bytes)?;
-        let configured = Configured::new(headers, base.as_ref().and_then(Url::query).unwrap_or_default(), &document);
-        let servers = Servers { usual: urls::server(document.root(), location.as_ref()), location, base };
-        let mut converter = Converter::new(&document, &configured);
-        let (mut operations, mut warnings) = (Vec::new(), Vec::new());
+        let query = setting.base.as_ref().and_then(Url::query).unwrap_or_default();
+        let configured = Configured::new(setting.headers.clone(), query, document);
+        let servers = Servers { usual: urls::server(document.root(), setting.location.as_ref()), setting };
+        let mut converter = Converter::new(document, &configured);
+        let (mut operations, mut unread, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
 
-        for (path, item) in document.paths() {
-            let item = match document.follow(item) {
-                Ok(item) => item,
-                Err(reason) => {
-                    warnings.push(format!("{path} is skipped: {reason}"));
-                    continue;
-                }
-            };
-            for (method, fields) in methods(item) {
-                let source = Source { method: method.clone(), path, item, fields };
-                match servers.of(&source).map_err(Unusable::from).and_then(|root| converter.convert(&source, root)) {
-                    Ok(operation) => operations.push(operation),
-                    Err(reason) => warnings.push(format!("{method} {path} is skipped: {reason}")),
-                }
+        let sources = sources(document, &mut warnings);
+        let wish = |Source { method, path, fields, .. }: &Source| {
+            let id = document.follow(fields).ok().and_then(|fields| text_of(&fields["operationId"]));
+            let name = names::tool(id.as_deref(), method, path);
+            (name.clone(), name)
+        };
+        for (source, name) in sources.iter().zip(names::distinct(&sources.iter().map(wish).collect::<Vec<_>>())) {
+            let outline = Definition { name, annotations: Some(annotations(&source.method)), ..Definition::default() };
+            if !is_granted(&outline) {
+                unread.push(outline);
+                continue;
+            }
+            match servers.of(source).map_err(Unusable::from).and_then(|root| converter.convert(source, outline, root)) {
+                Ok(operation) => operations.push(operation),
+                Err(reason) => warnings.push(format!("{} {} is skipped: {reason}", source.method, source.path)),
             }
         }
-        if let (true, None, Err(error)) = (operations.is_empty(), &servers.base, servers.usual) {
-            return Err(Cause::Server(error));
+        if let (true, Some(first)) = (operations.is_empty(), warnings.first()) {
+            match servers.usual {
+                Err(error) if setting.base.is_none() => return Err(Cause::Server(error)),
+                _ if unread.is_empty() => return Err(Cause::NoTools(first.clone())),
+                _ => {}
+            }
         }
 
-        let wishes: Vec<_> =
-            operations.iter().map(|it| (it.definition.name.clone(), it.definition.name.clone())).collect();
-        let names = names::distinct(&wishes);
-        for (operation, name) in operations.iter_mut().zip(&names) {
-            operation.definition.name.clone_from(name);
-        }
+        let names: Vec<String> = operations.iter().map(|it| it.definition.name.clone()).collect();
         let unchecked = || names.iter().zip(operations.iter().map(|it| &it.unchecked));
         let shallow = listing(unchecked().filter(|(_, it)| it.is_shallow).map(|(name, _)| name));
         if !shallow.is_empty() {
             warnings.push(format!("these tools refer to more schemas than fit, and the rest go unchecked: {shallow}"));
         }
-        let unread = listing(unchecked().filter_map(|(name, it)| Some(format!("{name}#{}", it.keyword.as_ref()?))));
-        if !unread.is_empty() {
-            warnings.push(format!("these schema keywords cannot be read, and go unchecked: {unread}"));
+        let keywords = listing(unchecked().filter_map(|(name, it)| Some(format!("{name}#{}", it.keyword.as_ref()?))));
+        if !keywords.is_empty() {
+            warnings.push(format!("these schema keywords cannot be read, and go unchecked: {keywords}"));
         }
         let by_name = names.into_iter().zip(0..).collect();
-        Ok((Self { operations, by_name, configured }, warnings))
+        Ok((Self { operations, by_name, unread, configured }, warnings))
     }
 
     pub(super) fn operations(&self) -> &[Operation] {
@@ -89,6 +100,26 @@ impl Api {
     }
 }
 
+fn sources<'a>(document: &'a Document, warnings: &mut Vec<String>) -> Vec<Source<'a>> {
+    let mut sources = Vec::new();
+    for (path, item) in document.paths() {
+        match document.follow(item) {
+            Ok(item) => sources.extend(methods(item).map(|(method, fields)| Source { method, path, item, fields })),
+            Err(reason) => warnings.push(format!("{path} is skipped: {reason}")),
+        }
+    }
+    sources
+}
+
+/// What HTTP promises of a method, as MCP's hints. It does not say whether a `POST` or a `PUT` destroys anything.
+fn annotations(method: &Method) -> Value {
+    let mut hints = json!({"readOnlyHint": method.is_safe(), "idempotentHint": method.is_idempotent()});
+    if method == Method::DELETE {
+        hints["destructiveHint"] = true.into();
+    }
+    hints
+}
+
 fn methods(item: &Value) -> impl Iterator<Item = (Method, &Value)> {
     let fields = item.as_object().into_iter().flatten();
     fields.filter_map(|(key, fields)| {
@@ -97,20 +128,23 @@ fn methods(item: &Value) -> impl Iterator<Item = (Method, &Value)> {
     })
 }
 
-struct Servers {
-    base: Option<Url>,
-    location: Option<Url>,
+struct Servers<'a> {
+    setting: &'a Setting,
     /// For operations with no server of their own.
     usual: Result<String, ServerError>,
 }
 
-impl Servers {
+impl Servers<'_> {
     /// The URL that the operation's path is appended to.
     fn of(&self, source: &Source) -> Result<String, ServerError> {
-        if let Some(base) = &self.base {
+        let Setting { location, base, headers } = self.setting;
+        if let Some(base) = base {
             return Ok(urls::root(base));
         }
         let own = [source.fields, source.item].into_iter().find(|holder| holder["servers"].get(0).is_some());
-        own.map_or_else(|| self.usual.clone(), |holder| urls::server(holder, self.location.as_ref()))
+        let root = own.map_or_else(|| self.usual.clone(), |holder| urls::server(holder, location.as_ref()))?;
+        // Whoever serves a document must not choose who gets the user's credentials.
+        let is_elsewhere = location.as_ref().is_some_and(|it| urls::origin(it.as_str()) != urls::origin(&root));
+        if is_elsewhere && !headers.is_empty() { Err(ServerError::Elsewhere(urls::origin(&root))) } else { Ok(root) }
     }
 }

@@ -134,8 +134,9 @@ impl Body {
             Node::Object(_) | Node::Array(_) => Some("application/json"),
             _ => is_file.then_some("application/octet-stream"),
         });
+        let is_json = !is_file && content_type.and_then(Media::of) == Some(Media::Json);
+        let content = if is_json { value.to_string().into() } else { style::plain(value) };
         let content_type = content_type.map(|it| format!("Content-Type: {it}\r\n")).unwrap_or_default();
-        let content = style::plain(value);
         format!("Content-Disposition: form-data; name=\"{name}\"{filename}\r\n{content_type}\r\n{content}")
     }
 }

@@ -26,11 +26,13 @@ pub(super) struct Direction {
     absence: &'static str,
     /// For all the definitions of one tool. A model reads its input schema on every turn.
     budget: usize,
+    /// Whether an object may be closed. Services answer with more keys than their documents have.
+    closes: bool,
 }
 
 impl Direction {
-    pub(super) const REQUEST: Self = Self { absence: "readOnly", budget: 16 << 10 };
-    pub(super) const RESPONSE: Self = Self { absence: "writeOnly", budget: 4 << 10 };
+    pub(super) const REQUEST: Self = Self { absence: "readOnly", budget: 16 << 10, closes: true };
+    pub(super) const RESPONSE: Self = Self { absence: "writeOnly", budget: 4 << 10, closes: false };
 }
 
 /// What the schemas copied so far weigh, and refer to.
@@ -132,7 +134,8 @@ impl<'a> Bundler<'a> {
                 // The discriminator picks the branch, so the branches themselves may overlap.
                 let is_tagged = keyword == "oneOf" && keywords.contains_key("discriminator");
                 let keyword = if is_tagged && !keywords.contains_key("anyOf") { "anyOf" } else { keyword };
-                copy.insert(keyword.to_owned(), value);
+                // Swagger 2.0 has only `x-nullable`.
+                copy.insert(keyword.trim_start_matches("x-").to_owned(), value);
             }
         }
         Ok(copy.into())
@@ -151,6 +154,7 @@ impl<'a> Bundler<'a> {
                 tally.references.push(reference);
                 format!("#/$defs/{}", self.name(reference)).into()
             }
+            ("unevaluatedProperties", ..) if !self.direction.closes => return Ok(None),
             ("required", _, Value::Array(names)) => {
                 tally.spend(weight(value, MAX_OWN_BYTES))?;
                 names.iter().filter(|name| !self.omits(family, name.as_str().unwrap_or_default())).cloned().collect()
@@ -172,7 +176,7 @@ impl<'a> Bundler<'a> {
                 list.iter().map(|item| self.copy(item, tally)).collect::<Result<_, _>>()?
             }
             (_, Holds::Schemas, Value::Object(_)) => self.copy(value, tally)?,
-            ("nullable", ..) => (flag(value) == Some(true)).into(),
+            ("nullable" | "x-nullable", ..) => (flag(value) == Some(true)).into(),
             ("example" | "examples", ..) if weight(value, MAX_EXAMPLE_BYTES) > MAX_EXAMPLE_BYTES => return Ok(None),
             ("discriminator" | "xml" | "externalDocs" | "definitions" | "id" | "readOnly" | "writeOnly", ..)
             | ("properties", _, Value::Null) => return Ok(None),

@@ -4,6 +4,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::urls::ServerError;
+use super::{files, subtypes, swagger};
 use crate::encoding::{self, EncodingError};
 use crate::json::yaml;
 use crate::schema::SchemaError;
@@ -26,13 +27,11 @@ pub(super) enum DocumentError {
     Json(#[from] serde_json::Error),
     #[error("not valid YAML: {0}")]
     Yaml(String),
-    #[error(
-        "is Swagger 2.0, and only OpenAPI 3.0 and 3.1 are read; convert it first, for example with swagger2openapi"
-    )]
-    Swagger,
-    #[error("is not an OpenAPI document: it has no `openapi` field")]
+    #[error("refers to its parameters and responses too often to be converted from Swagger 2.0")]
+    TooManyCopies,
+    #[error("is not an OpenAPI document: it has no `openapi` or `swagger` field")]
     Unversioned,
-    #[error("is OpenAPI {0}, and only 3.0 and 3.1 are read")]
+    #[error("has the version {0}, and only Swagger 2.0 and OpenAPI 3 are read")]
     Version(String),
     #[error("has no `paths`, and so no operation to offer")]
     NoPaths,
@@ -41,8 +40,8 @@ pub(super) enum DocumentError {
 /// Why one operation cannot become a tool.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Unusable {
-    #[error("the reference {0} leads to another file, which is not read; bundle the document into one file")]
-    External(String),
+    #[error("it refers to the file {name}: {reason}")]
+    File { name: String, reason: String },
     #[error("the reference {0} leads to nothing")]
     Dangling(String),
     #[error("its references go round in a circle, with nothing at the end")]
@@ -61,27 +60,41 @@ pub(super) enum Unusable {
     Schema(#[from] SchemaError),
 }
 
+/// One file of a document.
+pub(super) fn tree(bytes: &[u8]) -> Result<Value, DocumentError> {
+    let text = encoding::decode(bytes, None)?;
+    match text.trim_start().chars().next() {
+        None => Err(DocumentError::Empty),
+        Some('<') => Err(DocumentError::Page),
+        Some('`') => Err(DocumentError::Fenced),
+        // A comment before JSON would get a baffling message from the YAML parser.
+        Some('{' | '/') => Ok(serde_json::from_str(&text)?),
+        Some(_) => yaml::parse(&text).map_err(DocumentError::Yaml),
+    }
+}
+
+/// In the terms of OpenAPI 3, with all its references leading to places within it.
 pub(super) struct Document(Value);
 
 impl Document {
-    pub(super) fn parse(bytes: &[u8]) -> Result<Self, DocumentError> {
-        let text = encoding::decode(bytes, None)?;
-        let root: Value = match text.trim_start().chars().next() {
-            None => return Err(DocumentError::Empty),
-            Some('<') => return Err(DocumentError::Page),
-            Some('`') => return Err(DocumentError::Fenced),
-            // A comment before JSON would get a baffling message from the YAML parser.
-            Some('{' | '/') => serde_json::from_str(&text)?,
-            Some(_) => yaml::parse(&text).map_err(DocumentError::Yaml)?,
-        };
+    pub(super) fn new(root: Value) -> Result<Self, DocumentError> {
+        let mut document = Self(root);
         // YAML reads `openapi: 3.1` as a number.
-        match text_of(&root["openapi"]) {
-            None if root.get("swagger").is_some() => Err(DocumentError::Swagger),
-            None => Err(DocumentError::Unversioned),
-            Some(version) if version.trim().split('.').next() != Some("3") => Err(DocumentError::Version(version)),
-            Some(_) if root["paths"].as_object().is_none_or(serde_json::Map::is_empty) => Err(DocumentError::NoPaths),
-            Some(_) => Ok(Self(root)),
+        let version = ["openapi", "swagger"].iter().find_map(|key| text_of(&document.0[key]));
+        let version = version.ok_or(DocumentError::Unversioned)?;
+        match version.trim().split('.').next() {
+            Some("2" | "3") if document.paths().next().is_none() => return Err(DocumentError::NoPaths),
+            Some("2") => swagger::upgraded(&document)?.into_iter().for_each(|(key, value)| document.0[key] = value),
+            Some("3") => {}
+            _ => return Err(DocumentError::Version(version)),
         }
+        subtypes::spell_out(&mut document.0);
+        Ok(document)
+    }
+
+    /// From the text of another document's [root](Self::root).
+    pub(super) fn from_json(text: &str) -> Result<Self, DocumentError> {
+        Ok(Self(serde_json::from_str(text)?))
     }
 
     pub(super) fn root(&self) -> &Value {
@@ -89,15 +102,25 @@ impl Document {
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = (&str, &Value)> {
-        members(&self.0["paths"]).filter(|(path, _)| !path.starts_with("x-"))
+        let paths = &self.0["paths"];
+        members(self.follow(paths).unwrap_or(paths)).filter(|(path, _)| !path.starts_with("x-"))
     }
 
     /// What the text of a `$ref` points at.
     pub(super) fn resolve(&self, reference: &str) -> Result<&Value, Unusable> {
-        let pointer =
-            reference.strip_prefix('#').ok_or_else(|| Unusable::External(super::urls::for_display(reference)))?;
+        let dangling = |reference: &str| Unusable::Dangling(super::urls::for_display(reference));
+        let pointer = reference.strip_prefix('#').ok_or_else(|| dangling(reference))?;
         let decoded = || self.0.pointer(&percent_decode_str(pointer).decode_utf8_lossy());
-        self.0.pointer(pointer).or_else(decoded).ok_or_else(|| Unusable::Dangling(reference.to_owned()))
+        let found = self.0.pointer(pointer).or_else(decoded);
+        let Some(in_file) = pointer.get(1..).and_then(|rest| rest.strip_prefix(files::KEY)?.strip_prefix('/')) else {
+            return found.ok_or_else(|| dangling(reference));
+        };
+        let (name, place) = in_file.split_at(in_file.find('/').unwrap_or(in_file.len()));
+        let name = name.replace("~1", "/").replace("~0", "~");
+        match &self.0[files::KEY][&name] {
+            Value::String(reason) => Err(Unusable::File { name, reason: reason.clone() }),
+            _ => found.ok_or_else(|| dangling(&format!("{name}#{place}"))),
+        }
     }
 
     /// `value`, or what it stands for if it is a reference.

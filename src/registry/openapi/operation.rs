@@ -5,12 +5,13 @@ use serde_json::{Map, Value, json};
 
 use super::body::Body;
 use super::bundle::{Bundler, Direction, Tally, Unchecked};
-use super::document::{Document, Unusable, flag, members, text_of};
+use super::document::{Document, Unusable, flag, members};
 use super::media::Media;
 use super::path::Template;
 use super::request::{Destination, Route};
 use super::secrets::Configured;
 use super::{names, parameter};
+use crate::json::to_raw;
 use crate::registry::tool::Definition;
 
 /// Of a title or a description.
@@ -58,8 +59,13 @@ impl<'a> Converter<'a> {
         Self { document, configured, requests: bundler(Direction::REQUEST), responses: bundler(Direction::RESPONSE) }
     }
 
-    /// `root` is the URL that the operation's path is appended to.
-    pub(super) fn convert(&mut self, source: &Source<'a>, root: String) -> Result<Operation, Unusable> {
+    /// `outline` has the tool's name and annotations. `root` is the URL that the operation's path is appended to.
+    pub(super) fn convert(
+        &mut self,
+        source: &Source<'a>,
+        outline: Definition,
+        root: String,
+    ) -> Result<Operation, Unusable> {
         let fields = self.document.follow(source.fields)?;
         if !fields.is_object() {
             return Err(Unusable::Malformed("it is not an object"));
@@ -84,11 +90,11 @@ impl<'a> Converter<'a> {
         let notice = if flag(&fields["deprecated"]) == Some(true) { "Deprecated. " } else { "" };
         let wraps_result = output.as_ref().is_some_and(|(_, wraps)| *wraps);
         let definition = Definition {
-            name: names::tool(text_of(&fields["operationId"]).as_deref(), &source.method, source.path),
             title: field("summary"),
             description: Some(format!("{notice}{description}")),
-            input_schema,
-            output_schema: output.map(|(schema, _)| schema),
+            input_schema: to_raw(&input_schema),
+            output_schema: output.map(|(schema, _)| to_raw(&schema)),
+            ..outline
         };
         let route = Route { method: source.method.clone(), root, template, destinations, body };
         Ok(Operation { definition, route, wraps_result, unchecked })

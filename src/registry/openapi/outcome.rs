@@ -2,12 +2,12 @@
 
 use http::Response;
 use http::header::{CONTENT_TYPE, HeaderName, LOCATION};
-use serde_json::{Value, json};
 
 use super::media::{self, Media};
 use super::secrets::Configured;
 use super::urls;
 use crate::encoding;
+use crate::json::{Fields, Raw, to_raw};
 use crate::registry::outcome::{Outcome, text_block};
 
 /// As much of a body as was read.
@@ -16,7 +16,7 @@ pub(super) struct Received {
     pub(super) cut: bool,
 }
 
-/// The text is the body as it came, so numbers keep their digits. Structured content is always an object.
+/// The body stays as it came, so numbers keep their digits. Structured content is always an object.
 pub(super) fn of(response: &Response<Received>, wraps_result: bool, configured: &Configured) -> Outcome {
     let (media_type, body) = (header(response, &CONTENT_TYPE), response.body());
     let is_error = !response.status().is_success();
@@ -34,8 +34,12 @@ pub(super) fn of(response: &Response<Received>, wraps_result: bool, configured: 
     };
     let text = configured.redact(text, cut);
     let is_json = !is_error && !cut && Media::of(media_type) == Some(Media::Json);
-    let value = is_json.then(|| serde_json::from_str::<Value>(&text).ok()).flatten();
-    let structured = if wraps_result { value.map(|it| json!({"result": it})) } else { value.filter(Value::is_object) };
+    let value = is_json.then(|| serde_json::from_str::<Raw>(&text).ok()).flatten();
+    let structured = if wraps_result {
+        value.map(|it| to_raw(&Fields::default().with("result", &it)))
+    } else {
+        value.filter(|it| it.get().starts_with('{'))
+    };
     Outcome { content: vec![text_block(text)], structured, is_error, is_cut: cut }
 }
 

@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_key_in_the_query_is_masked_however_it_is_quoted() {
-        let document = Document::parse(br#"{"openapi": "3.1.0", "paths": {"/x": {}}}"#).unwrap();
+        let document = Document::from_json("{}").unwrap();
         let configured = Configured::new(HeaderMap::new(), "v=2024-01-01&&api%5Fkey=abc+de%2Ff", &document);
         let quoted = configured.redact("abc+de%2Ff, abc+de/f, abc de/f, 2024-01-01".to_owned(), false);
         assert_eq!(quoted, "[redacted], [redacted], [redacted], 2024-01-01");

@@ -43,6 +43,8 @@ pub(super) struct Style {
     explode: bool,
     /// The characters to percent-encode.
     escapes: Option<&'static AsciiSet>,
+    /// Whether what is percent-encoded already stays as it is.
+    keeps_triples: bool,
 }
 
 impl Style {
@@ -54,22 +56,26 @@ impl Style {
             (Location::Path, Some("matrix")) => Layout::Matrix,
             (Location::Query | Location::Cookie, None | Some("form")) => Layout::Form(","),
             (Location::Query, Some("spaceDelimited")) => Layout::Form("%20"),
+            // Swagger 2.0's `tsv`.
+            (Location::Query, Some("tabDelimited")) => Layout::Form("%09"),
             (Location::Query, Some("pipeDelimited")) => Layout::Form("%7C"),
             (Location::Query, Some("deepObject")) => Layout::DeepObject,
             _ => return None,
         };
+        let allows_reserved = location == Location::Query && flag(&fields["allowReserved"]) == Some(true);
         let escapes = match location {
-            Location::Query if flag(&fields["allowReserved"]) == Some(true) => Some(QUERY_SYNTAX),
+            Location::Query if allows_reserved => Some(QUERY_SYNTAX),
             Location::Path | Location::Query => Some(RESERVED),
             Location::Cookie => Some(COOKIE_SYNTAX),
             Location::Header => None,
         };
-        Some(Self { layout, explode: flag(&fields["explode"]).unwrap_or(layout == Layout::Form(",")), escapes })
+        let explode = flag(&fields["explode"]).unwrap_or(layout == Layout::Form(","));
+        Some(Self { layout, explode, escapes, keeps_triples: allows_reserved })
     }
 
     /// A form field of which the document says nothing.
     pub(super) fn field() -> Self {
-        Self { layout: Layout::Form(","), explode: true, escapes: Some(RESERVED) }
+        Self { layout: Layout::Form(","), explode: true, escapes: Some(RESERVED), keeps_triples: false }
     }
 
     pub(super) fn into_json(self) -> Self {
@@ -145,7 +151,15 @@ impl Style {
     }
 
     fn escaped(self, text: &str) -> String {
-        self.escapes.map_or_else(|| text.to_owned(), |escapes| utf8_percent_encode(text, escapes).to_string())
+        let Some(escapes) = self.escapes else { return text.to_owned() };
+        let is_triple = |rest: &str| rest.as_bytes().get(..2).is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
+        let mut pieces = text.split('%');
+        let mut encoded = utf8_percent_encode(pieces.next().unwrap_or_default(), escapes).to_string();
+        for piece in pieces {
+            encoded.push_str(if self.keeps_triples && is_triple(piece) { "%" } else { "%25" });
+            encoded.extend(utf8_percent_encode(piece, escapes));
+        }
+        encoded
     }
 }
 

@@ -1,13 +1,17 @@
 mod conversion;
+mod files;
 mod loading;
 mod requests;
 mod service;
+mod swagger;
 
 use http::{HeaderMap, Request};
 use serde_json::{Value, json};
 
-use super::api::Api;
-use super::urls;
+use super::api::{Api, Setting};
+use super::document::{Document, tree};
+use super::{Cause, urls};
+use crate::json::Raw;
 use crate::schema::{Schema, UnknownKeys};
 
 fn document(paths: Value, components: Value) -> Value {
@@ -21,7 +25,20 @@ fn headers(pairs: &[(&str, &str)]) -> HeaderMap {
 }
 
 fn configured(document: &Value, base: Option<&str>, pairs: &[(&str, &str)]) -> (Api, Vec<String>) {
-    Api::new(document.to_string().as_bytes(), None, base.map(|it| urls::parse(it).unwrap()), headers(pairs)).unwrap()
+    let setting = Setting { location: None, base: base.map(|it| urls::parse(it).unwrap()), headers: headers(pairs) };
+    convert(document.to_string().as_bytes(), &setting).unwrap()
+}
+
+fn convert(bytes: &[u8], setting: &Setting) -> Result<(Api, Vec<String>), Cause> {
+    Api::new(&Document::new(tree(bytes)?)?, setting, &|_| true)
+}
+
+fn parsed(schema: &Raw) -> Value {
+    serde_json::from_str(schema.get()).unwrap()
+}
+
+fn input_schema(api: &Api) -> Value {
+    parsed(&api.operations()[0].definition.input_schema)
 }
 
 /// One operation, which must convert without a warning.
@@ -48,8 +65,5 @@ fn request(api: &Api, arguments: &str) -> Request<Vec<u8>> {
 }
 
 fn accepts(api: &Api, arguments: &Value) -> bool {
-    Schema::new(api.operations()[0].definition.input_schema.clone(), UnknownKeys::Reject)
-        .unwrap()
-        .check(arguments)
-        .is_empty()
+    Schema::new(input_schema(api), UnknownKeys::Reject).unwrap().check(arguments).is_empty()
 }

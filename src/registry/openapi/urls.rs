@@ -15,6 +15,8 @@ pub(super) const ILLEGAL: &AsciiSet =
 pub(super) enum ServerError {
     #[error("the document does not say which host the service is on")]
     Relative,
+    #[error("only the document names {0}, which therefore does not get your headers")]
+    Elsewhere(String),
     #[error("the server variable {0} has no default")]
     Variable(String),
     #[error("the server's URL {0}")]
@@ -28,6 +30,11 @@ pub(super) fn parse(text: &str) -> Result<Url, UrlError> {
 /// `url` without its query and its last slash, ready for a path to follow.
 pub(super) fn root(url: &Url) -> String {
     url[..Position::AfterPath].trim_end_matches('/').to_owned()
+}
+
+/// The scheme, host and port of a URL that has been parsed before.
+pub(super) fn origin(url: &str) -> String {
+    Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
 }
 
 /// The root URL of the first usable entry in `holder`'s `servers`. A relative one starts from the document's `location`.

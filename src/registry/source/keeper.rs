@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{LIST_WAIT, Phase, START_WAIT, State};
 use crate::registry::SourceConfig;
-use crate::registry::connection::Connection;
+use crate::registry::config::Grant;
+use crate::registry::connection::{Connection, Listed};
 use crate::registry::tool::{Definition, Tool};
 
 /// For a start, or a list. `npx` may have to download the server first.
@@ -22,6 +23,10 @@ const BRIEF_PAUSE: Duration = Duration::from_secs(2);
 const RECOVERED: Duration = Duration::from_secs(10);
 /// The MCP SDK's futures are large in a debug build, and `block_on` keeps them on the stack.
 const STACK_BYTES: usize = 8 << 20;
+
+pub(super) fn warn_of_doubt(server: &str, reason: &str) {
+    tracing::warn!(%server, ?reason, "left out all its tools, until its file is corrected");
+}
 
 pub(super) struct Keeper {
     pub(super) config: SourceConfig,
@@ -55,12 +60,13 @@ impl Keeper {
     /// `open` holds the connection that is not yet closed, for when this future is dropped.
     async fn keep_running(&self, open: &mut Option<Arc<Connection>>) {
         let server = &self.config.name;
-        let mut pause = FIRST_PAUSE;
+        let (mut pause, mut last_failure) = (FIRST_PAUSE, None);
         loop {
             let started = timeout(TIME_LIMIT, self.start(open)).await;
             match started.unwrap_or_else(|_| Err(format!("it did not answer within {TIME_LIMIT:?}"))) {
                 Ok(connection) => {
                     let since = Instant::now();
+                    last_failure = None;
                     let reason = tokio::select! {
                         biased;
                         () = connection.ended() => "it closed the connection".to_owned(),
@@ -72,7 +78,9 @@ impl Keeper {
                     self.enter(if pause <= BRIEF_PAUSE { Phase::Starting } else { Phase::Down });
                 }
                 Err(reason) => {
-                    tracing::warn!(%server, ?reason, retry_in = ?pause, "a tool server failed to start");
+                    if last_failure.replace(reason.clone()).as_ref() != Some(&reason) {
+                        tracing::warn!(%server, ?reason, "a tool server failed to start, and is tried again and again");
+                    }
                     self.enter(Phase::Down);
                 }
             }
@@ -92,19 +100,35 @@ impl Keeper {
         let connection = Arc::new(Connection::open(&self.config, largest_result, on_change).await?);
         *open = Some(connection.clone());
         self.state.send_modify(|state| state.is_stale = false);
-        self.publish(connection.list().await?);
+        self.publish(self.list(&connection).await?);
         self.log_tools();
         self.enter(Phase::Up(connection.clone()));
         Ok(connection)
     }
 
+    async fn list(&self, connection: &Connection) -> Result<Listed, String> {
+        let rules = self.state.borrow().rules.clone();
+        connection.list(|tool| rules.grant(&self.config.name, tool) == Grant::Given).await
+    }
+
     fn log_tools(&self) {
         let (server, state) = (&self.config.name, self.state.borrow());
-        let forbidden = state.tools.iter().filter(|tool| !state.allows(tool));
-        let forbidden: Vec<&str> = forbidden.map(|tool| tool.definition.name.as_str()).collect();
-        tracing::info!(%server, tools = state.tools.len() - forbidden.len(), "attached");
-        if !forbidden.is_empty() {
+        let (allowed, forbidden): (Vec<_>, Vec<_>) = state.tools.iter().partition(|tool| state.allows(tool));
+        let with = |grant| {
+            let tools = allowed.iter().map(|tool| &tool.definition).chain(&state.unread);
+            tools.filter(|tool| state.rules.grant(server, tool) == grant).map(|tool| &*tool.name).collect::<Vec<_>>()
+        };
+        tracing::info!(%server, tools = with(Grant::Given).len(), "attached");
+        let forbidden: Vec<&str> = forbidden.iter().map(|tool| tool.definition.name.as_str()).collect();
+        if let Err(reason) = &state.allowed {
+            warn_of_doubt(server, reason);
+        } else if !forbidden.is_empty() {
             tracing::warn!(%server, tools = ?forbidden, "left out tools that its file forbids, or lets run only after asking");
+        }
+        let withheld = with(Grant::Withheld);
+        if !withheld.is_empty() {
+            let advice = "--always-tool NAME grants one, and --allow-tool '*' all";
+            tracing::warn!(%server, tools = ?withheld, "withheld destructive tools; {advice}");
         }
     }
 
@@ -117,15 +141,18 @@ impl Keeper {
     }
 
     /// A tool that has not changed keeps its compiled schema.
-    fn publish(&self, definitions: Vec<Definition>) {
+    fn publish(&self, Listed { definitions, unread }: Listed) {
         let by_name: BTreeMap<_, _> = definitions.into_iter().map(|it| (it.name.clone(), it)).collect();
-        self.state.send_modify(|State { tools: known, rules, .. }| {
+        self.state.send_modify(|state| {
+            let State { tools: known, rules, .. } = state;
             let tool = |definition: Definition| {
                 let same_name = known.binary_search_by(|tool| tool.definition.name.cmp(&definition.name));
                 let same = same_name.ok().map(|index| &known[index]).filter(|tool| tool.definition == definition);
                 same.cloned().unwrap_or_else(|| Arc::new(Tool::new(definition, rules)))
             };
             *known = by_name.into_values().map(tool).collect();
+            (state.unread_names, state.unread) = (unread.iter().map(|tool| tool.name.clone()).collect(), unread);
+            state.apply_filter();
         });
     }
 
@@ -133,8 +160,8 @@ impl Keeper {
     async fn keep_listing(&self, connection: &Connection) -> String {
         loop {
             let ticket = self.next(|state| (state.wanted > state.served).then_some(state.wanted)).await;
-            match timeout(TIME_LIMIT, connection.list()).await {
-                Ok(Ok(definitions)) => self.publish(definitions),
+            match timeout(TIME_LIMIT, self.list(connection)).await {
+                Ok(Ok(listed)) => self.publish(listed),
                 Ok(Err(reason)) => return reason,
                 // A timeout is no failure: the server may be busy with a long call.
                 Err(_) => {}
@@ -151,7 +178,7 @@ impl Keeper {
         loop {
             let deadline = self.next(|state| state.doubted_until).await;
             // The probe is a request for the tool list, since the newest protocol has no ping.
-            match timeout_at(deadline, connection.list()).await {
+            match timeout_at(deadline, self.list(connection)).await {
                 Ok(Ok(_)) => self.state.send_modify(|state| state.doubted_until = None),
                 Ok(Err(reason)) => return reason,
                 Err(_) => return "it is stuck in a call".to_owned(),

@@ -26,6 +26,7 @@ impl Mender<'_> {
             self.nest_dotted_keys(members, place, site);
             self.rename_keys(members, &narrowed(members, place), site);
             if place.is_closed() {
+                self.nest_loose_keys(members, place, site);
                 self.drop_fillers(members, place, site);
             }
         }
@@ -90,6 +91,22 @@ impl Mender<'_> {
             self.record(EditKind::NestKey, pointer);
         }
         *members = kept;
+    }
+
+    /// `{"kind": "jar"}` for `{"body": {"kind": "jar"}}`, if only one absent object knows all the unknown keys.
+    fn nest_loose_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {
+        let loose: Vec<&str> = members.iter().map(|(key, _)| key.as_str()).filter(|key| !place.knows(key)).collect();
+        let holds_them = |name: &&str| {
+            let inner = place.key(name);
+            inner.types().contains(Types::OBJECT) && loose.iter().all(|key| inner.known_keys().contains(key))
+        };
+        let holders = place.known_keys().into_iter().filter(|_| !loose.is_empty()).filter(holds_them);
+        let Some(holder) = only(holders).filter(|holder| members.iter().all(|(key, _)| key != holder)) else { return };
+        let inner: Members = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
+        for (key, _) in &inner {
+            self.record(EditKind::NestKey, site.pointer.key(holder).key(key));
+        }
+        members.push((holder.to_owned(), Node::Object(inner)));
     }
 
     fn rename_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {

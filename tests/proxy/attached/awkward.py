@@ -5,6 +5,8 @@
 --modern      know only the protocol of 2026-07-28
 --stubborn    start a process, and outlast the end of input and SIGTERM
 --sloppy      list three malformed tools too, and flood standard error and output
+--more        add a destructive tool, and one with a structured result, on a page whose cursor is empty
+--sse         answer over HTTP with events
 --unless FILE fail to start while FILE exists
 """
 
@@ -12,6 +14,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -25,6 +28,7 @@ Json = dict[str, Any]
 PAGE = 3
 NAMES = ["spend", "echo", "hang", "crash", "flood", "about"]
 MALFORMED: list[Json] = [{"name": "bare", "title": "cut \ud83d"}, {"name": "odd", "inputSchema": "none"}, {"name": 7}]
+MORE: list[Json] = [{"name": "rows"}, {"name": "wipe", "annotations": {"destructiveHint": True, "title": "Wipe"}}]
 budget = 100
 helpers: list[int] = []
 
@@ -65,6 +69,13 @@ def result(method: str, params: Json) -> Json | None:
     if method == "server/discover" and "--modern" in sys.argv:
         versions = {"supportedVersions": ["2026-07-28"], "capabilities": capabilities}
         return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", **versions}
+    if method == "tools/list" and "--more" in sys.argv:
+        tools = [tool | {"inputSchema": {"type": "object"}} for tool in MORE]
+        return {"tools": tools} if params.get("cursor") == "" else {"tools": [describe("echo")], "nextCursor": ""}
+    if method == "tools/call" and params["name"] == "rows":
+        if "--modern" in sys.argv and params.get("requestState") != "again":
+            return {"resultType": "input_required", "requestState": "again"}
+        return {"content": [{"type": "text", "text": "Found."}], "structuredContent": params["arguments"]}
     if method == "tools/list":
         start = int(params.get("cursor", 0))
         more = {"nextCursor": str(start + PAGE)} if start + PAGE < len(NAMES) else {}
@@ -76,14 +87,15 @@ def result(method: str, params: Json) -> Json | None:
 
 
 def answer(text: bytes) -> bytes:
-    message = json.loads(text)
+    # A float would lose digits, so a fraction stays text in angle brackets until the reply is written.
+    message = json.loads(text, parse_float=lambda digits: f"<{digits}>")
     if "id" not in message:
         return b""
     found = result(message["method"], message.get("params", {}))
     reply = {"result": found} if found else {"error": {"code": -32601, "message": "no such method"}}
     # The id comes last, as in the TypeScript SDK, so that it is far into a long message.
     whole = json.dumps({**reply, "jsonrpc": "2.0", "id": message["id"]}, ensure_ascii=False)
-    return whole.encode(errors="backslashreplace") + b"\n"
+    return re.sub(r'"<([-.\d]+)>"', r"\1", whole).encode(errors="backslashreplace") + b"\n"
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -92,9 +104,10 @@ class Handler(BaseHTTPRequestHandler):
         has_key = self.headers["authorization"] == "Bearer sesame"
         reply = answer(request) if has_key else b""
         self.send_response(401 if not has_key else 200 if reply else 202)
-        self.send_header("content-type", "application/json")
+        is_stream = "--sse" in sys.argv and bool(reply)
+        self.send_header("content-type", "text/event-stream" if is_stream else "application/json")
         self.end_headers()
-        self.wfile.write(reply)
+        self.wfile.write(b"data: %b\n" % reply if is_stream else reply)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Calculator, awkward, call, fetch, list, run};
-use crate::rig::{Backend, Upstream, scripted};
+use crate::rig::{Backend, Upstream, eventually, scripted};
 
 #[test]
 fn the_list_comes_in_three_shapes() {
@@ -38,7 +38,7 @@ fn a_call_is_repaired_or_refused_before_the_tool_sees_it() {
     assert_eq!(call(&proxy, "add", &json!([31, 11, 5])).0, 400);
     let (status, unknown) = call(&proxy, "power", &json!({}));
     assert_eq!((status, &unknown["error"]["tool"]), (404, &json!("power")));
-    assert!(run(&proxy, "add", &json!(r#"{"a": 123456789012345678901234, "b": 1}"#)).unwrap_err().contains("rounded"));
+    assert_eq!(call(&proxy, "add", &json!(r#"{"a": "many", "a": 1, "b": 1}"#)).0, 400);
     assert_eq!(calculator.saw(), json!([["add", {"a": 31, "b": 11}], ["divide", {"a": 1, "b": 0}]]));
 }
 
@@ -95,4 +95,46 @@ fn an_openapi_operation_stands_beside_the_mcp_tools() {
     assert_eq!(call(&proxy, "models", &json!({"colour": "red"})).0, 400);
     let keys: Vec<String> = service.seen().iter().map(|seen| seen.headers["x-key"].clone()).collect();
     assert_eq!(keys, ["sesame"]);
+}
+
+#[test]
+fn a_destructive_tool_is_withheld_until_a_flag_names_it() {
+    let server = awkward("--more");
+    let (proxy, _) = scripted(Backend::Generic, &["--mcp", &server], []);
+    assert_eq!(list(&proxy, &[("x-tooljig-tools", "*")]), ["echo", "rows"]);
+    assert_eq!(call(&proxy, "wipe", &json!({})).0, 404);
+    assert!(proxy.log_with("--always-tool").contains(r#"tools=["wipe"]"#));
+
+    for flag in ["--always-tool=wipe", "--allow-tool=*"] {
+        let (proxy, _) = scripted(Backend::Generic, &["--mcp", &server, flag], []);
+        let tools = fetch(&proxy, "/tools/list", &[], None).1["tools"].take();
+        assert_eq!(tools[2]["annotations"], json!({"destructiveHint": true, "title": "Wipe"}));
+        assert!(run(&proxy, "wipe", &json!({})).is_ok());
+    }
+}
+
+#[test]
+fn a_delete_is_withheld_until_a_reload_grants_it_and_a_union_may_be_written_flat() {
+    let kind = |name: &str, key: &str| json!({"properties": {"kind": {"const": name}, key: {"type": "integer"}}});
+    let body = json!({"content": {"application/json": {"schema": {"oneOf": [kind("jar", "grams"), kind("bottle", "litres")]}}}});
+    let paths = json!({"/items": {"delete": {}, "post": {"requestBody": body}}});
+    let [document, config] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&document, json!({"openapi": "3.1.0", "paths": paths}).to_string()).unwrap();
+    let service = Upstream::start(Backend::Generic, []);
+    let [document_path, config_path] = [&document, &config].map(|file| file.path().to_str().unwrap());
+    let flags = ["--openapi", document_path, "--openapi-base-url", &service.url(), "--config", config_path];
+    let (proxy, _) = scripted(Backend::Generic, &flags, []);
+    assert_eq!(list(&proxy, &[]), ["post_items"]);
+    proxy.log_with(r#"tools=["delete_items"]"#);
+
+    assert_eq!(call(&proxy, "post_items", &json!(r#"{"kind": "jar", "grams": 300.0}"#)).0, 200);
+    assert_eq!(call(&proxy, "post_items", &json!({"kind": "jar", "colour": "red"})).0, 400);
+    assert_eq!(
+        service.seen().iter().map(|seen| seen.body.to_string()).collect::<Vec<_>>(),
+        [r#"{"kind":"jar","grams":300}"#]
+    );
+
+    std::fs::write(&config, "always-tool = 'delete_*'").unwrap();
+    proxy.signal("HUP");
+    eventually("it is granted", || list(&proxy, &[]) == ["delete_items", "post_items"]);
 }

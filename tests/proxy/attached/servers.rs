@@ -17,10 +17,15 @@ struct HttpServer {
 }
 
 impl HttpServer {
-    fn start(port: &str) -> Self {
+    fn start(port: &str, options: &[&str]) -> Self {
         let mut command = Command::new("python3");
-        let mut process =
-            command.args([AWKWARD, "--http", port]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut process = command
+            .args([AWKWARD, "--http", port])
+            .args(options)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let port = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         Self { process, port }
     }
@@ -116,7 +121,7 @@ fn a_hang_or_a_crash_costs_only_that_call() {
 
 #[test]
 fn a_result_of_50_megabytes_costs_only_that_call() {
-    let server = HttpServer::start("0");
+    let server = HttpServer::start("0", &[]);
     let config = server.config();
     for flags in [["--mcp", &awkward("")], ["--mcp-config", config.path().to_str().unwrap()]] {
         let (proxy, _) = scripted(Backend::Generic, &flags, []);
@@ -132,7 +137,7 @@ fn a_result_of_50_megabytes_costs_only_that_call() {
 
 #[test]
 fn a_server_over_http_is_found_again_and_its_secrets_stay_out_of_the_log() {
-    let server = HttpServer::start("0");
+    let server = HttpServer::start("0", &[]);
     let (config, port) = (server.config(), server.port.clone());
     let flags = ["--mcp-config", config.path().to_str().unwrap(), "--timeout-argument", "60"];
     let (proxy, _) = scripted(Backend::Generic, &flags, []);
@@ -143,7 +148,7 @@ fn a_server_over_http_is_found_again_and_its_secrets_stay_out_of_the_log() {
     assert!(!run(&proxy, "crash", &json!({})).unwrap_err().contains("sesame"));
     drop(server);
     assert!(run(&proxy, "echo", &json!({})).unwrap_err().contains("`remote` is not running"));
-    let _server = HttpServer::start(&port);
+    let _server = HttpServer::start(&port, &[]);
     eventually("it is back", || list(&proxy, &[]) == TOOLS);
     assert_works(&proxy);
     assert!(!proxy.log_with("failed to start").contains("sesame"));
@@ -183,4 +188,24 @@ fn a_malformed_tool_or_a_flood_of_lines_costs_only_itself() {
     assert_eq!(call(&proxy, "bare", &json!({})).0, 200);
     let log = proxy.log_with("a tool was left out");
     assert!(log.contains("the rest are left out") && log.lines().count() < 300, "{}", log.len());
+}
+
+#[test]
+fn numbers_keep_their_digits_both_ways_on_every_transport() {
+    const ARGUMENTS: &str = r#"{"id":123456789012345678901234,"price":0.10000000000000000001,"sum":1.50}"#;
+    let check = |flags: &[&str]| {
+        let (proxy, _) = scripted(Backend::Generic, flags, []);
+        let body = json!({"name": "rows", "arguments": ARGUMENTS});
+        let mut response = crate::rig::http(&format!("{}/tools/call", proxy.url), &[], Some(&body));
+        let result = response.body_mut().read_to_string().unwrap().replace(' ', "");
+        assert!(result.contains(&format!(r#""structuredContent":{ARGUMENTS}"#)), "{flags:?}: {result}");
+        assert!(result.contains(&json!(ARGUMENTS).to_string()), "the text lacks the values: {result}");
+    };
+    check(&["--mcp", &awkward("--more")]);
+    // This one also asks to be called again with a state.
+    check(&["--mcp", &awkward("--more --modern")]);
+    for options in [&["--more"][..], &["--more", "--sse"]] {
+        let server = HttpServer::start("0", options);
+        check(&["--mcp-config", server.config().path().to_str().unwrap()]);
+    }
 }

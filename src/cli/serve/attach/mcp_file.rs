@@ -50,7 +50,7 @@ impl Servers {
         let Some(listed) = dialect::servers(&file, place).or_else(|| (!servers.warnings.is_empty()).then(Vec::new))
         else {
             return Err(
-                "expected servers under `mcpServers`, `servers`, `mcp`, `mcp_servers` or `context_servers`".into()
+                "expected servers under `mcpServers`, `servers`, `mcp`, `mcp_servers`, `context_servers` or `extensions`".into()
             );
         };
         if listed.is_empty() {
@@ -59,12 +59,10 @@ impl Servers {
 
         let companions = restrictions::companions(&file, place)?;
         let settings: Vec<&Value> = [&file].into_iter().chain(&companions).collect();
-        if settings.iter().any(|settings| restrictions::has_hooks(settings)) {
-            servers.warnings.push("the editor's hooks are not run, so they guard no attached call".to_owned());
-        }
-        for server in listed {
+        for server in listed.into_iter().filter(|server| !server.is_builtin()) {
             let (name, mut entry) = (names::tidy(&server.name), Entry::new(&server, place));
-            let usable = restrictions::filter(&server, &settings).and_then(|filter| Ok((filter, entry.endpoint()?)));
+            let filter = restrictions::filter(&server, entry.unknown_keys(), &settings);
+            let usable = filter.and_then(|filter| Ok((filter, entry.endpoint()?)));
             match usable {
                 Ok((filter, endpoint)) => {
                     servers.warnings.extend(entry.warnings().map(|warning| format!("server {name}: {warning}")));

@@ -1,7 +1,7 @@
 use super::*;
 
-fn keys(api: &Api) -> Vec<&str> {
-    api.operations()[0].definition.input_schema["properties"].as_object().unwrap().keys().map(String::as_str).collect()
+fn keys(api: &Api) -> Vec<String> {
+    input_schema(api)["properties"].as_object().unwrap().keys().cloned().collect()
 }
 
 #[test]
@@ -36,10 +36,10 @@ fn parameters_and_body_keys_make_one_schema() {
         "name": name,
         "pin": {"type": "integer", "exclusiveMinimum": 0},
     }});
-    assert_eq!(tool.input_schema, input);
+    assert_eq!(input_schema(&api), input);
     let properties = json!({"born": {"type": "string"}, "name": name});
     assert_eq!(
-        tool.output_schema,
+        tool.output_schema.as_ref().map(parsed),
         Some(json!({"type": "object", "required": ["born", "name"], "properties": properties}))
     );
 }
@@ -159,7 +159,8 @@ fn a_response_that_is_no_object_is_wrapped() {
         single("/x", json!({"responses": {"201": json_body(schema)}}), json!({})).operations()[0]
             .definition
             .output_schema
-            .clone()
+            .as_ref()
+            .map(parsed)
     };
     let wrapped = json!({"type": "object", "properties": {"result": {"type": "array"}}, "required": ["result"]});
     assert_eq!(output(json!({"type": "array"})), Some(wrapped));
@@ -173,7 +174,7 @@ fn what_cannot_be_converted_is_skipped_with_the_reason() {
     let beside_keys = json!({"allOf": [reference("Gone")], "properties": {"a": {}}});
     let huge = json!({"enum": (0..100_000).collect::<Vec<_>>()});
     for (operation, reason) in [
-        (json!({"requestBody": json_body(json!({"$ref": "pet.yaml#/Pet"}))}), "pet.yaml#/Pet leads to another file"),
+        (json!({"requestBody": json_body(json!({"$ref": "pet.yaml#/Pet"}))}), "pet.yaml#/Pet leads to nothing"),
         (json!({"requestBody": json_body(beside_keys)}), "#/components/schemas/Gone leads to nothing"),
         (json!({"requestBody": {"required": true, "content": {"image/png": {}}}}), "body of type image/png"),
         (json!({"requestBody": json_body(huge)}), "too large"),
@@ -189,5 +190,28 @@ fn what_cannot_be_converted_is_skipped_with_the_reason() {
             configured(&document(json!({"/x": {"post": operation, "get": {}}}), components), None, &[]);
         assert_eq!((api.operations().len(), warnings.len()), (1, 1), "{reason}");
         assert!(warnings[0].starts_with("POST /x is skipped: ") && warnings[0].contains(reason), "{warnings:?}");
+    }
+}
+
+#[test]
+fn a_parent_with_a_discriminator_stands_for_its_subtypes() {
+    let mapping = json!({"cat": "#/components/schemas/Cat", "dog": "Dog"});
+    let subtype = |parent, key: &str| json!({"allOf": [reference(parent), {"properties": {key: {"type": "integer"}}}]});
+    let schemas = json!({
+        "Pet": {"properties": {"kind": {"type": "string"}}, "discriminator": {"propertyName": "kind", "mapping": mapping}},
+        "Cat": subtype("Pet", "lives"), "Dog": subtype("Pet", "tricks"), "Fish": subtype("Pet", "fins"), "Shark": subtype("Fish", "teeth"),
+    });
+    let api = single("/pets", json!({"requestBody": json_body(reference("Pet"))}), json!({"schemas": schemas}));
+    for pet in
+        [json!({"kind": "any"}), json!({"kind": "cat", "lives": 9}), json!({"kind": "Shark", "fins": 2, "teeth": 9})]
+    {
+        assert!(accepts(&api, &json!({"body": pet})), "{pet}");
+    }
+    for pet in [
+        json!({"kind": "cat", "wings": 2}),
+        json!({"kind": "cat", "lives": "nine"}),
+        json!({"kind": "dog", "lives": 9}),
+    ] {
+        assert!(!accepts(&api, &json!({"body": pet})), "{pet}");
     }
 }

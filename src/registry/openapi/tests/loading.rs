@@ -24,7 +24,7 @@ paths:
 
 fn load(bytes: &[u8], location: Option<&str>) -> Result<Api, String> {
     let location = location.map(|it| urls::parse(it).unwrap());
-    Api::new(bytes, location, None, HeaderMap::new()).map(|(api, _)| api).map_err(|error| error.to_string())
+    convert(bytes, &Setting { location, ..Setting::default() }).map(|(api, _)| api).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -35,9 +35,9 @@ fn yaml_is_read_alike_in_every_encoding() {
         let api = load(bytes, None).unwrap();
         let tool = &api.operations()[0].definition;
         assert_eq!(tool.description.as_deref(), Some("Più\nlines"));
-        assert_eq!(tool.input_schema["properties"]["country"]["enum"], json!(["NO", "on", "007", "2024-01-02", 1]));
-        assert_eq!(tool.input_schema["required"], json!(["country"]));
-        assert_eq!(tool.output_schema, Some(json!({"type": "object"})));
+        assert_eq!(input_schema(&api)["properties"]["country"]["enum"], json!(["NO", "on", "007", "2024-01-02", 1]));
+        assert_eq!(input_schema(&api)["required"], json!(["country"]));
+        assert_eq!(tool.output_schema.as_ref().map(parsed), Some(json!({"type": "object"})));
         assert_eq!(request(&api, r#"{"country":"NO"}"#).uri(), "http://api.test:81/v1/caf%C3%A9?country=NO");
     }
 }
@@ -73,12 +73,12 @@ fn says_why_a_document_is_refused() {
     for (text, message) in [
         ("\n", "is empty"),
         ("<!doctype html>", "is a web page"),
-        (r#"{"swagger": "2.0", "paths": {}}"#, "is Swagger 2.0"),
-        ("openapi: 4.0.0", "is OpenAPI 4.0.0"),
+        (r#"{"swagger": "1.2", "paths": {}}"#, "has the version 1.2"),
+        ("openapi: 4.0.0", "has the version 4.0.0"),
         ("```yaml\nopenapi: 3.1.0\n```", "code fence"),
         ("// Ours\n{}", "not valid JSON"),
         ("openapi:\u{A0}3.1.0\npaths: {}", "line 1 has a no-break space"),
-        ("name: x", "no `openapi` field"),
+        ("name: x", "no `openapi` or `swagger` field"),
         ("openapi: 3.1.0\nwebhooks: {}", "has no `paths`"),
         ("{\n\"openapi\" 3}", "line 2"),
         ("a: 1\nb: [\n", "not valid YAML"),
@@ -88,4 +88,27 @@ fn says_why_a_document_is_refused() {
         let error = load(text.as_bytes(), None).err().unwrap();
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn a_document_from_elsewhere_does_not_choose_who_gets_the_headers() {
+    let converts = |server: &str, location: Option<&str>, pairs: &[(&str, &str)]| {
+        let text = json!({"openapi": "3.1.0", "paths": {"/x": {"get": {"servers": [{"url": server}]}}}}).to_string();
+        let setting =
+            Setting { location: location.map(|it| urls::parse(it).unwrap()), base: None, headers: headers(pairs) };
+        convert(text.as_bytes(), &setting).is_ok()
+    };
+    let (key, remote) = ([("x-key", "sesame")], Some("https://api.test/openapi.json"));
+    assert!(!converts("https://other.test", remote, &key) && !converts("http://api.test", remote, &key));
+    assert!(converts("https://api.test/v2", remote, &key) && converts("https://other.test", remote, &[]));
+    assert!(converts("https://other.test", None, &key));
+}
+
+#[test]
+fn an_operation_that_is_not_granted_is_not_converted() {
+    let broken = json!({"requestBody": json_body(reference("Missing"))});
+    let document = Document::new(document(json!({"/x": {"get": {}, "delete": broken}}), json!({}))).unwrap();
+    let (api, warnings) = Api::new(&document, &Setting::default(), &|tool| !tool.is_destructive()).unwrap();
+    assert_eq!((api.operations().len(), api.unread[0].name.as_str(), warnings.len()), (1, "delete_x", 0));
+    assert!(api.operations()[0].definition.is_read_only());
 }

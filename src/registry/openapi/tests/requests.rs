@@ -102,7 +102,8 @@ fn what_is_configured_is_neither_offered_nor_overridden() {
     ]);
     let document = document(json!({"/x": {"get": {"parameters": parameters}}}), json!({}));
     let (api, _) = configured(&document, Some("http://api.test?key=k"), &[("x-key", "h"), ("cookie", "sid=s")]);
-    let offered = api.operations()[0].definition.input_schema["properties"].as_object().unwrap();
+    let schema = input_schema(&api);
+    let offered = schema["properties"].as_object().unwrap();
     assert_eq!(offered.keys().collect::<Vec<_>>(), ["rest", "jar"]);
     let sent = request(&api, r#"{"X-Key":"1","sid":"2","key":"3","rest":{"a":4},"jar":5}"#);
     assert_eq!(sent.uri(), "http://api.test/x?a=4&key=k");
@@ -163,4 +164,16 @@ proptest! {
         prop_assert_eq!(sent.uri().path().split('/').map(decoded).collect::<Vec<_>>(), ["", "v1", &text, "end"]);
         prop_assert_eq!(sent.uri().query().unwrap().split(['&', '=', '+', ';']).map(decoded).collect::<Vec<_>>(), ["q", &text]);
     }
+}
+
+#[test]
+fn reserved_text_keeps_its_triples_and_a_json_part_is_json() {
+    let text = json!({"type": "string"});
+    let parameters = [json!({"name": "q", "in": "query", "allowReserved": true}), json!({"name": "r", "in": "query"})];
+    let form =
+        json!({"schema": {"properties": {"title": text}}, "encoding": {"title": {"contentType": "application/json"}}});
+    let operation = json!({"parameters": parameters, "requestBody": {"content": {"multipart/form-data": form}}});
+    let sent = request(&single("/x", operation, json!({})), r#"{"q": "a%20b 5%", "r": "%20", "title": "hi"}"#);
+    assert_eq!(sent.uri().query(), Some("q=a%20b%205%25&r=%2520"));
+    assert!(String::from_utf8_lossy(sent.body()).contains("\r\n\r\n\"hi\"\r\n"));
 }

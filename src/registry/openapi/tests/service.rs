@@ -64,7 +64,8 @@ async fn serve() -> (String, Seen) {
 
 async fn load(source: &str, base_url: Option<String>) -> Result<Service, String> {
     let headers = headers(&[("authorization", &format!("Bearer {TOKEN}")), ("api-version", "2024-01-01")]);
-    Service::load(source, base_url.as_deref(), headers).await.map(|(service, _)| service)
+    let service = Service::load("test", source, base_url.as_deref(), headers).await?;
+    service.list(&|_| true).map(|_| service)
 }
 
 #[tokio::test]
@@ -93,7 +94,7 @@ async fn each_kind_of_response_becomes_a_result() {
         let Outcome { content, structured, is_error, is_cut } =
             service.call("get", &json!({"what": what}).to_string(), max_bytes).await;
         let [block] = &content[..] else { panic!("{content:?}") };
-        assert_eq!((block["text"].as_str().unwrap(), structured, is_error, is_cut), expected);
+        assert_eq!((block["text"].as_str().unwrap(), structured.as_ref().map(parsed), is_error, is_cut), expected);
         let paths = [what].into_iter().chain((what == "moved").then_some("object"));
         assert_eq!(*seen.lock().unwrap(), paths.map(|path| (format!("/{path}"), true)).collect::<Vec<_>>());
     }

@@ -14,6 +14,10 @@ pub(super) enum Dialect {
     Common,
     /// `$NAME` too, which stays if it is not set: Gemini CLI and Qwen Code.
     Gemini,
+    /// As Gemini CLI's, and `!command` for a whole value.
+    Pi,
+    /// `${NAME}` and `$NAME` in headers and the URL, from the server's own variables.
+    Goose,
     /// A shell's `$NAME`, `${NAME}` and `$(command)`.
     Crush,
     /// `{env:NAME}` and `{file:PATH}`.
@@ -32,6 +36,12 @@ pub(super) struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
+    /// A part of goose itself, which no other program can start.
+    pub(super) fn is_builtin(&self) -> bool {
+        self.dialect == Dialect::Goose
+            && ["builtin", "platform", "frontend"].iter().any(|it| self.fields["type"] == *it)
+    }
+
     /// The object that says how to reach the server. Cline and Continue may nest it, as Zed once did.
     pub(super) fn transport(&self) -> &'a Value {
         let nested = [&self.fields["transport"], &self.fields["command"]].into_iter().find(|it| it.is_object());
@@ -41,7 +51,11 @@ impl<'a> Server<'a> {
 
 /// The servers of every section. `None` if the file has no section for servers.
 pub(super) fn servers<'a>(file: &'a Value, place: &Place<'_>) -> Option<Vec<Server<'a>>> {
-    let common = if place.is_in(&[".gemini", ".qwen"]) { Dialect::Gemini } else { Dialect::Common };
+    let common = match () {
+        () if place.is_in(&[".gemini", ".qwen"]) => Dialect::Gemini,
+        () if place.is_of_pi() || file["$schema"].as_str().is_some_and(|it| it.contains("//pi.dev/")) => Dialect::Pi,
+        () => Dialect::Common,
+    };
     let sections = [
         ("/mcpServers", common),
         ("/mcpServers", Dialect::Continue),
@@ -53,7 +67,7 @@ pub(super) fn servers<'a>(file: &'a Value, place: &Place<'_>) -> Option<Vec<Serv
         ("/experimental/modelContextProtocolServers", Dialect::Continue),
     ];
     let found = sections.into_iter().filter_map(|(pointer, dialect)| section(file.pointer(pointer)?, dialect));
-    found.chain(mcp_section(&file["mcp"])).reduce(|mut all, more| {
+    found.chain(mcp_section(&file["mcp"])).chain(extensions(&file["extensions"])).reduce(|mut all, more| {
         all.extend(more);
         all
     })
@@ -71,6 +85,15 @@ fn section(section: &Value, dialect: Dialect) -> Option<Vec<Server<'_>>> {
         }
         _ => None,
     }
+}
+
+/// goose has them by name, and its recipes as a list. Other editors have a key of this name for other things.
+fn extensions(extensions: &Value) -> Option<Vec<Server<'_>>> {
+    let listed = items(extensions).map(|fields| (fields["name"].as_str().unwrap_or_default(), fields));
+    let all = members(extensions).map(|(name, fields)| (name.as_str(), fields)).chain(listed);
+    let servers = all.filter(|(_, fields)| ["type", "cmd", "uri"].iter().any(|key| fields[key].is_string()));
+    let servers = servers.map(|(name, fields)| Server { name: name.to_owned(), fields, dialect: Dialect::Goose });
+    Some(servers.collect::<Vec<_>>()).filter(|servers| !servers.is_empty())
 }
 
 /// opencode and Crush list servers in `mcp`, and VS Code and opencode 2 in its `servers`.

@@ -2,19 +2,20 @@
 
 use serde_json::Value;
 
-use super::dialect::Server;
+use super::dialect::{Dialect, Server};
 use super::document::members;
-use super::place::Place;
+use super::place::{Place, Surroundings};
 use super::{restrictions, variables};
 use crate::cli::serve::attach::{header, is_url};
 use crate::registry::{Endpoint, Program};
 
 /// The keys that [`Entry`] reads.
-const READ: &str = "apiKey args bearer_token_env_var command cwd env envFile env_http_headers environment \
-                    environment_id headers http_headers httpUrl path requestOptions sandboxEnabled serverUrl transport \
-                    transportType type url";
-/// Keys whose loss changes nothing here: attached tools run without asking, and inherit our variables.
-const IDLE: &str = "alwaysAllow autoApprove description env_vars gallery name settings source trust version";
+const READ: &str = "apiKey args bearer_token_env_var cmd command cwd env envFile env_http_headers env_keys environment \
+                    environment_id envs headers http_headers httpUrl path requestOptions sandboxEnabled serverUrl \
+                    transport transportType type uri url";
+/// Keys whose loss changes nothing here: they describe a server, let it run unasked, or pass our variables on.
+const IDLE: &str = "alwaysAllow autoApprove bundled description directTools display_name env_vars exposeResources \
+                    gallery name protocol settings source supports_parallel_tool_calls toolPrefix trust version";
 
 pub(super) struct Entry<'a> {
     server: &'a Server<'a>,
@@ -40,8 +41,8 @@ impl<'a> Entry<'a> {
         if ["type", "transport", "transportType"].iter().any(|key| self.fields[key] == "sse") {
             return Err("the old HTTP+SSE transport is not supported; use the server's Streamable HTTP URL".to_owned());
         }
-        // `httpUrl` is Gemini CLI's key, and `serverUrl` is Windsurf's.
-        match self.first_text(&["httpUrl", "serverUrl", "url"])?.filter(|url| is_url(url)) {
+        // `httpUrl` is Gemini CLI's key, `serverUrl` is Windsurf's, and `uri` is goose's.
+        match self.first_text(&["httpUrl", "serverUrl", "url", "uri"])?.filter(|url| is_url(url)) {
             Some(url) => Ok(Endpoint::Http { url, headers: self.headers()? }),
             None if entry["uses"].is_string() => Err("only Continue can fetch the block that `uses` names".to_owned()),
             None if entry["settings"].is_object() => Err("only Zed can start the server of an extension".to_owned()),
@@ -49,11 +50,15 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// What was left out of a server that is attached all the same.
-    pub(super) fn warnings(self) -> impl Iterator<Item = String> {
+    pub(super) fn unknown_keys(&self) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
         let is_known =
             |key: &str| READ.split(' ').chain(IDLE.split(' ')).any(|it| it == key) || restrictions::reads(key);
-        let unused = members(self.server.fields).filter(move |(key, value)| !is_known(key) && **value != false);
+        members(self.server.fields).filter(move |(key, _)| !is_known(key))
+    }
+
+    /// What was left out of a server that is attached all the same.
+    pub(super) fn warnings(self) -> impl Iterator<Item = String> {
+        let unused = self.unknown_keys().filter(|(_, value)| **value != false);
         self.warnings.into_iter().chain(unused.map(|(key, _)| format!("`{key}` is not used")))
     }
 
@@ -61,12 +66,16 @@ impl<'a> Entry<'a> {
         // opencode writes the program and its arguments as one list.
         let mut words = match &self.fields["command"] {
             Value::Array(_) => self.list("command")?,
-            _ => self.first_text(&["command", "path"])?.into_iter().collect(),
+            _ => self.first_text(&["command", "cmd", "path"])?.into_iter().collect(),
         };
         if words.first().is_none_or(String::is_empty) {
             return Ok(None);
         }
-        words.extend(self.list("args")?);
+        let with_home = |word: String| match self.server.dialect {
+            Dialect::Pi if word.starts_with("~/") => self.place.with_home(&word).display().to_string(),
+            _ => word,
+        };
+        words.extend(self.list("args")?.into_iter().map(with_home));
         Ok(Some((words.remove(0), words)))
     }
 
@@ -79,8 +88,20 @@ impl<'a> Entry<'a> {
             }
         }
         variables.extend([self.pairs(self.fields, "env")?, self.pairs(self.fields, "environment")?].concat());
+        variables.extend(self.goose_variables()?);
         let directory = self.first_text(&["cwd"])?.map(|cwd| self.place.resolve(&cwd)).or(self.place.project.clone());
         Ok(Program { command: self.place.with_home(command).display().to_string(), arguments, variables, directory })
+    }
+
+    fn goose_variables(&self) -> Result<Vec<(String, String)>, String> {
+        let mut variables = self.pairs(self.fields, "envs")?;
+        for name in self.list("env_keys")? {
+            if variables.iter().all(|(given, _)| *given != name) {
+                let value = variables::goose_secret(&name, self.place).map_err(|lack| format!("it needs {lack}"))?;
+                variables.push((name, value));
+            }
+        }
+        Ok(variables)
     }
 
     fn headers(&mut self) -> Result<http::HeaderMap, String> {
@@ -128,12 +149,20 @@ impl<'a> Entry<'a> {
     }
 
     fn expand(&self, key: &str, value: &Value) -> Result<String, String> {
-        match value {
-            Value::String(text) => {
-                variables::expand(text, self.server.dialect, self.place).map_err(|lack| format!("`{key}` needs {lack}"))
+        let expanded = match (value, self.server.dialect, key) {
+            (Value::String(text), Dialect::Pi, "env" | "headers") if text.starts_with('!') => {
+                Err("the output of a command, which tooljig does not run; write ${NAME} in its place".to_owned())
             }
-            Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-            _ => Err(format!("expected text in `{key}`")),
-        }
+            (Value::String(text), Dialect::Goose, "headers" | "uri") => {
+                let own = self.goose_variables()?;
+                let variable = &|name: &str| own.iter().find(|(given, _)| given == name).map(|(_, it)| it.clone());
+                let place = Place::new(self.place.file.clone(), Surroundings { home: None, directory: None, variable });
+                variables::expand(text, Dialect::Gemini, &place)
+            }
+            (Value::String(text), dialect, _) => variables::expand(text, dialect, self.place),
+            (Value::Number(_) | Value::Bool(_), ..) => Ok(value.to_string()),
+            _ => return Err(format!("expected text in `{key}`")),
+        };
+        expanded.map_err(|lack| format!("`{key}` needs {lack}"))
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 /// Folders that hold an editor's settings for the project around them.
 const PROJECT_FOLDERS: [&str; 2] = [".vscode", ".zed"];
 /// The same, but in the home folder these hold the user's settings for all projects.
-const PROJECT_OR_USER_FOLDERS: [&str; 8] =
-    [".codex", ".continue", ".cursor", ".gemini", ".kiro", ".opencode", ".qwen", ".roo"];
+const PROJECT_OR_USER_FOLDERS: [&str; 9] =
+    [".codex", ".continue", ".cursor", ".gemini", ".kiro", ".opencode", ".pi", ".qwen", ".roo"];
 
 /// What the process knows of its user.
 pub(super) struct Surroundings<'a> {
@@ -40,6 +40,11 @@ impl<'a> Place<'a> {
 
     pub(super) fn is_in(&self, folders: &[&str]) -> bool {
         is_named(self.folder(), folders)
+    }
+
+    /// pi keeps a project's file in `.pi`, and the user's in `.pi/agent`.
+    pub(super) fn is_of_pi(&self) -> bool {
+        self.file.ancestors().skip(1).take(2).any(|folder| is_named(folder, &[".pi"]))
     }
 
     /// The folder that an editor would have open. A service starts in the home folder or at the root, and a server

@@ -1,10 +1,11 @@
 //! The ways in which editors turn a server off or forbid a tool.
 //!
 //! Every editor's way counts in every file. A rule that the user be asked first forbids the tool, since tooljig cannot
-//! ask. A rule that cannot be read keeps the whole server out.
+//! ask. So does a hook, which it cannot run. A rule that cannot be read keeps the whole server out.
 
 mod agents;
 mod servers;
+mod unknown;
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -14,12 +15,14 @@ use serde_json::{Value, json};
 use super::dialect::{Dialect, Server};
 use super::document::{self, members};
 use super::place::Place;
-use crate::registry::{FilterRule, Globs, ToolFilter};
+use crate::registry::{FilterRule, ToolFilter};
 
 /// Keys of a server's entry, in lower case and without `_` or `-`.
-const ALLOW_LISTS: [&str; 3] = ["allowedtools", "enabledtools", "includetools"];
-const DENY_LISTS: [&str; 4] = ["blockedtools", "disabledtools", "disallowedtools", "excludetools"];
-const APPROVAL: [&str; 2] = ["defaulttoolsapprovalmode", "tools"];
+const ALLOW_LISTS: [&str; 4] = ["allowedtools", "availabletools", "enabledtools", "includetools"];
+const DENY_LISTS: [&str; 5] =
+    ["blockedtools", "disabledautoapprovetools", "disabledtools", "disallowedtools", "excludetools"];
+/// These count only as they are spelt here.
+const MODES: [&str; 4] = ["default_tools_approval_mode", "exposure", "toolExposure", "tools"];
 
 /// Lists of forbidden tools outside a server's entry, each with the prefixes that a name has there. `@` is the server.
 const OUTER_DENY_LISTS: [(&str, &[&str]); 6] = [
@@ -38,44 +41,62 @@ const GEMINI_PREFIXES: &[&str] = &["", "@__", "mcp_@_", "mcp__@__"];
 type Rules = Result<Vec<FilterRule>, String>;
 
 /// The tools of `server` that its entry and all of `settings` allow, or why it must not run at all.
-pub(super) fn filter(server: &Server<'_>, settings: &[&Value]) -> Result<ToolFilter, String> {
+pub(super) fn filter<'a>(
+    server: &Server<'_>,
+    unknown_keys: impl Iterator<Item = (&'a String, &'a Value)>,
+    settings: &[&Value],
+) -> Result<ToolFilter, String> {
     servers::check(server, settings)?;
     let mut filter = ToolFilter::default();
-    for (key, value) in members(server.fields).filter(|(_, value)| !value.is_null()) {
-        let kind = plain_key(key);
-        if DENY_LISTS.contains(&kind.as_str()) {
-            filter.add("", names(key, value)?.into_iter().map(|name| rule(name, false)).collect::<Rules>()?);
-        // Copilot CLI's `tools` is a list, and Codex's is a table.
-        } else if ALLOW_LISTS.contains(&kind.as_str()) || (kind == "tools" && !value.is_object()) {
-            let allowed = names(key, value)?;
-            // Crush reads an empty list as no list. For the others it allows nothing.
-            if !(allowed.is_empty() && server.dialect == Dialect::Crush) {
-                let rules = allowed.into_iter().map(|name| rule(name, true));
-                filter.add("", [rule("*", false)].into_iter().chain(rules).collect::<Rules>()?);
-            }
-        }
+    add_entry(&mut filter, server)?;
+    for (key, value) in unknown_keys {
+        unknown::add_entry_key(&mut filter, key, value)?;
     }
-    filter.add("", codex_approvals(server.fields)?);
-    for settings in settings {
+    for (index, settings) in settings.iter().enumerate() {
+        // A project's file can restrict a server of the user's, by an entry of the same name.
+        if let Some(fields) = settings["mcpServers"].get(&server.name).filter(|_| index > 0) {
+            let other = Server { name: server.name.clone(), fields, dialect: server.dialect };
+            servers::check(&other, &[])?;
+            add_entry(&mut filter, &other)?;
+        }
         add_outer_lists(&mut filter, &server.name, settings)?;
+        add_hooks(&mut filter, &server.name, settings)?;
         agents::add_rules(&mut filter, &server.name, settings)?;
+        unknown::add_file_keys(&mut filter, &server.name, settings)?;
+    }
+    if server.dialect == Dialect::Goose {
+        filter.add_shared(&format!("{}__", server.name.to_lowercase().replace(' ', "")), agents::goose(settings)?);
     }
     Ok(filter)
 }
 
+fn add_entry(filter: &mut ToolFilter, server: &Server<'_>) -> Result<(), String> {
+    for (key, value) in members(server.fields).filter(|(_, value)| !value.is_null()) {
+        let kind = plain_key(key);
+        if DENY_LISTS.contains(&kind.as_str()) {
+            filter.add_own(names(key, value)?.into_iter().map(|name| rule(name, false)).collect::<Rules>()?);
+        // Copilot CLI's `tools` is a list, and Codex's is a table.
+        } else if ALLOW_LISTS.contains(&kind.as_str()) || (kind == "tools" && !value.is_object()) {
+            let allowed = names(key, value)?;
+            // Crush and goose read an empty list as no list. For the others it allows nothing.
+            if !(allowed.is_empty() && matches!(server.dialect, Dialect::Crush | Dialect::Goose)) {
+                let rules = allowed.into_iter().map(|name| rule(name, true));
+                filter.add_own([rule("*", false)].into_iter().chain(rules).collect::<Rules>()?);
+            }
+        }
+    }
+    filter.add_own(codex_approvals(server.fields)?);
+    filter.add_own(exposures(server.fields)?);
+    Ok(())
+}
+
 /// Whether this key of a server's entry is one that [`filter`] reads.
 pub(super) fn reads(key: &str) -> bool {
-    let key = plain_key(key);
     let switches = servers::SWITCHES.map(|(key, _)| key);
-    ALLOW_LISTS.iter().chain(&DENY_LISTS).chain(&APPROVAL).chain(&switches).any(|it| *it == key)
+    MODES.contains(&key) || ALLOW_LISTS.iter().chain(&DENY_LISTS).chain(&switches).any(|it| *it == plain_key(key))
 }
 
-/// Whether the editor runs a program of the user's before each call, which may refuse it.
-pub(super) fn has_hooks(settings: &Value) -> bool {
-    ["PreToolUse", "BeforeTool"].iter().any(|event| document::items(&settings["hooks"][event]).next().is_some())
-}
-
-/// The settings that Claude Code and Gemini CLI keep apart from their list of servers.
+/// The settings that Claude Code, Gemini CLI, pi and goose keep apart from their list of servers.
 pub(super) fn companions(file: &Value, place: &Place<'_>) -> Result<Vec<Value>, String> {
     let (home, workspace) = (place.surroundings.home.as_deref(), place.workspace());
     let read = |path: PathBuf| match document::read(&path) {
@@ -99,6 +120,12 @@ pub(super) fn companions(file: &Value, place: &Place<'_>) -> Result<Vec<Value>, 
         let off: Vec<_> = members(&switches).filter(|(_, it)| it["enabled"] == false).map(|(name, _)| name).collect();
         found.push(json!({"mcp": {"excluded": off}}));
     }
+    if let Some(workspace) = workspace.filter(|_| place.is_of_pi() && place.project.is_none()) {
+        found.push(read(workspace.join(".pi/mcp.json"))?);
+    }
+    if file.get("extensions").is_some() {
+        found.push(json!({agents::GOOSE_PERMISSIONS: read(place.folder().join("permission.yaml"))?["user"]}));
+    }
     Ok(found)
 }
 
@@ -110,7 +137,36 @@ fn add_outer_lists(filter: &mut ToolFilter, server: &str, settings: &Value) -> R
             // `mcp__files` stands for all of that server's tools.
             let whole = prefix.strip_suffix("__").filter(|it| *it != server).map(ToolFilter::plain_name);
             let pattern = |name| if whole == Some(ToolFilter::plain_name(name)) { "*" } else { name };
-            filter.add(&prefix, denied.iter().map(|name| rule(pattern(name), false)).collect::<Rules>()?);
+            filter.add_shared(&prefix, denied.iter().map(|name| rule(pattern(name), false)).collect::<Rules>()?);
+        }
+    }
+    Ok(())
+}
+
+/// pi's. An exact name beats a pattern, and the first pattern beats the others.
+fn exposures(entry: &Value) -> Rules {
+    let with = |pattern, exposure: &Value| {
+        rule(pattern, ["codemode", "codemode-deferred", "deferred", "direct"].iter().any(|it| exposure == it))
+    };
+    let by_tool = &entry["toolExposure"];
+    if !by_tool.is_null() && !by_tool.is_object() {
+        return Err("`toolExposure` must be an object".to_owned());
+    }
+    let (patterns, exact): (Vec<_>, Vec<_>) = members(by_tool).partition(|(name, _)| name.contains('*'));
+    let for_all = Some(&entry["exposure"]).filter(|it| !it.is_null()).map(|exposure| with("*", exposure));
+    for_all.into_iter().chain(patterns.into_iter().rev().chain(exact).map(|(name, it)| with(name, it))).collect()
+}
+
+/// The editor runs a program of the user's before each call that a hook's `matcher` matches, and that may refuse it.
+fn add_hooks(filter: &mut ToolFilter, server: &str, settings: &Value) -> Result<(), String> {
+    for hook in ["PreToolUse", "BeforeTool"].iter().flat_map(|event| document::items(&settings["hooks"][event])) {
+        let matcher = hook["matcher"].as_str().unwrap_or_default();
+        let is_list = !matcher.is_empty() && matcher.chars().all(|it| it.is_alphanumeric() || "_|".contains(it));
+        let regex = if is_list { &format!("^({matcher})$") } else { matcher };
+        // `*` is no regular expression, and means every tool.
+        let guarded = FilterRule::forbid_matches(regex).or_else(|_| rule("*", false))?;
+        for prefix in GEMINI_PREFIXES.iter().filter(|prefix| !prefix.is_empty()) {
+            filter.add_shared(&prefix.replace('@', server), vec![guarded.clone()]);
         }
     }
     Ok(())
@@ -129,16 +185,12 @@ fn codex_approvals(entry: &Value) -> Rules {
 
 /// Editors know the wildcards `*` and `?` at most. What Gemini CLI and Claude Code put in brackets is no part of a name.
 fn rule(pattern: &str, allows: bool) -> Result<FilterRule, String> {
-    let mut glob = String::new();
-    for character in pattern.split('(').next().unwrap_or(pattern).chars() {
-        match character {
-            '*' if glob.ends_with('*') => {}
-            '[' | ']' | '{' | '}' | '\\' => glob.extend(['[', character, ']']),
-            _ => glob.push(character),
-        }
-    }
-    let names = Globs::new([glob]).map_err(|error| format!("a rule for its tools cannot be read: {error}"))?;
-    Ok(FilterRule { names, allows })
+    FilterRule::new(pattern.split('(').next().unwrap_or(pattern), allows).map_err(unreadable)
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
+fn unreadable(error: regex::Error) -> String {
+    format!("a rule for its tools cannot be read: {error}")
 }
 
 fn names<'a>(key: &str, list: &'a Value) -> Result<Vec<&'a str>, String> {

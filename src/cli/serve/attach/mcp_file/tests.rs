@@ -169,6 +169,31 @@ fn continue_with_its_secrets() {
 }
 
 #[test]
+fn goose_without_its_own_parts() {
+    let file = "extensions:
+  developer: {enabled: true, type: builtin, bundled: true}
+  near: {enabled: true, type: stdio, name: near, cmd: serve, args: ['${KEY}'], envs: {A: 1}, env_keys: [KEY, SAVED]}
+  far: {type: streamable_http, uri: 'https://tools.example/mcp', headers: {X-Key: '${SAVED}'}, env_keys: [SAVED]}
+  locked: {type: stdio, cmd: serve, env_keys: [NO]}";
+    let expected = [
+        "near: A=1|KEY=k|SAVED=s|serve|${KEY}",
+        "far: https://tools.example/mcp|x-key=s",
+        "server locked is not attached: it needs the variable NO, which is not set",
+    ];
+    assert_eq!(Home::with(&[("config.yaml", file), ("secrets.yaml", "SAVED: s")]).describe("config.yaml"), expected);
+}
+
+#[test]
+fn pi_without_running_its_commands() {
+    let file = r#"{"mcpServers": {
+        "near": {"command": "serve", "args": ["~/data"], "env": {"A": "${KEY}"}, "exposure": "direct"},
+        "runs": {"url": "https://tools.example/mcp", "headers": {"Authorization": "!echo secret"}}}}"#;
+    let lines = described("app/.pi/mcp.json", file);
+    assert_eq!((lines.len(), lines[0].as_str()), (2, "near: A=k|serve|~/data in ~/app"));
+    assert!(lines[1].starts_with("server runs is not attached: `headers` needs the output of a command"));
+}
+
+#[test]
 fn vs_code_in_each_of_its_files() {
     let servers = r#"{"a": {"type": "stdio", "command": "serve", "args": ["${workspaceFolder}"]}}"#;
     for (name, file, expected) in [

@@ -29,11 +29,13 @@ fn fill<'a>(text: &'a str, dialect: Dialect, place: &Place<'_>) -> Option<(Fille
     let bare = || bare_name(text).map(|(name, rest)| (environment(name, place), rest));
     match dialect {
         Dialect::Common => between("${", "}", braced),
-        Dialect::Gemini => between("${", "}", braced).or_else(|| bare().filter(|(value, _)| value.is_ok())),
+        Dialect::Gemini | Dialect::Pi => {
+            between("${", "}", braced).or_else(|| bare().filter(|(value, _)| value.is_ok()))
+        }
         Dialect::Crush => between("${", "}", braced).or_else(|| between("$(", ")", substitution)).or_else(bare),
         Dialect::Opencode => between("{env:", "}", environment).or_else(|| between("{file:", "}", file)),
         Dialect::Continue => between("${{", "}}", secret),
-        Dialect::Literal => None,
+        Dialect::Literal | Dialect::Goose => None,
     }
 }
 
@@ -94,6 +96,12 @@ fn secret(reference: &str, place: &Place<'_>) -> Filled {
     let files = in_workspace.chain(place.surroundings.home.iter().map(|home| home.join(".continue/.env")));
     let mut values = files.filter_map(|file| env_file(&file).ok()?.into_iter().rfind(|(key, _)| key == name));
     values.next().map_or_else(|| environment(name, place), |(_, value)| Ok(value))
+}
+
+/// goose looks in the environment, and then in the system's keyring or a file in its place.
+pub(super) fn goose_secret(name: &str, place: &Place<'_>) -> Filled {
+    let saved = || document::read(&place.folder().join("secrets.yaml")).ok()?[name].as_str().map(str::to_owned);
+    environment(name, place).or_else(|unset| saved().ok_or(unset))
 }
 
 /// The `NAME=value` lines of a file, as VS Code reads them: with quotes and comments, and without variables.

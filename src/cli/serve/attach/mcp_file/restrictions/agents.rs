@@ -1,27 +1,46 @@
-//! The tools that Zed and opencode allow the agent with which they start.
+//! The tools that Zed, opencode and goose allow the agent with which they start.
 
 use serde_json::Value;
 
-use super::{Rules, rule, switch};
+use super::{Rules, names, rule, switch, unreadable};
 use crate::cli::serve::attach::mcp_file::document::{items, members};
-use crate::registry::ToolFilter;
+use crate::registry::{FilterRule, ToolFilter};
 
 /// Zed's default profile, and the only one that has every server's tools unless it says otherwise.
 const ZED_PROFILE: &str = "write";
 const OPENCODE_AGENT: &str = "build";
+/// Where a companion has the user's part of goose's `permission.yaml`.
+pub(super) const GOOSE_PERMISSIONS: &str = "permission.yaml";
 
 pub(super) fn add_rules(filter: &mut ToolFilter, server: &str, settings: &Value) -> Result<(), String> {
     // `assistant` is Zed's old name for `agent`.
     for agent in [&settings["agent"], &settings["assistant"]] {
-        filter.add("", zed_profile(server, agent)?);
-        filter.add("", zed_permissions(server, &agent["tool_permissions"])?);
+        filter.add_own(zed_profile(server, agent)?);
+        filter.add_own(zed_permissions(server, &agent["tool_permissions"])?);
     }
     let agent = settings["default_agent"].as_str().unwrap_or(OPENCODE_AGENT);
     let scopes = [settings, &settings["mode"][agent], &settings["agent"][agent], &settings["agents"][agent]];
     // opencode's releases merge `tools` and `permission` in different orders, so a tool must pass both.
-    filter.add(&format!("{server}_"), opencode_tools(&scopes)?);
-    filter.add(&format!("{server}_"), opencode_permissions(&scopes)?);
+    filter.add_shared(&format!("{server}_"), opencode_tools(&scopes)?);
+    filter.add_shared(&format!("{server}_"), opencode_permissions(&scopes)?);
     Ok(())
+}
+
+/// goose's mode holds for each tool that has no permission of its own.
+pub(super) fn goose(settings: &[&Value]) -> Rules {
+    let mode = settings.iter().find_map(|settings| settings["GOOSE_MODE"].as_str()).unwrap_or("auto");
+    let mut rules = match mode {
+        "auto" => Vec::new(),
+        "smart_approve" => vec![FilterRule::forbid_all_but_read_only().map_err(unreadable)?],
+        "approve" => vec![rule("*", false)?],
+        _ => return Err("`GOOSE_MODE` turns it off".to_owned()),
+    };
+    for permissions in settings.iter().filter_map(|settings| settings.get(GOOSE_PERMISSIONS)) {
+        for (list, allows) in [("always_allow", true), ("ask_before", false), ("never_allow", false)] {
+            rules.extend(names(list, &permissions[list])?.into_iter().map(|it| rule(it, allows)).collect::<Rules>()?);
+        }
+    }
+    Ok(rules)
 }
 
 fn zed_profile(server: &str, agent: &Value) -> Rules {

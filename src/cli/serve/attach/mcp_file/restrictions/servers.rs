@@ -74,9 +74,8 @@ fn is_meant(server: &Server<'_>, item: &Value, ignores_case: bool) -> bool {
     let matches = |pattern: &Value, text: Option<&str>| {
         let fold = |text: &str| if ignores_case { text.to_lowercase() } else { text.to_owned() };
         // A pattern that cannot be read denies, and does not allow.
-        let test = |(pattern, text)| {
-            super::rule(&fold(pattern), true).map_or(ignores_case, |it| it.names.matches(&fold(text)))
-        };
+        let test =
+            |(pattern, text)| super::rule(&fold(pattern), true).map_or(ignores_case, |it| it.matches(&fold(text)));
         pattern.as_str().zip(text).is_some_and(test)
     };
     let command = [&fields["command"]].into_iter().chain(items(&fields["args"]));

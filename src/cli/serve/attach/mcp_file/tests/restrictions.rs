@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 
 use super::Home;
+use crate::registry::Definition;
 
 const ALL: &str = "read wipe wipe.all";
 const OFF: &str = "not attached";
+const IN_DOUBT: &str = "no tools, for a rule that is not understood";
 
 fn allowed(home: &Home, name: &str) -> String {
     let servers = home.read_from("work", name).unwrap();
@@ -13,7 +15,13 @@ fn allowed(home: &Home, name: &str) -> String {
         assert!(servers.warnings[0].starts_with("server my-db is not attached: "), "{:?}", servers.warnings);
         return OFF.to_owned();
     };
-    ALL.split(' ').filter(|tool| server.filter.allows(tool)).collect::<Vec<_>>().join(" ")
+    let tool = |name: &str| {
+        let annotations = Some(json!({"readOnlyHint": name == "read"}));
+        Definition { name: name.to_owned(), annotations, ..Definition::default() }
+    };
+    let tools: Vec<_> = ALL.split(' ').map(tool).collect();
+    let Ok(allowed) = server.filter.allowed(&tools.iter().collect::<Vec<_>>()) else { return IN_DOUBT.to_owned() };
+    ALL.split(' ').filter(|tool| allowed.contains(*tool)).collect::<Vec<_>>().join(" ")
 }
 
 /// `file`, with the server under `section` and `entry`'s keys in it.
@@ -46,7 +54,8 @@ fn in_a_servers_entry() {
         (json!({"isActive": false}), OFF),
         (json!({"sandboxEnabled": true}), OFF),
         (json!({"environment_id": "cloud"}), OFF),
-        (json!({"disabledTools": ["wipe", "[a", "b]{"]}), "read wipe.all"),
+        (json!({"disabledTools": ["wipe"]}), "read wipe.all"),
+        (json!({"disabledTools": ["wipe", "[a", "b]{"]}), IN_DOUBT),
         (json!({"disabledTools": "wipe"}), OFF),
         (json!({"excludeTools": ["wipe**"], "includeTools": ["read(path)", "wipe"]}), "read"),
         (json!({"includeTools": ["wipe_all"]}), ""),
@@ -60,6 +69,89 @@ fn in_a_servers_entry() {
         for section in ["mcpServers", "mcp_servers"] {
             assert_allows(&file(json!({}), section, entry.clone()), expected);
         }
+    }
+}
+
+#[test]
+fn a_denial_that_matches_no_tool_forbids_what_it_may_mean() {
+    for (entry, expected) in [
+        (json!({"disabledTools": ["Wipe-All"]}), "read wipe"),
+        (json!({"excludeTools": ["WIPE*"]}), "read"),
+        (json!({"disabledTools": ["erase"]}), IN_DOUBT),
+        (json!({"disabledTools": ["wipe, wipe.all"]}), IN_DOUBT),
+        (json!({"tools": {"erase": {"approval_mode": "prompt"}}}), IN_DOUBT),
+        (json!({"includeTools": ["read", "gone"]}), "read"),
+    ] {
+        assert_allows(&file(json!({}), "mcpServers", entry), expected);
+    }
+    let deny = |name: &str| json!({"permissions": {"deny": [name]}});
+    assert_settings("mcpServers", [(deny("mcp__my_db__erase"), IN_DOUBT), (deny("mcp__other__erase"), ALL)]);
+}
+
+#[test]
+fn a_key_that_is_not_known_forbids_if_it_may_restrict() {
+    for (entry, expected) in [
+        (json!({"readOnly": true}), OFF),
+        (json!({"allowWrites": false}), OFF),
+        (json!({"tool_policy": {"default": "ask"}}), OFF),
+        (json!({"mode": "read-only"}), OFF),
+        (json!({"tabu": ["wipe"]}), IN_DOUBT),
+        (json!({"readOnly": false, "hiddenTools": [], "tool_timeout_sec": 5, "tags": ["sql"]}), ALL),
+        (json!({"icon": "https://a.test/block.png", "note": "do not hide", "oauth": {"clientId": "a"}}), ALL),
+    ] {
+        assert_allows(&file(json!({}), "mcpServers", entry), expected);
+    }
+    assert_settings(
+        "mcpServers",
+        [
+            (json!({"blockedTools": ["wipe", "my.db__wipe.all", "shell"]}), "read"),
+            (json!({"hiddenServers": ["my.db"]}), ""),
+            (json!({"files.exclude": {"*": true}}), ALL),
+        ],
+    );
+}
+
+#[test]
+fn a_hook_forbids_the_tools_that_it_guards() {
+    let hook = |matcher: Value| json!({"hooks": {"PreToolUse": [{"matcher": matcher, "hooks": []}]}});
+    let cases =
+        [("Bash|Edit", ALL), ("mcp__my_db__wipe", "read wipe.all"), ("mcp__.*__wipe.*", "read"), ("*", ""), ("", "")];
+    assert_settings("mcpServers", cases.map(|(matcher, expected)| (hook(matcher.into()), expected)));
+}
+
+#[test]
+fn pi() {
+    for (entry, expected) in [
+        (json!({"exposure": "deferred", "toolExposure": {"read": "direct"}}), ALL),
+        (json!({"exposure": "hidden", "toolExposure": {"read": "codemode"}}), "read"),
+        (json!({"toolExposure": {"wipe.*": "direct", "wi*": "hidden", "wipe.all": "hidden"}}), "read"),
+        (json!({"toolExposure": {"wipe.*": "direct", "wi*": "hidden"}}), "read wipe.all"),
+        (json!({"exposure": "new"}), ""),
+        (json!({"toolExposure": ["wipe"]}), OFF),
+    ] {
+        assert_allows(&file(json!({}), "mcpServers", entry), expected);
+    }
+    let list = file(json!({}), "mcpServers", json!({}));
+    for (entry, expected) in [(json!({"enabled": false}), OFF), (json!({"toolExposure": {"wi*": "hidden"}}), "read")] {
+        let project = json!({"mcpServers": {"my.db": entry}}).to_string();
+        let home = Home::with(&[(".pi/agent/mcp.json", &list), ("work/.pi/mcp.json", &project)]);
+        assert_eq!(allowed(&home, ".pi/agent/mcp.json"), expected);
+    }
+}
+
+#[test]
+fn goose() {
+    for (mode, available, permissions, expected) in [
+        ("auto", "", "", ALL),
+        ("auto", "read, wipe", "user: {never_allow: [my.db__wipe], ask_before: [other__read]}", "read"),
+        ("smart_approve", "", "user: {always_allow: [my.db__wipe]}", "read wipe"),
+        ("approve", "", "", ""),
+        ("chat", "", "", OFF),
+    ] {
+        let entry = format!("{{type: stdio, cmd: serve, available_tools: [{available}]}}");
+        let config = format!("GOOSE_MODE: {mode}\nextensions:\n  my.db: {entry}");
+        let home = Home::with(&[("config.yaml", &config), ("permission.yaml", permissions)]);
+        assert_eq!(allowed(&home, "config.yaml"), expected, "{mode}");
     }
 }
 
