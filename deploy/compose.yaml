@@ -20,7 +20,7 @@ services:
       # The name by which other services call it. Giving one also turns on the check of `Host`.
       TOOLJIG_ALLOW_HOST: tooljig
     ports:
-      # Only this machine can connect. Set TOOLJIG_API_KEY before you widen that.
+      # Only this machine can connect. Set TOOLJIG_API_KEY before you widen that, and to open the page.
       - 127.0.0.1:11480:11480
     depends_on:
       - ollama

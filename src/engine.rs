@@ -21,15 +21,15 @@ pub(crate) use alias::Alias;
 use detect::Described;
 pub(crate) use detect::{Detector, Location, Server};
 pub(crate) use playback::Playback;
-pub(crate) use presence::Presence;
+pub(crate) use presence::{Condition, Presence};
 pub(crate) use run::Run;
 pub(crate) use tape::Original;
 use tape::Tape;
 pub(crate) use tool_loop::{AttachHeaders, Turns};
-use witness::Witness;
+use witness::{PROGRESS_SETTING, Witness};
 
-use crate::backend::Tuning;
-use crate::chat::{ApiError, Request};
+use crate::backend::{Kind, Tuning};
+use crate::chat::{ApiError, Request, ToolChoice};
 use crate::compile::{Cache, Role};
 use crate::generation::{Enforcement, Prepare, ServerProfile};
 use crate::monitor::Monitor;
@@ -55,10 +55,18 @@ pub(crate) struct Caller {
     pub(crate) protocol: &'static str,
     /// Those of the client's headers that go to the model server.
     pub(crate) headers: HeaderMap,
-    /// The client's own path, where that is another route to Chat Completions than the usual one.
-    pub(crate) chat_path: Option<String>,
+    pub(crate) chat_path: Option<ChatPath>,
     /// Kept only if the engine [wants](Engine::original) it.
     pub(crate) original: Option<Original>,
+}
+
+/// Another route to Chat Completions than the usual one.
+#[derive(Clone)]
+pub(crate) enum ChatPath {
+    /// The client's own path.
+    Asked(String),
+    /// Under the prefix at which the client spoke another protocol. If the server lacks it, the usual route is taken.
+    Guessed(String),
 }
 
 pub(crate) struct Engine {
@@ -91,7 +99,11 @@ impl Engine {
         let load_command = request.load_command().map(|reason| (reason, request.wire));
         let tape = |original| Box::new(Tape::new(&caller.id, original, &request, self.monitor.recorded_settings()));
         let tape = caller.original.as_ref().map(tape);
-        let witness = Witness::new(self.monitor.begin(&caller.id, &request.model, started), tape);
+        let mut witness = Witness::new(self.monitor.begin(&caller.id, &request.model, started), tape);
+        let tools =
+            request.tools.iter().map(|tool| tool.size() + tool.parameters.as_ref().map_or(0, |it| it.get().len()));
+        witness.progress.estimate_prompt(request.size() as u64 / 4, tools.sum::<usize>() as u64 / 4);
+        witness.shares_progress = request.settings.has(PROGRESS_SETTING);
         let (server, model, turn) = self.set_up(request, &caller).await?;
         // A server of another protocol would refuse the command, and has its model loaded anyway.
         let answer = load_command.filter(|(_, wire)| *wire != server.kind.wire()).map(|(reason, _)| reason);
@@ -117,9 +129,18 @@ impl Engine {
         self.policy.borrow().for_model(model).tool_mode != ToolMode::Native
     }
 
-    async fn set_up(&self, request: Request, caller: &Caller) -> Result<(Arc<Server>, Arc<Described>, Turn), ApiError> {
+    async fn set_up(
+        &self,
+        mut request: Request,
+        caller: &Caller,
+    ) -> Result<(Arc<Server>, Arc<Described>, Turn), ApiError> {
         let server = self.detector.server(&caller.headers).await?;
         let model = self.detector.model(&server, &request.model, &caller.headers).await?;
+        // A reply without tools may be relayed, and would then carry the progress to the client.
+        let is_checked = !request.tools.is_empty() && request.tool_choice != ToolChoice::None;
+        if server.kind == Kind::LlamaCpp && request.stream && is_checked && !request.settings.has(PROGRESS_SETTING) {
+            request.settings.set(PROGRESS_SETTING, &true);
+        }
         let policy = self.policy.borrow().for_model(&request.model);
         let turn = offload_if_large(Some(request.size()), || {
             let profiles = model.profiles(&request, self.tuning);

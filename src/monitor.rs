@@ -11,21 +11,40 @@ mod words;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
+
 use history::History;
 pub(crate) use history::Update;
 pub(crate) use log::log_steps;
 use metrics::Metrics;
 pub(crate) use recorder::Recorder;
 use running::Running;
-pub(crate) use running::{Progress, RunningTurn};
+pub(crate) use running::{Details, Progress, PromptUse, RunningTurn};
 pub(crate) use story::Story;
 
 use crate::chat::ApiError;
+use crate::excerpt::excerpt;
 use crate::recording::{Folder, Recording, Settings};
 use crate::turn::{Culprit, Outcome, Report};
 
 /// Of a model's or a tool's name, which clients and models choose.
 const MAX_NAME_CHARS: usize = 128;
+const MAX_MESSAGE_CHARS: usize = 2000;
+
+/// A call of a turn that the proxy has run itself.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct AttachedRun {
+    tool: String,
+    error: Option<String>,
+    ms: u64,
+}
+
+impl AttachedRun {
+    pub(crate) fn new(tool: &str, error: Option<&str>, started: Instant) -> Self {
+        let error = error.map(|error| excerpt(error, MAX_MESSAGE_CHARS));
+        Self { tool: excerpt(tool, MAX_NAME_CHARS), error, ms: milliseconds(started.elapsed()) }
+    }
+}
 
 /// How a turn ended.
 #[derive(Clone, Copy, Debug)]
@@ -51,12 +70,20 @@ pub(crate) struct Record<'a> {
     pub(crate) report: &'a Report,
     pub(crate) culprit: Option<&'a Culprit>,
     pub(crate) tokens: u64,
+    pub(crate) prompt: PromptUse,
+    pub(crate) attached: &'a [AttachedRun],
     pub(crate) elapsed: Duration,
     /// The part of `elapsed` that was not spent waiting for the draft or for the client.
     pub(crate) added: Option<Duration>,
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    /// Of a turn that has cost nothing.
+    fn bare(id: &'a str, protocol: &'static str, model: &'a str, ending: Ending<'a>, report: &'a Report) -> Self {
+        let (culprit, tokens, prompt, attached, elapsed, added) = Default::default();
+        Self { id, protocol, model, ending, report, culprit, tokens, prompt, attached, elapsed, added }
+    }
+
     /// One of a fixed few words, so that it can be a metric's label.
     pub(crate) fn outcome(&self) -> &'static str {
         match (self.ending, self.outcome_of_reply()) {
@@ -132,7 +159,7 @@ impl Monitor {
         };
         let file = self.recorder.as_ref().filter(is_wanted).and_then(|recorder| {
             let name = Folder::file_name(time, record.outcome(), record.id);
-            recorder.add(&name, Recording { time: time.to_string(), ..recording()? }).then_some(name)
+            Some(recorder.add(name, Recording { time: time.to_string(), ..recording()? }))
         });
         if let Some(mut history) = self.locked_history() {
             history.add(record, time, file);
@@ -141,10 +168,16 @@ impl Monitor {
     }
 
     /// For a request that never became a turn.
-    pub(crate) fn record_refusal(&self, id: &str, protocol: &'static str, error: &ApiError, elapsed: Duration) {
-        let (ending, report) = (Ending::Refused(error), &Report::default());
-        let record = Record { id, protocol, model: "", ending, report, culprit: None, tokens: 0, elapsed, added: None };
-        self.record(&record, || None);
+    pub(crate) fn record_refusal(
+        &self,
+        id: &str,
+        protocol: &'static str,
+        model: &str,
+        error: &ApiError,
+        elapsed: Duration,
+    ) {
+        let report = Report::default();
+        self.record(&Record { elapsed, ..Record::bare(id, protocol, model, Ending::Refused(error), &report) }, || None);
     }
 
     pub(crate) fn count_cache_lookup(&self, hit: bool) {

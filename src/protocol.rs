@@ -78,6 +78,11 @@ pub(crate) trait Writer: Send {
     /// Something that changes nothing, and that this protocol's clients take as a sign of life.
     fn keep_alive(&mut self, out: &mut Vec<u8>);
 
+    /// As [`keep_alive`](Self::keep_alive), before it is known whether the rest of the stream is ours or the server's.
+    fn early_keep_alive(&mut self, out: &mut Vec<u8>) {
+        self.keep_alive(out);
+    }
+
     /// As [`keep_alive`](Self::keep_alive), for a stream that the server writes. Only some protocols are relayed.
     fn keep_alive_for_relay(&self) -> Option<Vec<u8>> {
         None

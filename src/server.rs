@@ -19,6 +19,7 @@ mod stream;
 mod tools;
 mod watcher;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ use route::{Chat, Route};
 pub(crate) use shutdown::{Phase, Shutdown};
 
 use crate::chat::ApiError;
-use crate::engine::Engine;
+use crate::engine::{ChatPath, Engine};
 use crate::protocol::Protocol;
 use crate::registry::Registry;
 use crate::tokenizer::Tokenizer;
@@ -62,7 +63,7 @@ pub(crate) struct App {
     pub(crate) shutdown: Shutdown,
 }
 
-async fn handle(app: &Arc<App>, mut request: Request, admission: Admission) -> Response<Body> {
+async fn handle(app: &Arc<App>, mut request: Request, peer: IpAddr, admission: Admission) -> Response<Body> {
     let id: String = std::iter::repeat_with(fastrand::alphanumeric).take(ID_CHARS).collect();
     let path = Route::of(request.uri().path());
     let segments = path.segments();
@@ -82,6 +83,10 @@ async fn handle(app: &Arc<App>, mut request: Request, admission: Admission) -> R
                 && segments != HEALTH
             {
                 status::challenge(refuse(error), &segments, request.headers())
+            } else if status::is_of_page(&segments)
+                && let Err(error) = app.guard.admit_to_page(peer, request.headers())
+            {
+                refuse(error)
             } else {
                 let answered = dispatch(app, protocol, &segments, request, &id).await;
                 answered.unwrap_or_else(|error| respond::error(protocol, &error))
@@ -109,7 +114,11 @@ async fn dispatch(
         Some(_) if app.observes => return observe::answer(app, protocol, request, id).await,
         Some(Chat::Usual) => return chat::answer(app, protocol, request, None, id).await,
         Some(Chat::Prefixed) => {
-            let path = forward::path(request.uri())?.to_owned();
+            let path = ChatPath::Asked(forward::path(request.uri())?.to_owned());
+            return chat::answer(app, protocol, request, Some(path), id).await;
+        }
+        Some(Chat::Translated) => {
+            let path = ChatPath::Guessed(route::completions_beside(forward::path(request.uri())?));
             return chat::answer(app, protocol, request, Some(path), id).await;
         }
         None => {}

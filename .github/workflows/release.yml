@@ -64,7 +64,7 @@ jobs:
           docker compose --file deploy/compose.yaml config --quiet
           docker build --file deploy/Containerfile --tag tooljig target/dist
           python scripts/checks/platforms.d/smoke.py --wrapped docker run --rm --interactive --network host tooljig
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.platform }}
           path: target/dist/tooljig-*
@@ -77,7 +77,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - name: Draft the release

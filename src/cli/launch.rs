@@ -6,6 +6,7 @@ mod models;
 mod process;
 mod proxy;
 mod settings;
+mod shim;
 mod tally;
 mod target;
 
@@ -150,10 +151,15 @@ async fn run_agent(args: &Args, agent: &Agent, program: &Path, proxy: &Proxy) ->
     let listing = proxy.listing().await?;
     let [model, small] = args.models.choose(proxy, &listing).await?;
     let folder = private_folder()?;
-    let key = args.serve.api_key().unwrap_or(NO_KEY).trim().to_owned();
-    let target = Target { url: proxy.address.to_string(), key, model, small, folder: folder.path().to_owned() };
+    let (url, key) = (proxy.address.to_string(), proxy.key.as_deref().unwrap_or(NO_KEY).to_owned());
+    let turn_timeout = args.serve.turn_timeout();
+    let target = Target { url, key, model, small, turn_timeout, folder: folder.path().to_owned() };
 
-    let mut command = Command::new(program);
+    let mut command = shim::command(program, &args.arguments);
+    // Our settings include keys, and a model can have its agent print the environment.
+    for name in crate::registry::own_variables() {
+        command.env_remove(name);
+    }
     for setting in (agent.settings)(&target) {
         setting.apply(&mut command)?;
     }
@@ -167,8 +173,9 @@ async fn run_agent(args: &Args, agent: &Agent, program: &Path, proxy: &Proxy) ->
         None => url.clone(),
     };
     let (title, server) = (agent.title, listing.server);
+    let page = if proxy.has_page().await { format!(". Watch it at {url}/tooljig/") } else { String::new() };
     terminal::note(format_args!(
-        "tooljig: starting {title} with `{name}` on {server} ({context} tokens), through {through}"
+        "tooljig: starting {title} with `{name}` on {server} ({context} tokens), through {through}{page}"
     ));
     if proxy.is_own() && args.serve.observes() {
         terminal::note("warning: --observe is on, so nothing is fixed, and the server must speak the agent's own API");
@@ -193,7 +200,8 @@ async fn print(args: &Args) -> Result<(), Failure> {
         terminal::note(format_args!("tooljig: these settings need `tooljig serve` running at {url}"));
     }
     let key = if args.serve.api_key().is_some() { "YOUR_KEY" } else { NO_KEY }.to_owned();
-    let mut target = Target { url, key, model, small, folder: PathBuf::new() };
+    let turn_timeout = args.serve.turn_timeout();
+    let mut target = Target { url, key, model, small, turn_timeout, folder: PathBuf::new() };
     let text = match args.client {
         Client::Agent(agent) => {
             warn_of_small_context(agent, &target.model);
@@ -231,7 +239,7 @@ fn warn_of_small_context(Agent { title, prompt_tokens, .. }: &Agent, Model { nam
     let needed = 2 * prompt_tokens;
     if *context < needed {
         terminal::note(format_args!(
-            "warning: `{name}` has a context of {context} tokens, and {title}'s own prompt takes about \
+            "warning: `{name}` has a context of {context} tokens, and {title}'s own prompt and margin take about \
              {prompt_tokens}. It needs {needed} or more: raise the server's context (for Ollama, --max-context)"
         ));
     }

@@ -61,7 +61,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     let replayed = replayed.map_err(|cause| format!("{}: {cause}", args.file.display()))?;
 
     let shortfall = playback.as_ref().and_then(|playback| playback.shortfall());
-    let is_same = recorded.reply.as_ref().map(|reply| Some(reply) == replayed.reply.as_ref());
+    let is_same = recorded.reply.as_ref().map(|reply| replayed.reply.as_ref().is_some_and(|new| reply.is_like(new)));
     if args.json {
         terminal::print(&terminal::json_text(&serde_json::to_string_pretty(&replayed)?))?;
     } else {

@@ -30,7 +30,7 @@ use clap::ValueEnum;
 use tokio::net::TcpListener;
 
 use access::AccessFlags;
-pub(super) use access::bearer;
+pub(super) use access::{bearer, random_key};
 use attach::AttachFlags;
 use limits::LimitFlags;
 use reload::{Loaded, Reloader};
@@ -268,9 +268,9 @@ async fn serve(args: &Args, log: Log) -> Result<ExitCode, Failure> {
     let location = args.location(own)?;
     let on_loopback = own.ip().to_canonical().is_loopback();
     let guard = args.access.guard(on_loopback)?;
-    if !on_loopback && guard.key.is_none() {
+    if !on_loopback && guard.keys.is_empty() {
         if !args.attach.is_empty() {
-            return Err(format!("attached tools run without asking, so listening on {own} needs --api-key").into());
+            return Err(format!("any client can run attached tools, so listening on {own} needs --api-key").into());
         }
         tracing::warn!("listening beyond loopback with no --api-key: whoever can reach {own} can use the model server");
     }
@@ -296,13 +296,10 @@ async fn serve(args: &Args, log: Log) -> Result<ExitCode, Failure> {
 async fn print_banner(engine: &Engine, own: SocketAddr, config: Option<PathBuf>, observes: bool, mut log: Log) {
     let mut lines = vec![format!("tooljig {} is listening on http://{own}", env!("CARGO_PKG_VERSION"))];
     lines.extend(config.map(|path| format!("  Config:  {}", path.display())));
-    match engine.detector.look().await {
-        Ok((server, version)) => {
-            lines.push(format!("  Server:  {}", lookout::describe(&server, version.as_deref())));
-            lines.extend((!server.models.is_empty()).then(|| format!("  Models:  {}", listing(&server.models))));
-        }
-        Err(error) => lines.push(format!("  Server:  none yet ({error}). tooljig keeps looking.")),
-    }
+    let presence = engine.detector.look().await;
+    lines.push(format!("  Server:  {}", lookout::describe(&presence)));
+    let models = presence.server.iter().map(|server| &server.models).filter(|models| !models.is_empty());
+    lines.extend(models.map(|models| format!("  Models:  {}", listing(models))));
     lines.extend(
         observes.then(|| "  Mode:    --observe is on, so faults are only reported and nothing is fixed.".to_owned()),
     );

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use http::{HeaderMap, HeaderValue, Response};
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde_json::Value;
 
-use super::presence::Lookout;
+use super::presence::{Condition, Lookout};
 use super::tape::Noting;
 use crate::backend::{self, ContextWindows, Kind, Model, Probe};
 use crate::chat::ApiError;
@@ -159,6 +159,10 @@ impl Detector {
         self.lookout.note_down(error);
     }
 
+    pub(super) fn is_searched(&self) -> bool {
+        self.location.searched
+    }
+
     /// The server's address. It is probed only if it has to be found.
     pub(crate) async fn address(&self, headers: &HeaderMap) -> Result<Address, ApiError> {
         match self.location.addresses.first() {
@@ -176,7 +180,25 @@ impl Detector {
             known.server.as_ref().map(|last| last.value.clone())
         };
         let found = self.search(last, headers).await;
-        found.inspect(|server| self.lookout.note_up(server)).inspect_err(|error| self.lookout.note_down(error))
+        found.inspect(|server| self.lookout.note_server(server)).inspect_err(|error| self.lookout.note_down(error))
+    }
+
+    /// Anything may be listening at a guessed address, so that gets no key until it has shown itself a model server.
+    async fn identify(&self, address: &Address, headers: &HeaderMap) -> Result<Option<(Kind, Vec<String>)>, ApiError> {
+        let Location { kind, searched, .. } = self.location;
+        if searched {
+            let found = backend::identify(&self.probe(&address.without_key(), &HeaderMap::new()), kind, true).await?;
+            if found.as_ref().is_none_or(|(_, models)| !models.is_empty()) {
+                return Ok(found);
+            }
+        }
+        backend::identify(&self.probe(address, headers), kind, searched).await
+    }
+
+    /// Whether a server that can no longer say what it is has given its port up to another program.
+    async fn is_replaced(&self, address: &Address) -> bool {
+        let listing = self.probe(&address.without_key(), &HeaderMap::new()).ask("/v1/models", None, LIFETIME).await;
+        listing.is_ok_and(|it| it.is_some_and(|it| it.status().is_success() || it.status() == StatusCode::NOT_FOUND))
     }
 
     async fn search(&self, last: Option<Arc<Server>>, headers: &HeaderMap) -> Result<Arc<Server>, ApiError> {
@@ -187,7 +209,9 @@ impl Detector {
             let last = last.clone().filter(|last| last.address == *address);
             let (Location { kind, searched, .. }, asked) = (&self.location, Instant::now());
             let (kind, searched) = (*kind, *searched);
-            match (backend::identify(&self.probe(address, headers), kind, searched).await, last) {
+            let found = self.identify(address, headers).await;
+            let is_slow = asked.elapsed() > LIFETIME;
+            match (found, last) {
                 (Ok(Some((kind, models))), last) => {
                     let (server, mut known) =
                         (Arc::new(Server { address: address.clone(), kind, models }), self.known());
@@ -197,16 +221,20 @@ impl Detector {
                     known.server = Some(Expiring::new(server.clone(), asked));
                     return Ok(server);
                 }
-                (Ok(None), Some(last)) => {
+                (Ok(None), Some(last)) if is_slow || !searched || !self.is_replaced(address).await => {
+                    if is_slow {
+                        self.lookout.note_probe(Condition::NotAnswering);
+                    }
                     self.known().server = Some(Expiring::new(last.clone(), asked));
                     return Ok(last);
                 }
                 _ if searched => {}
-                (Ok(None), None) => {
+                (Ok(None), _) => {
                     let kind = kind.unwrap_or(Kind::Generic);
                     let guess = Arc::new(Server { address: address.clone(), kind, models: Vec::new() });
                     // After a quick refusal the request itself brings out what is wrong, so the guess is not remembered.
-                    if asked.elapsed() > LIFETIME {
+                    if is_slow {
+                        self.lookout.note_probe(Condition::NotAnswering);
                         tracing::warn!(
                             "the server at {address} is too slow to say what it is, and is used as {}",
                             kind.name()
@@ -224,7 +252,7 @@ impl Detector {
         *self.known() = Known::default();
         let tried: Vec<String> = self.location.addresses.iter().map(ToString::to_string).collect();
         Err(ApiError::bad_gateway(format!(
-            "no model server answers at {}; start one, or name it with --upstream",
+            "no model server answers at {}; start one, or name it with --upstream. These addresses get no key",
             tried.join(", ")
         )))
     }

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use http::StatusCode;
 use serde_json::Value;
 
+use super::witness::PROGRESS_SETTING;
 use crate::chat::ApiError;
 use crate::json::Fields;
 use crate::recording::{Answer, End, Generation, Recording};
@@ -99,7 +100,9 @@ fn differing_keys(one: &Fields, other: &Fields) -> Vec<String> {
         if is_empty { Value::Null } else { value }
     };
     let keys: BTreeSet<&str> = one.iter().chain(other.iter()).map(|(key, _)| key).collect();
-    keys.into_iter().filter(|key| value(one, key) != value(other, key)).map(str::to_owned).collect()
+    // These change how a reply arrives, and not what it says.
+    let keys = keys.into_iter().filter(|key| !["stream", PROGRESS_SETTING].contains(key));
+    keys.filter(|key| value(one, key) != value(other, key)).map(str::to_owned).collect()
 }
 
 impl Responder for Playback {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{Response, header};
+use http::{Response, StatusCode, header};
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use super::{Caller, Described, Engine, Server, Witness, offload_if_large};
+use super::witness::CallResult;
+use super::{Caller, ChatPath, Described, Engine, Server, Witness, offload_if_large};
 use crate::backend::{Generation, Progress, Reader};
 use crate::chat::{ApiError, Event, Finish, Summary, Wire};
 use crate::generation::{Failure, Output};
@@ -172,6 +173,11 @@ impl Run {
         }
     }
 
+    /// Waits for the `result` of one of this turn's calls, and shows it as running meanwhile.
+    pub(super) async fn watch_call(&mut self, tool: &str, result: impl Future<Output = CallResult>) -> CallResult {
+        self.witness.watch_call(tool, result).await
+    }
+
     pub(super) fn may_refuse(&self) -> bool {
         self.turn.may_refuse()
     }
@@ -222,17 +228,22 @@ impl Run {
         self.witness.progress.begin(self.turn.report().attempts);
         loop {
             let post = generation.request();
-            let path = self.caller.chat_path.as_deref().filter(|_| post.path == "/v1/chat/completions");
             self.witness.with_tape(|tape| tape.send(post.path, &post.body, generation.is_preparing()));
             let asked = Instant::now();
-            let sent =
-                self.engine.client.ask(address, path.unwrap_or(post.path), &self.caller.headers, Some(post.body)).await;
+            let sent = self.post(post.path, post.body).await;
             self.note_wait(asked);
             self.witness.see_response(&sent);
             let response = sent.inspect_err(|error| self.engine.detector.lose(error)).map_err(Failure::Other)?;
             let (status, is_preparing) = (response.status(), generation.is_preparing());
             if status.is_success() && !is_preparing {
                 generation.accepted();
+                if response
+                    .headers()
+                    .get(header::CONTENT_TYPE)
+                    .is_none_or(|it| !it.as_bytes().starts_with(b"text/html"))
+                {
+                    self.engine.detector.lookout.note_generating();
+                }
                 return Ok(response);
             }
             if !is_preparing {
@@ -250,11 +261,32 @@ impl Run {
             } else {
                 let refused = generation.refused(status, &body);
                 refused.map_err(|failure| match server.with_choices(self.turn.model_name(), failure) {
-                    Failure::Other(error) => Failure::Other(ApiError { headers: advice, ..error }),
+                    Failure::Other(error) => {
+                        self.engine.detector.lookout.note_refusal(&error);
+                        Failure::Other(ApiError { headers: advice, ..error })
+                    }
                     failure => failure,
                 })?;
             }
         }
+    }
+
+    /// Sends `body` to `path`, or for Chat Completions to the caller's own route there.
+    async fn post(&mut self, path: &str, body: Vec<u8>) -> Result<Response<Body>, ApiError> {
+        let (client, address, headers) = (&self.engine.client, &self.server.address, &self.caller.headers);
+        let mut path = path;
+        match self.caller.chat_path.as_ref().filter(|_| path == "/v1/chat/completions") {
+            Some(ChatPath::Asked(own)) => path = own,
+            Some(ChatPath::Guessed(guess)) => {
+                // Boxed, or every turn's future would hold two requests.
+                let response = Box::pin(client.ask(address, guess, headers, Some(body.clone()))).await?;
+                if !matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
+                    return Ok(response);
+                }
+            }
+            None => {}
+        }
+        client.ask(address, path, headers, Some(body)).await
     }
 
     async fn read(
@@ -299,7 +331,7 @@ impl Run {
             }
         };
         finished.take_if(|_| !outputs.is_empty());
-        self.witness.see_outputs(&outputs);
+        self.witness.see_outputs(&mut outputs);
         let work =
             self.turn.push_bytes().map(|held| held + TEXT_COST * outputs.iter().map(Output::text_bytes).sum::<usize>());
         let push_all = || {
@@ -344,6 +376,8 @@ impl Drop for Run {
             report: self.turn.report(),
             culprit: culprit.as_ref(),
             tokens: self.turn.summary().usage.total_tokens(),
+            prompt: self.witness.progress.prompt(),
+            attached: &self.witness.attached,
             elapsed: self.started.elapsed(),
             added: is_timed.then(|| self.busy.saturating_sub(self.drafting)),
         };

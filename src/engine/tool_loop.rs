@@ -34,7 +34,7 @@ pub(crate) struct ToolLoop {
 enum Step {
     Generating(Box<Run>),
     /// The turn has ended, and its attached calls are due.
-    Calling,
+    Calling(Box<Run>),
     Done,
 }
 
@@ -119,7 +119,7 @@ impl Turns {
             Self::One(run) => run.repeated_prefill(),
             Self::Attached(tool_loop) => match &tool_loop.step {
                 Step::Generating(run) => run.repeated_prefill(),
-                Step::Calling | Step::Done => None,
+                Step::Calling(_) | Step::Done => None,
             },
         }
     }
@@ -145,11 +145,13 @@ impl ToolLoop {
                         self.state.push(events);
                     } else {
                         self.state.report.add_turn(run.summary().usage, run.report());
-                        self.step = Step::Calling;
+                        if let Step::Generating(run) = std::mem::replace(&mut self.step, Step::Done) {
+                            self.step = Step::Calling(run);
+                        }
                     }
                 }
                 // Boxed, or every plain turn's future would have this one's size.
-                Step::Calling => self.step = Box::pin(self.run_calls()).await?,
+                Step::Calling(_) => self.step = Box::pin(self.run_calls()).await?,
                 Step::Done => return Ok(None),
             }
         }
@@ -157,8 +159,11 @@ impl ToolLoop {
 
     /// One after the other, since a model that writes a file and then reads it means that order.
     async fn run_calls(&mut self) -> Result<Step, ApiError> {
-        while let Some(call) = self.state.next_call() {
-            self.state.answer(self.registry.call(&call, &self.scope).await);
+        // The turn is recorded once its calls have run.
+        if let Step::Calling(mut run) = std::mem::replace(&mut self.step, Step::Done) {
+            while let Some(call) = self.state.next_call() {
+                self.state.answer(run.watch_call(&call.name, self.registry.call(&call, &self.scope)).await);
+            }
         }
         match self.state.end_round()? {
             Next::Finish => Ok(Step::Done),

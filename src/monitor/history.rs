@@ -8,15 +8,21 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
-use super::{MAX_NAME_CHARS, Record, RunningTurn, Story, milliseconds};
+use super::recorder::RecordingFile;
+use super::{
+    AttachedRun, Ending, MAX_MESSAGE_CHARS, MAX_NAME_CHARS, PromptUse, Record, RunningTurn, Story, milliseconds,
+};
 use crate::excerpt::excerpt;
-use crate::turn::{Change, Excerpt, Report};
+use crate::turn::{Change, Excerpt, Outcome, Report};
 
 const MAX_TURNS: usize = 200;
 const MAX_BYTES: usize = 8 << 20;
+/// So many of the newest turns stay, however little happened in them.
+const RECENT_TURNS: usize = 20;
+/// The page's own outcome for a turn whose attached call has failed.
+const TOOL_FAILED: &str = "tool_failed";
 /// Caps the tools that are counted by name, since clients and models can invent any number of names.
 const MAX_TOOLS: usize = 512;
-const MAX_MESSAGE_CHARS: usize = 2000;
 const SHOWN_TOOLS: usize = 10;
 
 #[derive(Serialize)]
@@ -32,31 +38,56 @@ struct Entry {
     status: Option<u16>,
     generations: u32,
     tokens: u64,
+    prompt: PromptUse,
     ms: u64,
-    /// The name of its file.
-    recording: Option<String>,
-    #[serde(flatten, serialize_with = "told")]
-    report: Report,
+    attached: Vec<AttachedRun>,
+    #[serde(serialize_with = "file_name")]
+    recording: Option<Arc<RecordingFile>>,
+    #[serde(flatten)]
+    account: Account,
+    #[serde(skip)]
+    gravity: Gravity,
     #[serde(skip)]
     bytes: usize,
+}
+
+/// When room is short, the least grave turns go first.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+enum Gravity {
+    Uneventful,
+    Changed,
+    Failed,
+}
+
+struct Account {
+    report: Report,
+    is_observed: bool,
+}
+
+#[expect(clippy::ref_option, reason = "serde passes the field")]
+fn file_name<S: Serializer>(file: &Option<Arc<RecordingFile>>, serializer: S) -> Result<S::Ok, S::Error> {
+    file.as_ref().map(|file| &file.name).serialize(serializer)
 }
 
 fn as_text<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(time)
 }
 
-fn told<S: Serializer>(report: &Report, serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Told<'a> {
-        edits: &'a [Change],
-        drafted: &'a [Excerpt],
-        delivered: &'a [Excerpt],
-        story: Story<'a>,
+impl Serialize for Account {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Told<'a> {
+            edits: &'a [Change],
+            drafted: &'a [Excerpt],
+            delivered: &'a [Excerpt],
+            story: Story<'a>,
+        }
+        let Self { report, is_observed } = self;
+        let mut steps = report.account().map(|(step, _)| step);
+        let drafted = steps.find(|step| step.error.is_none()).map_or(&[][..], |step| &step.calls.first);
+        let story = if *is_observed { Story::of(report).observed() } else { Story::of(report) };
+        Told { edits: &report.edits, drafted, delivered: &report.delivered.first, story }.serialize(serializer)
     }
-    let mut steps = report.account().map(|(step, _)| step);
-    let drafted = steps.find(|step| step.error.is_none()).map_or(&[][..], |step| &step.calls.first);
-    Told { edits: &report.edits, drafted, delivered: &report.delivered.first, story: Story::of(report) }
-        .serialize(serializer)
 }
 
 /// The turns in which a tool's calls had a fault, by the worst that came of it. The order is that of gravity.
@@ -72,6 +103,7 @@ impl Faults {
     fn of(change: &Change, is_cut_off: bool) -> Option<Self> {
         let none = Self::default();
         match change.kind {
+            "unchecked" => None,
             "failed" | "conflict" | "flagged" => Some(Self { failed: 1, ..none }),
             "call_dropped" => is_cut_off.then_some(Self { failed: 1, ..none }),
             "regenerated" => Some(Self { retried: 1, ..none }),
@@ -109,6 +141,10 @@ pub(crate) struct Update {
     total: u64,
     /// How many of the turns are still kept.
     kept: usize,
+    /// Their numbers.
+    numbers: Vec<u64>,
+    /// Those of them whose recording could not be written, each with the reason.
+    unrecorded: BTreeMap<u64, String>,
     outcomes: BTreeMap<&'static str, u64>,
     /// The tools that fail most, each with its turns that had any fault.
     tools: Vec<(String, u64)>,
@@ -131,22 +167,32 @@ impl Update {
 }
 
 impl History {
-    pub(super) fn add(&mut self, record: &Record, time: Timestamp, recording: Option<String>) {
+    pub(super) fn add(&mut self, record: &Record, time: Timestamp, recording: Option<Arc<RecordingFile>>) {
         let Record { report, .. } = record;
         self.total += 1;
-        *self.outcomes.entry(record.outcome()).or_default() += 1;
+        let has_failed_call = record.attached.iter().any(|call| call.error.is_some());
+        let (outcome, gravity) = match record.outcome() {
+            outcome if record.has_failed() => (outcome, Gravity::Failed),
+            _ if has_failed_call => (TOOL_FAILED, Gravity::Failed),
+            outcome if record.outcome_of_reply() == Outcome::Unchanged => (outcome, Gravity::Uneventful),
+            outcome => (outcome, Gravity::Changed),
+        };
+        *self.outcomes.entry(outcome).or_default() += 1;
         let mut worst: BTreeMap<&str, Faults> = BTreeMap::new();
         for change in report.account().flat_map(|(_, changes)| changes) {
             if let Some((tool, fault)) = change.tool.as_deref().zip(Faults::of(change, report.is_cut_off)) {
                 worst.entry(tool).and_modify(|worst| *worst = fault.max(*worst)).or_insert(fault);
             }
         }
+        let failed_calls = record.attached.iter().filter(|call| call.error.is_some());
+        worst.extend(failed_calls.map(|call| (call.tool.as_str(), Faults { failed: 1, ..Faults::default() })));
         for (tool, fault) in worst {
             self.count_fault(excerpt(tool, MAX_NAME_CHARS), fault);
         }
 
         let error = record.error().map(|error| excerpt(&error.message, MAX_MESSAGE_CHARS));
-        let bytes = size_of::<Entry>() + error.as_ref().map_or(0, String::len) + report.size();
+        let errors = record.attached.iter().map(|call| &call.error).chain([&error]).flatten().map(String::len);
+        let bytes = size_of::<Entry>() + size_of_val(record.attached) + errors.sum::<usize>() + report.size();
         self.bytes += bytes;
         self.turns.push_back(Arc::new(Entry {
             number: self.total,
@@ -154,18 +200,27 @@ impl History {
             time,
             protocol: record.protocol,
             model: excerpt(record.model, MAX_NAME_CHARS),
-            outcome: record.outcome(),
+            outcome,
             error,
             status: record.error().map(|error| error.status.as_u16()),
             generations: report.attempts,
             tokens: record.tokens,
+            prompt: record.prompt,
             ms: milliseconds(record.elapsed),
+            attached: record.attached.to_vec(),
             recording,
-            report: report.without_feedback(),
+            account: Account {
+                report: report.without_feedback(),
+                is_observed: matches!(record.ending, Ending::Observed),
+            },
+            gravity,
             bytes,
         }));
         while self.turns.len() > MAX_TURNS || self.bytes > MAX_BYTES {
-            self.bytes -= self.turns.pop_front().map_or(self.bytes, |oldest| oldest.bytes);
+            let older = || self.turns.iter().take(self.turns.len().saturating_sub(RECENT_TURNS));
+            let oldest_of = |gravity| older().position(|turn| turn.gravity == gravity);
+            let index = oldest_of(Gravity::Uneventful).or_else(|| oldest_of(Gravity::Changed)).unwrap_or(0);
+            self.bytes -= self.turns.remove(index).map_or(self.bytes, |turn| turn.bytes);
         }
     }
 
@@ -180,17 +235,20 @@ impl History {
     }
 
     pub(super) fn links_to(&self, name: &str) -> bool {
-        self.turns.iter().any(|turn| turn.recording.as_deref() == Some(name))
+        self.turns.iter().any(|turn| turn.recording.as_ref().is_some_and(|file| file.name == name))
     }
 
     pub(super) fn since(&self, after: u64, running: Vec<RunningTurn>) -> Update {
         let mut faults: Vec<(&String, &Faults)> = self.faults.iter().collect();
         faults.sort_by_key(|&(tool, faults)| (Reverse(faults), tool));
         faults.truncate(SHOWN_TOOLS);
+        let unrecorded = |turn: &Arc<Entry>| Some((turn.number, turn.recording.as_ref()?.failure.get()?.clone()));
         Update {
             run: self.run,
             total: self.total,
             kept: self.turns.len(),
+            numbers: self.turns.iter().map(|turn| turn.number).collect(),
+            unrecorded: self.turns.iter().filter_map(unrecorded).collect(),
             outcomes: self.outcomes.clone(),
             tools: faults.iter().map(|(tool, faults)| ((*tool).clone(), faults.total())).collect(),
             faults: faults.into_iter().map(|(tool, faults)| (tool.clone(), *faults)).collect(),
@@ -202,27 +260,15 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use serde_json::json;
 
     use super::*;
-    use crate::monitor::Ending;
+    use crate::chat::ApiError;
 
     #[test]
     fn old_turns_go_and_the_totals_stay() {
         let (mut history, report) = (History::default(), Report::default());
-        let record = Record {
-            id: "a",
-            protocol: "chat",
-            model: "m",
-            ending: Ending::Relayed,
-            report: &report,
-            culprit: None,
-            tokens: 0,
-            elapsed: Duration::ZERO,
-            added: None,
-        };
+        let record = Record::bare("a", "chat", "m", Ending::Relayed, &report);
         for _ in 0..MAX_TURNS + 5 {
             history.add(&record, Timestamp::UNIX_EPOCH, None);
         }
@@ -230,6 +276,20 @@ mod tests {
         assert_eq!((&since(0)["turns"][0]["number"], &since(0)["outcomes"]), (&json!(6), &json!({"relayed": 205})));
         assert_eq!(since(204)["turns"].as_array().unwrap().len(), 1);
         assert_eq!(since(999)["turns"], json!([]));
+    }
+
+    #[test]
+    fn a_failed_turn_outlasts_uneventful_ones_but_does_not_keep_new_ones_out() {
+        let (mut history, report, error) = (History::default(), Report::default(), ApiError::bad_request("no"));
+        let mut add = |ending, times| {
+            let record = Record::bare("a", "chat", "m", ending, &report);
+            (0..times).for_each(|_| history.add(&record, Timestamp::UNIX_EPOCH, None));
+            history.since(0, Vec::new()).numbers
+        };
+        add(Ending::Refused(&error), 1);
+        assert_eq!(add(Ending::Relayed, 299)[..2], [1, 102]);
+        add(Ending::Refused(&error), 300);
+        assert!(add(Ending::Relayed, 30).into_iter().rev().take(RECENT_TURNS).eq((611..=630).rev()));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
 use crate::recording::{Folder, Recording, Settings};
@@ -10,8 +10,21 @@ use crate::recording::{Folder, Recording, Settings};
 /// How many recordings may wait for the disk. Any more are lost.
 const QUEUED: usize = 16;
 
-/// A recording, and the name of its file.
-type Named = (String, Recording);
+/// The file of a recording, which may still be waiting for the disk.
+pub(crate) struct RecordingFile {
+    pub(super) name: String,
+    /// Why it was not written.
+    pub(super) failure: OnceLock<String>,
+}
+
+impl RecordingFile {
+    fn fail(&self, id: &str, reason: String) {
+        tracing::warn!(%id, %reason, "a turn was not recorded");
+        self.failure.get_or_init(|| reason);
+    }
+}
+
+type Named = (Arc<RecordingFile>, Recording);
 
 pub(crate) struct Recorder {
     /// Those of the turns that start now.
@@ -37,10 +50,12 @@ impl Recorder {
     pub(crate) fn to_folder(folder: Folder, settings: Settings, takes_all: bool) -> io::Result<Self> {
         let ((recorder, recordings), destination) = (Self::to_channel(settings), folder.clone());
         let write = move || {
-            for (name, recording) in recordings {
-                match destination.write(&name, &recording) {
-                    Ok(()) => tracing::info!(id = %recording.id, file = ?destination.path().join(name), "recorded"),
-                    Err(error) => tracing::warn!(id = %recording.id, reason = %error, "a turn was not recorded"),
+            for (file, recording) in recordings {
+                match destination.write(&file.name, &recording) {
+                    Ok(()) => {
+                        tracing::info!(id = %recording.id, file = ?destination.path().join(&file.name), "recorded");
+                    }
+                    Err(error) => file.fail(&recording.id, error.to_string()),
                 }
             }
         };
@@ -57,10 +72,11 @@ impl Recorder {
         )
     }
 
-    /// Whether it was taken.
-    pub(super) fn add(&self, name: &str, recording: Recording) -> bool {
-        let id = recording.id.clone();
-        let taken = self.queue.try_send((name.to_owned(), recording));
-        taken.inspect_err(|_| tracing::warn!(%id, reason = "the disk is too slow", "a turn was not recorded")).is_ok()
+    pub(super) fn add(&self, name: String, recording: Recording) -> Arc<RecordingFile> {
+        let (id, file) = (recording.id.clone(), Arc::new(RecordingFile { name, failure: OnceLock::new() }));
+        if self.queue.try_send((file.clone(), recording)).is_err() {
+            file.fail(&id, "the disk is too slow".to_owned());
+        }
+        file
     }
 }

@@ -1,7 +1,7 @@
 //! The turns that are under way. A turn takes the list's lock once, and none for a token.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Instant;
 
 use serde::Serialize;
@@ -16,7 +16,28 @@ pub(crate) struct Progress {
     started: Instant,
     attempt: AtomicU32,
     tokens: AtomicU64,
-    tool: Mutex<Option<String>>,
+    details: Mutex<Details>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Details {
+    pub(crate) tool: Option<String>,
+    /// Whether the call to `tool` is written, and the proxy is running it.
+    pub(crate) runs_tool: bool,
+    pub(crate) prompt: PromptUse,
+}
+
+/// The size of a turn's prompt, in tokens.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct PromptUse {
+    /// 0 if nothing is known.
+    pub(crate) tokens: u64,
+    /// Always an estimate.
+    pub(crate) tools_percent: u64,
+    /// How many the server had in its cache, if it says.
+    pub(crate) cached: Option<u64>,
+    /// How many the server has read, the cached ones included. Until it says so, `tokens` is an estimate.
+    pub(crate) read: Option<u64>,
 }
 
 impl Progress {
@@ -31,7 +52,31 @@ impl Progress {
     }
 
     pub(crate) fn set_tool(&self, name: Option<&str>) {
-        *self.tool.lock().unwrap_or_else(PoisonError::into_inner) = name.map(|name| excerpt(name, MAX_NAME_CHARS));
+        self.details().tool = name.map(|name| excerpt(name, MAX_NAME_CHARS));
+    }
+
+    pub(crate) fn run_tool(&self, name: &str) {
+        self.set_tool(Some(name));
+        self.details().runs_tool = true;
+    }
+
+    pub(crate) fn estimate_prompt(&self, tokens: u64, of_tools: u64) {
+        let tools_percent = of_tools.saturating_mul(100).checked_div(tokens).unwrap_or(0).min(100);
+        self.details().prompt = PromptUse { tokens, tools_percent, cached: None, read: None };
+    }
+
+    /// By the server's own count.
+    pub(crate) fn count_prompt(&self, tokens: u64, cached: Option<u64>, read: u64) {
+        let prompt = &mut self.details().prompt;
+        *prompt = PromptUse { tokens, cached: cached.or(prompt.cached), read: Some(read), ..*prompt };
+    }
+
+    pub(crate) fn prompt(&self) -> PromptUse {
+        self.details().prompt
+    }
+
+    fn details(&self) -> MutexGuard<'_, Details> {
+        self.details.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -43,7 +88,8 @@ pub(crate) struct RunningTurn {
     pub(crate) attempt: u32,
     /// The pieces of this attempt that the server has streamed. Each is about a token.
     pub(crate) tokens: u64,
-    pub(crate) tool: Option<String>,
+    #[serde(flatten)]
+    pub(crate) details: Details,
     pub(crate) ms: u64,
 }
 
@@ -58,7 +104,7 @@ impl Running {
             started,
             attempt: AtomicU32::new(0),
             tokens: AtomicU64::new(0),
-            tool: Mutex::default(),
+            details: Mutex::default(),
         });
         let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if turns.len() == turns.capacity() {
@@ -75,7 +121,7 @@ impl Running {
             model: turn.model.clone(),
             attempt: turn.attempt.load(Ordering::Relaxed),
             tokens: turn.tokens.load(Ordering::Relaxed),
-            tool: turn.tool.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            details: turn.details().clone(),
             ms: milliseconds(turn.started.elapsed()),
         };
         self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade).map(now).collect()

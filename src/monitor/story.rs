@@ -63,6 +63,14 @@ impl<'a> Story<'a> {
             more_calls: report.delivered.count - report.delivered.first.len(),
         }
     }
+
+    /// As it is told under `--observe`, where none of it was done.
+    pub(super) fn observed(mut self) -> Self {
+        for note in self.notes.iter_mut().chain(self.attempts.iter_mut().flat_map(|attempt| &mut attempt.notes)) {
+            note.says = words::as_undone(&note.says);
+        }
+        self
+    }
 }
 
 fn title(step: &Step, number: usize, has_choices: bool) -> String {

@@ -14,6 +14,23 @@ pub(super) fn of(change: &Change) -> String {
     }
 }
 
+/// What would have been done, from what [`of`] says was. A sentence that reports no deed stays as it is.
+pub(super) fn as_undone(done: &str) -> String {
+    let (subject, deed) = done.split_once(" check ").filter(|_| done.starts_with("The ")).unwrap_or(("", done));
+    let (verb, rest) = deed.split_at(deed.find([' ', ',']).unwrap_or(deed.len()));
+    let verb = verb.to_lowercase();
+    let participle = match verb.as_str() {
+        "took" => "taken",
+        "wrote" => "written",
+        "gave" => "given",
+        "kept" | "left" | "made" | "put" | "spelt" | "split" | "told" => &verb,
+        _ if verb.ends_with("ed") => &verb,
+        _ => return done.to_owned(),
+    };
+    let start = if subject.is_empty() { "Would".to_owned() } else { format!("{subject} check would") };
+    format!("{start} have {participle}{rest}")
+}
+
 fn of_kind(kind: &str) -> Option<&'static str> {
     Some(match kind {
         "tool_name" => "Corrected the tool's name",
@@ -53,6 +70,14 @@ fn of_kind(kind: &str) -> Option<&'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_was_only_observed_is_not_told_as_done() {
+        assert_eq!(as_undone("Asked the model again"), "Would have asked the model again");
+        assert_eq!(as_undone("Took it out"), "Would have taken it out");
+        assert_eq!(as_undone("The edit check corrected the text"), "The edit check would have corrected the text");
+        assert_eq!(as_undone("Could not check a rule"), "Could not check a rule");
+    }
 
     #[test]
     fn every_kind_in_the_manual_has_its_words() {

@@ -52,6 +52,11 @@ impl Reply {
         };
         Self { choices: choices.into_iter().map(choice).collect(), error: error.map(RecordedError::from) }
     }
+
+    /// Whether `replayed` is this reply. One that was relayed until it broke off has only its error, and no choice.
+    pub(crate) fn is_like(&self, replayed: &Self) -> bool {
+        self == replayed || (self.choices.is_empty() && self.error.is_some() && self.error == replayed.error)
+    }
 }
 
 impl From<&ApiError> for RecordedError {

@@ -9,7 +9,7 @@ use super::shutdown::{Cutoff, next_events, with_deadline};
 use super::stream::{self, Started};
 use super::{Answer, App, Request, respond, tools};
 use crate::chat::{self, ApiError, Choice, Reply};
-use crate::engine::{AttachHeaders, Caller, Turns};
+use crate::engine::{AttachHeaders, Caller, ChatPath, Turns};
 use crate::protocol::{Exchange, Protocol, Stamp, Writer};
 use crate::upstream::headers;
 
@@ -27,13 +27,13 @@ pub(super) async fn answer(
     app: &Arc<App>,
     protocol: &'static dyn Protocol,
     request: Request,
-    chat_path: Option<String>,
+    chat_path: Option<ChatPath>,
     id: &str,
 ) -> Answer {
     let (mut cutoff, began) = (app.shutdown.cutoff(app.limits.turn_timeout), Instant::now());
     let (asked, writer) = with_deadline(&mut cutoff, read(app, protocol, request, chat_path, id))
         .await
-        .inspect_err(|error| app.engine.monitor.record_refusal(id, protocol.name(), error, began.elapsed()))?;
+        .inspect_err(|error| app.engine.monitor.record_refusal(id, protocol.name(), "", error, began.elapsed()))?;
     let streams = asked.request.stream;
     let mut starting = Box::pin(start(app.clone(), protocol, asked, cutoff, began));
     let started = if streams {
@@ -61,7 +61,7 @@ async fn read(
     app: &App,
     protocol: &dyn Protocol,
     request: Request,
-    chat_path: Option<String>,
+    chat_path: Option<ChatPath>,
     id: &str,
 ) -> Result<(Asked, Box<dyn Writer>), ApiError> {
     let (mut head, body) = request.into_parts();
@@ -71,6 +71,10 @@ async fn read(
     let Exchange { request, writer, hosted_tools } =
         respond::offload_if_large(&body, |body| protocol.read(body, stamp))?;
     app.limits.request.check_tools(&request)?;
+    if request.tools.is_empty() && hosted_tools.iter().any(|tool| tool.starts_with("web_search")) {
+        // The client would present the model's own inventions as what was found.
+        return Err(ApiError::bad_request("the request's only tool is a web search, which only its vendor can run"));
+    }
     if !hosted_tools.is_empty() {
         tracing::info!(%id, tools = ?hosted_tools, "left out tools that only their vendor can run");
     }
@@ -89,14 +93,14 @@ async fn start(
     mut cutoff: Cutoff,
     began: Instant,
 ) -> Result<Started, ApiError> {
-    let id = caller.id.clone();
+    let (id, model) = (caller.id.clone(), request.model.clone());
     let set_up = async {
         request.model = app.engine.unalias(request.model, &caller.headers).await?;
         Turns::begin(&app.engine, &app.registry, request, caller, attach).await
     };
     let turns = with_deadline(&mut cutoff, set_up)
         .await
-        .inspect_err(|error| app.engine.monitor.record_refusal(&id, protocol.name(), error, began.elapsed()))?;
+        .inspect_err(|error| app.engine.monitor.record_refusal(&id, protocol.name(), &model, error, began.elapsed()))?;
     match turns.into_relayed(protocol.native_wire()) {
         Ok(mut run) => {
             let response = with_deadline(&mut cutoff, run.relay()).await.inspect_err(|error| run.fail(error))?;

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::shutdown::Phase;
-use super::{App, handle, respond};
+use super::{App, handle, respond, status};
 use crate::protocol::{OpenAiChat, Protocol};
 use crate::upstream::TimeoutIo;
 
@@ -28,6 +28,8 @@ const MAX_REFUSALS: usize = 256;
 const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long bytes that are already on their way may take to arrive.
 const IN_FLIGHT: Duration = Duration::from_millis(250);
+/// A little more than the page waits between two polls.
+const PAGE_POLL: Duration = Duration::from_millis(600);
 
 /// Whether a connection came within the limit.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -90,14 +92,17 @@ fn backlog(listener: TcpListener, most: usize) -> Vec<TcpStream> {
 async fn serve_connection(socket: TcpStream, app: Arc<App>, admission: Admission) {
     // Turns off Nagle's algorithm. A failure is harmless: tokens only arrive later.
     let _ = socket.set_nodelay(true);
-    let is_subscription = Arc::new(AtomicBool::new(false));
+    let Ok(peer) = socket.peer_addr() else { return };
+    let (is_subscription, is_page) = (Arc::new(AtomicBool::new(false)), AtomicBool::new(false));
     let service = service_fn(|request: http::Request<_>| {
         let (app, is_subscription) = (app.clone(), is_subscription.clone());
+        let is_poll = request.headers().contains_key(status::FROM_PAGE);
+        is_page.store(is_poll, Ordering::Relaxed);
         async move {
             let is_get = request.method() == Method::GET;
-            let mut response = handle(&app, request, admission).await;
+            let mut response = handle(&app, request, peer.ip(), admission).await;
             is_subscription.store(is_get && respond::has_type(&response, "text/event-stream"), Ordering::Relaxed);
-            if admission == Admission::Refused || app.shutdown.has_begun() {
+            if admission == Admission::Refused || (app.shutdown.has_begun() && !is_poll) {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
             Ok::<_, Infallible>(response)
@@ -111,6 +116,10 @@ async fn serve_connection(socket: TcpStream, app: Arc<App>, admission: Admission
 
     let stopping = async {
         app.shutdown.reached(Phase::Draining).await;
+        // The page can open no new connection now, so it keeps this one to show the running turns until they end.
+        while is_page.load(Ordering::Relaxed) && !app.engine.monitor.running().is_empty() {
+            sleep(PAGE_POLL).await;
+        }
         sleep(IN_FLIGHT).await;
     };
     let ended = tokio::select! {

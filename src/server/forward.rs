@@ -11,9 +11,9 @@ use http::{HeaderValue, Response, Uri};
 use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming, SizeHint};
 
-use super::{Answer, App, Request, relay, route};
+use super::{Answer, App, Request, relay};
 use crate::chat::ApiError;
-use crate::upstream::{Body, BoxError, IdleTimer, headers};
+use crate::upstream::{Body, BoxError, IdleTimer, headers, http_url};
 
 pub(super) async fn pass_through(app: &App, request: Request) -> Answer {
     let (head, body) = request.into_parts();
@@ -36,7 +36,7 @@ pub(super) async fn unchecked_chat(app: &App, request: Request, id: &str) -> Ans
 
 /// The request's path and query. Anything else, such as the `*` of `OPTIONS *`, would join the server's host name.
 pub(super) fn path(uri: &Uri) -> Result<&str, ApiError> {
-    if route::climbs(uri.path()) {
+    if http_url::climbs(uri.path()) {
         return Err(ApiError::bad_request("a path with `..` in it is not passed on to the model server"));
     }
     let path = uri.path_and_query().map(PathAndQuery::as_str).filter(|path| path.starts_with('/'));

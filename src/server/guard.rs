@@ -5,6 +5,8 @@ mod fetch_site;
 mod key;
 mod sites;
 
+use std::net::IpAddr;
+
 use http::{HeaderMap, HeaderValue, Request, StatusCode, header};
 
 pub(super) use cors::{preflight, set_cors_headers};
@@ -15,7 +17,8 @@ use crate::chat::{ApiError, ErrorKind};
 
 pub(crate) struct Guard {
     pub(crate) sites: Sites,
-    pub(crate) key: Option<Key>,
+    /// A client must show one of these, unless there are none.
+    pub(crate) keys: Vec<Key>,
 }
 
 impl Guard {
@@ -45,16 +48,48 @@ impl Guard {
 
     /// Refuses a request that lacks our key, if we have one, and keeps that key from going any further.
     pub(super) fn admit_key(&self, headers: &mut HeaderMap) -> Result<(), ApiError> {
-        let Some(key) = &self.key else { return Ok(()) };
-        if key.take_from(headers) {
+        if self.keys.is_empty() || Key::take_any(&self.keys, headers) {
             return Ok(());
         }
         let message = "the key is missing or wrong: send tooljig's --api-key as a bearer token or in `x-api-key`";
         Err(ApiError::new(StatusCode::UNAUTHORIZED, ErrorKind::Request, message))
+    }
+
+    /// The page shows every client's calls, so without a key only this machine gets it. A web page that DNS has
+    /// rebound to us connects from here too, but under a name that is not ours.
+    pub(super) fn admit_to_page(&self, peer: IpAddr, headers: &HeaderMap) -> Result<(), ApiError> {
+        let mut hosts = headers.get_all(header::HOST).iter().map(|host| host.to_str().unwrap_or_default());
+        let is_local =
+            peer.to_canonical().is_loopback() && hosts.all(|it| self.sites.is_ours(&it.to_ascii_lowercase()));
+        if is_local || !self.keys.is_empty() {
+            return Ok(());
+        }
+        let message =
+            "without --api-key, the page and its data are only for a browser on tooljig's machine, at localhost";
+        Err(ApiError::new(StatusCode::FORBIDDEN, ErrorKind::Request, message))
     }
 }
 
 fn forbidden(what: &str, name: &str, flag: &str) -> ApiError {
     let message = format!("the {what} `{name:.200}` is not allowed; if it is yours, start tooljig with {flag}");
     ApiError::new(StatusCode::FORBIDDEN, ErrorKind::Request, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_a_key_only_this_machine_gets_the_page() {
+        let admits = |keys, peer: &str, host| {
+            let guard = Guard { sites: Sites::new(false, "desk", Vec::new(), Vec::new()), keys };
+            let headers = HeaderMap::from_iter([(header::HOST, HeaderValue::from_static(host))]);
+            guard.admit_to_page(peer.parse().unwrap(), &headers).is_ok()
+        };
+        assert!(admits(Vec::new(), "127.0.0.1", "localhost:11480"));
+        assert!(admits(Vec::new(), "::ffff:127.0.0.1", "Desk:11480"));
+        assert!(!admits(Vec::new(), "192.0.2.7", "localhost:11480"));
+        assert!(!admits(Vec::new(), "127.0.0.1", "rebound.test:11480"));
+        assert!(admits(vec![Key::new("k")], "192.0.2.7", "llm.test"));
+    }
 }

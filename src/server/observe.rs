@@ -26,8 +26,10 @@ pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request,
     let original = engine.original(&body);
     let caller =
         Caller { id: id.to_owned(), protocol: protocol.name(), headers: headers.clone(), chat_path: None, original };
+    let mut model = String::new();
     let run = async {
         let request = respond::offload_if_large(&body, |body| protocol.read(body, stamp))?.request;
+        model.clone_from(&request.model);
         app.limits.request.check_tools(&request)?;
         engine.begin(request, caller).await.inspect(Run::await_forwarded)
     };
@@ -40,7 +42,8 @@ pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request,
     };
     let sent = sent.await.inspect_err(|error| engine.detector.lose(error));
     let Ok(mut run) = run else {
-        let refuse = |error: &ApiError| engine.monitor.record_refusal(id, protocol.name(), error, started.elapsed());
+        let refuse =
+            |error: &ApiError| engine.monitor.record_refusal(id, protocol.name(), &model, error, started.elapsed());
         return sent.inspect_err(refuse).map(forward::relay);
     };
     // A query may hold a key.

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use http::{Response, header};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, SizeHint};
+use memchr::memmem;
 
 use super::respond;
 use super::shutdown::Cutoff;
@@ -48,13 +49,15 @@ pub(super) fn within(
     let framing = [("text/event-stream", Framing::Events), ("application/x-ndjson", Framing::Lines)]
         .into_iter()
         .find_map(|(name, framing)| (!is_closed && respond::has_type(&response, name)).then_some(framing));
-    if let Some(watcher) = watcher.as_mut().filter(|_| response.body().is_end_stream()) {
+    let length = response.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+    if let Some(watcher) = watcher.as_mut().filter(|_| response.body().is_end_stream() || length == Some(0)) {
         watcher.end(Ok(()));
     }
     let keep_alive = bounds.as_mut().and_then(|bounds| bounds.keep_alive.take()).filter(|_| framing.is_some());
     let keep_alive = keep_alive.map(|KeepAlive { frame, after }| (frame, IdleTimer::new(after)));
-    response
-        .map(|body| Relayed { body: Some(body), framing, bounds, keep_alive, watcher, bytes: 0, line_ends: 2 }.boxed())
+    response.map(|body| {
+        Relayed { body: Some(body), framing, bounds, keep_alive, watcher, length, bytes: 0, line_ends: 2 }.boxed()
+    })
 }
 
 struct Relayed {
@@ -65,6 +68,8 @@ struct Relayed {
     bounds: Option<Bounds>,
     watcher: Option<Box<dyn Watcher>>,
     keep_alive: Option<(Bytes, IdleTimer)>,
+    /// As the server announced it.
+    length: Option<usize>,
     bytes: usize,
     /// How many line breaks the bytes so far end in.
     line_ends: usize,
@@ -102,7 +107,11 @@ impl Relayed {
         if let Some(watcher) = &mut self.watcher {
             let data = frame.as_ref().and_then(Frame::data_ref).inspect(|data| watcher.see(data));
             // A client may leave as soon as it has the last event, and a body of known length is not polled again.
-            if frame.is_none() || body.is_end_stream() || data.is_some_and(|data| data.ends_with(b"[DONE]\n\n")) {
+            let is_last = |data: &Bytes| match self.framing {
+                Some(Framing::Lines) => memmem::find(data, br#""done":true"#).is_some(),
+                _ => data.ends_with(b"[DONE]\n\n"),
+            };
+            if frame.is_none() || body.is_end_stream() || self.length == Some(self.bytes) || data.is_some_and(is_last) {
                 watcher.end(Ok(()));
             }
         }

@@ -1,5 +1,7 @@
 //! What a request's path means. Servers accept several spellings of one, and none may lead a call around the checks.
 
+use percent_encoding::percent_decode_str;
+
 use crate::protocol::{Anthropic, OllamaChat, OpenAiChat, Protocol, Responses};
 
 /// A path in lower case, decoded, without empty and dot segments, and without `/v1` at its start.
@@ -9,7 +11,9 @@ pub(super) enum Chat {
     Usual,
     /// Chat Completions under a prefix, such as LM Studio's `/api/v0` or llama-swap's `/upstream/MODEL/v1`.
     Prefixed,
-    /// It can only be passed through.
+    /// Another of our protocols under a prefix.
+    Translated,
+    /// A protocol that we don't speak. It can only be passed through.
     Unknown,
 }
 
@@ -17,7 +21,9 @@ impl Route {
     pub(super) fn of(path: &str) -> Self {
         let mut segments: Vec<String> = Vec::new();
         // Tomcat ends a segment at `;`.
-        for segment in decoded(path).split('/').filter_map(|segment| segment.split(';').next()) {
+        for segment in
+            percent_decode_str(path).decode_utf8_lossy().split('/').filter_map(|segment| segment.split(';').next())
+        {
             match segment {
                 "" | "." => {}
                 ".." => drop(segments.pop()),
@@ -39,9 +45,9 @@ impl Route {
 pub(super) fn protocol(segments: &[&str]) -> &'static dyn Protocol {
     match segments {
         [.., "chat", "completions"] => &OpenAiChat,
-        ["api", ..] => &OllamaChat,
-        ["messages", ..] => &Anthropic,
-        ["responses", ..] => &Responses,
+        [.., "messages"] | ["messages", ..] => &Anthropic,
+        [.., "responses"] | ["responses", ..] => &Responses,
+        [.., "api", "chat"] | ["api", ..] => &OllamaChat,
         _ => &OpenAiChat,
     }
 }
@@ -50,20 +56,23 @@ pub(super) fn protocol(segments: &[&str]) -> &'static dyn Protocol {
 pub(super) fn chat(segments: &[&str]) -> Option<Chat> {
     match segments {
         ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"] => Some(Chat::Usual),
-        ["tooljig", ..] => None,
+        // The second adds a message to a thread of OpenAI's Assistants API, and generates nothing.
+        ["tooljig", ..] | [.., "threads", _, "messages"] => None,
         [.., "chat", "completions"] => Some(Chat::Prefixed),
-        [.., "chat" | "messages" | "responses" | "invocations"] => Some(Chat::Unknown),
+        [.., "api", "chat"] | [.., "messages" | "responses"] => Some(Chat::Translated),
+        [.., "chat" | "invocations"] => Some(Chat::Unknown),
         [.., last] if last.ends_with("generatecontent") => Some(Chat::Unknown),
         _ => None,
     }
 }
 
-/// Whether a server or a gateway could read a `..` in `path`, and so leave the upstream's own prefix with its key.
-pub(super) fn climbs(path: &str) -> bool {
-    // A gateway and the server behind it each decode once. Tomcat ends a segment at `;`, and Windows at a backslash.
-    decoded(&decoded(path)).split(['/', '\\', ';']).any(|segment| segment == "..")
-}
-
-fn decoded(path: &str) -> std::borrow::Cow<'_, str> {
-    percent_encoding::percent_decode_str(path).decode_utf8_lossy()
+/// Chat Completions under the prefix of `path`, which is a [`Chat::Translated`].
+pub(super) fn completions_beside(path: &str) -> String {
+    fn parent(path: &str) -> (&str, &str) {
+        path.trim_end_matches('/').rsplit_once('/').unwrap_or_default()
+    }
+    match parent(path.split('?').next().unwrap_or_default()) {
+        (api, last) if last.eq_ignore_ascii_case("chat") => format!("{}/v1/chat/completions", parent(api).0),
+        (prefix, _) => format!("{prefix}/chat/completions"),
+    }
 }

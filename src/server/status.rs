@@ -1,18 +1,20 @@
 //! The proxy's own routes, under `/tooljig/`. None of them is forwarded to the model server.
 
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{Answer, App, Request, respond};
 use crate::chat::{ApiError, ErrorKind};
-use crate::engine::{Presence, offload_if_large};
+use crate::engine::{Condition, offload_if_large};
+use crate::monitor::Update;
 use crate::upstream::{Body, full};
 
 /// Forbids inline scripts and outside loads, in case text from a model ever becomes markup on the page.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
                            base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 /// The page's script sends this header.
-const FROM_PAGE: &str = "x-tooljig-page";
+pub(super) const FROM_PAGE: &str = "x-tooljig-page";
 const HTML: &str = "text/html; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
@@ -26,6 +28,11 @@ const FILES: [(&str, &str, &str); 7] = [
     ("dom.js", SCRIPT, include_str!("page/dom.js")),
     ("panels.js", SCRIPT, include_str!("page/panels.js")),
 ];
+
+/// Whether the route is the page or some of its data.
+pub(super) fn is_of_page(segments: &[&str]) -> bool {
+    matches!(segments, ["tooljig", rest @ ..] if !matches!(rest, ["health" | "metrics" | "models"]))
+}
 
 /// `path` is what follows `/tooljig`.
 pub(super) async fn answer(app: &App, path: &[&str], request: Request) -> Answer {
@@ -53,7 +60,8 @@ pub(super) async fn answer(app: &App, path: &[&str], request: Request) -> Answer
         ["turns"] => {
             let after = respond::query_parameter(&request, "after").and_then(|after| after.parse().ok());
             let update = monitor.history(after.unwrap_or(0));
-            let size = update.as_ref().map(crate::monitor::Update::size);
+            let size = update.as_ref().map(Update::size);
+            let update = update.map(|update| WithProxy { update, proxy: proxy(app) });
             respond::json(offload_if_large(size, || serde_json::to_vec(&update)).unwrap_or_default())
         }
         // Boxed, or every request's future would have this one's size.
@@ -92,28 +100,38 @@ fn not_found(message: impl Into<String>) -> ApiError {
 
 /// It needs no key, so it asks the server nothing and tells little.
 fn health(app: &App) -> Response<Body> {
-    let server = match *app.engine.detector.presence().borrow() {
-        Presence::Unknown => "unknown",
-        Presence::Down(_) => "down",
-        Presence::Up(_) => "up",
-    };
-    respond::json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION"), "server": server}).to_string().into())
+    let state = app.engine.detector.presence().borrow().condition().name();
+    let server = if matches!(state, "up" | "unknown") { state } else { "down" };
+    let health = json!({"status": "ok", "version": env!("CARGO_PKG_VERSION"), "server": server, "state": state});
+    respond::json(health.to_string().into())
 }
 
-/// The model server as it is now, and how the proxy is set up.
+/// The model server as it is now.
 async fn server(app: &App) -> Response<Body> {
-    let mut state = match app.engine.detector.look().await {
-        Ok((server, version)) => json!({
-            "kind": server.kind.name(), "address": server.address.to_string(), "version": version,
-            "models": server.models,
-        }),
-        Err(error) => json!({"error": error.message}),
-    };
-    state["proxy"] = json!({
-        "version": env!("CARGO_PKG_VERSION"), "observes": app.observes, "has_key": app.guard.key.is_some(),
-        "records_to": app.engine.monitor.folder().map(|folder| folder.path().to_string_lossy()),
+    let presence = app.engine.detector.look().await;
+    let (condition, server) = (presence.condition(), presence.server.as_ref());
+    let state = json!({
+        "state": condition.name(), "error": (*condition != Condition::Up).then(|| condition.to_string()),
+        "kind": server.map(|it| it.kind.name()), "address": server.map(|it| it.address.to_string()),
+        "version": presence.version(), "models": server.map(|it| &it.models),
     });
     respond::json(state.to_string().into())
+}
+
+/// The answer of `/tooljig/turns`, which never waits for the model server.
+#[derive(Serialize)]
+struct WithProxy {
+    #[serde(flatten)]
+    update: Update,
+    proxy: Value,
+}
+
+fn proxy(app: &App) -> Value {
+    json!({
+        "version": env!("CARGO_PKG_VERSION"), "observes": app.observes, "has_key": !app.guard.keys.is_empty(),
+        "records_to": app.engine.monitor.folder().map(|folder| folder.path().to_string_lossy()),
+        "is_stopping": app.shutdown.has_begun(),
+    })
 }
 
 /// Only a file that this run has written, for a turn that is still on the page.

@@ -80,7 +80,7 @@ struct Pump {
 impl Pump {
     async fn run(mut self, starting: Starting) -> Option<Turns> {
         let mut out = Vec::new();
-        let (result, turns) = match self.keeping_alive(starting).await {
+        let (result, turns) = match self.keeping_alive(starting, |writer, out| writer.early_keep_alive(out)).await {
             Ok(Started::Checked(mut turns, cutoff)) => {
                 (self.write_all(&mut turns, cutoff, &mut out).await, Some(turns))
             }
@@ -101,7 +101,9 @@ impl Pump {
         if turns.may_refuse() && !self.has_begun {
             self.last_sent += REFUSAL_WINDOW;
         }
-        while let Some(events) = self.keeping_alive(next_events(turns, &mut cutoff)).await? {
+        while let Some(events) =
+            self.keeping_alive(next_events(turns, &mut cutoff), |writer, out| writer.keep_alive(out)).await?
+        {
             for (choice, event) in events {
                 self.write(choice, event, out);
             }
@@ -143,7 +145,7 @@ impl Pump {
         self.writer.fail(error, out);
     }
 
-    async fn keeping_alive<T>(&mut self, work: impl Future<Output = T>) -> T {
+    async fn keeping_alive<T>(&mut self, work: impl Future<Output = T>, write: fn(&mut dyn Writer, &mut Vec<u8>)) -> T {
         let mut work = pin!(work);
         loop {
             // The keep-alive is polled first, so that a steady flow of events which write nothing cannot starve it.
@@ -151,7 +153,7 @@ impl Pump {
                 biased;
                 () = sleep_until(self.last_sent + self.keep_alive) => {
                     let mut out = Vec::new();
-                    self.writer.keep_alive(&mut out);
+                    write(&mut *self.writer, &mut out);
                     self.last_sent = Instant::now();
                     self.send(out).await;
                 }

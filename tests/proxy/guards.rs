@@ -131,3 +131,40 @@ fn every_reply_has_the_id_of_its_log_line() {
     proxy.log_with(&turn);
     proxy.log_with(&refused);
 }
+
+#[test]
+fn no_key_goes_to_a_guessed_address_until_a_model_server_has_answered_there() {
+    let (stranger, server) =
+        (Upstream::start(Backend::Generic, []), Upstream::start(Backend::LlamaCpp, [Reply::text("Hi")]));
+    let candidates = format!("{}/something-else,{}", stranger.url(), server.url());
+    for (flags, key) in [(&["--upstream-api-key", "theirs"][..], "Bearer theirs"), (&[], "Bearer the-clients")] {
+        server.serve("/v1/models", json!({}));
+        server.serve("/api/version", json!({}));
+        let proxy = Proxy::with_flags(&[&["--candidates", &candidates], flags].concat());
+        let ask = || ask_add().send_with(&proxy, &[("authorization", "Bearer the-clients")]);
+        assert_eq!(ask().status, 502);
+        server.serve("/v1/models", json!({"data": [{"id": "m", "owned_by": "llamacpp"}]}));
+        assert_eq!(ask().text, "Hi");
+        assert!(
+            server
+                .seen()
+                .iter()
+                .any(|seen| seen.path.ends_with("/completions") && seen.headers["authorization"] == key)
+        );
+    }
+    assert!(
+        stranger.seen().len() > 2 && stranger.seen().iter().all(|seen| !seen.headers.contains_key("authorization"))
+    );
+}
+
+#[test]
+fn beyond_loopback_without_a_key_a_foreign_name_gets_no_page() {
+    let upstream = Upstream::start(Backend::Generic, []);
+    let mut proxy = Proxy::start(&upstream.url(), &["--listen", "0.0.0.0:0"]);
+    proxy.url = proxy.url.replace("0.0.0.0", "127.0.0.1");
+    for path in ["/tooljig/", "/tooljig/turns", "/tooljig/server", "/tooljig/recordings/a.json"] {
+        assert_eq!(status(&proxy, path, &[("host", "foreign.test")]), 403, "{path}");
+    }
+    assert_eq!(status(&proxy, "/tooljig/turns", &[]), 200);
+    assert_eq!(status(&proxy, "/tooljig/health", &[("host", "foreign.test")]), 200);
+}

@@ -6,7 +6,7 @@ mod settings;
 use serde_json::json;
 
 use crate::aliases::list;
-use crate::rig::{Api, Ask, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, Upstream, ask_add, one_add, tool};
+use crate::rig::{Api, Ask, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, Upstream, ask_add, http, one_add, tool};
 use fake::Home;
 
 const SLOPPY_ADD: &str = r#"{"a": "31", "b": 11}"#;
@@ -32,8 +32,45 @@ fn the_agent_works_through_the_proxy_and_the_screen_gets_two_lines() {
     let url = agent.variables["ANTHROPIC_BASE_URL"].clone();
     let ended = agent.exit_with(7);
     let start = format!("tooljig: starting Claude Code with `m` on Ollama (32768 tokens), through {url}");
+    let start = format!("{start}. Watch it at {url}/tooljig/");
     assert_eq!(ended.stderr.lines().collect::<Vec<_>>(), [&start, "tooljig: 4 calls, 2 repairs, 1 retry, 1 conflict"]);
     assert_eq!((ended.code, home.temporary_files()), (Some(7), 0));
+}
+
+#[test]
+fn the_agent_gets_none_of_our_keys() {
+    let upstream = ollama([Reply::text("Hi")]);
+    let home = Home::new().with("TOOLJIG_API_KEY", "our-secret").with("TOOLJIG_UPSTREAM_API_KEY", "their-secret");
+    let agent = home.launch(&["claude", "--upstream", &upstream.url()]);
+    assert!(agent.variables.values().all(|value| !value.contains("-secret")), "{:?}", agent.variables);
+    assert_eq!(agent.send(&ask_add()).text, "Hi");
+    let url = format!("{}/tooljig/", agent.variables["ANTHROPIC_BASE_URL"]);
+    assert_eq!(
+        ["our-secret", "unused"].map(|key| http(&url, &[("x-api-key", key)], None).status().as_u16()),
+        [200, 401]
+    );
+    agent.exit_with(0);
+}
+
+#[test]
+fn an_agent_waits_as_long_as_a_turn_may_take_and_claude_does_not_search() {
+    let (upstream, home) = (ollama([]), Home::new());
+    let agent = home.launch(&["claude", "--upstream", &upstream.url(), "--turn-timeout", "2h"]);
+    assert_eq!(agent.variables["CLAUDE_STREAM_IDLE_TIMEOUT_MS"], "7200000");
+    #[cfg(unix)]
+    assert_eq!(fake::read_json(&agent.arguments[1])["permissions"]["deny"], json!(["WebSearch"]));
+    agent.exit_with(0);
+    let agent = home.launch(&["qwen", "--upstream", &upstream.url()]);
+    assert_eq!(agent.variables["QWEN_STREAM_MAX_LIFETIME_MS"], "0");
+    agent.exit_with(0);
+}
+
+#[test]
+fn pi_compacts_within_a_small_context_and_is_warned_of_a_tiny_one() {
+    let print = |context| Home::new().run(&["pi", "--print", "--upstream", &ollama([]).url(), "--context", context]);
+    let small = print("16384");
+    assert!(small.stdout.contains(r#""reserveTokens": 8192"#) && small.stdout.contains(r#""keepRecentTokens": 3276"#));
+    assert!(!small.stderr.contains("warning") && print("8192").stderr.contains("warning"));
 }
 
 #[test]

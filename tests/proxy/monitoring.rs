@@ -3,6 +3,8 @@
 mod browser;
 mod log;
 
+use std::io::{Read, Write};
+
 use serde_json::{Value, json};
 
 use crate::rig::{Api, Ask, BAD_ADD, Backend, End, GOOD_ADD, Proxy, Reply, ask_add, file_tool, http, scripted, tool};
@@ -19,6 +21,24 @@ fn turns(proxy: &Proxy) -> Value {
 /// Where nothing listens yet.
 fn unused_address() -> String {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+/// A server that gives every request this status and body, or with `None` no answer at all.
+fn always(answer: Option<(u16, &'static str)>) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            std::thread::spawn(move || {
+                if let (Ok(_), Some((status, body))) = (socket.read(&mut [0; 4096]), answer) {
+                    let head = "connection: close\r\ncontent-type: text/html";
+                    write!(socket, "HTTP/1.1 {status} X\r\n{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len())?;
+                }
+                std::io::copy(&mut socket, &mut std::io::sink())
+            });
+        }
+    });
+    address
 }
 
 /// A call to `write` whose content goes on and on.
@@ -74,6 +94,36 @@ fn metrics_and_history_count_each_turn_and_no_label_is_the_clients() {
     assert_eq!(history["tools"], json!([["add", 2]]));
     assert_eq!(history["turns"][2]["drafted"], json!([{"name": "add", "arguments": BAD_ADD}]));
     assert_eq!(history["turns"][2]["delivered"], json!([{"name": "add", "arguments": GOOD_ADD}]));
+}
+
+#[test]
+fn a_server_in_trouble_is_not_up() {
+    let state = |proxy: &Proxy| {
+        let health: Value = serde_json::from_str(&get(proxy, "health").1).unwrap();
+        assert_eq!(health["server"] == "up", health["state"] == "up");
+        health["state"].clone()
+    };
+    for (status, body, expected) in [
+        (502, "Bad Gateway", "failing"),
+        (503, r#"{"error": {"message": "Loading model"}}"#, "loading"),
+        (401, "{}", "wants_key"),
+        (404, "{}", "failing"),
+        (200, "<html>", "failing"),
+    ] {
+        let proxy = Proxy::start(&always(Some((status, body))), &[]);
+        assert_eq!(state(&proxy), expected, "{status}");
+        ask_add().send(&proxy);
+        assert_eq!(state(&proxy), expected, "{status}, after a turn");
+    }
+
+    // Its list of models is in order throughout.
+    let replies = [Reply::Error(400, "bad".into()), Reply::Error(502, "out of memory".into()), Reply::text("Hi")];
+    let (proxy, _upstream) = scripted(Backend::Generic, &[], replies);
+    for expected in ["up", "failing", "up"] {
+        ask_add().send(&proxy);
+        get(&proxy, "server");
+        assert_eq!(state(&proxy), expected);
+    }
 }
 
 #[test]

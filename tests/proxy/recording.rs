@@ -212,3 +212,11 @@ fn each_round_with_attached_tools_replays_without_them() {
     let texts: Vec<String> = recorded.files().iter().map(|file| assert_replays(file)).collect();
     assert!(texts[0].contains("Reply (repaired)") && texts[1].contains("text      42"), "{texts:?}");
 }
+
+#[test]
+fn a_relayed_stream_that_broke_off_replays_as_the_same_error() {
+    let start = format!("data: {}\n\n", json!({"choices": [{"delta": {"content": "Hel"}}]}));
+    let recorded = Recorded::start(Backend::Generic, &[], [Reply::Broken("text/event-stream", start, End::Cut)]);
+    let (status, printed) = replay(&recorded.turn(&Ask::new("Hi").streamed(true)).1, &[]);
+    assert!(status == 0 && printed.contains("broke off"), "{printed}");
+}

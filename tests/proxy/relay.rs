@@ -102,3 +102,21 @@ fn a_malformed_request_is_refused_with_its_cause() {
     }
     assert!(upstream.generations().is_empty());
 }
+
+#[test]
+fn a_whole_reply_of_known_length_counts_as_relayed() {
+    let body = json!({"choices": [{"message": {"content": "Hi"}}]}).to_string();
+    let (proxy, _upstream) = scripted(Backend::Generic, &[], [Reply::response("200 OK", body.as_bytes())]);
+    assert_eq!(Ask::new("Hi").send(&proxy).text, "Hi");
+    assert!(proxy.log_with("outcome=").contains("outcome=relayed"));
+}
+
+#[test]
+fn a_stream_names_its_role_once_after_early_keep_alives() {
+    let (proxy, upstream) = scripted(Backend::Generic, &["--keep-alive", "20ms"], [Reply::text("Hi")]);
+    upstream.delay("/v1/chat", std::time::Duration::from_millis(200));
+    for ask in [Ask::new("Relayed"), ask_add()] {
+        let frames = ask.streamed(true).send(&proxy).frames;
+        assert_eq!(frames.iter().filter(|frame| frame["choices"][0]["delta"]["role"].is_string()).count(), 1);
+    }
+}

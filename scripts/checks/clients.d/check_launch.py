@@ -71,6 +71,8 @@ class Trial:
     cache: Path
     root: Path
     home: homes.Home = field(default_factory=homes.Home)
+    # How long the agent may run.
+    seconds: float = RUN_SECONDS
 
     @property
     def agent(self) -> Agent:
@@ -106,9 +108,9 @@ class Trial:
         ours = [self.binary, "launch", self.name, "--upstream", upstream, *flags]
         with self.start([*ours, "--", *arguments, *self.agent.once, prompt]) as child:
             try:
-                status = child.process.wait(RUN_SECONDS)
+                status = child.process.wait(self.seconds)
             except subprocess.TimeoutExpired:
-                raise Failure(f"the agent was still running after {RUN_SECONDS} s") from None
+                raise Failure(f"the agent was still running after {self.seconds} s") from None
             expect(status == 0, f"the agent exited with {status}")
             yield child.output()
 
@@ -185,6 +187,13 @@ def half_a_context_is_not_compacted(trial: Trial) -> None:
             expect(len(last) == 1 and "Thanks." in json.dumps(script.drafts[0]), f"the agent asked: {last}")
 
 
+def no_web_search(trial: Trial) -> None:
+    script = trial.agent.read(trial.file)
+    trial.round_trip(script, SECRET)
+    names = {tool["function"]["name"] for tool in script.drafts[0]["tools"]}
+    expect(not names & {"WebSearch", "DeferredToolPlaceholder"}, f"the model was offered {sorted(names)}")
+
+
 def real_repaired_call(trial: Trial, upstream: str) -> None:
     # pi has no setting for the temperature, and a real model should answer the same way each time.
     greedy = trial.root / "greedy.js"
@@ -198,7 +207,12 @@ def real_repaired_call(trial: Trial, upstream: str) -> None:
 
 Scenario = Callable[[Trial], None]
 FOR_ALL: list[Scenario] = [empty_home, home_with_another_provider, that_home_works_without_tooljig]
-FOR_CLAUDE: list[Scenario] = [settings_flag_of_the_users, subagent_on_haiku, half_a_context_is_not_compacted]
+FOR_CLAUDE: list[Scenario] = [
+    settings_flag_of_the_users,
+    subagent_on_haiku,
+    half_a_context_is_not_compacted,
+    no_web_search,
+]
 
 
 def main() -> None:

@@ -40,10 +40,11 @@ class Proxy:
             self.log = proxy.output()
 
 
-def agent_options(parser: argparse.ArgumentParser, agents: Collection[str], real: str) -> argparse.Namespace:
+def agent_options(parser: argparse.ArgumentParser, agents: Collection[str], real: str = "") -> argparse.Namespace:
     """Parses the command line of a check that starts `agents`. They may run only where they cannot call home."""
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(agents)} (default: all)")
-    parser.add_argument("--real", action="store_true", help=real)
+    if real:
+        parser.add_argument("--real", action="store_true", help=real)
     parser.add_argument("--packages", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.names) - set(agents):

@@ -18,7 +18,7 @@ pub(super) struct Agent {
     pub(super) title: &'static str,
     /// Its makers' npm package.
     pub(super) package: &'static str,
-    /// Its first request, tools included, at four bytes a token.
+    /// Its first request, tools included, at four bytes a token, and any margin that it always keeps free.
     pub(super) prompt_tokens: u64,
     pub(super) settings: fn(&Target) -> Vec<Setting>,
 }
@@ -33,14 +33,16 @@ pub(super) static AGENTS: [Agent; 6] = [
     },
     Agent { name: "codex", title: "Codex", package: "@openai/codex", prompt_tokens: 10_000, settings: codex },
     Agent { name: "opencode", title: "opencode", package: "opencode-ai", prompt_tokens: 8000, settings: opencode },
-    Agent { name: "pi", title: "pi", package: "@earendil-works/pi-coding-agent", prompt_tokens: 1400, settings: pi },
-    Agent { name: "qwen", title: "Qwen Code", package: "@qwen-code/qwen-code", prompt_tokens: 16_000, settings: qwen },
+    Agent { name: "pi", title: "pi", package: "@earendil-works/pi-coding-agent", prompt_tokens: 5500, settings: pi },
+    Agent { name: "qwen", title: "Qwen Code", package: "@qwen-code/qwen-code", prompt_tokens: 19_000, settings: qwen },
     Agent { name: "crush", title: "Crush", package: "@charmland/crush", prompt_tokens: 16_000, settings: crush },
 ];
 
 fn claude(target: &Target) -> Vec<Setting> {
     let Target { url, key, model, small, .. } = target;
     let (context, output) = (model.context.to_string(), model.max_output().to_string());
+    // JavaScript's timers count milliseconds in 31 bits.
+    let patience = target.turn_timeout.as_millis().min(i32::MAX as u128).to_string();
     let variables = [
         ("ANTHROPIC_BASE_URL", url.as_str()),
         ("ANTHROPIC_AUTH_TOKEN", key),
@@ -54,6 +56,9 @@ fn claude(target: &Target) -> Vec<Setting> {
         // It keeps 13,000 tokens free besides the reply's, so in 32,768 its own prompt would set off compaction. With
         // this it compacts when a prompt is refused as too long. A large context has that room to spare.
         ("CLAUDE_CODE_DISABLE_UNKNOWN_MODEL_WINDOW_ENFORCEMENT", if model.context < 64_000 { "1" } else { "" }),
+        // A held call shows as pings alone. After ten minutes of those it would drop the reply, and ask again.
+        ("CLAUDE_STREAM_IDLE_TIMEOUT_MS", &patience),
+        ("API_TIMEOUT_MS", &patience),
         // This makes it ignore the provider and the keys of its settings files, whose variables otherwise beat ours.
         ("CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST", "1"),
     ];
@@ -74,10 +79,9 @@ fn claude(target: &Target) -> Vec<Setting> {
     // The file is for what that switch does not cover: the context size, and releases that lack the switch.
     let env: Map<_, _> = variables.clone().map(|(name, value)| (name.to_owned(), value.into())).collect();
     let file = target.folder.join("settings.json");
-    let settings = [
-        JsonFile { path: file.clone(), json: json!({"apiKeyHelper": "", "env": env}), stands_in_for: None },
-        Flag("--settings", file.into()),
-    ];
+    // Only Anthropic's servers can search.
+    let json = json!({"apiKeyHelper": "", "env": env, "permissions": {"deny": ["WebSearch"]}});
+    let settings = [JsonFile { path: file.clone(), json, stands_in_for: None }, Flag("--settings", file.into())];
     variables.map(|(name, value)| Variable(name, value.into())).chain(settings).collect()
 }
 
@@ -122,8 +126,10 @@ fn opencode(target: &Target) -> Vec<Setting> {
     vec![Variable(KEY_VARIABLE, (&target.key).into()), JsonVariable("OPENCODE_CONFIG_CONTENT", config)]
 }
 
-/// pi reads providers from one file only, which is the user's, so an extension registers ours.
+/// pi reads providers and settings only from the user's own files, so an extension brings ours.
 fn pi(target: &Target) -> Vec<Setting> {
+    /// pi shortens a reply so that this many tokens stay free, down to a reply of one token.
+    const MARGIN: u64 = 4096;
     let entry = |model: &Model| {
         json!({
             "id": model.name, "name": model.name, "reasoning": false, "input": model.inputs(),
@@ -133,11 +139,10 @@ fn pi(target: &Target) -> Vec<Setting> {
     };
     let models: Value = target.models().map(entry).collect();
     let provider = json!({"baseUrl": target.openai_url(), "api": "openai-completions", "models": models});
-    let text = format!(
-        "const provider = {provider:#};\n\
-         provider.apiKey = process.env.{KEY_VARIABLE};\n\
-         export default (pi) => pi.registerProvider(\"{PROVIDER}\", provider);\n"
-    );
+    let compaction =
+        json!({"reserveTokens": MARGIN + target.model.max_output(), "keepRecentTokens": target.model.context / 5});
+    let given = json!({"name": PROVIDER, "keyVariable": KEY_VARIABLE, "provider": provider, "compaction": compaction});
+    let text = format!("const tooljig = {given:#};\n\n{}", include_str!("pi.js"));
     let file = target.folder.join("tooljig.js");
     vec![
         TextFile { path: file.clone(), text },
@@ -176,6 +181,8 @@ fn qwen(target: &Target) -> Vec<Setting> {
         JsonFile { path: file.clone(), json, stands_in_for: Some(system) },
         Variable(SYSTEM, file.into()),
         Variable(DEFAULTS, defaults.into()),
+        // It would drop any reply after 15 minutes, and ask again. `--turn-timeout` is the limit.
+        Variable("QWEN_STREAM_MAX_LIFETIME_MS", "0".into()),
         Variable("QWEN_CODE_MAX_OUTPUT_TOKENS", target.model.max_output().to_string().into()),
         Variable(KEY_VARIABLE, (&target.key).into()),
     ]

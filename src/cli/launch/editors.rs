@@ -22,8 +22,11 @@ pub(super) static EDITORS: [Editor; 4] = [
 
 fn zed(target: &Target) -> String {
     let entry = |model: &Model| {
-        let capabilities =
-            json!({"tools": true, "images": model.vision, "parallel_tool_calls": false, "prompt_cache_key": false});
+        let capabilities = json!({
+            "tools": true, "images": model.vision, "parallel_tool_calls": false, "prompt_cache_key": false,
+            // Without this, a thinking model does not get its thoughts back. Any other model has none.
+            "interleaved_reasoning": true,
+        });
         json!({
             "name": model.name, "max_tokens": model.context, "max_output_tokens": model.max_output(),
             "capabilities": capabilities,
@@ -91,8 +94,13 @@ fn vscode(target: &Target) -> String {
         })
     };
     let group = json!({
-        "name": PROVIDER, "vendor": "customendpoint", "apiType": "chat-completions", "apiKey": target.key,
+        "name": PROVIDER, "vendor": "customendpoint", "apiType": "chat-completions",
         "models": target.models().map(entry).collect::<Value>(),
     });
-    format!("Add this to the list in chatLanguageModels.json, beside your settings.json:\n\n{}", terminal::json(&group))
+    // The file's `apiKey` is only a reference into VS Code's secret storage.
+    let (group, key) = (terminal::json(&group), &target.key);
+    format!(
+        "Add this to the list in chatLanguageModels.json, beside your settings.json:\n\n{group}\n\
+         Then, under Manage Language Models, give {PROVIDER} the key `{key}`.\n"
+    )
 }

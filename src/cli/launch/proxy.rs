@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::HeaderMap;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::models::{Card, Listing};
 use crate::cli::{Failure, serve};
@@ -18,6 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Proxy {
     pub(super) address: Address,
+    /// For the agent.
+    pub(super) key: Option<String>,
     client: Client,
     /// `None` for a proxy in another process.
     app: Option<Arc<App>>,
@@ -26,21 +29,33 @@ pub(super) struct Proxy {
 impl Proxy {
     /// The one at `--listen`, if it is running, takes our key and has found its server.
     pub(super) async fn find(flags: &serve::Args) -> Result<Option<Self>, Failure> {
-        let proxy = Self::new(flags.usual_address()?, None, flags)?;
-        let answers = matches!(tokio::time::timeout(PATIENCE, proxy.listing()).await, Ok(Ok(_)));
-        Ok(answers.then_some(proxy))
+        let stranger = Self::new(flags.usual_address()?, None, None)?;
+        let proxy = Self::new(flags.usual_address()?, flags.api_key().map(|key| key.trim().to_owned()), None)?;
+        let answers = async {
+            // Whatever else has that port must not get the key.
+            let health = stranger.get_json::<Value>("/tooljig/health").await;
+            health.is_ok_and(|health| health["server"].is_string()) && proxy.listing().await.is_ok()
+        };
+        let is_running = tokio::time::timeout(PATIENCE, answers).await == Ok(true);
+        Ok(is_running.then_some(proxy))
     }
 
+    /// Under `--api-key` the agent gets a key that is good for this run alone.
     pub(super) async fn start(flags: &serve::Args) -> Result<Self, Failure> {
-        let (address, app) = flags.start_on_free_port().await?;
-        Self::new(address, Some(app), flags)
+        let key = flags.api_key().map(|_| serve::random_key()).transpose()?;
+        let (address, app) = flags.start_on_free_port(key.as_deref()).await?;
+        Self::new(address, key, Some(app))
     }
 
-    fn new(mut address: Address, app: Option<Arc<App>>, flags: &serve::Args) -> Result<Self, Failure> {
-        if let Some(authorization) = serve::bearer(flags.api_key(), "--api-key")? {
+    fn new(mut address: Address, key: Option<String>, app: Option<Arc<App>>) -> Result<Self, Failure> {
+        if let Some(authorization) = serve::bearer(key.as_deref(), "--api-key")? {
             address.authorize(authorization);
         }
-        Ok(Self { address, client: Client::new(false)?, app })
+        Ok(Self { address, key, client: Client::new(false)?, app })
+    }
+
+    pub(super) async fn has_page(&self) -> bool {
+        matches!(tokio::time::timeout(PATIENCE, self.get("/tooljig/")).await, Ok(Ok(_)))
     }
 
     pub(super) fn is_own(&self) -> bool {

@@ -1,6 +1,7 @@
 //! What an agent or an editor is pointed at.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Our name in an agent's list of providers.
 pub(super) const PROVIDER: &str = "tooljig";
@@ -15,6 +16,8 @@ pub(super) struct Target {
     pub(super) model: Model,
     /// For titles, summaries and other side requests.
     pub(super) small: Model,
+    /// How long the proxy lets a turn take. An agent must not give up sooner.
+    pub(super) turn_timeout: Duration,
     /// Where the files that we write for the agent go.
     pub(super) folder: PathBuf,
 }

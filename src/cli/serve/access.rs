@@ -1,6 +1,8 @@
 //! The flags that say who may use the proxy, and how it proves itself to the server.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use http::HeaderValue;
+use ring::rand::{self, SystemRandom};
 
 use crate::cli::Failure;
 use crate::server::{Guard, Key, Pattern, Sites};
@@ -45,7 +47,7 @@ impl AccessFlags {
         let machine = gethostname::gethostname();
         let sites =
             Sites::new(on_loopback, &machine.to_string_lossy(), self.allow_host.clone(), self.allow_origin.clone());
-        Ok(Guard { sites, key: secret(self.api_key.as_deref(), "--api-key")?.map(Key::new) })
+        Ok(Guard { sites, keys: Vec::from_iter(secret(self.api_key.as_deref(), "--api-key")?.map(Key::new)) })
     }
 
     pub(super) fn upstream_authorization(&self) -> Result<Option<HeaderValue>, Failure> {
@@ -56,6 +58,11 @@ impl AccessFlags {
 /// The `Authorization` header for the key that `flag` gave.
 pub(in crate::cli) fn bearer(key: Option<&str>, flag: &str) -> Result<Option<HeaderValue>, Failure> {
     Ok(secret(key, flag)?.map(|key| HeaderValue::try_from(format!("Bearer {key}"))).transpose()?)
+}
+
+pub(in crate::cli) fn random_key() -> Result<String, Failure> {
+    let random = rand::generate::<[u8; 24]>(&SystemRandom::new()).map_err(|_| "the system gives no random bytes")?;
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(random.expose()))
 }
 
 /// Checks a key. This is no clap parser, since clap prints a value that it refuses.

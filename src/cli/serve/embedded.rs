@@ -3,11 +3,9 @@
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
 
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
-use ring::rand::{self, SystemRandom};
 use tokio::net::TcpListener;
 
-use crate::cli::serve::bearer;
+use crate::cli::serve::{bearer, random_key};
 use crate::cli::{Cli, Failure, config};
 use crate::engine::Location;
 use crate::server::{self, Guard, Key, Sites};
@@ -28,9 +26,8 @@ pub(in crate::cli) async fn start(flags: Vec<String>, upstream: &Address) -> Res
     let location = Location { addresses: vec![upstream.clone()], searched: false, kind: args.backend.kind() };
 
     // The key keeps other users of the machine out, since the proxy sends the server's own key for its clients.
-    let random = rand::generate::<[u8; 24]>(&SystemRandom::new()).map_err(|_| "the system gives no random bytes")?;
-    let key = BASE64_URL_SAFE_NO_PAD.encode(random.expose());
-    let guard = Guard { sites: Sites::new(true, "localhost", Vec::new(), Vec::new()), key: Some(Key::new(&key)) };
+    let key = random_key()?;
+    let guard = Guard { sites: Sites::new(true, "localhost", Vec::new(), Vec::new()), keys: vec![Key::new(&key)] };
     let app = args.app(location, guard)?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let mut address: Address = listener.local_addr()?.to_string().parse()?;

@@ -3,13 +3,14 @@
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::net::TcpListener;
 
 use super::Args;
 use super::log_queue::Flush;
 use crate::cli::Failure;
-use crate::server::{self, App};
+use crate::server::{self, App, Key};
 use crate::upstream::Address;
 
 impl Args {
@@ -23,17 +24,27 @@ impl Args {
         Ok(listen.parse().map_err(|error| format!("--listen: {error}"))?)
     }
 
-    /// Starts the proxy that `serve` would, but on a free port of loopback. It runs until the runtime ends.
-    pub(in crate::cli) async fn start_on_free_port(&self) -> Result<(Address, Arc<App>), Failure> {
+    /// Starts the proxy that `serve` would, but on a free port of loopback. It runs until the runtime ends, and
+    /// takes `agents_key` beside `--api-key`.
+    pub(in crate::cli) async fn start_on_free_port(
+        &self,
+        agents_key: Option<&str>,
+    ) -> Result<(Address, Arc<App>), Failure> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let own = listener.local_addr()?;
-        let app = self.app(self.location(own)?, self.access.guard(true)?)?;
+        let mut guard = self.access.guard(true)?;
+        guard.keys.extend(agents_key.map(Key::new));
+        let app = self.app(self.location(own)?, guard)?;
         tokio::spawn(server::serve(listener, app.clone()));
         Ok((own.to_string().parse()?, app))
     }
 
     pub(in crate::cli) fn api_key(&self) -> Option<&str> {
         self.access.api_key.as_deref()
+    }
+
+    pub(in crate::cli) fn turn_timeout(&self) -> Duration {
+        self.limits.of_clients().turn_timeout
     }
 
     pub(in crate::cli) fn is_verbose(&self) -> bool {

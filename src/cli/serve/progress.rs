@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::terminal;
-use crate::monitor::{Monitor, RunningTurn};
+use crate::monitor::{Details, Monitor, RunningTurn};
 
 const REDRAW: Duration = Duration::from_millis(250);
 const LOOK: Duration = Duration::from_secs(1);
@@ -71,9 +71,12 @@ fn texts(turns: &[RunningTurn]) -> Vec<String> {
     texts
 }
 
-fn text(RunningTurn { model, attempt, tokens, tool, ms, .. }: &RunningTurn) -> String {
+fn text(RunningTurn { model, attempt, tokens, details, ms, .. }: &RunningTurn) -> String {
+    let Details { tool, runs_tool, prompt } = details;
     let doing = match (tool, tokens) {
+        (Some(tool), _) if *runs_tool => format!("is waiting for {tool}"),
         (Some(tool), _) => format!("is writing a call to {tool}, {tokens} tokens"),
+        (None, 0) if let Some(read) = prompt.read => format!("has read {read} of {} tokens", prompt.tokens),
         (None, 0) => "has sent nothing yet".to_owned(),
         (None, _) => format!("is writing, {tokens} tokens"),
     };
@@ -87,7 +90,7 @@ fn log(monitor: &Monitor) {
     loop {
         sleep(LOOK);
         let mut now = monitor.running();
-        for RunningTurn { id, model, attempt, tokens, tool, ms } in &now {
+        for RunningTurn { id, model, attempt, tokens, details: Details { tool, .. }, ms } in &now {
             let earlier =
                 before.binary_search_by(|turn| turn.id.cmp(id)).ok().and_then(|index| stage(before[index].ms));
             if stage(*ms) > earlier {
@@ -107,7 +110,14 @@ mod tests {
     fn a_line_has_the_model_the_tool_the_tokens_the_attempt_and_the_time() {
         let turn = |ms| {
             let (model, tool) = ("m\x1b[2J".to_owned(), Some("write".to_owned()));
-            RunningTurn { id: String::new(), model, attempt: 2, tokens: 412, tool, ms }
+            RunningTurn {
+                id: String::new(),
+                model,
+                attempt: 2,
+                tokens: 412,
+                details: Details { tool, ..Details::default() },
+                ms,
+            }
         };
         let line = r"m\u001b[2J is writing a call to write, 412 tokens (attempt 2, 14 s)";
         assert_eq!(texts(&[turn(14_200), turn(20)]), [line]);

@@ -46,8 +46,11 @@ pub(super) fn define(service: &Service, home: &Path) -> Result<Definition, Failu
     Ok(Definition {
         path,
         text: plist,
+        // `bootout` returns while the old proxy still drains, and until that has gone `bootstrap` fails.
         start: format!(
-            "launchctl bootout gui/$(id -u) {quoted} 2>/dev/null; launchctl bootstrap gui/$(id -u) {quoted}"
+            "launchctl bootout gui/$(id -u)/{LABEL} 2>/dev/null; \
+             while launchctl print gui/$(id -u)/{LABEL} >/dev/null 2>&1; do sleep 1; done; \
+             launchctl bootstrap gui/$(id -u) {quoted}"
         ),
         log: if *has_log_file { format!("--log-file, and {errors}") } else { log },
     })

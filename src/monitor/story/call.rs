@@ -32,6 +32,10 @@ struct ShownValue {
     /// The content of a string, or the JSON of any other value.
     text: String,
     is_string: bool,
+    /// Whether it is the content of a file, whatever that looks like.
+    is_file: bool,
+    /// The lines that it has lost at its start, and the bytes at its end.
+    skipped: usize,
     omitted: usize,
 }
 
@@ -44,9 +48,13 @@ impl<'a> ShownCall<'a> {
             flatten(&arguments, Pointer::root(), written, &mut values);
             values
         });
-        let values = values.filter(|values| values.len() <= MAX_VALUES);
+        let mut values = values.filter(|values| values.len() <= MAX_VALUES);
         let replacements = match FileCall::of(&Call::new(&written.name, &written.arguments), None) {
             FileCall::Edit(edit) => edit.replacements.into_iter().map(|it| [it.old.pointer, it.new.pointer]).collect(),
+            FileCall::Write(write) => {
+                values.iter_mut().flatten().for_each(|value| value.is_file = value.pointer == write.content.pointer);
+                Vec::new()
+            }
             _ => Vec::new(),
         };
         Self { written, is_json, values, replacements, omitted: omitted(written, &Pointer::root()) }
@@ -54,7 +62,7 @@ impl<'a> ShownCall<'a> {
 }
 
 fn omitted(call: &Excerpt, pointer: &Pointer) -> usize {
-    call.cuts.iter().find(|(at, _)| at == pointer).map_or(0, |(_, bytes)| *bytes)
+    call.cuts.iter().find(|cut| cut.pointer == *pointer).map_or(0, |cut| cut.bytes_after)
 }
 
 fn flatten(node: &Node, pointer: Pointer, call: &Excerpt, values: &mut Vec<ShownValue>) {
@@ -73,6 +81,8 @@ fn flatten(node: &Node, pointer: Pointer, call: &Excerpt, values: &mut Vec<Shown
         _ => values.push(ShownValue {
             text: node.as_str().map_or_else(|| node.to_string(), str::to_owned),
             is_string: node.as_str().is_some(),
+            is_file: false,
+            skipped: call.cuts.iter().find(|cut| cut.pointer == pointer).map_or(0, |cut| cut.lines_before),
             omitted: omitted(call, &pointer),
             pointer,
         }),

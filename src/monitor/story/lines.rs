@@ -39,7 +39,7 @@ impl ShownCall<'_> {
     fn line(&self) -> String {
         let call = self.written;
         let name = if call.name.is_empty() { "the answer" } else { &call.name };
-        let omitted: usize = call.cuts.iter().map(|(_, bytes)| bytes).sum();
+        let omitted: usize = call.cuts.iter().map(|cut| cut.bytes_before + cut.bytes_after).sum();
         let cut = if omitted > 0 { format!(" (shortened by {omitted} bytes)") } else { String::new() };
         // Outside a string, which cannot hold one, a line break is only layout.
         format!("{name} {}{cut}", call.arguments.trim().replace(['\n', '\r'], " "))

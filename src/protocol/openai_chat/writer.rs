@@ -164,6 +164,11 @@ impl Writer for ChatWriter {
         self.write_bare(0, &Fields::default(), out);
     }
 
+    /// It has no role: a relayed stream names that too, and OpenAI's SDK would join the two.
+    fn early_keep_alive(&mut self, out: &mut Vec<u8>) {
+        self.write_bare(0, &Fields::default(), out);
+    }
+
     fn keep_alive_for_relay(&self) -> Option<Vec<u8>> {
         let mut event = Vec::new();
         let choice = Fields::default().with("index", &0).with("delta", &Fields::default()).with("finish_reason", &());

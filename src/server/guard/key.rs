@@ -15,11 +15,11 @@ impl Key {
         Self(secret.into())
     }
 
-    /// Whether `headers` held this key. Every header that could hold it is removed.
-    pub(super) fn take_from(&self, headers: &mut HeaderMap) -> bool {
+    /// Whether `headers` held one of `keys`. Every header that could hold one is removed.
+    pub(super) fn take_any(keys: &[Self], headers: &mut HeaderMap) -> bool {
         let plain = headers.get_all(X_API_KEY).iter().map(|value| value.as_bytes().to_vec());
         let schemed = headers.get_all(header::AUTHORIZATION).iter().filter_map(|value| secret_of(value.as_bytes()));
-        let found = plain.chain(schemed).any(|shown| shown.ct_eq(&self.0).into());
+        let found = plain.chain(schemed).any(|shown| keys.iter().any(|key| shown.ct_eq(&key.0).into()));
         // Azure's clients send their key in `api-key` as well.
         for name in [header::AUTHORIZATION.as_str(), X_API_KEY, "api-key"] {
             headers.remove(name);

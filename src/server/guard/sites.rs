@@ -58,7 +58,7 @@ impl Sites {
         is_usual || self.origins.iter().any(|pattern| pattern.0.is_match(origin))
     }
 
-    fn is_ours(&self, host: &str) -> bool {
+    pub(super) fn is_ours(&self, host: &str) -> bool {
         let Some(name) = name_of(host) else { return false };
         let is_usual = match name.trim_matches(['[', ']']).parse::<IpAddr>() {
             Ok(address) => is_local(address.to_canonical()),

@@ -1,19 +1,39 @@
 // A call as a table of its values. Beside the call that it came from, only what differs is marked.
 
-import { difference, isLong, lines } from "./diff.js";
+import { difference, isLong, lines, plainLines } from "./diff.js";
 import { count, element, fold, isolated } from "./dom.js";
 
-const isSame = (one, other) => one.text === other.text && one.is_string === other.is_string;
 const lastKey = (value) => value.pointer.split("/").at(-1);
 const cut = (omitted) => omitted > 0 && element("p", "cut", `Cut here: ${count(omitted, "more byte")} not kept.`);
+const skip = (skipped) => skipped > 0 && element("p", "cut", `${count(skipped, "earlier line")} not kept.`);
 
-function key({ pointer }) {
-  const names = pointer.split("/").slice(1).map((name) => name.replaceAll("~1", "/").replaceAll("~0", "~"));
-  return isolated(names.join("."));
+/** The stretch of each of two texts that both have kept. Long ones lose lines at their start, and bytes at their end. */
+function comparable(one, other) {
+  const skipped = Math.max(one.skipped, other.skipped);
+  const texts = [one, other].map((it) => (it.skipped < skipped ? it.text.split("\n").slice(skipped - it.skipped).join("\n") : it.text));
+  if (one.omitted + other.omitted === 0) return texts;
+  const length = Math.min(...texts.filter((_, index) => [one, other][index].omitted > 0).map((text) => text.length));
+  const wholeLines = (text) => (text.length < length ? text : text.slice(0, text.lastIndexOf("\n", length - 1) + 1 || length));
+  return texts.map(wholeLines);
 }
 
-function content({ text, is_string }) {
-  if (isLong(text)) return lines(text);
+function isSame(one, other) {
+  const [text, otherText] = comparable(one, other);
+  return text === otherText && one.is_string === other.is_string;
+}
+
+function compared(one, other) {
+  return [skip(Math.max(one.skipped, other.skipped)), difference(...comparable(one, other)), cut(Math.max(one.omitted, other.omitted))];
+}
+
+/** A name that has a dot of its own is quoted, since dots also join the names of nested keys. */
+function key({ pointer }) {
+  const names = pointer.split("/").slice(1).map((name) => name.replaceAll("~1", "/").replaceAll("~0", "~"));
+  return isolated(names.map((name) => (name.includes(".") ? `"${name}"` : name)).join("."));
+}
+
+function content({ text, is_string, is_file }) {
+  if (isLong(text)) return is_file ? plainLines(text) : lines(text);
   return is_string ? element("span", "string", '"', isolated(text), '"') : isolated(text, "literal");
 }
 
@@ -43,9 +63,9 @@ function comparedRow({ old, value }) {
   if (!value) return row(marked("del", key(old)), isLong(old.text) ? difference(old.text, "") : marked("del", content(old)));
   if (!old) return row(marked("ins", key(value)), isLong(value.text) ? content(value) : marked("ins", content(value)));
   const name = old.pointer === value.pointer ? key(value) : changed(key(old), key(value));
-  if (isSame(old, value)) return row(name, content(value), cut(value.omitted));
+  if (isSame(old, value)) return row(name, skip(value.skipped), content(value), cut(value.omitted));
   const isText = isLong(old.text) || isLong(value.text);
-  return row(name, isText ? difference(old.text, value.text) : changed(content(old), content(value)), cut(value.omitted));
+  return row(name, isText ? compared(old, value) : changed(content(old), content(value)));
 }
 
 function rows(call, draft) {
@@ -56,7 +76,7 @@ function rows(call, draft) {
     const [from, to] = replacements.find((pair) => pair.includes(it)) ?? [];
     if (!from) return comparedRow(it);
     // The two texts of an edit are shown as one difference. What was mended in either follows it.
-    const edit = it === from && row([key(from.value), " → ", key(to.value)], difference(from.value.text, to.value.text));
+    const edit = it === from && row([key(from.value), " → ", key(to.value)], compared(from.value, to.value));
     const mended = [from, to].filter(({ old, value }) => !old || old.pointer !== value.pointer || !isSame(old, value));
     const how = () => element("dl", "", mended.map(comparedRow));
     return edit && [edit, mended.length > 0 && row("", fold("How this differs from the draft", how))];

@@ -2,7 +2,7 @@
 
 import { callBox, origin } from "./calls.js";
 import { lines } from "./diff.js";
-import { count, duration, element, isolated, render } from "./dom.js";
+import { count, duration, element, isolated, render, spaced } from "./dom.js";
 
 /** Each outcome with its label, its colour and its meaning. The worst come first. */
 export const OUTCOMES = new Map([
@@ -11,6 +11,7 @@ export const OUTCOMES = new Map([
   ["cut_off", ["cut off", "bad", "The reply was ended before the model had finished, as by the token limit"]],
   ["upstream_error", ["error", "bad", "The model server failed, or the turn ran out of time"]],
   ["refused", ["refused", "bad", "The request never reached a model"]],
+  ["tool_failed", ["tool failed", "bad", "The call was valid, and the attached tool that ran it failed"]],
   ["flagged", ["flagged", "again", "A check doubts the reply, and it was delivered as the model wrote it"]],
   ["regenerated", ["regenerated", "again", "The model was asked again"]],
   ["would_regenerate", ["would regenerate", "again", "Without --observe, the model would have been asked again"]],
@@ -39,7 +40,7 @@ function note({ says, kind, tool, pointer, rule, old, call }, isInCall) {
   const refused = kind === "conflict" && old !== undefined && element("code", "", isolated(JSON.stringify(old)));
   const place = [!(isInCall && call !== null) && tool, pointer].filter(Boolean).map((it) => element("code", "", isolated(it)));
   const tone = ["failed", "conflict"].includes(kind) ? "bad" : "";
-  return element("li", tone, element("b", "", says), place, refused, rule && isolated(rule, "rule"));
+  return element("li", tone, spaced(element("b", "", says), place, refused, rule && isolated(rule, "rule")));
 }
 
 const noteList = (notes, isInCall) => notes.length > 0 && element("ul", "notes", notes.map((it) => note(it, isInCall)));
@@ -79,15 +80,44 @@ function stages({ outcome, story: { attempts, result, more_calls } }) {
 function recordingLink(name) {
   const link = element("a", "", "recording");
   Object.assign(link, { href: `recordings/${encodeURIComponent(name)}`, download: name, title: `tooljig replay ${name}` });
+  // The file may have made room for newer ones, and a download that fails says nothing.
+  link.onclick = async () => {
+    const { status } = await fetch(link.href, { method: "HEAD" });
+    if (status === 404) link.replaceWith("the recording has made room for newer ones");
+  };
   return link;
+}
+
+/** A recording is written after its turn has ended, so the `reason` for a failure may come later than the card. */
+export function showUnrecorded(node, reason) {
+  if (reason) node.querySelector(".references a")?.replaceWith(isolated(`not recorded: ${reason}`, "unrecorded"));
+}
+
+/** Until the server says how far it has `read`, the size is an estimate. */
+function promptSize({ tokens, tools_percent, cached, read }) {
+  const shares = [tools_percent > 0 && `tools ${tools_percent}%`, cached !== null && `cached ${Math.floor((100 * cached) / tokens)}%`];
+  const known = shares.filter(Boolean).join(", ");
+  return tokens > 0 && `prompt of ${read === null ? "about " : ""}${count(tokens, "token")}${known && ` (${known})`}`;
+}
+
+function attachedCall({ tool, error, ms }) {
+  const said = [element("code", "", isolated(tool)), element("b", "", error === null ? "ran" : "failed"), ms > 0 && `in ${duration(ms)}`];
+  return element("li", error === null ? "" : "bad", spaced(said, error && isolated(error, "rule")));
 }
 
 const facts = (...items) => element("span", "quiet facts", items.filter(Boolean).join(" · "));
 const requestId = (id) => Object.assign(element("code", "id", id), { title: "The request's id, as in the log" });
 
-export function card(turn) {
-  const { generations, tokens, story } = turn;
-  const cost = facts(turn.protocol, generations > 1 && count(generations, "generation"), tokens && count(tokens, "token"), duration(turn.ms));
+export function card(turn, round) {
+  const { generations, tokens, story, attached } = turn;
+  const cost = facts(
+    turn.protocol,
+    (round > 1 || attached.length > 0) && `round ${round}`,
+    generations > 1 && count(generations, "generation"),
+    tokens && count(tokens, "token"),
+    turn.prompt.read !== null && promptSize(turn.prompt),
+    duration(turn.ms),
+  );
   const time = element("time", "", new Date(turn.time).toLocaleTimeString());
   time.dateTime = time.title = turn.time;
   const references = element("span", "quiet references", turn.recording && recordingLink(turn.recording), requestId(turn.id), time);
@@ -97,9 +127,11 @@ export function card(turn) {
     element("div", "summary", badge(turn), element("b", "", isolated(turn.model)), cost, references),
     story.notes.length > 0 && stage("Request", noteList(story.notes)),
     stages(turn),
+    attached.length > 0 && stage("Tools", element("ul", "notes", attached.map(attachedCall))),
+    turn.explanation && !turn.error && element("p", "explanation", element("b", "", "The editor was told: "), isolated(turn.explanation)),
     turn.error && element("p", "error", element("b", "", `${turn.status} `), isolated(turn.error)),
   );
-  node.dataset.outcome = turn.outcome;
+  Object.assign(node.dataset, { outcome: turn.outcome, id: turn.id, number: turn.number, round });
   return node;
 }
 
@@ -110,9 +142,14 @@ export function runningCard({ id, model }) {
   return node;
 }
 
+function activity({ tool, runs_tool, tokens, prompt }) {
+  if (tool !== null) return [runs_tool ? "running " : "writing a call to ", element("code", "", isolated(tool))];
+  if (tokens > 0) return "writing";
+  return prompt.read === null ? "waiting for the server" : `has read ${Math.floor((100 * prompt.read) / Math.max(prompt.tokens, 1))}%`;
+}
+
 export function showProgress(node, turn) {
-  render(node.querySelector(".progress"), turn, ({ tool, tokens, attempt, ms }) => [
-    tool !== null ? ["writing a call to ", element("code", "", isolated(tool)), " · "] : tokens > 0 ? "writing · " : "waiting for the server · ",
-    facts(tokens && count(tokens, "token"), `attempt ${Math.max(attempt, 1)}`, duration(ms)),
-  ]);
+  const { runs_tool, tokens, attempt, prompt, ms } = turn;
+  const generation = runs_tool ? [] : [tokens > 0 ? count(tokens, "token") : promptSize(prompt), `attempt ${Math.max(attempt, 1)}`];
+  render(node.querySelector(".progress"), turn, () => [activity(turn), " · ", facts(...generation, duration(ms))]);
 }

@@ -8,7 +8,8 @@ const SHOWN_CHARS = 400;
 const CONTEXT_LINES = 2;
 // Beyond this many pairs of lines, all that lies between the first and the last difference counts as changed.
 const MAX_PAIRS = 1_000_000;
-const PATCH = /^(\*\*\* Begin Patch|@@ -\d.* @@)/m;
+// A text that only quotes a hunk is no patch.
+const PATCH = /^\*\*\* Begin Patch|^(?<![^])(?:(?:diff|index|---|\+\+\+) .*\r?\n)*@@ -\d.* @@/m;
 const SEARCH_BLOCKS = /^[-<]{3,} SEARCH\r?\n([^]*?)^={3,}\r?\n([^]*?)^[+>]{3,} REPLACE\r?$\n?/gm;
 
 const split = (text) => (text === "" ? [] : text.replace(/\n$/, "").split("\n"));
@@ -103,17 +104,23 @@ function changes(rows) {
   return block(items, SHOWN_CHANGED_LINES);
 }
 
-export const difference = (before, after) => changes(compare(split(before), split(after)));
+/** A last line break that only one of the texts has is shown as a sign. */
+export function difference(before, after) {
+  const differs = before !== "" && after !== "" && before.endsWith("\n") !== after.endsWith("\n");
+  return changes(compare(...[before, after].map((text) => split(differs ? text.replace(/\n$/, "↵") : text))));
+}
+
+const plain = (part) => split(part).map((text) => ({ text }));
+export const plainLines = (text) => block(plain(text), SHOWN_LINES);
 
 /** A patch, or blocks of SEARCH and REPLACE, is shown as the difference that it stands for. */
 export function lines(text) {
-  const plain = (part) => split(part).map((text) => ({ text }));
   const parts = text.split(SEARCH_BLOCKS);
   if (parts.length > 1) {
     const rows = (part, at) => [plain, () => compare(split(part), split(parts[at + 1])), () => []][at % 3](part);
     return block(parts.flatMap(rows), SHOWN_CHANGED_LINES);
   }
-  if (!PATCH.test(text)) return block(plain(text), SHOWN_LINES);
+  if (!PATCH.test(text)) return plainLines(text);
   const row = (text) => {
     const tag = /^(---|\+\+\+) /.test(text) ? undefined : { "-": "del", "+": "ins" }[text[0]];
     return { tag, text: tag || text[0] === " " ? text.slice(1) : text };

@@ -31,6 +31,13 @@ export function duration(ms) {
   return `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
 }
 
+/** The parts with a space between each two, so that they stay apart when they are copied. */
+export const spaced = (...parts) => parts.flat().filter(Boolean).flatMap((part, index) => (index > 0 ? [" ", part] : [part]));
+
+export function button(label, onClick) {
+  return Object.assign(element("button", "", label), { onclick: onClick });
+}
+
 /** Content that is built only once the user opens it. */
 export function fold(summary, build) {
   const details = element("details", "", element("summary", "", summary));
@@ -40,10 +47,12 @@ export function fold(summary, build) {
 
 const shown = new WeakMap();
 
-/** Fills `node` anew only when `data` has changed, so that a selection in it survives. */
+/** Fills `node` anew only when `data` has changed, so that a selection in it survives. A link keeps the focus. */
 export function render(node, data, build) {
   const key = JSON.stringify(data);
   if (shown.get(node) === key) return;
   shown.set(node, key);
+  const focused = node.contains(document.activeElement) && document.activeElement.href;
   node.replaceChildren(...[build(data)].flat(Infinity).filter(Boolean));
+  [...node.querySelectorAll("a")].find((link) => link.href === focused)?.focus({ preventScroll: true });
 }

@@ -6,7 +6,9 @@ use flate2::write::GzEncoder;
 use serde_json::json;
 
 use super::{assert_fails, assert_says};
-use crate::rig::{Api, Ask, BAD_ADD, Backend, GOOD_ADD, Reply, Socket, Upstream, ask_add, one_add, scripted, tool};
+use crate::rig::{
+    Api, Ask, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, Socket, Upstream, ask_add, one_add, scripted, tool,
+};
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -50,6 +52,34 @@ fn a_redirect_is_followed_only_within_its_origin() {
     assert_fails(&ask_add().send(&proxy), 502, &format!("redirects to {away}"));
     assert_fails(&ask_add().send(&proxy), 502, "redirects to /v1");
     assert!(elsewhere.seen().is_empty());
+}
+
+#[test]
+fn a_redirect_does_not_take_the_key_out_of_the_upstreams_path() {
+    let to =
+        |path: &str| Reply::response(&format!("307 X\r\nconnection: close\r\nlocation: {path}/chat/completions"), b"");
+    let upstream =
+        Upstream::start(Backend::Generic, [to("/team-a/v2"), Reply::call("add", GOOD_ADD), to("/team-b/v1")]);
+    let proxy = Proxy::start(&format!("{}/team-a/v1", upstream.url()), &["--upstream-api-key", "theirs"]);
+    assert_eq!(ask_add().send(&proxy).called(), one_add());
+    assert_fails(&ask_add().send(&proxy), 502, "redirects to /team-b");
+    assert!(upstream.seen().iter().all(|seen| seen.path.starts_with("/team-a/")));
+}
+
+#[test]
+fn an_emoji_whose_halves_come_in_two_events_is_whole() {
+    let call = |function: &str| format!(r#"{{"tool_calls": [{{"index": 0, "function": {function}}}]}}"#);
+    let deltas = [
+        r#"{"content": "Hi \ud83d"}"#.to_owned(),
+        r#"{"content": "\ude00"}"#.to_owned(),
+        call(r#"{"name": "say", "arguments": "{\"text\":\"\ud83d"}"#),
+        call(r#"{"arguments": "\ude00\"}"}"#),
+    ];
+    let events = deltas.map(|delta| format!("data: {{\"choices\": [{{\"delta\": {delta}}}]}}\n\n")).concat();
+    let (proxy, _upstream) =
+        scripted(Backend::Generic, &[], [Reply::Raw("text/event-stream", events + "data: [DONE]\n\n")]);
+    let answer = Ask::new("Smile.").tool(tool("say", "", &json!({"type": "object"}))).streamed(true).send(&proxy);
+    assert_eq!((answer.text.as_str(), answer.called()), ("Hi 😀", json!([["say", {"text": "😀"}]])));
 }
 
 #[test]

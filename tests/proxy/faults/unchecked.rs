@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Ask, Backend, GOOD_ADD, Proxy, Reply, Socket, Upstream, ask_add, one_add, scripted, tool};
+use crate::rig::{Api, Ask, Backend, GOOD_ADD, Proxy, Reply, Socket, Upstream, ask_add, one_add, scripted, tool};
 
 const SLOPPY_ADD: &str = r#"{"a": "31", "b": 11}"#;
 
@@ -22,9 +22,38 @@ fn chat_completions_are_checked_under_any_prefix_and_asked_for_there() {
 }
 
 #[test]
+fn every_other_protocol_is_checked_under_a_prefix_too() {
+    let (proxy, upstream) = scripted(Backend::Generic, &[], [Reply::call("add", SLOPPY_ADD)]);
+    let called = |api| {
+        let ask = ask_add().via(api, false);
+        let reply = Socket::posting(&proxy, &format!("/upstream/M{}?beta=true", ask.path()), &ask.body().to_string());
+        (
+            ask.read(200, reply.read_to_end().rsplit("\r\n").next().unwrap()).called(),
+            upstream.seen().pop().unwrap().path,
+        )
+    };
+    for api in [Api::Anthropic, Api::Responses, Api::Ollama] {
+        assert_eq!(called(api), (one_add(), "/upstream/M/v1/chat/completions".to_owned()), "{api:?}");
+    }
+    // The prefix may only name the protocol.
+    upstream.script([Reply::Error(404, "no such route".into()), Reply::call("add", SLOPPY_ADD)]);
+    assert_eq!(called(Api::Anthropic), (one_add(), "/v1/chat/completions".to_owned()));
+}
+
+#[test]
+fn a_web_search_is_not_answered_from_memory() {
+    let (proxy, upstream) = scripted(Backend::Generic, &[], [Reply::text("Made up.")]);
+    for (api, kind) in [(Api::Anthropic, "web_search_20250305"), (Api::Responses, "web_search")] {
+        let ask = Ask::new("Search.").via(api, false).with("tools", json!([{"type": kind, "name": "web_search"}]));
+        assert_eq!(ask.send(&proxy).status, 400);
+    }
+    assert_eq!(upstream.generations().len(), 0);
+}
+
+#[test]
 fn a_chat_that_can_only_be_passed_through_says_so() {
     let (proxy, _upstream) = scripted(Backend::Generic, &[], [Reply::text("Hi")]);
-    for path in ["/anthropic/v1/messages", "/openai/responses", "/v2/chat"] {
+    for path in ["/v2/chat", "/invocations"] {
         assert!(Socket::posting(&proxy, path, "{}").read_to_end().contains("x-tooljig: unchecked"));
     }
     proxy.log_with("WARN a chat on this route is passed through");

@@ -64,6 +64,17 @@ impl Browser {
         self.post("/goog/cdp/execute", &json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params}));
     }
 
+    fn go_dark(&self) {
+        let params = json!({"features": [{"name": "prefers-color-scheme", "value": "dark"}]});
+        self.post("/goog/cdp/execute", &json!({"cmd": "Emulation.setEmulatedMedia", "params": params}));
+    }
+
+    /// Whether the top of the first match is within the window.
+    fn is_on_screen(&self, selector: &str) -> bool {
+        let top = format!("document.querySelector({}).getBoundingClientRect().top", json!(selector));
+        self.run(&format!("return {top} >= 0 && {top} < innerHeight - 40")) == true
+    }
+
     fn post(&self, command: &str, body: &Value) -> Value {
         let mut response = http(&format!("{}{}{command}", self.url, self.session), &[], Some(body));
         serde_json::from_reader::<_, Value>(response.body_mut().as_reader()).unwrap()["value"].take()

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::Browser;
 use crate::monitoring::{ask_edit, edit_call};
-use crate::rig::{Answer, Ask, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, Say, Upstream, ask_add, file_tool, scripted};
+use crate::rig::{
+    Answer, Ask, BAD_ADD, Backend, GOOD_ADD, Proxy, Reply, Say, Upstream, ask_add, file_tool, scripted, tool,
+};
 
 #[test]
 #[ignore = "needs chromedriver"]
@@ -14,6 +16,11 @@ fn the_page_shows_values_as_people_read_them() {
     a_long_file_beside_a_renamed_key(&browser);
     escapes_and_directions(&browser);
     edits_and_patches_are_diffs(&browser);
+    calls_too_long_to_keep(&browser);
+    changes_that_are_easy_to_misread(&browser);
+    a_diff_has_enough_contrast(&browser);
+    browser.go_dark();
+    a_diff_has_enough_contrast(&browser);
 }
 
 #[test]
@@ -24,6 +31,7 @@ fn the_page_tells_what_was_done_and_why() {
     recovered_calls(&browser);
     structured_output_parallel_calls_and_retries(&browser);
     advisory_checks(&browser);
+    what_was_only_observed_or_not_checked(&browser);
     words_the_request_id_and_the_recording(&browser);
 }
 
@@ -39,6 +47,10 @@ fn show<const N: usize>(browser: &Browser, ask: &Ask, replies: [Reply; N]) -> (A
 
 fn ask_write() -> Ask {
     Ask::new("Write it.").tool(file_tool("write"))
+}
+
+fn ask_any(name: &str) -> Ask {
+    Ask::new("Go on.").tool(tool(name, "", &json!({"type": "object"})))
 }
 
 fn write(arguments: &Value) -> Reply {
@@ -89,9 +101,72 @@ fn edits_and_patches_are_diffs(browser: &Browser) {
         "*** Begin Patch\n*** Update File: a.py\n@@\n a\n-old\n+new\n*** End Patch",
         "------- SEARCH\na\nold\n=======\na\nnew\n+++++++ REPLACE\n",
     ] {
-        let _shown = show(browser, &ask_write(), [write(&json!({"path": "a.py", "content": patch}))]);
+        let _shown = show(browser, &ask_any("apply"), [Reply::call("apply", &json!({"diff": patch}).to_string())]);
         assert_eq!([browser.texts("del.line"), browser.texts("ins.line")], [["old"], ["new"]], "{patch}");
     }
+}
+
+fn calls_too_long_to_keep(browser: &Browser) {
+    let file = |lines| {
+        (1..=lines).map(|number| format!("print({number})  # a longer line of a file\n")).collect::<Vec<_>>().concat()
+    };
+    let (old, new) = (file(520), file(520).replace("(470)", "(0)"));
+    let arguments = json!({"path": "a.py", "old_string": old, "new_string": new});
+    let _shown = show(browser, &ask_any("edit"), [Reply::call("edit", &arguments.to_string())]);
+    browser.expect("article .line mark", &["47"]);
+    browser.expect("article .cut", &["467 earlier lines not kept."]);
+
+    // The repair escapes each line break, which takes the call past the size that is kept whole.
+    let draft = format!(r#"{{"path": "a.py", "content": "{}"}}"#, file(850));
+    assert!(draft.len() < 32 << 10 && draft.len() + 850 > 32 << 10, "{}", draft.len());
+    let _shown = show(browser, &ask_write(), [Reply::call("write", &draft)]);
+    browser.expect("article .notes b", &["Mended the JSON syntax"]);
+    browser.expect("article :is(del, ins)", &[]);
+}
+
+fn changes_that_are_easy_to_misread(browser: &Browser) {
+    let _shown =
+        show(browser, &ask_write(), [write(&json!({"path": "a.md", "content": "@@ -1,2 +1,2 @@\n- a\n- b\n"}))]);
+    browser.expect("article div.line", &["@@ -1,2 +1,2 @@", "- a", "- b"]);
+
+    let window = json!({"type": "object", "properties": {"window": {"type": "object", "properties": {"unit": {}}}}});
+    let _shown =
+        show(browser, &Ask::new("Go.").tool(tool("f", "", &window)), [Reply::call("f", r#"{"window.unit": 1}"#)]);
+    browser.expect("article dt", &["\"window.unit\" → window.unit"]);
+    browser.expect("article .notes li", &["Moved a key into the object that it belongs in /window/unit"]);
+
+    let arguments = json!({"path": "a.py", "old_string": "a\nb", "new_string": "a\nb\n"});
+    let _shown = show(browser, &ask_any("edit"), [Reply::call("edit", &arguments.to_string())]);
+    browser.expect("article :is(del, ins).line", &["b", "b↵"]);
+}
+
+fn a_diff_has_enough_contrast(browser: &Browser) {
+    const LEAST_CONTRAST: &str = "
+        const pixel = new OffscreenCanvas(1, 1).getContext('2d');
+        const light = (colours) => {
+            for (pixel.fillStyle of colours) pixel.fillRect(0, 0, 1, 1);
+            const linear = (it) => (it <= 10 ? it / 3294.6 : ((it / 255 + 0.055) / 1.055) ** 2.4);
+            const [red, green, blue] = [...pixel.getImageData(0, 0, 1, 1).data].map(linear);
+            return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+        };
+        const grounds = (node) => (node ? [...grounds(node.parentElement), getComputedStyle(node).backgroundColor] : []);
+        const contrast = (node) => Math.exp(Math.abs(Math.log(light([getComputedStyle(node).color]) / light(grounds(node)))));
+        return Math.min(...[...document.querySelectorAll('article :is(del, ins, mark, .line)')].map(contrast));";
+    let _shown = show(browser, &ask_edit(), [edit_call("def f():\n    return 1", "def f():\n    return 2")]);
+    let contrast = browser.run(LEAST_CONTRAST);
+    assert!(contrast.as_f64().is_some_and(|contrast| contrast >= 4.5), "{contrast}");
+}
+
+fn what_was_only_observed_or_not_checked(browser: &Browser) {
+    let (proxy, _upstream) = scripted(Backend::Generic, &["--observe"], [Reply::call("add", r#"{"a": 31}"#)]);
+    browser.open(&proxy);
+    ask_add().send(&proxy);
+    browser.expect("article .notes b", &["Would have asked the model again"]);
+    browser.expect("#tools th", &["would fail", "would retry", "would repair"]);
+
+    let ask = Ask::new("Go to x.").tool(tool("go", "", &json!({"properties": {"to": {"pattern": "(?<open"}}})));
+    let _shown = show(browser, &ask, [Reply::call("go", r#"{"to": "x"}"#)]);
+    browser.expect("article .outcome, #tools", &["unchanged", "None so far."]);
 }
 
 fn a_call_that_is_cut_off_and_a_mended_history(browser: &Browser) {
@@ -170,4 +245,11 @@ fn words_the_request_id_and_the_recording(browser: &Browser) {
     browser.expect("article .id", &[id]);
     let linked = browser.run("return fetch(document.querySelector('article a').href).then((it) => it.json())");
     assert_eq!((&linked["id"], &linked["request"]), (&json!(id), &ask_add().body()));
+
+    let (proxy, _upstream) =
+        scripted(Backend::Generic, &[&flags[..], &["--max-record-size", "100"]].concat(), [Reply::text("Hi")]);
+    browser.open(&proxy);
+    ask_add().send(&proxy);
+    browser.expect_in("article .references", &["not recorded: it is larger than --max-record-size"]);
+    browser.expect("article a", &[]);
 }
