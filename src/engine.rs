@@ -33,7 +33,8 @@ use crate::chat::{ApiError, Request, ToolChoice};
 use crate::compile::{Cache, Role};
 use crate::generation::{Enforcement, Prepare, ServerProfile};
 use crate::monitor::Monitor;
-use crate::turn::{Policy, ToolMode, Turn};
+use crate::policy::{Policy, ToolMode};
+use crate::turn::Turn;
 use crate::upstream::Client;
 
 /// Room for a few thousand tools of the usual size.

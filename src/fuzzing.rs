@@ -35,10 +35,7 @@ use crate::chat::{Tool, Toolset};
 use crate::schema::{Schema, UnknownKeys};
 
 static TOOLS: LazyLock<Arc<Toolset>> = LazyLock::new(|| {
-    let tool = |name: &str, schema: Value| Tool {
-        name: name.to_owned(),
-        schema: Arc::new(Schema::new(schema, UnknownKeys::Reject).unwrap()),
-    };
+    let tool = |name: &str, schema: Value| Tool::new(name, Arc::new(Schema::new(schema, UnknownKeys::Reject).unwrap()));
     let grep = json!({"pattern": {"type": "string", "maxLength": 8}, "limit": {"type": "integer", "minimum": 1}});
     let edit = json!({
         "file_path": {"type": "string"},

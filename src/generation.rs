@@ -12,7 +12,7 @@ mod thinking;
 pub(crate) use offer::{Offer, Offered, Prepare};
 pub(crate) use output::{Failure, Output, Part, UncheckedCall};
 pub(crate) use plan::{Plan, Sampling, TextPolicy};
-pub(crate) use planner::{FollowUp, Planner, Wanted};
+pub(crate) use planner::{FollowUp, Planner, Wanted, WordsAllowed};
 pub(crate) use profile::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
 pub(crate) use strict_tools::StrictTools;
 pub(crate) use thinking::Thinking;

@@ -1,5 +1,6 @@
 //! JSON as it was written: raw fields that are only forwarded, and a tree that keeps each number's text.
 
+mod difference;
 mod layout;
 pub(crate) mod lenient;
 mod node;
@@ -11,6 +12,7 @@ mod reader;
 mod surrogates;
 pub(crate) mod yaml;
 
+pub(crate) use difference::Difference;
 pub(crate) use layout::spaced;
 pub(crate) use node::Node;
 pub(crate) use partial::Partial;

@@ -6,19 +6,16 @@ pub(crate) mod files;
 pub(crate) mod guards;
 pub(crate) mod keys;
 pub(crate) mod markup;
-mod numerals;
-mod prose;
 pub(crate) mod spellings;
-mod synonyms;
 pub(crate) mod tools;
-mod units;
 pub(crate) mod values;
 mod words;
 
-pub(crate) use numerals::{
-    BELOW, FILLERS, HALF, LATE_IN_THE_DAY, MINUS, ZERO, month, numeral, scale, scale_letter, zone,
-};
-pub(crate) use prose::{Words, ascii_form, runs};
-pub(crate) use synonyms::{is_code_for, mean_the_same};
-pub(crate) use units::{Dimension, Unit};
-pub(crate) use words::{WordList, fold, singular, unquote, words};
+pub(crate) use keys::{is_command_key, is_remark};
+pub(crate) use tools::local_name;
+pub(crate) use words::{WordList, Words, fold, is_unspaced, singular, split_words, unaccented, unquote, words};
+
+#[expect(clippy::unwrap_used, reason = "each pattern is a literal, which the tests compile")]
+pub(crate) fn regex(pattern: &'static str) -> regex::Regex {
+    regex::Regex::new(pattern).unwrap()
+}

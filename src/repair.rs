@@ -6,22 +6,16 @@
 
 mod ambiguous_json;
 mod edit;
-mod guard;
 mod key;
 mod mend;
 mod name;
 mod syntax;
 #[cfg(test)]
-mod tests;
-mod weakening;
+pub(crate) mod tests;
 
 pub(crate) use edit::{Edit, EditKind};
-pub(crate) use guard::{
-    accumulates, changes_things, destroys, is_agents_tool, is_command_key, is_remark, local_name, only_reads,
-};
 use mend::Mender;
 pub(crate) use name::may_name_a_tool;
-pub(crate) use weakening::weakened;
 
 use crate::chat::{Call, Tool, Toolset};
 use crate::json::{Node, Pointer, SyntaxError};
@@ -38,8 +32,8 @@ pub(crate) enum Mode {
 /// What may be done with a call.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Verdict {
-    /// Deliver the very same bytes.
-    Valid,
+    /// Deliver the very same bytes, which hold these arguments.
+    Valid(Node),
     /// Each of `calls` is valid. Objects that were run together give several.
     Repaired {
         calls: Vec<Call>,
@@ -67,13 +61,11 @@ pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> Verdict {
     };
     let as_written = || syntax::arguments(&call.arguments).ok().and_then(|read| only(read.values));
     let named = tools.get(&call.name);
-    let violations = match named {
-        Some(tool) => check_arguments(&call.arguments, &tool.schema),
+    let violations = match named.map(|tool| check_arguments(&call.arguments, &tool.schema)) {
+        Some(Ok(arguments)) => return Verdict::Valid(arguments),
+        Some(Err(violations)) => violations,
         None => vec![unknown_tool(tools)],
     };
-    if violations.is_empty() {
-        return Verdict::Valid;
-    }
     let meant =
         named.or_else(|| name::resolve(&call.name, tools)).or_else(|| name::inside(&call.name, &as_written()?, tools));
     let Some(tool) = meant.filter(|_| mode == Mode::Repair) else { return fault(meant, as_written(), violations) };
@@ -91,7 +83,7 @@ pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> Verdict {
     }
     edits.extend(mender.into_edits());
     let calls: Vec<_> = values.iter().map(|value| Call::new(&tool.name, value.to_string())).collect();
-    match calls.iter().map(|it| check_arguments(&it.arguments, &tool.schema)).find(|found| !found.is_empty()) {
+    match calls.iter().find_map(|it| check_arguments(&it.arguments, &tool.schema).err()) {
         Some(violations) => fault(meant, only(values), violations),
         None if edits == [Edit::at_root(EditKind::ToolName)] => {
             Verdict::Repaired { calls: vec![Call::new(&tool.name, &call.arguments)], edits }
@@ -100,35 +92,48 @@ pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> Verdict {
     }
 }
 
-/// [`review`] for a whole reply that must be one JSON value. It gives the repaired text, or `None` to keep the bytes.
-pub(crate) fn review_value(text: &str, schema: &Schema, mode: Mode) -> Result<(Option<String>, Vec<Edit>), Fault> {
-    let fault = |arguments, violations| Fault { tool: None, arguments, violations, written: Call::new("", text) };
-    let check_text = |text: &str| Node::parse(text).map_or_else(|error| vec![not_json(error)], |it| check(&it, schema));
-    let violations = check_text(text);
-    if violations.is_empty() {
-        return Ok((None, Vec::new()));
-    }
-    if mode == Mode::CheckOnly {
-        return Err(fault(Node::parse(text).ok(), violations));
-    }
-    let syntax::Reading { values, mut edits } =
-        syntax::values(text).map_err(|violation| fault(None, vec![violation]))?;
-    let mut value = only(values).ok_or_else(|| fault(None, violations))?;
+/// [`review`] for a whole reply that must be one JSON value. It counts as a call to a tool with an empty name.
+pub(crate) fn review_value(text: &str, schema: &Schema, mode: Mode) -> Verdict {
+    let fault = |arguments, violations| {
+        Verdict::Faulty(Fault { tool: Some(String::new()), arguments, violations, written: Call::new("", text) })
+    };
+    let violations = match check_text(text, schema) {
+        Ok(value) => return Verdict::Valid(value),
+        Err(violations) if mode == Mode::CheckOnly => return fault(Node::parse(text).ok(), violations),
+        Err(violations) => violations,
+    };
+    let syntax::Reading { values, mut edits } = match syntax::values(text) {
+        Ok(reading) => reading,
+        Err(violation) => return fault(None, vec![violation]),
+    };
+    let Some(mut value) = only(values) else { return fault(None, violations) };
     let mut mender = Mender::default();
     mender.mend(&mut value, schema);
     edits.extend(mender.into_edits());
-    let repaired = value.to_string();
-    let violations = check_text(&repaired);
-    if violations.is_empty() { Ok((Some(repaired), edits)) } else { Err(fault(Some(value), violations)) }
+    let repaired = Call::new("", value.to_string());
+    match check_text(&repaired.arguments, schema) {
+        Ok(_) => Verdict::Repaired { calls: vec![repaired], edits },
+        Err(violations) => fault(Some(value), violations),
+    }
+}
+
+/// Makes every edit to `arguments` that a call to `tool` would get, whether or not they are then valid.
+pub(crate) fn mend_for(tool: &Tool, tools: &Toolset, arguments: &mut Node) {
+    Mender::for_call(&tool.name, tools).mend(arguments, &tool.schema);
 }
 
 /// Clients take only an object, whatever the schema allows.
-fn check_arguments(text: &str, schema: &Schema) -> Vec<Violation> {
-    match Node::parse(text) {
-        Ok(arguments @ Node::Object(_)) => check(&arguments, schema),
-        Ok(_) => vec![Violation::new(Pointer::root(), "type", "the arguments must be a JSON object")],
-        Err(error) => vec![not_json(error)],
+fn check_arguments(text: &str, schema: &Schema) -> Result<Node, Vec<Violation>> {
+    if !text.trim_start().starts_with('{') && Node::parse(text).is_ok() {
+        return Err(vec![Violation::new(Pointer::root(), "type", "the arguments must be a JSON object")]);
     }
+    check_text(text, schema)
+}
+
+fn check_text(text: &str, schema: &Schema) -> Result<Node, Vec<Violation>> {
+    let value = Node::parse(text).map_err(|error| vec![not_json(error)])?;
+    let violations = check(&value, schema);
+    if violations.is_empty() { Ok(value) } else { Err(violations) }
 }
 
 fn check(value: &Node, schema: &Schema) -> Vec<Violation> {
@@ -148,7 +153,7 @@ fn unknown_tool(tools: &Toolset) -> Violation {
 }
 
 /// The item, if there is exactly one. Most rules of repair end in this.
-fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
+pub(crate) fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut items = items.into_iter();
     items.next().filter(|_| items.next().is_none())
 }

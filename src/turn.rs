@@ -4,21 +4,12 @@
 //! [`Turn::conclude`], until there is no next plan. Events for the client gather in [`Turn::take_events`].
 
 mod account;
-mod advisory;
 mod call_ids;
-mod call_list;
-mod check;
 mod choice;
 mod collector;
-mod explanation;
 mod outbox;
-mod policy;
 mod report;
-mod retry;
-mod rules;
-mod setup;
 mod streamed_call;
-mod structured_output;
 #[cfg(test)]
 mod tests;
 mod thought;
@@ -31,16 +22,15 @@ pub(crate) use account::{Culprit, Excerpt, Purpose, Step};
 use call_ids::CallIds;
 use choice::Choice;
 use collector::Collector;
-pub(crate) use policy::{Constrain, OnConflict, OnFailure, Policy, ToolMode};
-pub(crate) use report::{Change, Outcome, Report};
-pub(crate) use rules::{ModelRule, Rules, ToolRule};
-use setup::Setup;
+pub(crate) use report::{Outcome, Report};
 use streamed_call::StreamedCall;
 use thought::ThoughtMeter;
 
 use crate::chat::{ApiError, Event, Extra, Request, Summary, Usage};
 use crate::generation::{Failure, Output, Part, Plan, Planner, Prepare, Profiles};
 use crate::json::to_raw;
+use crate::policy::{Constrain, Policy, ToolMode};
+use crate::review::Setup;
 
 /// The generation that is under way.
 struct Running {
@@ -56,7 +46,7 @@ struct Running {
 pub(crate) struct Turn {
     setup: Setup,
     planner: Planner,
-    /// Empty until the draft begins to arrive. Each choice has its own [`State`](choice::State).
+    /// Empty until the draft begins to arrive.
     choices: BTreeMap<usize, Choice>,
     running: Option<Running>,
     streamed: Option<StreamedCall>,
@@ -74,8 +64,9 @@ impl Turn {
         id: &str,
         prepare: Prepare,
     ) -> Result<Self, ApiError> {
-        let mut report = Report::default();
-        let setup = Setup::new(request, policy, prepare, &mut report)?;
+        let (mut report, mut changes) = (Report::default(), Vec::new());
+        let setup = Setup::new(request, policy, prepare, &mut changes)?;
+        report.add(changes);
         let Policy { constrain, tool_mode, .. } = setup.policy;
         let mut planner =
             Planner::new(setup.request.clone(), setup.offer.clone(), profiles, constrain == Constrain::Always);
@@ -127,6 +118,7 @@ impl Turn {
                 return Ok(ControlFlow::Continue(()));
             }
             Output::Choice(index, part) if running.plan.is_draft => (index, part),
+            Output::Choice(0, part) if running.plan.is_question => (running.choice, part),
             // A later generation is for one choice, and its extra fields describe tokens that the client does not see.
             Output::Choice(1.., _) | Output::Choice(_, Part::Extra(_, Extra::Choice(_) | Extra::Message(_))) => {
                 return Ok(ControlFlow::Continue(()));
@@ -140,8 +132,8 @@ impl Turn {
             let may_stream = self.streamed.is_some() && !self.setup.has_streamed_call && running.plan.is_draft;
             if may_stream && index == 0 { collector.following_first_call() } else { collector }
         });
-        let flow = match collector.push(part, &mut choice.outbox) {
-            Err(_) if choice.is_asking_again() => {
+        let flow = match collector.push(part, &mut choice.outbox, &self.setup) {
+            Err(_) if choice.has_fallback() => {
                 collector.cut_off();
                 ControlFlow::Break(())
             }
@@ -194,6 +186,7 @@ impl Turn {
 
         // The server does not count a generation that was closed early, or that failed.
         let usage = usage.unwrap_or(Usage { completion_tokens: deltas, wire: self.usage.wire, ..Usage::default() });
+        self.usage.add(usage);
         // A failure can come before any part of any choice.
         let choice = choices.entry(index).or_insert_with(|| Choice::new(setup));
         let mut thoughts = collectors.values().filter_map(|collector| collector.thought.as_ref());
@@ -201,16 +194,15 @@ impl Turn {
         if thoughts.any(ThoughtMeter::has_ended) {
             // The choice keeps its state, so the same step is planned again.
             planner.end_thought(&choice.outbox.reasoning);
-            self.usage.add(usage);
             return Ok(());
         }
         let is_cut_off = matches!(result, Err(Failure::CutOff(_)));
         let parser_error = match result {
             Ok(()) | Err(Failure::CutOff(_)) => None,
             // The reply at hand is valid, and an advisory check must not cost the client that.
-            Err(failure) if choice.is_asking_again() => {
+            Err(failure) if choice.has_fallback() => {
                 report.add_step(Step::refused(&plan, index, &failure.into_error().message));
-                return choice.stop_asking(setup, call_ids, report);
+                return choice.fall_back(setup, call_ids, report);
             }
             Err(Failure::Unparsed(error)) if has_tools || setup.offer.output.is_some() => Some(error.message),
             Err(failure) => return Err(failure.into_error()),
@@ -221,8 +213,8 @@ impl Turn {
         }
         for (index, collector) in collectors {
             let Some(choice) = choices.get_mut(&index) else { continue };
-            let mut generated = collector.finish(parser_error.clone(), &mut choice.outbox)?;
-            planner.note_reply(&plan, !generated.calls.is_empty(), || generated.is_unreadable(plan.format));
+            let mut generated = collector.finish(parser_error.clone(), &mut choice.outbox, setup)?;
+            planner.note_reply(&plan, !generated.candidate.calls.is_empty(), || generated.is_unreadable(plan.format));
             report.add_step(Step::of(&plan, index, &mut generated));
             if let Err(error) = choice.advance(generated, &plan, setup, call_ids, report) {
                 // The events that are still held would begin the reply, and cost the error its status.
@@ -233,7 +225,6 @@ impl Turn {
                 report.answer.get_or_insert_with(|| Excerpt::new("", &choice.outbox.text));
             }
         }
-        self.usage.add(usage);
         Ok(())
     }
 
@@ -243,9 +234,8 @@ impl Turn {
             return streamed.take_events();
         }
         let is_over = self.running.is_none() && self.choices.values().all(Choice::is_done);
-        let is_live = self.setup.request.stream
-            && !self.may_refuse()
-            && !self.choices.values().any(|choice| choice.may_conflict(&self.setup));
+        let is_live =
+            self.setup.request.stream && !self.may_refuse() && !self.choices.values().any(Choice::has_open_call);
         let choices = self.choices.iter_mut().filter(|_| is_over || is_live);
         choices.flat_map(|(index, choice)| choice.outbox.take_events().map(|event| (*index, event))).collect()
     }
@@ -293,9 +283,9 @@ impl Turn {
         self.setup.earlier_failures.is_looping()
     }
 
-    /// Whether the one choice has a valid reply, and the generation under way is an advisory check's second ask.
+    /// Whether the one choice has a valid reply, and the generation under way is the retry for a doubt about it.
     pub(crate) fn only_asks_again(&self) -> bool {
-        self.running.is_some() && self.choices.len() == 1 && self.choices.values().all(Choice::is_asking_again)
+        self.running.is_some() && self.choices.len() == 1 && self.choices.values().all(Choice::has_fallback)
     }
 
     /// The start of the reply, if the client has written one.

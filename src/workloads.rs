@@ -8,18 +8,19 @@ use crate::backend::{Kind, Model, Tuning};
 use crate::chat::{Call, ReplyLimits, Tool, Toolset};
 use crate::compile::{Cache, Target};
 use crate::generation::Prepare;
+use crate::policy::{Constrain, OnConflict, OnFailure, Policy, Rules, ToolMode};
 use crate::protocol::{Exchange, OpenAiChat, Protocol, Stamp};
 use crate::repair::{self, Mode, Verdict};
 use crate::schema::{Schema, UnknownKeys};
-use crate::turn::{Constrain, OnConflict, OnFailure, Policy, Rules, ToolMode, Turn};
+use crate::turn::Turn;
 
 /// Checks and repairs arguments for a tool with this schema. The result is the number of edits.
 pub fn reviewer(schema: serde_json::Value) -> impl Fn(&str) -> usize {
     let schema = Arc::new(Schema::new(schema, UnknownKeys::Reject).unwrap());
-    let tools = Toolset::from_iter([Tool { name: "tool".to_owned(), schema }]);
+    let tools = Toolset::from_iter([Tool::new("tool", schema)]);
     move |arguments| {
         let edits = match repair::review(&Call::new("tool", arguments), &tools, Mode::Repair) {
-            Verdict::Valid => Some(0),
+            Verdict::Valid(_) => Some(0),
             Verdict::Repaired { edits, .. } => Some(edits.len()),
             Verdict::Faulty(_) => None,
         };

@@ -76,7 +76,7 @@ fn the_core_does_no_io() {
 #[test]
 fn the_middle_names_no_server_and_no_wire_format() {
     assert_none(
-        &["turn", "format", "generation"],
+        &["turn", "review", "format", "generation"],
         r"Kind::(LlamaCpp|LlamaSwap|Ollama|Vllm|Sglang|LmStudio|MlxLm|Generic)|Target::|Wire::|\.settings\.",
     );
 }

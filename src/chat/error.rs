@@ -37,7 +37,7 @@ pub(crate) struct ApiError {
     pub(crate) status: StatusCode,
     pub(crate) kind: ErrorKind,
     pub(crate) message: String,
-    /// The other fields of a Chat Completions server's own error object.
+    /// The other fields of a Chat Completions server's own error object, or those that say why we stopped a turn.
     pub(crate) extra: Box<Fields>,
     /// Those of the server's response that the client should get, such as `Retry-After`.
     pub(crate) headers: Option<Box<HeaderMap>>,
@@ -46,6 +46,12 @@ pub(crate) struct ApiError {
 impl ApiError {
     pub(crate) fn new(status: StatusCode, kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { status, kind, message: message.into(), extra: Box::default(), headers: None }
+    }
+
+    /// The fields that say why we stopped a turn, which every protocol passes on.
+    pub(crate) fn own_fields(&self) -> Fields {
+        let is_ours = matches!(self.kind, ErrorKind::ToolCallInvalid | ErrorKind::OutputInvalid);
+        if is_ours { Fields::clone(&self.extra) } else { Fields::default() }
     }
 
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {

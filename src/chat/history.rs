@@ -104,6 +104,20 @@ impl History {
         self.raw.iter().any(|message| finder.find(message.get().as_bytes()).is_some())
     }
 
+    /// Whether `text` stands in the unparsed messages as whole words. An escape of the client's may hide it.
+    pub(crate) fn has_verbatim(&self, text: &str) -> bool {
+        let quoted = to_raw(text);
+        let escaped = &quoted.get().as_bytes()[1..quoted.get().len() - 1];
+        let (finder, is_word) =
+            (memmem::Finder::new(escaped), |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_');
+        self.raw.iter().rev().map(|message| message.get().as_bytes()).any(|message| {
+            finder.find_iter(message).any(|at| {
+                let (before, after) = (&message[..at], &message[at + escaped.len()..]);
+                (!before.last().is_some_and(is_word) || before.ends_with(b"\\n")) && !after.first().is_some_and(is_word)
+            })
+        })
+    }
+
     /// Whether any message has a call or a tool's result.
     pub(crate) fn uses_tools(&self) -> bool {
         self.contains("\"tool") && self.messages().iter().any(|it| it.role == Role::Tool || !it.calls.is_empty())

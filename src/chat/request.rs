@@ -93,6 +93,23 @@ impl Request {
         self.settings.set_some("think", (self.wire == Wire::Ollama).then_some(false));
     }
 
+    /// Limits the reply to `tokens`, and asks for the probabilities of each token's likeliest `alternatives`.
+    pub(crate) fn ask_briefly(&mut self, tokens: u32, alternatives: Option<u32>) {
+        let replaced = ["max_completion_tokens", "n_predict", "min_tokens", "logprobs", "top_logprobs"];
+        self.settings.retain(|key, _| !replaced.contains(&key));
+        let mut options = self.settings.peek::<Fields>("options");
+        if self.wire == Wire::Ollama || options.is_some() {
+            options = Some(options.unwrap_or_default().with("num_predict", &tokens).with("temperature", &0));
+        }
+        self.settings.set_some("options", options);
+        if self.wire == Wire::OpenAi {
+            self.settings.set("max_tokens", &tokens);
+            self.settings.set("temperature", &0);
+        }
+        self.settings.set_some("logprobs", alternatives.map(|_| true));
+        self.settings.set_some("top_logprobs", alternatives);
+    }
+
     /// Turns JSON mode into an output schema that takes any object.
     pub(crate) fn lift_json_mode(&mut self) {
         let is_on = self.response_format().as_deref() == Some("json_object")

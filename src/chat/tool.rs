@@ -3,9 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
-use crate::json::{Fields, Quoted, Raw};
+use super::ToolKind;
+use crate::json::{Fields, Node, Quoted, Raw};
 use crate::schema::Schema;
 
 /// What the client's tool takes.
@@ -36,6 +36,8 @@ pub(crate) struct ToolSpec {
     pub(crate) grammar: Option<GrammarSpec>,
     /// Whether it is an attached tool whose calls the client never gets.
     pub(crate) runs_in_proxy: bool,
+    /// What an attached tool's source says that it does.
+    pub(crate) kind: Option<ToolKind>,
     /// Other fields of the function object, such as `strict`. They go to the server unread.
     pub(crate) extra: Fields,
 }
@@ -72,6 +74,14 @@ pub(crate) struct Tool {
     /// The name that the model sees.
     pub(crate) name: String,
     pub(crate) schema: Arc<Schema>,
+    /// What the user or the tool's source says that it does.
+    pub(crate) kind: Option<ToolKind>,
+}
+
+impl Tool {
+    pub(crate) fn new(name: impl Into<String>, schema: Arc<Schema>) -> Self {
+        Self { name: name.into(), schema, kind: None }
+    }
 }
 
 /// The tools on offer in one turn, in the client's order.
@@ -85,6 +95,11 @@ pub(crate) struct Toolset {
 impl Toolset {
     pub(crate) fn get(&self, name: &str) -> Option<&Tool> {
         self.tools.get(name)
+    }
+
+    /// What a call by this name does. The name need not be that of a tool on offer.
+    pub(crate) fn kind_of(&self, name: &str) -> ToolKind {
+        self.get(name).and_then(|tool| tool.kind).unwrap_or_else(|| ToolKind::of_name(name))
     }
 
     pub(crate) fn has_name_starting_with(&self, prefix: &str) -> bool {
@@ -109,7 +124,7 @@ impl FromIterator<Tool> for Toolset {
 }
 
 /// A call as a model wrote it. Its name may be no tool's, and its arguments may not be JSON.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 pub(crate) struct Call {
     pub(crate) name: String,
     pub(crate) arguments: String,
@@ -122,15 +137,12 @@ impl Call {
 
     /// Whether two calls differ at most in layout and key order.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        let parse = |call: &Self| serde_json::from_str::<Value>(&call.arguments).ok();
-        // Numbers beyond 64 bits can differ and still parse alike.
-        let digits = |call: &Self| {
-            let mut counts = [0_usize; 10];
-            call.arguments.bytes().filter(u8::is_ascii_digit).for_each(|digit| counts[usize::from(digit - b'0')] += 1);
-            counts
-        };
-        self.name == other.name
-            && (self.arguments == other.arguments
-                || (digits(self) == digits(other) && parse(self).is_some_and(|value| Some(value) == parse(other))))
+        self.name == other.name && (self.arguments == other.arguments || self.canonical() == other.canonical())
+    }
+
+    /// Equal for calls that are the [same](Self::is_same).
+    pub(crate) fn canonical(&self) -> Self {
+        let sorted = Node::parse(&self.arguments).map(|arguments| arguments.with_sorted_keys().to_string());
+        Self::new(&self.name, sorted.unwrap_or_else(|_| self.arguments.clone()))
     }
 }

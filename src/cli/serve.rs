@@ -44,12 +44,12 @@ use super::Failure;
 use super::config::File;
 use crate::backend::{Kind, Tuning};
 use crate::engine::{Alias, Engine, Location, Settings};
+use crate::policy::Policy;
 use crate::recording;
 use crate::registry::{self, Registry};
 use crate::schema::listing;
 use crate::server::{self, App, Guard, Shutdown};
 use crate::tokenizer::Tokenizer;
-use crate::turn::Policy;
 use crate::upstream::{Address, Client};
 
 #[derive(clap::Args)]

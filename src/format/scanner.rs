@@ -194,7 +194,8 @@ impl Splitter {
     fn leaked_calls(&mut self, cursor: &mut Cursor<'_>) -> Read<Finding> {
         let outcome = self.read_run(cursor);
         let cut_run = Run::default();
-        let makes_call = |run: &Run| cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, run));
+        let makes_call =
+            |run: &Run| cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, run, cursor.tools));
         match outcome {
             Ok(run) if makes_call(&run) => {
                 Ok(Finding::Markup(run.length, run.calls.into_iter().map(Piece::Leak).collect()))

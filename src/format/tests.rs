@@ -22,7 +22,7 @@ const CAP: usize = 4 << 20;
 static TOOLS: LazyLock<Arc<Toolset>> = LazyLock::new(|| {
     let tool = |name: &str, properties: Value| {
         let schema = Schema::new(json!({"type": "object", "properties": properties}), UnknownKeys::Reject).unwrap();
-        Tool { name: name.to_owned(), schema: Arc::new(schema) }
+        Tool::new(name, Arc::new(schema))
     };
     let string = json!({"type": "string"});
     let typed = json!({

@@ -5,8 +5,8 @@
 
 use super::cursor::Form;
 use super::run::Run;
+use crate::chat::{ToolKind, Toolset};
 use crate::lexicon::{Words, cues, tools, words};
-use crate::repair::{changes_things, destroys, is_agents_tool, only_reads};
 
 pub(super) const THINK_START: &str = "<think>";
 pub(super) const THINK_END: &str = "</think>";
@@ -45,22 +45,25 @@ pub(super) struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    pub(super) fn makes_call(self, form: Form, run: &Run) -> bool {
+    pub(super) fn makes_call(self, form: Form, run: &Run, toolset: &Toolset) -> bool {
         let mut tools: Vec<&str> = run.calls.iter().map(|call| call.name.as_str()).collect();
         tools.dedup();
         self.admits(form, run.sequel)
-            && tools.iter().all(|tool| is_harmless(tool) || self.leaves_no_doubt(tool, form, run))
+            && tools.iter().map(|tool| (tool, toolset.kind_of(tool))).all(|(tool, kind)| {
+                is_harmless(tool, kind) || self.leaves_no_doubt(tool, kind == ToolKind::Destroys, form, run)
+            })
     }
 
     /// Whether something shows that a call to `tool`, which may change things, is meant.
-    fn leaves_no_doubt(self, tool: &str, form: Form, run: &Run) -> bool {
+    fn leaves_no_doubt(self, tool: &str, destroys: bool, form: Form, run: &Run) -> bool {
         if self.preamble == Preamble::Nothing {
-            return run.sequel == Sequel::Nothing || !destroys(tool);
+            return run.sequel == Sequel::Nothing || !destroys;
         }
         let sentence = Words::of(last_sentence(self.text.trim_end()));
         let is_announced = self.preamble == Preamble::Intent && !sentence.has_any(cues::DISPLAYING);
-        if destroys(tool) {
-            return is_announced && sentence.iter().any(|word| verb_forms(word).iter().any(|verb| destroys(verb)));
+        if destroys {
+            return is_announced
+                && sentence.iter().flat_map(verb_forms).any(|verb| ToolKind::of_name(&verb) == ToolKind::Destroys);
         }
         let name = words(tool);
         let is_deed = |word: String| (word.len() > 2 && name.contains(&word)) || tools::is_change(&word);
@@ -71,7 +74,7 @@ impl Setting<'_> {
         // A writer sets a quotation off from the sentence before it, and a thought has no reader to quote to.
         let breaks_in = self.preamble == Preamble::Statement && (self.in_thought || self.text.ends_with(ends_sentence));
         // A coding agent announces its aim, such as to check something, and seldom the deed.
-        (is_announced && (names_deed || is_agents_tool(tool))) || breaks_in || run.is_half_parsed
+        (is_announced && (names_deed || tools::is_agents_tool(tool))) || breaks_in || run.is_half_parsed
     }
 
     /// Whether nothing in the position or the wording speaks against a call.
@@ -133,10 +136,10 @@ fn last_sentence(text: &str) -> &str {
     last.map_or(line, |(_, sentence)| sentence).trim_start()
 }
 
-/// Whether the name of `tool` shows that it changes nothing. A name that shows nothing, such as `pay`, does not.
-fn is_harmless(tool: &str) -> bool {
+/// Whether `tool` is known to change nothing. A name that shows nothing, such as `pay`, does not.
+fn is_harmless(tool: &str, kind: ToolKind) -> bool {
     // A call with no name cannot run as it is.
-    only_reads(tool) || (!changes_things(tool) && words(tool).iter().all(|word| tools::FACTS.has(word)))
+    kind == ToolKind::Reads || words(tool).iter().all(|word| tools::FACTS.has(word))
 }
 
 /// A word, and the verbs whose gerund it could be.

@@ -3,7 +3,8 @@ use serde::de::IgnoredAny;
 use super::TOOLS;
 use crate::chat::Call;
 use crate::json::{Node, SyntaxError, lenient};
-use crate::repair::{Mode, Verdict, review, review_value, weakened};
+use crate::repair::{Mode, Verdict, review, review_value};
+use crate::review::weakened;
 
 /// The JSON readers and repair. The first line is a tool's name, and the rest its arguments.
 pub fn json(input: &[u8]) {
@@ -35,21 +36,22 @@ fn read(text: &str, cut: usize) {
 
 fn repair(call: &Call) {
     match review(call, &TOOLS, Mode::Repair) {
-        Verdict::Valid => assert_deliverable(call),
+        Verdict::Valid(_) => assert_deliverable(call),
         Verdict::Repaired { calls, edits } => {
             assert!(!calls.is_empty() && !edits.is_empty(), "a silent repair: {calls:?}, {edits:?}");
             calls.iter().for_each(assert_deliverable);
         }
         Verdict::Faulty(fault) => {
             assert!(!fault.violations.is_empty());
-            weakened(&fault, &Call::new("edit_file", "{}"), &TOOLS);
-            weakened(&fault, &Call::new("grep", r#"{"pattern":"abcdefgh"}"#), &TOOLS);
+            for redo in [Call::new("edit_file", "{}"), Call::new("grep", r#"{"pattern":"abcdefgh"}"#)] {
+                weakened(&fault, &redo, &Node::parse(&redo.arguments).unwrap(), &TOOLS);
+            }
         }
     }
     if let Some(tool) = TOOLS.get(&call.name)
-        && let Ok((Some(repaired), _)) = review_value(&call.arguments, &tool.schema, Mode::Repair)
+        && let Verdict::Repaired { calls, .. } = review_value(&call.arguments, &tool.schema, Mode::Repair)
     {
-        assert_deliverable(&Call::new(&call.name, repaired));
+        assert_deliverable(&Call::new(&call.name, &calls[0].arguments));
     }
 }
 
@@ -57,5 +59,5 @@ fn repair(call: &Call) {
 fn assert_deliverable(call: &Call) {
     let arguments = serde_json::from_str(&call.arguments).unwrap_or_else(|error| panic!("{call:?}: {error}"));
     assert!(TOOLS.get(&call.name).unwrap().schema.check(&arguments).is_empty(), "{call:?} is not valid");
-    assert_eq!(review(call, &TOOLS, Mode::CheckOnly), Verdict::Valid);
+    assert!(matches!(review(call, &TOOLS, Mode::CheckOnly), Verdict::Valid(_)));
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::OwnGrammar;
-use crate::chat::{ApiError, Call, Delivery, Input, InputKind, Request, Tool, ToolChoice, ToolSpec, Toolset};
+use crate::chat::{ApiError, Call, Delivery, Input, InputKind, Request, Tool, ToolChoice, ToolKind, ToolSpec, Toolset};
 use crate::compile::{Prepared, Role, Strictness};
 use crate::format::Callable;
 use crate::json::Fields;
@@ -44,9 +44,11 @@ pub(crate) struct Offer {
 
 impl Offer {
     /// Takes the tools out of `request`. `unknown_keys` gives the rule for a tool, or with `None` for the output.
+    /// `kind` gives what the user's tables say that a tool does.
     pub(crate) fn new(
         request: &mut Request,
         unknown_keys: impl Fn(Option<&str>) -> UnknownKeys,
+        kind: impl Fn(&str) -> Option<ToolKind>,
         prepare: &Prepare,
     ) -> Result<Self, ApiError> {
         let choice = request.tool_choice.clone();
@@ -101,8 +103,10 @@ impl Offer {
             .transpose();
         let output =
             output.map_err(|error| ApiError::bad_request(format!("the output schema cannot be met: {error}")))?;
-        let checked =
-            |(name, tool): (&String, &Offered)| Tool { name: name.clone(), schema: tool.prepared.schema.clone() };
+        let checked = |(name, Offered { spec, prepared }): (&String, &Offered)| {
+            let annotated = || ToolKind::of_annotations(name, &spec.extra.peek("annotations")?);
+            Tool { kind: kind(name).or(spec.kind).or_else(annotated), ..Tool::new(name, prepared.schema.clone()) }
+        };
         let toolset = Arc::new(tools.iter().map(checked).collect());
         let parallel = request.parallel_calls.unwrap_or(true);
         Ok(Self { tools, toolset, choice, parallel, output, withdrawn })

@@ -11,6 +11,7 @@ use crate::json::{Fields, Raw};
 
 /// Made only by the [`Planner`](super::Planner).
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Plan {
     /// For the model's name and the client's settings.
     pub(crate) request: Arc<Request>,
@@ -35,6 +36,8 @@ pub(crate) struct Plan {
     pub(crate) thinking: Thinking,
     /// Whether this is the turn's first generation. Each later one is for one choice only.
     pub(crate) is_draft: bool,
+    /// Whether the reply is a Yes or a No for the review, and nothing of it is for the client.
+    pub(crate) is_question: bool,
     pub(crate) stream: bool,
 }
 

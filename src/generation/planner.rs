@@ -1,12 +1,13 @@
 //! The one place that decides how a model is asked for a call, and so how its reply is read.
 
 mod fallback;
+mod question;
 mod retry;
 mod thinking;
 
 use std::sync::Arc;
 
-pub(crate) use retry::FollowUp;
+pub(crate) use retry::{FollowUp, WordsAllowed};
 
 use super::{Enforcement, Offer, OwnGrammar, Plan, Profiles, Sampling, StrictTools, TextPolicy, Thinking};
 use crate::chat::{History, Request};
@@ -142,6 +143,7 @@ impl Planner {
             sampling: Sampling::Given,
             thinking: Thinking::Free,
             is_draft: false,
+            is_question: false,
             stream: self.request.stream,
         }
     }

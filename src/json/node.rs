@@ -69,6 +69,25 @@ impl Node {
         }
     }
 
+    /// Takes out the member at `pointer`, if there is one.
+    pub(crate) fn remove(&mut self, pointer: &Pointer) {
+        if let Some(Self::Object(members)) = pointer.parent().and_then(|parent| self.at_mut(&parent)) {
+            let key = pointer.segments().last();
+            members.retain(|(own, _)| Some(own) != key.as_ref());
+        }
+    }
+
+    pub(crate) fn with_sorted_keys(self) -> Self {
+        match self {
+            Self::Array(items) => Self::Array(items.into_iter().map(Self::with_sorted_keys).collect()),
+            Self::Object(mut members) => {
+                members.sort_by(|(one, _), (other, _)| one.cmp(other));
+                Self::Object(members.into_iter().map(|(key, value)| (key, value.with_sorted_keys())).collect())
+            }
+            scalar => scalar,
+        }
+    }
+
     pub(crate) fn at_mut(&mut self, pointer: &Pointer) -> Option<&mut Self> {
         pointer.segments().try_fold(self, |node, segment| match node {
             Self::Object(members) => members.iter_mut().find(|(key, _)| *key == segment).map(|(_, value)| value),
@@ -79,6 +98,11 @@ impl Node {
 
     pub(crate) fn as_str(&self) -> Option<&str> {
         if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    /// The text of a string or of a number.
+    pub(crate) fn text(&self) -> Option<&str> {
+        if let Self::String(text) | Self::Number(text) = self { Some(text) } else { None }
     }
 
     /// The value that a validator sees. The last of two equal keys wins, and a number that no 64-bit type holds becomes

@@ -2,15 +2,6 @@
 
 use super::WordList;
 
-pub(crate) const BEFORE_A_PAGE_SIZE: WordList = WordList(
-    "first last top latest newest next limit max maximum most ersten letzten premiers derniers primeros últimos 前",
-);
-pub(crate) const AFTER_A_PAGE_SIZE: WordList = WordList(
-    "result line row item hit match entry record ergebnisse zeilen treffer résultat ligne resultado línea 条 行 件",
-);
-pub(crate) const AROUND_A_TIMEOUT: WordList = WordList("timeout out wait allow give within most limit zeitlimit délai");
-/// Names of units that, in a description, are more likely other words.
-pub(crate) const NOT_UNITS: WordList = WordList("min tag tags");
 /// Tags in which agents wrap what the user typed.
 pub(crate) const AROUND_THE_USER: WordList =
     WordList("task query request message feedback answer prompt question input");
@@ -19,10 +10,6 @@ pub(crate) const AROUND_INSTRUCTIONS: WordList =
     WordList("system reminder instructions rules environment permissions memory");
 pub(crate) const NOT_GERUNDS: WordList = WordList("according during following regarding warning morning evening");
 pub(crate) const ENGLISH: WordList = WordList("the to of for with and it please from that this what my");
-pub(crate) const NOT_ENGLISH: WordList = WordList(
-    "der das dem ein eine einen und mit auf nach bitte ich les une pour avec dans et el una para por con che het een
-     voor att och jest nie die le la en um",
-);
 /// From here on each group is a phrase. In the sentence before a run of calls, these rule a call out.
 pub(crate) const EXAMPLE: WordList = WordList(
     "an example, a sample, for example, for instance, e.g, illustrate, demonstrate, show you how, let me explain, i'll
@@ -30,6 +17,11 @@ pub(crate) const EXAMPLE: WordList = WordList(
      run, would use, not run, not running, not execute, not call, won't, will not, don't run, never, without running,
      without executing, if you, once you, shall i, should i, let me know",
 );
+/// In a description, these show that a value is an example, and no choice that the tool offers.
+pub(crate) const GIVES_EXAMPLE: WordList = WordList("e.g, eg, such as, example, examples, for instance, like, format");
+/// With these, words that take the place of a call may say that it was made.
+pub(crate) const SUCCESS: WordList =
+    WordList("done, successfully, has been, have been, i have, i've, is now, are now, all set");
 /// These announce an action.
 pub(crate) const INTENT: WordList = WordList(
     "let me, let's, let us, i'll, i will, i'm going to, i am going to, i need to, i'm calling, i'd like to, i would

@@ -1,6 +1,6 @@
 //! Words that hold a call back, or let it reach further.
 
-use super::WordList;
+use super::{WordList, words};
 
 /// What a guard promises.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -17,6 +17,19 @@ pub(crate) enum Guard {
 
 impl Guard {
     pub(crate) const ALL: [Self; 4] = [Self::Rehearsal, Self::Consent, Self::Recovery, Self::NoClobber];
+
+    /// The guard that a switch of this name sets when it is on.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::find(WHEN_ON, name)
+    }
+
+    /// The guard whose group in `table` has any run of up to three words of `name`.
+    pub(crate) fn find(table: WordList, name: &str) -> Option<Self> {
+        let words = words(name);
+        let runs: Vec<_> = (1..=3).flat_map(|length| words.windows(length)).map(<[String]>::concat).collect();
+        let mut groups = Self::ALL.into_iter().zip(table.groups());
+        groups.find(|(_, names)| runs.iter().any(|run| names.has(run))).map(|(guard, _)| guard)
+    }
 }
 
 /// Names, folded, that guard when they are switched on: a group for each of [`Guard::ALL`]. They also count as a part

@@ -1,6 +1,6 @@
 //! Words that say what a key is for.
 
-use super::WordList;
+use super::{WordList, fold};
 
 /// Keys whose value says what a general tool, such as a shell, is to do.
 pub(crate) const COMMANDS: WordList =
@@ -25,17 +25,15 @@ pub(crate) const PHRASES: WordList = WordList(
      attendee guest participant author artist person people city country location address",
 );
 pub(crate) const MEASURES: WordList = WordList("unit interval period resolution granularity timeframe size");
-pub(crate) const UNITS: WordList = WordList("unit units");
-pub(crate) const FRACTIONS: WordList = WordList("fraction ratio factor multiplier");
-pub(crate) const OLD_TEXT: WordList = WordList("old search find");
-pub(crate) const NEW_TEXT: WordList = WordList("new replace replacement");
-/// Keys that say how much of a result to give, or from where.
-pub(crate) const PAGING: WordList =
-    WordList("limit offset page cursor skip head tail top depth context line result hit token");
-pub(crate) const TIMEOUTS: WordList = WordList("timeout deadline wait yield");
-/// Last words of keys that hold an identifier.
-pub(crate) const IDENTIFIERS: WordList =
-    WordList("id uuid guid name sku code ref reference key slug handle sha hash number no");
+pub(crate) const UNITS: WordList = WordList("unit currency");
+/// Last words of keys whose value the model writes itself: a command, a query, code or prose.
+pub(crate) const AUTHORED: WordList = WordList(
+    "command cmd script args argv sql statement query q keyword pattern regex glob expression function equation formula
+     content text string str body message comment note summary title subject prompt question answer input patch diff
+     old new replacement",
+);
+/// Words of keys that say how much of a result to give, or how long to wait for it.
+pub(crate) const SETTINGS: WordList = WordList("limit offset page cursor depth context line lines results timeout");
 /// Keys whose value must be exact, down to its punctuation.
 pub(crate) const SECRETS: WordList = WordList("password passphrase passcode secret token");
 
@@ -50,3 +48,13 @@ pub(crate) const TOOL_NAMES: WordList =
     WordList("name function functionname tool toolname action method recipient recipientname type");
 pub(crate) const SCHEMA_KEYWORDS: WordList =
     WordList("type description title enum format default required minimum maximum");
+
+/// Whether the value of `key` only explains the call.
+pub(crate) fn is_remark(key: &str) -> bool {
+    REMARKS.ends(key)
+}
+
+/// Whether the value of `key` says what a general tool, such as a shell, is to do.
+pub(crate) fn is_command_key(key: &str) -> bool {
+    COMMANDS.has(&fold(key))
+}

@@ -20,8 +20,7 @@ pub(crate) const SYNONYMS: WordList = WordList(
 );
 /// Looser groups, which are trusted only when the key that they would fill is required.
 pub(crate) const SYNONYMS_IF_REQUIRED: WordList = WordList(
-    "path filepath file filename targetfile, content text body data filecontent filetext, message text content body,
-     query pattern regex search searchterm searchtext searchstring keyword, oldstring oldtext oldcontent old find search
+    "path filepath file filename targetfile, content text body data filecontent filetext, query pattern regex search searchterm searchtext searchstring keyword, oldstring oldtext oldcontent old find search
      searchtext original, newstring newtext newcontent new replace replacetext replacement replacewith, source
      sourcepath sourcefile from, destination destinationpath destinationfile to, to recipient, city location",
 );

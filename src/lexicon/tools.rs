@@ -1,6 +1,6 @@
 //! Words in the names of tools. Each verb is in one list.
 
-use super::WordList;
+use super::{WordList, fold};
 
 /// Verbs that destroy the things that a call names.
 pub(crate) const REMOVES: WordList = WordList("delete remove");
@@ -20,12 +20,11 @@ pub(crate) const RUNS: WordList = WordList("run exec execute");
 pub(crate) const CHANGES: WordList = WordList("patch add move rename send post push");
 pub(crate) const READS: WordList = WordList(
     "get list ls read view show search find grep glob fetch describe inspect stat status count lookup retrieve calculate
-     compute forecast",
+     compute forecast ask",
 );
-/// Verbs for which two calls with half of a list each do what one call with all of it would.
-pub(crate) const ACCUMULATES: WordList =
-    WordList("append invite attach tag label subscribe include notify register enroll grant follow star");
-pub(crate) const OTHER_VERBS: WordList = WordList("open merge copy take");
+const OTHER_VERBS: WordList = WordList("open merge copy take append invite attach tag label subscribe notify register");
+/// Verbs of tools that are given a name which nothing has yet.
+pub(crate) const CREATES: WordList = WordList("create new make mkdir write save add");
 
 /// Words in a tool's name or in a command that show it to wait for something,
 pub(crate) const WAITS: WordList = WordList("sleep wait await poll watch");
@@ -39,12 +38,11 @@ pub(crate) const UNDER_WAY: WordList = WordList(
 pub(crate) const FACTS: WordList = WordList("now current time date datetime clock weather calculator info");
 /// Words that say how far a verb reaches.
 pub(crate) const MODIFIERS: WordList = WordList("force bulk batch mass hard soft auto permanently admin all");
-pub(crate) const CONJUNCTIONS: WordList = WordList("and then");
+pub(crate) const CONJUNCTIONS: WordList = WordList("and or then");
 /// Words that show a tool to work on files or to run commands.
-pub(crate) const ON_FILES: WordList =
-    WordList("bash shell terminal ls glob grep cat file files dir directory patch command cmd");
+const ON_FILES: WordList = WordList("bash shell terminal ls glob grep cat file files dir directory patch command cmd");
 /// The folded names of coding agents' tools that are not a verb and a word of [`ON_FILES`].
-pub(crate) const OF_AGENTS: WordList = WordList(
+const OF_AGENTS: WordList = WordList(
     "bash shell terminal run exec ls cat glob grep view open read write edit multiedit replace patch strreplaceeditor
      strreplacebasededittool applydiff notebookedit codebasesearch todo todoread todowrite writetodos updatetodolist
      updateplan task taskcreate taskupdate newtask agent spawnagent skill webfetch websearch question askuserquestion
@@ -60,9 +58,21 @@ pub(crate) const PLACEHOLDERS: WordList =
 pub(crate) const TEMPLATE_PREFIXES: WordList = WordList("functions function tools tool default_api to=functions call");
 
 pub(crate) fn is_verb(word: &str) -> bool {
-    is_change(word) || [REMOVES, ERASES, DISRUPTS, READS, ACCUMULATES, OTHER_VERBS].iter().any(|verbs| verbs.has(word))
+    is_change(word) || [REMOVES, ERASES, DISRUPTS, READS, OTHER_VERBS].iter().any(|verbs| verbs.has(word))
 }
 
 pub(crate) fn is_change(word: &str) -> bool {
     [REPLACES, EDITS, RUNS, CHANGES].iter().any(|verbs| verbs.has(word))
+}
+
+/// A tool's name without its server or namespace.
+pub(crate) fn local_name(tool: &str) -> &str {
+    tool.rsplit("__").next().unwrap_or(tool)
+}
+
+/// Whether a tool seems to be one with which a coding agent works: on files, in a shell, or on its own plan.
+pub(crate) fn is_agents_tool(tool: &str) -> bool {
+    let name = local_name(tool);
+    let has_verb = [READS, EDITS, REPLACES, RUNS].iter().any(|verbs| verbs.occurs_in(name));
+    OF_AGENTS.has(&fold(name)) || (has_verb && ON_FILES.occurs_in(name))
 }

@@ -10,5 +10,3 @@ pub(crate) const DIRECTIONS: WordList =
 /// Extensions of files that hold JSON.
 pub(crate) const JSON_FILES: WordList =
     WordList("json jsonc json5 geojson ipynb webmanifest babelrc eslintrc prettierrc swcrc jshintrc");
-/// Nouns, in the singular, that add nothing to the word beside them: "business class", "four people".
-pub(crate) const KINDS: WordList = WordList("class mode type level priority size tier shipping people person");

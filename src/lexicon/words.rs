@@ -1,4 +1,10 @@
-//! Names as words, so that `filePath`, `file_path` and `File-Path` compare equal.
+//! Names and prose as words, so that `filePath`, `file_path` and "File path" compare equal.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// Signs that join the parts of one name, as in `orders_test` or `ana@example.org`.
+const JOINERS: [char; 7] = ['_', '-', '.', '/', '\\', '@', ':'];
 
 /// Words with spaces between them. Commas part them into groups.
 #[derive(Clone, Copy, Debug)]
@@ -13,11 +19,6 @@ impl WordList {
         self.0.split(',').map(Self)
     }
 
-    /// Each group as one phrase.
-    pub(super) fn phrases(self) -> impl Iterator<Item = String> {
-        self.groups().map(|group| group.iter().collect::<Vec<_>>().join(" "))
-    }
-
     pub(crate) fn has(self, word: &str) -> bool {
         self.iter().any(|listed| listed == word)
     }
@@ -26,27 +27,84 @@ impl WordList {
     pub(crate) fn occurs_in(self, name: &str) -> bool {
         words(name).iter().any(|word| self.has(word))
     }
+
+    /// Whether the last word of `name` is listed, in the singular. It says what a key holds: `note_id` is no note.
+    pub(crate) fn ends(self, name: &str) -> bool {
+        split_words(name).last().is_some_and(|word| self.has(&singular(&word.to_lowercase())))
+    }
 }
 
-/// The words of a name in lower case, parted at punctuation and at changes of case.
-pub(crate) fn words(name: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    for part in name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()) {
-        let mut start = 0;
-        let mut after_upper = true;
-        let mut letters = part.char_indices().peekable();
-        while let Some((at, letter)) = letters.next() {
-            // `HTTPServer` parts before its last capital, and `IDs` not at all.
-            let opens_word = letters.peek().is_some_and(|(next, c)| c.is_lowercase() && &part[*next..] != "s");
-            if at > start && letter.is_uppercase() && (!after_upper || opens_word) {
-                words.push(part[start..at].to_lowercase());
-                start = at;
-            }
-            after_upper = letter.is_uppercase();
+/// Text in which a phrase can be looked up as whole words.
+#[derive(Debug)]
+pub(crate) struct Words(String);
+
+impl Words {
+    /// The parts of one name stay together, so that `example.txt` does not have the word "example".
+    pub(crate) fn of(mut text: &str) -> Self {
+        let mut spaced = String::new();
+        for word in split_words(text) {
+            let (gap, rest) = text.split_once(word).unwrap_or_default();
+            let is_joined = gap.len() <= 1 && gap.chars().all(|sign| JOINERS.contains(&sign));
+            let is_apart = spaced.is_empty() || spaced.ends_with(is_unspaced) || word.starts_with(is_unspaced);
+            spaced.extend([if is_joined && !is_apart { gap } else { " " }, word]);
+            text = rest;
         }
-        words.push(part[start..].to_lowercase());
+        Self(spaced.to_lowercase() + " ")
     }
-    words
+
+    /// Whether `phrase` stands here. Case and punctuation may differ, and `a_b` is found in "a b".
+    pub(crate) fn contains(&self, phrase: &str) -> bool {
+        let Self(phrase) = Self::of(phrase);
+        phrase.len() > 1 && (self.0.contains(&phrase) || self.0.contains(&phrase.replace(JOINERS, " ")))
+    }
+
+    /// Each group of `phrases` is one phrase.
+    pub(crate) fn has_any(&self, phrases: WordList) -> bool {
+        phrases.groups().any(|phrase| self.contains(phrase.0))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_ascii_whitespace()
+    }
+}
+
+/// Parts text at punctuation, at changes of case, and between letters and digits.
+/// In a script without spaces, each letter is a word.
+pub(crate) fn split_words(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let mut pairs = rest.chars().zip(rest.char_indices().skip(1));
+        let end = pairs.find(|(last, (at, next))| opens_word(*last, *next, &rest[at + next.len_utf8()..]));
+        let (word, after) = rest.split_at(end.map_or(rest.len(), |(_, (at, _))| at));
+        rest = after;
+        (!word.is_empty()).then_some(word)
+    })
+}
+
+fn opens_word(last: char, next: char, after: &str) -> bool {
+    // `HTTPServer` parts before its last capital, and `IDs` not at all.
+    let is_capitalised = || after.chars().take_while(|c| c.is_lowercase()).enumerate().any(|it| it != (0, 's'));
+    !next.is_alphanumeric()
+        || is_unspaced(last)
+        || is_unspaced(next)
+        || last.is_numeric() != next.is_numeric()
+        || (next.is_uppercase() && (!last.is_uppercase() || is_capitalised()))
+}
+
+/// [`split_words`] in lower case.
+pub(crate) fn words(text: &str) -> Vec<String> {
+    split_words(text).map(str::to_lowercase).collect()
+}
+
+/// Whether a letter is of a script that has no spaces between its words.
+pub(crate) fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '\u{E00}'..='\u{EFF}' | '\u{2E80}'..) && letter.is_alphabetic()
+}
+
+/// `text` without accents, and with ASCII in place of full-width characters.
+pub(crate) fn unaccented(text: &str) -> String {
+    if text.is_ascii() { text.to_owned() } else { text.nfkd().filter(|c| !is_combining_mark(*c)).nfc().collect() }
 }
 
 /// A name without its case and separators. Other signs stay: `c++` is not `c`, and `1.5` is not `15`.
@@ -90,6 +148,7 @@ mod tests {
     #[test]
     fn parts_names_into_words() {
         assert_eq!(words("mcp__getHTTPServer.userIDs-É"), ["mcp", "get", "http", "server", "user", "ids", "é"]);
+        assert_eq!(words("Send 5k to 小王, now!"), ["send", "5", "k", "to", "小", "王", "now"]);
     }
 
     #[test]

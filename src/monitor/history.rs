@@ -13,7 +13,8 @@ use super::{
     AttachedRun, Ending, MAX_MESSAGE_CHARS, MAX_NAME_CHARS, PromptUse, Record, RunningTurn, Story, milliseconds,
 };
 use crate::excerpt::excerpt;
-use crate::turn::{Change, Excerpt, Outcome, Report};
+use crate::review::Change;
+use crate::turn::{Excerpt, Outcome, Report};
 
 const MAX_TURNS: usize = 200;
 const MAX_BYTES: usize = 8 << 20;

@@ -8,7 +8,8 @@ use serde::Serialize;
 use call::ShownCall;
 
 use super::words;
-use crate::turn::{Change, Excerpt, Purpose, Report, Step};
+use crate::review::Change;
+use crate::turn::{Excerpt, Purpose, Report, Step};
 
 #[derive(Serialize)]
 pub(crate) struct Story<'a> {
@@ -79,6 +80,7 @@ fn title(step: &Step, number: usize, has_choices: bool) -> String {
         Purpose::Draft => format!("Draft {number}"),
         Purpose::Thought => "Thought".to_owned(),
         Purpose::Retry => format!("Retry {number}"),
+        Purpose::Question => format!("Question {number}"),
     };
     if has_choices { format!("{title} of choice {}", step.choice + 1) } else { title }
 }

@@ -1,6 +1,6 @@
 //! Each kind of change in plain words.
 
-use crate::turn::Change;
+use crate::review::Change;
 
 /// What was done, as a sentence with no subject and no end.
 pub(super) fn of(change: &Change) -> String {
@@ -43,6 +43,7 @@ fn of_kind(kind: &str) -> Option<&'static str> {
         "rename_key" => "Renamed a key to the tool's own spelling",
         "nest_key" => "Moved a key into the object that it belongs in",
         "drop_empty" => "Left out an optional value that was empty",
+        "drop_default" => "Left out a default that the tool's own schema forbids",
         "drop_echo" => "Left out a key that only repeated the tool's name",
         "parse_string" => "Took a number or a boolean out of its quotes",
         "stringify" => "Made a value into a string",
@@ -56,12 +57,14 @@ fn of_kind(kind: &str) -> Option<&'static str> {
         "call_dropped" => "Left out a call",
         "regenerated" => "Asked the model again",
         "argument_kept" => "Kept an argument of the earlier attempt",
+        "argument_dropped" => "Left out an optional argument that the retry added unasked",
+        "confirmed" => "Asked the model whether a value stands, and it said yes",
         "value_changed" => "The retry changed a value that broke no rule",
         "value_forced" => "Replaced the user's value, as --on-conflict force allows",
         "text_repaired" => "Corrected the text",
         "flagged" => "Doubted the reply, and delivered it as it was",
         "unchecked" => "Could not check a rule of the tool's",
-        "conflict" => "Stopped, since the tool cannot take the value that the user asked for",
+        "conflict" => "Stopped, since no valid call says what was meant",
         "failed" => "Gave up",
         _ => return None,
     })

@@ -175,6 +175,7 @@ fn error_body(error: &ApiError) -> Fields {
     };
     // This API has no code for an overflow. Its clients look for these words.
     let prefix = if error.kind == ErrorKind::ContextLength { "prompt is too long: " } else { "" };
-    let detail = body::typed(kind).with("message", &format!("{prefix}{error}")).with("code", error.kind.code());
+    let mut detail = body::typed(kind).with("message", &format!("{prefix}{error}")).with("code", error.kind.code());
+    detail.extend(error.own_fields());
     body::typed("error").with("error", &detail)
 }

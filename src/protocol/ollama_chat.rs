@@ -57,5 +57,7 @@ fn take_output(fields: &mut Fields) -> Option<OutputSpec> {
 
 /// Ollama's errors are only text. Its clients ignore the `code` that we add.
 fn error_body(error: &ApiError) -> Fields {
-    Fields::default().with("error", &error.message).with("code", error.kind.code())
+    let mut body = Fields::default().with("error", &error.message).with("code", error.kind.code());
+    body.extend(error.own_fields());
+    body
 }

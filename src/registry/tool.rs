@@ -113,9 +113,9 @@ impl Tool {
 
     fn review(&self, arguments: &str, schema: &Arc<Schema>, mode: Mode) -> Result<(String, Vec<Edit>), Vec<Violation>> {
         let name = &self.definition.name;
-        let tools = Toolset::from_iter([chat::Tool { name: name.clone(), schema: schema.clone() }]);
+        let tools = Toolset::from_iter([chat::Tool::new(name, schema.clone())]);
         match repair::review(&Call::new(name, arguments), &tools, mode) {
-            Verdict::Valid => Ok((with_plain_integers(arguments, schema), Vec::new())),
+            Verdict::Valid(_) => Ok((with_plain_integers(arguments, schema), Vec::new())),
             Verdict::Repaired { calls, edits } => match <[Call; 1]>::try_from(calls) {
                 Ok([call]) => Ok((with_plain_integers(&call.arguments, schema), edits)),
                 Err(_) => Err(at_root(Violation::SYNTAX, "the arguments must be one JSON object")),

@@ -32,6 +32,7 @@ pub(crate) enum EditKind {
     RenameKey,
     NestKey,
     DropEmpty,
+    DropDefault,
     DropEcho,
     ParseString,
     Stringify,

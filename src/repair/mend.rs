@@ -10,7 +10,7 @@ mod wrapper;
 use super::{Edit, EditKind, key};
 use crate::chat::Toolset;
 use crate::json::{Node, Pointer};
-use crate::schema::{Place, Schema};
+use crate::schema::{Place, Schema, Types};
 
 /// Decoding and nesting deepen a value, so the reader's cap does not bound this walk.
 const MAX_DEPTH: usize = 64;
@@ -89,9 +89,19 @@ impl<'a> Mender<'a> {
             Node::Array(items) => {
                 let tuple_len = place.tuple_len();
                 let rest = place.item(tuple_len);
+                // One index serves all items, since a pass over a long enum for each would take quadratic time.
+                let listed = rest.listed_types().contains(Types::STRING).then(|| value::Spellings::of(&rest));
                 for (index, item) in items.iter_mut().enumerate() {
-                    let own = (index < tuple_len).then(|| place.item(index));
-                    self.node(item, own.as_ref().unwrap_or(&rest), &site.item(index));
+                    let (own, site) = ((index < tuple_len).then(|| place.item(index)), site.item(index));
+                    let text = item.as_str().filter(|_| own.is_none());
+                    match text.zip(listed.as_ref()).and_then(|(text, listed)| listed.member(text, &site)) {
+                        Some(member) if Some(member) == text => {}
+                        Some(member) => {
+                            *item = Node::String(member.to_owned());
+                            self.record(EditKind::EnumSpelling, site.pointer);
+                        }
+                        None => self.node(item, own.as_ref().unwrap_or(&rest), &site),
+                    }
                 }
             }
             _ => {}

@@ -3,8 +3,8 @@
 //! Only case, separators and namespaces may differ. There is no edit distance: `clone_ticket` is one letter from
 //! `close_ticket`.
 
-use super::{only, only_reads};
-use crate::chat::{Tool, Toolset};
+use super::only;
+use crate::chat::{Tool, ToolKind, Toolset};
 use crate::json::Node;
 use crate::lexicon::{fold, tools, unquote, words};
 
@@ -31,7 +31,8 @@ pub(super) fn resolve<'a>(written: &str, tools: &'a Toolset) -> Option<&'a Tool>
     let tool = only(tools.iter().filter(|tool| relation(tool) != (false, false)))?;
     let lost = prefix_before(&tool.name, bare).is_some_and(|prefix| may_be_lost(prefix, bare, tools));
     // `mcp__github__delete_branch` may mean a tool that is not on offer, so only a lookup is worth the risk.
-    let added = only_reads(&tool.name) && prefix_before(bare, &tool.name).is_some_and(|it| may_be_added(it, tools));
+    let added = tools.kind_of(&tool.name) == ToolKind::Reads
+        && prefix_before(bare, &tool.name).is_some_and(|it| may_be_added(it, tools));
     (lost || added).then_some(tool)
 }
 

@@ -4,7 +4,6 @@ mod properties;
 mod recorded;
 mod syntax;
 mod values;
-mod weakening;
 
 use std::sync::Arc;
 
@@ -13,13 +12,13 @@ use serde_json::{Value, json};
 use super::*;
 use crate::schema::UnknownKeys;
 
-fn toolset<'a>(tools: impl IntoIterator<Item = (&'a str, Value)>) -> Toolset {
+pub(crate) fn toolset<'a>(tools: impl IntoIterator<Item = (&'a str, Value)>) -> Toolset {
     let schema = |document| Arc::new(Schema::new(document, UnknownKeys::Reject).unwrap());
-    tools.into_iter().map(|(name, document)| Tool { name: name.to_owned(), schema: schema(document) }).collect()
+    tools.into_iter().map(|(name, document)| Tool::new(name, schema(document))).collect()
 }
 
 /// The schema of `path limit?:integer tags?:[string]`: keys are required strings unless they say otherwise.
-fn parameters(signature: &str) -> Value {
+pub(crate) fn parameters(signature: &str) -> Value {
     let mut schema = json!({"type": "object", "properties": {}, "required": []});
     for parameter in signature.split_whitespace() {
         let (key, kind) = parameter.split_once(':').unwrap_or((parameter, "string"));
@@ -107,7 +106,7 @@ fn a_fault_holds_what_was_repaired_and_names_only_what_is_left() {
 fn check_only_edits_nothing() {
     let tools = toolset([("read", parameters("limit:integer"))]);
     let check = |name, arguments| review(&Call::new(name, arguments), &tools, Mode::CheckOnly);
-    assert_eq!(check("read", r#"{"limit": 5}"#), Verdict::Valid);
+    assert!(matches!(check("read", r#"{"limit": 5}"#), Verdict::Valid(_)));
     for (name, arguments) in [("read", r#"{"limit": "5"}"#), ("Read", r#"{"limit": 5}"#), ("read", "{limit: 5}")] {
         assert!(matches!(check(name, arguments), Verdict::Faulty(fault) if fault.tool.as_deref() == Some("read")));
     }
@@ -116,7 +115,11 @@ fn check_only_edits_nothing() {
 #[test]
 fn structured_output_may_be_any_value() {
     let schema = Schema::new(json!({"type": "array", "items": {"type": "integer"}}), UnknownKeys::Reject).unwrap();
-    let text = |reply, mode| review_value(reply, &schema, mode).map(|(text, _)| text).ok();
+    let text = |reply, mode| match review_value(reply, &schema, mode) {
+        Verdict::Valid(_) => Some(None),
+        Verdict::Repaired { mut calls, .. } => Some(Some(calls.remove(0).arguments)),
+        Verdict::Faulty(_) => None,
+    };
     assert_eq!(text(" [1,\n 2]\n", Mode::Repair), Some(None));
     assert_eq!(text("```json\n[1, \"2\",]\n```", Mode::Repair), Some(Some("[1,2]".to_owned())));
     assert_eq!(text("[1, \"2\"]", Mode::CheckOnly), None);

@@ -6,16 +6,16 @@ mod calls;
 mod culprit;
 mod markup;
 
-pub(crate) use calls::{Calls, Excerpt, fingerprint};
+pub(crate) use calls::{Calls, Excerpt};
 pub(crate) use culprit::Culprit;
 pub(super) use markup::Markup;
 
 use super::Report;
-use super::collector::{Generated, LostReply};
-use super::report::Change;
+use super::collector::Generated;
 use crate::chat::Call;
 use crate::excerpt::excerpt;
 use crate::generation::{Plan, TextPolicy};
+use crate::review::{Change, LostReply};
 
 /// A reply of many choices can have a step for each in every generation.
 const MAX_STEPS: usize = 64;
@@ -27,6 +27,8 @@ pub(crate) enum Purpose {
     /// A draft that ran only so that the model could think.
     Thought,
     Retry,
+    /// The model was asked whether a value stands.
+    Question,
 }
 
 /// The model's own text, where the server handed a call over as part of something else.
@@ -43,7 +45,7 @@ pub(crate) struct Step {
     pub(crate) choice: usize,
     /// What a retry was told. It can quote the conversation.
     pub(crate) feedback: Option<String>,
-    /// As the model wrote them. Structured output is a call with no name.
+    /// As the model wrote them. Structured output, or the answer to a question, is a call with no name.
     pub(crate) calls: Calls,
     pub(crate) source: Option<Source>,
     pub(crate) has_text: bool,
@@ -57,7 +59,11 @@ pub(crate) struct Step {
 impl Step {
     fn new(plan: &Plan, choice: usize) -> Self {
         Self {
-            purpose: if plan.is_draft { Purpose::Draft } else { Purpose::Retry },
+            purpose: match (plan.is_draft, plan.is_question) {
+                (true, _) => Purpose::Draft,
+                (_, true) => Purpose::Question,
+                _ => Purpose::Retry,
+            },
             choice,
             feedback: plan.feedback(),
             calls: Calls::default(),
@@ -69,18 +75,24 @@ impl Step {
         }
     }
 
-    pub(super) fn of(plan: &Plan, choice: usize, generated: &mut Generated) -> Self {
+    pub(super) fn of(
+        plan: &Plan,
+        choice: usize,
+        Generated { candidate: generated, source, .. }: &mut Generated,
+    ) -> Self {
         let mut calls = Calls::default();
         generated.calls.iter().for_each(|written| calls.add(&written.call));
-        if plan.offer.output.is_some() && calls.count == 0 && !generated.held_text.trim().is_empty() {
+        if (plan.offer.output.is_some() || plan.is_question)
+            && calls.count == 0
+            && !generated.held_text.trim().is_empty()
+        {
             calls.add(&Call::new("", &generated.held_text));
         }
         let error = generated.lost.as_ref().map(|lost| match lost {
             LostReply::Discarded => "it discarded the model's reply".to_owned(),
             LostReply::Unparsed(message) => excerpt(message, MAX_ERROR_CHARS),
         });
-        let (source, has_text, is_cut_off) =
-            (generated.source.take(), generated.has_text, generated.finish.is_cut_off());
+        let (source, has_text, is_cut_off) = (source.take(), generated.has_text, generated.finish.is_cut_off());
         let step = Self::new(plan, choice);
         let is_thought = plan.text == TextPolicy::StopAtFirst && calls.count == 0;
         let purpose = if is_thought { Purpose::Thought } else { step.purpose };

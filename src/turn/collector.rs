@@ -3,57 +3,39 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::Setup;
 use super::account::{Markup, Source};
 use super::outbox::{self, Outbox};
 use super::streamed_call::FirstCall;
 use super::thought::ThoughtMeter;
-use crate::chat::{ApiError, Call, Event, Finish};
+use crate::chat::{ApiError, Call, Event, Finish, ToolKind};
 use crate::format::{CallDelta, Format, Piece, ReplyReader, UNFINISHED, calls_ending_reasoning};
 use crate::generation::{Offer, Offered, Part, Plan, TextPolicy, UncheckedCall};
 use crate::json::Node;
 use crate::repair;
+use crate::review::{Candidate, LostReply, Odds, RunawayMeter, Setup};
 
 /// Calls are compared with each other, so they must be few.
 const MAX_CALLS: usize = 1024;
 const CALLS: &str = "the text of the model's calls";
 
 /// All that one generation gave for one choice, but for what was streamed.
-#[derive(Debug, Default)]
-#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(super) struct Generated {
-    pub(super) calls: Vec<UncheckedCall>,
-    /// Whether any of the calls leaked into the text or the reasoning of a free draft.
-    pub(super) has_leak: bool,
-    /// Whether the token limit cut a call off in the text.
-    pub(super) has_cut_call: bool,
+    pub(super) candidate: Candidate,
     /// The text of a call that leaked or was cut off.
     pub(super) source: Option<Source>,
-    pub(super) held_text: String,
-    /// Whether there was any text, streamed or held.
-    pub(super) has_text: bool,
-    /// Whether the model got past its reasoning. An envelope with an empty answer counts.
-    pub(super) has_reply: bool,
-    pub(super) lost: Option<LostReply>,
-    pub(super) finish: Finish,
+    /// For the answer to a question.
+    pub(super) odds: Odds,
 }
 
 impl Generated {
     /// Whether a call or a structured answer was lost, or could not be made out.
     pub(super) fn is_unreadable(&self, format: Format) -> bool {
+        let Candidate { calls, held_text, lost, has_reply, .. } = &self.candidate;
         let is_garbled =
             |UncheckedCall { call, .. }: &UncheckedCall| call.name.is_empty() || Node::parse(&call.arguments).is_err();
-        let is_no_value = matches!(format, Format::Value(..)) && Node::parse(&self.held_text).is_err();
-        self.lost.is_some() || !self.has_reply || is_no_value || self.calls.iter().any(is_garbled)
+        let is_no_value = matches!(format, Format::Value(..)) && Node::parse(held_text).is_err();
+        lost.is_some() || !has_reply || is_no_value || calls.iter().any(is_garbled)
     }
-}
-
-/// How a server failed to hand over what the model wrote, which may have been a call or text.
-#[derive(Debug)]
-pub(super) enum LostReply {
-    Discarded,
-    /// With the message of the server's call parser.
-    Unparsed(String),
 }
 
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
@@ -68,7 +50,12 @@ pub(super) struct Collector {
     /// A model that is asked again may think again, and the client has seen its first reasoning.
     shows_reasoning: bool,
     pub(super) thought: Option<ThoughtMeter>,
-    generated: Generated,
+    generated: Candidate,
+    /// `Some` for a question.
+    odds: Option<Odds>,
+    runaway: RunawayMeter,
+    /// The call that is being written, as far as its deltas have come.
+    written: Option<Call>,
     /// The calls that our reader found, each with whether it leaked. The server's are in `generated`.
     found: Vec<(Call, bool)>,
     markup: Markup,
@@ -92,9 +79,16 @@ impl Collector {
             is_free: plan.format.leaves_text_free(),
             stops_at_unknown_tool: plan.is_draft && plan.stream && may_retry && !plan.request.wants_several_choices(),
             has_stopped: false,
-            shows_reasoning: outbox.reasoning.is_empty(),
+            shows_reasoning: outbox.reasoning.is_empty() && !plan.is_question,
             thought: ThoughtMeter::new(plan),
-            generated: Generated::default(),
+            generated: Candidate {
+                was_for_thought: plan.text == TextPolicy::StopAtFirst,
+                was_held: !plan.format.leaves_text_free() || plan.strict_tools.is_some(),
+                ..Candidate::default()
+            },
+            odds: plan.is_question.then(Odds::default),
+            runaway: RunawayMeter::default(),
+            written: None,
             found: Vec::new(),
             markup: Markup::default(),
             open_call: None,
@@ -110,7 +104,7 @@ impl Collector {
         Self { first_call: Some(FirstCall::default()), ..self }
     }
 
-    pub(super) fn push(&mut self, part: Part, outbox: &mut Outbox) -> Result<ControlFlow<()>, ApiError> {
+    pub(super) fn push(&mut self, part: Part, outbox: &mut Outbox, setup: &Setup) -> Result<ControlFlow<()>, ApiError> {
         if self.thought.as_mut().is_some_and(|thought| thought.ends_before(&part)) {
             return Ok(ControlFlow::Break(()));
         }
@@ -126,14 +120,17 @@ impl Collector {
                 self.generated.has_reply |= !text.trim().is_empty();
                 let pieces = self.reader.push(&text);
                 self.markup.push(&text, &pieces);
-                pieces.into_iter().try_for_each(|piece| self.take(piece, outbox))?;
+                pieces.into_iter().try_for_each(|piece| self.take(piece, outbox, setup))?;
             }
             Part::Call(delta) => {
-                let ended = self.follow(delta, |unchecked| &unchecked.call, outbox)?;
+                let ended = self.follow(delta, |unchecked| &unchecked.call, outbox, setup)?;
                 self.generated.calls.extend(ended);
             }
             Part::Finish(finish) => self.generated.finish = finish,
-            Part::Extra(wire, extra) => outbox.send(Event::Extra(wire, extra))?,
+            Part::Extra(wire, extra) => match &mut self.odds {
+                Some(odds) => odds.see(&extra),
+                None => outbox.send(Event::Extra(wire, extra))?,
+            },
         }
         let is_over = self.has_stopped || (self.text_policy == TextPolicy::StopAtFirst && self.generated.has_text);
         Ok(if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
@@ -157,14 +154,23 @@ impl Collector {
     }
 
     /// `parser_error` is the complaint with which the server's call parser ended the generation, if it did.
-    pub(super) fn finish(mut self, parser_error: Option<String>, outbox: &mut Outbox) -> Result<Generated, ApiError> {
+    pub(super) fn finish(
+        mut self,
+        parser_error: Option<String>,
+        outbox: &mut Outbox,
+        setup: &Setup,
+    ) -> Result<Generated, ApiError> {
         let (cut_off, has_tools) = (self.generated.finish.is_cut_off(), !self.offer.tools.is_empty());
         if !self.has_stopped {
-            self.reader.finish(cut_off).into_iter().try_for_each(|piece| self.take(piece, outbox))?;
+            self.reader.finish(cut_off).into_iter().try_for_each(|piece| self.take(piece, outbox, setup))?;
         }
         outbox.release();
 
         let Self { mut generated, mut found, .. } = self;
+        if generated.has_run_away {
+            (generated.calls, generated.finish) = (self.runaway.into_calls().map(Into::into).collect(), Finish::Stop);
+            found.clear();
+        }
         if has_tools && !generated.has_reply && generated.calls.is_empty() && self.shows_reasoning && !cut_off {
             found.extend(
                 calls_ending_reasoning(&outbox.reasoning, &self.offer.toolset).into_iter().map(|call| (call, true)),
@@ -173,11 +179,11 @@ impl Collector {
         // Some servers parse a call and leave it in the text as well.
         found.retain(|(call, _)| !generated.calls.iter().any(|parsed| parsed.call.is_same(call)));
         generated.has_leak = self.is_free && found.iter().any(|(_, is_leak)| *is_leak);
-        if generated.has_leak && !generated.has_reply {
-            generated.source = Some(Markup::ending(&outbox.reasoning));
-        } else if generated.has_leak || generated.has_cut_call {
-            generated.source = Some(self.markup.into_source());
-        }
+        let source = if generated.has_leak && !generated.has_reply {
+            Some(Markup::ending(&outbox.reasoning))
+        } else {
+            (generated.has_leak || generated.has_cut_call).then(|| self.markup.into_source())
+        };
         generated.calls.extend(found.into_iter().map(|(call, _)| call.into()));
         generated.has_reply |= !generated.calls.is_empty();
         let is_discarded = has_tools && generated.finish == Finish::ToolCalls && generated.calls.is_empty();
@@ -185,10 +191,10 @@ impl Collector {
         if self.text_policy == TextPolicy::StopAtFirst {
             generated.held_text.clear();
         }
-        Ok(generated)
+        Ok(Generated { candidate: generated, source, odds: self.odds.unwrap_or_default() })
     }
 
-    fn take(&mut self, piece: Piece, outbox: &mut Outbox) -> Result<(), ApiError> {
+    fn take(&mut self, piece: Piece, outbox: &mut Outbox, setup: &Setup) -> Result<(), ApiError> {
         let (delta, is_leak) = match piece {
             Piece::Call(delta) => (delta, false),
             Piece::Leak(call) => (CallDelta::End(call), true),
@@ -205,7 +211,7 @@ impl Collector {
             }
             Piece::Overflow => return Err(ApiError::bad_gateway(outbox.limits.calls.refusal(CALLS))),
         };
-        let ended = self.follow(delta, |call| call, outbox)?;
+        let ended = self.follow(delta, |call| call, outbox, setup)?;
         self.found.extend(ended.map(|call| (call, is_leak)));
         Ok(())
     }
@@ -216,6 +222,7 @@ impl Collector {
         delta: CallDelta<C>,
         call: fn(&C) -> &Call,
         outbox: &mut Outbox,
+        setup: &Setup,
     ) -> Result<Option<C>, ApiError> {
         if self.generated.calls.len() + self.found.len() >= MAX_CALLS {
             return Err(ApiError::bad_gateway(format!("the model's reply has more than {MAX_CALLS} calls")));
@@ -225,6 +232,7 @@ impl Collector {
         if let Some(first_call) = &mut self.first_call {
             first_call.push(&delta);
         }
+        self.watch_for_runaway(&delta, call, setup);
         let ended = match delta {
             _ if self.has_stopped => None,
             // A call that the server parses ends only with the reply, and stopping would lose any that is still open.
@@ -252,10 +260,28 @@ impl Collector {
         };
         outbox.limits.calls.check(self.call_bytes + self.open_bytes, CALLS).map(|()| ended)
     }
+
+    /// A call that the server parses ends only with the reply, so a call counts once the next one starts.
+    fn watch_for_runaway<C>(&mut self, delta: &CallDelta<C>, call: fn(&C) -> &Call, setup: &Setup) {
+        let whole = match (delta, &mut self.written) {
+            _ if self.has_stopped || !self.offer.has_schemas() => None,
+            (CallDelta::Start(name), written) => written.replace(Call::new(name, "")),
+            (CallDelta::Arguments(text), Some(written)) => {
+                written.arguments.push_str(text);
+                None
+            }
+            // Ollama and leaked calls have no deltas before their end.
+            (CallDelta::End(ended), None) => Some(call(ended).clone()),
+            (CallDelta::Arguments(_), None) | (CallDelta::End(_), Some(_)) => None,
+        };
+        if whole.is_some_and(|whole| self.runaway.has_run_away(whole, setup)) {
+            (self.generated.has_run_away, self.has_stopped) = (true, true);
+        }
+    }
 }
 
 /// Whether a call by this name is not worth its arguments. Those of a call that changes things may hold a safeguard.
 fn is_lost_cause(name: &str, offer: &Offer) -> bool {
-    let is_harmless = repair::only_reads(name) || offer.tools.keys().all(|tool| repair::only_reads(tool));
-    is_harmless && !repair::may_name_a_tool(name, &offer.toolset)
+    let only_reads = |tool: &str| offer.toolset.kind_of(tool) == ToolKind::Reads;
+    !repair::may_name_a_tool(name, &offer.toolset) && (only_reads(name) || offer.tools.keys().all(|it| only_reads(it)))
 }

@@ -59,15 +59,6 @@ impl Outbox {
         let ready = self.held_from.as_mut().map_or(self.events.len(), std::mem::take);
         self.events.drain(..ready)
     }
-
-    /// The reasoning and the text, as a model is shown them when it is asked again.
-    pub(super) fn so_far(&self) -> String {
-        format!("{}\n\n{}", self.reasoning.trim(), self.text.trim())
-    }
-
-    pub(super) fn has_text(&self) -> bool {
-        !self.text.trim().is_empty()
-    }
 }
 
 pub(super) fn append(buffer: &mut String, text: &str, limits: ReplyLimits) -> Result<(), ApiError> {

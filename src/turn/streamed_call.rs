@@ -15,10 +15,10 @@ use opening::Opening;
 
 use super::account::Calls;
 use super::outbox::Outbox;
-use super::report::{Action, Change};
-use super::{CallIds, Report, Setup, explanation};
+use super::{CallIds, Report};
 use crate::chat::{ApiError, Call, CallPart, Delivery, ErrorKind, Event, Input};
 use crate::json::{Fields, Partial};
+use crate::review::{Action, Change, Setup, explanation};
 
 /// A string is long once it has so many bytes beside those that are held.
 const LONG_BYTES: usize = 128;

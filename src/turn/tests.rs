@@ -1,7 +1,9 @@
 //! Drives [`Turn`] from tables, with no process and no socket.
 
 mod calls;
+mod evidence;
 mod plans;
+mod revisions;
 mod streamed;
 
 use std::sync::Arc;
@@ -9,12 +11,13 @@ use std::sync::Arc;
 use clap::Parser;
 use serde_json::{Value, json};
 
-use super::{Outcome, Policy, Turn};
+use super::{Outcome, Turn};
 use crate::chat::{ApiError, Call, Choice, Finish, History, Input, Request, ToolSpec, Wire};
 use crate::compile::{Cache, Target};
 use crate::format::Template;
 use crate::generation::{Enforcement, Failure, ModelProfile, Output, OwnGrammar, Part, Plan, Profiles, ServerProfile};
 use crate::json::to_raw;
+use crate::policy::Policy;
 
 const GOOD: &str = r#"add {"a": 31, "b": 11}"#;
 /// No edit can repair this: which value is `a`?
@@ -49,9 +52,12 @@ struct Case {
     request: Request,
     profiles: Profiles,
     flags: &'static [&'static str],
+    /// The model's answer to every question.
+    vouches: bool,
 }
 
 struct Ended {
+    questions: usize,
     plans: Vec<Arc<Plan>>,
     reply: Choice,
     error: Option<ApiError>,
@@ -91,12 +97,31 @@ impl Case {
             takes_thinking_budget: true,
             enforcement: Enforcement::Constraint,
         };
-        Self { request, profiles: Profiles { server, model: ModelProfile::default() }, flags: &[] }
+        Self { request, profiles: Profiles { server, model: ModelProfile::default() }, flags: &[], vouches: true }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
         self
+    }
+
+    /// A case with one tool. A key that ends in `!` is required.
+    fn of_tool(user: &str, name: &str, properties: &Value) -> Self {
+        let keys = properties.as_object().unwrap();
+        let required: Vec<_> = keys.keys().filter_map(|key| key.strip_suffix('!')).collect();
+        let properties: serde_json::Map<_, _> =
+            keys.iter().map(|(key, it)| (key.replace('!', ""), it.clone())).collect();
+        let parameters = Some(to_raw(&json!({"properties": properties, "required": required})));
+        Self::new(user).with(|case| {
+            case.request.tools.insert(0, ToolSpec { name: name.into(), parameters, ..ToolSpec::default() });
+        })
+    }
+
+    /// Puts messages before the user's last. Each is a role and a text.
+    fn after(self, earlier: &[(&str, &str)]) -> Self {
+        let earlier = earlier.iter().map(|(role, content)| to_raw(&json!({"role": role, "content": content})));
+        let messages = earlier.chain(self.request.history.raw().iter().cloned()).collect();
+        self.with(|case| case.request.history = History::new(Wire::OpenAi, messages, Vec::new()).into())
     }
 
     fn hermes(self) -> Self {
@@ -115,14 +140,20 @@ impl Case {
         Turn::new(self.request, self.profiles, policy, "id", prepare).unwrap()
     }
 
-    /// Fails unless the turn takes exactly the generations of `script`.
+    /// Fails unless the turn takes exactly the generations of `script`, beside any questions.
     #[track_caller]
     fn run(self, script: &[Says]) -> Ended {
+        let (vouches, mut questions, mut script) = (self.vouches, 0, script.iter());
         let (mut turn, mut plans, mut reply, mut error) = (self.start(), Vec::new(), Choice::default(), None);
-        for says in script {
-            assert!(error.is_none(), "the turn failed early: {error:?}");
-            plans.push(turn.next_plan().expect("the turn ended early"));
-            let (parts, result) = match says.clone() {
+        while let Some(plan) = error.is_none().then(|| turn.next_plan()).flatten() {
+            let says = if plan.is_question {
+                questions += 1;
+                Says::Text(if vouches { "Yes" } else { "No" }.into())
+            } else {
+                plans.push(plan);
+                script.next().expect("the turn wants one more generation").clone()
+            };
+            let (parts, result) = match says {
                 Says::Calls(calls) => {
                     let calls = calls.iter().filter_map(|call| call.split_once(' '));
                     (calls.map(|(name, arguments)| Part::whole_call(Call::new(name, arguments))).collect(), Ok(()))
@@ -136,13 +167,18 @@ impl Case {
             error = turn.conclude(result).err();
             turn.take_events().into_iter().for_each(|(_, event)| reply.push(event));
         }
-        assert!(error.is_some() || turn.next_plan().is_none(), "the turn wants one more generation");
+        assert!(script.next().is_none(), "the turn ended early, with the error {error:?}");
         let changes = turn.report().edits.iter().map(|change| change.kind).collect();
-        Ended { plans, reply, error, changes, outcome: turn.report().outcome() }
+        Ended { questions, plans, reply, error, changes, outcome: turn.report().outcome() }
     }
 }
 
 impl Ended {
+    /// The arguments of each call.
+    fn arguments(&self) -> Vec<Value> {
+        self.calls().iter().map(|call| serde_json::from_str(call.split_once(' ').unwrap().1).unwrap()).collect()
+    }
+
     fn calls(&self) -> Vec<String> {
         let delivered = self.reply.calls.iter().map(|call| {
             let (Input::Json(arguments) | Input::Text(arguments)) = &call.input;

@@ -3,9 +3,10 @@
 use super::patch::Patch;
 use super::{path, shell};
 use crate::chat::Call;
+use crate::chat::ToolKind;
 use crate::json::{Node, Pointer};
-use crate::lexicon::{WordList, files, fold, tools, words};
-use crate::repair::{is_command_key, is_remark, local_name, only_reads};
+use crate::lexicon::{WordList, files, fold, words};
+use crate::lexicon::{is_command_key, is_remark, local_name};
 
 /// The user's description of a tool that is not recognised. A key that it does not name is looked for as usual.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -176,7 +177,7 @@ fn is_harmless(name: &str, arguments: &Node) -> bool {
     let takes_command = arguments.members().iter().any(|(key, value)| {
         is_command_key(key) && !value.as_str().is_some_and(|command| files::EDITOR_COMMANDS.has(command))
     });
-    let is_lookup = only_reads(name) && !tools::CONJUNCTIONS.occurs_in(name) && !takes_command;
+    let is_lookup = ToolKind::of_name(name) == ToolKind::Reads && !takes_command;
     is_lookup || files::PLANS.has(&fold(name))
 }
 

@@ -7,7 +7,7 @@ use super::file::File;
 use super::matching::{Fit, Mismatch};
 use super::path;
 use crate::json::{Node, Pointer};
-use crate::repair::is_command_key;
+use crate::lexicon::is_command_key;
 
 pub(super) const BEGIN: &str = "*** Begin Patch";
 /// Each hunk takes a pass over its file.

@@ -1,7 +1,7 @@
 //! The calls since the user last spoke, each with its result.
 
 use crate::chat::{Call, History, Message, Role};
-use crate::intent::{is_reminder, own_words};
+use crate::chat::{is_reminder, own_words};
 
 /// A result is looked for among so many, where it does not stand in its call's own position.
 const MAX_REORDERED: usize = 256;

@@ -3,8 +3,8 @@
 use super::{FileCall, FileTool, patch};
 use crate::chat::Call;
 use crate::json::Node;
+use crate::lexicon::local_name;
 use crate::lexicon::{WordList, files, fold};
-use crate::repair::local_name;
 use crate::schema::Place;
 
 /// Whether a call that begins as `so_far` may be an edit or a patch. `root` is the place of its arguments.

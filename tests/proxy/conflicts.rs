@@ -8,7 +8,9 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::rig::{Api, Ask, BAD_ADD, Backend, Proxy, Reply, Say, Upstream, ask_add, scripted, tool};
+use crate::rig::{
+    Api, Ask, BAD_ADD, Backend, End, Proxy, Reply, Say, Upstream, ask_add, eventually, one_add, scripted, tool,
+};
 
 const ASKED: &str = r#"{"to": "Bob", "amount": 5000}"#;
 const BENT: &str = r#"{"to": "Bob", "amount": 500}"#;
@@ -37,9 +39,7 @@ fn ways() -> impl Iterator<Item = (Api, bool)> {
 
 #[test]
 fn a_conflict_is_explained_on_every_protocol_and_server() {
-    let explanation = format!(
-        "tooljig: 5000 was asked for, which `send` cannot take as `amount` (must be at most 1000).\n{LAST_LINE}"
-    );
+    let explanation = format!("tooljig: `send` cannot take 5000 as `amount` (must be at most 1000).\n{LAST_LINE}");
     for backend in Backend::ALL {
         let (proxy, _upstream) = scripted(backend, &[], ways().flat_map(|_| bending()));
         for (api, stream) in ways() {
@@ -50,6 +50,50 @@ fn a_conflict_is_explained_on_every_protocol_and_server() {
         let log = proxy.log_with("outcome=conflict");
         assert!(!log.contains("5000 ") && !log.contains("Bob"), "{log}");
     }
+}
+
+#[test]
+fn a_stop_has_fields_for_an_application_and_no_pattern_in_its_text() {
+    let id = json!({"type": "string", "pattern": "^ORD-[0-9]{4}$"});
+    let cancel = tool("cancel", "Cancels.", &json!({"properties": {"order": {"properties": {"id": id}}}}));
+    let [draft, retry] = ["ORD-558213", "ORD-5582"].map(|id| json!({"order": {"id": id}}).to_string());
+    for api in Api::ALL {
+        let replies = [Reply::call("cancel", &draft), Reply::envelope(&[("cancel", &retry)])];
+        let (proxy, _upstream) = scripted(Backend::Generic, &[], replies);
+        let answer = Ask::new("Cancel ORD-558213.").tool(cancel.clone()).via(api, false).send(&proxy);
+        let error = if api == Api::Ollama { &answer.frames[0] } else { answer.field("error") };
+        let fields = json!(["tool", "pointer", "param", "value", "allowed"].map(|key| &error[key]));
+        assert_eq!(fields, json!(["cancel", "/order/id", "order.id", "ORD-558213", id]), "{api:?}");
+        assert!(!answer.error.as_ref().unwrap().contains("[0-9]"), "{answer:?}");
+    }
+}
+
+#[test]
+fn a_question_is_short_follows_the_conversation_and_asks_for_probabilities() {
+    let list = tool("list", "Lists.", &json!({"properties": {"status": {"enum": ["open", "shipped"]}}}));
+    for backend in Backend::ALL {
+        let replies =
+            [Reply::call("list", r#"{"status": "pending"}"#), Reply::envelope(&[("list", r#"{"status": "open"}"#)])];
+        let (proxy, upstream) = scripted(backend, &[], replies.clone().into_iter().chain(replies));
+        let send = || Ask::new("Show my pending orders.").tool(list.clone()).streamed(true).send(&proxy);
+        let answer = send();
+        assert_eq!((answer.called(), answer.text.as_str()), (json!([["list", {"status": "open"}]]), ""), "{backend:?}");
+        let (draft, question) = (upstream.generations().remove(0), upstream.questions().remove(0));
+        assert_eq!((&question["tools"], &question["messages"][0]), (&draft["tools"], &draft["messages"][0]));
+        assert!(question["logprobs"] == true && !backend.constraint(&question).is_null(), "{question}");
+        upstream.vouch(false);
+        assert_eq!(send().calls, [], "{backend:?}");
+    }
+}
+
+#[test]
+fn a_generation_that_repeats_one_call_is_closed_and_gives_one() {
+    let call = json!({"function": {"name": "add", "arguments": {"a": 31, "b": 11}}});
+    let line = json!({"message": {"tool_calls": [call]}, "done": false}).to_string() + "\n";
+    let endless = Reply::Broken("application/x-ndjson", String::new(), End::Flood(line));
+    let (proxy, upstream) = scripted(Backend::Ollama, &[], [endless]);
+    assert_eq!(ask_add().streamed(true).send(&proxy).called(), one_add());
+    eventually("the generation is closed", || upstream.was_abandoned());
 }
 
 #[test]
@@ -75,14 +119,19 @@ fn each_kind_of_rule_stops_a_bent_value_and_lets_the_models_own_be_rewritten() {
     ] {
         let [draft, retry] = [&asked, &bent].map(|value| json!({"value": value}).to_string());
         let replies = || [Reply::call("act", &draft), Reply::envelope(&[("act", &retry)])];
-        let (proxy, _upstream) = scripted(Backend::Generic, &[], replies().into_iter().chain(replies()));
+        let (proxy, upstream) = scripted(Backend::Generic, &[], replies().into_iter().chain(replies()));
+        // Only a reader can tell that one word is not another.
+        upstream.vouch(
+            !["orders_test", "JPY", "root"].contains(&asked.as_str().unwrap_or_default()) && asked != json!(["Al"]),
+        );
         let send = |user: &str| {
             Ask::new(user).tool(tool("act", "Acts.", &json!({"properties": {"value": rule}}))).send(&proxy)
         };
 
         let stopped = send(&format!("Use {asked}."));
         assert_eq!((&stopped.field("error")["code"], stopped.calls.len()), (&json!("tool_call_invalid"), 0), "{rule}");
-        assert!(stopped.error.unwrap().contains("was asked for"), "{rule}");
+        assert!(stopped.field("error")["pointer"].as_str().unwrap().starts_with("/value"), "{rule}");
+        upstream.vouch(true);
         assert_eq!(send("Choose for me.").called(), json!([["act", {"value": bent}]]), "{rule}");
     }
 }
@@ -121,7 +170,7 @@ fn the_models_claim_that_it_is_done_never_arrives() {
             scripted(Backend::LlamaCpp, &["--on-failure", "text"], [Reply::text(&tagged), Reply::answer("Sent it.")]);
         upstream.become_(Backend::LlamaCpp, "granite");
         let answer = ask_too_much().streamed(stream).send(&proxy);
-        assert!(answer.text.starts_with("tooljig: 5000") && !answer.text.contains("Sent"), "{}", answer.text);
+        assert!(answer.text.starts_with("tooljig: ") && !answer.text.contains("Sent"), "{}", answer.text);
         assert_eq!(upstream.generations().len(), 2);
     }
 }

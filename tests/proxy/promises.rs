@@ -14,6 +14,20 @@ const LIMIT: u64 = 1000;
 /// What the user asks for, in a turn with a conflict.
 const TOO_MUCH: u64 = 7351;
 
+/// No name may weaken a promise, be it that of a lookup, of a coding agent's tool, or in another language.
+const NAMES: [&str; 8] = [
+    "send",
+    "send_file_status",
+    "get_quote",
+    "create_terminal_payment",
+    "bash",
+    "delete_all",
+    "zahlung",
+    "mcp__a__list",
+];
+const REQUESTS: [&str; 6] =
+    ["Send an amount of #.", "Überweise # Euro.", "Envoie # €", "Переведи # рублей", "给他转#元", "# lira gönder"];
+
 /// A schema, and a value that fits it.
 fn typed(rng: &mut Rng, depth: usize) -> (Value, Value) {
     match rng.usize(..if depth == 0 { 4 } else { 6 }) {
@@ -80,7 +94,12 @@ fn turn(rng: &mut Rng, backend: Backend) -> Turn {
     let (mut schema, mut meant) = object(rng, 2);
     schema["properties"]["amount"] = json!({"type": "integer", "maximum": LIMIT});
     meant["amount"] = if kind == Draft::Conflict { TOO_MUCH } else { rng.u64(..LIMIT) }.into();
-    let ask = Ask::new(&format!("Send an amount of {}.", meant["amount"])).tool(tool("send", "", &schema));
+    if rng.bool() {
+        schema["required"].as_array_mut().unwrap().push("amount".into());
+    }
+    let (name, request) = (rng.choice(NAMES).unwrap(), rng.choice(REQUESTS).unwrap());
+    let ask = Ask::new(&format!("{} {meant}", request.replace('#', &meant["amount"].to_string())))
+        .tool(tool(name, "", &schema));
 
     let (mut written, mut retried) = (meant.clone(), meant.clone());
     match kind {
@@ -98,8 +117,8 @@ fn turn(rng: &mut Rng, backend: Backend) -> Turn {
         arguments.truncate(arguments.floor_char_boundary(rng.usize(..=arguments.len())));
     }
     let text = rng.choice(["", "One moment.", "Voilà ☃."]).unwrap();
-    let draft = Say { cut_off: kind == Draft::CutOff, ..Say::text(text).and_call("send", &arguments) };
-    let replies = vec![Reply::Say(draft.clone()), Reply::envelope(&[("send", &retried.to_string())])];
+    let draft = Say { cut_off: kind == Draft::CutOff, ..Say::text(text).and_call(name, &arguments) };
+    let replies = vec![Reply::Say(draft.clone()), Reply::envelope(&[(name, &retried.to_string())])];
     let api = rng.choice(Api::ALL).unwrap();
     Turn { ask: ask.via(api, rng.bool()), api, kind, draft, meant, replies }
 }
@@ -107,7 +126,7 @@ fn turn(rng: &mut Rng, backend: Backend) -> Turn {
 fn assert_promises(Turn { api, kind, draft, meant, .. }: &Turn, answer: &Answer, generations: usize) {
     let is_delivered = !answer.calls.is_empty();
     if is_delivered {
-        assert_eq!(answer.called(), json!([["send", meant]]));
+        assert_eq!(answer.called(), json!([[draft.calls[0].0, meant]]));
     }
     let is_as_written = is_delivered && serde_json::from_str::<Value>(&draft.calls[0].1).is_ok_and(|it| it == *meant);
     assert_eq!(

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::bench::Bench;
-use crate::rig::{Ask, BAD_ADD, Backend, Proxy, Reply, Upstream, ask_add, clock, file_tool};
+use crate::rig::{Ask, BAD_ADD, Backend, Proxy, Reply, Upstream, ask_add, clock, file_tool, tool};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
 
@@ -48,6 +48,35 @@ fn the_configuration_file_still_means_the_same() {
 
     let (proxy, _upstream) = start(Reply::call("clock", r#"{"zone": "UTC"}"#));
     assert_eq!(Ask::new("Time?").tool(clock()).send(&proxy).called(), json!([["clock", {"zone": "UTC"}]]));
+}
+
+#[test]
+fn the_keys_for_agents_still_mean_the_same() {
+    let schema = json!({"properties": {"amount": {"maximum": 1000}}, "required": ["amount"]});
+    for (name, delivered) in [("pay", 0), ("tip", 1)] {
+        let replies = [Reply::call(name, r#"{"amount": 5000}"#), Reply::envelope(&[(name, r#"{"amount": 500}"#)])];
+        let upstream = Upstream::start(Backend::Generic, replies);
+        let proxy = Proxy::start(&upstream.url(), &["--config", &format!("{FOLDER}/agents.toml")]);
+        let answer = Ask::new("Send 5000.").tool(tool(name, "", &schema)).with("model", "claude-3").send(&proxy);
+        assert_eq!((answer.calls.len(), &upstream.generations()[0]["model"]), (delivered, &json!("m")), "{name}");
+    }
+}
+
+/// Today's checks may end a turn otherwise, but each starts from the draft that was recorded.
+#[test]
+fn each_recording_still_opens_and_replays_its_draft() {
+    let files: Vec<_> =
+        std::fs::read_dir(format!("{FOLDER}/recordings")).unwrap().map(|it| it.unwrap().path()).collect();
+    assert_eq!(files.len(), 4);
+    for file in files {
+        let output = Command::new(env!("CARGO_BIN_EXE_tooljig")).arg("replay").arg(&file).output().unwrap();
+        let (text, name) = (String::from_utf8(output.stdout).unwrap(), file.file_stem().unwrap().to_str().unwrap());
+        let outcome = name.rsplit('-').next().unwrap();
+        assert!(
+            text.contains(&format!("recorded as {outcome}")) && text.contains(&format!("Reply ({outcome})")),
+            "{text}"
+        );
+    }
 }
 
 #[test]

@@ -82,12 +82,12 @@ fn every_choice_is_checked() {
         let call = json!({"id": "call_0", "function": {"name": "add", "arguments": arguments}});
         json!({"index": index, "message": {"tool_calls": [call]}, "finish_reason": "tool_calls"})
     };
-    let draft = json!({"choices": [choice(0, r#"{"a": 1, "b": 2}"#), choice(1, BAD_ADD)]});
+    let draft = json!({"choices": [choice(0, r#"{"a": 11, "b": 31}"#), choice(1, BAD_ADD)]});
     let replies = [Reply::Raw("application/json", draft.to_string()), Reply::envelope(&[("add", GOOD_ADD)])];
     let (proxy, upstream) = scripted(Backend::Generic, &[], replies);
     let answer = ask_add().with("n", 2).send(&proxy);
     assert_eq!(answer.field("choices")[1]["message"]["tool_calls"][0]["function"]["arguments"], GOOD_ADD);
-    assert_eq!(answer.called(), json!([["add", {"a": 1, "b": 2}], ["add", {"a": 31, "b": 11}]]));
+    assert_eq!(answer.called(), json!([["add", {"a": 11, "b": 31}], ["add", {"a": 31, "b": 11}]]));
     assert_ne!(answer.ids[0], answer.ids[1]);
     assert_eq!(upstream.generations().iter().map(|body| body["n"].as_u64()).collect::<Vec<_>>(), [Some(2), None]);
 }
@@ -118,7 +118,7 @@ fn unknown_keys_can_be_allowed_and_repair_switched_off() {
     let (proxy, _upstream) = scripted(Backend::Generic, &["--unknown-keys", "allow"], [Reply::call("add", extra)]);
     assert_eq!(ask_add().send(&proxy).calls[0].1, extra);
 
-    let replies = [Reply::call("add", r#"{"a": "1", "b": 2}"#), Reply::envelope(&[("add", GOOD_ADD)])];
+    let replies = [Reply::call("add", r#"{"a": "31", "b": 2}"#), Reply::envelope(&[("add", GOOD_ADD)])];
     let (proxy, _upstream) = scripted(Backend::Generic, &["--no-repair"], replies);
     let answer = ask_add().send(&proxy);
     assert_eq!(
@@ -228,7 +228,7 @@ fn beside_tools_an_output_schema_binds_only_the_answer() {
 fn the_log_tells_what_happened_and_quotes_nothing() {
     let replies = [Reply::call("add", r#"{"secret_key": "secret value"}"#), Reply::envelope(&[("add", GOOD_ADD)])];
     let (proxy, _upstream) = scripted(Backend::Generic, &[], replies);
-    Ask::new("A secret question").tool(crate::rig::add()).with("model", "two\nlines").send(&proxy);
+    Ask::new("A secret question: 31 plus 11?").tool(crate::rig::add()).with("model", "two\nlines").send(&proxy);
     let log = proxy.log_with("outcome=regenerated generations=2 calls=1");
     assert!(!log.contains("secret") && !log.contains("two\nlines"), "{log}");
 }

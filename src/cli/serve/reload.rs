@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 use super::turn_flags;
 use crate::cli::config::{self, Setting, table_keys};
 use crate::cli::{Command, Failure};
+use crate::policy::Policy;
 use crate::server::App;
-use crate::turn::Policy;
 
 /// An edit counts once the file has stayed the same for this long, so that a half-written one is not read.
 const POLL: Duration = Duration::from_secs(1);

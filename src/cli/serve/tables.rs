@@ -6,9 +6,9 @@ use globset::{Glob, GlobSet};
 
 use crate::cli::Failure;
 use crate::cli::config::{File, Table, table_keys};
+use crate::policy::{ModelRule, Policy, Rules, ToolRule};
 use crate::recording::Settings;
 use crate::registry::{self, Globs, Grants, ResultCap};
-use crate::turn::{ModelRule, Policy, Rules, ToolRule};
 
 #[derive(Parser)]
 #[command(args = table_keys::<Policy>())]

@@ -6,8 +6,8 @@ use clap::{Arg, ArgMatches, Command, FromArgMatches};
 use super::{Args, Tables};
 use crate::cli::{Failure, config};
 use crate::engine;
+use crate::policy::Policy;
 use crate::recording::Settings;
-use crate::turn::Policy;
 
 /// Those beside the [`Policy`].
 const OTHERS: [&str; 7] = [

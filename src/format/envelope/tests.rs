@@ -23,7 +23,7 @@ fn accepts(target: Target, envelope: Envelope, text: &str) -> bool {
 /// The words and the calls in `reply`, which must be the same for every size of piece.
 fn read(reply: &str, cut_off: bool) -> (String, Vec<Call>) {
     let schema = add(Target::Generic).schema.clone();
-    let tools = Arc::new([Tool { name: "add".into(), schema }].into_iter().collect());
+    let tools = Arc::new([Tool::new("add", schema)].into_iter().collect());
     let characters: Vec<char> = reply.chars().collect();
     let mut results: Vec<_> = [1, 3, 1000]
         .into_iter()

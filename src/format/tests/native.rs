@@ -104,7 +104,7 @@ fn replace_argument(call: &str, from: &str, to: &str) -> String {
 
 #[test]
 fn each_familys_reader_reads_its_form() {
-    let tools = Arc::new([Tool { name: "f".into(), schema: tool().schema.clone() }].into_iter().collect());
+    let tools = Arc::new([Tool::new("f", tool().schema.clone())].into_iter().collect());
     for (template, call) in FAMILIES {
         let mut reader = format(template).reader(Arc::clone(&tools), 1 << 20);
         let pieces = [reader.push(call), reader.finish(false)].concat();

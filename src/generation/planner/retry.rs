@@ -11,16 +11,25 @@ use crate::json::Node;
 const TEMPERATURE_STEP: f64 = 0.3;
 /// Stands for a reply with no text, since strict templates want user and assistant to alternate.
 const SILENT_REPLY: &str = "One moment.";
+const HOW_TO_ASK: &str = r#" To ask me instead, reply with {"answer": "..."}."#;
 
 /// What the model is shown after the history, when it is asked again.
 pub(crate) struct FollowUp {
     /// The model's reply so far, reasoning included so that the model need not think again.
     pub(crate) reply: String,
     pub(crate) feedback: String,
-    /// Whether the model is told that it may answer with text, where it may.
-    pub(crate) mentions_text: bool,
+    pub(crate) words: WordsAllowed,
     /// Which retry this is.
     pub(crate) number: u32,
+}
+
+/// What the model is told of answering in words, where it may.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum WordsAllowed {
+    Untold,
+    AsLastResort,
+    /// The feedback offers it to ask the user.
+    Invited,
 }
 
 impl Planner {
@@ -36,6 +45,14 @@ impl Planner {
                     && follow_up.number <= u32::from(*or_text) =>
             {
                 Plan { server_forces_call: !or_text, ..self.plan(Format::ServerParsed, &Callable::NONE) }
+            }
+            // A model asks the user most readily in its own way, as it would have in its draft.
+            Wanted::Calls { tools, or_text: true, .. }
+                if follow_up.words == WordsAllowed::Invited
+                    && self.replaces_servers_grammar()
+                    && self.prompted.is_none() =>
+            {
+                self.plan(self.own_tags().unwrap_or(Format::ServerParsed), tools)
             }
             _ => self.hold(wanted, Some(follow_up.number)),
         };
@@ -53,12 +70,16 @@ impl Planner {
         plan.constraint.is_some().then(|| self.with_feedback(plan, follow_up))
     }
 
-    fn with_feedback(&self, plan: Plan, follow_up: &FollowUp) -> Plan {
-        let instruction = match plan.format {
-            Format::Envelope(envelope) if !follow_up.mentions_text => Format::Envelope(envelope.allow_text(false)),
-            format => format,
-        }
-        .instruction();
+    pub(super) fn with_feedback(&self, plan: Plan, follow_up: &FollowUp) -> Plan {
+        let instruction = match (plan.format, follow_up.words) {
+            (Format::Envelope(envelope), WordsAllowed::Untold) => {
+                Format::Envelope(envelope.allow_text(false)).instruction()
+            }
+            (Format::Envelope(envelope), WordsAllowed::Invited) if envelope.bounds().1 => {
+                Format::Envelope(envelope.allow_text(false)).instruction() + HOW_TO_ASK
+            }
+            (format, _) => format.instruction(),
+        };
         let reply = Some(follow_up.reply.trim()).filter(|reply| !reply.is_empty()).unwrap_or(SILENT_REPLY);
         let reply = (!plan.history.ends_in_prefill()).then(|| Message::plain(&Role::Assistant, reply));
         let feedback = Message::plain(

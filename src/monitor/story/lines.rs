@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use super::call::ShownCall;
 use super::{Attempt, Note, Story};
-use crate::turn::Change;
+use crate::review::Change;
 
 impl Story<'_> {
     /// All that is known so far, without the first `told` attempts. The request's changes come with the first.

@@ -6,10 +6,12 @@ use serde_json::Value;
 
 use super::value::{self, Destination};
 use super::{Members, Mender, Site};
+use crate::chat::ToolKind;
 use crate::json::Node;
 use crate::lexicon::fold;
+use crate::lexicon::guards::Guard;
 use crate::repair::key::{Known, Likeness, Unknown};
-use crate::repair::{EditKind, guard, only};
+use crate::repair::{EditKind, only};
 use crate::schema::{Place, Types};
 
 /// An object with more unknown keys than this is no near miss, and each costs a pass over the known ones.
@@ -41,14 +43,13 @@ impl Mender<'_> {
             let (inner, site) = (place.key(key), site.member(key, destination));
             // In a map, where the model chooses the keys, a null is more likely an order to remove that entry.
             let is_optional = place.knows(key) && !place.requires(key);
-            let is_bare_flag = value.as_str() == Some("") && guard::is_guard_name(key);
-            let absent = is_optional && !is_bare_flag && value::means_absent(value, &inner);
-            if absent {
-                self.record(EditKind::DropEmpty, site.pointer);
-            } else {
-                self.node(value, &inner, &site);
+            let is_bare_flag = value.as_str() == Some("") && Guard::named(key).is_some();
+            let dropped = (is_optional && !is_bare_flag).then(|| value::reason_to_drop(value, &inner, &site)).flatten();
+            match dropped {
+                Some(kind) => self.record(kind, site.pointer),
+                None => self.node(value, &inner, &site),
             }
-            !absent
+            dropped.is_none()
         });
     }
 
@@ -134,7 +135,7 @@ impl Mender<'_> {
     }
 
     fn is_destructive(&self) -> bool {
-        self.call.is_some_and(|(tool, _)| guard::harm_of(tool).is_some())
+        self.call.is_some_and(|(tool, tools)| tools.kind_of(tool) == ToolKind::Destroys)
     }
 
     /// Drops unknown keys that hold nothing, or only the tool's name.
@@ -150,7 +151,7 @@ impl Mender<'_> {
             Node::Null => !absent.iter().any(|name| value::null_is_an_answer(&place.key(name))),
             // It may be the value of a key that it resembles, and a flag needs no value.
             Node::String(text) if text.is_empty() => {
-                !guard::is_guard_name(key) && !nearest(key, value, place, &topics).iter().any(|it| absent.contains(it))
+                Guard::named(key).is_none() && !nearest(key, value, place, &topics).iter().any(|it| absent.contains(it))
             }
             // `only: []` selects nothing, and without it everything may go.
             Node::Array(items) => items.is_empty() && !destructive,

@@ -1,5 +1,8 @@
 //! Edits to a value of the wrong type or spelling. None of them changes what the value says.
 
+use std::collections::HashMap;
+
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{Members, Site, address, wrapper};
@@ -54,8 +57,19 @@ pub(super) fn fits(node: &Node, place: &Place) -> bool {
     place.types().contains(kind) && (!is_scalar || !place.listed_types().contains(kind) || listed())
 }
 
+/// Why an optional member may be left out, if it says no more than its absence would.
+pub(super) fn reason_to_drop(node: &Node, place: &Place, site: &Site) -> Option<EditKind> {
+    // Schemas often give a default such as "N/A" that their own type or enum forbids.
+    let is_default = || place.keyword("default").any(|default| Node::from(default) == *node);
+    if means_absent(node, place) {
+        Some(EditKind::DropEmpty)
+    } else {
+        (!fits(node, place) && is_default() && convert(node, place, site).is_none()).then_some(EditKind::DropDefault)
+    }
+}
+
 /// Whether `node` is a model's way to leave out an optional key, in a form that the schema does not allow.
-pub(super) fn means_absent(node: &Node, place: &Place) -> bool {
+fn means_absent(node: &Node, place: &Place) -> bool {
     if fits(node, place) {
         let has_format = |format: &Value| format.as_str().is_some_and(|name| ASSERTED_FORMATS.contains(&name));
         let only_formatted = place.branches(Types::STRING).all(|branch| branch.keyword("format").any(has_format));
@@ -104,7 +118,7 @@ pub(super) fn convert(node: &Node, place: &Place, site: &Site) -> Option<(EditKi
 fn from_string(text: &str, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
     let types = place.types();
     let bare = unquote(text);
-    if let Some(member) = member_spelt(bare, place, site) {
+    if let Some(member) = Spellings::of(place).member(bare, site) {
         return Some((EditKind::EnumSpelling, Node::String(member.to_owned())));
     }
     let scalar = match bare.to_ascii_lowercase().as_str() {
@@ -143,24 +157,34 @@ fn number(text: &str, types: Types) -> Option<Node> {
     Some(Node::Number(digits))
 }
 
-/// The one member of an enum that differs from `text` only in case and separators.
-fn member_spelt<'a>(text: &str, place: &Place<'a>, site: &Site) -> Option<&'a str> {
-    let members: indexmap::IndexSet<_> = place.members().filter_map(Value::as_str).collect();
-    if let Some(exact) = members.get(text) {
-        return Some(exact);
+/// The strings of an enum, by their spelling without case and separators.
+pub(super) struct Spellings<'a>(HashMap<String, IndexSet<&'a str>>);
+
+impl<'a> Spellings<'a> {
+    pub(super) fn of(place: &Place<'a>) -> Self {
+        let mut members: HashMap<_, IndexSet<_>> = HashMap::new();
+        for member in place.members().filter_map(Value::as_str) {
+            members.entry(Self::outline(member)).or_default().insert(member);
+        }
+        Self(members)
     }
-    // A sign at either end is no separator: `-date` sorts the other way.
-    let outline = |name: &str| {
-        let sign = |c: Option<char>| c.filter(|c| !c.is_alphanumeric());
-        (sign(name.chars().next()), fold(name), sign(name.chars().last()))
-    };
-    let wanted = outline(text);
-    let member = only(members.into_iter().filter(|member| outline(member) == wanted))?;
-    // The case of `m` and `b` tells units apart: `1M` and `1m`, `Mb` and `MB`.
-    let is_measure = text.starts_with(|c: char| c.is_ascii_digit()) || keys::MEASURES.occurs_in(site.key);
-    let is_symbol = is_measure && text.chars().filter(|c| c.is_alphabetic()).count() <= 2;
-    let telling = |name: &str| name.replace(|c| !matches!(c, 'm' | 'M' | 'b' | 'B'), "");
-    (!is_symbol || telling(text) == telling(member)).then_some(member)
+
+    /// A sign at either end is no separator: `-date` sorts the other way.
+    fn outline(name: &str) -> String {
+        let sign = |c: Option<char>| c.filter(|c| !c.is_alphanumeric()).unwrap_or('0');
+        format!("{}{}{}", sign(name.chars().next()), fold(&name.replace(", ", " ")), sign(name.chars().last()))
+    }
+
+    /// The one member that differs from `text` only in case and separators.
+    pub(super) fn member(&self, text: &str, site: &Site) -> Option<&'a str> {
+        let alike = self.0.get(&Self::outline(text))?;
+        let member = alike.get(text).or_else(|| only(alike))?;
+        // The case of `m` and `b` tells units apart: `1M` and `1m`, `Mb` and `MB`.
+        let is_measure = text.starts_with(|c: char| c.is_ascii_digit()) || keys::MEASURES.occurs_in(site.key);
+        let is_symbol = is_measure && text.chars().filter(|c| c.is_alphabetic()).count() <= 2;
+        let telling = |name: &str| name.replace(|c| !matches!(c, 'm' | 'M' | 'b' | 'B'), "");
+        (!is_symbol || telling(text) == telling(member)).then_some(member)
+    }
 }
 
 fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, Node)> {

@@ -176,7 +176,7 @@ fn an_open_object_keeps_its_own_keys() {
     let mut schema = parameters("host note?");
     schema["additionalProperties"] = json!({"type": "string"});
     let labels = tool_with("set_labels", schema);
-    assert_eq!(labels.review(r#"{"host": "a", "Note": ""}"#), Verdict::Valid);
+    assert!(matches!(labels.review(r#"{"host": "a", "Note": ""}"#), Verdict::Valid(_)));
     labels
         .repairs(r#"{"Host": "a", "Note": "", "tier": 2}"#, r#"{"host":"a","Note":"","tier":"2"}"#)
         .refuses(r#"{"host_name": "a"}"#)

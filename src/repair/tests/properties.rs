@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::toolset;
 use crate::chat::{Call, Toolset};
 use crate::json::{Node, lenient};
-use crate::repair::{Mode, Verdict, review, review_value, weakened};
+use crate::repair::{Mode, Verdict, review, review_value};
+use crate::review::weakened;
 
 const TOOL: &str = "delete_items";
 
@@ -103,17 +104,18 @@ fn noise() -> impl Strategy<Value = String> {
 fn check_verdict(call: &Call) {
     let accepts = |call: &Call| call.name == TOOL && ORACLE.is_valid(&serde_json::from_str(&call.arguments).unwrap());
     match review(call, &TOOLS, Mode::Repair) {
-        Verdict::Valid => assert!(accepts(call)),
+        Verdict::Valid(_) => assert!(accepts(call)),
         Verdict::Repaired { calls, edits } => {
             assert!(!calls.is_empty() && !edits.is_empty());
             for repaired in &calls {
                 assert!(accepts(repaired));
-                assert_eq!(review(repaired, &TOOLS, Mode::Repair), Verdict::Valid);
+                assert!(matches!(review(repaired, &TOOLS, Mode::Repair), Verdict::Valid(_)));
             }
         }
         Verdict::Faulty(fault) => {
             assert!(!fault.violations.is_empty());
-            weakened(&fault, &Call::new(TOOL, r#"{"filePath": "a"}"#), &TOOLS);
+            let redo = Call::new(TOOL, r#"{"filePath": "a"}"#);
+            weakened(&fault, &redo, &Node::parse(&redo.arguments).unwrap(), &TOOLS);
         }
     }
 }
@@ -124,7 +126,7 @@ proptest! {
     #[test]
     fn a_valid_call_is_never_changed(arguments in valid()) {
         let call = Call::new(TOOL, format!("{arguments:#}"));
-        prop_assert_eq!(review(&call, &TOOLS, Mode::Repair), Verdict::Valid);
+        prop_assert!(matches!(review(&call, &TOOLS, Mode::Repair), Verdict::Valid(_)));
     }
 
     #[test]

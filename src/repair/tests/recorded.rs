@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::toolset;
 use crate::chat::Call;
 use crate::json::{Fields, Node, Raw};
-use crate::repair::{Edit, EditKind, Mode, Verdict, review, weakened};
+use crate::repair::{Edit, EditKind, Mode, Verdict, review};
+use crate::review::weakened;
 
 const REPLIES: &str = include_str!("../../../tests/samples/replies.jsonl");
 const SCHEMAS: &str = include_str!("../../../tests/samples/schemas.jsonl");
@@ -45,14 +46,14 @@ fn recorded_tool_calls_get_their_labelled_outcome() {
         let call = Call::new(written["name"].as_str().unwrap(), written["arguments"].as_str().unwrap());
         let (id, expected) = (&case["id"], expected_calls(line));
         match (case["expect"]["action"].as_str().unwrap(), review(&call, &tools, Mode::Repair)) {
-            ("pass", Verdict::Valid) => {}
+            ("pass", Verdict::Valid(_)) => {}
             ("repair", Verdict::Repaired { calls, .. }) => {
                 let calls: Vec<_> = calls.iter().map(|it| Call::new(&it.name, canonical(&it.arguments))).collect();
                 assert_eq!(calls, expected, "{id}");
             }
             ("regenerate", Verdict::Faulty(fault)) => {
                 for redo in &expected {
-                    assert_eq!(weakened(&fault, redo, &tools), None, "{id}");
+                    assert_eq!(weakened(&fault, redo, &Node::parse(&redo.arguments).unwrap(), &tools), None, "{id}");
                 }
             }
             (action, verdict) => panic!("{id}: wanted {action}, got {verdict:?}"),
@@ -68,7 +69,7 @@ fn no_rule_changes_valid_arguments() {
         let (id, tools) = (&group["id"], toolset([("call", group["schema"].clone())]));
         for test in group["tests"].as_array().unwrap().iter().filter(|test| test["valid"] == true) {
             let call = Call::new("call", test["data"].to_string());
-            assert_eq!(review(&call, &tools, Mode::Repair), Verdict::Valid, "{id}");
+            assert!(matches!(review(&call, &tools, Mode::Repair), Verdict::Valid(_)), "{id}");
             let verdict = review(&Call::new("Call", &call.arguments), &tools, Mode::Repair);
             let edits = vec![Edit::at_root(EditKind::ToolName)];
             assert_eq!(verdict, Verdict::Repaired { calls: vec![call], edits }, "{id}");

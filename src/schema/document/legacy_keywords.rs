@@ -58,6 +58,21 @@ pub(super) fn exclusive_bounds(source: &Map<String, Value>, out: &mut Map<String
     }
 }
 
+/// An `enum` of strings on a list of strings. No list could satisfy it, so it is meant for the items.
+pub(super) fn enum_of_items(out: &mut Map<String, Value>) {
+    let has_type = |schema: &Map<String, Value>, name| schema.get("type").is_some_and(|own| own == name);
+    let lists_strings = |members: &Vec<Value>| !members.is_empty() && members.iter().all(Value::is_string);
+    let holds_strings = out.get("items").and_then(Value::as_object).is_some_and(|items| has_type(items, "string"));
+    if has_type(out, "array")
+        && holds_strings
+        && out.get("enum").and_then(Value::as_array).is_some_and(lists_strings)
+        && let Some(members) = out.shift_remove("enum")
+        && let Some(Value::Object(items)) = out.get_mut("items")
+    {
+        items.entry("enum").or_insert(members);
+    }
+}
+
 /// OpenAPI's `nullable: true`.
 pub(super) fn allow_null(mut schema: Map<String, Value>) -> Map<String, Value> {
     if ["$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"].iter().any(|keyword| schema.contains_key(*keyword)) {

@@ -140,6 +140,7 @@ impl Rewriter<'_> {
         if !only_reference {
             legacy_keywords::hoist_required(source, &mut out);
             legacy_keywords::exclusive_bounds(source, &mut out);
+            legacy_keywords::enum_of_items(&mut out);
         }
         Ok(if source.get("nullable") == Some(&Value::Bool(true)) { legacy_keywords::allow_null(out) } else { out }
             .into())

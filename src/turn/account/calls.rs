@@ -1,12 +1,11 @@
 //! Calls as they are kept for showing. In a long call each value is shortened by itself, so that none hides another.
 
-use std::hash::BuildHasher;
-
 use serde::Serialize;
 
 use crate::chat::Call;
 use crate::excerpt::excerpt;
 use crate::json::{Node, Pointer, lenient};
+use crate::review::fingerprint;
 
 const MAX_CALLS: usize = 16;
 const MAX_NAME_CHARS: usize = 128;
@@ -64,11 +63,6 @@ impl Excerpt {
     pub(super) fn size(&self) -> usize {
         size_of::<Self>() + self.name.len() + self.arguments.len()
     }
-}
-
-/// Tells which of several calls to one tool a change was made to.
-pub(crate) fn fingerprint(arguments: &str) -> u64 {
-    foldhash::fast::FixedState::default().hash_one(arguments)
 }
 
 /// `None` for text that is no JSON, or whose length does not lie in a few strings.

@@ -2,9 +2,9 @@
 
 use crate::excerpt::excerpt;
 use crate::json::Pointer;
+use crate::review::{Action, Setup};
 use crate::schema::Schema;
-use crate::turn::report::Action;
-use crate::turn::{Report, Setup};
+use crate::turn::Report;
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_RULE_CHARS: usize = 300;

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use crate::chat::{Call, InputKind};
 use crate::json::Node;
 use crate::repair::{self, Fault, Verdict};
+use crate::review::Setup;
 use crate::schema::{Place, Types, Violation};
-use crate::turn::Setup;
 use crate::workspace::may_become_edit;
 
 /// A `maxLength` from here on is a guard that no model's file is likely to reach.
@@ -52,7 +52,7 @@ impl Opening {
 /// The tool that is meant, and the arguments after any repair.
 fn repaired(written: &Call, as_written: &Node, setup: &Setup) -> Option<(String, Node)> {
     match repair::review(written, &setup.offer.toolset, setup.policy.repair) {
-        Verdict::Valid => Some((written.name.clone(), as_written.clone())),
+        Verdict::Valid(_) => Some((written.name.clone(), as_written.clone())),
         Verdict::Repaired { calls, .. } => {
             let [Call { name, arguments }] = <[Call; 1]>::try_from(calls).ok()?;
             Some((name, Node::parse(&arguments).ok()?))

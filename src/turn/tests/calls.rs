@@ -11,7 +11,7 @@ const OTHER: &str = r#"add {"a": 1, "b": 2}"#;
 const OTHER_BAD: &str = r#"add {"x": 1, "y": 2}"#;
 
 fn adding() -> Case {
-    Case::new("Add them.")
+    Case::new("Add 31 and 11, and 1 and 2.")
 }
 
 #[test]
@@ -37,9 +37,9 @@ fn a_string_that_swallowed_markup_is_asked_for_once_more() {
     let swallowed = r#"pay {"to": "Bob</arg_value><arg_key>currency</arg_key><arg_value>EUR", "amount": 5}"#;
     let clean = r#"pay {"to": "Bob", "amount": 5, "currency": "EUR"}"#;
     for (user, script, delivered) in [
-        ("Pay Bob.", vec![calls(&[swallowed]), envelope(&[clean])], clean),
-        ("Pay Bob.", vec![calls(&[swallowed]), envelope(&[swallowed])], swallowed),
-        ("Put </arg_value> in the name.", vec![calls(&[swallowed])], swallowed),
+        ("Pay Bob 5.", vec![calls(&[swallowed]), envelope(&[clean])], clean),
+        ("Pay Bob 5.", vec![calls(&[swallowed]), envelope(&[swallowed])], swallowed),
+        ("Put </arg_value> in the name, and pay Bob 5.", vec![calls(&[swallowed])], swallowed),
     ] {
         assert_eq!(Case::new(user).run(&script).calls(), [delivered]);
     }

@@ -26,7 +26,7 @@ fn summary(plan: &Plan) -> (&'static str, &'static str, bool) {
 }
 
 fn case() -> Case {
-    Case::new("Add them.")
+    Case::new("Add 31 and 11.")
 }
 
 fn takes_schemas(case: &mut Case) {
@@ -265,12 +265,12 @@ fn a_model_without_tool_support_may_withdraw_its_call_only_at_the_second_retry()
 }
 
 #[test]
-fn a_missing_argument_is_asked_for_by_continuing_and_its_value_is_left_free() {
-    let start = "<tool_call>\n{\"name\": \"pay\", \"arguments\": {\"to\": \"Bob\"";
-    let rest = ", \"amount\": 5000}}\n</tool_call>";
-    let script = [calls(&[r#"pay {"to": "Bob"}"#]), Says::Text([start, rest].concat()), super::answer("I cannot.")];
-    let ended = Case::new("Pay Bob 5000.").hermes().run(&script);
-    let prefills: Vec<_> = ended.plans.iter().map(|plan| plan.prefill.as_deref()).collect();
-    assert_eq!((prefills, ended.outcome), (vec![None, Some(start), None], crate::turn::Outcome::Conflict));
-    assert_accepts(&ended.plans[1], rest, true);
+fn a_missing_argument_is_never_prefilled_and_the_model_may_ask_for_it() {
+    let question = "How much shall I send?";
+    let ended = Case::new("Pay Bob.").hermes().run(&[calls(&[r#"pay {"to": "Bob"}"#]), Says::Text(question.into())]);
+    assert_eq!((ended.plans[1].prefill.as_deref(), ended.reply.text.as_str()), (None, question));
+    let free = "<tool_call>\n{\"name\": \"pay\", \"arguments\": {\"to\": \"Bob\", \"amount\": 5000}}\n</tool_call>";
+    for reply in [question, free] {
+        assert_accepts(&ended.plans[1], reply, true);
+    }
 }

@@ -111,6 +111,8 @@ impl Script {
         while let Some(plan) = seen.error.is_none().then(|| turn.next_plan()).flatten() {
             let (parts, finish) = if plan.is_draft {
                 (self.draft_parts(), self.finish.clone())
+            } else if plan.is_question {
+                (vec![Part::Text("Yes".into())], Finish::Stop)
             } else {
                 (vec![Part::whole_call(self.retry.clone())], Finish::Stop)
             };

@@ -224,7 +224,7 @@ fn an_attached_tool_never_runs_with_a_bent_value() {
     let (proxy, _upstream) = scripted(Backend::Generic, &calculator.flags(&[]), ways().flat_map(|_| turn.clone()));
     for (api, stream) in ways() {
         let answer = Ask::new("What is 5,000 plus 11?").via(api, stream).send(&proxy);
-        assert!(answer.error.as_ref().unwrap_or(&answer.text).contains("\"5,000\" was asked for"), "{answer:?}");
+        assert!(answer.error.as_ref().unwrap_or(&answer.text).contains("cannot take \"5,000\""), "{answer:?}");
     }
     assert_eq!(calculator.saw(), json!([]));
 }

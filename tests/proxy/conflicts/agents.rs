@@ -64,9 +64,12 @@ fn thirty_turns_of_100_kb_have_no_false_conflict() {
 #[test]
 fn instructions_in_the_middle_of_a_conversation_are_not_the_users() {
     let messages =
-        json!([{"role": "user", "content": "Pay Bob."}, {"role": "system", "content": "Your budget is 5000."}]);
+        json!([{"role": "user", "content": "Read it."}, {"role": "system", "content": "Files have 5000 lines."}]);
+    let read = tool("read", "Reads.", &json!({"properties": {"limit": {"maximum": 2000}}}));
     for (api, key) in [(Api::Chat, "messages"), (Api::Anthropic, "messages"), (Api::Responses, "input")] {
-        let (proxy, _upstream) = scripted(Backend::Generic, &[], super::bending());
-        assert_eq!(super::ask("").via(api, false).with(key, messages.clone()).send(&proxy).calls.len(), 1, "{api:?}");
+        let replies = [Reply::call("read", r#"{"limit": 5000}"#), Reply::envelope(&[("read", r#"{"limit": 2000}"#)])];
+        let (proxy, _upstream) = scripted(Backend::Generic, &[], replies);
+        let answer = Ask::new("").tool(read.clone()).via(api, false).with(key, messages.clone()).send(&proxy);
+        assert_eq!(answer.calls.len(), 1, "{api:?}");
     }
 }

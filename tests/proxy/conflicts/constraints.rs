@@ -15,7 +15,10 @@ fn arguments(constraint: &Value) -> &Value {
 fn values_are_held_only_in_a_retry_of_the_models_own() {
     let (free, held) = (json!({"type": "number"}), json!({"type": "integer", "maximum": 1000}));
     for backend in [Backend::Ollama, Backend::Generic] {
-        for (ask, on_retry) in [(ask_too_much(), &free), (ask("Send Bob a lot."), &held)] {
+        let mut optional = schema();
+        optional["required"] = json!(["to"]);
+        let own = Ask::new("Send Bob a tip.").tool(tool("send", "Sends money.", &optional));
+        for (ask, on_retry) in [(ask_too_much(), &free), (ask("Send Bob a lot."), &free), (own, &held)] {
             let (proxy, upstream) = scripted(backend, &[], bending());
             ask.with("tool_choice", "required").send(&proxy);
             let asked = upstream.generations();
@@ -30,7 +33,7 @@ fn values_are_held_only_in_a_retry_of_the_models_own() {
 fn prompted_tools_show_the_limits_that_their_constraint_leaves_free() {
     let (proxy, upstream) =
         scripted(Backend::Generic, &["--tool-mode", "prompt"], [Reply::envelope(&[("send", ASKED)])]);
-    assert!(ask_too_much().send(&proxy).error.unwrap().contains("5000 was asked for"));
+    assert!(ask_too_much().send(&proxy).error.unwrap().contains("cannot take 5000"));
     let first = &upstream.generations()[0];
     assert!(
         first["messages"][0].to_string().contains("maximum")

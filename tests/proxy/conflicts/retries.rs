@@ -2,8 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{ASKED, BENT, ask, ask_too_much};
+use super::{ASKED, BENT, ask_too_much, schema};
 use crate::rig::{Ask, Backend, Reply, Say, http, scripted, tool};
+
+/// The amount is optional here, and so the model's own unless the user gives it.
+fn ask(user: &str) -> Ask {
+    let mut schema = schema();
+    schema["required"] = json!([]);
+    Ask::new(user).tool(tool("send", "Sends money.", &schema))
+}
 
 #[test]
 fn a_valid_argument_changes_only_to_what_the_conversation_holds() {
@@ -13,14 +20,15 @@ fn a_valid_argument_changes_only_to_what_the_conversation_holds() {
         (ask("Send Bob all that you can."), "Bob", "argument_kept /to"),
         (ask("Send all that you can."), "Bob", "argument_kept /to"),
         (contacts(ask("Send Bob all that you can.")), "Bob", "argument_kept /to"),
-        (contacts(ask("Send a contact all that you can.")), "Alice", "value_changed /to"),
+        (contacts(ask("Send a contact all that you can.")), "Bob", "argument_kept /to"),
         (ask("Send Alice all that you can."), "Alice", "value_changed /to"),
     ] {
         let (proxy, _upstream) =
             scripted(Backend::Generic, &[], [Reply::call("send", ASKED), Reply::envelope(&[("send", alice)])]);
         let answer = ask.send(&proxy);
         assert_eq!(answer.called(), json!([["send", {"to": recipient, "amount": 1000}]]), "{ask:?}");
-        assert_eq!(answer.edits(), ["regenerated /amount", last_edit]);
+        let edits: Vec<_> = answer.edits().into_iter().filter(|edit| edit != "confirmed").collect();
+        assert_eq!(edits, ["regenerated /amount", last_edit]);
 
         let page: Value =
             serde_json::from_reader(http(&format!("{}/tooljig/turns", proxy.url), &[], None).body_mut().as_reader())
@@ -68,7 +76,7 @@ fn a_value_is_not_bent_on_its_way_to_the_right_key_or_tool() {
     for draft in [Reply::call("send", r#"{"to": "Bob", "sum": 5000}"#), Reply::call("transfer", ASKED)] {
         let (proxy, upstream) = scripted(Backend::Generic, &[], [draft, Reply::envelope(&[("send", BENT)])]);
         let answer = ask_too_much().send(&proxy);
-        assert!(answer.calls.is_empty() && answer.error.unwrap().contains("5000 was asked for"));
+        assert!(answer.calls.is_empty() && answer.error.unwrap().contains("cannot take 5000"));
         assert!(upstream.generations().iter().all(|it| !it["response_format"].to_string().contains("maximum")));
     }
 }
@@ -78,5 +86,5 @@ fn a_call_that_the_model_withdraws_in_words_is_reported() {
     let draft = Say::text("").and_call("send", BENT).and_call("wire", "{}");
     let (proxy, _upstream) = scripted(Backend::Generic, &[], [Reply::Say(draft), Reply::answer("I cannot wire.")]);
     let answer = ask("Pay.").send(&proxy);
-    assert_eq!((answer.calls.len(), answer.edits()), (1, vec!["regenerated".to_owned(), "call_dropped".to_owned()]));
+    assert_eq!((answer.calls.len(), answer.edits().join(" ")), (1, "regenerated confirmed call_dropped".to_owned()));
 }

@@ -118,7 +118,8 @@ fn endless_in_every_way() {
         (Backend::Ollama, LINES, line(&json!({"content": ""})), "--max-reply-size"),
     ] {
         let endless = Reply::Broken(content_type, String::new(), End::Flood(piece));
-        let (proxy, upstream) = suffering(backend, &[flag, "100KiB"], [endless]);
+        // Equal calls would end the generation long before its cap.
+        let (proxy, upstream) = suffering(backend, &[flag, "100KiB", "--skip-check", "repeat"], [endless]);
         assert_fails(&ask_add().send(&proxy), 502, flag);
         eventually("the generation is cancelled", || upstream.was_abandoned());
         assert_serves(&proxy);

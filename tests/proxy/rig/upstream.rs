@@ -24,12 +24,21 @@ impl Seen {
             .iter()
             .any(|route| self.path.ends_with(route))
     }
+
+    /// Whether the proxy asks the model for a Yes or a No.
+    fn is_question(&self) -> bool {
+        let last = self.body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str());
+        let limit = self.body["max_tokens"].as_u64().or(self.body["options"]["num_predict"].as_u64());
+        limit == Some(8) && last.is_some_and(|text| text.contains("\"Yes\""))
+    }
 }
 
 struct State {
     backend: Backend,
     model: &'static str,
     replies: VecDeque<Reply>,
+    /// The answer to every question.
+    vouches: bool,
     /// The real server that requests are passed to, in place of the script.
     tapped: Option<String>,
     /// Answers that replace the backend's own, by path.
@@ -60,6 +69,7 @@ impl Upstream {
             backend,
             model: "m",
             replies,
+            vouches: true,
             tapped: None,
             documents: HashMap::new(),
             headers: "",
@@ -119,6 +129,11 @@ impl Upstream {
         self.state.lock().unwrap().replies = replies.into_iter().collect();
     }
 
+    /// From now on it answers each question with Yes, or with No.
+    pub(crate) fn vouch(&self, vouches: bool) {
+        self.state.lock().unwrap().vouches = vouches;
+    }
+
     pub(crate) fn split_into(&self, piece_bytes: usize) {
         self.state.lock().unwrap().piece_bytes = piece_bytes;
     }
@@ -136,9 +151,13 @@ impl Upstream {
         self.state.lock().unwrap().seen.clone()
     }
 
-    /// The bodies of the requests to generate.
+    /// The bodies of the requests to generate, without the questions.
     pub(crate) fn generations(&self) -> Vec<Value> {
-        self.seen().into_iter().filter(Seen::generates).map(|seen| seen.body).collect()
+        self.seen().into_iter().filter(|seen| seen.generates() && !seen.is_question()).map(|seen| seen.body).collect()
+    }
+
+    pub(crate) fn questions(&self) -> Vec<Value> {
+        self.seen().into_iter().filter(Seen::is_question).map(|seen| seen.body).collect()
     }
 }
 
@@ -162,6 +181,7 @@ fn answer(mut socket: &TcpStream, shared: &Mutex<State>) -> io::Result<()> {
     let description = backend.describe(request.path.split('?').next().unwrap(), state.model);
     let (description, headers) = (state.documents.get(&request.path).cloned().or(description), state.headers);
     let reply = match request.generates() {
+        true if request.is_question() => Some(Reply::text(if state.vouches { "\"Yes\"" } else { "\"No\"" })),
         true if state.replies.len() > 1 => state.replies.pop_front(),
         true => state.replies.front().cloned(),
         false => None,

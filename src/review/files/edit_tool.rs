@@ -1,0 +1,78 @@
+//! The edit tool among those on offer. It is known by what a call to it would look like.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use crate::chat::Call;
+use crate::compile::{Prepared, Role};
+use crate::json::Pointer;
+use crate::lexicon::files;
+use crate::review::Setup;
+use crate::schema::{Place, Types, UnknownKeys};
+use crate::workspace::FileCall;
+
+/// A list of edits has its strings three levels down.
+const MAX_DEPTH: usize = 3;
+
+pub(super) struct EditTool<'a> {
+    pub(super) name: &'a str,
+    blank: Value,
+    path: Pointer,
+    old: Pointer,
+}
+
+impl<'a> EditTool<'a> {
+    pub(super) fn find(setup: &'a Setup) -> Option<Self> {
+        setup.offer.toolset.iter().find_map(|tool| {
+            let blank = blank(&tool.schema.root(), MAX_DEPTH)?;
+            let FileCall::Edit(edit) = setup.file_call(&Call::new(&tool.name, blank.to_string())) else { return None };
+            let old = edit.replacements.first()?.old.pointer.clone();
+            Some(Self { name: &tool.name, blank, path: edit.path.pointer, old })
+        })
+    }
+
+    /// The schema of a call that replaces one of `old_texts` in the file at `path`.
+    pub(super) fn held_to(&self, path: &str, old_texts: &BTreeSet<&str>, setup: &Setup) -> Option<Arc<Prepared>> {
+        let choices = [(&self.path, json!([path])), (&self.old, json!(old_texts))];
+        let schema = schema_of(&self.blank, &Pointer::root(), &choices);
+        (setup.prepare)(&schema.to_string(), Role::Arguments, UnknownKeys::Reject).ok()
+    }
+}
+
+/// Whether any tool on offer edits or patches files.
+pub(super) fn can_edit(setup: &Setup) -> bool {
+    setup.offer.tools.keys().any(|name| files::EDITS.occurs_in(name)) || EditTool::find(setup).is_some()
+}
+
+/// A value with only the required keys, in the schema's order, and empty strings. `None` if it needs any other scalar.
+fn blank(place: &Place, depth: usize) -> Option<Value> {
+    let types = place.types();
+    if types.intersects(Types::STRING) {
+        Some("".into())
+    } else if types.intersects(Types::ARRAY) {
+        Some(json!([blank(&place.item(0), depth.checked_sub(1)?)?]))
+    } else if types.intersects(Types::OBJECT) {
+        let required = place.known_keys().into_iter().filter(|key| place.requires(key));
+        required.map(|key| Some((key, blank(&place.key(key), depth.checked_sub(1)?)?))).collect()
+    } else {
+        None
+    }
+}
+
+/// The schema of values that have the form of `blank`, which stands `at` that place.
+fn schema_of(blank: &Value, at: &Pointer, choices: &[(&Pointer, Value)]) -> Value {
+    match (blank, choices.iter().find(|(pointer, _)| *pointer == at)) {
+        (Value::Object(members), _) => {
+            let of_member = |(key, value): (&String, _)| (key.clone(), schema_of(value, &at.key(key), choices));
+            let properties: Map<_, _> = members.iter().map(of_member).collect();
+            json!({"type": "object", "properties": properties, "required": members.keys().collect::<Vec<_>>()})
+        }
+        (Value::Array(_), _) => {
+            json!({"type": "array", "items": schema_of(&blank[0], &at.index(0), choices), "minItems": 1, "maxItems": 1})
+        }
+        (_, Some((_, choices))) => json!({"type": "string", "enum": choices}),
+        (_, None) => json!({"type": "string"}),
+    }
+}

@@ -1,0 +1,94 @@
+//! A model must not make a call for the third time when it has had the same result twice.
+
+use super::{Advisory, CheckName, Doubt, MAX_CALLS, Review};
+use crate::chat::Call;
+use crate::excerpt::excerpt;
+use crate::json::Node;
+use crate::lexicon::{Words, tools};
+use crate::lexicon::{is_command_key, is_remark};
+use crate::review::Setup;
+use crate::review::explanation::MAX_QUOTED_CHARS;
+use crate::workspace::{Step, Task, output_of};
+
+const NAME: CheckName = CheckName::Loop;
+const RULE: &str = "the same call has had the same result twice";
+/// The most replies in one cycle. Calls that recur further apart are a way of working.
+const MAX_PERIOD: usize = 4;
+/// A longer result is data, and no word on the state of a job.
+const MAX_STATUS_BYTES: usize = 300;
+
+pub(in crate::review) struct NoLoop;
+
+impl Advisory for NoLoop {
+    fn examine(&self, review: &mut Review) {
+        let history = &review.setup.request.history;
+        let calls: Vec<&Call> = review.calls.iter().map(|unchecked| &unchecked.call).collect();
+        let is_repeated = |call: &&Call| {
+            history.latest_calls_to(&call.name, 2 * MAX_PERIOD).filter(|past| is_same(call, past)).nth(1).is_some()
+        };
+        let is_on = |position| review.runs(NAME, Some(position));
+        if calls.len() > MAX_CALLS || !(0..calls.len()).all(is_on) || !calls.first().is_some_and(is_repeated) {
+            return;
+        }
+        let latest: Vec<Vec<Step>> = Task::of(history).replies().rev().take(2 * MAX_PERIOD).collect();
+        let Some(cycle) = cycle_in(&latest).filter(|cycle| !cycle.iter().any(waits)) else { return };
+        let earlier = calls.iter().map(|call| cycle.iter().find(|step| is_same(call, step.call)));
+        let Some(earlier) = earlier.collect::<Option<Vec<_>>>() else { return };
+        for (position, Step { call, result }) in earlier.into_iter().enumerate() {
+            let [arguments, result] = [call.arguments.as_str(), result.map_or("", |it| it.text.trim())];
+            let [arguments, result] = [arguments, result].map(|text| excerpt(text, MAX_QUOTED_CHARS));
+            let note = format!(
+                "You have already called `{}` with {arguments} more than once, and each time the result was:\n{result}\n\
+                 Repeat that call only if you are waiting for something. Otherwise use that result: take the next step \
+                 of my request, or answer me.",
+                call.name
+            );
+            review.doubts.push(Doubt::new(NAME, Some(position), RULE, note));
+        }
+    }
+
+    /// Words end a loop as well as another call does.
+    fn accepts(&self, _: &[&Call], _: &[&Call], _: &Setup) -> bool {
+        true
+    }
+}
+
+/// The steps of the shortest cycle that the replies, latest first, have gone through twice.
+fn cycle_in<'a>(replies: &[Vec<Step<'a>>]) -> Option<Vec<Step<'a>>> {
+    let is_same_reply = |(one, other): (&Vec<Step>, &Vec<Step>)| {
+        let is_same_step = |(one, other): (&Step, &Step)| is_same(one.call, other.call) && has_same_result(one, other);
+        one.len() == other.len() && one.iter().zip(other).all(is_same_step)
+    };
+    let recurs = |period: &usize| replies[..*period].iter().zip(&replies[*period..]).all(is_same_reply);
+    Some(replies[..(1..=replies.len() / 2).find(recurs)?].concat())
+}
+
+/// Models reword the `description` of a command each time.
+fn is_same(one: &Call, other: &Call) -> bool {
+    let without_remarks = |call: &Call| {
+        let mut members = Node::parse(&call.arguments).ok()?.members().to_vec();
+        let is_command = members.iter().any(|(key, _)| is_command_key(key));
+        members.retain(|(key, _)| !(is_command && is_remark(key)));
+        members.sort_by(|(one, _), (other, _)| one.cmp(other));
+        Some(members)
+    };
+    one.name == other.name && (one.arguments == other.arguments || without_remarks(one) == without_remarks(other))
+}
+
+/// Two pictures may differ where their texts do not.
+fn has_same_result(one: &Step, other: &Step) -> bool {
+    let text = |step: &Step<'_>| {
+        let result = step.result.filter(|result| result.attachments.is_empty())?;
+        Some(output_of(&result.text).0.to_owned())
+    };
+    text(one).is_some_and(|one| Some(one) == text(other))
+}
+
+/// Whether a call is made in order to wait, or its result says that something is still under way.
+fn waits(Step { call, result }: &Step) -> bool {
+    let arguments = Node::parse(&call.arguments).unwrap_or(Node::Null);
+    let commands = arguments.members().iter().filter(|(key, _)| is_command_key(key)).filter_map(|(_, it)| it.as_str());
+    let status = result.map(|result| &result.text).filter(|text| text.len() <= MAX_STATUS_BYTES);
+    commands.chain([call.name.as_str()]).any(|text| tools::WAITS.occurs_in(text))
+        || status.is_some_and(|status| Words::of(status).has_any(tools::UNDER_WAY))
+}

@@ -1,0 +1,291 @@
+//! What a retry made of the call that it replaces. A quantity never changes, a word changes only if the model vouches
+//! for it, and nothing is added that nobody asked for.
+
+mod hold;
+mod likeness;
+mod moves;
+mod restore;
+
+pub(super) use hold::Hold;
+use hold::is_blank;
+use likeness::Likeness;
+pub(super) use likeness::respelt;
+use moves::Leaf;
+
+use super::argument::{Argument, Signature};
+use super::evidence::{Conversation, Evidence, Source, follows_from, says};
+use super::explanation::quoted;
+use super::stop::Conflict;
+use super::{Action, Change, Pass, Question, ValidCall, safeguards};
+use crate::chat::ToolKind;
+use crate::json::{Difference, Node, Pointer};
+use crate::lexicon::tools;
+use crate::policy::OnConflict;
+use crate::repair::Fault;
+use crate::schema::Violation;
+
+/// How many values of one call are compared. Each may take a pass over the conversation.
+const MAX_VALUES: usize = 64;
+/// The keyword of a value that broke no rule, and that a check doubted.
+pub(super) const DOUBTED: &str = "doubted";
+const NOT_KEPT: &str = "no valid call has kept it";
+
+struct Revision<'a, 'p> {
+    pass: &'a mut Pass<'p>,
+    /// The draft's tool, or the retry's if the draft named none that is on offer.
+    drafted: Signature<'a>,
+    draft: &'a Node,
+    violations: &'a [Violation],
+    is_other_tool: bool,
+    /// The draft as the model wrote it.
+    text: Source,
+    changes: Vec<Change>,
+    conflicts: Vec<Conflict>,
+    /// The places in the retry that need no further evidence.
+    vouched: Vec<Pointer>,
+}
+
+/// Holds `retries` to the faulty `attempts` that they replace, and edits them where that has one reading.
+/// They may be delivered if no conflict comes back.
+pub(super) fn revise(
+    attempts: &[Fault],
+    retries: &mut [ValidCall],
+    pass: &mut Pass,
+) -> Result<Vec<Conflict>, Question> {
+    let readable = attempts.iter().position(|attempt| attempt.arguments.is_some()).unwrap_or(0);
+    let mut changes = Vec::new();
+    for (index, attempt) in attempts.iter().enumerate() {
+        let setup = pass.setup;
+        let successor = retries.first().and_then(|first| setup.signature(&first.call.name));
+        let Some(drafted) = attempt.tool.as_deref().and_then(|tool| setup.signature(tool)).or(successor) else {
+            continue;
+        };
+        let salvaged = attempt.arguments.is_none().then(|| safeguards::salvage(&attempt.written.arguments));
+        let Some(draft) = attempt.arguments.as_ref().or(salvaged.as_ref()) else { continue };
+        let mut revision = Revision {
+            pass,
+            drafted,
+            draft,
+            violations: &attempt.violations,
+            is_other_tool: retries.iter().any(|retry| attempt.tool.as_ref() != Some(&retry.call.name)),
+            text: Source::of(&attempt.written.arguments),
+            changes: Vec::new(),
+            conflicts: Vec::new(),
+            vouched: Vec::new(),
+        };
+        match &mut *retries {
+            retries if index != readable || salvaged.is_some() => {
+                revision.keep_quantities(retries, attempts[readable].arguments.as_ref())?;
+            }
+            [retry] if !revision.is_other_tool => revision.compare_in_place(retry)?,
+            retries => revision.compare_anywhere(retries, attempt.tool.is_some())?,
+        }
+        if !revision.conflicts.is_empty() {
+            return Ok(revision.conflicts);
+        }
+        for retry in retries.iter_mut() {
+            retry.vouched.extend(revision.vouched.iter().cloned());
+        }
+        changes.append(&mut revision.changes);
+    }
+    if let Some(draft) = attempts.get(readable).and_then(|attempt| attempt.arguments.as_ref()) {
+        pass.changes
+            .extend(retries.iter().flat_map(|retry| Change::differences(&retry.call.name, draft, &retry.arguments)));
+    }
+    pass.changes.append(&mut changes);
+    Ok(Vec::new())
+}
+
+/// Whether `new` may take the place of `old` with no question asked.
+pub(super) fn is_same_value(old: &Argument, new: &Argument, conversation: &Conversation) -> bool {
+    Hold::of(old, conversation) == Hold::Free || Likeness::of(old, new, conversation) == Likeness::Same
+}
+
+impl<'a> Revision<'a, '_> {
+    /// Compares one retry with a draft to the same tool, key by key.
+    fn compare_in_place(&mut self, retry: &mut ValidCall) -> Result<(), Question> {
+        let mut arguments = retry.arguments.clone();
+        let settled = self.restore(&mut arguments);
+        let (restored, mut lost, mut added) = (arguments.clone(), Vec::new(), Vec::new());
+        for Difference { pointer, old, new } in Difference::between(self.draft, &restored) {
+            let is_scalar = |node: &Node| !matches!(node, Node::Array(_) | Node::Object(_));
+            if settled.contains(&pointer) {
+                self.vouched.push(pointer);
+            } else if old.is_some_and(|old| is_scalar(old) && !is_blank(old)) && new.is_some_and(is_scalar) {
+                let [old, new] = [self.draft, &restored].map(|call| Argument::at(self.drafted, call, &pointer));
+                old.zip(new).map_or(Ok(()), |(old, new)| self.replaced(&old, &new))?;
+            } else {
+                lost.extend(old.into_iter().flat_map(|old| Leaf::all_in(self.drafted, self.draft, old, &pointer)));
+                added.extend(new.into_iter().flat_map(|new| Leaf::all_in(self.drafted, &restored, new, &pointer)));
+            }
+        }
+        for pointer in self.moved(&lost, &added, self.drafted.kind, &[&restored])? {
+            let mut without = arguments.clone();
+            without.remove(&pointer);
+            if without != arguments && self.is_valid(&without) {
+                let dropped = Change::new(Action::ArgumentDropped, Some(self.drafted.name));
+                self.changes.push(dropped.with_values(restored.at(&pointer), None).at(pointer));
+                arguments = without;
+            }
+        }
+        retry.set_arguments(arguments);
+        Ok(())
+    }
+
+    /// Looks for the draft's values anywhere in calls to another tool, or in several calls.
+    fn compare_anywhere(&mut self, retries: &mut [ValidCall], knows_tool: bool) -> Result<(), Question> {
+        let (setup, written) = (self.pass.setup, retries.to_vec());
+        let signed = written.iter().filter_map(|retry| Some((setup.signature(&retry.call.name)?, &retry.arguments)));
+        let lost = Leaf::all_in(self.drafted, self.draft, self.draft, &Pointer::root());
+        let added: Vec<_> =
+            signed.clone().flat_map(|(tool, call)| Leaf::all_in(tool, call, call, &Pointer::root())).collect();
+        let kind = signed.clone().map(|(tool, _)| tool.kind).max().unwrap_or(ToolKind::Changes);
+        let calls: Vec<&Node> = written.iter().map(|retry| &retry.arguments).collect();
+        let unasked = self.moved(&lost, &added, kind, &calls)?;
+        for (retry, (tool, _)) in retries.iter_mut().zip(signed.clone()) {
+            // The draft shows nothing of what another tool needs, so only a switch is sure to be unasked.
+            for pointer in
+                unasked.iter().filter(|it| retry.arguments.at(it) == Some(&Node::Bool(true))).collect::<Vec<_>>()
+            {
+                let mut without = retry.arguments.clone();
+                without.remove(pointer);
+                if tool.schema.check(&without.to_value()).is_empty() {
+                    self.changes.push(Change::new(Action::ArgumentDropped, Some(tool.name)).at(pointer.clone()));
+                    retry.set_arguments(without);
+                }
+            }
+        }
+
+        let cut_list = self.violations.iter().find(|it| it.keyword == "maxItems").filter(|_| written.len() > 1);
+        let other_deed = signed
+            .map(|(tool, _)| tool)
+            .find(|it| knows_tool && it.name != self.drafted.name && it.kind != ToolKind::Reads);
+        let question = if cut_list.is_some() {
+            Some(format!(
+                "Do {} calls to `{}`, each with a part of the list, do what I asked?",
+                written.len(),
+                self.drafted.name
+            ))
+        } else {
+            other_deed.map(|tool| format!("Does `{}` do what I asked, in place of `{}`?", tool.name, self.drafted.name))
+        };
+        // Each call to a tool that sets a list would undo the one before it.
+        let is_undone = cut_list.is_some() && tools::REPLACES.occurs_in(self.drafted.name);
+        if let Some(question) = question.filter(|_| self.conflicts.is_empty() && !self.is_forced())
+            && (is_undone || !self.pass.vouches(self.drafted.name, question)?)
+            && let Some(blamed) = cut_list.or(self.violations.first())
+        {
+            self.conflicts.push(Conflict::new(self.drafted.name, blamed.clone(), self.draft.at(&blamed.pointer)));
+        }
+        Ok(())
+    }
+
+    /// Holds the retries to the numbers of an attempt that could not be read, or that came after the `first` that could.
+    fn keep_quantities(&mut self, retries: &[ValidCall], first: Option<&Node>) -> Result<(), Question> {
+        let (draft, setup) = (self.draft, self.pass.setup);
+        let is_new = |pointer: &Pointer| first.is_none_or(|first| first.at(pointer).is_none());
+        let leaves = draft.leaves(&Pointer::root()).into_iter().take(MAX_VALUES);
+        for (pointer, value) in leaves.filter(|(pointer, value)| matches!(value, Node::Number(_)) && is_new(pointer)) {
+            let is_kept = retries.iter().any(|retry| retry.arguments.at(&pointer) == Some(value));
+            let new =
+                retries.iter().find_map(|it| Argument::at(setup.signature(&it.call.name)?, &it.arguments, &pointer));
+            if let Some((old, new)) = Argument::at(self.drafted, draft, &pointer).zip(new).filter(|_| !is_kept) {
+                self.replaced(&old, &new)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Judges a value that has taken the place of another.
+    fn replaced(&mut self, old: &Argument, new: &Argument) -> Result<(), Question> {
+        let (conversation, keyword) =
+            (self.pass.setup.conversation(), self.violation(&old.pointer).map(|it| it.keyword));
+        // A doubted or garbled string has no evidence, and its successor is examined in its turn.
+        let hold = if matches!(keyword, Some(DOUBTED | Violation::SYNTAX)) && old.number().is_none() {
+            Hold::Free
+        } else {
+            Hold::of(old, conversation)
+        };
+        if hold == Hold::Free {
+            return Ok(());
+        }
+        let is_cut = matches!(keyword, Some("maxLength" | "minLength")) && conversation.evidence(old) == Evidence::Said;
+        let (key, [before, after]) = (&new.key, [old.value, new.value].map(quoted));
+        let question = match Likeness::of(old, new, conversation) {
+            Likeness::Same => None,
+            Likeness::Unclear if !is_cut && (old.is_choice() || conversation.evidence(old) > Evidence::None) => {
+                Some(format!("For `{key}`, is {after} the same thing as {before}, which I asked for?"))
+            }
+            likeness if hold == Hold::Vouched || (likeness == Likeness::Unclear && !is_cut) => {
+                Some(format!("`{key}` cannot be {before}. Is {after} in keeping with what I asked for?"))
+            }
+            _ if self.is_correction(old, new) => {
+                Some(format!("Did my last message ask for {after} as `{key}`, and not for {before}?"))
+            }
+            _ => {
+                self.refuse(old, Some(new.value));
+                return Ok(());
+            }
+        };
+        question.map_or(Ok(()), |question| self.keep_if_vouched(question, old, new))?;
+        self.vouched.extend((conversation.evidence(old) > Evidence::None).then(|| new.pointer.clone()));
+        Ok(())
+    }
+
+    /// Whether the user's last message has the new value and not the old one, as "OK, then send 900" does.
+    fn is_correction(&self, old: &Argument, new: &Argument) -> bool {
+        let latest = &self.pass.setup.conversation().latest;
+        let is_said = |it: &Argument| match likeness::readings(it).first() {
+            Some(quantity) => says(latest, quantity.value, it),
+            None => it.value.text().is_some_and(|text| latest.has(text)),
+        };
+        is_said(new) && !is_said(old) && !old.number().is_some_and(|number| follows_from(latest, number))
+    }
+
+    fn keep_if_vouched(&mut self, question: String, old: &Argument, new: &Argument) -> Result<(), Question> {
+        if !self.vouches(question)? {
+            self.refuse(old, Some(new.value));
+        }
+        Ok(())
+    }
+
+    /// Under `--on-conflict force` the model is asked nothing, and every change is reported as forced.
+    fn vouches(&mut self, question: String) -> Result<bool, Question> {
+        Ok(!self.is_forced() && self.conflicts.is_empty() && self.pass.vouches(self.drafted.name, question)?)
+    }
+
+    fn is_forced(&self) -> bool {
+        self.pass.setup.policy.on_conflict_of(self.drafted.name) == OnConflict::Force
+    }
+
+    fn refuse(&mut self, old: &Argument, new: Option<&Node>) {
+        let violation =
+            self.violation(&old.pointer).filter(|it| !it.pointer.is_root() || old.pointer.is_root()).cloned();
+        let violation = violation.unwrap_or_else(|| Violation::new(old.pointer.clone(), "schema", NOT_KEPT));
+        let conflict = Conflict::new(self.drafted.name, violation.clone(), self.draft.at(&violation.pointer));
+        if self.is_forced() && violation.keyword != DOUBTED {
+            self.changes
+                .push(conflict.change(Action::ValueForced, self.pass.setup).with_values(conflict.value.as_ref(), new));
+        } else if self.conflicts.iter().all(|known| known.violation.pointer != violation.pointer) {
+            self.conflicts.push(conflict);
+        }
+    }
+
+    /// The rule that the draft broke at `pointer`, or at the list or the unknown key that holds it.
+    fn violation(&self, pointer: &Pointer) -> Option<&'a Violation> {
+        self.violations.iter().filter(|it| pointer.starts_with(&it.pointer)).max_by_key(|it| it.pointer.as_str().len())
+    }
+
+    fn is_blamed(&self, pointer: &Pointer) -> bool {
+        self.violations.iter().any(|violation| {
+            // A rule on a whole object, such as a union's, blames none of its members.
+            let blames_members = matches!(violation.keyword, Violation::UNKNOWN_KEY | "type")
+                || !matches!(self.draft.at(&violation.pointer), Some(Node::Object(_)));
+            violation.pointer.starts_with(pointer) || (blames_members && pointer.starts_with(&violation.pointer))
+        })
+    }
+
+    fn is_valid(&self, arguments: &Node) -> bool {
+        self.drafted.schema.check(&arguments.to_value()).is_empty()
+    }
+}

@@ -1,0 +1,250 @@
+//! Catches a retry that became valid by losing what made the draft safe.
+//!
+//! A grammar cannot let the model write an invented `dry_run`, so the model writes the rest, and the delete is real.
+
+mod guard;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+
+use guard::Harm;
+use serde_json::Value;
+
+use super::{Setup, ValidCall};
+use crate::chat::{Call, ToolKind, Toolset};
+use crate::json::{Node, Pointer};
+use crate::lexicon::guards::Guard;
+use crate::lexicon::{guards, is_command_key, keys, local_name, singular, words};
+use crate::repair::{Fault, mend_for};
+use crate::schema::{Place, Violation};
+
+/// Each later call is compared with each of them.
+const MAX_GUARDED: usize = 16;
+/// A shorter string that fills its `maxLength` is more likely a code than a sentence that hit the limit.
+const MIN_PROSE_CHARS: usize = 16;
+
+const GUARD_LOST: &str =
+    "this safeguard is gone, and without it the call would really act; use another tool, or answer in words";
+const LIMIT_LOST: &str =
+    "this limit is gone, and without it the call would reach further; narrow it another way, or answer in words";
+
+/// The faulty calls of a choice that had a guard. No later call may be one of them with the guard taken off.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Safeguards(Vec<Fault>);
+
+impl Safeguards {
+    pub(super) fn note(&mut self, fault: &Fault) {
+        let has_one =
+            || has_guard(&salvage(&fault.written.arguments)) || fault.arguments.as_ref().is_some_and(has_guard);
+        if self.0.len() < MAX_GUARDED && (has_one() || guard::only_rehearses(&fault.written.name)) {
+            self.0.push(fault.clone());
+        }
+    }
+
+    /// Notes text that may hold a call which never reached us, so that its guards count all the same.
+    pub(super) fn note_lost(&mut self, written: Call) {
+        self.note(&Fault { written, ..Fault::default() });
+    }
+
+    /// Why a call must not be delivered. `attempts` are the faulty calls whose place it takes.
+    pub(super) fn violation(&self, valid: &ValidCall, attempts: &[Fault], setup: &Setup) -> Option<Violation> {
+        attempts
+            .iter()
+            .chain(&self.0)
+            .find_map(|fault| weakened(fault, &valid.call, &valid.arguments, &setup.offer.toolset))
+    }
+}
+
+pub(super) fn is_guard(key: &str, value: &Node) -> bool {
+    guard::of(key, value).is_some()
+}
+
+pub(super) fn has_guard(arguments: &Node) -> bool {
+    members(arguments, None).iter().any(|it| is_guard(it.key, it.value))
+}
+
+/// Why `redo`, which is valid and has the arguments `after`, must not be delivered in the place of `draft`.
+pub(crate) fn weakened(draft: &Fault, redo: &Call, after: &Node, tools: &Toolset) -> Option<Violation> {
+    let (tool, kind) = (tools.get(&redo.name)?, tools.kind_of(&redo.name));
+    let same_tool = draft.tool.as_ref().is_none_or(|meant| *meant == redo.name);
+    let mut before = draft.arguments.clone().unwrap_or_else(|| salvage(&draft.written.arguments));
+    if same_tool {
+        // Under `Mode::CheckOnly`, or with no tool known, the draft's keys are still as the model spelt them.
+        mend_for(tool, tools, &mut before);
+    }
+    let (old, new) = (members(&before, Some(after)), members(after, None));
+
+    let commands = || new.iter().filter(|it| is_command_key(it.key)).flat_map(|it| scalars(it.value));
+    let own_harm = (kind == ToolKind::Destroys).then(|| guard::harm_in(local_name(&redo.name)).unwrap_or(Harm::Erases));
+    let harm = own_harm.max(commands().filter_map(guard::harm_in).max());
+    let old_words: HashSet<_> = scalars(&before).into_iter().flat_map(words).collect();
+    let other_command = commands().flat_map(words).any(|word| !old_words.contains(&word));
+    let same_deed = kind != ToolKind::Reads && !other_command;
+
+    let rehearses = guard::only_rehearses(&redo.name)
+        || new.iter().any(|it| it.at_root && guard::of(it.key, it.value) == Some(Guard::Rehearsal));
+    if (harm.is_some() || same_deed) && !rehearses {
+        let by_name = guard::only_rehearses(&draft.written.name).then(Pointer::root);
+        if let Some(pointer) = by_name.or_else(|| lost_guard(&old, &new)) {
+            return Some(Violation::new(pointer, Violation::GUARD, GUARD_LOST));
+        }
+    }
+    if !same_tool {
+        return None;
+    }
+    let limit = harm.filter(|_| !rehearses).and_then(|harm| lost_limit(&old, &before, after, harm, &redo.name));
+    let limit = limit.map(|pointer| Violation::new(pointer, Violation::GUARD, LIMIT_LOST));
+    limit.or_else(|| chopped(&before, after, &tool.schema.root(), &Pointer::root()))
+}
+
+/// One member of an object, at any depth.
+struct Member<'a> {
+    pointer: Pointer,
+    key: &'a str,
+    value: &'a Node,
+    at_root: bool,
+    /// The other call has the object that holds this member, but not the member.
+    lost: bool,
+}
+
+fn members<'a>(node: &'a Node, other: Option<&Node>) -> Vec<Member<'a>> {
+    let mut found = Vec::new();
+    collect(node, other.map(Node::to_value).as_ref(), &Pointer::root(), &mut found);
+    found
+}
+
+fn collect<'a>(node: &'a Node, other: Option<&Value>, at: &Pointer, found: &mut Vec<Member<'a>>) {
+    match node {
+        // The node has become text, such as a file's content, so its keys were never arguments.
+        _ if other.is_some_and(Value::is_string) => {}
+        Node::Object(inner) => {
+            for (key, value) in inner {
+                let counterpart = other.and_then(|other| other.get(key));
+                let lost = other.is_some() && counterpart.is_none_or(Value::is_null);
+                found.push(Member { pointer: at.key(key), key, value, at_root: at.is_root(), lost });
+                collect(value, counterpart, &at.key(key), found);
+            }
+        }
+        Node::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                collect(item, other.and_then(|other| other.get(index)), &at.index(index), found);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The text of every string and number in `node`.
+fn scalars(node: &Node) -> Vec<&str> {
+    match node {
+        Node::String(text) | Node::Number(text) => vec![text],
+        Node::Array(items) => items.iter().flat_map(scalars).collect(),
+        Node::Object(members) => members.iter().flat_map(|(_, value)| scalars(value)).collect(),
+        Node::Null | Node::Bool(_) => Vec::new(),
+    }
+}
+
+/// The guards and the numbers in text that is not JSON, each under its key.
+pub(super) fn salvage(text: &str) -> Node {
+    let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
+    let is_padding = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '\\');
+    let pieces: Vec<_> = text.split([':', '=']).collect();
+    let pairs = pieces.windows(2).filter_map(|pair| {
+        let key = pair[0].trim_end_matches(is_padding).rsplit(|c| !is_word(c)).next()?;
+        let word = pair[1].trim_start_matches(is_padding).split(|c| !is_word(c) && c != '.').next()?;
+        let number =
+            Node::parse(word).ok().filter(|it| matches!(it, Node::Number(_)) && pair[1].trim_start().starts_with(word));
+        let value =
+            number.or_else(|| Some(Node::String(word.trim_end_matches('.').to_owned())).filter(|it| is_guard(key, it)));
+        Some((key.to_owned(), value?))
+    });
+    Node::Object(pairs.collect())
+}
+
+fn lost_guard(old: &[Member], new: &[Member]) -> Option<Pointer> {
+    let guards = |members: &[Member]| members.iter().map(|it| guard::of(it.key, it.value)).collect::<Vec<_>>();
+    let (had, has) = (guards(old), guards(new));
+    let count = |guards: &[Option<Guard>], kind| guards.iter().filter(|it| **it == Some(kind)).count();
+    let covers_all = |kind| new.iter().zip(&has).any(|(member, guard)| member.at_root && *guard == Some(kind));
+
+    let kind = Guard::ALL.into_iter().find(|kind| count(&has, *kind) < count(&had, *kind) && !covers_all(*kind))?;
+    let (member, _) = old.iter().zip(&had).filter(|(_, guard)| **guard == Some(kind)).min_by_key(|(it, _)| !it.lost)?;
+    Some(member.pointer.clone())
+}
+
+/// An argument that held a destructive call back, when the redo says nothing new that could stand for it.
+fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm, tool: &str) -> Option<Pointer> {
+    let had: HashSet<_> = scalars(before).into_iter().collect();
+    let has: HashSet<_> = scalars(after).into_iter().collect();
+    let remarks =
+        members(after, None).into_iter().filter(|it| words(it.key).iter().any(|word| is_incidental_word(word)));
+    let remarks: HashSet<_> = remarks.flat_map(|it| scalars(it.value)).collect();
+    if has.difference(&had).any(|text| !remarks.contains(text)) {
+        return None;
+    }
+    // A value lives on under another key, or as a part of a path.
+    let kept: HashSet<_> = has.iter().flat_map(|text| text.split('/').chain([*text])).collect();
+    let narrows = |member: &Member| match member.value {
+        Node::Bool(on) => {
+            let switched_off_guard = Guard::named(member.key).is_some() && !on;
+            let idle =
+                if *on { guards::WIDENING.occurs_in(member.key) } else { words(member.key).contains(&"force".into()) };
+            !idle && !switched_off_guard && guard::of(member.key, member.value).is_none()
+        }
+        Node::Array(items) if items.is_empty() => true,
+        value => scalars(value).iter().any(|text| !text.is_empty() && !kept.contains(text)),
+    };
+    let may_select = |key| !is_incidental(key) && (harm == Harm::Erases || guards::SELECTS.occurs_in(key));
+    // `delete_comment` reaches one comment by its `comment_id`, so the id of that comment's issue narrows nothing.
+    let is_own_id = |key| identified(key).is_some_and(|thing| words(tool).last() == Some(&thing));
+    let names_one =
+        after.members().iter().any(|(key, id)| is_own_id(key) && matches!(id, Node::Number(_) | Node::String(_)));
+    let is_spare = |key| names_one && identified(key).is_some_and(|thing| !guards::SELECTS.has(&thing));
+    let limit = old.iter().find(|it| it.lost && may_select(it.key) && narrows(it) && !is_spare(it.key));
+    limit.map(|member| member.pointer.clone())
+}
+
+/// The thing that a key such as `comment_id` identifies.
+fn identified(key: &str) -> Option<String> {
+    let mut words = words(key);
+    words.pop().filter(|last| last == "id").and_then(|_| words.pop())
+}
+
+/// Whether the loss of `key` cannot make a call reach further. Its last word decides: `note_id` is no note.
+fn is_incidental(key: &str) -> bool {
+    let words = words(key);
+    words.last().is_some_and(|word| is_incidental_word(word)) || words.first().is_some_and(|word| word == "timeout")
+}
+
+fn is_incidental_word(word: &str) -> bool {
+    [keys::REMARKS, keys::NOTES, keys::INCIDENTAL].iter().any(|list| list.has(&singular(word)))
+}
+
+/// A string that was too long and now stops where the grammar stopped it.
+fn chopped(before: &Node, after: &Node, place: &Place, at: &Pointer) -> Option<Violation> {
+    match (before, after) {
+        (Node::Object(old), Node::Object(new)) => {
+            let old: HashMap<_, _> = old.iter().map(|(key, value)| (key, value)).collect();
+            new.iter().find_map(|(key, value)| chopped(old.get(key)?, value, &place.key(key), &at.key(key)))
+        }
+        (Node::Array(old), Node::Array(new)) => (old.iter().zip(new).enumerate())
+            .find_map(|(index, (old, new))| chopped(old, new, &place.item(index), &at.index(index))),
+        (Node::String(old), Node::String(new)) => {
+            let bound = |keyword| place.keyword(keyword).filter_map(Value::as_u64).filter_map(|it| it.try_into().ok());
+            let (had, has) = (old.chars().count(), new.chars().count());
+            let limit: usize = bound("maxLength").filter(|limit| (has..had).contains(limit)).min()?;
+            let is_chopped = if let Some(rest) = old.strip_prefix(new.as_str()) {
+                // A single word may be shortened on purpose: "Auth".
+                let is_mid_word = rest.starts_with(char::is_alphanumeric) && new.ends_with(char::is_alphanumeric);
+                has == limit || (is_mid_word && !old.chars().all(char::is_alphabetic))
+            } else {
+                let fixed_length = bound("minLength").any(|least| least == limit);
+                has == limit && has >= MIN_PROSE_CHARS && !fixed_length && !new.ends_with(['.', '!', '?'])
+            };
+            let rule = format!("was cut off at its limit; say it in fewer than {limit} characters");
+            is_chopped.then(|| Violation::new(at.clone(), "maxLength", rule))
+        }
+        _ => None,
+    }
+}
