@@ -101,11 +101,10 @@ impl Engine {
         let tape = |original| Box::new(Tape::new(&caller.id, original, &request, self.monitor.recorded_settings()));
         let tape = caller.original.as_ref().map(tape);
         let mut witness = Witness::new(self.monitor.begin(&caller.id, &request.model, started), tape);
-        let tools =
-            request.tools.iter().map(|tool| tool.size() + tool.parameters.as_ref().map_or(0, |it| it.get().len()));
-        witness.progress.estimate_prompt(request.size() as u64 / 4, tools.sum::<usize>() as u64 / 4);
         witness.shares_progress = request.settings.has(PROGRESS_SETTING);
         let (server, model, turn) = self.set_up(request, &caller).await?;
+        let size = turn.prompt_size();
+        witness.progress.estimate_prompt(size.tokens, size.tool_tokens);
         // A server of another protocol would refuse the command, and has its model loaded anyway.
         let answer = load_command.filter(|(_, wire)| *wire != server.kind.wire()).map(|(reason, _)| reason);
         Ok(Run::new(self.clone(), server, model, turn, caller, witness, started).answered_with(answer))
@@ -152,7 +151,7 @@ impl Engine {
 
     fn prepare_for(&self, ServerProfile { target, enforcement, .. }: ServerProfile) -> Prepare {
         let (cache, monitor) = (self.cache.clone(), self.monitor.clone());
-        Box::new(move |text, role, unknown_keys| {
+        Arc::new(move |text, role, unknown_keys| {
             let is_strict = role == Role::Arguments && enforcement == Enforcement::StrictTools;
             let role = if is_strict { Role::StrictArguments } else { role };
             let cached = cache.get(text, role, target, unknown_keys);

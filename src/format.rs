@@ -4,11 +4,11 @@
 
 mod arguments;
 mod cursor;
+mod echo;
 mod envelope;
 mod family;
 mod native;
 mod piece;
-pub(crate) mod prompted;
 mod prose;
 mod run;
 mod scanner;
@@ -21,6 +21,7 @@ mod wording;
 use std::sync::Arc;
 
 pub(crate) use arguments::extent::UNFINISHED;
+pub(crate) use echo::WithoutEcho;
 pub(crate) use envelope::Envelope;
 use envelope::EnvelopeReader;
 use native::{Native, Tags};
@@ -60,6 +61,8 @@ pub(crate) enum Format {
     ServerParsed,
     /// Text, and calls in the tags of the model's family. Our reader replaces the server's parser.
     Tagged(&'static Tags),
+    /// Text, and calls in any family's markup. The server's parser is switched off, and nothing holds the calls.
+    Unparsed,
     /// Calls or an answer, constrained from the first token.
     Envelope(Envelope),
     /// The rest of a call whose start is prefilled.
@@ -73,7 +76,7 @@ impl Format {
     pub(crate) fn constraint(self, target: Target, tools: &Callable) -> Option<Constraint> {
         let grammar = match self {
             Self::Tagged(tags) if target.takes_grammar() => tags.lazy_grammar(tools),
-            Self::Text | Self::ServerParsed | Self::Tagged(_) => return None,
+            Self::Text | Self::ServerParsed | Self::Tagged(_) | Self::Unparsed => return None,
             Self::Envelope(envelope) => return Some(envelope.constraint(target, tools)),
             Self::Continued(native, start) => native.rest(tools, start)?,
             Self::Value(template, Start::Whole) => {
@@ -106,6 +109,7 @@ impl Format {
             Self::Text | Self::Value(..) => Box::new(Verbatim),
             Self::ServerParsed => Box::new(Scanner::new(tools, None, max_held_bytes)),
             Self::Tagged(tags) => Box::new(Scanner::new(tools, Some(tags), max_held_bytes)),
+            Self::Unparsed => Box::new(Scanner::new(tools, None, max_held_bytes).in_place_of_parser()),
             Self::Envelope(envelope) => Box::new(EnvelopeReader::new(tools, envelope.native(), max_held_bytes)),
             Self::Continued(native, _) => Box::new(EnvelopeReader::new(tools, Some(native), max_held_bytes)),
         }
@@ -113,7 +117,12 @@ impl Format {
 
     /// Whether the model may write any text, and so may think.
     pub(crate) fn leaves_text_free(self) -> bool {
-        matches!(self, Self::Text | Self::ServerParsed | Self::Tagged(_))
+        matches!(self, Self::Text | Self::ServerParsed | Self::Tagged(_) | Self::Unparsed)
+    }
+
+    /// Whether our reader takes the place of the server's parser, in a reply that is otherwise free.
+    pub(crate) fn replaces_parser(self) -> bool {
+        matches!(self, Self::Tagged(_) | Self::Unparsed)
     }
 }
 

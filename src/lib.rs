@@ -18,6 +18,7 @@ mod json;
 mod lexicon;
 mod monitor;
 mod policy;
+mod prompt;
 mod protocol;
 mod recording;
 mod registry;

@@ -59,6 +59,10 @@ pub(crate) struct Policy {
     #[arg(long, env = "TOOLJIG_STREAM_ARGUMENTS")]
     pub(crate) stream_arguments: bool,
 
+    /// Show fewer tools whole if they take more than this, as happens anyway above a quarter of the context
+    #[arg(long, env = "TOOLJIG_MAX_TOOL_TOKENS", value_name = "TOKENS")]
+    pub(crate) max_tool_tokens: Option<u64>,
+
     /// Who tells the model about its tools
     #[arg(long, env = "TOOLJIG_TOOL_MODE", value_enum, default_value_t)]
     pub(crate) tool_mode: ToolMode,

@@ -27,10 +27,11 @@ use streamed_call::StreamedCall;
 use thought::ThoughtMeter;
 
 use crate::chat::{ApiError, Event, Extra, Request, Summary, Usage};
-use crate::generation::{Failure, Output, Part, Plan, Planner, Prepare, Profiles};
+use crate::generation::{Failure, Output, Part, Plan, Planner, Preferences, Prepare, Profiles};
 use crate::json::to_raw;
 use crate::policy::{Constrain, Policy, ToolMode};
-use crate::review::Setup;
+use crate::prompt::PromptSize;
+use crate::review::{Change, Setup};
 
 /// The generation that is under way.
 struct Running {
@@ -58,21 +59,25 @@ pub(crate) struct Turn {
 impl Turn {
     /// `id` is letters and digits, unique to this request.
     pub(crate) fn new(
-        request: Request,
+        mut request: Request,
         profiles: Profiles,
         policy: Policy,
         id: &str,
         prepare: Prepare,
     ) -> Result<Self, ApiError> {
         let (mut report, mut changes) = (Report::default(), Vec::new());
-        let setup = Setup::new(request, policy, prepare, &mut changes)?;
+        profiles.adapt(&mut request);
+        let setup = Setup::new(request, policy, prepare.clone(), &mut changes)?;
         report.add(changes);
-        let Policy { constrain, tool_mode, .. } = setup.policy;
-        let mut planner =
-            Planner::new(setup.request.clone(), setup.offer.clone(), profiles, constrain == Constrain::Always);
-        if tool_mode == ToolMode::Prompt || (tool_mode == ToolMode::Auto && !profiles.model.native_tools) {
-            planner.prompt_for_tools()?;
-        }
+        let Policy { constrain, tool_mode, max_tool_tokens, .. } = setup.policy;
+        let preferences = Preferences {
+            constrains_drafts: constrain == Constrain::Always,
+            prompts_for_tools: tool_mode == ToolMode::Prompt
+                || (tool_mode == ToolMode::Auto && !profiles.model.native_tools),
+            max_tool_tokens,
+        };
+        let mut planner = Planner::new(setup.request.clone(), setup.offer.clone(), profiles, preferences, prepare)?;
+        report.add(planner.take_amendments().into_iter().map(Change::from));
         if let Some(tokens) = setup.policy.max_thinking {
             planner.cap_thinking(tokens);
         }
@@ -153,7 +158,7 @@ impl Turn {
 
     /// Ends the current generation, which may have failed.
     pub(crate) fn conclude(&mut self, result: Result<(), Failure>) -> Result<(), ApiError> {
-        self.advance_choices(result)?;
+        self.advance_choices(result).map_err(|error| self.planner.explain(error))?;
         match (&mut self.streamed, self.choices.get_mut(&0)) {
             (Some(streamed), Some(choice)) if choice.is_done() => streamed.close(&mut choice.outbox, &mut self.report),
             _ => Ok(()),
@@ -165,8 +170,13 @@ impl Turn {
             return Ok(());
         };
         let Self { setup, planner, choices, call_ids, report, .. } = self;
-        let has_tools = !setup.offer.tools.is_empty();
+        let has_tools = setup.offer.shows_tools();
         let plans_again = match &result {
+            Err(Failure::Other(error) | Failure::ConstraintRefused(error))
+                if collectors.is_empty() && planner.mend_request(&plan, error)? =>
+            {
+                true
+            }
             Err(Failure::ConstraintRefused(_)) => planner.note_refused(&plan),
             Err(Failure::BudgetRefused(_)) => planner.note_budget_refused(&plan),
             Err(Failure::NoTools(_)) if has_tools && setup.policy.tool_mode == ToolMode::Auto => {
@@ -178,14 +188,18 @@ impl Turn {
             if let Err(failure) = result {
                 report.add_step(Step::refused(&plan, index, &failure.into_error().message));
             }
+            report.add(planner.take_amendments().into_iter().map(Change::from));
             // Nothing was generated, so the same step is planned again.
             report.attempts -= 1;
-            choices.retain(|_, choice| !plan.is_draft || !choice.outbox.reasoning.is_empty());
+            choices.retain(|_, choice| {
+                !plan.is_draft || !choice.outbox.reasoning.is_empty() || !choice.outbox.text.is_empty()
+            });
             return Ok(());
         }
 
         // The server does not count a generation that was closed early, or that failed.
         let usage = usage.unwrap_or(Usage { completion_tokens: deltas, wire: self.usage.wire, ..Usage::default() });
+        report.spent.add(usage.prompt_tokens, usage.completion_tokens);
         self.usage.add(usage);
         // A failure can come before any part of any choice.
         let choice = choices.entry(index).or_insert_with(|| Choice::new(setup));
@@ -216,6 +230,11 @@ impl Turn {
             let mut generated = collector.finish(parser_error.clone(), &mut choice.outbox, setup)?;
             planner.note_reply(&plan, !generated.candidate.calls.is_empty(), || generated.is_unreadable(plan.format));
             report.add_step(Step::of(&plan, index, &mut generated));
+            if generated.said(&choice.outbox).map_or(Ok(false), |said| planner.takes_detour(&plan, &said))? {
+                // The choice keeps its state, so the same step is planned again.
+                report.add(planner.take_amendments().into_iter().map(Change::from));
+                continue;
+            }
             if let Err(error) = choice.advance(generated, &plan, setup, call_ids, report) {
                 // The events that are still held would begin the reply, and cost the error its status.
                 choices.clear();
@@ -243,7 +262,7 @@ impl Turn {
     /// Takes the whole of a generation that somebody else asked for as the draft, only for the report's sake.
     pub(crate) fn observe(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
         self.streamed = None;
-        self.start(0, self.planner.unconstrained().into());
+        self.start(0, self.planner.observed().into());
         outputs.into_iter().try_for_each(|output| self.push(output).map(drop))?;
         self.conclude(Ok(()))
     }
@@ -296,6 +315,15 @@ impl Turn {
 
     pub(crate) fn wants_several_choices(&self) -> bool {
         self.setup.request.wants_several_choices()
+    }
+
+    pub(crate) fn prompt_size(&self) -> PromptSize {
+        self.planner.shown().size()
+    }
+
+    /// The tokens that one request may take, if the server says.
+    pub(crate) fn context(&self) -> Option<u64> {
+        self.planner.context()
     }
 
     pub(crate) fn model_name(&self) -> &str {

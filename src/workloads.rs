@@ -39,6 +39,7 @@ pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
         skip_check: Vec::new(),
         stream_arguments: false,
         max_retries: 0,
+        max_tool_tokens: None,
         max_thinking: None,
         on_conflict: OnConflict::Stop,
         on_failure: OnFailure::Error,
@@ -50,7 +51,7 @@ pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
     };
     move |body, events| {
         let cache = cache.clone();
-        let prepare: Prepare = Box::new(move |text, role, keys| {
+        let prepare: Prepare = Arc::new(move |text, role, keys| {
             let cached = cache.get(text, role, Target::LlamaCpp, keys);
             cached.unwrap_or_else(|| cache.compile(text, role, Target::LlamaCpp, keys))
         });

@@ -48,7 +48,7 @@ impl Completion {
         body.set("stream", &plan.stream);
         if !plan.stream {
             body.remove("stream_options");
-        } else if !plan.offer.tools.is_empty() || is_constrained || request.wire != Wire::OpenAi || !request.stream {
+        } else if plan.offer.shows_tools() || is_constrained || request.wire != Wire::OpenAi || !request.stream {
             let options = body.peek::<Fields>("stream_options").unwrap_or_default();
             body.set("stream_options", &options.with("include_usage", &true));
         }
@@ -102,14 +102,13 @@ fn set_tool_choice(body: &mut Fields, tools: &mut Vec<ToolDefinition>, plan: &Pl
         Some(match strict.only_call() {
             Some(name) if quirks.takes_named_choice => json!({"type": "function", "function": {"name": name}}),
             Some(name) => {
-                let position = plan.offer.tools.get_index_of(name).unwrap_or_default();
-                *tools = Vec::from_iter(std::mem::take(tools).into_iter().nth(position));
+                tools.retain(|tool| tool.function.peek::<String>("name").is_some_and(|listed| listed == name));
                 "required".into()
             }
             None if strict.allows_text => "auto".into(),
             None => "required".into(),
         })
-    } else if plan.constraint.is_some() {
+    } else if plan.constraint.is_some() || plan.format.replaces_parser() {
         quirks.constrains_under_none.then(|| "none".into())
     } else {
         plan.server_forces_call.then(|| "required".into())

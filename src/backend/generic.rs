@@ -9,6 +9,7 @@ use super::probe::LOAD_TIMEOUT;
 use crate::chat::ApiError;
 use crate::compile::Target;
 use crate::generation::{Enforcement, OwnGrammar, ServerProfile};
+use crate::prompt::UnlistedCalls;
 
 pub(super) const PROFILE: ServerProfile = ServerProfile {
     target: Target::Generic,
@@ -18,6 +19,8 @@ pub(super) const PROFILE: ServerProfile = ServerProfile {
     continues_prefill: false,
     sorts_keys: false,
     takes_thinking_budget: false,
+    unlisted_calls: UnlistedCalls::Parsed,
+    takes_json_mode: true,
 };
 
 pub(super) const QUIRKS: Quirks =

@@ -10,7 +10,7 @@ use super::{
     Generation, Probe, Tuning, catalog, generic, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama, sglang, vllm,
 };
 use crate::chat::{ApiError, ModelCard, Request, Wire};
-use crate::generation::{ModelProfile, Plan, Profiles, ServerProfile};
+use crate::generation::{ModelProfile, Plan, Profiles};
 
 #[derive(Clone, Copy, Debug, serde::Deserialize, Eq, PartialEq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -75,7 +75,12 @@ impl Kind {
             Self::LlamaCpp => llama_cpp::describe(probe, name).await?.map(Model::LlamaCpp),
             Self::Ollama => ollama::describe(probe, name, windows).await?.map(Model::Ollama),
             Self::LlamaSwap => llama_swap::describe(probe, name).await?,
-            Self::Vllm | Self::Sglang | Self::LmStudio | Self::MlxLm | Self::Generic => None,
+            Self::Vllm | Self::Sglang => probe.document("/v1/models", None, SHORT_TIMEOUT).await?.map(|listing| {
+                let context =
+                    catalog::cards(&listing).into_iter().find(|card| card.name == name).and_then(|it| it.context);
+                Model::unknown(self).with_context(context)
+            }),
+            Self::LmStudio | Self::MlxLm | Self::Generic => None,
         })
     }
 
@@ -99,21 +104,30 @@ pub(crate) enum Model {
     LlamaCpp(LlamaModel),
     Ollama(OllamaModel),
     MlxLm,
-    /// On a server that says nothing about its models, and differs from the others only in these values.
-    Undescribed(ServerProfile, Quirks),
+    /// On a server that says at most how large a model's context is, and differs from the others only in these values.
+    Undescribed(Profiles, Quirks),
 }
 
 impl Model {
     pub(crate) fn unknown(server: Kind) -> Self {
+        let undescribed =
+            |server, quirks| Self::Undescribed(Profiles { server, model: ModelProfile::default() }, quirks);
         match server {
             Kind::LlamaCpp => Self::LlamaCpp(LlamaModel::default()),
             Kind::Ollama => Self::Ollama(OllamaModel::default()),
-            Kind::Vllm => Self::Undescribed(vllm::PROFILE, vllm::QUIRKS),
-            Kind::Sglang => Self::Undescribed(sglang::PROFILE, sglang::QUIRKS),
-            Kind::LmStudio => Self::Undescribed(lm_studio::PROFILE, lm_studio::QUIRKS),
+            Kind::Vllm => undescribed(vllm::PROFILE, vllm::QUIRKS),
+            Kind::Sglang => undescribed(sglang::PROFILE, sglang::QUIRKS),
+            Kind::LmStudio => undescribed(lm_studio::PROFILE, lm_studio::QUIRKS),
             Kind::MlxLm => Self::MlxLm,
-            Kind::LlamaSwap | Kind::Generic => Self::Undescribed(generic::PROFILE, generic::QUIRKS),
+            Kind::LlamaSwap | Kind::Generic => undescribed(generic::PROFILE, generic::QUIRKS),
         }
+    }
+
+    fn with_context(mut self, context: Option<u64>) -> Self {
+        if let Self::Undescribed(profiles, _) = &mut self {
+            profiles.model.context = context;
+        }
+        self
     }
 
     pub(crate) fn profiles(&self, request: &Request, tuning: Tuning) -> Profiles {
@@ -121,7 +135,7 @@ impl Model {
             Self::LlamaCpp(model) => model.profiles(request),
             Self::Ollama(model) => model.profiles(request, tuning),
             Self::MlxLm => Profiles { server: mlx_lm::PROFILE, model: ModelProfile::default() },
-            Self::Undescribed(server, _) => Profiles { server: *server, model: ModelProfile::default() },
+            Self::Undescribed(profiles, _) => *profiles,
         }
     }
 

@@ -16,6 +16,7 @@ use crate::compile::Target;
 use crate::format::Template;
 use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Plan, Profiles, ServerProfile, Thinking};
 use crate::json::Fields;
+use crate::prompt::{Demands, UnlistedCalls};
 
 const PROFILE: ServerProfile = ServerProfile {
     target: Target::LlamaCpp,
@@ -25,6 +26,8 @@ const PROFILE: ServerProfile = ServerProfile {
     sorts_keys: false,
     takes_thinking_budget: true,
     enforcement: Enforcement::Constraint,
+    unlisted_calls: UnlistedCalls::AsText,
+    takes_json_mode: true,
 };
 
 const QUIRKS: Quirks = Quirks { takes_named_choice: false, constrains_under_none: true, set_thinking_budget };
@@ -90,7 +93,7 @@ pub(super) async fn load_card(probe: &impl Probe, card: &mut ModelCard) -> Resul
 async fn fill_card(probe: &impl Probe, path: &str, card: &mut ModelCard) -> Result<(), ApiError> {
     let props = probe.document(path, None, LOAD_TIMEOUT).await?.unwrap_or_default();
     let model = read_props(&props).profile;
-    card.context = props["default_generation_settings"]["n_ctx"].as_u64().filter(|size| *size > 0).or(card.context);
+    card.context = model.context.or(card.context);
     card.vision = props["modalities"]["vision"] == true;
     (card.tools, card.thinks) = (model.native_tools, model.thinks);
     Ok(())
@@ -106,13 +109,20 @@ pub(super) fn read_props(props: &Value) -> LlamaModel {
     let source = tool_template.or(props["chat_template"].as_str()).unwrap_or_default();
     let (template, caps) = (Template::read(source), &props["chat_template_caps"]);
     let lacks = |cap: &str| tool_template.is_none() && caps[cap] == false;
-    // The server knows LFM2 by this marker, and has a parser for it whatever the caps say.
-    let hides_past_calls = lacks("supports_tool_calls") && source.contains("<|tool_list_start|>");
+    // The server knows LFM2 and LFM2.5 by these markers, and has a parser for them whatever the caps say.
+    let is_lfm = ["<|tool_list_start|>", "List of tools: "].iter().any(|marker| source.contains(marker));
+    let hides_past_calls = lacks("supports_tool_calls") && is_lfm;
     let native_tools = hides_past_calls || !(lacks("supports_tools") || lacks("supports_tool_calls"));
     let rejected = caps["reasoning_effort_rejected"].as_array();
     let is_rejected = |level: &&str| rejected.is_some_and(|levels| levels.iter().any(|it| it == level));
+    let context = props["default_generation_settings"]["n_ctx"].as_u64().filter(|size| *size > 0);
+    let mut demands = Demands::of_template(source);
+    demands.set(Demands::NO_IMAGES, props["modalities"]["vision"] == false);
+    if native_tools && lacks("supports_parallel_tool_calls") {
+        demands |= Demands::ONE_CALL;
+    }
     LlamaModel {
-        profile: ModelProfile { native_tools, thinks: template.thinks(), template },
+        profile: ModelProfile { native_tools, thinks: template.thinks(), template, context, demands },
         hides_past_calls,
         rejected_efforts: EFFORTS.into_iter().filter(is_rejected).collect(),
         // `/props` has no version. 1.0 has this list, and b9222 does not.

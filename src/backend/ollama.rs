@@ -32,6 +32,8 @@ use crate::chat::{ApiError, ModelCard, Request};
 use crate::compile::Target;
 use crate::format::Template;
 use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
+use crate::json::Fields;
+use crate::prompt::UnlistedCalls;
 
 /// Major, minor and patch.
 type Version = [u32; 3];
@@ -78,8 +80,12 @@ impl OllamaModel {
             enforcement: Enforcement::Constraint,
             sorts_keys: may_be_native,
             takes_thinking_budget: false,
+            unlisted_calls: UnlistedCalls::Lost,
+            takes_json_mode: true,
         };
-        Profiles { server, model: self.profile }
+        let own_size = request.settings.peek::<Fields>("options").and_then(|options| options.peek("num_ctx"));
+        let context = own_size.filter(|size| *size > 0).or_else(|| num_ctx::largest(self, tuning.max_context));
+        Profiles { server, model: ModelProfile { context, ..self.profile } }
     }
 
     fn uses_raw_prompt(&self, request: &Request, tuning: Tuning) -> bool {
@@ -152,7 +158,12 @@ fn read_model(name: &str, version_text: &str, show: &Value, window: Arc<ContextW
     let thinks = think != Think::Never;
     let is_cloud = show["remote_host"].is_string() || name.ends_with(":cloud") || name.ends_with("-cloud");
     OllamaModel {
-        profile: ModelProfile { native_tools: has("tools").unwrap_or(true), thinks, template },
+        profile: ModelProfile {
+            native_tools: has("tools").unwrap_or(true),
+            thinks,
+            template,
+            ..ModelProfile::default()
+        },
         version,
         builtin,
         think,

@@ -10,11 +10,16 @@ use super::failure::Phrases;
 use super::generic;
 use crate::generation::{Enforcement, ServerProfile};
 use crate::json::Fields;
+use crate::prompt::UnlistedCalls;
 
 pub(super) const OWNER: &str = "sglang";
 
-pub(super) const PROFILE: ServerProfile =
-    ServerProfile { enforcement: Enforcement::StrictTools, takes_thinking_budget: true, ..generic::PROFILE };
+pub(super) const PROFILE: ServerProfile = ServerProfile {
+    enforcement: Enforcement::StrictTools,
+    takes_thinking_budget: true,
+    unlisted_calls: UnlistedCalls::Lost,
+    ..generic::PROFILE
+};
 
 pub(super) const QUIRKS: Quirks = Quirks { constrains_under_none: false, set_thinking_budget, ..generic::QUIRKS };
 

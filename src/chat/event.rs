@@ -105,11 +105,35 @@ impl Usage {
         openai.or_else(|| self.details.get("prompt_eval_cached_count")).and_then(Value::as_u64).unwrap_or(0)
     }
 
-    pub(crate) fn add(&mut self, other: Self) {
-        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
+    /// Adds a later generation of the same request. Only the first prompt counts: agents take `prompt_tokens` for the
+    /// size of their context, and would compact it.
+    pub(crate) fn add(&mut self, mut other: Self) {
+        if self.prompt_tokens == 0 {
+            self.prompt_tokens = other.prompt_tokens;
+        } else {
+            other.details.retain(|key, _| !key.starts_with("prompt_"));
+        }
         self.completion_tokens = self.completion_tokens.saturating_add(other.completion_tokens);
         self.wire = other.wire;
         add_counts(&mut self.details, other.details);
+    }
+}
+
+/// The tokens of all the generations for one request.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub(crate) struct Spent {
+    pub(crate) prompt_tokens: u64,
+    pub(crate) completion_tokens: u64,
+}
+
+impl Spent {
+    pub(crate) fn add(&mut self, prompt_tokens: u64, completion_tokens: u64) {
+        self.prompt_tokens = self.prompt_tokens.saturating_add(prompt_tokens);
+        self.completion_tokens = self.completion_tokens.saturating_add(completion_tokens);
+    }
+
+    pub(crate) fn total(self) -> u64 {
+        self.prompt_tokens.saturating_add(self.completion_tokens)
     }
 }
 
@@ -131,15 +155,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn usage_sums_nested_details() {
-        let usage = |cached: u64| Usage {
-            prompt_tokens: 10,
-            completion_tokens: 2,
-            wire: Wire::OpenAi,
-            details: json!({"prompt_tokens_details": {"cached_tokens": cached}}).as_object().unwrap().clone(),
+    fn usage_counts_the_first_known_prompt_and_all_that_was_generated() {
+        let usage = |prompt_tokens, cached: u64| {
+            let details = json!({
+                "prompt_tokens_details": {"cached_tokens": cached},
+                "completion_tokens_details": {"reasoning_tokens": 1},
+            });
+            Usage {
+                prompt_tokens,
+                completion_tokens: 2,
+                wire: Wire::OpenAi,
+                details: details.as_object().unwrap().clone(),
+            }
         };
-        let mut sum = usage(1);
-        sum.add(usage(9));
-        assert_eq!((sum.total_tokens(), sum.cached_tokens()), (24, 10));
+        let mut sum = Usage { completion_tokens: 3, ..Usage::default() };
+        sum.add(usage(10, 1));
+        sum.add(usage(14, 9));
+        assert_eq!((sum.prompt_tokens, sum.cached_tokens(), sum.completion_tokens), (10, 1, 7));
+        assert_eq!(sum.details["completion_tokens_details"]["reasoning_tokens"], 2);
     }
 }

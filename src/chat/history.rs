@@ -4,6 +4,7 @@
 
 mod mend;
 
+use std::borrow::Cow;
 use std::sync::{LazyLock, OnceLock};
 
 use memchr::memmem;
@@ -24,14 +25,41 @@ pub(crate) struct History {
     converted: OnceLock<Result<Vec<Raw>, FieldError>>,
 }
 
+/// A message of a history that is being edited. While it is borrowed, it keeps the client's own text.
+#[derive(Debug)]
+pub(crate) struct Entry<'a> {
+    /// Its index in the history. `None` for a message of ours.
+    pub(crate) origin: Option<usize>,
+    pub(crate) message: Cow<'a, Message>,
+}
+
+impl From<Message> for Entry<'_> {
+    fn from(message: Message) -> Self {
+        Self { origin: None, message: Cow::Owned(message) }
+    }
+}
+
 impl History {
     pub(crate) fn new(wire: Wire, raw: Vec<Raw>, not_from_user: Vec<String>) -> Self {
         Self { wire, raw, not_from_user, ..Self::default() }
     }
 
-    /// A history in the same wire format, with these messages in place of its own.
-    pub(crate) fn replaced_by(&self, messages: &[Message]) -> Result<Self, FieldError> {
-        Ok(self.with_raw(Message::write_all(messages, self.wire)?))
+    /// Fails if any message cannot be read.
+    pub(crate) fn entries(&self) -> Result<Vec<Entry<'_>>, FieldError> {
+        let entry = |(index, message)| Entry { origin: Some(index), message: Cow::Borrowed(message) };
+        Ok(self.all_messages()?.iter().enumerate().map(entry).collect())
+    }
+
+    /// The history that its own [`entries`](Self::entries) make, once they have been edited. `None` if none has been.
+    pub(crate) fn with_entries(&self, entries: &[Entry]) -> Result<Option<Self>, FieldError> {
+        if entries.len() == self.raw.len() && entries.iter().all(|entry| matches!(entry.message, Cow::Borrowed(_))) {
+            return Ok(None);
+        }
+        let write = |(index, entry): (usize, &Entry)| match (&entry.message, entry.origin) {
+            (Cow::Borrowed(_), Some(origin)) => Ok(self.raw[origin].clone()),
+            (message, _) => message.write(index, self.wire).map(|fields| to_raw(&fields)),
+        };
+        Ok(Some(self.with_raw(entries.iter().enumerate().map(write).collect::<Result<_, _>>()?)))
     }
 
     pub(crate) fn followed_by(&self, messages: &[Message]) -> Result<Self, FieldError> {
@@ -115,6 +143,19 @@ impl History {
                 let (before, after) = (&message[..at], &message[at + escaped.len()..]);
                 (!before.last().is_some_and(is_word) || before.ends_with(b"\\n")) && !after.first().is_some_and(is_word)
             })
+        })
+    }
+
+    /// False if no message has an image, a file or a sound. No message is parsed.
+    pub(crate) fn may_have_attachments(&self) -> bool {
+        ["\"image", "_audio\"", "\"file\"", "_url\""].iter().any(|key| self.contains(key))
+    }
+
+    /// Whether this message's content is no list of parts, and its role is not OpenAI's `developer`.
+    pub(crate) fn is_plain_at(&self, index: usize) -> bool {
+        self.raw.get(index).and_then(|raw| Fields::of(raw)).is_some_and(|fields| {
+            fields.peek("role") != Some("developer")
+                && fields.raw("content").is_none_or(|it| !it.get().starts_with('['))
         })
     }
 

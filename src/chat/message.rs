@@ -43,6 +43,15 @@ pub(crate) enum Attachment {
     Part(Fields),
 }
 
+impl Attachment {
+    pub(crate) fn is_image(&self) -> bool {
+        match self {
+            Self::Base64(_) => true,
+            Self::Part(part) => part.has("image_url"),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct PastCall {
     pub(crate) id: Option<String>,
@@ -68,6 +77,15 @@ impl Message {
         Self { role, text: text.into(), attachments, reasoning: None, calls, call_id: None, tool_name: None }
     }
 
+    /// Adds all that `next` holds, with its text as a new paragraph.
+    pub(crate) fn append(&mut self, mut next: Self) {
+        let gap = if self.text.is_empty() || next.text.is_empty() { "" } else { "\n\n" };
+        self.text.extend([gap, &next.text]);
+        self.attachments.append(&mut next.attachments);
+        self.calls.append(&mut next.calls);
+        self.reasoning = self.reasoning.take().or(next.reasoning);
+    }
+
     /// The messages that can be read, and the error of the first that cannot. Every call comes out with an id, and
     /// every result with its call's id and name.
     pub(super) fn read_all(raw: &[Raw], wire: Wire) -> (Vec<Self>, Option<FieldError>) {
@@ -82,7 +100,7 @@ impl Message {
         (messages, first_error)
     }
 
-    pub(super) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
+    pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
         messages.iter().enumerate().map(|(index, message)| Ok(to_raw(&message.write(index, wire)?))).collect()
     }
 
@@ -115,7 +133,7 @@ impl Message {
         .map_err(|error| error.within(format_args!("messages[{index}]")))
     }
 
-    fn write(&self, index: usize, wire: Wire) -> Result<Fields, FieldError> {
+    pub(super) fn write(&self, index: usize, wire: Wire) -> Result<Fields, FieldError> {
         match wire {
             Wire::OpenAi => Ok(openai::write(self)),
             Wire::Ollama => ollama::write(self).map_err(|error| error.within(format!("messages[{index}]"))),

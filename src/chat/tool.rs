@@ -38,6 +38,10 @@ pub(crate) struct ToolSpec {
     pub(crate) runs_in_proxy: bool,
     /// What an attached tool's source says that it does.
     pub(crate) kind: Option<ToolKind>,
+    /// Whether the client wants it kept out of the prompt until it is looked up: `defer_loading`.
+    pub(crate) is_deferred: bool,
+    /// Whether it may not be called, and stays in the prompt only for the sake of the server's cache.
+    pub(crate) is_closed: bool,
     /// Other fields of the function object, such as `strict`. They go to the server unread.
     pub(crate) extra: Fields,
 }
@@ -69,7 +73,7 @@ impl ToolSpec {
 }
 
 /// A tool whose calls can be checked.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Tool {
     /// The name that the model sees.
     pub(crate) name: String,

@@ -1,7 +1,8 @@
 //! The copy of a tool's schema that goes into the prompt.
 //!
-//! The model reads this copy, so a schema that the server handles comes out as it went in. What the server would
-//! choke on or lose is rewritten, or else restated in a description. The copy is never used for validation.
+//! The model reads this copy, so a schema that the server handles comes out as it went in, but for keywords that
+//! tell a model nothing. What the server would choke on or lose is rewritten, or else restated in a description. The
+//! copy is never used for validation.
 
 mod inline;
 mod llama;
@@ -23,7 +24,7 @@ pub(super) use tree::SHORT_BYTES;
 
 use super::Target;
 use super::target::converter::holds_reference;
-use crate::schema::Schema;
+use crate::schema::{Schema, subschemas};
 
 /// The `parameters` to send to `target` for a tool with this schema. It holds no reference and no definitions.
 pub(crate) fn prompt_schema(schema: &Schema, target: Target) -> Value {
@@ -37,7 +38,19 @@ pub(crate) fn prompt_schema(schema: &Schema, target: Target) -> Value {
         Target::Generic => {}
     }
     let copy = Value::Object(root);
-    if only_adds_labels(schema.document(), &copy) { schema.document().clone() } else { copy }
+    if only_adds_labels(schema.document(), &copy) { without_silent_keywords(schema.document().clone()) } else { copy }
+}
+
+/// `schema` without the keywords that are only for validators and editors. A small model copies `$schema` into a call.
+pub(crate) fn without_silent_keywords(mut schema: Value) -> Value {
+    let mut due = vec![&mut schema];
+    while let Some(next) = due.pop() {
+        if let Value::Object(node) = next {
+            node.retain(|keyword, _| !matches!(keyword.as_str(), "$schema" | "$id" | "$comment"));
+            due.extend(node.iter_mut().flat_map(|(keyword, value)| subschemas::children_mut(keyword, value)));
+        }
+    }
+    schema
 }
 
 /// `copy`, which came from [`prompt_schema`], with its limits in words only.

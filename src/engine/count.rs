@@ -31,7 +31,7 @@ impl Engine {
 
 /// Without the chat template even the model's own tokenizer gives only an estimate.
 fn estimate(plan: &Plan, tokenizer: Option<&Tokenizer>) -> Result<u64, ApiError> {
-    let messages = plan.history.all_messages()?;
+    let messages = plan.shown.history.all_messages()?;
     let tools: Vec<_> = ToolDefinition::all_of(plan).iter().map(to_raw).collect();
     let calls =
         messages.iter().flat_map(|message| &message.calls).flat_map(|past| [&past.call.name, &past.call.arguments]);

@@ -93,16 +93,24 @@ impl Run {
         self.turn.is_plain() && wire == Some(self.server.kind.wire())
     }
 
-    /// The server's response to the draft, unread.
-    pub(crate) async fn relay(&mut self) -> Result<Response<Body>, ApiError> {
+    /// The server's response to the draft, unread. `None` if it has refused the request in a way that the turn can
+    /// mend. That must be reported, so the turn then goes on as any other.
+    pub(crate) async fn relay(&mut self) -> Result<Option<Response<Body>>, ApiError> {
         let began = Instant::now();
         let opened = match self.generation() {
-            Ok(Some(mut generation)) => self.open(&mut *generation).await.map_err(Failure::into_error),
+            Ok(Some(mut generation)) => match self.open(&mut *generation).await {
+                Ok(response) => Ok(Some(response)),
+                Err(failure) => self.conclude(Err(failure)).map(|_| None),
+            },
             Ok(None) => Err(ApiError::bad_request("there is nothing to generate")),
             Err(error) => Err(error),
         };
         self.busy += began.elapsed();
-        self.state = opened.as_ref().map_or_else(|error| State::Failed(error.clone()), |_| State::Relaying);
+        self.state = match &opened {
+            Ok(Some(_)) => State::Relaying,
+            Ok(None) => State::Idle,
+            Err(error) => State::Failed(error.clone()),
+        };
         opened
     }
 
@@ -189,6 +197,13 @@ impl Run {
 
     pub(super) fn report(&self) -> &Report {
         self.turn.report()
+    }
+
+    /// The tokens of the context that the turn's prompt and reply have left, if the server says how large it is.
+    pub(super) fn context_left(&self) -> Option<u64> {
+        let usage = self.turn.summary().usage;
+        let prompt = if usage.prompt_tokens > 0 { usage.prompt_tokens } else { self.turn.prompt_size().tokens };
+        Some(self.turn.context()?.saturating_sub(prompt.saturating_add(usage.completion_tokens)))
     }
 
     pub(crate) fn summary(&self) -> Summary {
@@ -375,7 +390,7 @@ impl Drop for Run {
             ending,
             report: self.turn.report(),
             culprit: culprit.as_ref(),
-            tokens: self.turn.summary().usage.total_tokens(),
+            tokens: self.turn.report().spent.total(),
             prompt: self.witness.progress.prompt(),
             attached: &self.witness.attached,
             elapsed: self.started.elapsed(),

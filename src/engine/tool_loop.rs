@@ -145,6 +145,7 @@ impl ToolLoop {
                         self.state.push(events);
                     } else {
                         self.state.report.add_turn(run.summary().usage, run.report());
+                        self.state.set_context_left(run.context_left());
                         if let Step::Generating(run) = std::mem::replace(&mut self.step, Step::Done) {
                             self.step = Step::Calling(run);
                         }

@@ -22,6 +22,8 @@ enum Calls {
     List,
     /// One call may also stand alone. A model that sees a list tends to fill it, so prompted tools teach this form.
     OneOrList,
+    /// The reply can only be an answer.
+    None,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +31,8 @@ pub(crate) struct Envelope {
     template: Template,
     calls: Calls,
     max_calls: usize,
+    /// The first call is to one of so many of the tools, counted from the first.
+    leading: usize,
     allows_text: bool,
     /// Whether the opening brace is prefilled.
     is_opened: bool,
@@ -50,6 +54,7 @@ impl Envelope {
             template,
             calls,
             max_calls: Self::MAX_CALLS,
+            leading: usize::MAX,
             allows_text: false,
             is_opened: false,
             arguments_key: "arguments",
@@ -64,6 +69,17 @@ impl Envelope {
     #[must_use]
     pub(crate) fn allow_text(self, allows_text: bool) -> Self {
         Self { allows_text, ..self }
+    }
+
+    /// Holds the first call to the first `count` tools. Only for calls in a family's own form.
+    #[must_use]
+    pub(crate) fn led_by(self, count: usize) -> Self {
+        Self { leading: count, ..self }
+    }
+
+    #[must_use]
+    pub(crate) fn without_calls(self) -> Self {
+        Self { calls: Calls::None, allows_text: true, ..self }
     }
 
     /// The most calls that a reply may have, and whether it may be text.
@@ -88,6 +104,9 @@ impl Envelope {
     }
 
     pub(super) fn instruction(self) -> String {
+        if matches!(self.calls, Calls::None) {
+            return r#" Reply with {"answer": "..."}."#.to_owned();
+        }
         let list = format!(r#" Reply with {{"tool_calls": [{{"name": ..., "{}": {{...}}}}]}}."#, self.arguments_key);
         let answer = r#" Only if no tool can do it, reply with {"answer": "..."}."#;
         let applicable =
@@ -112,7 +131,8 @@ impl Envelope {
         let mut replies = Vec::new();
         match self.calls {
             _ if tools.tools.is_empty() => {}
-            Calls::Native(native) => replies.push(native.calls(&mut grammar, tools, self.max_calls)),
+            Calls::None => {}
+            Calls::Native(native) => replies.push(native.calls(&mut grammar, tools, self.leading, self.max_calls)),
             Calls::List | Calls::OneOrList => {
                 let call = hermes::grammar(&mut grammar, tools);
                 let more = Expr::seq([Expr::comma(), call.clone()]).repeat(0, Some(self.max_calls as u64 - 1));

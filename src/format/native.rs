@@ -40,21 +40,27 @@ impl Native {
         tags: None,
     };
 
-    /// A reply of up to `max_calls` calls.
-    pub(super) fn calls(&self, grammar: &mut Grammar, tools: &Callable, max_calls: usize) -> Expr {
-        let named = tools.iter().filter_map(|(name, prepared)| {
+    /// A reply of up to `max_calls` calls, of which the first is to one of the first `leading` tools.
+    pub(super) fn calls(&self, grammar: &mut Grammar, tools: &Callable, leading: usize, max_calls: usize) -> Expr {
+        let call = self.call(grammar, tools, usize::MAX);
+        let first = if leading < tools.tools.len() { self.call(grammar, tools, leading) } else { call.clone() };
+        let next = self.between.map_or_else(Expr::never, |between| Expr::seq([Expr::literal(between), call]));
+        Expr::seq([
+            Expr::literal(self.open),
+            first,
+            next.repeat(0, Some(max_calls as u64 - 1)),
+            Expr::literal(self.close),
+        ])
+    }
+
+    /// A call to one of the first `count` tools.
+    fn call(&self, grammar: &mut Grammar, tools: &Callable, count: usize) -> Expr {
+        let named = tools.iter().take(count).filter_map(|(name, prepared)| {
             let arguments = prepared.grammar_in(self.arguments, Start::Whole, tools.strictness)?;
             Some((self.spelt(name) + self.after_name, grammar.import(&arguments)))
         });
         let call = [Expr::literal(self.before_name), Expr::trie(named.collect()), Expr::literal(self.after_arguments)];
-        let call = grammar.rule("call", Expr::seq(call));
-        let next = self.between.map_or_else(Expr::never, |between| Expr::seq([Expr::literal(between), call.clone()]));
-        Expr::seq([
-            Expr::literal(self.open),
-            call,
-            next.repeat(0, Some(max_calls as u64 - 1)),
-            Expr::literal(self.close),
-        ])
+        grammar.rule("call", Expr::seq(call))
     }
 
     /// A reply up to the end of these arguments of its first call. `None` if this form cannot hold one of them.

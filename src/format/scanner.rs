@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::cursor::{Cursor, Ending, Read, Stop};
+use super::cursor::{Cursor, Ending, Form, Read, Stop};
 use super::native::Tags;
 use super::piece::{Pace, Piece, Progress};
 use super::prose::Prose;
@@ -30,6 +30,12 @@ impl Scanner {
     pub(super) fn new(tools: Arc<Toolset>, own_tags: Option<&'static Tags>, max_held_bytes: usize) -> Self {
         let splitter = Splitter { own_tags, max_held_bytes, ..Splitter::default() };
         Self { tools, splitter, held: String::new(), read_again_at: 0, pace: Pace::Thrifty }
+    }
+
+    /// Takes every call in a family's markup as meant, whatever the words around it, as a server's parser does.
+    pub(super) fn in_place_of_parser(mut self) -> Self {
+        self.splitter.trusts_markup = true;
+        self
     }
 
     #[cfg(test)]
@@ -81,6 +87,7 @@ pub(crate) fn calls_ending_reasoning(reasoning: &str, tools: &Toolset) -> Vec<Ca
 #[derive(Debug, Default)]
 struct Splitter {
     own_tags: Option<&'static Tags>,
+    trusts_markup: bool,
     prose: Prose,
     progress: Progress,
     max_held_bytes: usize,
@@ -194,11 +201,14 @@ impl Splitter {
     fn leaked_calls(&mut self, cursor: &mut Cursor<'_>) -> Read<Finding> {
         let outcome = self.read_run(cursor);
         let cut_run = Run::default();
-        let makes_call =
-            |run: &Run| cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, run, cursor.tools));
+        let is_trusted = self.trusts_markup && cursor.form == Some(Form::Marked) && self.prose.is_reply();
+        let makes_call = |run: &Run| {
+            is_trusted || cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, run, cursor.tools))
+        };
         match outcome {
             Ok(run) if makes_call(&run) => {
-                Ok(Finding::Markup(run.length, run.calls.into_iter().map(Piece::Leak).collect()))
+                let piece = if is_trusted { Piece::end_of } else { Piece::Leak };
+                Ok(Finding::Markup(run.length, run.calls.into_iter().map(piece).collect()))
             }
             Ok(example) => {
                 self.prose.note_example();

@@ -30,8 +30,8 @@ pub(crate) struct Template {
     pub(crate) is_foreign: bool,
     /// Whether a call's id must be nine letters and digits.
     pub(crate) wants_short_ids: bool,
-    /// Whether a new message of the user's rewrites the replies before it, as Qwen's templates drop their thoughts.
-    rewrites_replies: bool,
+    /// Whether a user's message in `<tool_response>` tags keeps the thoughts before it, as in Qwen's templates.
+    pub(crate) keeps_thoughts_before_response: bool,
     thought: Option<Thought>,
 }
 
@@ -42,7 +42,8 @@ impl Template {
         Self {
             native,
             is_foreign: !template.is_empty() && native.is_none() && !harmony::detect(template),
-            rewrites_replies: template.contains("last_query_index") && template.contains("<tool_response>"),
+            keeps_thoughts_before_response: template.contains("last_query_index")
+                && template.contains("<tool_response>"),
             wants_short_ids: mistral::wants_short_ids(template),
             thought: if harmony::detect(template) {
                 Some(Thought::Channels)
@@ -59,11 +60,6 @@ impl Template {
     /// Whether only the server's own grammar can hold a call in the form that the model was trained on.
     pub(crate) fn needs_servers_grammar(self) -> bool {
         self.thought == Some(Thought::Channels)
-    }
-
-    /// Feedback as the text of a user's message. A tool's response keeps the server's cache where a request would not.
-    pub(crate) fn wrap_feedback(self, feedback: String) -> String {
-        if self.rewrites_replies { format!("<tool_response>\n{feedback}\n</tool_response>") } else { feedback }
     }
 
     pub(crate) fn thinks(self) -> bool {

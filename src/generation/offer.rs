@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::OwnGrammar;
 use crate::chat::{ApiError, Call, Delivery, Input, InputKind, Request, Tool, ToolChoice, ToolKind, ToolSpec, Toolset};
 use crate::compile::{Prepared, Role, Strictness};
 use crate::format::Callable;
 use crate::json::Fields;
+use crate::prompt::Definition;
 use crate::schema::{SchemaError, UnknownKeys};
 
 const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
 
 /// Compiles the text of a schema for the server at hand, most likely by way of a cache.
-pub(crate) type Prepare = Box<dyn Fn(&str, Role, UnknownKeys) -> Result<Arc<Prepared>, SchemaError> + Send + Sync>;
+pub(crate) type Prepare = Arc<dyn Fn(&str, Role, UnknownKeys) -> Result<Arc<Prepared>, SchemaError> + Send + Sync>;
 
 #[derive(Debug)]
 pub(crate) struct Offered {
@@ -33,6 +33,8 @@ impl Offered {
 pub(crate) struct Offer {
     /// By the name that the model sees. Empty under `tool_choice: "none"`.
     pub(crate) tools: IndexMap<String, Offered>,
+    /// Those that stay in the prompt, and may not be called.
+    pub(crate) closed: IndexMap<String, Offered>,
     pub(crate) toolset: Arc<Toolset>,
     pub(crate) choice: ToolChoice,
     pub(crate) parallel: bool,
@@ -52,11 +54,17 @@ impl Offer {
         prepare: &Prepare,
     ) -> Result<Self, ApiError> {
         let choice = request.tool_choice.clone();
-        let mut specs = std::mem::take(&mut request.tools);
+        let (closed, mut specs): (Vec<_>, _) =
+            std::mem::take(&mut request.tools).into_iter().partition(|it| it.is_closed);
         if choice == ToolChoice::None {
-            // No server honours "none" while the tools are in the prompt.
             specs.clear();
         }
+        let prepare_closed = |spec: ToolSpec| {
+            let name = ToolSpec::flat_name(spec.namespace.as_deref(), &spec.name);
+            let prepared = prepare(&parameters(&spec), Role::Arguments, unknown_keys(Some(&name))).ok()?;
+            Some((name, Offered { spec, prepared }))
+        };
+        let closed = closed.into_iter().filter_map(prepare_closed).collect();
         let (mut tools, mut withdrawn) = (IndexMap::<String, Offered>::new(), Vec::new());
         for spec in specs {
             let name = ToolSpec::flat_name(spec.namespace.as_deref(), &spec.name);
@@ -109,7 +117,7 @@ impl Offer {
         };
         let toolset = Arc::new(tools.iter().map(checked).collect());
         let parallel = request.parallel_calls.unwrap_or(true);
-        Ok(Self { tools, toolset, choice, parallel, output, withdrawn })
+        Ok(Self { tools, closed, toolset, choice, parallel, output, withdrawn })
     }
 
     /// Whether the reply must be a call.
@@ -140,30 +148,15 @@ impl Offer {
         !self.has_schemas() && self.output.is_none() && self.choice != ToolChoice::None
     }
 
-    /// Each tool's `function` object, with its prompt schema. Where the server would build a grammar from that schema,
-    /// the limits are restated as text.
-    pub(super) fn functions(&self, own_grammar: OwnGrammar) -> Vec<Fields> {
-        let function = |(name, Offered { spec, prepared }): (&String, &Offered)| {
-            let gets_grammar = match own_grammar {
-                OwnGrammar::Never => false,
-                OwnGrammar::StrictTools => spec.extra.peek("strict") == Some(true),
-                OwnGrammar::AllTools => true,
-            };
-            let mut function = spec.function(name);
-            function
-                .set_raw("parameters", if gets_grammar { &prepared.worded } else { &prepared.prompt_schema }.clone());
-            function.extend(spec.extra.clone());
-            function
-        };
-        self.tools.iter().map(function).collect()
+    /// Whether the model is told of any tool.
+    pub(crate) fn shows_tools(&self) -> bool {
+        !(self.tools.is_empty() && self.closed.is_empty())
     }
 
-    /// Each tool's `function` object, with the client's own schema and only the fields that templates show.
-    pub(crate) fn whole_functions(&self) -> Vec<Fields> {
-        let function = |(name, tool): (&String, &Offered)| {
-            tool.spec.function(name).with("parameters", tool.prepared.schema.document())
-        };
-        self.tools.iter().map(function).collect()
+    /// Every tool that the model is told of. Those that may be called come first.
+    pub(super) fn definitions(&self) -> Vec<Definition<'_>> {
+        let tools = self.tools.iter().chain(&self.closed);
+        tools.map(|(name, Offered { spec, prepared })| Definition { name, spec, prepared }).collect()
     }
 
     /// A call under the client's own name for its tool, and with its input in the form that the tool takes.
@@ -183,9 +176,10 @@ impl Offer {
 
     /// About the length of the tools' text and of their constraints.
     pub(crate) fn size(&self) -> usize {
-        let schemas = self.tools.values().map(|tool| &tool.prepared).chain(&self.output);
+        let tools = || self.tools.values().chain(self.closed.values());
+        let schemas = tools().map(|tool| &tool.prepared).chain(&self.output);
         let compiled = schemas.map(|it| it.prompt_schema.get().len() + it.constraint(Strictness::Shape).size());
-        compiled.chain(self.tools.values().map(|tool| tool.spec.size())).sum()
+        compiled.chain(tools().map(|tool| tool.spec.size())).sum()
     }
 }
 

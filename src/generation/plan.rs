@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Offer, OwnGrammar, StrictTools, Thinking};
-use crate::chat::{ApiError, History, Message, Request, Role, Wire};
-use crate::compile::Constraint;
-use crate::format::Format;
-use crate::json::{Fields, Raw};
+use super::{Offer, OwnGrammar, Shown, StrictTools, Thinking};
+use crate::chat::{ApiError, Message, Request, Role, Wire};
+use crate::compile::{Constraint, without_silent_keywords};
+use crate::format::{Format, ReplyReader, WithoutEcho};
+use crate::json::{Fields, Raw, to_raw};
+use crate::prompt::{Definition, EXAMPLE_ANSWER};
 
 /// Made only by the [`Planner`](super::Planner).
 #[derive(Debug)]
@@ -16,14 +17,18 @@ pub(crate) struct Plan {
     /// For the model's name and the client's settings.
     pub(crate) request: Arc<Request>,
     pub(crate) offer: Arc<Offer>,
-    /// The history as the model is shown it.
-    pub(crate) history: Arc<History>,
-    /// Plain messages that follow the history.
-    pub(super) appended: Vec<Raw>,
+    /// The history and the tools as the model is shown them.
+    pub(crate) shown: Arc<Shown>,
+    /// Our messages after that history.
+    pub(super) appended: Vec<Message>,
     /// The start of the model's reply, which we write for it. The reader is given this text too.
     pub(crate) prefill: Option<String>,
     /// The tools that are sent with their limits restated in their descriptions. `None` if the history has the tools.
     pub(super) limits_as_text: Option<OwnGrammar>,
+    /// Whether the tools that only the history shows are listed too, since the server knows only listed ones.
+    pub(super) lists_seen: bool,
+    /// Whether a call to a tool that is closed, or that the model has not seen whole, leads to a detour.
+    pub(super) may_detour: bool,
     pub(crate) format: Format,
     /// `None` where the format needs none, or the server has refused one.
     pub(crate) constraint: Option<Constraint>,
@@ -61,26 +66,55 @@ pub(crate) enum Sampling {
 
 impl Plan {
     pub(crate) fn messages(&self, wire: Wire) -> Result<Cow<'_, [Raw]>, ApiError> {
-        let history = self.history.in_wire(wire)?;
+        let (history, appended) = (self.shown.history.in_wire(wire)?, Message::write_all(&self.appended, wire)?);
         let prefill = Vec::from_iter(self.prefill.as_ref().map(|text| Message::plain(&Role::Assistant, text)));
-        let is_unchanged = self.appended.is_empty() && prefill.is_empty();
-        Ok(if is_unchanged { history.into() } else { [history, &self.appended, &prefill].concat().into() })
+        let is_unchanged = appended.is_empty() && prefill.is_empty();
+        Ok(if is_unchanged { history.into() } else { [history, &appended, &prefill].concat().into() })
     }
 
     /// What a retry tells the model.
     pub(crate) fn feedback(&self) -> Option<String> {
-        Fields::of(self.appended.last()?)?.peek("content")
+        self.appended.last().map(|message| message.text.clone())
     }
 
     /// The tools that the server is sent. Unless they are made strict, they stay the same through a turn, so that the
-    /// server's cache is reused.
+    /// server's cache is reused. Where it would build a grammar from a tool, the limits are restated as text.
     pub(crate) fn functions(&self) -> Vec<Fields> {
-        let mut functions = self.limits_as_text.map_or_else(Vec::new, |own_grammar| self.offer.functions(own_grammar));
-        if let Some(strict) = &self.strict_tools {
-            for function in &mut functions {
-                strict.apply(function);
-            }
-        }
-        functions
+        let Some(own_grammar) = self.limits_as_text else { return Vec::new() };
+        let whole = |tool: &Definition| {
+            let Definition { spec, prepared, .. } = tool;
+            let gets_grammar = match own_grammar {
+                OwnGrammar::Never => false,
+                OwnGrammar::StrictTools => spec.extra.peek("strict") == Some(true),
+                OwnGrammar::AllTools => true,
+            };
+            let mut function =
+                tool.function(if gets_grammar { &prepared.worded } else { &prepared.prompt_schema }.clone());
+            function.extend(spec.extra.clone());
+            self.strict_tools.iter().for_each(|strict| strict.apply(&mut function));
+            function
+        };
+        self.shown.functions(self.lists_seen || self.strict_tools.is_some(), whole)
+    }
+
+    /// The same tools, with the client's own schemas and only the fields that templates show.
+    pub(crate) fn whole_functions(&self) -> Vec<Fields> {
+        let schema = |tool: &Definition| to_raw(&without_silent_keywords(tool.prepared.schema.document().clone()));
+        self.shown.functions(self.lists_seen, |tool| tool.function(schema(tool)))
+    }
+
+    pub(crate) fn reader(&self, max_held_bytes: usize) -> Box<dyn ReplyReader> {
+        let reader = self.format.reader(self.shown.toolset.clone(), max_held_bytes);
+        if self.shows_example() { Box::new(WithoutEcho::new(reader, EXAMPLE_ANSWER)) } else { reader }
+    }
+
+    /// Whether the reply is in the form of the example answer with which prompted tools open.
+    pub(super) fn shows_example(&self) -> bool {
+        self.limits_as_text.is_none() && self.offer.shows_tools() && matches!(self.format, Format::Envelope(_))
+    }
+
+    /// Whether a call to this tool will not be used, so that its arguments are not worth waiting for.
+    pub(crate) fn detours_at(&self, tool: &str) -> bool {
+        self.may_detour && (self.shown.is_unseen(tool) || (self.is_draft && self.offer.closed.contains_key(tool)))
     }
 }

@@ -1,5 +1,6 @@
 //! The one place that decides how a model is asked for a call, and so how its reply is read.
 
+mod detour;
 mod fallback;
 mod question;
 mod retry;
@@ -7,13 +8,18 @@ mod thinking;
 
 use std::sync::Arc;
 
+use detour::Detour;
+pub(crate) use detour::Said;
 pub(crate) use retry::{FollowUp, WordsAllowed};
 
-use super::{Enforcement, Offer, OwnGrammar, Plan, Profiles, Sampling, StrictTools, TextPolicy, Thinking};
-use crate::chat::{History, Request};
+use super::{
+    Enforcement, Offer, OwnGrammar, Plan, Prepare, Profiles, Sampling, Shown, StrictTools, TextPolicy, Thinking,
+};
+use crate::chat::{ApiError, Message, Request};
 use crate::compile::{Start, Strictness};
 use crate::format::{Callable, Envelope, Format, Template};
-use crate::json::Raw;
+use crate::json::Pointer;
+use crate::prompt::{Conditions, Demands, UnlistedCalls};
 
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Planner {
@@ -22,8 +28,16 @@ pub(crate) struct Planner {
     profiles: Profiles,
     /// Whether the user wants our grammar in a draft, in place of the server's own.
     constrains_drafts: bool,
-    /// The history with the tools described in it, for a model whose template has none.
-    prompted: Option<Arc<History>>,
+    prepare: Prepare,
+    conditions: Conditions,
+    /// What the request and the conditions make.
+    shown: Arc<Shown>,
+    /// The demands that the history has been mended for.
+    mended: Demands,
+    /// Those that the turn has not taken yet.
+    amendments: Vec<Amendment>,
+    /// The last one, if the draft has had to start again.
+    detour: Option<Detour>,
     /// False once the server has refused a constraint.
     may_constrain: bool,
     /// False once the server has refused a prefill, or the reply to one could not be read.
@@ -33,7 +47,31 @@ pub(crate) struct Planner {
     /// The cap on a thought's tokens.
     max_thinking: Option<u32>,
     /// The messages that follow the history once we have ended a thought: that thought, and a request for the reply.
-    ended_thought: Vec<Raw>,
+    ended_thought: Vec<Message>,
+}
+
+/// A change to the client's request, on its way to the model.
+#[derive(Debug)]
+pub(crate) enum Amendment {
+    /// With what was done.
+    ToolsShortened(String),
+    /// The model has named this tool, or with `None` has searched, and is shown what it asked for.
+    ToolShown(Option<String>),
+    /// A call to this closed tool was left out, and the model is asked again.
+    CallDeclined(String),
+    /// With the first message at fault, and the template's demand.
+    HistoryMended(Pointer, &'static str),
+    /// With the setting's key.
+    SettingDropped(String),
+}
+
+/// The user's settings for planning.
+#[derive(Clone, Copy)]
+pub(crate) struct Preferences {
+    pub(crate) constrains_drafts: bool,
+    /// Whether we describe the tools in the history, in place of the model's template.
+    pub(crate) prompts_for_tools: bool,
+    pub(crate) max_tool_tokens: Option<u64>,
 }
 
 /// What a generation after the draft must give.
@@ -43,57 +81,134 @@ pub(crate) enum Wanted<'a> {
 }
 
 impl Planner {
-    pub(crate) fn new(request: Arc<Request>, offer: Arc<Offer>, profiles: Profiles, constrains_drafts: bool) -> Self {
-        Self {
+    pub(crate) fn new(
+        request: Arc<Request>,
+        offer: Arc<Offer>,
+        profiles: Profiles,
+        Preferences { constrains_drafts, prompts_for_tools, max_tool_tokens }: Preferences,
+        prepare: Prepare,
+    ) -> Result<Self, ApiError> {
+        let conditions = Conditions {
+            context: profiles.model.context,
+            max_tool_tokens,
+            unlisted_calls: if prompts_for_tools { UnlistedCalls::Read } else { unlisted_calls(&profiles) },
+            demands: profiles.model.demands,
+            is_prompted: prompts_for_tools,
+            lookups: Vec::new(),
+        };
+        let (shown, mended) = Shown::new(&request, &offer, &conditions, &prepare)?;
+        let mut planner = Self {
             request,
             offer,
             profiles,
             constrains_drafts,
-            prompted: None,
+            prepare,
+            conditions,
+            shown: shown.into(),
+            mended: Demands::empty(),
+            amendments: Vec::new(),
+            detour: None,
             may_constrain: profiles.server.enforcement != Enforcement::Nothing,
             may_prefill: true,
             may_be_native: true,
             max_thinking: None,
             ended_thought: Vec::new(),
+        };
+        planner.note_shortlist();
+        planner.note_mended(mended);
+        Ok(planner)
+    }
+
+    /// Composes the prompt anew, after a change to the conditions. Returns whether that mends the history further.
+    fn recompose(&mut self) -> Result<bool, ApiError> {
+        let (shown, mended) = Shown::new(&self.request, &self.offer, &self.conditions, &self.prepare)?;
+        if std::mem::replace(&mut self.shown, shown.into()).shortlist().is_none() {
+            self.note_shortlist();
         }
+        Ok(self.note_mended(mended))
+    }
+
+    fn note_shortlist(&mut self) {
+        let summary = self.shown.shortlist().map(|shortlist| shortlist.summary(&self.offer.definitions()));
+        self.amendments.extend(summary.map(Amendment::ToolsShortened));
+    }
+
+    /// Returns whether any of these is new.
+    fn note_mended(&mut self, mended: Vec<(Demands, Pointer)>) -> bool {
+        let known = self.mended;
+        for (demand, place) in mended.into_iter().filter(|(demand, _)| !known.contains(*demand)) {
+            self.mended |= demand;
+            self.amendments.push(Amendment::HistoryMended(place, demand.reason()));
+        }
+        self.mended != known
+    }
+
+    pub(crate) fn take_amendments(&mut self) -> Vec<Amendment> {
+        std::mem::take(&mut self.amendments)
+    }
+
+    pub(crate) fn shown(&self) -> &Shown {
+        &self.shown
+    }
+
+    pub(crate) fn context(&self) -> Option<u64> {
+        self.conditions.context
     }
 
     pub(crate) fn prompts_for_tools(&self) -> bool {
-        self.prompted.is_some()
+        self.conditions.is_prompted
     }
 
     /// The request as the client made it, with no constraint and with the server's own parser.
     pub(crate) fn unconstrained(&self) -> Plan {
-        let format = if self.offer.tools.is_empty() { Format::Text } else { Format::ServerParsed };
+        let format = if self.offer.shows_tools() { Format::ServerParsed } else { Format::Text };
         Plan { is_draft: true, ..self.plan(format, &Callable::NONE) }
     }
 
-    /// The first generation. Its text is constrained only where a free draft would be of no use.
+    /// Stands for a generation that somebody else has asked for, whose prompt nothing can be added to.
+    pub(crate) fn observed(&self) -> Plan {
+        Plan { may_detour: false, ..self.unconstrained() }
+    }
+
+    /// The first generation, or the one that takes its place after a detour.
     pub(crate) fn draft(&self) -> Plan {
+        let plan = self.detour.as_ref().map_or_else(|| self.first_draft(), |detour| self.draft_after(detour));
+        // Only a stream can be stopped at a tool's name.
+        Plan { stream: plan.stream || self.shown.shortlist().is_some(), ..plan }
+    }
+
+    /// Its text is constrained only where a free draft would be of no use.
+    fn first_draft(&self) -> Plan {
         let (forced, is_free) = (self.offer.is_forced(), !self.offer.is_forced() && self.offer.output.is_none());
         let only_output = self.offer.output.as_ref().filter(|_| self.offer.tools.is_empty());
-        let tools = self.offer.callable(Strictness::Shape);
+        let tools = self.shown.nameable(self.may_look_up());
         let text = if is_free { TextPolicy::Stream } else { TextPolicy::Buffer };
 
         // A constraint leaves no room for thought, so a thinking model drafts freely until its text begins.
         if self.thinks_first() {
             let free = self.unconstrained();
-            let is_prompted = self.prompted.is_some() && !self.offer.tools.is_empty();
-            let format = if is_prompted { Format::Envelope(self.envelope(false)) } else { free.format };
+            let format = match free.format {
+                Format::Text => Format::Text,
+                _ if self.prompts_for_tools() => Format::Envelope(self.envelope(false)),
+                parsed => self.unparsed().unwrap_or(parsed),
+            };
             let stops = (forced || only_output.is_some()) && !self.request.wants_several_choices();
             let text = if stops { TextPolicy::StopAtFirst } else { text };
             return Plan { format, text, stream: self.request.stream || stops, ..free };
         }
         let plan = match only_output {
             // A grammar starts at the first token, which after the client's prefill is in the middle of the value.
-            Some(output) if !self.request.history.ends_in_prefill() || !self.profiles.server.continues_prefill => {
+            Some(output) if !self.shown.history.ends_in_prefill() || !self.profiles.server.continues_prefill => {
                 self.constrained(&Wanted::Value(Callable::only("", output, Strictness::Shape)))
             }
-            _ if self.offer.tools.is_empty() => self.unconstrained(),
-            _ if forced || self.prompted.is_some() => {
+            _ if !self.offer.shows_tools() => self.unconstrained(),
+            _ if forced || self.prompts_for_tools() => {
                 self.constrained(&Wanted::Calls { tools, at_most: usize::MAX, or_text: !forced })
             }
-            _ => self.plan(self.own_tags().unwrap_or(Format::ServerParsed), &tools),
+            _ => match self.own_tags() {
+                Some(tagged) => self.plan(tagged, &tools),
+                None => Plan { format: self.unparsed().unwrap_or(Format::ServerParsed), ..self.unconstrained() },
+            },
         };
         Plan { text, is_draft: true, ..plan }
     }
@@ -105,10 +220,10 @@ impl Planner {
 
     /// `retry` is the number of the retry, if feedback is to follow the history.
     fn hold(&self, wanted: &Wanted, retry: Option<u32>) -> Plan {
-        let ends_in_request = retry.is_some() || !self.request.history.ends_in_prefill();
+        let ends_in_request = retry.is_some() || !self.shown.history.ends_in_prefill();
         let template = self.profiles.model.template;
         // Given a prefill, the server writes whatever header the template wants before it.
-        let opens = template.is_foreign && self.prompted.is_none() && ends_in_request && self.can_prefill();
+        let opens = template.is_foreign && !self.prompts_for_tools() && ends_in_request && self.can_prefill();
         let opened = |format, tools| {
             let plan = opens.then(|| Plan { prefill: Some("{".to_owned()), ..self.plan(format, tools) });
             plan.filter(|plan| plan.constraint.is_some())
@@ -116,6 +231,7 @@ impl Planner {
         match wanted {
             Wanted::Calls { tools, at_most, or_text } => {
                 let envelope = self.envelope(retry > Some(1)).at_most(*at_most).allow_text(*or_text);
+                let envelope = if tools.tools.is_empty() && *or_text { envelope.without_calls() } else { envelope };
                 let plan = opened(Format::Envelope(envelope.opened()), tools);
                 let plan = plan.unwrap_or_else(|| self.plan(Format::Envelope(envelope), tools));
                 Plan { server_forces_call: plan.constraint.is_none() && !or_text, ..plan }
@@ -131,11 +247,13 @@ impl Planner {
         Plan {
             request: self.request.clone(),
             offer: self.offer.clone(),
-            history: self.prompted.as_ref().unwrap_or(&self.request.history).clone(),
+            shown: self.shown.clone(),
             appended: self.ended_thought.clone(),
             prefill: None,
             server_forces_call: false,
-            limits_as_text: self.prompted.is_none().then_some(own_grammar),
+            limits_as_text: (!self.prompts_for_tools()).then_some(own_grammar),
+            lists_seen: self.conditions.unlisted_calls == UnlistedCalls::Lost,
+            may_detour: self.may_look_up(),
             format,
             constraint: self.may_constrain.then(|| format.constraint(server.target, tools)).flatten(),
             strict_tools,
@@ -151,7 +269,7 @@ impl Planner {
     /// Replaces an envelope by the model's own syntax, where the server holds that or would not hold the envelope.
     fn left_to_server(&self, format: Format, tools: &Callable) -> (Format, Option<StrictTools>) {
         match (format, self.profiles.server.enforcement) {
-            _ if self.prompted.is_some() => (format, None),
+            _ if self.prompts_for_tools() => (format, None),
             (Format::Envelope(envelope), Enforcement::StrictTools) if self.may_constrain && !tools.tools.is_empty() => {
                 (Format::ServerParsed, Some(StrictTools::new(envelope, tools)))
             }
@@ -180,7 +298,7 @@ impl Planner {
     fn envelope(&self, late: bool) -> Envelope {
         let server = self.profiles.server;
         let envelope =
-            Envelope::new(server.target, self.template(late), self.prompted.is_some()).sorted(server.sorts_keys);
+            Envelope::new(server.target, self.template(late), self.prompts_for_tools()).sorted(server.sorts_keys);
         // A named choice asks for one call, as on OpenAI's own API.
         if self.offer.parallel && self.offer.forced_tool().is_none() { envelope } else { envelope.at_most(1) }
     }
@@ -191,19 +309,43 @@ impl Planner {
         self.profiles.model.template.tags().filter(|_| is_unparsed).map(Format::Tagged)
     }
 
+    /// The format of a free draft for which the server's parser is switched off, with nothing in its place. That
+    /// parser knows only the listed tools, and is of no use where none may be called.
+    fn unparsed(&self) -> Option<Format> {
+        let template = self.profiles.model.template;
+        let is_wanted = match self.conditions.unlisted_calls {
+            _ if self.offer.tools.is_empty() => !template.needs_servers_grammar(),
+            UnlistedCalls::Read | UnlistedCalls::AsText => self.shown.has_unlisted_tools(),
+            UnlistedCalls::Parsed | UnlistedCalls::Lost => false,
+        };
+        let can_switch_off = self.profiles.server.unlisted_calls == UnlistedCalls::AsText;
+        (is_wanted && can_switch_off).then(|| template.tags().map_or(Format::Unparsed, Format::Tagged))
+    }
+
     fn replaces_servers_grammar(&self) -> bool {
         self.constrains_drafts
             && self.may_constrain
             && self.profiles.server.target.takes_grammar()
             && self.profiles.model.template.tags().is_some()
-            && !self.offer.tools.is_empty()
+            && self.offer.shows_tools()
             && !self.thinks_first()
             && !self.request.has_own_constraint()
             // The grammar starts at the first token, which after a prefill may be in the middle of a call.
-            && !self.request.history.ends_in_prefill()
+            && !self.shown.history.ends_in_prefill()
     }
 
     fn thinks_first(&self) -> bool {
         self.profiles.model.thinks && self.request.thinking != Some(false)
+    }
+}
+
+/// For this model on this server. It must not depend on the turn, or the list of tools would change.
+fn unlisted_calls(Profiles { server, model }: &Profiles) -> UnlistedCalls {
+    let has_tags = model.template.tags().is_some();
+    match server.unlisted_calls {
+        _ if has_tags && !server.parses_calls => UnlistedCalls::Read,
+        UnlistedCalls::AsText if has_tags => UnlistedCalls::Read,
+        UnlistedCalls::AsText if model.template.native.is_none() => UnlistedCalls::Lost,
+        other => other,
     }
 }

@@ -1,12 +1,28 @@
 //! The two values that a plan is made from: what the server can do, and how the model writes.
 
+use crate::chat::{Request, ToolChoice};
 use crate::compile::Target;
 use crate::format::Template;
+use crate::prompt::{Demands, UnlistedCalls};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Profiles {
     pub(crate) server: ServerProfile,
     pub(crate) model: ModelProfile,
+}
+
+impl Profiles {
+    /// Puts what `request` asks for in the terms that suit this server, before its tools are compiled.
+    pub(crate) fn adapt(&self, request: &mut Request) {
+        if !self.server.takes_json_mode {
+            request.lift_json_mode();
+        }
+        // Without the tools, the server would read the whole conversation again, and again in the next turn.
+        let keeps_tools = self.server.unlisted_calls == UnlistedCalls::AsText && !request.wants_several_choices();
+        if request.tool_choice == ToolChoice::None && keeps_tools {
+            request.tools.iter_mut().for_each(|tool| tool.is_closed = true);
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +40,9 @@ pub(crate) struct ServerProfile {
     /// Whether the server can end a thought at a budget that the request gives.
     pub(crate) takes_thinking_budget: bool,
     pub(crate) enforcement: Enforcement,
+    pub(crate) unlisted_calls: UnlistedCalls,
+    /// Whether the server takes a request for any JSON object, with no schema.
+    pub(crate) takes_json_mode: bool,
 }
 
 /// What holds a forced call or a retry to its schema.
@@ -52,11 +71,21 @@ pub(crate) struct ModelProfile {
     /// Whether the model is known to think before it answers, unless told not to.
     pub(crate) thinks: bool,
     pub(crate) template: Template,
+    /// The tokens that one request may take, if the server says.
+    pub(crate) context: Option<u64>,
+    /// What the model is known to demand of a history. A refusal may show more.
+    pub(crate) demands: Demands,
 }
 
 /// A model that the server says nothing about.
 impl Default for ModelProfile {
     fn default() -> Self {
-        Self { native_tools: true, thinks: false, template: Template::default() }
+        Self {
+            native_tools: true,
+            thinks: false,
+            template: Template::default(),
+            context: None,
+            demands: Demands::empty(),
+        }
     }
 }

@@ -27,6 +27,10 @@ impl Quoted {
         serde_json::from_str(self.0.get()).unwrap_or_else(|_| self.0.get().trim_matches('"').to_owned())
     }
 
+    pub(crate) fn as_json(&self) -> &str {
+        self.0.get()
+    }
+
     pub(crate) fn to_raw(&self) -> Raw {
         self.0.clone()
     }

@@ -48,6 +48,21 @@ const OF_AGENTS: WordList = WordList(
      updateplan task taskcreate taskupdate newtask agent spawnagent skill webfetch websearch question askuserquestion
      askfollowupquestion attemptcompletion",
 );
+/// The folded names of the tools that stay whole when a prompt is short of room: an agent's shell,
+pub(crate) const SHELLS: WordList = WordList(
+    "bash shell powershell terminal exec execcommand executecommand executebash runcommand runshellcommand shellcommand
+     localshell runterminalcmd runterminalcommand runinterminal writestdin",
+);
+/// its search for more tools,
+pub(crate) const TOOL_SEARCHES: WordList = WordList("toolsearch");
+/// its tools for files,
+pub(crate) const OF_CODING_AGENTS: WordList = WordList(
+    "read view edit multiedit write replace applypatch applydiff texteditor strreplaceeditor strreplacebasededittool
+     writetofile replaceinfile replacestringinfile glob grep",
+);
+/// and beside a shell those that a file server may also have.
+pub(crate) const OF_AGENTS_OR_SERVERS: WordList =
+    WordList("readfile editfile writefile createfile strreplace searchreplace grepsearch ls");
 /// Words with which a namespace promises that nothing real will happen.
 pub(crate) const MAKE_BELIEVE: WordList =
     WordList("dry dryrun preview simulate sandbox test mock fake staging dev example undo not no");

@@ -94,7 +94,6 @@ fn read_request(mut fields: Fields) -> Parsed<(Request, Vec<String>)> {
     Ok((request, declared.hosted))
 }
 
-/// Tools marked `defer_loading` are offered like the others, since no local model can load one later.
 fn take_tools(fields: &mut Fields) -> Parsed<Declared> {
     let mut declared = Declared::default();
     body::each(fields, "tools", |tool| declare(&mut declared, tool))?;

@@ -104,9 +104,14 @@ pub(super) fn function(mut tool: Fields) -> Parsed<ToolSpec> {
         name: take_name(&mut tool)?,
         description: Quoted::take(&mut tool, "description")?,
         parameters: tool.remove("parameters"),
+        is_deferred: take_deferral(&mut tool),
         extra: tool,
         ..ToolSpec::default()
     })
+}
+
+fn take_deferral(tool: &mut Fields) -> bool {
+    tool.remove("defer_loading").is_some_and(|value| value.get() == "true")
 }
 
 /// A tool that takes plain text. Its grammar is also shown to the model.
@@ -115,6 +120,7 @@ pub(super) fn custom(mut tool: Fields) -> Parsed<ToolSpec> {
         name: take_name(&mut tool)?,
         description: Quoted::take(&mut tool, "description")?,
         input: InputKind::Text,
+        is_deferred: take_deferral(&mut tool),
         ..ToolSpec::default()
     };
     // The client's own description often says "do not wrap this in JSON", which no longer holds.

@@ -20,6 +20,8 @@ struct Tool {
     name: String,
     description: Option<String>,
     parameters: Option<Raw>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_closed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -35,6 +37,7 @@ impl Round {
             name: spec.name.clone(),
             description: spec.description.as_ref().map(Quoted::decode),
             parameters: spec.parameters.clone(),
+            is_closed: spec.is_closed,
         };
         let tool_choice = match request.tool_choice {
             ToolChoice::Auto => Some(Choice::Auto),
@@ -49,10 +52,11 @@ impl Round {
         let not_from_user = request.history.not_from_user.clone();
         request.history = History::new(request.wire, self.messages.clone(), not_from_user).into();
         let attached = self.tools.iter().skip(request.tools.len());
-        request.tools.extend(attached.map(|Tool { name, description, parameters }| ToolSpec {
+        request.tools.extend(attached.map(|Tool { name, description, parameters, is_closed }| ToolSpec {
             name: name.clone(),
             description: description.as_deref().map(Quoted::new),
             parameters: parameters.clone(),
+            is_closed: *is_closed,
             ..ToolSpec::default()
         }));
         match self.tool_choice {

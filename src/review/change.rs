@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::chat::Call;
 use crate::excerpt::excerpt;
+use crate::generation::Amendment;
 use crate::json::{Difference, Fields, Node, Pointer, Raw, lenient, to_raw};
 use crate::policy::CheckName;
 use crate::repair::Edit;
@@ -19,8 +20,14 @@ const MAX_VALUE_CHARS: usize = 200;
 #[derive(Clone, Copy, Debug, Eq, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Action {
-    /// A call in the history was mended.
+    /// A call in the history was mended, or the history was put in a form that the template takes.
     HistoryMended,
+    /// The tools did not fit, so only some are listed whole.
+    ToolsShortened,
+    /// The model was shown a tool that it had named or searched for.
+    ToolShown,
+    /// A setting that the server had refused was left out.
+    SettingDropped,
     /// A tool whose schema nothing satisfies was left out.
     ToolWithdrawn,
     /// A thought was ended at `--max-thinking`.
@@ -164,6 +171,24 @@ impl Change {
 
     pub(crate) fn because(self, rule: impl Into<String>) -> Self {
         Self { rule: Some(rule.into()), ..self }
+    }
+}
+
+impl From<Amendment> for Change {
+    fn from(amendment: Amendment) -> Self {
+        match amendment {
+            Amendment::ToolsShortened(summary) => {
+                Self::new(Action::ToolsShortened, None).at(Pointer::root().key("tools")).because(summary)
+            }
+            Amendment::ToolShown(tool) => Self::new(Action::ToolShown, tool.as_deref()),
+            Amendment::CallDeclined(tool) => {
+                Self::new(Action::CallDropped, Some(&tool)).because("it may not be called now")
+            }
+            Amendment::HistoryMended(place, demand) => Self::new(Action::HistoryMended, None).at(place).because(demand),
+            Amendment::SettingDropped(key) => {
+                Self::new(Action::SettingDropped, None).at(Pointer::root().key(&key)).because("the server refused it")
+            }
+        }
     }
 }
 

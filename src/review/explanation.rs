@@ -16,8 +16,10 @@ use crate::schema::Violation;
 pub(crate) const MAX_LISTED: usize = 8;
 pub(super) const MAX_QUOTED_CHARS: usize = 200;
 const MAX_RULE_CHARS: usize = 1000;
-/// Ends each explanation, and is how later turns recognise one. It has no character that a JSON writer escapes.
+/// Ends each explanation.
 const LAST_LINE: &str = "tooljig stopped this turn, and no call was made.";
+/// The start of that line, by which later turns recognise one. It has no character that a JSON writer escapes.
+const MARK: &str = "tooljig stopped this turn, and ";
 /// How many explanations in a row a client gets, before it gets an error.
 const MAX_EXPLANATIONS: usize = 2;
 
@@ -31,10 +33,10 @@ pub(crate) struct Streak {
 
 impl Streak {
     pub(super) fn of(history: &History) -> Self {
-        let messages = if history.contains(LAST_LINE) { history.messages() } else { &[] };
+        let messages = if history.contains(MARK) { history.messages() } else { &[] };
         let replies =
             messages.iter().rev().filter(|it| it.role == Role::Assistant).take_while(|it| it.calls.is_empty());
-        let counts: Vec<usize> = replies.map(|reply| reply.text.matches(LAST_LINE).count()).collect();
+        let counts: Vec<usize> = replies.map(|reply| reply.text.matches(MARK).count()).collect();
         Self { count: counts.iter().sum(), is_unbroken: counts.first().is_some_and(|count| *count > 0) }
     }
 
@@ -51,7 +53,12 @@ impl Streak {
 
 /// Whether the model has copied an explanation from the history, which is a failure too.
 pub(crate) fn is_copied(text: &str) -> bool {
-    text.contains(LAST_LINE)
+    text.contains(MARK)
+}
+
+/// `text` with the last line of an explanation put right, for a turn that follows calls to attached tools.
+pub(crate) fn after_calls(text: &str, what_ran: &str) -> Option<String> {
+    Some(format!("{}{MARK}made no further call ({what_ran}).", text.strip_suffix(LAST_LINE)?))
 }
 
 /// What is wrong, and what was tried. `repair` is `None` where there was nothing to repair.

@@ -9,7 +9,7 @@ use super::streamed_call::FirstCall;
 use super::thought::ThoughtMeter;
 use crate::chat::{ApiError, Call, Event, Finish, ToolKind};
 use crate::format::{CallDelta, Format, Piece, ReplyReader, UNFINISHED, calls_ending_reasoning};
-use crate::generation::{Offer, Offered, Part, Plan, TextPolicy, UncheckedCall};
+use crate::generation::{Offered, Part, Plan, Said, TextPolicy, UncheckedCall};
 use crate::json::Node;
 use crate::repair;
 use crate::review::{Candidate, LostReply, Odds, RunawayMeter, Setup};
@@ -28,6 +28,18 @@ pub(super) struct Generated {
 }
 
 impl Generated {
+    /// `None` for a reply that was cut off, which asking again would not mend.
+    pub(super) fn said<'a>(&'a self, outbox: &'a Outbox) -> Option<Said<'a>> {
+        let Candidate { calls, has_text, lost, finish, .. } = &self.candidate;
+        (!finish.is_cut_off()).then(|| Said {
+            calls: calls.iter().map(|written| &written.call).collect(),
+            has_text: *has_text,
+            is_lost: lost.is_some(),
+            reasoning: &outbox.reasoning,
+            text: &outbox.text,
+        })
+    }
+
     /// Whether a call or a structured answer was lost, or could not be made out.
     pub(super) fn is_unreadable(&self, format: Format) -> bool {
         let Candidate { calls, held_text, lost, has_reply, .. } = &self.candidate;
@@ -41,7 +53,7 @@ impl Generated {
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(super) struct Collector {
     reader: Box<dyn ReplyReader>,
-    offer: Arc<Offer>,
+    plan: Arc<Plan>,
     text_policy: TextPolicy,
     is_free: bool,
     /// Whether a call to a tool that does not exist ends the generation at its name, and whether one has.
@@ -70,11 +82,11 @@ pub(super) struct Collector {
 }
 
 impl Collector {
-    pub(super) fn new(plan: &Plan, outbox: &Outbox, setup: &Setup) -> Self {
+    pub(super) fn new(plan: &Arc<Plan>, outbox: &Outbox, setup: &Setup) -> Self {
         let may_retry = setup.policy.max_retries > 0 && !plan.offer.tools.is_empty();
         Self {
-            reader: plan.format.reader(plan.offer.toolset.clone(), outbox.limits.calls.bytes),
-            offer: plan.offer.clone(),
+            reader: plan.reader(outbox.limits.calls.bytes),
+            plan: plan.clone(),
             text_policy: plan.text,
             is_free: plan.format.leaves_text_free(),
             stops_at_unknown_tool: plan.is_draft && plan.stream && may_retry && !plan.request.wants_several_choices(),
@@ -144,7 +156,7 @@ impl Collector {
     /// Whether all that has come so far is sure to be checked in a short time.
     pub(super) fn is_quick(&self) -> bool {
         const SHORT: usize = 4 << 10;
-        let tools = &self.offer.tools;
+        let tools = &self.plan.offer.tools;
         let names_quick_tool = |it: &UncheckedCall| tools.get(&it.call.name).is_some_and(Offered::is_quick);
         let parsed_bytes: usize = self.generated.calls.iter().map(|it| it.call.arguments.len()).sum();
         // Text may hold a call to any tool.
@@ -160,7 +172,7 @@ impl Collector {
         outbox: &mut Outbox,
         setup: &Setup,
     ) -> Result<Generated, ApiError> {
-        let (cut_off, has_tools) = (self.generated.finish.is_cut_off(), !self.offer.tools.is_empty());
+        let (cut_off, has_tools) = (self.generated.finish.is_cut_off(), !self.plan.offer.tools.is_empty());
         if !self.has_stopped {
             self.reader.finish(cut_off).into_iter().try_for_each(|piece| self.take(piece, outbox, setup))?;
         }
@@ -173,7 +185,9 @@ impl Collector {
         }
         if has_tools && !generated.has_reply && generated.calls.is_empty() && self.shows_reasoning && !cut_off {
             found.extend(
-                calls_ending_reasoning(&outbox.reasoning, &self.offer.toolset).into_iter().map(|call| (call, true)),
+                calls_ending_reasoning(&outbox.reasoning, &self.plan.shown.toolset)
+                    .into_iter()
+                    .map(|call| (call, true)),
             );
         }
         // Some servers parse a call and leave it in the text as well.
@@ -216,6 +230,12 @@ impl Collector {
         Ok(())
     }
 
+    /// Whether the generation ends at a call to this tool, before its arguments.
+    fn stops_at(&self, name: &str) -> bool {
+        let is_detour = self.plan.detours_at(name) && !self.plan.request.wants_several_choices();
+        is_detour || (self.stops_at_unknown_tool && self.open_bytes == 0 && is_lost_cause(name, &self.plan))
+    }
+
     /// Holds a call to the limits while it is written, and returns it once it has ended.
     fn follow<C>(
         &mut self,
@@ -236,9 +256,7 @@ impl Collector {
         let ended = match delta {
             _ if self.has_stopped => None,
             // A call that the server parses ends only with the reply, and stopping would lose any that is still open.
-            CallDelta::Start(name)
-                if self.stops_at_unknown_tool && self.open_bytes == 0 && is_lost_cause(&name, &self.offer) =>
-            {
+            CallDelta::Start(name) if self.stops_at(&name) => {
                 self.found.push((Call::new(name, UNFINISHED), false));
                 self.has_stopped = true;
                 None
@@ -264,7 +282,7 @@ impl Collector {
     /// A call that the server parses ends only with the reply, so a call counts once the next one starts.
     fn watch_for_runaway<C>(&mut self, delta: &CallDelta<C>, call: fn(&C) -> &Call, setup: &Setup) {
         let whole = match (delta, &mut self.written) {
-            _ if self.has_stopped || !self.offer.has_schemas() => None,
+            _ if self.has_stopped || !self.plan.offer.has_schemas() => None,
             (CallDelta::Start(name), written) => written.replace(Call::new(name, "")),
             (CallDelta::Arguments(text), Some(written)) => {
                 written.arguments.push_str(text);
@@ -281,7 +299,8 @@ impl Collector {
 }
 
 /// Whether a call by this name is not worth its arguments. Those of a call that changes things may hold a safeguard.
-fn is_lost_cause(name: &str, offer: &Offer) -> bool {
-    let only_reads = |tool: &str| offer.toolset.kind_of(tool) == ToolKind::Reads;
-    !repair::may_name_a_tool(name, &offer.toolset) && (only_reads(name) || offer.tools.keys().all(|it| only_reads(it)))
+fn is_lost_cause(name: &str, plan: &Plan) -> bool {
+    let (offer, toolset) = (&plan.offer, &plan.shown.toolset);
+    let only_reads = |tool: &str| toolset.kind_of(tool) == ToolKind::Reads;
+    !repair::may_name_a_tool(name, toolset) && (only_reads(name) || offer.tools.keys().all(|it| only_reads(it)))
 }

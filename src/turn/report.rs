@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::account::{Calls, Excerpt, Step};
+use crate::chat::Spent;
 use crate::review::explanation::MAX_LISTED;
 use crate::review::{Action, Change};
 use crate::schema::Schema;
@@ -27,6 +28,8 @@ pub(crate) struct Report {
     /// The generations that were started.
     pub(crate) attempts: u32,
     pub(crate) edits: Vec<Change>,
+    /// The reply's own usage counts only one prompt.
+    pub(crate) spent: Spent,
     /// The [account](super::account) of the generations.
     #[serde(skip)]
     pub(super) steps: Vec<Step>,
@@ -50,6 +53,8 @@ impl Report {
     pub(super) fn add(&mut self, changes: impl IntoIterator<Item = Change>) {
         let outcomes = [
             (Action::Unchecked, Outcome::Unchanged),
+            (Action::ToolsShortened, Outcome::Unchanged),
+            (Action::ToolShown, Outcome::Unchanged),
             (Action::Regenerated, Outcome::Regenerated),
             (Action::Confirmed, Outcome::Regenerated),
             (Action::Flagged, Outcome::Flagged),

@@ -18,6 +18,7 @@ use crate::format::Template;
 use crate::generation::{Enforcement, Failure, ModelProfile, Output, OwnGrammar, Part, Plan, Profiles, ServerProfile};
 use crate::json::to_raw;
 use crate::policy::Policy;
+use crate::prompt::UnlistedCalls;
 
 const GOOD: &str = r#"add {"a": 31, "b": 11}"#;
 /// No edit can repair this: which value is `a`?
@@ -96,6 +97,8 @@ impl Case {
             sorts_keys: false,
             takes_thinking_budget: true,
             enforcement: Enforcement::Constraint,
+            unlisted_calls: UnlistedCalls::AsText,
+            takes_json_mode: true,
         };
         Self { request, profiles: Profiles { server, model: ModelProfile::default() }, flags: &[], vouches: true }
     }
@@ -135,7 +138,7 @@ impl Case {
             policy: Policy,
         }
         let (cache, target) = (Cache::new(1 << 20), self.profiles.server.target);
-        let prepare = Box::new(move |text: &str, role, keys| cache.compile(text, role, target, keys));
+        let prepare = Arc::new(move |text: &str, role, keys| cache.compile(text, role, target, keys));
         let policy = Flags::parse_from([&["test"], self.flags].concat()).policy;
         Turn::new(self.request, self.profiles, policy, "id", prepare).unwrap()
     }

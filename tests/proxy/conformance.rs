@@ -106,7 +106,7 @@ fn a_regeneration_keeps_the_prefix_and_repeats_no_text() {
             (answer.called(), answer.text.as_str(), answer.reasoning.as_str()),
             (one_add(), "Adding.", "A sum.")
         );
-        assert_eq!((answer.tokens, &answer.field("tooljig")["attempts"]), ((20, 10), &json!(2)));
+        assert_eq!((answer.tokens, &answer.field("tooljig")["attempts"]), ((10, 10), &json!(2)));
 
         let [first, again] = &upstream.generations()[..] else { panic!("not two generations") };
         assert!(!server.backend.constraint(again).is_null());
@@ -286,7 +286,7 @@ fn the_result_is_the_same_however_the_servers_bytes_are_split() {
             upstream.split_into(piece_bytes);
             let answer = ask_add().streamed(stream).send(&proxy);
             assert_eq!((answer.reasoning.as_str(), answer.text.as_str()), ("Größe 🙂", "日本語 <tool"));
-            assert_eq!((answer.calls, answer.tokens), (vec![("add".into(), GOOD_ADD.into())], (20, 10)));
+            assert_eq!((answer.calls, answer.tokens), (vec![("add".into(), GOOD_ADD.into())], (10, 10)));
         }
     }
 }

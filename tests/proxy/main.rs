@@ -20,6 +20,7 @@ mod live;
 mod monitoring;
 mod ollama;
 mod promises;
+mod prompts;
 mod recording;
 mod regeneration;
 mod relay;

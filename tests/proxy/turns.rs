@@ -22,12 +22,12 @@ fn a_valid_call_keeps_its_bytes() {
 }
 
 #[test]
-fn tool_choice_none_hides_the_tools_and_drops_any_call() {
+fn tool_choice_none_drops_any_call_and_hides_the_tools_unless_the_server_can_ignore_them() {
     for backend in Backend::ALL {
         let (proxy, upstream) = scripted(backend, &[], [Reply::Say(Say::text("42").and_call("add", GOOD_ADD))]);
         let answer = ask_add().with("tool_choice", "none").send(&proxy);
         assert_eq!((answer.text.as_str(), answer.calls.len(), answer.finish.as_str()), ("42", 0, "stop"));
-        assert!(upstream.generations()[0]["tools"].is_null());
+        assert_eq!(upstream.generations()[0]["tools"].is_array(), backend == Backend::LlamaCpp);
     }
 }
 

@@ -37,7 +37,7 @@ impl Chat {
     pub(in crate::backend) fn new(plan: &Plan, model: &OllamaModel, tuning: Tuning) -> Result<Self, ApiError> {
         let mut prompt = Prompt::of(plan, Wire::Ollama)?;
         tools::adapt(&mut prompt.tools, model);
-        let about_tools = !plan.offer.tools.is_empty();
+        let about_tools = plan.offer.shows_tools();
         let (settings, mut options) = settings::for_ollama(&plan.request, model.think);
         let mut body = Fields::default().with("model", &plan.request.model);
         body.extend(settings);
@@ -66,7 +66,7 @@ impl Chat {
         }
         body.set_some("options", Some(&options).filter(|options| !options.is_empty()));
         let is_raw = !prompt.tools.is_empty() && model.uses_raw_prompt(&plan.request, tuning);
-        let route = if is_raw { Route::Render(plan.offer.whole_functions()) } else { Route::Chat };
+        let route = if is_raw { Route::Render(plan.whole_functions()) } else { Route::Chat };
         let is_constrained = plan.constraint.is_some();
         let is_held_at_once =
             is_constrained && model.version >= CONSTRAINS_AT_ONCE && body.peek("think") == Some(false);
@@ -136,14 +136,6 @@ impl Generation for Chat {
     fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
         match errors::read(Some(status), body, self.asked.is_constrained) {
             Failure::Other(error) if error.kind == ErrorKind::ContextLength => self.make_room(error),
-            // Ollama 0.34.1 refuses this option.
-            Failure::Other(error) | Failure::ConstraintRefused(error)
-                if error.message.starts_with("typical_p") && self.options.has("typical_p") =>
-            {
-                self.options.remove("typical_p");
-                self.body.set("options", &self.options);
-                Ok(())
-            }
             failure => Err(failure),
         }
     }

@@ -19,7 +19,6 @@ fn check(target: Target, cases: &[(Value, Value)]) {
 #[test]
 fn a_safe_schema_keeps_its_bytes() {
     let plain = json!({
-        "$schema": "http://json-schema.org/draft-07/schema#",
         "required": ["path"],
         "properties": {
             "path": {"description": "Where to look", "title": "Path", "type": "string", "x-ui": {"order": 1}},

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::chat::{ApiError, Summary, Usage};
 use crate::json::to_raw;
 use crate::repair::Edit;
+use crate::review::explanation::after_calls;
 use crate::schema::listing;
 use crate::turn::Report;
 
@@ -44,8 +45,12 @@ pub(super) enum CallOutcome {
 impl LoopReport {
     pub(super) fn add_turn(&mut self, usage: Usage, report: &Report) {
         self.usage.add(usage);
+        self.report.spent.add(report.spent.prompt_tokens, report.spent.completion_tokens);
         self.report.attempts += report.attempts;
-        self.report.edits.extend(report.edits.iter().cloned());
+        // Each round makes the same changes to the request.
+        let repeated = report.request_changes().iter().zip(&self.report.edits);
+        let repeated = repeated.take_while(|(new, old)| (new.kind, &new.pointer) == (old.kind, &old.pointer)).count();
+        self.report.edits.extend(report.edits.iter().skip(repeated).cloned());
     }
 
     pub(super) fn summary(&self) -> Summary {
@@ -53,12 +58,17 @@ impl LoopReport {
         Summary { usage: self.usage.clone(), report: is_eventful.then(|| to_raw(self)) }
     }
 
-    /// Clients retry some statuses on their own, and that would run the tools again.
-    pub(super) fn explain(&self, mut error: ApiError) -> ApiError {
+    /// Which tools have run, in words. `None` if none has.
+    pub(super) fn what_ran(&self) -> Option<String> {
         let ran = self.attached_calls.iter().filter(|call| call.outcome != CallOutcome::Refused);
         let ran: IndexSet<&str> = ran.map(|call| call.tool.as_str()).collect();
-        if !ran.is_empty() {
-            error.message = format!("{} (these attached tools have already run: {})", error.message, listing(ran));
+        (!ran.is_empty()).then(|| format!("these attached tools have already run: {}", listing(ran)))
+    }
+
+    /// Clients retry some statuses on their own, and that would run the tools again.
+    pub(super) fn explain(&self, mut error: ApiError) -> ApiError {
+        if let Some(ran) = self.what_ran() {
+            error.message = after_calls(&error.message, &ran).unwrap_or_else(|| format!("{} ({ran})", error.message));
             if matches!(error.status.as_u16(), 408 | 409 | 429 | 500..) {
                 error.status = StatusCode::FAILED_DEPENDENCY;
             }

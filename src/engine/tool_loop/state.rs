@@ -10,13 +10,18 @@ use crate::chat::{
     ApiError, Call, CallPart, Delivery, Event, Finish, Input, Message, PastCall, Request, Role, ToolChoice, ToolSpec,
 };
 use crate::json::to_raw;
+use crate::prompt::cut_to_tokens;
 use crate::registry::{Catalog, Entry, Outcome, Refusal, Runner};
 use crate::repair::Edit;
+use crate::review::explanation;
 
 /// What the rounds may add to the history. Past it no further call is run.
 const MAX_ADDED_BYTES: usize = 64 << 20;
 /// Of a call's arguments, and of its result, in the text that hands them to the client.
 const MAX_RECORDED_BYTES: usize = 4 << 10;
+/// Of the context that is left, so much stays free for the reply, or else half.
+const TOKENS_FOR_REPLY: u64 = 1024;
+const CUT_NOTE: &str = "[cut: the rest does not fit in the context]";
 const LAST_ROUND_NOTE: &str = "[That was the last call that can be made for this request. Go on with what you have.]";
 
 pub(super) enum Next {
@@ -50,6 +55,8 @@ pub(super) struct LoopState {
     runner: Runner,
     rounds_left: u32,
     added_bytes: usize,
+    /// The tokens that this round's results may still take. `None` if the size of the context is unknown.
+    room: Option<u64>,
     round: Round,
     /// Each attached call so far with its result, in words.
     records: Vec<String>,
@@ -67,6 +74,7 @@ impl LoopState {
             runner,
             rounds_left: max_rounds,
             added_bytes: 0,
+            room: None,
             round: Round::default(),
             records: Vec::new(),
             call_ids: HashSet::new(),
@@ -82,15 +90,14 @@ impl LoopState {
         let warnings = catalog.unavailable.iter().map(|server| format!("the tool server `{server}` is not running"));
         self.report.warnings.extend(warnings);
 
-        if self.rounds_left > 0 {
-            let flat_name = |tool: &ToolSpec| ToolSpec::flat_name(tool.namespace.as_deref(), &tool.name);
-            let own: HashSet<String> = request.tools.iter().map(flat_name).collect();
-            let spec = |entry: &Entry| ToolSpec { runs_in_proxy: self.runner == Runner::Proxy, ..entry.spec() };
-            let attached: Vec<ToolSpec> = catalog.entries().filter(|it| !own.contains(&it.name)).map(spec).collect();
-            self.round.attached = attached.iter().map(|tool| tool.name.clone()).collect();
-            request.tools.extend(attached);
-        }
-        if request.tools.is_empty() && !self.records.is_empty() {
+        let flat_name = |tool: &ToolSpec| ToolSpec::flat_name(tool.namespace.as_deref(), &tool.name);
+        let own: HashSet<String> = request.tools.iter().map(flat_name).collect();
+        let (runs_in_proxy, is_closed) = (self.runner == Runner::Proxy, self.rounds_left == 0);
+        let spec = |entry: &Entry| ToolSpec { runs_in_proxy, is_closed, ..entry.spec() };
+        let attached: Vec<ToolSpec> = catalog.entries().filter(|it| !own.contains(&it.name)).map(spec).collect();
+        self.round.attached = attached.iter().filter(|_| !is_closed).map(|tool| tool.name.clone()).collect();
+        request.tools.extend(attached);
+        if request.tools.iter().all(|tool| tool.is_closed) && !self.records.is_empty() {
             // The history shows the model how to call, and such a call must not get through unchecked.
             request.tool_choice = ToolChoice::None;
         }
@@ -104,6 +111,8 @@ impl LoopState {
         for (choice, event) in events {
             match event {
                 Event::Text(text) => {
+                    let what_ran = explanation::is_copied(&text).then(|| self.report.what_ran()).flatten();
+                    let text = what_ran.and_then(|ran| explanation::after_calls(&text, &ran)).unwrap_or(text);
                     if !self.holds_text() {
                         self.say(&text, self.round.text.is_empty());
                     }
@@ -150,6 +159,22 @@ impl LoopState {
         self.round.due.push_back(PastCall { id: Some(id), call: Call::new(name, arguments) });
     }
 
+    pub(super) fn set_context_left(&mut self, tokens: Option<u64>) {
+        self.room = tokens.map(|tokens| tokens - TOKENS_FOR_REPLY.min(tokens / 2));
+    }
+
+    /// Cuts a result to its share of the room. Returns whether it has lost anything.
+    fn fit(&mut self, result: &mut String) -> bool {
+        let Some(room) = &mut self.room else { return false };
+        let (kept, tokens) = cut_to_tokens(result, *room / (self.round.due.len() as u64 + 1));
+        *room -= tokens;
+        let is_cut = kept.len() + CUT_NOTE.len() < result.len();
+        if is_cut {
+            *result = format!("{kept}\n{CUT_NOTE}");
+        }
+        is_cut
+    }
+
     /// The call to run now. It must be [answered](Self::answer).
     pub(super) fn next_call(&mut self) -> Option<Call> {
         while self.added_bytes > MAX_ADDED_BYTES && !self.round.due.is_empty() {
@@ -173,7 +198,8 @@ impl LoopState {
 
     fn record(&mut self, outcome: &Outcome, ending: CallOutcome, edits: Vec<Edit>) {
         let Some(mut past) = self.round.due.pop_front() else { return };
-        let (Call { name, arguments }, result) = (&mut past.call, outcome.to_text());
+        let (Call { name, arguments }, mut result) = (&mut past.call, outcome.to_text());
+        let ending = if self.fit(&mut result) && ending == CallOutcome::Ok { CallOutcome::Cut } else { ending };
         self.added_bytes += arguments.len() + result.len();
         self.records.push(format!("[{name} has run with {} and gave: {}]", brief(arguments), brief(&result)));
         self.report.attached_calls.push(AttachedCall { tool: name.clone(), outcome: ending, edits });

@@ -2,22 +2,67 @@
 
 use std::sync::Arc;
 
-use super::Planner;
-use crate::chat::ApiError;
-use crate::format::prompted;
-use crate::generation::{Enforcement, OwnGrammar, Plan};
+use super::{Amendment, Planner};
+use crate::chat::{ApiError, ErrorKind};
+use crate::generation::{Enforcement, Plan};
+use crate::prompt::{self, Demands, UnlistedCalls};
 
 impl Planner {
     /// From now on the history describes the tools, and has its calls and results as plain messages.
     /// Returns whether that is a change.
     pub(crate) fn prompt_for_tools(&mut self) -> Result<bool, ApiError> {
-        let (functions, history) = (self.offer.functions(OwnGrammar::Never), &self.request.history);
-        let prompted = if functions.is_empty() && !history.uses_tools() {
-            history.clone()
-        } else {
-            Arc::new(history.replaced_by(&prompted::rewrite(history.all_messages()?, &functions))?)
-        };
-        Ok(self.prompted.replace(prompted).is_none())
+        let is_change = !std::mem::replace(&mut self.conditions.is_prompted, true);
+        self.conditions.unlisted_calls = UnlistedCalls::Read;
+        self.recompose().map(|_| is_change)
+    }
+
+    /// The server has refused `plan` with `error`, and generated nothing. Returns whether later plans do without
+    /// something of the client's that may be the cause.
+    pub(crate) fn mend_request(&mut self, plan: &Plan, error: &ApiError) -> Result<bool, ApiError> {
+        // mlx-lm gives a template's error as 404.
+        if !matches!(error.status.as_u16(), 400 | 404 | 422 | 500) {
+            return Ok(false);
+        }
+        if let Some(key) = prompt::drop_refused_setting(Arc::make_mut(&mut self.request), error) {
+            self.amendments.push(Amendment::SettingDropped(key));
+            return Ok(true);
+        }
+        if error.kind == ErrorKind::ContextLength {
+            return self.fit_to(prompt::stated_context(error));
+        }
+        // A template can word a refusal in any way. A history that it took for the draft is not the cause.
+        let blames_constraint = ["grammar", "schema", "format"].iter().any(|word| error.message.contains(word));
+        let may_be_irregular = plan.appended.is_empty()
+            && error.status.is_client_error()
+            && !(blames_constraint && (plan.constraint.is_some() || plan.strict_tools.is_some()));
+        Ok(self.demand(Demands::of_refusal(&error.message))? || (may_be_irregular && self.demand(Demands::REGULAR)?))
+    }
+
+    /// Returns whether the history has to change for `demands`.
+    fn demand(&mut self, demands: Demands) -> Result<bool, ApiError> {
+        let is_new = !self.conditions.demands.contains(demands);
+        self.conditions.demands |= demands;
+        Ok(is_new && self.recompose()?)
+    }
+
+    /// Returns whether the tools shrink for a `context` that the server had not told of.
+    fn fit_to(&mut self, context: Option<u64>) -> Result<bool, ApiError> {
+        if context.is_none() || self.conditions.context.is_some() {
+            return Ok(false);
+        }
+        let before = self.shown.size().tool_tokens;
+        self.conditions.context = context;
+        self.recompose()?;
+        Ok(self.shown.size().tool_tokens < before)
+    }
+
+    /// `error` as the client gets it.
+    pub(crate) fn explain(&self, mut error: ApiError) -> ApiError {
+        if error.kind == ErrorKind::ContextLength {
+            let has_attached_tools = self.offer.definitions().iter().any(|tool| tool.spec.runs_in_proxy);
+            prompt::explain_overflow(&mut error, self.shown.size(), has_attached_tools);
+        }
+        error
     }
 
     /// The server has refused `plan`. Later plans do without its strict tools, its prefill, or else any constraint.

@@ -1,16 +1,15 @@
 //! The plans of retries: the history, then feedback, and then a constraint or a prefill.
 
 use super::{Planner, Wanted};
-use crate::chat::{Message, Role};
+use crate::chat::Message;
 use crate::compile::Start;
 use crate::format::{Callable, Format};
 use crate::generation::{Plan, Profiles, Sampling, TextPolicy};
 use crate::json::Node;
+use crate::prompt;
 
 /// How much the lowest temperature rises with each retry after the first. At 0 a model repeats its mistake.
 const TEMPERATURE_STEP: f64 = 0.3;
-/// Stands for a reply with no text, since strict templates want user and assistant to alternate.
-const SILENT_REPLY: &str = "One moment.";
 const HOW_TO_ASK: &str = r#" To ask me instead, reply with {"answer": "..."}."#;
 
 /// What the model is shown after the history, when it is asked again.
@@ -36,12 +35,20 @@ impl Planner {
     /// The history and then feedback, under a constraint from the first token.
     pub(crate) fn retry(&self, wanted: &Wanted, follow_up: &FollowUp, text: TextPolicy) -> Plan {
         let Profiles { server, model } = self.profiles;
+        let widened = match wanted {
+            Wanted::Calls { tools, at_most, or_text } if tools.tools.len() == self.offer.tools.len() => {
+                let tools = self.shown.with_search(tools, self.may_look_up());
+                Some(Wanted::Calls { tools, at_most: *at_most, or_text: *or_text })
+            }
+            _ => None,
+        };
+        let wanted = widened.as_ref().unwrap_or(wanted);
         let plan = match wanted {
             // The server's grammar holds neither the limits nor a named choice, so it gets one try.
             Wanted::Calls { or_text, .. }
                 if model.template.needs_servers_grammar()
                     && server.target.takes_grammar()
-                    && self.prompted.is_none()
+                    && !self.prompts_for_tools()
                     && follow_up.number <= u32::from(*or_text) =>
             {
                 Plan { server_forces_call: !or_text, ..self.plan(Format::ServerParsed, &Callable::NONE) }
@@ -50,7 +57,7 @@ impl Planner {
             Wanted::Calls { tools, or_text: true, .. }
                 if follow_up.words == WordsAllowed::Invited
                     && self.replaces_servers_grammar()
-                    && self.prompted.is_none() =>
+                    && !self.prompts_for_tools() =>
             {
                 self.plan(self.own_tags().unwrap_or(Format::ServerParsed), tools)
             }
@@ -63,7 +70,7 @@ impl Planner {
     /// `None` where the server or the model's family allows no such prefill.
     pub(crate) fn continuation(&self, kept: &[(String, Node)], rest: &Callable, follow_up: &FollowUp) -> Option<Plan> {
         let native =
-            self.template(follow_up.number > 1).native.filter(|_| self.can_prefill() && self.prompted.is_none())?;
+            self.template(follow_up.number > 1).native.filter(|_| self.can_prefill() && !self.prompts_for_tools())?;
         let prefill = Some(native.write_start(rest.tools.first()?.0, kept)?);
         let start = if kept.is_empty() { Start::AfterOpening } else { Start::AfterMember };
         let plan = Plan { prefill, ..self.plan(Format::Continued(native, start), rest) };
@@ -80,18 +87,18 @@ impl Planner {
             }
             (format, _) => format.instruction(),
         };
-        let reply = Some(follow_up.reply.trim()).filter(|reply| !reply.is_empty()).unwrap_or(SILENT_REPLY);
-        let reply = (!plan.history.ends_in_prefill()).then(|| Message::plain(&Role::Assistant, reply));
-        let feedback = Message::plain(
-            &Role::User,
-            &self.profiles.model.template.wrap_feedback(format!("{}{instruction}", follow_up.feedback)),
-        );
+        let appended = self.after_history(&follow_up.reply, format!("{}{instruction}", follow_up.feedback));
         let sampling = match follow_up.number {
             0 | 1 => Sampling::Given,
             number => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(number - 1)).min(1.0)),
         };
         // A model that writes freely may apologise before its call, and the client must not see that.
         let text = if matches!(plan.format, Format::ServerParsed) { TextPolicy::Buffer } else { plan.text };
-        Plan { appended: reply.into_iter().chain([feedback]).collect(), text, sampling, ..plan }
+        Plan { appended, text, sampling, ..plan }
+    }
+
+    /// The messages that show the model its `reply` so far, and then our `words`.
+    pub(super) fn after_history(&self, reply: &str, words: String) -> Vec<Message> {
+        prompt::follow_up(&self.shown.history, self.profiles.model.template, reply, words)
     }
 }

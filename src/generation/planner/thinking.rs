@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Planner;
-use crate::chat::{Message, Role};
 use crate::compile::Constraint;
 use crate::generation::{Plan, Thinking};
 
@@ -36,12 +35,8 @@ impl Planner {
 
     /// We have closed a generation in the middle of `thought`. Later plans show it to the model, with thinking off.
     pub(crate) fn end_thought(&mut self, thought: &str) {
-        let request = self.profiles.model.template.wrap_feedback(REQUEST_TO_REPLY.to_owned());
         // Templates drop the reasoning of earlier messages, so the thought stands as text.
-        self.ended_thought = vec![
-            Message::plain(&Role::Assistant, &format!("{}...", thought.trim())),
-            Message::plain(&Role::User, &request),
-        ];
+        self.ended_thought = self.after_history(&format!("{}...", thought.trim()), REQUEST_TO_REPLY.to_owned());
         Arc::make_mut(&mut self.request).switch_thinking_off();
     }
 

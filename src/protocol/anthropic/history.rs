@@ -16,7 +16,7 @@ pub(super) fn take(fields: &mut Fields, declared: &mut Declared) -> Parsed<Histo
     if !fields.has("messages") {
         return Err(FieldError::missing("messages"));
     }
-    let (mut builder, mut removed) = (HistoryBuilder::default(), HashSet::new());
+    let (mut builder, mut added, mut removed) = (HistoryBuilder::default(), HashSet::new(), HashSet::new());
     let mut change_tools = |kind: &str, mut block: Fields| {
         body::required(&mut block, "tool", |mut tool| {
             let definition: Option<Fields> = tool.take("definition")?;
@@ -24,7 +24,10 @@ pub(super) fn take(fields: &mut Fields, declared: &mut Declared) -> Parsed<Histo
             let name = definition.as_ref().unwrap_or(&tool).peek::<String>("name").filter(|_| !tool.has("server_name"));
             match name {
                 Some(name) if kind == "tool_removal" => _ = removed.insert(name),
-                Some(name) => _ = removed.remove(&name),
+                Some(name) => {
+                    removed.remove(&name);
+                    added.insert(name);
+                }
                 None => {}
             }
             definition.map_or(Ok(()), |definition| super::declare(declared, definition))
@@ -56,6 +59,7 @@ pub(super) fn take(fields: &mut Fields, declared: &mut Declared) -> Parsed<Histo
     declared.tools.reverse();
     declared.tools.retain(|tool| removed.insert(tool.name.clone()));
     declared.tools.reverse();
+    declared.tools.iter_mut().for_each(|tool| tool.is_deferred &= !added.contains(&tool.name));
     Ok(builder.finish())
 }
 

@@ -207,3 +207,12 @@ fn a_conversation_adds_and_removes_tools() {
     let tools = read(&Anthropic, &body).request.tools;
     assert_eq!(tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["b", "c"]);
 }
+
+#[test]
+fn a_tool_is_deferred_until_the_history_adds_it() {
+    let tool = |name| json!({"name": name, "input_schema": {"type": "object"}, "defer_loading": true});
+    let addition = json!({"type": "tool_addition", "tool": {"type": "tool_reference", "name": "b"}});
+    let body = json!({"tools": (["a", "b"].map(tool)), "messages": [{"role": "system", "content": [addition]}]});
+    let tools = read(&Anthropic, &body).request.tools;
+    assert_eq!(tools.iter().map(|tool| tool.is_deferred).collect::<Vec<_>>(), [true, false]);
+}

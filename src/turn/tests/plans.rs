@@ -12,6 +12,7 @@ fn summary(plan: &Plan) -> (&'static str, &'static str, bool) {
         Format::Text => "text",
         Format::ServerParsed => "server",
         Format::Tagged(_) => "tags",
+        Format::Unparsed => "unparsed",
         Format::Envelope(_) => "envelope",
         Format::Continued(..) => "continued",
         Format::Value(..) => "value",
@@ -94,7 +95,7 @@ fn a_refused_constraint_is_dropped_for_the_rest_of_the_turn() {
 #[test]
 fn a_server_without_tools_for_the_model_gets_them_in_the_prompt() {
     let ended = case().run(&[Says::Fails(Failure::NoTools), envelope(&[GOOD])]);
-    assert!(ended.plans[1].functions().is_empty() && ended.plans[1].history.contains("You can use tools"));
+    assert!(ended.plans[1].functions().is_empty() && ended.plans[1].shown.history.contains("You can use tools"));
     assert_eq!((ended.calls(), ended.plans[1].is_draft), (vec![GOOD.into()], true));
 }
 

@@ -41,7 +41,7 @@ fn a_client_with_no_tools_gets_the_final_answer_on_every_protocol() {
             let answer = ask().via(api, stream).send(&proxy);
             let case = format!("{backend:?} {api:?}: {answer:?}");
             assert_eq!((&*answer.text, &*answer.reasoning), ("Adding.\n\nIt is 42.", "Hm.So."), "{case}");
-            assert_eq!((answer.calls.len(), &*answer.finish, answer.tokens), (0, "stop", (20, 10)), "{case}");
+            assert_eq!((answer.calls.len(), &*answer.finish, answer.tokens), (0, "stop", (10, 10)), "{case}");
 
             let second = upstream.generations().pop().unwrap();
             let (call, result) = (&second["messages"][1]["tool_calls"][0], &second["messages"][2]);
@@ -83,7 +83,7 @@ fn errors_go_back_to_the_model_and_a_passed_fault_never_reaches_the_tool() {
 }
 
 #[test]
-fn the_last_round_has_no_attached_tools_and_each_call_has_its_own_id() {
+fn the_last_round_keeps_the_prompt_and_runs_no_call_and_each_call_has_its_own_id() {
     let calculator = Calculator::new();
     let flags = calculator.flags(&["--max-tool-rounds", "2"]);
     let (proxy, upstream) = scripted(Backend::LlamaCpp, &flags, [Reply::call("add", GOOD_ADD)]);
@@ -91,7 +91,8 @@ fn the_last_round_has_no_attached_tools_and_each_call_has_its_own_id() {
     assert_eq!((answer.calls.len(), &*answer.finish, calculator.saw().as_array().unwrap().len()), (0, "stop", 2));
     assert!(answer.text.ends_with("and gave: 42]") && answer.field("tooljig")["warnings"].is_array(), "{answer:?}");
     let last = &upstream.generations()[2];
-    assert!(offered(last).is_empty() && last_message(last).contains("the last call"), "{last}");
+    assert_eq!(offered(last), offered(&upstream.generations()[0]));
+    assert!(last_message(last).contains("the last call"), "{last}");
     assert_ne!(last["messages"][2]["tool_call_id"], last["messages"][4]["tool_call_id"]);
 }
 
@@ -163,7 +164,8 @@ fn a_forced_choice_forces_only_one_attached_call() {
     let (proxy, upstream) =
         scripted(Backend::LlamaCpp, &calculator.flags(&[]), [add, Reply::envelope(&[("save", "{}")])]);
     assert_eq!(ask_with_own_tool().with("tool_choice", "required").send(&proxy).called(), json!([["save", {}]]));
-    assert_eq!(offered(&upstream.generations()[1]), ["save"]);
+    let grammar = upstream.generations()[1]["grammar"].to_string();
+    assert!(grammar.contains("save") && !grammar.contains("add"), "{grammar}");
 }
 
 #[test]
@@ -188,6 +190,28 @@ fn structured_output_is_the_last_turns_text_alone() {
     let format = json!({"type": "json_schema", "json_schema": {"name": "sum", "schema": schema}});
     assert_eq!(ask().with("response_format", format).streamed(true).send(&proxy).text, r#"{"sum": 42}"#);
     assert_eq!(calculator.saw(), added_once());
+}
+
+#[test]
+fn a_failed_round_says_which_tools_have_run_and_never_that_no_call_was_made() {
+    for stream in [false, true] {
+        let calculator = Calculator::new();
+        let replies = [Reply::call("add", GOOD_ADD), Reply::call("add", BAD_ADD)];
+        let (proxy, _) = scripted(Backend::Generic, &calculator.flags(&[]), replies);
+        let answer = ask().streamed(stream).send(&proxy);
+        let told = answer.error.unwrap_or(answer.text);
+        assert!(told.contains("have already run: add") && !told.contains("no call was made"), "{told}");
+    }
+}
+
+#[test]
+fn a_result_is_cut_to_the_context_that_is_left() {
+    let replies = [Reply::call("flood", r#"{"count": 9000}"#), Reply::text("Long.")];
+    let (proxy, upstream) = scripted(Backend::LlamaCpp, &["--mcp", &awkward(""), "--max-tool-result", "none"], replies);
+    let answer = Ask::new("Flood 9000.").send(&proxy);
+    assert_eq!(answer.field("tooljig")["attached_calls"][0]["outcome"], "cut");
+    let kept = last_message(&upstream.generations()[1]).matches('é').count();
+    assert!((6000..8192 - 1000).contains(&kept), "{kept}");
 }
 
 #[test]

@@ -15,17 +15,11 @@ To call a tool: {"name": "<tool>", "arguments": {<arguments>}}
 To call several at once: {"tool_calls": [<call>, <call>]}
 To answer in words, when no tool does what is asked or a tool's result is already there: {"answer": "<reply>"}"#;
 
-/// An exchange that opens the conversation. Told only in the system prompt that it may answer in words, SmolLM2-360M
-/// never does.
-const OPENING: [(Role, &str); 2] =
-    [(Role::User, "If one of the tools does what I ask, call it."), (Role::Assistant, r#"{"answer": "I will."}"#)];
-
-/// The opening for a history that has calls. A model tends to copy those, and answers only after a real example.
-/// In a history with no calls, this example would make the model answer half of all requests with text.
-const OPENING_AFTER_CALLS: [(Role, &str); 2] = [
-    (Role::User, "If one of the tools does what I ask, call it. First, who painted The Night Watch?"),
-    (Role::Assistant, r#"{"answer": "Rembrandt painted it."}"#),
-];
+/// With [`EXAMPLE_ANSWER`], the exchange that opens the conversation. Told only in the system prompt that it may answer
+/// in words, SmolLM2-360M never does.
+const OPENING: &str = "If one of the tools does what I ask, call it.";
+/// A model may give this again in place of its own answer, so the reader of a reply must look out for it.
+pub(crate) const EXAMPLE_ANSWER: &str = "I will.";
 
 /// Without this, a small model makes the same call again.
 const AFTER_RESULTS: &str = "\n\nUnless you need another tool, now give me your answer in words.";
@@ -35,12 +29,11 @@ const AFTER_RESULTS_FOR_CHANGE: &str =
     "\n\nIf what I asked is not done yet, call the next tool. Otherwise answer in words.";
 
 /// `functions` are the tools' definitions. With none, only the history's calls and results are rewritten.
-pub(crate) fn rewrite(history: &[Message], functions: &[Fields]) -> Vec<Message> {
+pub(super) fn rewrite(history: impl Iterator<Item = Message>, functions: &[Fields]) -> Vec<Message> {
     let has_tools = !functions.is_empty();
-    let opening = if history.iter().all(|message| message.calls.is_empty()) { OPENING } else { OPENING_AFTER_CALLS };
     let (can_edit, mut after_results) = (functions.iter().any(edits_files), AFTER_RESULTS);
     let mut messages: Vec<Message> = Vec::new();
-    let mut history = history.iter().cloned().peekable();
+    let mut history = history.peekable();
     while let Some(message) = history.next() {
         if can_edit && message.role == Role::User {
             let is_order = asks_for_change(&own_words(&message, &[]), false);
@@ -53,10 +46,7 @@ pub(crate) fn rewrite(history: &[Message], functions: &[Fields]) -> Vec<Message>
         }
         // Strict templates want user and assistant to alternate, and results come as the user.
         match messages.last_mut().filter(|last| last.role == message.role) {
-            Some(last) => {
-                last.text = format!("{}\n\n{}", last.text, message.text);
-                last.attachments.append(&mut message.attachments);
-            }
+            Some(last) => last.append(message),
             None => messages.push(message),
         }
     }
@@ -68,7 +58,8 @@ pub(crate) fn rewrite(history: &[Message], functions: &[Fields]) -> Vec<Message>
             None => messages.insert(0, Message::new(Role::System, guide)),
         }
         if messages.get(1).is_some_and(|first| first.role == Role::User) {
-            messages.splice(1..1, opening.map(|(role, text)| Message::new(role, text)));
+            let example = as_plain(Message::new(Role::Assistant, EXAMPLE_ANSWER), true);
+            messages.splice(1..1, [Message::new(Role::User, OPENING), example]);
         }
     }
     messages
@@ -119,7 +110,10 @@ mod tests {
             json!({"role": "assistant", "content": "3 and \"4\"."}),
         ];
         let history = History::new(Wire::OpenAi, history.map(|message| to_raw(&message)).into(), Vec::new());
-        rewrite(history.messages(), functions).into_iter().map(|message| (message.role, message.text)).collect()
+        rewrite(history.messages().iter().cloned(), functions)
+            .into_iter()
+            .map(|message| (message.role, message.text))
+            .collect()
     }
 
     #[test]
@@ -144,7 +138,7 @@ mod tests {
             ("edit_profile", "Set my age to 31.", AFTER_RESULTS),
         ] {
             let history = [Message::new(Role::User, request), Message::new(Role::Tool, "port = 80")];
-            let messages = rewrite(&history, &[Fields::default().with("name", tool)]);
+            let messages = rewrite(history.into_iter(), &[Fields::default().with("name", tool)]);
             assert!(messages.last().unwrap().text.ends_with(ending), "{tool}: {request}");
         }
     }

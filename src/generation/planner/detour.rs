@@ -1,0 +1,155 @@
+//! Replies that only show what the prompt lacked. The prompt gains that, and the same step is planned again.
+
+use std::sync::Arc;
+
+use super::{Amendment, FollowUp, Planner, Wanted, WordsAllowed};
+use crate::chat::{ApiError, Call};
+use crate::compile::Strictness;
+use crate::format::{Callable, Format};
+use crate::generation::{Plan, Shown, TextPolicy};
+use crate::json::{Node, lenient};
+use crate::prompt::Lookup;
+
+/// In one turn. After that, a call is validated whether or not the model has seen its tool whole.
+const MAX_LOOKUPS: usize = 6;
+const NO_TOOLS: &str = "No tool can be used now. Answer my request with what you have, in the language that I used.";
+const CLOSED_TOOL: &str = "That tool cannot be used any more. Go on without it.";
+
+/// What one generation gave for one choice.
+pub(crate) struct Said<'a> {
+    pub(crate) calls: Vec<&'a Call>,
+    /// Whether it had any text, and whether the server's parser threw it away.
+    pub(crate) has_text: bool,
+    pub(crate) is_lost: bool,
+    /// All that the choice has sent to the client so far.
+    pub(crate) reasoning: &'a str,
+    pub(crate) text: &'a str,
+}
+
+pub(super) struct Detour {
+    cause: Cause,
+    /// The text that the client has already had.
+    text: String,
+}
+
+enum Cause {
+    /// With the tool of the reply's first call.
+    Named(String),
+    Searched,
+    CalledClosedTool,
+    /// With the prompt of a chat that has no tools.
+    WantsWords(Arc<Shown>),
+}
+
+impl Planner {
+    pub(super) fn may_look_up(&self) -> bool {
+        self.conditions.lookups.len() < MAX_LOOKUPS
+    }
+
+    /// Whether the reply to `plan` is set aside, and its step planned again.
+    pub(crate) fn takes_detour(&mut self, plan: &Plan, said: &Said) -> Result<bool, ApiError> {
+        if !plan.may_detour {
+            return Ok(false);
+        }
+        let is_search = |call: &Call| plan.shown.search().is_some_and(|(name, _)| name == call.name);
+        let is_closed = |call: &&&Call| self.offer.tools.is_empty() || self.offer.closed.contains_key(&call.name);
+        let may_decline = plan.is_draft && !self.offer.closed.is_empty();
+        let closed = said.calls.iter().find(is_closed).filter(|_| may_decline);
+        let is_echo = plan.is_draft && plan.shows_example() && said.calls.is_empty() && !said.has_text;
+
+        let cause = if closed.is_some() || (may_decline && said.is_lost && self.offer.tools.is_empty()) {
+            self.amendments.extend(closed.map(|call| Amendment::CallDeclined(call.name.clone())));
+            let is_plain = self.prompts_for_tools() && self.offer.tools.is_empty();
+            if is_plain { Cause::WantsWords(self.without_tools()?) } else { Cause::CalledClosedTool }
+        } else if is_echo && !self.offer.is_forced() && self.offer.output.is_none() {
+            Cause::WantsWords(self.without_tools()?)
+        } else if let Some(call) = said.calls.iter().find(|call| is_search(call) || plan.shown.is_unseen(&call.name)) {
+            let named = (!is_search(call)).then(|| call.name.clone());
+            // Another choice of the same draft may have named it already.
+            if named.as_ref().is_none_or(|name| self.shown.is_unseen(name)) {
+                self.look_up(named.clone().unwrap_or_else(|| query_of(call)), said)?;
+                self.amendments.push(Amendment::ToolShown(named));
+            }
+            if is_search(call) { Cause::Searched } else { Cause::Named(said.calls[0].name.clone()) }
+        } else {
+            return Ok(false);
+        };
+        self.detour = Some(Detour { cause, text: said.text.to_owned() });
+        Ok(true)
+    }
+
+    /// What the model has said goes with its first lookup, as it will when the client sends the reply back.
+    fn look_up(&mut self, query: String, said: &Said) -> Result<(), ApiError> {
+        let (reasoning, text) = if self.conditions.lookups.is_empty() { (said.reasoning, said.text) } else { ("", "") };
+        self.conditions.lookups.push(Lookup { query, reasoning: reasoning.to_owned(), text: text.to_owned() });
+        self.recompose().map(drop)
+    }
+
+    /// A prompt with neither our description of the tools nor its example.
+    fn without_tools(&self) -> Result<Arc<Shown>, ApiError> {
+        Ok(Shown::without_tools(&self.request, &self.offer, &self.conditions)?.into())
+    }
+
+    pub(super) fn draft_after(&self, Detour { cause, text }: &Detour) -> Plan {
+        let plan = match cause {
+            Cause::Searched => self.first_draft(),
+            Cause::Named(first) => self.resumed_at(first).unwrap_or_else(|| self.first_draft()),
+            Cause::CalledClosedTool => self.without_closed_tools(text),
+            Cause::WantsWords(shown) => {
+                let plan = self.plan(Format::Text, &Callable::NONE);
+                Plan { shown: shown.clone(), text: TextPolicy::Stream, may_detour: false, ..plan }
+            }
+        };
+        // A model that starts again often says the same again.
+        let text =
+            if plan.text == TextPolicy::Stream && !text.trim().is_empty() { TextPolicy::Buffer } else { plan.text };
+        Plan { text, is_draft: !self.request.wants_several_choices(), ..plan }
+    }
+
+    /// A reply that is held to begin as the draft did, with a call to `first`, or else with a search. Left free after
+    /// a result, a small model says that the deed is done. `None` where we cannot hold the model's own syntax.
+    fn resumed_at(&self, first: &str) -> Option<Plan> {
+        let (mut tools, envelope) = (self.shown.nameable(self.may_look_up()), self.envelope(false));
+        let leads = |name: &str| name == first || self.shown.search().is_some_and(|(search, _)| search == name);
+        tools.tools.iter().find(|(name, _)| *name == first).filter(|_| self.may_constrain)?;
+        tools.tools.sort_by_key(|(name, _)| !leads(name));
+        let leading = tools.tools.iter().take_while(|(name, _)| leads(name)).count();
+        if self.prompts_for_tools() {
+            tools.tools.truncate(leading);
+        } else if self.profiles.model.template.tags().is_none() || !Format::Envelope(envelope).is_native() {
+            return None;
+        }
+        Some(self.plan(Format::Envelope(envelope.led_by(leading)), &tools))
+    }
+
+    fn without_closed_tools(&self, reply: &str) -> Plan {
+        let (tools, output) = (self.offer.callable(Strictness::Shape), self.offer.output.as_ref());
+        let (wanted, feedback) = match output {
+            Some(output) if tools.tools.is_empty() => {
+                (Wanted::Value(Callable::only("", output, Strictness::Shape)), NO_TOOLS)
+            }
+            _ => {
+                let feedback = if tools.tools.is_empty() { NO_TOOLS } else { CLOSED_TOOL };
+                (Wanted::Calls { tools, at_most: usize::MAX, or_text: true }, feedback)
+            }
+        };
+        let follow_up = FollowUp {
+            reply: reply.to_owned(),
+            feedback: feedback.to_owned(),
+            words: WordsAllowed::AsLastResort,
+            number: 1,
+        };
+        let text = if output.is_some() { TextPolicy::Buffer } else { TextPolicy::Stream };
+        self.with_feedback(Plan { text, may_detour: false, ..self.hold(&wanted, Some(1)) }, &follow_up)
+    }
+}
+
+/// The words of a search. A small model may give them under any key.
+fn query_of(call: &Call) -> String {
+    match lenient::read(&call.arguments) {
+        Ok(Node::Object(members)) => {
+            members.iter().filter_map(|(_, value)| value.as_str()).collect::<Vec<_>>().join(" ")
+        }
+        _ => call.arguments.clone(),
+    }
+}

@@ -1,0 +1,251 @@
+//! Which tools the model is shown whole, when not all of them fit.
+//!
+//! The list depends only on the tools and on the conversation's first request, so it is the same in every turn.
+
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::ranking::{Index, Requests};
+use super::size::{function_tokens, tokens};
+use super::{Conditions, Definition, UnlistedCalls};
+use crate::chat::{Request, Role, ToolChoice};
+use crate::excerpt::excerpt;
+use crate::json::{Fields, Quoted};
+use crate::lexicon::{fold, tools};
+
+/// The tools may take this part of the context.
+const CONTEXT_PARTS: u64 = 4;
+/// How many of the best matches of the first request are listed whole. More swamp a small model.
+const LIKELY_TOOLS: usize = 5;
+const MAX_SENTENCE_CHARS: usize = 100;
+/// Where the names do not fit, so many of their most common beginnings stand for them.
+const MAX_GROUPS: usize = 24;
+
+pub(super) const SEARCH_NAME: &str = "find_tools";
+pub(crate) const SEARCH_SCHEMA: &str = r#"{"type":"object","properties":{"query":{"type":"string","description":"A tool's name, or what it should do, in English"}},"required":["query"]}"#;
+
+/// How much of a tool the request's `tools` show.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Detail {
+    Whole,
+    /// Its name, a sentence, and the keys and types of its arguments: enough for a server's parser and grammar.
+    Outline,
+}
+
+/// Our own tool, with which the model looks the others up.
+#[derive(Debug)]
+pub(super) struct Search {
+    pub(super) name: String,
+    description: String,
+    pub(super) index: Arc<Index>,
+}
+
+/// Tools are given by their positions among the definitions.
+#[derive(Debug)]
+pub(crate) struct Shortlist {
+    listed: IndexMap<usize, Detail>,
+    /// Those whose whole definition is in the prompt, be that in the list or in the history.
+    pub(super) seen: IndexSet<usize>,
+    /// `None` where all that is left out is the client's to look up.
+    pub(super) search: Option<Search>,
+    /// The tokens that the history may spend on definitions that the model has not asked for.
+    pub(super) allowance: u64,
+    /// About the tokens of the list.
+    pub(crate) tokens: u64,
+}
+
+impl Shortlist {
+    /// `None` if every tool is to be listed whole.
+    pub(super) fn choose(request: &Request, tools: &[Definition], conditions: &Conditions) -> Option<Self> {
+        let budgets = [conditions.context.map(|context| context / CONTEXT_PARTS), conditions.max_tool_tokens];
+        let budget = budgets.into_iter().flatten().min().unwrap_or(u64::MAX);
+        let all_fit = tools.iter().filter(|tool| !tool.spec.is_deferred).map(Definition::tokens).sum::<u64>() <= budget;
+        if all_fit && !tools.iter().any(|tool| tool.spec.is_deferred) {
+            return None;
+        }
+
+        // A client with a search of its own adds each deferred tool as it is found, which must not change the list.
+        let client_searches = tools.iter().any(|tool| is_clients_search(tool.name));
+        let ours: Vec<_> =
+            tools.iter().enumerate().filter(|(_, it)| !(client_searches && it.spec.is_deferred)).collect();
+        let is_agent = ours.iter().any(|(_, tool)| is_one_of(tool.name, tools::SHELLS));
+        let is_kept = |tool: &Definition| !tool.spec.is_deferred && (all_fit || is_essential(tool.name, is_agent));
+        let (kept, others): (Vec<_>, Vec<_>) = ours.iter().partition(|(_, tool)| is_kept(tool));
+
+        let mut list = Self { listed: IndexMap::new(), seen: IndexSet::new(), search: None, allowance: 0, tokens: 0 };
+        for (position, tool) in kept {
+            list.add_whole(position, tool);
+        }
+        if !others.is_empty() {
+            // An agent's own tools may take all of the budget, and the others must still be reached.
+            let room = budget.saturating_sub(list.tokens).max(budget / 2);
+            list.add_others(&others, tools, &first_request(request), room, conditions.unlisted_calls);
+        }
+        if let ToolChoice::Named(name) = &request.tool_choice
+            && let Some(position) = tools.iter().position(|tool| tool.name == name)
+        {
+            list.add_whole(position, &tools[position]);
+        }
+        (list.seen.len() < tools.len()).then_some(list)
+    }
+
+    /// Lists the likely ones of `others` whole, and tells of the rest as much as fits in `room` tokens.
+    fn add_others(
+        &mut self,
+        others: &[(usize, &Definition)],
+        tools: &[Definition],
+        request: &str,
+        room: u64,
+        unlisted_calls: UnlistedCalls,
+    ) {
+        let index = Index::of(others);
+        let (mut likely, mut likely_tokens) = (IndexSet::new(), 0);
+        for position in index.rank(request).filter(|it| !tools[*it].spec.is_deferred).take(LIKELY_TOOLS) {
+            let with_it = likely_tokens + tools[position].tokens();
+            if with_it <= if likely.is_empty() { room } else { room / 2 } {
+                likely.insert(position);
+                likely_tokens = with_it;
+            }
+        }
+
+        // Outlines keep the server's own parser at work. Where that is not in use, names cost a tenth as much.
+        let rest = others.iter().filter(|(position, tool)| !likely.contains(position) && !tool.spec.is_deferred);
+        let add_outline = |sum: u64, (_, tool): &(usize, &Definition)| {
+            Some(sum + function_tokens(&outline(tool))).filter(|sum| *sum <= room - likely_tokens)
+        };
+        let outline_tokens = (unlisted_calls != UnlistedCalls::Read).then(|| rest.clone().try_fold(0, add_outline));
+        if let Some(outline_tokens) = outline_tokens.flatten() {
+            self.listed.extend(rest.map(|(position, _)| (*position, Detail::Outline)));
+            self.tokens += outline_tokens;
+        }
+
+        // The likely tools are named too, so that the search tool is the same in every conversation.
+        let is_unlisted =
+            |(_, tool): &&(usize, &Definition)| outline_tokens.flatten().is_none() || tool.spec.is_deferred;
+        let names: Vec<&str> = others.iter().filter(is_unlisted).map(|(_, tool)| tool.name).collect();
+        let mut name = SEARCH_NAME.to_owned();
+        while tools.iter().any(|tool| tool.name == name) {
+            name.push('_');
+        }
+        self.search = Some(Search { name, description: describe_search(&names, room / 2, unlisted_calls), index });
+        self.tokens += self.search_function().as_ref().map_or(0, function_tokens);
+        likely.into_iter().for_each(|position| self.add_whole(position, &tools[position]));
+        // Where an unlisted tool cannot be called, each suggestion would change the list.
+        let may_suggest = unlisted_calls != UnlistedCalls::Lost || outline_tokens.flatten().is_some();
+        self.allowance = if may_suggest { room / 2 } else { 0 };
+    }
+
+    fn add_whole(&mut self, position: usize, tool: &Definition) {
+        if self.seen.insert(position) {
+            self.listed.insert(position, Detail::Whole);
+            self.tokens += tool.tokens();
+        }
+    }
+
+    /// The tools of the list, in its order. With `lists_seen`, those that only the history shows follow them.
+    pub(super) fn listed(&self, lists_seen: bool) -> impl Iterator<Item = (usize, Detail)> {
+        let only_seen = self.seen.iter().filter(move |position| lists_seen && !self.listed.contains_key(*position));
+        let listed = self.listed.iter().map(|(position, detail)| (*position, *detail));
+        listed.chain(only_seen.map(|position| (*position, Detail::Whole)))
+    }
+
+    pub(crate) fn has_seen(&self, position: usize) -> bool {
+        self.seen.contains(&position)
+    }
+
+    /// Whether the model may call a tool that is not listed, out of `tools` in all.
+    pub(crate) fn leaves_out_any_of(&self, tools: usize) -> bool {
+        let is_unlisted = |position: &usize| !self.listed.contains_key(position);
+        (self.search.is_some() && self.listed.len() < tools) || self.seen.iter().any(is_unlisted)
+    }
+
+    pub(crate) fn search_name(&self) -> Option<&str> {
+        self.search.as_ref().map(|search| search.name.as_str())
+    }
+
+    pub(super) fn search_function(&self) -> Option<Fields> {
+        let Search { name, description, .. } = self.search.as_ref()?;
+        let schema: &RawValue = serde_json::from_str(SEARCH_SCHEMA).ok()?;
+        Some(Fields::default().with("name", name).with("description", description).with("parameters", schema))
+    }
+
+    /// What was done to `tools`, for the report.
+    pub(crate) fn summary(&self, tools: &[Definition]) -> String {
+        let (count, all_tokens) = (tools.len(), tools.iter().map(Definition::tokens).sum::<u64>());
+        let whole = self.listed.values().filter(|detail| **detail == Detail::Whole).count();
+        format!(
+            "{whole} of {count} tools are listed whole, which makes about {} tokens of {all_tokens}; any other is shown when the model picks it",
+            self.tokens
+        )
+    }
+}
+
+fn first_request(Request { history, .. }: &Request) -> String {
+    let first = history.messages().iter().find(|message| message.role == Role::User);
+    first.map(|message| Requests::of(history).words_of(message)).unwrap_or_default()
+}
+
+/// Whether a name, without a namespace of the client's own, is in `list`. An MCP server's tool never is.
+fn is_one_of(name: &str, list: crate::lexicon::WordList) -> bool {
+    !name.starts_with("mcp") && list.has(&fold(name.rsplit("__").next().unwrap_or(name)))
+}
+
+pub(super) fn is_clients_search(name: &str) -> bool {
+    is_one_of(name, tools::TOOL_SEARCHES)
+}
+
+/// Whether a coding agent cannot work without this tool. A file server's tools have the same names as some agents'.
+fn is_essential(name: &str, has_shell: bool) -> bool {
+    [tools::SHELLS, tools::TOOL_SEARCHES, tools::OF_CODING_AGENTS].into_iter().any(|list| is_one_of(name, list))
+        || (has_shell && is_one_of(name, tools::OF_AGENTS_OR_SERVERS))
+}
+
+/// The search tool's description, with the `names` of the unlisted tools if they fit in `room` tokens.
+fn describe_search(names: &[&str], room: u64, unlisted_calls: UnlistedCalls) -> String {
+    let more = if names.is_empty() {
+        String::new()
+    } else if tokens(names.iter().map(|name| name.len() + ", ".len()).sum()) > room {
+        format!(" There are {} more{}. If none of your tools fits, search here first.", names.len(), groups(names))
+    } else if unlisted_calls == UnlistedCalls::Lost {
+        format!(" These tools exist too, and must be looked up here before they are called: {}.", names.join(", "))
+    } else {
+        format!(" These tools exist too, and you can call them: {}.", names.join(", "))
+    };
+    format!("Shows the definitions of more tools.{more}")
+}
+
+/// The most common beginnings of `names`, which are mostly the names of their servers.
+fn groups(names: &[&str]) -> String {
+    let mut counts = IndexMap::<&str, usize>::new();
+    for name in names {
+        let group = name.rsplit_once("__").or_else(|| name.split_once(['_', '-', '.']));
+        *counts.entry(group.map_or(name, |(group, _)| group)).or_default() += 1;
+    }
+    counts.sort_by(|_, one, _, other| other.cmp(one));
+    let common = counts.iter().take(MAX_GROUPS).filter(|(_, count)| **count > 1);
+    let common: Vec<String> = common.map(|(group, _)| format!("{}*", excerpt(group, MAX_SENTENCE_CHARS))).collect();
+    if common.is_empty() { String::new() } else { format!(", such as {}", common.join(", ")) }
+}
+
+/// The `function` object of a tool at [`Detail::Outline`].
+pub(super) fn outline(Definition { name, spec, prepared }: &Definition) -> Fields {
+    let description = spec.description.as_ref().map(Quoted::decode).unwrap_or_default();
+    let line = description.trim_start().lines().next().unwrap_or_default();
+    let sentence = line.split_once(". ").map_or(line, |(sentence, _)| sentence);
+
+    let schema: Value = serde_json::from_str(prepared.prompt_schema.get()).unwrap_or_default();
+    let only_type = |(key, property): (&String, &Value)| {
+        // To one of llama.cpp's converters, `{}` is any object.
+        let any = || json!({"description": "Any"});
+        (key.clone(), property.get("type").map_or_else(any, |kind| json!({"type": kind})))
+    };
+    let properties: Map<_, _> = schema["properties"].as_object().into_iter().flatten().map(only_type).collect();
+    let mut parameters = Fields::default().with("type", "object").with("properties", &properties);
+    parameters
+        .set_some("additionalProperties", schema.get("additionalProperties").filter(|it| **it != false).map(|_| true));
+    let function = Fields::default().with("name", name).with("description", &excerpt(sentence, MAX_SENTENCE_CHARS));
+    function.with("parameters", &parameters)
+}
