@@ -32,13 +32,20 @@ def tool(number: int, salt: int) -> Json:
     key = {"type": "string", "description": f"The identifier of the {thing}, as round {salt} of a listing gives it"}
     parameters = {"type": "object", "properties": {f"{thing}_id": key, "limit": {"type": "integer"}}}
     description = f"Use this to {deed} one {thing} of the user's. It fails if the account has no access to it."
-    return {"type": "function", "function": {"name": f"{deed}_{thing}", "description": description, "parameters": parameters}}
+    return {
+        "type": "function",
+        "function": {"name": f"{deed}_{thing}", "description": description, "parameters": parameters},
+    }
 
 
 def conversation(requests: int) -> list[Json]:
     messages: list[Json] = [{"role": "user", "content": "Please list my thing0."}]
     for number in range(1, requests):
-        call = {"id": f"call{number}", "type": "function", "function": {"name": f"list_thing{number}", "arguments": "{}"}}
+        call = {
+            "id": f"call{number}",
+            "type": "function",
+            "function": {"name": f"list_thing{number}", "arguments": "{}"},
+        }
         messages += [
             {"role": "assistant", "tool_calls": [call]},
             {"role": "tool", "tool_call_id": call["id"], "content": "[]"},

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::Definition;
 use super::ranking::Requests;
-use super::shortlist::{Shortlist, is_clients_search};
+use super::shortlist::{Duty, SEARCH_NAME, Shortlist};
 use crate::chat::{Call, Entry, Message, PastCall, Role};
 use crate::excerpt::excerpt;
 use crate::json::{Fields, spaced, to_raw};
@@ -106,7 +106,7 @@ impl<'a> Inserter<'a, '_> {
 
     /// The result of the client's own search names deferred tools, and gains their definitions.
     fn push_result(&mut self, mut entry: Entry<'a>) {
-        if entry.message.tool_name.as_deref().is_some_and(is_clients_search) {
+        if entry.message.tool_name.as_deref().and_then(Duty::of) == Some(Duty::Search) {
             let names = entry.message.text.split(|c: char| c.is_whitespace() || matches!(c, '`' | ',' | '"'));
             let mut found: Vec<usize> = names.filter_map(|name| self.unseen(name)).collect();
             found.retain(|position| self.shortlist.seen.insert(*position));
@@ -132,7 +132,7 @@ impl<'a> Inserter<'a, '_> {
         self.count += 1;
         // Nine letters and digits suit every template.
         let id = Some(format!("find{:05}", self.count));
-        let name = self.shortlist.search_name().unwrap_or(super::shortlist::SEARCH_NAME).to_owned();
+        let name = self.shortlist.search_name().unwrap_or(SEARCH_NAME).to_owned();
         let arguments = to_raw(&Fields::default().with("query", &excerpt(query, MAX_QUERY_CHARS))).to_string();
         let calls = vec![PastCall { id: id.clone(), call: Call::new(&name, arguments) }];
         let reasoning = Some(reasoning.clone()).filter(|reasoning| !reasoning.is_empty());

@@ -2,7 +2,8 @@
 //!
 //! The list depends only on the tools and on the conversation's first request, so it is the same in every turn.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
@@ -14,12 +15,14 @@ use super::{Conditions, Definition, UnlistedCalls};
 use crate::chat::{Request, Role, ToolChoice};
 use crate::excerpt::excerpt;
 use crate::json::{Fields, Quoted};
-use crate::lexicon::{fold, tools};
+use crate::lexicon::{fold, local_name, tools};
 
 /// The tools may take this part of the context.
 const CONTEXT_PARTS: u64 = 4;
 /// How many of the best matches of the first request are listed whole. More swamp a small model.
 const LIKELY_TOOLS: usize = 5;
+/// The outlines of about 25 tools. They take ten times the tokens of names, which a processor reads for minutes.
+const QUICK_OUTLINE_TOKENS: u64 = 1500;
 const MAX_SENTENCE_CHARS: usize = 100;
 /// Where the names do not fit, so many of their most common beginnings stand for them.
 const MAX_GROUPS: usize = 24;
@@ -67,13 +70,15 @@ impl Shortlist {
             return None;
         }
 
+        let duties: Vec<_> = tools.iter().map(|tool| Duty::of(tool.name)).collect();
+        let [client_searches, has_shell] = [Duty::Search, Duty::Shell].map(|duty| duties.contains(&Some(duty)));
+        let is_kept = |(position, tool): &(usize, &Definition)| {
+            let is_essential = duties[*position].is_some_and(|duty| has_shell || duty != Duty::FilesBesideShell);
+            !tool.spec.is_deferred && (all_fit || is_essential)
+        };
         // A client with a search of its own adds each deferred tool as it is found, which must not change the list.
-        let client_searches = tools.iter().any(|tool| is_clients_search(tool.name));
-        let ours: Vec<_> =
-            tools.iter().enumerate().filter(|(_, it)| !(client_searches && it.spec.is_deferred)).collect();
-        let is_agent = ours.iter().any(|(_, tool)| is_one_of(tool.name, tools::SHELLS));
-        let is_kept = |tool: &Definition| !tool.spec.is_deferred && (all_fit || is_essential(tool.name, is_agent));
-        let (kept, others): (Vec<_>, Vec<_>) = ours.iter().partition(|(_, tool)| is_kept(tool));
+        let ours = tools.iter().enumerate().filter(|(_, tool)| !(client_searches && tool.spec.is_deferred));
+        let (kept, others): (Vec<_>, Vec<_>) = ours.partition(is_kept);
 
         let mut list = Self { listed: IndexMap::new(), seen: IndexSet::new(), search: None, allowance: 0, tokens: 0 };
         for (position, tool) in kept {
@@ -111,21 +116,14 @@ impl Shortlist {
             }
         }
 
-        // Outlines keep the server's own parser at work. Where that is not in use, names cost a tenth as much.
+        // Outlines keep the server's own parser at work. Where that is not in use, names do for many tools.
         let rest = others.iter().filter(|(position, tool)| !likely.contains(position) && !tool.spec.is_deferred);
-        let add_outline = |sum: u64, (_, tool): &(usize, &Definition)| {
-            Some(sum + function_tokens(&outline(tool))).filter(|sum| *sum <= room - likely_tokens)
-        };
-        let outline_tokens = (unlisted_calls != UnlistedCalls::Read).then(|| rest.clone().try_fold(0, add_outline));
-        if let Some(outline_tokens) = outline_tokens.flatten() {
-            self.listed.extend(rest.map(|(position, _)| (*position, Detail::Outline)));
-            self.tokens += outline_tokens;
-        }
+        let cap = if unlisted_calls == UnlistedCalls::Read { QUICK_OUTLINE_TOKENS } else { u64::MAX };
+        let has_outlines = self.add_outlines(rest, cap.min(room - likely_tokens));
 
         // The likely tools are named too, so that the search tool is the same in every conversation.
-        let is_unlisted =
-            |(_, tool): &&(usize, &Definition)| outline_tokens.flatten().is_none() || tool.spec.is_deferred;
-        let names: Vec<&str> = others.iter().filter(is_unlisted).map(|(_, tool)| tool.name).collect();
+        let unlisted = others.iter().filter(|(_, tool)| !has_outlines || tool.spec.is_deferred);
+        let names: Vec<&str> = unlisted.map(|(_, tool)| tool.name).collect();
         let mut name = SEARCH_NAME.to_owned();
         while tools.iter().any(|tool| tool.name == name) {
             name.push('_');
@@ -134,8 +132,23 @@ impl Shortlist {
         self.tokens += self.search_function().as_ref().map_or(0, function_tokens);
         likely.into_iter().for_each(|position| self.add_whole(position, &tools[position]));
         // Where an unlisted tool cannot be called, each suggestion would change the list.
-        let may_suggest = unlisted_calls != UnlistedCalls::Lost || outline_tokens.flatten().is_some();
+        let may_suggest = unlisted_calls != UnlistedCalls::Lost || has_outlines;
         self.allowance = if may_suggest { room / 2 } else { 0 };
+    }
+
+    /// Lists all of `tools` as outlines, or none if they take more than `room` tokens. Returns which it was.
+    fn add_outlines<'a>(&mut self, tools: impl Iterator<Item = &'a (usize, &'a Definition<'a>)>, room: u64) -> bool {
+        let (mut outlined, mut sum) = (Vec::new(), 0);
+        for (position, tool) in tools {
+            sum += function_tokens(&outline(tool));
+            if sum > room {
+                return false;
+            }
+            outlined.push((*position, Detail::Outline));
+        }
+        self.listed.extend(outlined);
+        self.tokens += sum;
+        true
     }
 
     fn add_whole(&mut self, position: usize, tool: &Definition) {
@@ -188,19 +201,31 @@ fn first_request(Request { history, .. }: &Request) -> String {
     first.map(|message| Requests::of(history).words_of(message)).unwrap_or_default()
 }
 
-/// Whether a name, without a namespace of the client's own, is in `list`. An MCP server's tool never is.
-fn is_one_of(name: &str, list: crate::lexicon::WordList) -> bool {
-    !name.starts_with("mcp") && list.has(&fold(name.rsplit("__").next().unwrap_or(name)))
+/// What a tool is to a coding agent.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Duty {
+    Shell,
+    /// The client's own search for more tools.
+    Search,
+    Files,
+    /// A file server has tools of the same names, so these are an agent's only beside a shell.
+    FilesBesideShell,
 }
 
-pub(super) fn is_clients_search(name: &str) -> bool {
-    is_one_of(name, tools::TOOL_SEARCHES)
-}
-
-/// Whether a coding agent cannot work without this tool. A file server's tools have the same names as some agents'.
-fn is_essential(name: &str, has_shell: bool) -> bool {
-    [tools::SHELLS, tools::TOOL_SEARCHES, tools::OF_CODING_AGENTS].into_iter().any(|list| is_one_of(name, list))
-        || (has_shell && is_one_of(name, tools::OF_AGENTS_OR_SERVERS))
+impl Duty {
+    /// By the name, without a namespace of the client's own. An MCP server's tool has none.
+    pub(super) fn of(tool: &str) -> Option<Self> {
+        static BY_NAME: LazyLock<HashMap<&str, Duty>> = LazyLock::new(|| {
+            let lists = [
+                (tools::SHELLS, Duty::Shell),
+                (tools::TOOL_SEARCHES, Duty::Search),
+                (tools::OF_CODING_AGENTS, Duty::Files),
+                (tools::OF_AGENTS_OR_SERVERS, Duty::FilesBesideShell),
+            ];
+            lists.into_iter().flat_map(|(names, duty)| names.iter().map(move |name| (name, duty))).collect()
+        });
+        if tool.starts_with("mcp") { None } else { BY_NAME.get(fold(local_name(tool)).as_str()).copied() }
+    }
 }
 
 /// The search tool's description, with the `names` of the unlisted tools if they fit in `room` tokens.

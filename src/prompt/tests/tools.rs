@@ -76,6 +76,17 @@ fn a_server_that_parses_calls_gets_outlines_with_every_key() {
 }
 
 #[test]
+fn where_we_read_the_calls_only_a_few_tools_get_outlines() {
+    let mut case = many(UnlistedCalls::Read);
+    case.conditions.context = Some(16_384);
+    assert_eq!(case.send(&[user("Hi")]).tools.len(), 31);
+    for number in 0..30 {
+        case.add_tool(&format!("other_{number}"), "Does something else.");
+    }
+    assert_eq!(case.send(&[user("Hi")]).tools.len(), 1);
+}
+
+#[test]
 fn where_the_names_do_not_fit_a_search_finds_the_tool() {
     let mut case = many(UnlistedCalls::Read);
     for number in 0..500 {
@@ -163,9 +174,11 @@ proptest! {
         steps in prop::collection::vec((any::<bool>(), prop::collection::vec(0..30_usize, 1..3)), 1..6),
         server in 0..3_usize,
         is_prompted: bool,
+        budget in 100..2048_u64,
     ) {
         let mut case = many([UnlistedCalls::Read, UnlistedCalls::Parsed, UnlistedCalls::AsText][server]);
         case.conditions.is_prompted = is_prompted;
+        case.conditions.max_tool_tokens = Some(budget);
         let (mut messages, mut prompts) = (vec![user("Create an invoice.")], Vec::new());
         for (step, (asks_anew, picks)) in steps.iter().enumerate() {
             if *asks_anew && step > 0 {
