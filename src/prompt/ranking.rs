@@ -7,12 +7,13 @@ use bm25::{Embedder, EmbedderBuilder, Scorer, Tokenizer};
 use frostem::{Algorithm, Stemmer};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
+use regex::Regex;
 
 use super::Definition;
 use crate::chat::{History, Message, own_words};
 use crate::excerpt::excerpt;
 use crate::json::Quoted;
-use crate::lexicon::words;
+use crate::lexicon::{regex, words};
 
 /// A description says first what its tool is for. The rest is advice that names other tools.
 const MAX_DESCRIPTION_CHARS: usize = 400;
@@ -23,6 +24,8 @@ const MAX_KEYS: usize = 32;
 const QUERY_END_BYTES: usize = 300;
 /// The indexes that are kept have so many tools in all, at about 2 kB each.
 const CACHED_TOOLS: u64 = 16_384;
+
+static PATH: LazyLock<Regex> = LazyLock::new(|| regex(r"[!-~]*[/\\][!-~]*"));
 
 pub(super) struct Index {
     embedder: Embedder<u64, Stems>,
@@ -80,7 +83,8 @@ impl Index {
     pub(super) fn rank(&self, text: &str) -> impl Iterator<Item = usize> + use<> {
         let (start, rest) = text.split_at(text.floor_char_boundary(QUERY_END_BYTES));
         let end = &rest[rest.floor_char_boundary(rest.len().saturating_sub(QUERY_END_BYTES))..];
-        let mut query = self.embedder.embed(&[start, end].concat());
+        // The words of a path or an address are values. They match by chance, and a wrong tool misleads the model.
+        let mut query = self.embedder.embed(&PATH.replace_all(&[start, end].concat(), " "));
         query.0.sort_unstable_by_key(|term| term.index);
         query.0.dedup_by_key(|term| term.index);
         let mut matches = self.scorer.matches(&query);

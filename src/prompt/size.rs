@@ -8,6 +8,7 @@ use regex::Regex;
 use super::Definition;
 use crate::chat::{ApiError, History};
 use crate::json::Fields;
+use crate::lexicon::regex;
 
 /// That of English, and of JSON without spaces once a template has laid it out.
 const BYTES_PER_TOKEN: usize = 4;
@@ -66,9 +67,8 @@ pub(crate) fn cut_to_tokens(text: &str, tokens: u64) -> (&str, u64) {
 
 /// The size of the context, where a server's overflow error states it.
 pub(crate) fn stated_context(error: &ApiError) -> Option<u64> {
-    static SIZE: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"context (?:length|size|window)[^0-9.,]{1,12}([0-9]{3,})").ok());
-    error.extra.peek("n_ctx").or_else(|| SIZE.as_ref()?.captures(&error.message)?[1].parse().ok())
+    static SIZE: LazyLock<Regex> = LazyLock::new(|| regex(r"context (?:length|size|window)[^0-9.,]{1,12}([0-9]{3,})"));
+    error.extra.peek("n_ctx").or_else(|| SIZE.captures(&error.message)?[1].parse().ok())
 }
 
 /// Adds the tools' share to an overflow error. Clients look for the server's own words, so those stay in front.

@@ -31,7 +31,7 @@ fn refusal(message: &str) -> Reply {
 fn a_tool_that_the_model_has_not_seen_whole_is_shown_first_on_every_protocol_and_server() {
     for (backend, api, stream) in Backend::ALL.iter().flat_map(|b| Api::ALL.map(|api| (*b, api, api != Api::Chat))) {
         let guess = Reply::Say(Say::text("One moment.").and_call("add", r#"{"a": 0, "b": 0}"#));
-        let again = Reply::Say(Say::text("One moment.").and_call("add", GOOD_ADD));
+        let again = Reply::envelope(&[("add", GOOD_ADD)]);
         let (proxy, upstream) = scripted(backend, &["--max-tool-tokens", "2000"], [guess, again]);
         let answer = among_many("Wie viel ist 31 plus 11?").via(api, stream).send(&proxy);
         assert_eq!((answer.called(), answer.text.trim()), (one_add(), "One moment."), "{backend:?} {api:?}");
@@ -40,6 +40,8 @@ fn a_tool_that_the_model_has_not_seen_whole_is_shown_first_on_every_protocol_and
         let [draft, second] = &upstream.generations()[..] else { panic!("{backend:?} {api:?}") };
         assert!(!draft.to_string().contains(SECRET) && second["messages"].to_string().contains(SECRET));
         assert_extends(draft, second);
+        let constraint = backend.constraint(second).to_string();
+        assert!(constraint.contains("add") && !constraint.contains("chore") && !constraint.contains("answer"));
     }
 }
 
@@ -76,8 +78,8 @@ fn a_model_that_only_searches_comes_to_an_end() {
 #[test]
 fn an_unlisted_tool_is_called_past_the_servers_grammar_whatever_words_come_first() {
     let call = "<tool_call>\n<function=add>\n<parameter=a>\n31\n</parameter>\n<parameter=b>\n11\n</parameter>\n</function>\n</tool_call>";
-    let reply = Reply::text(&format!("Das ist leicht.\n\n{call}"));
-    let (proxy, upstream) = scripted(Backend::LlamaCpp, &["--max-tool-tokens", "300"], [reply]);
+    let replies = [Reply::text(&format!("Das ist leicht.\n\n{call}")), Reply::text(call)];
+    let (proxy, upstream) = scripted(Backend::LlamaCpp, &["--max-tool-tokens", "300"], replies);
     upstream.serve("/props", json!({"chat_template": "<tool_call> <function= <parameter="}));
     assert_eq!(among_many("Wie viel ist 31 plus 11?").send(&proxy).called(), one_add());
     let [draft, second] = &upstream.generations()[..] else { panic!() };

@@ -6,13 +6,14 @@ use super::{Amendment, FollowUp, Planner, Wanted, WordsAllowed};
 use crate::chat::{ApiError, Call};
 use crate::compile::Strictness;
 use crate::format::{Callable, Format};
-use crate::generation::{Plan, Shown, TextPolicy};
+use crate::generation::{Enforcement, Plan, Shown, TextPolicy};
 use crate::json::{Node, lenient};
 use crate::prompt::Lookup;
 
 /// In one turn. After that, a call is validated whether or not the model has seen its tool whole.
 const MAX_LOOKUPS: usize = 6;
-const NO_TOOLS: &str = "No tool can be used now. Answer my request with what you have, in the language that I used.";
+const NO_TOOLS: &str = "No tool can be used now, so that call was not made. Answer with what you have, or say what you could not do, in the language that I used.";
+const MAKE_THE_CALL: &str = "Make the call for my request now.";
 const CLOSED_TOOL: &str = "That tool cannot be used any more. Go on without it.";
 
 /// What one generation gave for one choice.
@@ -33,8 +34,8 @@ pub(super) struct Detour {
 }
 
 enum Cause {
-    /// With the tool of the reply's first call.
-    Named(String),
+    /// With the tools of the reply's calls, in their order.
+    Named(Vec<String>),
     Searched,
     CalledClosedTool,
     /// With the prompt of a chat that has no tools.
@@ -70,7 +71,11 @@ impl Planner {
                 self.look_up(named.clone().unwrap_or_else(|| query_of(call)), said)?;
                 self.amendments.push(Amendment::ToolShown(named));
             }
-            if is_search(call) { Cause::Searched } else { Cause::Named(said.calls[0].name.clone()) }
+            if is_search(call) {
+                Cause::Searched
+            } else {
+                Cause::Named(said.calls.iter().map(|call| call.name.clone()).collect())
+            }
         } else {
             return Ok(false);
         };
@@ -93,7 +98,7 @@ impl Planner {
     pub(super) fn draft_after(&self, Detour { cause, text }: &Detour) -> Plan {
         let plan = match cause {
             Cause::Searched => self.first_draft(),
-            Cause::Named(first) => self.resumed_at(first).unwrap_or_else(|| self.first_draft()),
+            Cause::Named(called) => self.resumed(called).unwrap_or_else(|| self.first_draft()),
             Cause::CalledClosedTool => self.without_closed_tools(text),
             Cause::WantsWords(shown) => {
                 let plan = self.plan(Format::Text, &Callable::NONE);
@@ -106,20 +111,34 @@ impl Planner {
         Plan { text, is_draft: !self.request.wants_several_choices(), ..plan }
     }
 
-    /// A reply that is held to begin as the draft did, with a call to `first`, or else with a search. Left free after
-    /// a result, a small model says that the deed is done. `None` where we cannot hold the model's own syntax.
-    fn resumed_at(&self, first: &str) -> Option<Plan> {
-        let (mut tools, envelope) = (self.shown.nameable(self.may_look_up()), self.envelope(false));
-        let leads = |name: &str| name == first || self.shown.search().is_some_and(|(search, _)| search == name);
-        tools.tools.iter().find(|(name, _)| *name == first).filter(|_| self.may_constrain)?;
-        tools.tools.sort_by_key(|(name, _)| !leads(name));
-        let leading = tools.tools.iter().take_while(|(name, _)| leads(name)).count();
-        if self.prompts_for_tools() {
-            tools.tools.truncate(leading);
-        } else if self.profiles.model.template.tags().is_none() || !Format::Envelope(envelope).is_native() {
-            return None;
+    /// A reply that is held to the tools that the draft has `called`, or else to a search. Left free after a result, a
+    /// small model apologises, or says that the deed is done. `None` where holding it would cost a thought or the cache.
+    fn resumed(&self, called: &[String]) -> Option<Plan> {
+        let (template, envelope) = (self.profiles.model.template, self.envelope(false));
+        let is_native = Format::Envelope(envelope).is_native();
+        let can_hold = self.may_constrain
+            && self.profiles.server.enforcement == Enforcement::Constraint
+            && !template.needs_servers_grammar()
+            && (!self.thinks_first() || (is_native && template.tags().is_some()));
+        let mut tools = self.shown.nameable(self.may_look_up());
+        let first = called.first().filter(|first| can_hold && tools.tools.iter().any(|(name, _)| name == first))?;
+        let is_search = |name: &str| self.shown.search().is_some_and(|(search, _)| search == name);
+
+        // A grammar can hold the first call alone, and leave room for those that the draft had not come to.
+        if is_native {
+            let leads = |name: &str| name == first || is_search(name);
+            tools.tools.sort_by_key(|(name, _)| !leads(name));
+            let leading = tools.tools.iter().take_while(|(name, _)| leads(name)).count();
+            return Some(self.plan(Format::Envelope(envelope.led_by(leading)), &tools));
         }
-        Some(self.plan(Format::Envelope(envelope.led_by(leading)), &tools))
+        tools.tools.retain(|(name, _)| is_search(name) || called.iter().any(|called| called == name));
+        let wanted = Wanted::Calls { tools, at_most: usize::MAX, or_text: false };
+        if self.prompts_for_tools() {
+            return Some(self.constrained(&wanted));
+        }
+        let feedback = MAKE_THE_CALL.to_owned();
+        let follow_up = FollowUp { reply: String::new(), feedback, words: WordsAllowed::Untold, number: 1 };
+        Some(self.with_feedback(self.hold(&wanted, Some(1)), &follow_up))
     }
 
     fn without_closed_tools(&self, reply: &str) -> Plan {

@@ -110,6 +110,13 @@ fn a_request_in_a_script_without_spaces_finds_a_tool_that_is_described_in_it() {
 }
 
 #[test]
+fn a_short_word_or_a_path_suggests_no_tool() {
+    let mut case = many(UnlistedCalls::Read);
+    case.add_tool("note", "Writes in a book.");
+    assert_eq!(case.send(&[user("Öffne in Firefox /srv/backup/lamp.txt")]).listed_whole(), [""; 0]);
+}
+
+#[test]
 fn an_agents_own_tools_and_a_named_one_are_always_whole() {
     let mut case = many(UnlistedCalls::Read);
     for name in ["read_file", "mcp__remote__bash"] {
