@@ -26,7 +26,6 @@ use tokio::time::Instant;
 pub(crate) use catalog::{Catalog, Entry, Scope};
 pub(crate) use config::{Config, Endpoint, Globs, Grants, Origin, Program, ResultCap, Rules, Runner, SourceConfig};
 pub(crate) use filter::{FilterRule, ToolFilter};
-pub(crate) use openapi::is_openapi_file;
 pub(crate) use outcome::Outcome;
 use source::Source;
 pub(crate) use survey::survey;

@@ -4,7 +4,8 @@ use crate::json::Fields;
 use crate::lexicon::{local_name, tools, words};
 
 /// The user's table decides it, then the tool's source, then the tool's name. A tool that we don't know changes things.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum ToolKind {
     Reads,
     Changes,

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::encoding;
 use crate::json::Pointer;
 
-const MAX_MIB: u64 = 64;
+pub(super) const MAX_MIB: u64 = 64;
 
 /// The tools in one file, in the file's order.
 #[derive(Debug, Default)]

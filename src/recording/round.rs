@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{History, Request, ToolChoice, ToolSpec};
+use crate::chat::{History, Request, ToolChoice, ToolKind, ToolSpec};
 use crate::json::{Quoted, Raw};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -22,6 +22,9 @@ struct Tool {
     parameters: Option<Raw>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_closed: bool,
+    /// As its source declares it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kind: Option<ToolKind>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -38,6 +41,7 @@ impl Round {
             description: spec.description.as_ref().map(Quoted::decode),
             parameters: spec.parameters.clone(),
             is_closed: spec.is_closed,
+            kind: spec.kind,
         };
         let tool_choice = match request.tool_choice {
             ToolChoice::Auto => Some(Choice::Auto),
@@ -52,11 +56,12 @@ impl Round {
         let not_from_user = request.history.not_from_user.clone();
         request.history = History::new(request.wire, self.messages.clone(), not_from_user).into();
         let attached = self.tools.iter().skip(request.tools.len());
-        request.tools.extend(attached.map(|Tool { name, description, parameters, is_closed }| ToolSpec {
+        request.tools.extend(attached.map(|Tool { name, description, parameters, is_closed, kind }| ToolSpec {
             name: name.clone(),
             description: description.as_deref().map(Quoted::new),
             parameters: parameters.clone(),
             is_closed: *is_closed,
+            kind: *kind,
             ..ToolSpec::default()
         }));
         match self.tool_choice {

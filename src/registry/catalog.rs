@@ -55,6 +55,7 @@ impl Entry {
             name: self.name.clone(),
             description: definition.description.as_deref().or(definition.title.as_deref()).map(Quoted::new),
             parameters: Some(self.tool.parameters().to_owned()),
+            kind: self.tool.kind,
             ..ToolSpec::default()
         }
     }

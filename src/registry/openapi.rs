@@ -81,12 +81,6 @@ pub(crate) struct Service {
     client: Client,
 }
 
-/// Whether the file says that it is an OpenAPI or a Swagger document.
-pub(crate) fn is_openapi_file(path: &Path) -> bool {
-    let tree = read_file(path, MAX_DOCUMENT_BYTES).ok().and_then(|bytes| document::tree(&bytes).ok());
-    tree.is_some_and(|tree| ["openapi", "swagger"].iter().any(|key| document::text_of(&tree[key]).is_some()))
-}
-
 impl Service {
     /// `source` is a file or a URL. `base_url` replaces every `servers` entry, and its query goes with each request.
     pub(crate) async fn load(

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::ResultCap;
@@ -28,6 +29,33 @@ pub(super) fn text_block(text: impl Display) -> Value {
 
 fn text_of(block: &Value) -> Option<&str> {
     block["text"].as_str().or(block["resource"]["text"].as_str())
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+/// `json` with letters in the place of their escapes, which small models cannot read, and copy. Its layout stays.
+fn with_letters(json: &str) -> String {
+    /// An escape, and a surrogate pair of them.
+    const LENGTHS: [usize; 2] = [6, 12];
+    let (mut plain, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(at) = rest.find('\\') {
+        let read =
+            |length| Some((serde_json::from_str::<char>(&format!("\"{}\"", rest.get(at..at + length)?)).ok()?, length));
+        let letter = rest[at..].starts_with(r"\u").then(|| LENGTHS.into_iter().find_map(read)).flatten();
+        let end = if let Some((letter, length)) = letter.filter(|(it, _)| !it.is_ascii() && !it.is_control()) {
+            plain.push_str(&rest[..at]);
+            plain.push(letter);
+            at + length
+        } else {
+            let end = rest.ceil_char_boundary(at + 2);
+            plain.push_str(&rest[..end]);
+            end
+        };
+        rest = &rest[end..];
+    }
+    plain + rest
 }
 
 fn words(text: &str) -> impl Iterator<Item = String> {
@@ -95,6 +123,9 @@ impl Outcome {
     /// For a model, which gets results as text.
     pub(crate) fn to_text(&self) -> String {
         let describe = |block: &Value| match (text_of(block), block) {
+            (Some(text), _) if text.trim_start().starts_with(['{', '[', '"']) && (self.is_cut || is_json(text)) => {
+                with_letters(text)
+            }
             (Some(text), _) => text.to_owned(),
             (None, link) if link["type"] == "resource_link" => format!("[a link to {}]", link["uri"]),
             (None, other) => format!("[{} content, which cannot be shown]", other["type"].as_str().unwrap_or("other")),
@@ -142,8 +173,14 @@ mod tests {
         };
         assert_eq!(shown(&[]), ROWS);
         assert_eq!(shown(&["Found 2 rows."]), format!("Found 2 rows.\n{ROWS}"));
-        for whole in [&["7331", "Café"][..], &[r#"[7331, "caf\u00e9"]"#]] {
-            assert_eq!(shown(whole), whole.join("\n"));
-        }
+        assert_eq!(shown(&["7331", "Café"]), "7331\nCafé");
+        assert_eq!(shown(&[r#"[7331, "caf\u00e9"]"#]), r#"[7331, "café"]"#);
+    }
+
+    #[test]
+    fn a_model_reads_the_letters_of_a_json_result() {
+        let shown = |text: &str| cut(vec![text_block(text)], 100).to_text();
+        assert_eq!(shown(r#"{"a":  "\u044f\ud83d\ude00 \\u044f \u0022\n"}"#), r#"{"a":  "я😀 \\u044f \u0022\n"}"#);
+        assert_eq!(shown(r#"[x] print("\u044f")"#), r#"[x] print("\u044f")"#);
     }
 }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Rules;
-use crate::chat::{self, Call, Toolset};
+use crate::chat::{self, Call, ToolKind, Toolset};
 use crate::json::{Fields, Node, Pointer, Raw, to_raw};
 use crate::repair::{self, Edit, Mode, Verdict};
 use crate::schema::{Place, Schema, SchemaError, Types, UnknownKeys, Violation};
@@ -60,6 +60,8 @@ type LazySchema = OnceLock<Result<Arc<Schema>, SchemaError>>;
 
 pub(crate) struct Tool {
     pub(crate) definition: Definition,
+    /// By its annotations.
+    pub(super) kind: Option<ToolKind>,
     own: LazySchema,
     /// The schema with our `timeout` argument, if we added one.
     timed: Option<(Raw, LazySchema)>,
@@ -87,7 +89,9 @@ impl Tool {
             let schema = compiled(&own, &definition.input_schema, rules.unknown_keys_of(&definition.name)).ok()?;
             with_timeout(&schema, rules.timeout, most)
         });
-        Self { definition, own, timed: timed.map(|document| (to_raw(&document), LazySchema::new())) }
+        let hints = Fields::of(&to_raw(&definition.annotations));
+        let kind = hints.and_then(|hints| ToolKind::of_annotations(&definition.name, &hints));
+        Self { definition, kind, own, timed: timed.map(|document| (to_raw(&document), LazySchema::new())) }
     }
 
     /// The schema that callers are shown.
@@ -113,7 +117,7 @@ impl Tool {
 
     fn review(&self, arguments: &str, schema: &Arc<Schema>, mode: Mode) -> Result<(String, Vec<Edit>), Vec<Violation>> {
         let name = &self.definition.name;
-        let tools = Toolset::from_iter([chat::Tool::new(name, schema.clone())]);
+        let tools = Toolset::from_iter([chat::Tool { kind: self.kind, ..chat::Tool::new(name, schema.clone()) }]);
         match repair::review(&Call::new(name, arguments), &tools, mode) {
             Verdict::Valid(_) => Ok((with_plain_integers(arguments, schema), Vec::new())),
             Verdict::Repaired { calls, edits } => match <[Call; 1]>::try_from(calls) {
@@ -227,6 +231,12 @@ mod tests {
         let (arguments, _) =
             admitted(&schema, r#"{"n": [50.0, 1e3, 100, -9007199254740993.00], "price": 5.00}"#).unwrap();
         assert_eq!(arguments, r#"{"n":[50,1000,100,-9007199254740993],"price":5.00}"#);
+    }
+
+    #[test]
+    fn the_sources_word_decides_a_tools_kind() {
+        let definition = Definition { annotations: Some(json!({"readOnlyHint": true})), ..Definition::default() };
+        assert_eq!(Tool::new(definition, &Rules::plain()).kind, Some(ToolKind::Reads));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Where `check` gets its tools: from a file of them, an OpenAPI document, or MCP servers, which it asks for their list and nothing else.
 
+use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,8 +13,9 @@ use crate::chat::ToolSpec;
 use crate::cli::Failure;
 use crate::cli::serve::attach::{is_url, mcp_servers};
 use crate::cli::serve::units::seconds;
-use crate::cli::tool_file::{Entry, ToolFile};
-use crate::registry::{Origin, SourceConfig, ToolFilter, is_openapi_file, survey};
+use crate::cli::tool_file::{Entry, MAX_MIB, ToolFile};
+use crate::encoding;
+use crate::registry::{Origin, SourceConfig, ToolFilter, survey};
 
 #[derive(clap::Args)]
 pub(super) struct InputFlags {
@@ -73,11 +75,19 @@ impl InputFlags {
     }
 }
 
+/// A document with a fault counts too, so that its own reader names that fault. No file of tools is YAML.
+fn may_be_openapi(path: &Path) -> bool {
+    let text = File::open(path).and_then(|file| encoding::read(file, MAX_MIB)).unwrap_or_default();
+    let has_key = ["openapi:", "swagger:", r#""openapi""#, r#""swagger""#].iter().any(|key| text.contains(key));
+    has_key || path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+}
+
 /// No call is made, so the document need not say where its service is.
 fn unreachable_service(document: &Path) -> SourceConfig {
+    let name = document.file_stem().unwrap_or_default().display().to_string();
     let (document, base_url) = (document.display().to_string(), Some("http://service.invalid".to_owned()));
-    let origin = Origin::OpenApi { document: document.clone(), base_url, headers: HeaderMap::new() };
-    SourceConfig { name: document, origin, filter: ToolFilter::default() }
+    let origin = Origin::OpenApi { document, base_url, headers: HeaderMap::new() };
+    SourceConfig { name, origin, filter: ToolFilter::default() }
 }
 
 impl Given {
@@ -93,8 +103,8 @@ impl Given {
                 Ok(Self::EditorFile(path.to_owned()))
             }
             Ok(file) => Ok(Self::Tools(file)),
-            Err(_) if path.is_file() && is_openapi_file(path) => Ok(Self::OpenApi(path.to_owned())),
             Err(_) if servers().is_some() => Ok(Self::EditorFile(path.to_owned())),
+            Err(_) if path.is_file() && may_be_openapi(path) => Ok(Self::OpenApi(path.to_owned())),
             // A command is never guessed from a name, since a mistyped one must not run anything.
             Err(error) if path != Path::new("-") && !path.exists() => {
                 Err(format!("{error}; to start an MCP server, give its command as --mcp 'COMMAND'"))

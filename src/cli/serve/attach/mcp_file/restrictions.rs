@@ -145,8 +145,10 @@ fn add_outer_lists(filter: &mut ToolFilter, server: &str, settings: &Value) -> R
 
 /// pi's. An exact name beats a pattern, and the first pattern beats the others.
 fn exposures(entry: &Value) -> Rules {
-    let with = |pattern, exposure: &Value| {
-        rule(pattern, ["codemode", "codemode-deferred", "deferred", "direct"].iter().any(|it| exposure == it))
+    let with = |pattern, exposure: &Value| match exposure.as_str() {
+        Some("codemode" | "codemode-deferred" | "deferred" | "direct") => rule(pattern, true),
+        Some("hidden") => rule(pattern, false),
+        _ => Err("an exposure must be `codemode`, `deferred`, `direct` or `hidden`".to_owned()),
     };
     let by_tool = &entry["toolExposure"];
     if !by_tool.is_null() && !by_tool.is_object() {

@@ -126,7 +126,7 @@ fn pi() {
         (json!({"exposure": "hidden", "toolExposure": {"read": "codemode"}}), "read"),
         (json!({"toolExposure": {"wipe.*": "direct", "wi*": "hidden", "wipe.all": "hidden"}}), "read"),
         (json!({"toolExposure": {"wipe.*": "direct", "wi*": "hidden"}}), "read wipe.all"),
-        (json!({"exposure": "new"}), ""),
+        (json!({"exposure": "new"}), OFF),
         (json!({"toolExposure": ["wipe"]}), OFF),
     ] {
         assert_allows(&file(json!({}), "mcpServers", entry), expected);
