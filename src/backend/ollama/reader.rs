@@ -53,7 +53,8 @@ impl Tally {
     /// begin a tag or a call. Each token of such a piece leaves at least one byte.
     fn add(&mut self, piece: &str, is_streamed: bool) {
         const LONGEST_TOKEN: usize = 16;
-        let word = piece.strip_prefix(' ').unwrap_or(piece);
+        // Before a digit, a space is often a token of its own, which a parser holds back.
+        let word = piece.strip_prefix(' ').filter(|word| word.starts_with(char::is_alphabetic)).unwrap_or(piece);
         let is_one_token =
             is_streamed && word.len() <= LONGEST_TOKEN && word.bytes().all(|it| it.is_ascii_alphanumeric());
         self.most_tokens += if is_one_token { 1 } else { piece.len() as u64 };
