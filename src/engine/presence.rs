@@ -196,7 +196,7 @@ impl Detector {
         let headers = HeaderMap::new();
         let server = self.server(&headers).await?;
         let probe = self.probe(&server.address, &headers);
-        // llama.cpp lists its models without a key, and Ollama reads every model's file for its list.
+        // Some builds of llama.cpp list their models without a key, and Ollama reads every model's file for its list.
         let path = match server.kind {
             Kind::LlamaCpp => "/props",
             Kind::Ollama => "/api/version",

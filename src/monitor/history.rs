@@ -82,12 +82,15 @@ impl Serialize for Account {
             drafted: &'a [Excerpt],
             delivered: &'a [Excerpt],
             story: Story<'a>,
+            explanation: Option<String>,
         }
         let Self { report, is_observed } = self;
         let mut steps = report.account().map(|(step, _)| step);
         let drafted = steps.find(|step| step.error.is_none()).map_or(&[][..], |step| &step.calls.first);
+        let explanation = report.explanation.as_ref().filter(|_| !is_observed).map(|it| excerpt(it, MAX_MESSAGE_CHARS));
         let story = if *is_observed { Story::of(report).observed() } else { Story::of(report) };
-        Told { edits: &report.edits, drafted, delivered: &report.delivered.first, story }.serialize(serializer)
+        Told { edits: &report.edits, drafted, delivered: &report.delivered.first, story, explanation }
+            .serialize(serializer)
     }
 }
 

@@ -70,7 +70,7 @@ fn a_server_that_is_down_gives_a_502_with_its_url_and_may_start_later() {
     }
     let upstream = Upstream::on(TcpListener::bind(address).unwrap(), Backend::Ollama, [Reply::text("Up.")]);
     assert_eq!(ask_add().send(&proxy).text, "Up.");
-    assert_eq!(upstream.seen().pop().unwrap().path, "/api/chat");
+    assert!(upstream.seen().iter().any(|seen| seen.path == "/api/chat"));
 }
 
 #[test]

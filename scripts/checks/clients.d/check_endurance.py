@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -66,7 +66,12 @@ def a_call_that_takes_eleven_minutes(trial: Trial) -> None:
     # The model stalls before the call, and again in its middle.
     script = Script("Write", json.dumps({"file_path": str(file), "content": LONG_TEXT}), stall=WRITING_SECONDS / 2)
     trial.seconds += WRITING_SECONDS
-    with scripted.in_thread(script) as upstream, trial.launch(upstream, "--permission-mode", "acceptEdits"):
+
+    def model(body: bytes) -> Reply:
+        # A thought between the stalls would reach the agent, and start its timer anew.
+        return replace(script(body), reasoning="")
+
+    with scripted.in_thread(model) as upstream, trial.launch(upstream, "--permission-mode", "acceptEdits"):
         expect(file.exists() and file.read_text() == LONG_TEXT, "the file was not written")
         expect(len(script.drafts) == 2, f"the agent asked {len(script.drafts) - 1} times for the call")
 

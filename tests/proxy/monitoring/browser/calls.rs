@@ -182,12 +182,12 @@ fn a_call_that_is_cut_off_and_a_mended_history(browser: &Browser) {
 
     let call = json!({"id": "c", "type": "function", "function": {"name": "add", "arguments": "{\"a\": 1,"}});
     let messages = json!([
-        {"role": "user", "content": "Add."}, {"role": "assistant", "tool_calls": [call]},
+        {"role": "user", "content": "Add 31 and 11."}, {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "c", "content": "Error"},
     ]);
     let _shown = show(browser, &ask_add().with("messages", messages), [Reply::call("add", GOOD_ADD)]);
     browser.expect("article .outcome", &["unchanged"]);
-    browser.expect_in("article .stage", &["Request", "Mended a broken call in the conversation"]);
+    browser.expect_in("article .stage", &["Request", "Mended the conversation"]);
 }
 
 fn recovered_calls(browser: &Browser) {
@@ -207,7 +207,7 @@ fn structured_output_parallel_calls_and_retries(browser: &Browser) {
     let _shown = show(browser, &Ask::new("Add.").with("response_format", format), [Reply::text(r#"{"sum": "42"}"#)]);
     browser.expect("article :is(h4, del, ins)", &["Structured output", "\"42\"", "42"]);
 
-    let parallel = Say::text("").and_call("add", GOOD_ADD).and_call("add", r#"{"function": "add", "a": 1, "b": 2}"#);
+    let parallel = Say::text("").and_call("add", GOOD_ADD).and_call("add", r#"{"function": "add", "a": 11, "b": 31}"#);
     let _shown = show(browser, &ask_add(), [Reply::Say(parallel)]);
     browser.expect("article .call:has(.notes) h4", &["2. add"]);
     browser.expect("article .notes b", &["Left out a key that only repeated the tool's name"]);
