@@ -1,6 +1,7 @@
 //! `tooljig launch`: the flags, and a run from finding the proxy to the agent's exit status.
 
 mod agents;
+mod codex;
 mod editors;
 mod models;
 mod process;

@@ -87,7 +87,9 @@ fn claude(target: &Target) -> Vec<Setting> {
 
 fn codex(target: &Target) -> Vec<Setting> {
     let Target { key, model, small, .. } = target;
+    let catalogue = target.folder.join("models.json");
     let keys = [
+        ("model_catalog_json", json!(catalogue.to_string_lossy())),
         ("model_provider", json!(PROVIDER)),
         ("model_providers.tooljig.name", json!(PROVIDER)),
         ("model_providers.tooljig.base_url", json!(target.openai_url())),
@@ -100,7 +102,8 @@ fn codex(target: &Target) -> Vec<Setting> {
     ];
     // JSON's strings and numbers are TOML's too.
     let flags = keys.map(|(name, value)| Flag("-c", format!("{name}={value}").into()));
-    [Variable(KEY_VARIABLE, key.into())].into_iter().chain(flags).collect()
+    let file = JsonFile { path: catalogue, json: super::codex::catalogue(target), stands_in_for: None };
+    [file, Variable(KEY_VARIABLE, key.into())].into_iter().chain(flags).collect()
 }
 
 fn opencode(target: &Target) -> Vec<Setting> {
