@@ -26,6 +26,7 @@ impl Mender<'_> {
         let unknown = members.iter().filter(|(key, _)| !place.knows(key)).count();
         if (1..=MAX_UNKNOWN_KEYS).contains(&unknown) && needs_other_keys(members, place) {
             self.nest_dotted_keys(members, place, site);
+            self.nest_lone_item(members, place, site);
             self.rename_keys(members, &narrowed(members, place), site);
             if place.is_closed() {
                 self.nest_loose_keys(members, place, site);
@@ -108,6 +109,25 @@ impl Mender<'_> {
             self.record(EditKind::NestKey, site.pointer.key(holder).key(key));
         }
         members.push((holder.to_owned(), Node::Object(inner)));
+    }
+
+    /// `{"path": .., "old": .., "new": ..}` for `{"path": .., "edits": [{"old": .., "new": ..}]}`. The unknown keys must
+    /// make one whole item of exactly one list that is required and missing.
+    fn nest_lone_item(&mut self, members: &mut Members, place: &Place, site: &Site) {
+        let has = |name: &str| members.iter().any(|(key, _)| key == name);
+        let is_their_list = |list: &&str| {
+            let item = place.key(list).item(0);
+            place.key(list).types().contains(Types::ARRAY)
+                && members.iter().all(|(key, _)| place.knows(key) || item.knows(key))
+                && item.known_keys().into_iter().all(|key| !item.requires(key) || (has(key) && !place.knows(key)))
+        };
+        let missing = place.known_keys().into_iter().filter(|key| place.requires(key) && !has(key));
+        let Some(list) = only(missing.filter(is_their_list)) else { return };
+        let item: Members = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
+        for (key, _) in &item {
+            self.record(EditKind::NestKey, site.pointer.key(list).index(0).key(key));
+        }
+        members.push((list.to_owned(), Node::Array(vec![Node::Object(item)])));
     }
 
     fn rename_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {
