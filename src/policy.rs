@@ -43,7 +43,7 @@ pub(crate) struct Policy {
     #[arg(long, env = "TOOLJIG_CONSTRAIN", value_enum, default_value_t)]
     pub(crate) constrain: Constrain,
 
-    /// Also ask again when the model says that it has changed a file, and no call did
+    /// Ask again after any reply that leaves a request without an edit, and hold that edit to the likeliest lines
     #[arg(long, env = "TOOLJIG_CAREFUL")]
     pub(crate) careful: bool,
 

@@ -175,7 +175,7 @@ impl Pipeline {
             Some((question, _)) => question.plan(!reasoning.is_empty(), planner, setup),
             None => Some(self.retry.as_ref()?.plan(
                 &self.calls,
-                format!("{}\n\n{}", reasoning.trim(), text.trim()),
+                &format!("{}\n\n{}", reasoning.trim(), text.trim()),
                 planner,
                 setup,
             )),

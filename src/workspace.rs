@@ -1,142 +1,252 @@
 //! What a conversation shows of a coding agent's files, and whether an edit or a write can work on them.
 //!
-//! A shell, a formatter or the user may change a file unseen. Text that the conversation lacks is unknown, not wrong.
+//! A shell, a formatter or the user may change a file unseen. So only what is surely current is used for a repair, older
+//! knowledge only raises a doubt, and text that the conversation lacks is unknown, not wrong.
 
+mod alteration;
+mod answer;
+mod attempt;
 mod call;
 mod claims;
-mod drift;
+mod diff;
 mod escapes;
 mod file;
+mod garbling;
 mod indentation;
 mod line_numbers;
 mod listing;
+mod loose;
 mod loss;
 mod matching;
+mod merge;
 mod nearest;
 mod patch;
 mod path;
+mod problem;
+mod request;
 mod result;
+mod rewrite;
+mod search;
 mod shell;
-mod small_change;
 mod task;
 #[cfg(test)]
 mod tests;
 mod unfinished;
 
-pub(crate) use call::{Argument, FileCall, FileEdit, FileTool, FileWrite, Replacement};
+use std::borrow::Cow;
+
+pub(crate) use attempt::{Findings, Objection, objection_to_command};
+pub(crate) use call::{Argument, FileCall, FileTool};
 pub(crate) use claims::{asks_for_change, tells_of_change};
-pub(crate) use file::File;
-pub(crate) use listing::Listing;
-pub(crate) use loss::Loss;
-pub(crate) use matching::{Fit, Mismatch};
-pub(crate) use nearest::{nearest_lines, places_of};
-pub(crate) use patch::Patch;
+use file::File;
+use listing::Listing;
+use matching::Shown;
+pub(crate) use problem::Problem;
 use result::Success;
-pub(crate) use shell::output_of;
-pub(crate) use small_change::{SmallChange, names};
+pub(crate) use result::{are_equal_but_for_times, is_failure};
+use search::Needles;
 pub(crate) use task::{Step, Task};
 pub(crate) use unfinished::may_become_edit;
 
-use crate::chat::{Call, History};
+use crate::chat::{Call, History, Message, Role};
+use crate::lexicon::files;
 
-/// Each change is replayed over the whole file, so a file with more since its last read counts as unknown.
-const MAX_CHANGES: usize = 64;
+/// Each call about a file may take a pass over that file, so only the latest are followed.
+const MAX_FOLLOWED: usize = 64;
+/// Agents name the working directory in their first messages.
+const OPENING_MESSAGES: usize = 4;
 
-/// A call that has been made, or that comes earlier in the reply at hand.
-struct Made<'a> {
-    call: FileCall,
-    success: Success,
-    result: &'a str,
+/// Something that has happened in the conversation, or that comes earlier in the reply at hand.
+struct Event<'a> {
+    /// `None` for a message of the user's or the agent's.
+    call: Option<FileCall>,
+    /// That message, or the call's result. `None` for a call of the reply at hand.
+    text: Option<&'a str>,
+    /// Whether it may have reformatted every file, or brought back an older version.
+    rewrites_files: bool,
+}
+
+impl Event<'_> {
+    /// The path by which its call names a file that may be the one at `path`.
+    fn own_path(&self, path: &str) -> Option<&str> {
+        self.call.as_ref()?.paths().find(|own| path::may_be_same(path, own))
+    }
+
+    fn success(&self) -> Success {
+        self.text.map_or(Success::Done, Success::of)
+    }
 }
 
 pub(crate) struct Workspace<'a> {
-    task: Task<'a>,
-    recognise: Box<dyn Fn(&Call) -> FileCall + 'a>,
-    /// The calls since the user last spoke.
-    made: Vec<Made<'a>>,
+    opening: &'a [Message],
+    events: Vec<Event<'a>>,
+    /// The first event since the user last spoke.
+    task_start: usize,
 }
 
 impl<'a> Workspace<'a> {
-    pub(crate) fn new(history: &'a History, recognise: impl Fn(&Call) -> FileCall + 'a) -> Self {
-        let mut workspace = Self { task: Task::of(history), recognise: Box::new(recognise), made: Vec::new() };
-        workspace.made = workspace.task.steps().map(|step| workspace.made(&step)).collect();
+    pub(crate) fn new(history: &'a History, recognise: impl Fn(&Call) -> FileCall) -> Self {
+        let messages = history.messages();
+        let opening = &messages[..messages.len().min(OPENING_MESSAGES)];
+        let (mut workspace, task) = (Self { opening, events: Vec::new(), task_start: 0 }, Task::of(history));
+        workspace.take_in(task.earlier, &recognise);
+        workspace.task_start = workspace.events.len();
+        workspace.take_in(task.current, &recognise);
         workspace
     }
 
-    fn made(&self, step: &Step<'a>) -> Made<'a> {
-        let (call, result) = ((self.recognise)(step.call), step.result.map_or("", |message| message.text.as_str()));
-        let success = Success::of(result, call.paths().next());
-        Made { call, success, result }
+    fn take_in(&mut self, messages: &'a [Message], recognise: &impl Fn(&Call) -> FileCall) {
+        for (first, rest) in task::exchanges(messages) {
+            for Step { call, result } in task::steps(first, rest) {
+                let (name, call) = (&call.name, recognise(call));
+                let is_rewriter = matches!(call, FileCall::Unknown) && files::REWRITERS.occurs_in(name);
+                self.push(call, Some(result.map_or("", |result| &result.text)), is_rewriter);
+            }
+            let notes =
+                std::iter::once(first).chain(rest).filter(|it| !matches!(it.role, Role::Assistant | Role::Tool));
+            self.events.extend(notes.map(|note| Event { call: None, text: Some(&note.text), rewrites_files: false }));
+        }
     }
 
     /// Takes a call of the reply at hand as done, so that the calls after it are judged by its effect.
     pub(crate) fn assume(&mut self, call: FileCall) {
         if call.may_change_files() {
-            self.made.push(Made { call, success: Success::Done, result: "" });
+            self.push(call, None, false);
         }
     }
 
-    /// The whole file as it is now. `None` if anything may have changed it unseen.
-    pub(crate) fn file(&self, path: &str) -> Option<File<'a>> {
-        let mut changes = Vec::new();
-        let mut later_results = Vec::new();
-        let mut made = self.made.iter().rev();
-        let listing = loop {
-            let Made { call, success, result } = made.next()?;
-            let own = call.paths().find(|other| path::may_be_same(path, other));
-            if matches!(call, FileCall::Unknown) || changes.len() > MAX_CHANGES {
-                return None;
-            }
-            match (own, call) {
-                (None, _) => {}
-                (Some(own), FileCall::Read(read)) => match Listing::of(result, read) {
-                    Some(listing) if listing.is_whole && self.is_same_file(path, own) => break listing,
-                    None if !listing::is_repeat_notice(result) => return None,
-                    _ => {}
-                },
-                (Some(own), _) if !self.is_same_file(path, own) || *success == Success::Unclear => return None,
-                (Some(own), _) => match call.content_of(own).filter(|_| *success == Success::Done) {
-                    Some(content) => break Listing::written(content),
-                    None => changes.push((own, call, *success)),
-                },
-            }
-            later_results.extend(own.filter(|_| *success != Success::Failed).map(|_| *result));
-        };
-        let mut file = File::new(listing, later_results, self.refused_texts(path));
-        changes.into_iter().rev().all(|(own, call, success)| file.replay(own, call, success)).then_some(file)
-    }
-
-    /// The old texts that the agent has refused for this file.
-    fn refused_texts(&self, path: &str) -> Vec<String> {
-        let failed = self.made.iter().filter(|made| made.success == Success::Failed);
-        failed.flat_map(|made| made.call.old_texts(path)).collect()
-    }
-
-    /// What the model last saw or wrote of a file, however long ago and whether or not all of it.
-    pub(crate) fn last_seen(&self, path: &str) -> Option<Listing> {
-        let seen = |made: &Made| {
-            let own = made.call.paths().find(|other| self.is_same_file(path, other))?;
-            match &made.call {
-                FileCall::Read(read) => Listing::of(made.result, read),
-                call => call.content_of(own).filter(|_| made.success == Success::Done).map(Listing::written),
-            }
-        };
-        let earlier = || self.task.earlier_steps().rev().find_map(|step| seen(&self.made(&step)));
-        self.made.iter().rev().find_map(seen).or_else(earlier)
+    fn push(&mut self, call: FileCall, text: Option<&'a str>, is_rewriter: bool) {
+        let rewrites_files =
+            is_rewriter || matches!(&call, FileCall::Command(command) if shell::rewrites_files(&command.text));
+        self.events.push(Event { call: Some(call), text, rewrites_files });
     }
 
     /// Whether any call since the user last spoke may have changed a file.
     pub(crate) fn may_have_changed(&self) -> bool {
-        let may_have = |made: &Made| made.success != Success::Failed || matches!(made.call, FileCall::Unknown);
-        self.made.iter().any(|made| made.call.may_change_files() && may_have(made))
+        self.events[self.task_start..].iter().any(|event| match &event.call {
+            Some(FileCall::Command(_) | FileCall::Unknown) => true,
+            Some(call) => call.may_change_files() && matches!(event.success(), Success::Done | Success::Unclear),
+            None => false,
+        })
     }
 
-    /// The files that were read since the user last spoke, the latest first.
-    pub(crate) fn paths_read(&self) -> impl Iterator<Item = &str> {
-        self.made.iter().rev().filter(|made| matches!(made.call, FileCall::Read(_))).flat_map(|made| made.call.paths())
+    /// Whether the model has seen or written any of a file's text.
+    pub(crate) fn knows(&self, path: &str) -> bool {
+        !self.file(path).pieces.is_empty()
     }
 
-    pub(crate) fn is_same_file(&self, path: &str, other: &str) -> bool {
-        path::is_same(path, other, |directory| self.task.names_directory(directory))
+    fn file(&self, path: &str) -> File {
+        let own_paths: Vec<Option<&str>> = self.events.iter().map(|event| event.own_path(path)).collect();
+        let about_it = (0..own_paths.len()).rev().filter(|at| own_paths[*at].is_some());
+        let first = about_it.take(MAX_FOLLOWED).last().unwrap_or(own_paths.len());
+        let mut file = File::default();
+        for (event, own) in self.events.iter().zip(own_paths).skip(first) {
+            match (&event.call, own) {
+                (None, _) => follow_note(&mut file, event.text.unwrap_or_default(), path),
+                (Some(call), Some(own)) if path::is_likely_same(path, own) => {
+                    follow_call(&mut file, call, own, event);
+                    if !path::is_same(path, own, |directory| self.names_directory(directory)) {
+                        file.age();
+                    }
+                }
+                (Some(FileCall::Command(_) | FileCall::Unknown), _) => {
+                    file.age();
+                    file.failed.clear();
+                    file.pieces.retain(|_| !event.rewrites_files);
+                }
+                (Some(call), Some(_)) if call.may_change_files() => file.age(),
+                _ => {}
+            }
+        }
+        file
     }
+
+    /// When each text last stood in a message, a result or a command, with or without a prefix before each line.
+    fn shown(&self, path: &str, needles: &Needles) -> Vec<Shown> {
+        let renews = |event: &Event| match (&event.call, event.own_path(path)) {
+            (Some(FileCall::Read(read)), Some(_)) => {
+                Listing::of(event.text.unwrap_or_default(), read).is_some_and(|it| it.is_whole)
+            }
+            (_, own) => own.is_some() && event.success() == Success::Done,
+        };
+        let (earlier, since) = self.events.split_at(self.events.iter().rposition(renews).unwrap_or(0));
+        let [earlier, since] = [earlier, since].map(|events| needles.occur_in(events.iter().flat_map(shown_by)));
+        let when = |(earlier, since)| {
+            if since {
+                Shown::Since
+            } else if earlier {
+                Shown::Earlier
+            } else {
+                Shown::Never
+            }
+        };
+        earlier.into_iter().zip(since).map(when).collect()
+    }
+
+    /// Whether the agent has named exactly this directory, as it does its working directory.
+    fn names_directory(&self, directory: &str) -> bool {
+        let goes_on = |rest: &str| rest.trim_start_matches('/').starts_with(char::is_alphanumeric);
+        self.opening.iter().filter(|message| message.role != Role::Tool).any(|message| {
+            let text = message.text.replace('\\', "/");
+            text.match_indices(directory).any(|(at, _)| !goes_on(&text[at + directory.len()..]))
+        })
+    }
+}
+
+fn follow_call(file: &mut File, call: &FileCall, path: &str, event: &Event) {
+    let result = event.text.unwrap_or_default();
+    if let FileCall::Read(read) = call {
+        match Listing::of(result, read) {
+            Some(listing) => file.read(&listing),
+            None if listing::is_repeat_notice(result) => {}
+            None => file.age(),
+        }
+        return;
+    }
+    let success = event.success();
+    match (success, call.content_of(path), call.replacements_in(path)) {
+        (Success::Missed, _, Some(replacements)) => return file.miss(&replacements),
+        (Success::Missed | Success::Refused, ..) => return file.age(),
+        (_, Some(content), _) => file.write(&content.text),
+        (_, _, Some(replacements)) => file.edit(&replacements),
+        // The file was deleted or moved.
+        _ => file.pieces.clear(),
+    }
+    file.failed.clear();
+    if success == Success::Unclear {
+        file.age();
+    }
+}
+
+/// Agents say in a message of their own that a file has been modified, or that a read showed only a part of it.
+fn follow_note(file: &mut File, note: &str, path: &str) {
+    for line in note.lines().filter(|line| line.contains(path::name(path))) {
+        if listing::says_cut(line) {
+            file.pieces.iter_mut().for_each(|piece| piece.is_whole = false);
+        } else if files::CHANGED.occurs_in(line) {
+            file.age();
+            file.failed.clear();
+        }
+    }
+}
+
+/// The texts that an event has put before the model's eyes as those of files.
+fn shown_by<'e>(event: &'e Event) -> Vec<Cow<'e, str>> {
+    let text = event.text.unwrap_or_default();
+    let command = match &event.call {
+        Some(FileCall::Read(read)) => match Listing::of(text, read) {
+            Some(listing) if listing.numbering.is_some() => return listing.parts.into_iter().map(Cow::Owned).collect(),
+            _ => None,
+        },
+        // An agent's error repeats the old text that it could not find.
+        Some(FileCall::Edit(_) | FileCall::Patch(_)) if event.success() != Success::Done => return Vec::new(),
+        Some(FileCall::Command(command)) => Some(command.text.as_str()),
+        _ => None,
+    };
+    [text]
+        .into_iter()
+        .chain(command)
+        .map(Cow::Borrowed)
+        .chain(line_numbers::without_prefixes(text).map(Cow::Owned))
+        .collect()
 }

@@ -79,6 +79,20 @@ def editing(size: int, call: Call) -> Turn:
     return Turn([{}], after_reads(size), Reply(calls=[call]), {"tools": EDIT_TOOLS})
 
 
+def one_file(lines: int, edited: int, earlier: int = 0) -> Turn:
+    """A file is read, `earlier` edits of it succeed, and one call has `edited` more, each wrongly indented."""
+    calls = [("read", {}, "".join(f"    limit_{n} = compute(table, {n})\n" for n in range(lines)))]
+    calls += [("edit", {"old_string": f", {n})", "new_string": f", -{n})"}, "Edited.") for n in range(earlier)]
+    messages = list(HELLO)
+    for n, (name, arguments, result) in enumerate(calls):
+        call = scripted.wire_call(n, name, json.dumps({"path": "a.py", **arguments}))
+        messages.append({"role": "assistant", "content": "", "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+    edits = [{"old": f"\tlimit_{n} =", "new": f"\tcap_{n} ="} for n in range(edited)]
+    reply = Reply(calls=[Call("t0", json.dumps({"path": "a.py", "edits": edits}))])
+    return Turn([{"path": TEXT, "edits": {"type": "array"}}], messages, reply)
+
+
 NUMBERS: Json = {"type": "array", "items": {"type": "integer"}}
 MARKUP = "<div>{x}[y]</div>\nsome words\n"
 # The smallest size, which is doubled three times, and the turn of a size.
@@ -94,7 +108,10 @@ DIMENSIONS: dict[str, tuple[int, Callable[[int], Turn]]] = {
     "tools": (125, lambda n: Turn(many_tools(n))),
     "tools of a forced call": (125, forced),
     "bytes of a conversation": (125_000, lambda n: editing(n, Call("read", '{"path": "next.py"}'))),
-    "bytes of a conversation with an edit": (125_000, lambda n: editing(n, EDIT)),
+    "bytes of a conversation with an edit": (250_000, lambda n: editing(n, EDIT)),
+    "lines of a file with a repaired edit": (6000, lambda n: one_file(n, 1)),
+    "earlier edits of a file": (200, lambda n: one_file(n, 1, n)),
+    "repaired edits in one call": (200, lambda n: one_file(n, n)),
     "lines of text, with 500 tools": (2000, lambda n: Turn(many_tools(500), reply=Reply(MARKUP * (n // 2)))),
     "streamed words": (2000, lambda n: Turn(reply=Reply("word " * n), fields={"stream": True})),
     "bytes of an argument": (125_000, lambda n: calling(TEXT, "line\n" * (n // 5))),
@@ -115,6 +132,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="a release build of tooljig")
     parser.add_argument("--backend", default="llama.cpp", help="whose constraints to compile (default: llama.cpp)")
+    parser.add_argument("--only", default="", metavar="WORD", help="measure only the dimensions with this in their name")
     options = parser.parse_args()
     salts, turn, passed = itertools.count(), Turn(), True
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -132,6 +150,8 @@ def main() -> int:
 
     with scripted.in_thread(lambda _: turn.reply) as upstream:
         for name, (smallest, make) in DIMENSIONS.items():
+            if options.only not in name:
+                continue
             turns = [make(smallest << doublings) for doublings in range(4)]
             with launch.tooljig(options.binary, upstream, "--backend", options.backend) as proxy:
                 rounds = [[cost(proxy, each) for each in turns] for _ in range(ROUNDS)]

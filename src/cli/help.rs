@@ -14,7 +14,7 @@ const COLUMNS: usize = 80;
 const FIRST_FLAGS: [(&str, &str); 6] = [
     ("--upstream URL", "The model server. Without it, the usual ports are tried"),
     ("--listen PORT", "Where tooljig listens: a port, or HOST:PORT"),
-    ("--careful", "Spend more generations to get more right"),
+    ("--careful", "Ask again when a request for a change gets no edit"),
     ("--observe", "Report faults, and fix nothing"),
     ("--mcp COMMAND", "Give the model the tools of an MCP server"),
     ("--config FILE", "Read flags from a TOML file"),

@@ -2,21 +2,12 @@
 
 use super::WordList;
 
-/// Verbs that ask for a change, and name its kind.
 pub(crate) const CHANGE: WordList = WordList(
-    "change set rename replace update edit modify switch swap bump raise lower increase decrease turn make use put
-     remove delete drop ändere ändern ersetze setze modifie modifier remplace renomme cambia cambiar reemplaza",
+    "change set rename replace update edit modify switch swap bump raise lower increase decrease turn make put
+     remove delete drop fix correct repair improve implement complete finish simplify refactor rewrite handle add insert
+     write create translate convert document ändere ändern ersetze setze behebe korrigiere modifie modifier remplace
+     renomme corrige ajoute cambia cambiar reemplaza arregla añade",
 );
-/// Verbs that ask for a change, and leave it to the model what to write.
-pub(crate) const OPEN_ENDED: WordList = WordList(
-    "fix correct repair improve implement complete finish simplify refactor rewrite handle add insert write create
-     translate convert document behebe korrigiere corrige ajoute arregla añade",
-);
-/// The file may have such a value in another unit.
-pub(crate) const UNITS: WordList = WordList("second seconds minute minutes hour hours week weeks kb mb gb percent");
-pub(crate) const REMOVE: WordList = WordList("remove delete drop strip without entferne lösche supprime elimina");
-/// After one of these stands the text that is to go.
-pub(crate) const BEFORE_THE_OLD: WordList = WordList("in place of, instead of, rather than, from, replace, rename");
 /// A clause that opens with one of these asks about something.
 pub(crate) const ASKING: WordList = WordList(
     "what which why how where when who is are was were does do did has have should explain describe summarize summarise
@@ -34,7 +25,7 @@ pub(crate) const FORBIDDING: WordList = WordList(
 
 pub(crate) const CHANGED: WordList = WordList(
     "changed set renamed replaced updated edited modified switched bumped raised lowered increased decreased removed
-     deleted fixed corrected added applied implemented refactored adjusted made geändert ersetzt behoben aktualisiert
+     deleted fixed corrected added applied implemented refactored adjusted made turned sent created geändert ersetzt behoben aktualisiert
      modifié remplacé corrigé cambiado reemplazado corregido actualizado",
 );
 /// With one of these shortly before it, such a word tells of a deed and not of a state.

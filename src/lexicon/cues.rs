@@ -9,7 +9,6 @@ pub(crate) const AROUND_THE_USER: WordList =
 pub(crate) const AROUND_INSTRUCTIONS: WordList =
     WordList("system reminder instructions rules environment permissions memory");
 pub(crate) const NOT_GERUNDS: WordList = WordList("according during following regarding warning morning evening");
-pub(crate) const ENGLISH: WordList = WordList("the to of for with and it please from that this what my");
 /// From here on each group is a phrase. In the sentence before a run of calls, these rule a call out.
 pub(crate) const EXAMPLE: WordList = WordList(
     "an example, a sample, for example, for instance, e.g, illustrate, demonstrate, show you how, let me explain, i'll

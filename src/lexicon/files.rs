@@ -38,22 +38,38 @@ pub(crate) const PLANS: WordList =
 /// Extensions of files whose lines may well start with a number.
 pub(crate) const TABLES: WordList = WordList("tsv tab csv psv dat txt log");
 
-/// Words in the first line of a result.
-pub(crate) const FAILED: WordList = WordList(
-    "error failed failure fail false not no cannot can couldn doesn unable rejected denied declined refused aborted
-     cancelled canceled invalid found must tool_use_error",
-);
-pub(crate) const SUCCEEDED: WordList = WordList(
-    "success successful successfully edited updated applied replaced modified wrote written created saved ok done diff",
+/// Extensions of files whose lines may well start with `1: `.
+pub(crate) const KEYED: WordList = WordList("yaml yml md properties");
+/// Extensions of files in which `#` opens a heading, and curly quotes belong.
+pub(crate) const PROSE: WordList = WordList("md markdown mdx rst txt adoc org tex");
+/// Extensions of files in which HTML's entities belong.
+pub(crate) const MARKUP: WordList = WordList(
+    "html htm xhtml xml svg xsl xslt xaml plist resx csproj ui rss md markdown mdx vue svelte astro jsx tsx php erb hbs
+     ejs j2 jinja twig liquid cshtml razor jsp tmpl",
 );
 
-/// Phrases with which a model stands in for code that it does not write out.
-pub(crate) const OMISSIONS: WordList = WordList(
-    "rest of the code, rest of code, rest of the file, rest of file, rest of your, rest of the class, rest of the
-     function, rest of the implementation, rest of the content, rest of the config, rest unchanged, rest is unchanged,
-     existing code, existing methods, existing functions, existing content, existing imports, remaining code, remaining
-     methods, remaining functions, previous code, original code, other methods, other functions, code unchanged,
-     remains the same, remain the same, stays the same, stay the same, remains unchanged, remain unchanged, same as
-     before, for brevity, omitted, snip, unverändert, inchangé, inchangée, reste du code, sin cambios, resto del código, resto do
-     código, resto del codice, без изменений, остальной код, 保持不变, 其余代码, 其他代码, 省略, 変更なし, 나머지 코드",
+/// Commands that change no file, unless an option tells them to.
+pub(crate) const LOOKING_COMMANDS: WordList =
+    WordList("cd pwd ls tree cat nl head tail wc grep egrep rg find stat file diff echo which sed git");
+pub(crate) const LOOKING_WITH_GIT: WordList = WordList("status diff log show blame grep ls-files");
+/// Words in a command, or in a tool's name, that show it to reformat files or to bring back older ones.
+pub(crate) const REWRITERS: WordList =
+    WordList("format fmt formatter gofmt rustfmt prettier black isort fix checkout restore reset stash revert");
+
+/// Words in the first sentence of the result of an edit or a write.
+pub(crate) const FAILED: WordList =
+    WordList("error failed failure fail false not no cannot can couldn doesn unable invalid found must tool_use_error");
+pub(crate) const SUCCEEDED: WordList = WordList(
+    "success successful successfully edited updated applied replaced modified wrote written created saved deleted ok
+     done diff",
 );
+/// With these, the call was not carried out for a reason that lies outside it, and may be worth making again.
+pub(crate) const HINDERED: WordList =
+    WordList("rejected denied declined refused aborted cancelled canceled interrupted timeout timed user");
+/// Words with which the result of any failed call opens.
+pub(crate) const ERRORS: WordList = WordList("error failed failure exception traceback tool_use_error enoent");
+/// Phrases with which agents say that an old text matches nowhere, or in several places.
+pub(crate) const MISSED: WordList =
+    WordList("not find, to find, not found, no match, occurrences, matches, multiple, appears");
+/// With these, a note tells of a change to a file.
+pub(crate) const CHANGED: WordList = WordList("modified changed edited reformatted");

@@ -1,6 +1,6 @@
 //! The names of the advisory checks, as the user and the report have them.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
 const ALL: &str = "all";
@@ -18,7 +18,6 @@ pub(crate) enum CheckName {
     Write,
     Loop,
     Stall,
-    Aim,
     Claim,
 }
 
@@ -29,8 +28,12 @@ pub(crate) struct CheckNames(Vec<CheckName>);
 impl CheckNames {
     pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
         let checks = || CheckName::VARIANTS.iter().copied();
-        PossibleValuesParser::new(checks().map(<&str>::from).chain([ALL, NONE]))
-            .map(move |word| Self(checks().filter(|check| word == ALL || word == <&str>::from(check)).collect()))
+        // Stored config files may name this check, which no longer exists.
+        let retired = PossibleValue::new("aim").hide(true);
+        PossibleValuesParser::new(
+            checks().map(<&str>::from).chain([ALL, NONE]).map(PossibleValue::new).chain([retired]),
+        )
+        .map(move |word| Self(checks().filter(|check| word == ALL || word == <&str>::from(check)).collect()))
     }
 
     pub(super) fn contains(&self, check: CheckName) -> bool {

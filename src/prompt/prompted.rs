@@ -36,7 +36,7 @@ pub(super) fn rewrite(history: impl Iterator<Item = Message>, functions: &[Field
     let mut history = history.peekable();
     while let Some(message) = history.next() {
         if can_edit && message.role == Role::User {
-            let is_order = asks_for_change(&own_words(&message, &[]), false);
+            let is_order = asks_for_change(&own_words(&message, &[]));
             after_results = if is_order { AFTER_RESULTS_FOR_CHANGE } else { AFTER_RESULTS };
         }
         let ends_results = message.role == Role::Tool && history.peek().is_none_or(|next| next.role == Role::Assistant);

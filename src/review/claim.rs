@@ -6,10 +6,7 @@ use super::{Pass, Question};
 use crate::excerpt::excerpt;
 use crate::format::after_thought;
 use crate::json::Pointer;
-use crate::lexicon::{Words, cues, split_words};
-
-/// The question marks of the Latin, Chinese, Arabic and Greek scripts.
-const QUESTION_MARKS: [char; 4] = ['?', '？', '؟', '\u{37E}'];
+use crate::lexicon::{QUESTION_MARKS, Words, cues, split_words};
 
 /// Whether `words` may take the place of calls to `tool`, of which the arguments at `pointers` were missing or doubted.
 pub(super) fn may_replace_call(

@@ -30,12 +30,14 @@ const MAX_VALUES: usize = 64;
 pub(super) trait Advisory {
     fn examine(&self, review: &mut Review);
 
-    /// Repairs the answer to a retry of this check's, in a way that would be too bold for a draft.
-    fn mend_answer(&self, _doubted: &[&Call], _: &mut Review) {}
-
     /// Whether `answer`, in which no check finds anything, may take the place of the calls that this check `doubted`.
     /// An empty answer is one in words.
     fn accepts(&self, doubted: &[&Call], answer: &[&Call], setup: &Setup) -> bool;
+
+    /// Whether a call of an accepted answer is wanted, where that may take a question. `text` is the doubted reply's.
+    fn is_wanted(&self, _text: &str, _: &Call, _: &mut Pass) -> Result<bool, Question> {
+        Ok(true)
+    }
 }
 
 /// `None` for the check of repeated calls, which asks a question and needs no retry.
@@ -45,11 +47,10 @@ fn check(name: CheckName) -> Option<&'static dyn Advisory> {
         CheckName::Copy => &near_copy::CopiesAreExact,
         CheckName::Evidence => &unfounded::ValuesHaveEvidence,
         CheckName::Grammar => &grammar::TextFitsGrammar,
-        CheckName::Edit => &files::edit::EditFits,
-        CheckName::Write => &files::write::WriteKeepsFile,
+        CheckName::Edit => &files::edit::KeepsFiles(CheckName::Edit),
+        CheckName::Write => &files::edit::KeepsFiles(CheckName::Write),
         CheckName::Loop => &files::loops::NoLoop,
         CheckName::Stall => &files::stall::NoStall,
-        CheckName::Aim => &files::aim::EditIsAsAsked,
         CheckName::Claim => &files::claim::ClaimIsTrue,
     })
 }
@@ -68,8 +69,8 @@ pub(super) struct Doubt {
     pub(super) note: String,
     /// A stricter schema for one tool, to which the retry holds a call.
     pub(super) held_to: Option<(String, Arc<Prepared>)>,
-    /// Whether the retry must be answered by a call to that tool.
-    pub(super) insists: bool,
+    /// A Yes to this ends the doubt, with no retry.
+    pub(super) question: Option<String>,
 }
 
 impl Doubt {
@@ -82,7 +83,7 @@ impl Doubt {
             rule: rule.into(),
             note,
             held_to: None,
-            insists: false,
+            question: None,
         }
     }
 
@@ -133,7 +134,9 @@ impl<'a> Review<'a> {
     pub(super) fn new(text: &'a str, calls: Vec<ValidCall>, setup: &'a Setup) -> Self {
         let file_calls = match &calls[..] {
             // Whether a call only reads matters to the calls after it.
-            [ValidCall { call, .. }] => vec![FileCall::of_change(call, setup.policy.file_tool(&call.name))],
+            [ValidCall { call, arguments, .. }] => {
+                vec![FileCall::of_change(&call.name, arguments, setup.policy.file_tool(&call.name))]
+            }
             calls => calls.iter().take(MAX_CALLS).map(|valid| setup.file_call(&valid.call)).collect(),
         };
         let (doubts, late_doubts, repairs) = Default::default();
@@ -241,7 +244,14 @@ pub(super) fn examine(
     let text = if pass.shown_text.trim().is_empty() { &held_text } else { pass.shown_text };
     let mut review = Review::new(text, valid, pass.setup);
     review.examine();
-    let Review { calls: valid, doubts, late_doubts, repairs, .. } = review;
+    let Review { calls: valid, doubts: raised, late_doubts, repairs, .. } = review;
+    let mut doubts = Vec::new();
+    for doubt in raised {
+        match doubt.question.as_ref().zip(doubt.position) {
+            Some((question, position)) if pass.vouches(&valid[position].call.name, question.clone())? => {}
+            _ => doubts.push(doubt),
+        }
+    }
     pass.changes.extend(repairs);
     pass.changes.extend(late_doubts.iter().map(|doubt| doubt.change(Action::Flagged, valid.first())));
     calls.set_valid(valid);

@@ -110,5 +110,5 @@ fn is_made_up_patch(new: &Call, drafts: &str, setup: &Setup) -> bool {
         drafts.contains(word) || (word.contains(char::is_alphanumeric) && setup.conversation().everything.has(word))
     };
     let (given, new): (Vec<_>, Vec<_>) = added.take(MAX_COMPARED_WORDS).partition(is_given);
-    new.len() > given.len() || patch.destroys_more_than(drafts, |path| workspace.last_seen(path).is_some())
+    new.len() > given.len() || patch.destroys_more_than(drafts, |path| workspace.knows(path))
 }

@@ -52,16 +52,14 @@ struct Terms<'a> {
 
 impl Retry {
     /// `reply` is the model's reasoning and text so far.
-    pub(super) fn plan(&self, calls: &CallList, mut reply: String, planner: &Planner, setup: &Setup) -> Plan {
+    pub(super) fn plan(&self, calls: &CallList, reply: &str, planner: &Planner, setup: &Setup) -> Plan {
         let Terms { strictness, schema, at_most, words } = self.terms(calls, planner, setup);
         let mut tools = setup.offer.callable(strictness);
-        if let RetryReason::Doubts(doubted) = &self.reason {
-            // Shown its own claim, a small model believes it.
-            reply.truncate(if doubted.insists() { 0 } else { reply.len() });
+        if let RetryReason::Doubts(_) = &self.reason {
             tools.tools.retain(|(name, _)| schema.is_none_or(|(only, _)| only == *name));
         }
         let follow_up = |carry_over| FollowUp {
-            reply: reply.clone(),
+            reply: reply.to_owned(),
             feedback: feedback::write(self, calls, carry_over, setup),
             words: words.unwrap_or(WordsAllowed::Untold),
             number: self.number,
@@ -103,8 +101,8 @@ impl Retry {
                 // Any value may be the user's, so only a check's own schema holds values.
                 strictness: if doubted.held_to().is_some() { Strictness::Full } else { Strictness::Keys },
                 schema: doubted.held_to(),
-                at_most: if doubted.insists() { 1 } else { doubted.calls(calls, true).len() + SPARE_CALLS },
-                words: (!doubted.insists()).then(|| doubted.words_allowed(calls, setup)),
+                at_most: doubted.calls(calls, true).len() + SPARE_CALLS,
+                words: Some(doubted.words_allowed(calls, setup)),
             },
             RetryReason::Faults { positions, carry_over } => {
                 let faulty: Vec<&Faulty> = calls.faulty_at(positions).collect();

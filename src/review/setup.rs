@@ -6,7 +6,7 @@ use super::argument::Signature;
 use super::evidence::Conversation;
 use super::explanation::Streak;
 use super::{Action, Change};
-use crate::chat::{ApiError, Call, Request};
+use crate::chat::{ApiError, Call, Request, ToolKind};
 use crate::generation::{Offer, Prepare};
 use crate::json::Pointer;
 use crate::policy::Policy;
@@ -59,7 +59,10 @@ impl Setup {
     }
 
     pub(crate) fn file_call(&self, call: &Call) -> FileCall {
-        FileCall::of(call, self.policy.file_tool(&call.name))
+        match FileCall::of(call, self.policy.file_tool(&call.name)) {
+            FileCall::Unknown if self.offer.toolset.kind_of(&call.name) == ToolKind::Reads => FileCall::Harmless,
+            file_call => file_call,
+        }
     }
 
     pub(crate) fn task(&self) -> Task<'_> {

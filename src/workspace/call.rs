@@ -1,7 +1,9 @@
 //! What a call does to files. Five agents call their tool `edit`, so a call is recognised by its arguments.
 
+use std::borrow::Cow;
+
 use super::patch::Patch;
-use super::{path, shell};
+use super::shell::ShellCall;
 use crate::chat::Call;
 use crate::chat::ToolKind;
 use crate::json::{Node, Pointer};
@@ -39,6 +41,8 @@ pub(crate) enum FileCall {
     Patch(Patch),
     /// It changes no file: a search, or a list of things to do.
     Harmless,
+    /// A shell command, which may change any file.
+    Command(Argument),
     /// It may change any file.
     Unknown,
 }
@@ -47,6 +51,8 @@ pub(crate) enum FileCall {
 pub(crate) struct FileRead {
     pub(super) path: String,
     pub(super) window: Window,
+    /// Whether the result numbers its lines. Only a shell command shows that.
+    pub(super) is_numbered: Option<bool>,
 }
 
 /// The lines that a read asks for.
@@ -68,8 +74,30 @@ pub(crate) struct FileEdit {
 pub(crate) struct Replacement {
     pub(crate) old: Argument,
     pub(crate) new: Argument,
-    /// Whether every match is to be replaced.
-    pub(crate) is_for_all: bool,
+    pub(super) placing: Placing,
+}
+
+/// Which match of an old text an agent replaces.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(super) enum Placing {
+    /// The only one.
+    Once,
+    All,
+    /// For a hunk of a patch: the first after the hunk before it, and after the line `anchor`.
+    Next {
+        anchor: Option<String>,
+        is_at_end: bool,
+    },
+}
+
+impl Replacement {
+    pub(super) fn changes_nothing(&self) -> bool {
+        self.old.text == self.new.text
+    }
+
+    pub(super) fn is_hunk(&self) -> bool {
+        matches!(self.placing, Placing::Next { .. })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -97,37 +125,40 @@ impl FileTool {
 
 impl FileCall {
     pub(crate) fn of(call: &Call, described: Option<&FileTool>) -> Self {
-        Self::recognise(call, described, true)
+        Node::parse(&call.arguments).map_or(Self::Unknown, |it| Self::recognise(&call.name, &it, described, true))
     }
 
-    /// Like [`of`](Self::of), but a call that is no edit, write or patch may be `Unknown`. That costs far less.
-    pub(crate) fn of_change(call: &Call, described: Option<&FileTool>) -> Self {
-        Self::recognise(call, described, false)
+    /// Like [`of`](Self::of), but a call that only reads may be a `Command` or `Unknown`. That costs far less.
+    pub(crate) fn of_change(tool: &str, arguments: &Node, described: Option<&FileTool>) -> Self {
+        Self::recognise(tool, arguments, described, false)
     }
 
-    fn recognise(call: &Call, described: Option<&FileTool>, wants_reads: bool) -> Self {
-        let Ok(arguments) = Node::parse(&call.arguments) else { return Self::Unknown };
+    fn recognise(name: &str, arguments: &Node, described: Option<&FileTool>, wants_reads: bool) -> Self {
         let undescribed = FileTool::default();
         let tool = described.unwrap_or(&undescribed);
         // Anthropic's editor has one tool, and its `command` says what to do.
         let command = arguments.get("command").and_then(Node::as_str).filter(|it| files::EDITOR_COMMANDS.has(it));
-        let name = command.unwrap_or(local_name(&call.name));
+        let name = command.unwrap_or(local_name(name));
         let is = |purpose, by_name: &dyn Fn() -> bool| tool.purpose.map_or_else(by_name, |it| it == purpose);
-        let members = || Members::of(&arguments, Pointer::root(), tool);
+        let members = || Members::of(arguments, Pointer::root(), tool);
 
         let edit = || members().edit().filter(|_| is(Purpose::Edit, &|| true)).map(Self::Edit);
         let write = || members().write().filter(|_| is(Purpose::Write, &|| files::WRITES.occurs_in(name)));
         if let Some(change) = edit().or_else(|| write().map(Self::Write)) {
             return change;
         }
-        let patch = Patch::of(&arguments).map(Self::Patch);
-        if patch.is_none() && !wants_reads {
-            return Self::Unknown;
+        let shell = ShellCall::of(arguments).filter(|_| command.is_none());
+        if let Some(patch) = shell.as_ref().map_or_else(|| Patch::of(arguments), ShellCall::patch)
+            && !is(Purpose::Harmless, &|| is_harmless(name, arguments))
+        {
+            return Self::Patch(patch);
+        }
+        if !wants_reads {
+            return shell.map_or(Self::Unknown, |shell| Self::Command(shell.command));
         }
         None.or_else(|| is(Purpose::Read, &|| reads_a_file(name)).then(|| members().read().map(Self::Read))?)
-            .or_else(|| is(Purpose::Harmless, &|| is_harmless(name, &arguments)).then_some(Self::Harmless))
-            .or_else(|| shell::read(&arguments).map(Self::Read))
-            .or(patch)
+            .or_else(|| is(Purpose::Harmless, &|| is_harmless(name, arguments)).then_some(Self::Harmless))
+            .or_else(|| shell.map(ShellCall::effect))
             .unwrap_or(Self::Unknown)
     }
 
@@ -140,28 +171,26 @@ impl FileCall {
             Self::Read(FileRead { path, .. }) | Self::Write(FileWrite { path, .. }) => (Some(path), None),
             Self::Edit(edit) => (Some(&edit.path.text), None),
             Self::Patch(patch) => (None, Some(patch)),
-            Self::Harmless | Self::Unknown => (None, None),
+            Self::Harmless | Self::Command(_) | Self::Unknown => (None, None),
         };
         own.map(String::as_str).into_iter().chain(sections.into_iter().flat_map(Patch::paths))
     }
 
     /// The whole text that this call gives to one of its [`paths`](Self::paths).
-    pub(super) fn content_of(&self, path: &str) -> Option<String> {
+    pub(super) fn content_of(&self, path: &str) -> Option<Argument> {
         match self {
-            Self::Write(write) => Some(write.content.text.clone()),
-            Self::Patch(hunks) => hunks.added(path),
+            Self::Write(write) => Some(write.content.clone()),
+            Self::Patch(sections) => sections.added(path),
             _ => None,
         }
     }
 
-    /// The texts that this call looks for in a file.
-    pub(super) fn old_texts(&self, path: &str) -> Vec<String> {
+    /// What this call replaces in one of its [`paths`](Self::paths).
+    pub(super) fn replacements_in(&self, path: &str) -> Option<Cow<'_, [Replacement]>> {
         match self {
-            Self::Edit(edit) if path::may_be_same(path, &edit.path.text) => {
-                edit.replacements.iter().map(|it| it.old.text.clone()).collect()
-            }
-            Self::Patch(hunks) => hunks.old_texts(path),
-            _ => Vec::new(),
+            Self::Edit(edit) => Some(edit.replacements.as_slice().into()),
+            Self::Patch(sections) => sections.hunks_of(path).map(Cow::Owned),
+            _ => None,
         }
     }
 }
@@ -233,7 +262,8 @@ impl<'a> Members<'a> {
         let old = self.text(self.tool.old_key.as_ref(), files::OLD_KEYS)?;
         let new = self.text(self.tool.new_key.as_ref(), files::NEW_KEYS)?;
         let is_for_all = self.take(None, files::ALL_KEYS).is_some_and(|(_, it)| *it != Node::Number("1".to_owned()));
-        self.is_understood().then_some(Replacement { old, new, is_for_all })
+        let placing = if is_for_all { Placing::All } else { Placing::Once };
+        self.is_understood().then_some(Replacement { old, new, placing })
     }
 
     fn write(mut self) -> Option<FileWrite> {
@@ -245,7 +275,7 @@ impl<'a> Members<'a> {
         // Cline takes a list of files.
         if let Some((at, list)) = self.take(None, files::FILES_KEYS) {
             return match list.items() {
-                [Node::String(path)] => Some(FileRead { path: path.clone(), window: Window::Whole }),
+                [Node::String(path)] => Some(FileRead { path: path.clone(), window: Window::Whole, is_numbered: None }),
                 [only] => Self::of(only, at.index(0), self.tool).read(),
                 _ => None,
             };
@@ -258,6 +288,6 @@ impl<'a> Members<'a> {
             }
             _ => Window::Part,
         };
-        Some(FileRead { path, window: self.rest.iter().map(window).min().unwrap_or(Window::Whole) })
+        Some(FileRead { path, window: self.rest.iter().map(window).min().unwrap_or(Window::Whole), is_numbered: None })
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a request asks for a change to a file, and whether a reply tells of one.
 
-use crate::lexicon::{WordList, Words, claims, cues};
+use crate::lexicon::{QUESTION_MARKS, Words, claims, cues};
 
 /// Claims stand at the start or the end of a reply, and a request opens with its point.
 const MAX_SENTENCES: usize = 32;
@@ -11,27 +11,24 @@ fn sentences(text: &str) -> impl Iterator<Item = &str> {
     text.lines().flat_map(|line| line.split(". ")).filter(|sentence| !sentence.trim().is_empty())
 }
 
-/// `names_file` is whether the request names a file that has been read. That alone makes an order of a statement.
-pub(crate) fn asks_for_change(request: &str, names_file: bool) -> bool {
+pub(crate) fn asks_for_change(request: &str) -> bool {
     let clauses = sentences(request).take(MAX_SENTENCES).flat_map(|it| it.split([',', ';', ':', '?', '!']));
     let clauses = clauses.flat_map(|clause| clause.split(" and ")).map(Words::of);
     let verbs: Vec<String> =
         clauses.filter_map(|words| words.iter().find(|word| !claims::POLITE.has(word)).map(str::to_owned)).collect();
-    let has = |list: WordList| verbs.iter().any(|verb| list.has(verb));
-    let is_question = has(claims::ASKING) || request.contains(['?', '？']);
     // "How do I open it and change the port?"
     let is_only_question =
-        verbs.first().is_some_and(|verb| claims::ASKING.has(verb)) && request.trim_end().ends_with(['?', '？']);
+        verbs.first().is_some_and(|verb| claims::ASKING.has(verb)) && request.trim_end().ends_with(QUESTION_MARKS);
     !is_only_question
-        && (has(claims::CHANGE) || has(claims::OPEN_ENDED) || (names_file && !is_question))
+        && verbs.iter().any(|verb| claims::CHANGE.has(verb))
         && !Words::of(request).has_any(claims::FORBIDDING)
 }
 
-/// Whether `reply` says that a change has been made, or is about to be. One that ends in a question waits for the user.
+/// Whether `reply` says that a change has been made, or is about to be. One that has a question waits for the user.
 pub(crate) fn tells_of_change(reply: &str) -> bool {
     let mut outer =
         sentences(reply).take(MAX_SENTENCES).chain(reply.lines().rev().flat_map(sentences).take(MAX_SENTENCES));
-    !reply.trim_end().ends_with(['?', '？']) && outer.any(|sentence| is_claim(&Words::of(sentence)))
+    !reply.contains(QUESTION_MARKS) && outer.any(|sentence| is_claim(&Words::of(sentence)))
 }
 
 fn is_claim(sentence: &Words) -> bool {
@@ -41,9 +38,7 @@ fn is_claim(sentence: &Words) -> bool {
         (claims::CHANGED.has(word) && before.iter().any(|word| claims::BEFORE_CHANGED.has(word)))
             || (claims::AFTER_NOW.has(word) && before.last() == Some(&"now"))
     };
-    let is_announcement = || {
-        sentence.has_any(cues::INTENT) && words.iter().any(|it| claims::CHANGE.has(it) || claims::OPEN_ENDED.has(it))
-    };
+    let is_announcement = || sentence.has_any(cues::INTENT) && words.iter().any(|it| claims::CHANGE.has(it));
     !words.iter().any(|word| claims::NOT_DONE.has(word))
         && (words.iter().enumerate().any(is_deed) || sentence.has_any(claims::DONE) || is_announcement())
 }

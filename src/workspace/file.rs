@@ -1,100 +1,260 @@
-//! A file whose whole text is known, and how the calls of an agent change it.
+//! What a conversation shows of one file: the pieces that were read or written, as later edits have left them.
 
-use super::call::{FileCall, Replacement};
+use std::ops::Range;
+
+use super::call::{Placing, Replacement};
+use super::diff;
 use super::line_numbers::Numbering;
-use super::listing::Listing;
-use super::matching::{self, Fit, Mismatch};
-use super::result::Success;
+use super::listing::{self, Listing};
+use super::search::{MAX_MATCHES, Needles};
 
-/// Each line that the file lacks is looked up in the later results.
-const MAX_LOOKUPS: usize = 16;
+/// Each is searched for each edit, so older ones are forgotten.
+const MAX_PIECES: usize = 32;
+/// The new texts of a call that changed an unknown part of the file are kept as pieces, if it has no more than these.
+const MAX_NEW_PIECES: usize = 8;
+/// So many replacements of one call may each build on the one before.
+const MAX_ROUNDS: usize = 4;
+/// A piece that replacing every match would grow by more is forgotten.
+const MAX_GROWTH_BYTES: usize = 1 << 20;
 
-#[derive(Debug)]
-pub(crate) struct File<'a> {
-    text: String,
-    /// The text before the first of the model's own edits, if there has been one.
-    as_read: Option<String>,
-    numbering: Option<Numbering>,
-    /// The results about it since it was read. A formatter's work may show in one.
-    later_results: Vec<&'a str>,
-    /// Old texts that the agent has refused.
-    refused: Vec<String>,
+#[derive(Clone, Debug)]
+pub(super) struct Piece {
+    /// It starts and ends with a line break, so that a whole line is found alike everywhere.
+    pub(super) text: String,
+    /// The text before the model's own edits, if there has been one.
+    pub(super) as_read: Option<String>,
+    pub(super) is_whole: bool,
+    /// Whether nothing can have changed it unseen.
+    pub(super) is_current: bool,
+    pub(super) form: Form,
 }
 
-impl<'a> File<'a> {
-    pub(super) fn new(listing: Listing, later_results: Vec<&'a str>, refused: Vec<String>) -> Self {
-        Self { text: listing.text, as_read: None, numbering: listing.numbering, later_results, refused }
-    }
+/// Where the conversation allows two readings of a piece, both are kept.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Form {
+    Plain,
+    /// As Claude Code and Qwen Code write: no blanks at the ends of new lines, and no empty line for a deleted one.
+    Tidied,
+    /// The numbers before the lines may be the file's own.
+    WithNumbers,
+}
 
-    pub(crate) fn text(&self) -> &str {
-        &self.text
-    }
+#[derive(Debug, Default)]
+pub(super) struct File {
+    /// The latest first.
+    pub(super) pieces: Vec<Piece>,
+    /// How the agent numbers this file's lines, if it surely does.
+    pub(super) numbering: Option<Numbering>,
+    /// The agent's notes that it has left something out of a read.
+    pub(super) marks: Vec<String>,
+    /// The old texts of each call that the agent could not match, since anything may have changed the file.
+    pub(super) failed: Vec<Vec<String>>,
+}
 
-    /// Follows a call of the history. Returns false if the agent's answer contradicts what we know of the file.
-    pub(super) fn replay(&mut self, path: &str, call: &FileCall, success: Success) -> bool {
-        let (edited, parts) = match call {
-            FileCall::Edit(edit) => {
-                let edited = edit.replacements.iter().try_fold(self.text.clone(), |text, it| replaced(&text, it));
-                (edited, edit.replacements.len())
-            }
-            FileCall::Patch(hunks) => (hunks.applied(path, &self.text), hunks.paths().count()),
-            _ => return false,
+impl Piece {
+    fn new(text: &str, is_whole: bool, form: Form) -> Self {
+        let ending = if text.ends_with('\n') {
+            ""
+        } else if text.ends_with('\r') {
+            "\n"
+        } else {
+            listing::line_ending(text)
         };
-        match (success, edited) {
-            (Success::Done, Some(edited)) => {
-                let before = std::mem::replace(&mut self.text, edited);
-                self.as_read.get_or_insert(before);
-                true
+        Self { text: format!("\n{text}{ending}"), as_read: None, is_whole, is_current: true, form }
+    }
+
+    /// Makes the replacements that the agent has made, and returns the positions of those whose old text is not here.
+    /// `None` if the piece cannot tell what became of it.
+    pub(super) fn apply(&mut self, replacements: &[Replacement]) -> Option<Vec<usize>> {
+        let mut pending: Vec<usize> = (0..replacements.len()).collect();
+        for _ in 0..MAX_ROUNDS {
+            let found =
+                Needles::new(pending.iter().map(|at| replacements[*at].old.text.as_str())).find_in(&self.text)?;
+            let (mut splices, mut left, mut cursor, mut is_unclear) =
+                (Vec::new(), Vec::new(), Cursor::default(), false);
+            for (at, starts) in pending.into_iter().zip(found) {
+                let replacement = &replacements[at];
+                let starts = cursor.narrow(replacement, starts, self);
+                if replacement.changes_nothing() {
+                    continue;
+                }
+                let is_for_all = replacement.placing == Placing::All
+                    && starts.len() < MAX_MATCHES
+                    && starts.len() * replacement.new.text.len() <= MAX_GROWTH_BYTES;
+                if starts.len() == 1 || (is_for_all && !starts.is_empty()) {
+                    splices.extend(starts.into_iter().map(|start| self.splice(replacement, start)));
+                } else {
+                    is_unclear |= !starts.is_empty();
+                    left.push(at);
+                }
+            }
+            let is_stuck = splices.is_empty();
+            self.replace(splices)?;
+            if is_stuck || left.is_empty() {
+                return (!is_unclear).then_some(left);
+            }
+            pending = left;
+        }
+        None
+    }
+
+    fn splice(&self, Replacement { old, new, .. }: &Replacement, start: usize) -> (Range<usize>, String) {
+        let (old, new) = (&old.text, if self.form == Form::Tidied { tidied(&new.text) } else { new.text.clone() });
+        let takes_break = self.form == Form::Tidied
+            && new.is_empty()
+            && !old.ends_with('\n')
+            && self.text[start + old.len()..].starts_with('\n');
+        // Only the changed part is replaced, since neighbouring hunks share a line break.
+        let (removed, added) = diff::changed_parts(old, &new);
+        (start + removed.start..start + removed.end + usize::from(takes_break), new[added].to_owned())
+    }
+
+    /// `None` if two of them overlap.
+    fn replace(&mut self, mut splices: Vec<(Range<usize>, String)>) -> Option<()> {
+        if splices.is_empty() {
+            return Some(());
+        }
+        splices.sort_by_key(|(range, _)| range.start);
+        let (mut text, mut copied) = (String::with_capacity(self.text.len()), 0);
+        for (range, new) in splices {
+            text.extend([self.text.get(copied..range.start)?, &new]);
+            copied = range.end;
+        }
+        text.push_str(&self.text[copied..]);
+        let text = Self::new(text.strip_prefix('\n')?, false, self.form).text;
+        let before = std::mem::replace(&mut self.text, text);
+        self.as_read.get_or_insert(before);
+        Some(())
+    }
+}
+
+impl File {
+    pub(super) fn whole(&self) -> Option<&Piece> {
+        self.pieces.iter().find(|piece| piece.is_whole)
+    }
+
+    /// All that is known of the file's text, in no certain order.
+    pub(super) fn known_text(&self) -> String {
+        let plain = self.pieces.iter().rev().filter(|piece| piece.form == Form::Plain);
+        self.whole().map_or_else(|| plain.map(|piece| &piece.text[1..]).collect(), |whole| whole.text[1..].to_owned())
+    }
+
+    pub(super) fn read(&mut self, listing: &Listing) {
+        let plain = listing.parts.iter().map(|part| Piece::new(part, listing.is_whole, Form::Plain));
+        let numbered = listing.with_numbers.iter().map(|text| Piece::new(text, listing.is_whole, Form::WithNumbers));
+        let pieces: Vec<Piece> = plain.take(MAX_NEW_PIECES).chain(numbered).collect();
+        if listing.is_whole {
+            self.pieces.clear();
+            self.marks.clear();
+        }
+        for whole in self.pieces.iter_mut().filter(|piece| piece.is_whole) {
+            // The file has changed, or goes on beyond what was taken for all of it.
+            if !pieces.iter().any(|piece| whole.text.contains(&piece.text)) {
+                (whole.is_whole, whole.is_current) = (false, false);
+            }
+        }
+        self.numbering = listing.numbering.or(self.numbering);
+        self.marks.extend(listing.marks.iter().cloned());
+        self.add(pieces);
+    }
+
+    pub(super) fn write(&mut self, content: &str) {
+        let tidied = Some(tidied(content)).filter(|tidied| tidied != content);
+        self.pieces = vec![Piece::new(content, true, Form::Plain)];
+        self.pieces.extend(tidied.map(|tidied| Piece::new(&tidied, true, Form::Tidied)));
+        self.marks.clear();
+    }
+
+    /// Follows a call that the agent has carried out.
+    pub(super) fn edit(&mut self, replacements: &[Replacement]) {
+        let may_be_tidied = |new: &str| new.is_empty() || tidied(new) != new;
+        if replacements.iter().any(|it| may_be_tidied(&it.new.text))
+            && self.pieces.iter().all(|it| it.form != Form::Tidied)
+        {
+            let plain = self.pieces.iter().filter(|piece| piece.form == Form::Plain);
+            self.pieces.extend(plain.map(|piece| Piece { form: Form::Tidied, ..piece.clone() }).collect::<Vec<_>>());
+        }
+        let mut is_followed = false;
+        self.pieces.retain_mut(|piece| {
+            let Some(left) = piece.apply(replacements) else { return false };
+            is_followed |= left.is_empty();
+            // The agent has forgiven a difference, or the file is not as we think.
+            left.is_empty() || !piece.is_whole
+        });
+        if !is_followed && replacements.len() <= MAX_NEW_PIECES {
+            self.age();
+            let piece = |it: &Replacement| Piece { is_current: false, ..Piece::new(&it.new.text, false, Form::Plain) };
+            self.add(replacements.iter().map(piece).collect());
+        }
+    }
+
+    /// Follows a call in which the agent could not match an old text.
+    pub(super) fn miss(&mut self, replacements: &[Replacement]) {
+        match replacements {
+            [only] if only.changes_nothing() => return,
+            [Replacement { old, placing: Placing::Once, .. }] => {
+                self.pieces.retain(|piece| piece.text.matches(&old.text).take(2).count() != 1);
             }
             // Some agents keep the parts of a call that worked.
-            (Success::Failed, edited) => parts == 1 && edited.is_none_or(|edited| edited == self.text),
-            _ => false,
+            _ => self.age(),
         }
+        self.failed.push(replacements.iter().map(|it| it.old.text.clone()).collect());
     }
 
-    /// How each replacement of one call fits.
-    pub(crate) fn fits(&self, replacements: &[Replacement]) -> Vec<Fit> {
-        let mut text = self.text.clone();
-        let fit_next = |replacement: &Replacement| {
-            let (old, new) = (&replacement.old.text, &replacement.new.text);
-            let fit = match self.fit_in(&text, old, new, replacement.is_for_all) {
-                // pi looks for each old text in the file as it was, and other agents in the result so far.
-                Fit::Wrong(_) if old != new && text != self.text && self.text.matches(old).count() == 1 => Fit::Unknown,
-                fit => fit,
-            };
-            match &fit {
-                Fit::Exact => text = text.replace(old, new),
-                Fit::Repaired { old, new, .. } => text = text.replace(old, new),
-                Fit::Wrong(_) | Fit::Unknown => {}
-            }
-            fit
-        };
-        replacements.iter().map(fit_next).collect()
+    /// Something may have changed the file unseen.
+    pub(super) fn age(&mut self) {
+        self.pieces.iter_mut().for_each(|piece| piece.is_current = false);
     }
 
-    /// How one replacement fits `text`, which is this file or a part of it.
-    pub(super) fn fit_in(&self, text: &str, old: &str, new: &str, is_for_all: bool) -> Fit {
-        match matching::fit(text, self.numbering, old, new, is_for_all) {
-            Fit::Repaired { old, .. } if self.refused.contains(&old) => Fit::Unknown,
-            Fit::Wrong(Mismatch::Nowhere) if self.as_read.as_ref().is_some_and(|it| it.contains(old.trim())) => {
-                Fit::Wrong(Mismatch::Stale)
-            }
-            Fit::Wrong(Mismatch::Nowhere) if self.was_shown_since(old) => Fit::Unknown,
-            fit => fit,
-        }
-    }
-
-    /// Whether the lines of `old` that the file lacks all stand in later results.
-    fn was_shown_since(&self, old: &str) -> bool {
-        let lines = old.lines().map(str::trim).take(MAX_LOOKUPS);
-        let mut lacking = lines.filter(|line| !self.text.contains(line)).peekable();
-        lacking.peek().is_some() && lacking.all(|line| self.later_results.iter().any(|result| result.contains(line)))
+    fn add(&mut self, pieces: Vec<Piece>) {
+        self.pieces.splice(..0, pieces);
+        self.pieces.truncate(MAX_PIECES);
     }
 }
 
-/// `None` where a strict agent would refuse.
-fn replaced(text: &str, Replacement { old, new, is_for_all }: &Replacement) -> Option<String> {
-    let count = if old.text.is_empty() { 0 } else { text.matches(&old.text).count() };
-    (count == 1 || (count > 1 && *is_for_all && matching::may_grow_by(count, &new.text)))
-        .then(|| text.replace(&old.text, &new.text))
+fn tidied(text: &str) -> String {
+    let tidy = |line| {
+        let content = str::trim_end_matches(line, ['\r', '\n']);
+        [content.trim_end_matches([' ', '\t']), &line[content.len()..]]
+    };
+    text.split_inclusive('\n').flat_map(tidy).collect()
+}
+
+/// How far the hunks of a patch have come in a piece. Each is looked for after the one before.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cursor(usize);
+
+impl Cursor {
+    /// Of the `starts` of the old text in `piece`, those that the agent would consider.
+    pub(super) fn narrow(&mut self, hunk: &Replacement, mut starts: Vec<usize>, piece: &Piece) -> Vec<usize> {
+        let Placing::Next { anchor, is_at_end } = &hunk.placing else { return starts };
+        if let Some(anchor) = anchor {
+            let mut ends = piece.text[self.0..].split_inclusive('\n').scan(self.0, |end, line| {
+                *end += line.len();
+                Some((*end - 1, line))
+            });
+            match ends.find(|(_, line)| line.trim() == anchor) {
+                Some((end, _)) => self.0 = end,
+                None if piece.is_whole => {
+                    self.0 = piece.text.len();
+                    return Vec::new();
+                }
+                None => {}
+            }
+        }
+        if *is_at_end && piece.is_whole && piece.text.ends_with(&hunk.old.text) {
+            starts = vec![piece.text.len() - hunk.old.text.len()];
+        }
+        starts.retain(|start| self.allows(*start));
+        // Codex takes the first match, which is the one meant once something has led up to it.
+        starts.truncate(if self.0 > 0 { 1 } else { starts.len() });
+        if let [start] = starts[..] {
+            self.0 = start + hunk.old.text.len() - 1;
+        }
+        starts
+    }
+
+    pub(super) fn allows(self, start: usize) -> bool {
+        start >= self.0
+    }
 }

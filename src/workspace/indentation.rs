@@ -1,110 +1,123 @@
-//! Gives the new text of an edit the indentation that its old text has in the file.
+//! The indentation that the new text of an edit must have, where the old text shows that the model wrote it wrong.
+
+use super::merge::{Line, Origin};
+
+const MAX_WIDTH: usize = 256;
 
 /// A line's indentation as the model wrote it, and as the file has it.
 type Level<'a> = (&'a str, &'a str);
 
-/// `new`, corrected as `written` must be to give `real`. `None` unless there is one way to do that.
-///
-/// The first line has no indentation of its own unless the match `starts_line`.
-pub(super) fn carry_over(written: &str, real: &str, new: &str, starts_line: bool, file: &str) -> Option<String> {
-    let levels = written.split('\n').zip(real.split('\n')).enumerate();
-    let levels: Vec<Option<Level>> = levels
-        .map(|(index, (written, real))| indent(written).zip(indent(real)).filter(|_| index > 0 || starts_line))
-        .collect();
-    let mut lines: Vec<&str> = new.split('\n').collect();
-    // The match ends before the indentation of the next line, so the new text must too.
-    if let Some((_, tail)) = written.rsplit_once('\n').filter(|(_, tail)| !tail.is_empty() && indent(tail).is_none()) {
-        *lines.last_mut().filter(|last| **last == tail)? = "";
-    }
-    let indents: Vec<Option<&str>> =
-        lines.iter().enumerate().map(|(index, line)| indent(line).filter(|_| index > 0 || starts_line)).collect();
-
-    let corrected = if indents.iter().copied().eq(levels.iter().map(|level| level.map(|(written, _)| written))) {
-        levels.iter().flatten().map(|(_, real)| (*real).to_owned()).collect()
-    } else {
-        let (levels, indents): (Vec<_>, Vec<_>) =
-            (levels.into_iter().flatten().collect(), indents.iter().copied().flatten().collect());
-        by_level(levels, &indents, file)?
-    };
-    let mut corrected = corrected.into_iter();
-    let line = |(line, indent): (&str, Option<&str>)| match indent {
-        Some(indent) => Some(corrected.next()? + &line[indent.len()..]),
-        None => Some(line.to_owned()),
-    };
-    Some(lines.into_iter().zip(indents).map(line).collect::<Option<Vec<_>>>()?.join("\n"))
+pub(super) struct Conversion {
+    /// One for each line of the new text.
+    pub(super) indents: Vec<String>,
+    /// Whether the first line's indentation is a part of the edit. Many edits start at the first letter of a line.
+    pub(super) has_first_line: bool,
+    /// Whether the old text's indentation was wrong.
+    pub(super) is_needed: bool,
 }
 
-/// `None` for a blank line.
-fn indent(line: &str) -> Option<&str> {
-    let text = line.trim_start();
-    (!text.is_empty()).then(|| &line[..line.len() - text.len()])
-}
+/// `None` unless the old text shows exactly how to indent each line of the new one.
+pub(super) fn convert(
+    written: &[Line],
+    real: &[Line],
+    wanted: &[Line],
+    origins: &[Option<Origin>],
+    starts_line: bool,
+) -> Option<Conversion> {
+    let level = |at: usize| (!written[at].body.is_empty()).then(|| (written[at].indent, real[at].indent));
+    let later: Vec<Level> = (1..written.len()).filter_map(level).collect();
+    // The indentation that stands before an old text which starts at a letter.
+    let lead = level(0).filter(|(written, real)| written.is_empty() && !real.is_empty()).map(|(_, real)| real);
+    let is_dedented = |lead| !later.is_empty() && later.iter().all(|(it, real)| real.strip_prefix(lead) == Some(*it));
+    let has_first_line = starts_line && lead.is_none_or(is_dedented);
+    let levels: Vec<Level> = level(0).filter(|_| has_first_line).into_iter().chain(later).collect();
+    let is_needed = levels.iter().any(|(written, real)| written != real);
 
-/// The real form of each of `indents`, where the new text has other lines than the old.
-fn by_level(mut levels: Vec<Level>, indents: &[&str], file: &str) -> Option<Vec<String>> {
-    if levels.iter().all(|(written, real)| written == real) {
-        return Some(indents.iter().map(|indent| (*indent).to_owned()).collect());
+    let is_own = |at: &usize| !wanted[*at].body.is_empty() && (*at > 0 || has_first_line);
+    let own: Vec<usize> = (0..wanted.len()).filter(is_own).collect();
+    let mut indents: Vec<String> = wanted.iter().map(|line| line.indent.to_owned()).collect();
+    if lead.is_some() && !has_first_line {
+        // One bare line does not show whether the model knows how deep it stands.
+        let has_no_level = levels.is_empty() && !own.is_empty();
+        let loses_first_line = is_needed && origins[0].is_none_or(|origin| origin.line > 0);
+        if has_no_level || loses_first_line || !wanted[0].indent.is_empty() {
+            return None;
+        }
     }
-    // A new text that starts at the real indentation is either right already, or meant to move.
-    if levels.first().zip(indents.first()).is_some_and(|((written, real), new)| new != written && new == real) {
-        return None;
-    }
-    levels.sort_unstable();
-    levels.dedup();
-    if levels.windows(2).any(|pair| pair[0].0 == pair[1].0) {
-        return None;
-    }
-    let scale = Scale::of(&levels, indents, file);
-    let real = |indent: &&str| match levels.binary_search_by_key(indent, |(written, _)| written) {
-        Ok(known) => Some(levels[known].1.to_owned()),
-        Err(_) => scale.as_ref()?.apply(indent.len()),
-    };
-    indents.iter().map(real).collect()
-}
-
-/// How the written indentation turns into the real one, for a level that the old text does not have.
-struct Scale {
-    /// A written width and its real width.
-    origin: (usize, usize),
-    /// So many written characters make so many real ones.
-    step: (usize, usize),
-    character: char,
-}
-
-impl Scale {
-    fn of(levels: &[Level], indents: &[&str], file: &str) -> Option<Self> {
-        let unit =
-            file.lines().filter_map(indent).filter(|it| it.len() > 1 || *it == "\t").min_by_key(|it| it.len())?;
-        let written = sole_character(levels.iter().map(|level| level.0).chain(indents.iter().copied()))?;
-        let character = sole_character(levels.iter().map(|level| level.1).chain([unit]))?;
-        let widths: Vec<(usize, usize)> = levels.iter().map(|(written, real)| (written.len(), real.len())).collect();
-        let origin = *widths.first()?;
-        let mut moves = indents.iter().map(|indent| indent.len().abs_diff(origin.0)).filter(|width| *width > 0);
-        let step = match widths.get(1) {
-            Some(next) => (next.0.checked_sub(origin.0)?, next.1.checked_sub(origin.1)?),
-            None if written == character && moves.clone().all(|width| width % unit.len() == 0) => (1, 1),
-            None if origin.0 > 0 && origin.1 > 0 => origin,
-            None => (moves.next()?, unit.len()),
+    if is_needed {
+        let source = |at: usize| {
+            origins[at].filter(|it| it.is_sure && (it.line > 0 || has_first_line)).and_then(|it| level(it.line))
         };
-        let scale = Self { origin, step, character };
-        (step.1 > 0 && widths.iter().all(|(written, real)| scale.width(*written) == Some(*real))).then_some(scale)
+        let lines = || own.iter().map(|at| (wanted[*at].indent, source(*at)));
+        let scale = Scale::of(
+            levels.iter().copied().chain(lead.filter(|_| levels.iter().any(|it| it.0.is_empty())).map(|it| ("", it))),
+        );
+        for (at, (indent, source)) in own.iter().zip(lines()) {
+            indents[*at] = match source {
+                Some((written, real)) if indent == written => real.to_owned(),
+                // The new text may be right already, or the line is meant to move.
+                Some((_, real)) if indent == real => return None,
+                _ => scale.as_ref()?.apply(indent)?,
+            };
+        }
+        // The old text alone may be wrong, so the new one must show the same error.
+        let repeats_error = lines().any(|(indent, source)| source.is_some_and(|it| indent == it.0 && indent != it.1));
+        let starts_wrong =
+            lines().next().is_some_and(|(it, _)| it == levels[0].0 && levels.iter().all(|level| level.1 != it));
+        if !repeats_error && !starts_wrong && own.iter().any(|at| indents[*at] != wanted[*at].indent) {
+            return None;
+        }
     }
-
-    fn width(&self, written: usize) -> Option<usize> {
-        let scaled = written.abs_diff(self.origin.0).checked_mul(self.step.1)?;
-        let distance = (scaled.checked_rem(self.step.0)? == 0).then(|| scaled / self.step.0)?;
-        if written < self.origin.0 { self.origin.1.checked_sub(distance) } else { self.origin.1.checked_add(distance) }
-    }
-
-    fn apply(&self, written: usize) -> Option<String> {
-        const MAX_WIDTH: usize = 256;
-        Some(std::iter::repeat_n(self.character, self.width(written).filter(|width| *width <= MAX_WIDTH)?).collect())
-    }
+    let ends_in_indent =
+        wanted.len() > 1 && origins.last().is_some_and(Option::is_none) && wanted.last()?.is_only_blanks();
+    (!(is_needed && ends_in_indent)).then_some(Conversion { indents, has_first_line, is_needed })
 }
 
-/// The one character of which all the indentation is made.
-fn sole_character<'a>(indents: impl Iterator<Item = &'a str>) -> Option<char> {
-    let mut characters = indents.flat_map(str::chars);
-    let first = characters.next().filter(char::is_ascii)?;
-    characters.all(|other| other == first).then_some(first)
+/// One error that explains every level of the old text: a shift, or another width of a step.
+struct Scale<'a> {
+    /// From the shallowest.
+    levels: Vec<Level<'a>>,
+    /// So many written characters make so many real ones. One level does not show that.
+    step: Option<(usize, usize)>,
+}
+
+impl<'a> Scale<'a> {
+    fn of(levels: impl Iterator<Item = Level<'a>>) -> Option<Self> {
+        let mut levels: Vec<Level> = levels.collect();
+        levels.sort_unstable_by_key(|(written, real)| (written.len(), *written, *real));
+        levels.dedup();
+        let (first, last) = (*levels.first()?, *levels.last()?);
+        if levels.len() == 1 {
+            return Some(Self { levels, step: None });
+        }
+        let step = (last.0.len() - first.0.len(), last.1.len().checked_sub(first.1.len())?);
+        let is_shift = step.0 == step.1;
+        let is_other_width = first.0.is_empty() || first.0.len() * step.1 == first.1.len() * step.0;
+        let scale = Self { levels, step: Some(step) };
+        let explains_all = scale.levels.iter().all(|(written, real)| scale.deeper(written).as_deref() == Some(real));
+        (step.1 > 0 && (is_shift || is_other_width) && explains_all).then_some(scale)
+    }
+
+    fn apply(&self, indent: &str) -> Option<String> {
+        let known = self.levels.binary_search_by_key(&indent.len(), |(written, _)| written.len()).ok();
+        match known.map(|at| self.levels[at]) {
+            Some((written, real)) => (written == indent).then(|| real.to_owned()),
+            None => {
+                self.deeper(indent).filter(|_| self.levels.iter().all(|(_, real)| *real != indent) || self.is_shift())
+            }
+        }
+    }
+
+    fn is_shift(&self) -> bool {
+        self.step.is_some_and(|(written, real)| written == real)
+    }
+
+    /// The real form of an indentation that is no shallower than the old text.
+    fn deeper(&self, indent: &str) -> Option<String> {
+        let ((first, last), step) = (self.levels.first().zip(self.levels.last())?, self.step?);
+        let (written, real) = (last.0.chars().last()?, last.1.chars().last()?);
+        let extra = indent.strip_prefix(first.0).filter(|extra| extra.chars().all(|blank| blank == written))?;
+        let width = extra.len().checked_mul(step.1).filter(|width| width.checked_rem(step.0) == Some(0))? / step.0;
+        (width <= MAX_WIDTH).then(|| first.1.chars().chain(std::iter::repeat_n(real, width)).collect())
+    }
 }

@@ -10,7 +10,9 @@ pub(super) struct Numbering(&'static str);
 impl Numbering {
     /// Each numbering that `line` could have.
     pub(super) fn all_of(line: &str) -> impl Iterator<Item = Self> {
-        SEPARATORS.into_iter().map(Self).filter(|numbering| numbering.split(line).is_some())
+        // Unless the number is padded with zeros, a space after a bare bar is the line's own.
+        let separators = SEPARATORS.into_iter().filter(|separator| *separator != "| " || line.starts_with('0'));
+        separators.map(Self).filter(|numbering| numbering.split(line).is_some())
     }
 
     /// The line's number and its text. An empty line may have lost the blank after its number.
@@ -21,11 +23,31 @@ impl Numbering {
         Some((number, rest.strip_prefix(self.0).or_else(ending)?))
     }
 
-    /// `text` without those numbers that `is_copied`.
-    pub(super) fn strip(self, text: &str, is_copied: impl Fn(usize) -> bool) -> String {
-        let bare = |line| self.split(line).filter(|(number, _)| is_copied(*number)).map_or(line, |(_, text)| text);
-        text.split_inclusive('\n').map(bare).collect()
+    pub(super) fn is_like_a_key(self) -> bool {
+        self.0 == ": "
     }
+
+    pub(super) fn strip(self, text: &str) -> String {
+        text.split_inclusive('\n').map(|line| self.split(line).map_or(line, |(_, text)| text)).collect()
+    }
+}
+
+/// The text within a result whose lines have a prefix, once for each kind that it has: a read's numbers, what `grep -n`
+/// prints, or the first column of a diff.
+pub(super) fn without_prefixes(result: &str) -> impl Iterator<Item = String> {
+    let numbering = result.lines().find_map(|line| Numbering::all_of(line).next());
+    let lines = || result.split_inclusive('\n');
+    let of_grep =
+        lines().any(|line| after_grep_prefix(line).is_some()).then(|| lines().filter_map(after_grep_prefix).collect());
+    let of_diff = result.contains("\n@@ ").then(|| lines().filter_map(|line| line.strip_prefix([' ', '+'])).collect());
+    numbering.map(|numbering| numbering.strip(result)).into_iter().chain(of_grep).chain(of_diff)
+}
+
+/// What follows `12:`, `12-`, `a.py:12:` or `a.py-12-`.
+fn after_grep_prefix(line: &str) -> Option<&str> {
+    let word = line.split(char::is_whitespace).next()?;
+    let mut starts = std::iter::once(0).chain(word.match_indices([':', '-']).map(|(at, _)| at + 1));
+    starts.find_map(|start| leading_number(&line[start..])?.1.strip_prefix([':', '-']))
 }
 
 /// Whether most lines count up, in whatever style.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::call::{FileRead, Window};
 use super::line_numbers::{self, Numbering};
-use super::{path, shell};
+use super::{path, result};
 use crate::json::{Node, Pointer};
 use crate::lexicon::files;
 
@@ -20,11 +20,14 @@ const ERROR_STARTS: &str = "error,the tool failed,<tool_use_error>,<error>,trace
 const CUT_PHRASES: &str = "truncat,showing lines,more lines,offset=,lines omitted,capped at,lines not shown";
 
 #[derive(Debug)]
-pub(crate) struct Listing {
-    /// It ends in a line break, since most reads do not show whether the file does.
-    pub(super) text: String,
+pub(super) struct Listing {
+    /// The runs of the file's lines that it shows.
+    pub(super) parts: Vec<String>,
+    /// Its lines as they stand, if the numbers before them may be the file's own.
+    pub(super) with_numbers: Option<String>,
+    /// How the lines are numbered, if the numbers are surely the agent's.
     pub(super) numbering: Option<Numbering>,
-    pub(crate) is_whole: bool,
+    pub(super) is_whole: bool,
     /// The agent's notes that it has left something out.
     pub(super) marks: Vec<String>,
 }
@@ -33,6 +36,7 @@ impl Listing {
     /// `None` for an error, an outline, or a form in which the file's own text cannot be made out.
     pub(super) fn of(result: &str, read: &FileRead) -> Option<Self> {
         let result = unwrapped(result, &read.path)?;
+        let is_wrapped = matches!(result, Cow::Owned(_));
         let result = match result.split_once(&format!("\n{REMINDER}")) {
             Some((before, _)) if result.trim_end().ends_with("</system-reminder>") => before,
             _ => &result,
@@ -45,34 +49,56 @@ impl Listing {
         }
 
         let name = path::name(&read.path);
-        let (body, numbering, starts_at_top) = match numbered(&lines, name) {
-            // A table's own first column may count up, and only a frame around it would tell.
-            Some((body, ..)) if files::TABLES.has(&path::extension(&read.path)) && body.len() == lines.len() => {
-                return None;
+        let (mut numbering, mut with_numbers, mut starts_at_top) = (None, None, true);
+        let body = match numbered(&lines, name).filter(|_| read.is_numbered != Some(false)) {
+            Some(numbered) => {
+                if is_wrapped || read.is_numbered.is_some() || numbered.is_by_agent(&lines, &read.path) {
+                    numbering = Some(numbered.numbering);
+                } else {
+                    with_numbers = Some(result.to_owned());
+                }
+                starts_at_top = numbered.first == 1;
+                numbered.body
             }
-            Some((body, numbering, first)) => (body, Some(numbering), first == 1),
             // One bare line is more likely a notice than a file.
-            None if !result.contains('\n') || line_numbers::counts_up(&lines) => return None,
-            None => {
-                let has_heading = opening.trim_end().ends_with(':') && lines[0].contains(name);
-                (lines[usize::from(has_heading)..].to_vec(), None, true)
-            }
+            None if !result.contains('\n') => return None,
+            None if read.is_numbered != Some(false) && line_numbers::counts_up(&lines) => return None,
+            None => lines[usize::from(opening.trim_end().ends_with(':') && lines[0].contains(name))..].to_vec(),
         };
         let marks = marks(&lines);
-        let fits_window = read.window > Window::UpTo(body.len());
-        let is_whole = starts_at_top && fits_window && marks.is_empty() && !may_be_cut(&lines);
-        Some(Self { numbering, is_whole, marks, ..Self::written(body.concat()) })
+        let last = lines.iter().map(|line| line.trim()).rfind(|line| !line.is_empty() && !line.starts_with("</"));
+        let last_note = last.filter(|last| may_end_a_part(last));
+        let is_cut = |line: &&str| {
+            Some(line.trim()) == last_note || may_mark_a_cut(line) || marks.iter().any(|it| line.contains(it))
+        };
+        let is_whole = starts_at_top && read.window > Window::UpTo(body.len()) && !lines.iter().any(is_cut);
+        let parts = body.split(is_cut).map(<[&str]>::concat).filter(|part| !part.trim().is_empty());
+        // An agent sets its note off by an empty line.
+        let parts = parts.map(|part| if is_whole { part } else { part.trim_matches('\n').to_owned() }).collect();
+        Some(Self { parts, with_numbers, numbering, is_whole, marks })
     }
+}
 
-    pub(super) fn written(mut text: String) -> Self {
-        if !text.ends_with('\n') {
-            text.push_str(if text.ends_with('\r') { "\n" } else { line_ending(&text) });
-        }
-        Self { text, numbering: None, is_whole: true, marks: Vec::new() }
-    }
+/// The lines of a read that count up.
+struct Numbered<'a> {
+    /// Without their numbers.
+    body: Vec<&'a str>,
+    numbering: Numbering,
+    /// The first number, and the place of its line in the result.
+    first: usize,
+    start: usize,
+}
 
-    pub(crate) fn contains(&self, text: &str) -> bool {
-        self.text.contains(text)
+impl Numbered<'_> {
+    /// Some agents number nothing, and a table's first column or the keys of a YAML file may count up.
+    fn is_by_agent(&self, lines: &[&str], path: &str) -> bool {
+        let extension = path::extension(path);
+        let is_framed = lines[..self.start].iter().any(|line| matches!(line.trim(), "<content>" | "<file>"));
+        let may_be_data =
+            files::TABLES.has(&extension) || (self.numbering.is_like_a_key() && files::KEYED.has(&extension));
+        let looks_like_code =
+            lines[self.start].starts_with(' ') || self.body.iter().any(|line| line.starts_with(char::is_whitespace));
+        is_framed || (looks_like_code && !may_be_data)
     }
 }
 
@@ -88,7 +114,7 @@ pub(super) fn is_repeat_notice(result: &str) -> bool {
 
 /// The text within a shell's header, or within JSON such as Cline's.
 fn unwrapped<'a>(result: &'a str, path: &str) -> Option<Cow<'a, str>> {
-    let (result, false) = shell::output_of(result) else { return None };
+    let (result, false) = result::output_of(result) else { return None };
     let json = result.starts_with(['{', '[']).then(|| Node::parse(result).ok()).flatten();
     let Some(json) = json else { return Some(result.into()) };
     let leaves = json.leaves(&Pointer::root());
@@ -107,8 +133,8 @@ fn unwrapped<'a>(result: &'a str, path: &str) -> Option<Cow<'a, str>> {
     }
 }
 
-/// The lines without their numbers, and the first number. Only an agent's frame may stand around them.
-fn numbered<'a>(lines: &[&'a str], name: &str) -> Option<(Vec<&'a str>, Numbering, usize)> {
+/// Only an agent's frame may stand around the numbered lines.
+fn numbered<'a>(lines: &[&'a str], name: &str) -> Option<Numbered<'a>> {
     let is_frame = |line: &&str| {
         line.trim().is_empty() || line.starts_with(['<', '(', '[', '`']) || line.contains(name) || says_cut(line)
     };
@@ -122,11 +148,11 @@ fn numbered<'a>(lines: &[&'a str], name: &str) -> Option<(Vec<&'a str>, Numberin
         let rest = &lines[start + body.len()..];
         let resumes = rest.iter().take(MAX_FRAME_LINES).any(|line| numbering.split(line).is_some());
         let is_framed = rest.iter().find(|line| !line.trim().is_empty()).is_none_or(is_frame);
-        (is_framed && !resumes).then_some((body, numbering, first))
+        (is_framed && !resumes).then_some(Numbered { body, numbering, first, start })
     })
 }
 
-fn says_cut(text: &str) -> bool {
+pub(super) fn says_cut(text: &str) -> bool {
     let text = text.to_lowercase();
     CUT_PHRASES.split(',').any(|phrase| text.contains(phrase))
 }
@@ -144,18 +170,16 @@ fn marks(lines: &[&str]) -> Vec<String> {
     notes.copied().chain(suffixes).filter(|note| says_cut(note)).take(MAX_FRAME_LINES).map(str::to_owned).collect()
 }
 
-/// Whether anything hints at a cut, in the words of an agent that we may not know.
-fn may_be_cut(lines: &[&str]) -> bool {
-    let is_note = |line: &str| {
-        let is_enclosed = line.starts_with(['[', '(']) && line.ends_with([']', ')']);
-        is_enclosed && line.contains(' ') && line.contains(char::is_numeric) && !line.starts_with("(End of file")
-    };
-    let last = lines.iter().rev().map(|line| line.trim()).find(|line| !line.is_empty() && !line.starts_with("</"));
-    last.is_some_and(|last| is_note(last) || says_cut(last) || matches!(last, "..." | "…"))
-        || lines.iter().map(|line| line.trim_end()).any(|line| {
-            let has_ellipsis = line.contains("...") || line.contains('…');
-            (line.len() >= LONG_LINE_BYTES && line.ends_with("..."))
-                || ((has_ellipsis || line.starts_with(['[', '(', '<']) || line.starts_with("Warning"))
-                    && says_cut(line))
-        })
+/// Whether the last line of a result hints at a cut, in the words of an agent that we may not know.
+fn may_end_a_part(line: &str) -> bool {
+    let is_enclosed = line.starts_with(['[', '(']) && line.ends_with([']', ')']);
+    let is_note = is_enclosed && line.contains(' ') && line.contains(char::is_numeric);
+    (is_note && !line.starts_with("(End of file")) || says_cut(line) || matches!(line, "..." | "…")
+}
+
+/// The same for any other line.
+fn may_mark_a_cut(line: &str) -> bool {
+    let may_be_note =
+        line.contains("...") || line.contains('…') || line.starts_with(['[', '(', '<']) || line.starts_with("Warning");
+    (line.len() >= LONG_LINE_BYTES && line.trim_end().ends_with("...")) || (may_be_note && says_cut(line))
 }

@@ -1,102 +1,158 @@
-//! Whether a write of a whole file would lose what the file holds.
+//! New text that would lose what the file has, or double it.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::HashSet;
 
-use super::listing::Listing;
-use crate::lexicon::{Words, files};
+use super::diff::{self, solid_lines};
+use super::escapes::unquoted;
+use super::listing::says_cut;
+use super::nearest::is_telling;
+use super::problem::{Flaw, Problem};
+use super::rewrite::Rewrite;
+use crate::lexicon::files;
 
-const COMMENT_STARTS: [&str; 11] = ["<!--", "{/*", "//", "/*", "(*", "--", "#", ";", "%", "*", "'"];
+/// A `#` opens a comment too, but for `#include`, `#!` and a heading.
+const COMMENT_STARTS: [&str; 8] = ["//", "/*", "{/*", "{#", "<!--", "-- ", "; ", "% "];
+const ELLIPSES: [&str; 3] = ["...", "…", "……"];
 const MAX_PLACEHOLDER_BYTES: usize = 160;
-/// Each takes a pass over the file.
-const MAX_PLACEHOLDERS: usize = 16;
+/// A remark with no ellipsis must stand for so many lines.
+const MANY_LINES: usize = 3;
+const MAX_DOUBLED_LINES: usize = 64;
+/// Shorter lines, such as `end` or `done`, follow each other for good reasons.
+const MIN_DOUBLED_BYTES: usize = 8;
 
-#[derive(Debug, Eq, PartialEq)]
-pub(crate) enum Loss {
-    /// A line stands for code that was read.
-    Placeholder,
-    /// The content has an agent's note that a read was cut short.
-    Mark,
-    /// Lines have the numbers of a read. With the text that was meant, if all of them have.
-    LineNumbers(Option<String>),
+pub(super) fn find(rewrite: &Rewrite) -> Option<Flaw> {
+    let Rewrite { old, new, is_write, .. } = *rewrite;
+    let problem = if is_write && new.trim().is_empty() && !old.trim().is_empty() {
+        Problem::Emptied
+    } else if is_cut_short(rewrite) {
+        Problem::CutShort
+    } else if is_write && !rewrite.is_in(files::PROSE) && has_masked_value(old, new) {
+        Problem::Masked
+    } else if has_placeholder(rewrite) {
+        Problem::Placeholder
+    } else if is_made_already(rewrite) {
+        Problem::AlreadyMade
+    } else {
+        return doubled(rewrite);
+    };
+    Some(problem.flaw(None))
 }
 
-impl Loss {
-    pub(crate) fn of(content: &str, seen: &Listing) -> Option<Self> {
-        if seen.marks.iter().any(|mark| content.contains(mark)) {
-            return Some(Self::Mark);
+/// The mark is one that a read has shown, or it ends the text, as where an agent has shortened the model's own history.
+fn is_cut_short(Rewrite { file, old, new, .. }: &Rewrite) -> bool {
+    let last = solid_lines(new).next_back().filter(|line| line.ends_with([']', ')'])).unwrap_or_default();
+    let own = last.rfind(['[', '(']).map(|start| last.split_at(start));
+    let own = own.filter(|(before, note)| ELLIPSES.iter().any(|it| before.trim_end().ends_with(it)) && says_cut(note));
+    let mut marks = file.marks.iter().map(String::as_str).chain(own.map(|(_, note)| note));
+    marks.any(|mark| new.contains(mark) && !old.contains(mark))
+}
+
+fn has_masked_value(old: &str, new: &str) -> bool {
+    let is_masked = |line: &&str| {
+        let value = line.split_once(['=', ':']).map_or("", |(_, value)| value.trim_matches([' ', '"', '\'', ',', ';']));
+        let is_label =
+            value.starts_with(['[', '<']) && ["redacted", "masked"].iter().any(|it| value.to_lowercase().contains(it));
+        !value.contains(' ') && (is_label || ["***", "•••", "REDACTED"].iter().any(|mask| value.contains(mask)))
+    };
+    let shown: HashSet<&str> = solid_lines(old).filter(is_masked).collect();
+    solid_lines(new).any(|line| shown.contains(line))
+}
+
+/// A line that is no code.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Remark {
+    /// A comment, or words in brackets.
+    Words,
+    /// Such a line that opens with an ellipsis.
+    Omission,
+    /// Any other line in which an ellipsis stands by itself, as in `{ ... }`.
+    Dots,
+}
+
+fn remark(line: &str, is_prose: bool) -> Option<(Remark, &str)> {
+    let after_hash = line
+        .strip_prefix('#')
+        .filter(|rest| !is_prose && !rest.starts_with(|it: char| it.is_ascii_graphic() && it != '.'));
+    let comment = after_hash.or_else(|| COMMENT_STARTS.iter().find_map(|start| line.strip_prefix(start)));
+    let enclosed = line.strip_prefix(['[', '(', '<', '（']).and_then(|rest| rest.strip_suffix([']', ')', '>', '）']));
+    let is_words = |text: &&str| {
+        (text.contains(' ') || !text.is_ascii()) && text.chars().all(|it| it.is_alphanumeric() || " .…-".contains(it))
+    };
+    let has_dots = |text: &str| text.split_whitespace().any(|word| ELLIPSES.contains(&word));
+    match comment.or(enclosed.filter(is_words)).map(str::trim) {
+        Some(text) if text.starts_with("...") || text.starts_with('…') || has_dots(text) => {
+            Some((Remark::Omission, text))
         }
-        match line_numbers(content, seen) {
-            Some(Self::LineNumbers(Some(bare))) => {
-                placeholder(&bare, &seen.text).or(Some(Self::LineNumbers(seen.is_whole.then_some(bare))))
+        Some(text) => Some((Remark::Words, text)),
+        None => (has_dots(line) && has_dots(&unquoted(line))).then_some((Remark::Dots, line)),
+    }
+}
+
+pub(super) fn may_be_placeholder(line: &str) -> bool {
+    remark(line, false).is_some()
+}
+
+/// Whether a short line that is no code stands where several lines of code were, and are no longer.
+fn has_placeholder(rewrite: &Rewrite) -> bool {
+    let is_prose = rewrite.is_in(files::PROSE);
+    let remark = |line| remark(line, is_prose);
+    let had: HashSet<&str> = solid_lines(rewrite.old).collect();
+    // A line that was only commented out is still there.
+    let suspect = |line: &'_ str| {
+        let found = self::remark(line, is_prose).filter(|(_, text)| !had.contains(line) && !had.contains(text));
+        found.filter(|_| line.len() <= MAX_PLACEHOLDER_BYTES).map(|(remark, _)| remark)
+    };
+    if had.is_empty() || !solid_lines(rewrite.new).any(|line| suspect(line).is_some()) {
+        return false;
+    }
+    let written: Vec<&str> = rewrite.new.lines().map(str::trim).collect();
+    let has: HashSet<&str> = written.iter().map(|line| remark(line).map_or(*line, |(_, text)| text)).collect();
+    // Blank lines and closing brackets would part one loss into many.
+    let counts = |line: &str| is_telling(line) || self::remark(line, is_prose).is_some();
+    let positions: Vec<usize> = (0..written.len()).filter(|at| counts(written[*at])).collect();
+    let old: Vec<&str> = solid_lines(rewrite.old).filter(|line| counts(line)).collect();
+    let new: Vec<&str> = positions.iter().map(|at| written[*at]).collect();
+    diff::stretches(&old, &new).filter(|stretch| !stretch.is_kept).any(|stretch| {
+        let lost = old[stretch.old].iter().filter(|line| !has.contains(*line) && remark(line).is_none()).count();
+        let code = new[stretch.new.clone()].iter().filter(|line| remark(line).is_none()).count();
+        let adjoins = |at: usize| stretch.new.contains(&(at + 1)) && positions[at] + 1 == positions[at + 1];
+        stretch.new.clone().any(|at| match suspect(new[at]) {
+            Some(Remark::Omission) => lost > 0,
+            Some(Remark::Dots) => lost > code + 1,
+            // A comment that describes new code, or goes on from another comment, is no placeholder.
+            Some(Remark::Words) => {
+                let goes_on = at > stretch.new.start && adjoins(at - 1) && remark(new[at - 1]).is_some();
+                lost >= MANY_LINES && lost > code && !adjoins(at) && !goes_on
             }
-            numbers => numbers.or_else(|| placeholder(content, &seen.text)),
-        }
-    }
-
-    /// Whether `retried` brings back what `drafted` left out. Only to drop a placeholder would hide the loss.
-    pub(crate) fn is_made_good(&self, drafted: &str, retried: &str, seen: &Listing) -> bool {
-        if matches!(self, Self::LineNumbers(_)) {
-            return filled(retried).count() * 2 > filled(drafted).count();
-        }
-        let (before, after): (HashSet<_>, HashSet<_>) = (filled(drafted).collect(), filled(retried).collect());
-        let is_mark = |line: &str| seen.marks.iter().any(|mark| line.contains(mark));
-        let lost: Vec<&str> = filled(&seen.text).filter(|line| !before.contains(line) && !is_mark(line)).collect();
-        after.len() >= before.len() && lost.iter().filter(|line| after.contains(*line)).count() * 2 >= lost.len()
-    }
+            None => false,
+        })
+    })
 }
 
-fn filled(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().map(str::trim).filter(|line| !line.is_empty())
+/// Whether the new text only adds to the old one, and the file has that around the old text already.
+fn is_made_already(rewrite: &Rewrite) -> bool {
+    let Rewrite { old, new, before, after, .. } = *rewrite;
+    new.split_once(old).is_some_and(|(opening, closing)| {
+        before.ends_with(opening) && after.starts_with(closing) && (is_telling(opening) || is_telling(closing))
+    })
 }
 
-fn line_numbers(content: &str, seen: &Listing) -> Option<Loss> {
-    let (numbering, real) = (seen.numbering?, filled(&seen.text).collect::<HashSet<_>>());
-    let is_copied = |line: &&str| {
-        !real.contains(line.trim()) && numbering.split(line).is_some_and(|(_, text)| real.contains(text.trim()))
-    };
-    content.lines().filter(is_copied).nth(1)?;
-    let numbers: Option<Vec<usize>> =
-        content.lines().filter(|line| !line.is_empty()).map(|line| Some(numbering.split(line)?.0)).collect();
-    let is_all_numbered = numbers.is_some_and(|numbers| numbers.first() == Some(&1) && numbers.is_sorted());
-    Some(Loss::LineNumbers(is_all_numbered.then(|| numbering.strip(content, |_| true))))
-}
-
-fn placeholder(content: &str, file: &str) -> Option<Loss> {
-    let (written, real): (Vec<&str>, Vec<&str>) = (filled(content).collect(), filled(file).collect());
-    // Only a line that the file has once shows where in the file we are.
-    let mut positions: HashMap<&str, Option<usize>> = HashMap::new();
-    for (position, line) in real.iter().enumerate() {
-        positions.entry(line).and_modify(|known| *known = None).or_insert(Some(position));
+/// The new text ends in the lines that follow the old one, or starts with those before it.
+fn doubled(rewrite: &Rewrite) -> Option<Flaw> {
+    fn filled(text: &str) -> Vec<&str> {
+        text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect()
     }
-    let kept: HashSet<&str> = written.iter().copied().collect();
-    let position = |line: &&str| *positions.get(line)?;
-    let suspects = written.iter().enumerate().filter(|(_, line)| !positions.contains_key(*line));
-    let mut suspects = suspects.filter_map(|(at, line)| Some((at, lines_to_stand_for(line)?))).take(MAX_PLACEHOLDERS);
-    let stands_for_code = |(at, at_least): (usize, usize)| {
-        let from = written[..at].iter().rev().find_map(position).map_or(0, |before| before + 1);
-        let to = written[at..].iter().find_map(position).unwrap_or(real.len());
-        real.get(from..to).unwrap_or_default().iter().filter(|line| !kept.contains(*line)).count() >= at_least
-    };
-    suspects.any(stands_for_code).then_some(Loss::Placeholder)
-}
-
-/// If `line` reads like a placeholder: how many lines must be missing in its place before it counts as one.
-fn lines_to_stand_for(line: &str) -> Option<usize> {
-    if line.len() > MAX_PLACEHOLDER_BYTES {
-        return None;
-    }
-    let comment = COMMENT_STARTS.iter().find_map(|start| line.strip_prefix(start));
-    let text = comment.unwrap_or(line).trim_matches(|it: char| it.is_whitespace() || "/*#;-<>()[]{}".contains(it));
-    let (opens, closes) =
-        (text.starts_with("...") || text.starts_with('…'), text.ends_with("...") || text.ends_with('…'));
-    let says_so = || Words::of(text).has_any(files::OMISSIONS);
-    match comment {
-        Some(_) if opens || (closes && says_so()) => Some(1),
-        // "Same as before, but shorter" describes code that is there.
-        Some(_) if says_so() && !text.contains(", but") => Some(3),
-        // A bare `...` is Python, and `...rest` is JavaScript.
-        None if opens && text.contains(' ') && (closes || says_so()) => Some(1),
-        None if line.starts_with(['[', '(', '<']) && says_so() => Some(3),
-        _ => None,
-    }
+    let (before, after) = rewrite.surroundings(rewrite.new.len());
+    let [before, old, new, after] = [before, rewrite.old, rewrite.new, after].map(filled);
+    let is_weighty =
+        |lines: &[&str]| lines.iter().any(|line| is_telling(line) && line.trim().len() >= MIN_DOUBLED_BYTES);
+    (1..new.len().min(MAX_DOUBLED_LINES)).rev().find_map(|count| {
+        let ((head, after_head), (before_tail, tail)) = (new.split_at(count), new.split_at(new.len() - count));
+        let meant = if after.starts_with(tail) && !old.ends_with(tail) && is_weighty(tail) {
+            before_tail
+        } else {
+            (before.ends_with(head) && !old.starts_with(head) && is_weighty(head)).then_some(after_head)?
+        };
+        Some(Problem::Doubled.flaw(Some(meant.join("\n"))))
+    })
 }

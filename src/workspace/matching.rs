@@ -1,175 +1,338 @@
-//! Finds the old text of an edit in a file, and says what was meant where only its form is wrong.
+//! Finds the old texts of a call in what is known of a file, and repairs those that are wrong only in their form.
 
+use std::ops::Range;
+
+use super::call::{Placing, Replacement};
+use super::diff::{self, ALIKE};
+use super::escapes;
+use super::file::{Cursor, File, Form};
 use super::line_numbers::Numbering;
-use super::listing::line_ending;
-use super::{escapes, indentation};
+use super::loose::Loose;
+use super::merge::{Merged, merge};
+use super::nearest::{Lines, Near};
+use super::problem::Problem;
+use super::search::{MAX_MATCHES, Needles};
 
-/// Each further match of a loose search is checked against the lines around it.
-const MAX_CANDIDATES: usize = 64;
-/// A file that a replacement of every match would grow by more is not followed.
-const MAX_GROWTH_BYTES: usize = 1 << 20;
+/// The search for the nearest lines takes a pass over the file for each old text.
+const MAX_SOUGHT: usize = 8;
+
+/// A part of one of a file's pieces.
+#[derive(Clone, Debug)]
+pub(super) struct Spot {
+    pub(super) piece: usize,
+    pub(super) range: Range<usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct Fit {
+    pub(super) matched: Matched,
+    /// Where the old text stands, or is meant to.
+    pub(super) spots: Vec<Spot>,
+    /// Where in the first spot's piece it starts to differ.
+    pub(super) difference: Option<usize>,
+}
 
 #[derive(Debug, Eq, PartialEq)]
-pub(crate) enum Fit {
-    Exact,
-    /// The file's own text, the new text in the same form, and what differed.
-    Repaired {
-        old: String,
+pub(super) enum Matched {
+    Exactly,
+    /// It stands for the text of the first spot, which is to become `new`.
+    Loosely {
         new: String,
-        difference: &'static str,
+        differs_in: &'static str,
     },
-    Wrong(Mismatch),
-    /// The conversation cannot show whether it will work.
+    Not(Problem),
+    /// The conversation cannot show whether it will match.
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Mismatch {
-    Nowhere,
-    /// The model's own earlier edit has changed the text.
-    Stale,
-    Several,
-    ChangesNothing,
-    /// The old text is there in another form, and the new text could be read in more than one way.
-    OtherForm,
-    /// The old text is there, and the new text starts with the number of its line.
-    NumberedNewText,
+/// When the agent was last shown a text, as against the file's last change or whole read.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) enum Shown {
+    Never,
+    Earlier,
+    Since,
 }
 
 /// One way to read what the model wrote. `new` is `None` if that text has no single reading of this kind.
-pub(super) struct Reading {
-    pub(super) old: String,
-    pub(super) new: Option<String>,
-    pub(super) difference: &'static str,
+struct Reading {
+    /// The replacement's place in its call.
+    of: usize,
+    old: String,
+    new: Option<String>,
+    differs_in: &'static str,
 }
 
-pub(super) fn fit(text: &str, numbering: Option<Numbering>, old: &str, new: &str, is_for_all: bool) -> Fit {
-    if old.trim().is_empty() {
-        return Fit::Unknown;
+impl Fit {
+    fn new(matched: Matched, spots: Vec<Spot>) -> Self {
+        Self { matched, spots, difference: None }
     }
-    if old == new {
-        return Fit::Wrong(Mismatch::ChangesNothing);
+
+    pub(super) fn unknown() -> Self {
+        Self::new(Matched::Unknown, Vec::new())
     }
-    match text.matches(old).count() {
-        0 => {}
-        1 if numbering.is_some_and(|numbering| starts_with_own_number(text, numbering, old, new)) => {
-            return Fit::Wrong(Mismatch::NumberedNewText);
+}
+
+/// The replacements of one call, on their way through a file.
+struct Search<'a> {
+    file: &'a File,
+    replacements: &'a [Replacement],
+    /// `None` while an old text has not been found.
+    fits: Vec<Option<Fit>>,
+    /// For each piece and each replacement, where its search starts.
+    cursors: Vec<Vec<Cursor>>,
+}
+
+impl File {
+    /// How each replacement of one call fits. `shown` is asked only if an old text is not found as it was written.
+    pub(super) fn fits(&self, replacements: &[Replacement], shown: impl FnOnce(&Needles) -> Vec<Shown>) -> Vec<Fit> {
+        let mut search = Search { file: self, replacements, fits: Vec::new(), cursors: Vec::new() };
+        if self.pieces.is_empty() || search.run(shown).is_none() {
+            return replacements.iter().map(|_| Fit::unknown()).collect();
         }
-        1 => return Fit::Exact,
-        _ if !is_for_all => return Fit::Wrong(Mismatch::Several),
-        count => return if may_grow_by(count, new) { Fit::Exact } else { Fit::Unknown },
+        search.fits.into_iter().map(|fit| fit.unwrap_or_else(Fit::unknown)).collect()
     }
 
-    let lines = Lines::of(text);
-    let as_written = Reading { old: old.to_owned(), new: Some(new.to_owned()), difference: "white space" };
-    let unescaped = escapes::readings(old, new);
-    let mut readings: Vec<Reading> = [as_written].into_iter().chain(unescaped).collect();
-    let unnumbered: Vec<_> = readings.iter().filter_map(|reading| without_numbers(reading, numbering?)).collect();
-    readings.extend(unnumbered);
-    match readings.into_iter().find_map(|reading| lines.fit(reading)) {
-        Some(Fit::Wrong(Mismatch::Several)) if is_for_all => Fit::Unknown,
-        fit => fit.unwrap_or(Fit::Wrong(Mismatch::Nowhere)),
+    pub(super) fn text_at(&self, spot: &Spot) -> &str {
+        &self.pieces[spot.piece].text[spot.range.clone()]
     }
 }
 
-pub(super) fn may_grow_by(matches: usize, new: &str) -> bool {
-    matches.saturating_mul(new.len()) <= MAX_GROWTH_BYTES
-}
-
-fn starts_with_own_number(text: &str, numbering: Numbering, old: &str, new: &str) -> bool {
-    let line = || text.find(old).map(|at| text[..at].matches('\n').count() + 1);
-    numbering.split(old).is_none()
-        && numbering.split(new).is_some_and(|(number, rest)| !rest.is_empty() && Some(number) == line())
-}
-
-/// Only a number near those of the old text counts as copied, since a line of code may start with one.
-fn without_numbers(Reading { old, new, .. }: &Reading, numbering: Numbering) -> Option<Reading> {
-    let first = old.lines().find_map(|line| numbering.split(line))?.0;
-    let count = old.lines().count() + new.as_ref().map_or(0, |new| new.lines().count());
-    let strip = |text: &String| numbering.strip(text, |number| number.abs_diff(first) <= count);
-    Some(Reading { old: strip(old), new: new.as_ref().map(strip), difference: "copied line numbers" })
-}
-
-/// A file's lines, and a copy without their outer white space in which a text can be found in linear time.
-struct Lines<'a> {
-    text: &'a str,
-    /// Where each line starts in `text`, and in `trimmed`.
-    starts: Vec<(usize, usize)>,
-    trimmed: String,
-}
-
-impl<'a> Lines<'a> {
-    fn of(text: &'a str) -> Self {
-        let (mut starts, mut start, mut trimmed) = (Vec::new(), 0, String::with_capacity(text.len() + 1));
-        for line in text.split('\n') {
-            starts.push((start, trimmed.len()));
-            start += line.len() + 1;
-            trimmed.extend([line.trim(), "\n"]);
+impl Search<'_> {
+    /// `None` if the texts match too often to tell.
+    fn run(&mut self, shown: impl FnOnce(&Needles) -> Vec<Shown>) -> Option<()> {
+        let needles = Needles::new(self.replacements.iter().map(|it| it.old.text.as_str()));
+        self.find_exact(&needles)?;
+        if self.fits.iter().all(|fit| fit.as_ref().is_some_and(|fit| !matches!(fit.matched, Matched::Not(_)))) {
+            return Some(());
         }
-        trimmed.pop();
-        Self { text, starts, trimmed }
-    }
-
-    /// `None` if the old text is not there in this reading.
-    fn fit(&self, Reading { old, new, difference }: Reading) -> Option<Fit> {
-        if old.trim().is_empty() {
-            return None;
-        }
-        let (real, new) = if self.text.contains(&old) {
-            (old.as_str(), new)
-        } else {
-            let (real, starts_line) = match self.find(&old)[..] {
-                [] => return None,
-                [only] => only,
-                _ => return Some(Fit::Wrong(Mismatch::Several)),
-            };
-            let solid = |text: &str| text.split_whitespace().collect::<String>();
-            if new.as_ref().is_some_and(|new| *new != old && solid(new) == solid(&old)) {
-                return Some(Fit::Unknown);
+        let is_followed = self.follow_in_turn();
+        let (shown, pieces) = (shown(&needles), &self.file.pieces);
+        let was_there = needles.occur_in(pieces.iter().filter_map(|piece| piece.as_read.as_ref()));
+        let is_known = self.file.whole().is_some_and(|whole| whole.is_current);
+        for at in self.open() {
+            if shown[at] == Shown::Since || (shown[at] == Shown::Earlier && !was_there[at] && !is_known) {
+                self.fits[at] = Some(Fit::unknown());
             }
-            // One bare line does not show whether the further new lines have the file's indentation already.
-            let is_bare = !old.contains('\n') && !old.starts_with([' ', '\t']) && real.starts_with([' ', '\t']);
-            let new = new.filter(|new| !(is_bare && new.contains('\n')));
-            (real, new.and_then(|new| indentation::carry_over(&old, real, &new, starts_line, self.text)))
-        };
-        let ending = line_ending(if real.contains('\n') { real } else { self.text });
-        Some(match new.map(|new| new.replace("\r\n", "\n").replace('\n', ending)) {
-            _ if self.text.matches(real).nth(1).is_some() => Fit::Wrong(Mismatch::Several),
-            Some(new) if new == real => Fit::Wrong(Mismatch::ChangesNothing),
-            Some(new) => Fit::Repaired { old: real.to_owned(), new, difference },
-            None => Fit::Wrong(Mismatch::OtherForm),
-        })
+        }
+        self.find_loose(|at| is_followed && shown[at] == Shown::Never && !was_there[at])?;
+        self.confirm_repairs()?;
+        self.find_near(&was_there);
+        Some(())
     }
 
-    /// The first two places that differ from `old` only in the white space around lines, each with whether it starts
-    /// at the start of a line.
-    fn find(&self, old: &str) -> Vec<(&'a str, bool)> {
-        let needle = Lines::of(old).trimmed;
-        let is_indented = old.starts_with([' ', '\t']) && !needle.starts_with('\n');
-        let splits_word = |at: usize| {
-            let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-            self.trimmed[..at].ends_with(is_word) && self.trimmed[at..].starts_with(is_word)
-        };
-        let place = |start: usize| {
-            let end = start + needle.len();
-            let (from, starts_line) = self.real_offset(start, needle.starts_with('\n'));
-            let fits = !splits_word(start) && !splits_word(end) && (starts_line || !is_indented);
-            Some((self.text.get(from..self.real_offset(end, false).0)?, starts_line)).filter(|_| fits)
-        };
-        // Matches may overlap, as two lines do among three equal ones.
-        let next = |from: usize| Some(from + self.trimmed.get(from..)?.find(&needle)?);
-        let starts = std::iter::successors(next(0), |start| next(self.trimmed.ceil_char_boundary(start + 1)));
-        starts.take(MAX_CANDIDATES).filter_map(place).take(2).collect()
+    fn open(&self) -> Vec<usize> {
+        (0..self.fits.len()).filter(|at| self.fits[*at].is_none()).collect()
     }
 
-    /// An offset into `trimmed` as one into `text`, and whether that is the start of a line.
-    fn real_offset(&self, offset: usize, is_line_break: bool) -> (usize, bool) {
-        let (start, trimmed_start) = self.starts[self.starts.partition_point(|(_, start)| *start <= offset) - 1];
-        let line = self.text[start..].split('\n').next().unwrap_or_default();
-        match offset - trimmed_start {
-            _ if is_line_break => (start + line.trim_end_matches('\r').len(), false),
-            0 => (start, true),
-            column => (start + line.len() - line.trim_start().len() + column, false),
+    fn find_exact(&mut self, needles: &Needles) -> Option<()> {
+        let mut spots = vec![Vec::new(); self.replacements.len()];
+        for (index, piece) in self.file.pieces.iter().enumerate() {
+            let (mut cursor, mut cursors) = (Cursor::default(), Vec::new());
+            for ((replacement, starts), spots) in
+                self.replacements.iter().zip(needles.find_in(&piece.text)?).zip(&mut spots)
+            {
+                let spot = |start| Spot { piece: index, range: start..start + replacement.old.text.len() };
+                spots.extend(cursor.narrow(replacement, starts, piece).into_iter().map(spot));
+                cursors.push(cursor);
+            }
+            self.cursors.push(cursors);
+        }
+        let fit = |(replacement, spots): (&Replacement, Vec<Spot>)| match self.repeated(&spots) {
+            _ if replacement.old.text.trim().is_empty() => Some(Fit::unknown()),
+            Some(repeated)
+                if replacement.placing != Placing::All && !(replacement.is_hunk() && replacement.changes_nothing()) =>
+            {
+                Some(Fit::new(Matched::Not(Problem::Several), repeated))
+            }
+            _ => (!spots.is_empty()).then(|| Fit::new(Matched::Exactly, spots)),
+        };
+        self.fits = self.replacements.iter().zip(spots).map(fit).collect();
+        Some(())
+    }
+
+    /// The spots of a piece that has several. Pieces may overlap, so one spot in each of two pieces shows nothing.
+    fn repeated(&self, spots: &[Spot]) -> Option<Vec<Spot>> {
+        let mut by_piece = spots.chunk_by(|one, next| one.piece == next.piece);
+        let is_only_reading = |piece: usize| self.file.pieces[piece].form == Form::Plain || piece == spots[0].piece;
+        by_piece.find(|spots| spots.len() > 1 && is_only_reading(spots[0].piece)).map(<[Spot]>::to_vec)
+    }
+
+    /// pi looks for each old text of a list in the file as it was, and other agents in the result so far. Leaves alone
+    /// what fits in that second way, and returns false if that cannot be told.
+    fn follow_in_turn(&mut self) -> bool {
+        let mut is_followed = true;
+        let is_list = self.replacements.len() > 1 && !self.replacements[0].is_hunk();
+        for (index, piece) in self.file.pieces.iter().enumerate().filter(|_| is_list) {
+            let Some(left) = piece.clone().apply(self.replacements) else {
+                is_followed = false;
+                continue;
+            };
+            let is_repeated_here =
+                |fit: &Fit| fit.matched == Matched::Not(Problem::Several) && fit.spots[0].piece == index;
+            for (at, fit) in self.fits.iter_mut().enumerate() {
+                let is_made = left.binary_search(&at).is_err() && !self.replacements[at].changes_nothing();
+                if is_made && fit.as_ref().is_none_or(is_repeated_here) {
+                    *fit = Some(Fit::unknown());
+                }
+            }
+        }
+        is_followed
+    }
+
+    fn find_loose(&mut self, may_repair: impl Fn(usize) -> bool) -> Option<()> {
+        let numbering = self.file.numbering;
+        let has_own_numbers = numbering.is_some_and(|numbering| {
+            self.file.pieces.iter().flat_map(|piece| piece.text.lines()).any(|line| numbering.split(line).is_some())
+        });
+        let readings =
+            self.open().into_iter().flat_map(|at| readings(at, &self.replacements[at], numbering, has_own_numbers));
+        let readings: Vec<Reading> = readings.collect();
+        let texts: Vec<String> = readings.iter().map(|reading| Loose::of(&reading.old).text).collect();
+        let needles = Needles::new(texts.iter().map(|text| if text.trim().is_empty() { "" } else { text }));
+        let mut spots = vec![Vec::new(); readings.len()];
+        for (index, piece) in self.file.pieces.iter().enumerate().filter(|_| !readings.is_empty()) {
+            let loose = Loose::of(&piece.text);
+            for (at, starts) in needles.find_in(&loose.text)?.into_iter().enumerate() {
+                let (Reading { of, old, .. }, has_more) = (&readings[at], starts.len() == MAX_MATCHES);
+                let parts = starts.into_iter().map(|start| start..start + texts[at].len());
+                let ranges =
+                    parts.filter(|part| has_more || is_bounded(&loose, part, old)).map(|it| loose.source_range(it));
+                let ranges = ranges.filter(|range| self.cursors[index][*of].allows(range.start));
+                spots[at].extend(ranges.map(|range| Spot { piece: index, range }));
+            }
+        }
+        for (reading, spots) in readings.iter().zip(spots).filter(|(_, spots)| !spots.is_empty()) {
+            if self.fits[reading.of].is_none() {
+                self.fits[reading.of] = Some(self.loose_fit(reading, spots, may_repair(reading.of)));
+            }
+        }
+        Some(())
+    }
+
+    fn loose_fit(&self, Reading { of, old, new, differs_in }: &Reading, spots: Vec<Spot>, may_repair: bool) -> Fit {
+        if let Some(repeated) = self.repeated(&spots) {
+            let is_for_all = self.replacements[*of].placing == Placing::All;
+            return Fit::new(Matched::Not(if is_for_all { Problem::OtherForm } else { Problem::Several }), repeated);
+        }
+        let pieces = &self.file.pieces;
+        let merged = |spot: &Spot| {
+            let Merged { range, new, is_reindented } =
+                merge(old, new.as_ref()?, &pieces[spot.piece].text, spot.range.clone())?;
+            Some((Spot { piece: spot.piece, range }, new, is_reindented))
+        };
+        let results: Vec<_> = spots.iter().map(merged).collect::<Option<_>>().unwrap_or_default();
+        let agree = results
+            .windows(2)
+            .all(|it| self.file.text_at(&it[0].0) == self.file.text_at(&it[1].0) && it[0].1 == it[1].1);
+        // The same lines may stand at the written depth in a part that was not read. A piece's first line break is
+        // not the file's.
+        let is_sure = |(spot, _, is_reindented): &(Spot, String, bool)| {
+            let is_real = spot.range.start > 0 || self.replacements[*of].is_hunk();
+            is_real && pieces[spot.piece].is_current && (pieces[spot.piece].is_whole || !is_reindented)
+        };
+        match results.into_iter().find(is_sure).filter(|_| agree && may_repair) {
+            Some((spot, new, _)) if new != self.file.text_at(&spot) || self.replacements[*of].changes_nothing() => {
+                Fit::new(Matched::Loosely { new, differs_in }, vec![spot])
+            }
+            _ => Fit::new(Matched::Not(Problem::OtherForm), spots),
         }
     }
+
+    /// A repaired old text must match only once, and keep clear of the call's other texts.
+    fn confirm_repairs(&mut self) -> Option<()> {
+        let is_repaired = |fit: &Fit| matches!(fit.matched, Matched::Loosely { .. });
+        if self.replacements[0].is_hunk() || !self.fits.iter().flatten().any(is_repaired) {
+            return Some(());
+        }
+        let repaired = self.fits.iter().map(|fit| fit.as_ref().filter(|fit| is_repaired(fit)));
+        let needles = Needles::new(repaired.map(|fit| fit.map_or("", |fit| self.file.text_at(&fit.spots[0]))));
+        let mut unsure = Vec::new();
+        for piece in &self.file.pieces {
+            unsure.extend(needles.find_in(&piece.text)?.iter().enumerate().filter(|it| it.1.len() > 1).map(|it| it.0));
+        }
+        let fits = self.fits.iter().enumerate().filter_map(|(at, fit)| Some((at, fit.as_ref()?)));
+        let mut spots: Vec<_> = fits.flat_map(|(at, fit)| fit.spots.iter().map(move |spot| (spot, at))).collect();
+        spots.sort_by_key(|(spot, _)| (spot.piece, spot.range.start));
+        let overlapping =
+            spots.windows(2).filter(|it| it[0].0.piece == it[1].0.piece && it[0].0.range.end > it[1].0.range.start);
+        unsure.extend(overlapping.flat_map(|pair| [pair[0].1, pair[1].1]));
+        for at in unsure {
+            if let Some(fit) = self.fits[at].as_mut().filter(|fit| is_repaired(fit)) {
+                fit.matched = Matched::Not(Problem::OtherForm);
+            }
+        }
+        Some(())
+    }
+
+    /// An old text is doubted if the whole file lacks it, or if a piece has most of it and contradicts the rest.
+    fn find_near(&mut self, was_there: &[bool]) {
+        let open = self.open();
+        let pieces = self.file.pieces.iter().enumerate().filter(|(_, it)| it.form == Form::Plain && !open.is_empty());
+        let lines: Vec<(usize, Lines)> = pieces.map(|(index, piece)| (index, Lines::of(&piece.text))).collect();
+        for (count, &at) in open.iter().enumerate() {
+            let old = &self.replacements[at].old.text;
+            let best = |find: &dyn Fn(&Lines) -> Option<Near>| {
+                let found = lines
+                    .iter()
+                    .filter(|_| count < MAX_SOUGHT)
+                    .filter_map(|(piece, lines)| Some((*piece, find(lines)?)));
+                found.rev().max_by_key(|(_, near)| near.share)
+            };
+            let nearest = best(&|lines| lines.nearest(old));
+            let is_contradicted =
+                nearest.as_ref().is_some_and(|(_, near)| near.share >= ALIKE && near.difference.is_some());
+            if is_contradicted || was_there[at] || self.file.whole().is_some() {
+                let nearest = nearest.or_else(|| best(&|lines| lines.likest(old)));
+                self.fits[at] = Some(Fit {
+                    matched: Matched::Not(if was_there[at] { Problem::Stale } else { Problem::Nowhere }),
+                    difference: nearest.as_ref().and_then(|(_, near)| near.difference),
+                    spots: nearest.map(|(piece, near)| Spot { piece, range: near.range }).into_iter().collect(),
+                });
+            }
+        }
+    }
+}
+
+/// Whether a loose match of `old` splits no word and no character, and starts a line if `old` is indented.
+fn is_bounded(loose: &Loose, part: &Range<usize>, old: &str) -> bool {
+    let text = &loose.text;
+    let splits_word = |at: usize| text[..at].ends_with(diff::is_in_word) && text[at..].starts_with(diff::is_in_word);
+    let is_indented = old.starts_with([' ', '\t']) && !text[part.start..].starts_with('\n');
+    (!is_indented || text[..part.start].ends_with('\n'))
+        && !splits_word(part.start)
+        && !splits_word(part.end)
+        && loose.text_range(loose.source_range(part.clone())) == *part
+}
+
+/// From the plainest to the boldest.
+fn readings(of: usize, replacement: &Replacement, numbering: Option<Numbering>, has_own_numbers: bool) -> Vec<Reading> {
+    let (old, new) = (&replacement.old.text, &replacement.new.text);
+    let differs_in = "white space or look-alike characters";
+    let mut readings = vec![Reading { of, old: old.clone(), new: Some(new.clone()), differs_in }];
+    let added = |old: &str, new: &str| new[diff::changed_parts(old, new).1].to_owned();
+    // A hunk's lines must stay the lines that they are.
+    for decode in escapes::DECODERS.into_iter().filter(|_| !replacement.is_hunk()) {
+        let (real, decoded) = (decode(old), decode(new));
+        if real != *old {
+            // An escape in the text that the model has added may be meant for the file.
+            let is_meant =
+                added(&real, &decoded) != added(old, new) || added(&real, new).len() < added(&real, &decoded).len();
+            let is_clear = decoded == *new || !is_meant;
+            readings.push(Reading { of, old: real, new: is_clear.then_some(decoded), differs_in: "escapes" });
+        }
+    }
+    if let Some(numbering) = numbering {
+        let numbers = |text: &str| -> Vec<Option<usize>> {
+            text.lines().filter(|line| !line.is_empty()).map(|line| Some(numbering.split(line)?.0)).collect()
+        };
+        let (old_numbers, new_numbers) = (numbers(old), numbers(new));
+        let is_copied = new_numbers.iter().all(Option::is_some)
+            && new_numbers.first() == old_numbers.iter().find(|it| it.is_some());
+        let is_clear = new_numbers.iter().all(Option::is_none) || (is_copied && !has_own_numbers);
+        if old_numbers.iter().any(Option::is_some) {
+            let new = is_clear.then(|| numbering.strip(new));
+            readings.push(Reading { of, old: numbering.strip(old), new, differs_in: "copied line numbers" });
+        }
+    }
+    readings
 }

@@ -1,38 +1,103 @@
-//! The real lines that a model is shown when its edit does not fit.
+//! The lines of a file that an old text was meant to be, where it matches nothing.
 
-use crate::excerpt::excerpt;
+use std::ops::Range;
 
-const MAX_SHOWN_LINES: usize = 16;
-const MAX_LINE_CHARS: usize = 200;
-const MAX_PLACES: usize = 3;
-/// So many lines of the old text are compared with each line of the file.
-const MAX_COMPARED: usize = 3;
+use foldhash::{HashMap, HashMapExt};
 
-/// The lines of `text` that are most like `old`, with one more on each side.
-pub(crate) fn nearest_lines(text: &str, old: &str) -> String {
-    let lines: Vec<&str> = text.lines().collect();
-    let short = |line: &str| excerpt(line.trim(), MAX_LINE_CHARS);
-    let filled = old.lines().enumerate().filter(|(_, line)| line.contains(char::is_alphanumeric));
-    let compared: Vec<(usize, String)> = filled.take(MAX_COMPARED).map(|(at, line)| (at, short(line))).collect();
-    let likeness = |start: usize| -> f64 {
-        let of_line = |(at, old): &(usize, String)| Some(strsim::sorensen_dice(&short(lines.get(start + at)?), old));
-        compared.iter().filter_map(of_line).sum()
-    };
-    let best = (0..lines.len()).rev().map(|start| (start, likeness(start))).max_by(|a, b| a.1.total_cmp(&b.1));
-    shown(&lines, best.map_or(0, |(start, _)| start), old)
+use super::diff::{self, ALIKE, Stretch};
+
+/// A line that the old text has more often does not show where the old text stands.
+const MAX_REPEATS: usize = 4;
+
+pub(super) struct Near {
+    /// The whole lines, without the last line break.
+    pub(super) range: Range<usize>,
+    /// Where the first line starts that differs from the old text's. `None` if all that the piece shows of it agrees.
+    pub(super) difference: Option<usize>,
+    /// How much of the old text stands there, in percent.
+    pub(super) share: usize,
 }
 
-/// The first places in `text` where `old` starts, each with one more line on each side.
-pub(crate) fn places_of(text: &str, old: &str) -> Vec<String> {
-    let lines: Vec<&str> = text.lines().collect();
-    let starts = text.match_indices(old.trim()).take(MAX_PLACES).map(|(at, _)| text[..at].matches('\n').count());
-    let mut places: Vec<String> = starts.map(|start| shown(&lines, start, old.trim())).collect();
-    places.dedup();
-    if places.is_empty() { vec![nearest_lines(text, old)] } else { places }
+/// The lines of a piece, each without the white space around it, and where each starts.
+pub(super) struct Lines<'a> {
+    bodies: Vec<&'a str>,
+    starts: Vec<usize>,
 }
 
-fn shown(lines: &[&str], start: usize, old: &str) -> String {
-    let count = (old.lines().count() + 1 + usize::from(start > 0)).min(MAX_SHOWN_LINES);
-    let shown = lines.iter().skip(start.saturating_sub(1)).take(count).map(|line| excerpt(line, MAX_LINE_CHARS));
-    shown.collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
+impl<'a> Lines<'a> {
+    /// `text` starts and ends with a line break.
+    pub(super) fn of(text: &'a str) -> Self {
+        let starts: Vec<usize> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
+        Self { bodies: starts.windows(2).map(|ends| text[ends[0]..ends[1]].trim()).collect(), starts }
+    }
+
+    fn range(&self, lines: Range<usize>) -> Range<usize> {
+        self.starts[lines.start]..self.starts[lines.end.min(self.bodies.len())] - 1
+    }
+
+    /// The place that has most lines of `old`, in their order.
+    pub(super) fn nearest(&self, old: &str) -> Option<Near> {
+        let mut old: Vec<&str> = old.trim().lines().map(str::trim).collect();
+        let slack = old.len() / 2 + 1;
+        let end = self.likeliest_end(&old)?;
+        let first = end.saturating_sub(old.len() + slack);
+        let window = &self.bodies[first..self.bodies.len().min(end + slack)];
+        // An old text may start and end within a line.
+        let last = old.len() - 1;
+        old[0] =
+            window.iter().find(|line| line.ends_with(old[0])).filter(|_| !window.contains(&old[0])).unwrap_or(&old[0]);
+        old[last] = window
+            .iter()
+            .rfind(|line| line.starts_with(old[last]))
+            .filter(|_| !window.contains(&old[last]))
+            .unwrap_or(&old[last]);
+
+        let telling = |lines: &[&str]| lines.iter().filter(|line| is_telling(line)).count();
+        let kept: Vec<Stretch> =
+            diff::stretches(&old, window).filter(|it| it.is_kept && telling(&old[it.old.clone()]) > 0).collect();
+        let (head, tail) = (kept.first()?, kept.last()?);
+        let (start, end) = (first + head.new.start, first + tail.new.end);
+        // The piece may start and end within a line too, so its outermost lines contradict nothing.
+        let difference = if head.old.start > 0 && start > 1 {
+            Some(start - 1)
+        } else {
+            (kept.len() > 1 || (tail.old.end < old.len() && end + 1 < self.bodies.len()))
+                .then_some(first + head.new.end)
+        };
+        Some(Near {
+            range: self.range(start.saturating_sub(head.old.start)..end + old.len() - tail.old.end),
+            difference: difference.map(|line| self.starts[line]),
+            share: 100 * kept.iter().map(|it| telling(&old[it.old.clone()])).sum::<usize>() / telling(&old).max(1),
+        })
+    }
+
+    /// Each line that the old text has votes for the line after the old text's end.
+    fn likeliest_end(&self, old: &[&str]) -> Option<usize> {
+        let mut distances: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (at, line) in old.iter().enumerate().filter(|(_, line)| is_telling(line)) {
+            distances.entry(line).or_default().push(old.len() - at);
+        }
+        let mut votes = vec![0_usize; self.bodies.len() + old.len()];
+        for (at, line) in self.bodies.iter().enumerate() {
+            for distance in distances.get(line).filter(|it| it.len() <= MAX_REPEATS).into_iter().flatten() {
+                votes[at + distance] += 1;
+            }
+        }
+        votes.into_iter().enumerate().rev().max_by_key(|(_, votes)| *votes).filter(|it| it.1 > 0).map(|it| it.0)
+    }
+
+    /// The place of the line that is most like the longest of `old`, for an old text with no line right.
+    pub(super) fn likest(&self, old: &str) -> Option<Near> {
+        let old: Vec<&str> = old.trim().lines().collect();
+        let (offset, longest) = old.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
+        let likeness = diff::likeness_to(longest);
+        let (at, share) = self.bodies.iter().map(|line| likeness(line)).enumerate().rev().max_by_key(|it| it.1)?;
+        let range = self.range(at.saturating_sub(offset)..at + old.len() - offset);
+        (share >= ALIKE).then(|| Near { range, difference: Some(self.starts[at]), share })
+    }
+}
+
+/// Blank lines and closing brackets stand everywhere.
+pub(super) fn is_telling(line: &str) -> bool {
+    line.contains(char::is_alphanumeric)
 }

@@ -2,16 +2,14 @@
 
 use std::ops::Range;
 
-use super::call::Argument;
-use super::file::File;
-use super::matching::{Fit, Mismatch};
+use super::call::{Argument, Placing, Replacement};
 use super::path;
 use crate::json::{Node, Pointer};
-use crate::lexicon::is_command_key;
 
 pub(super) const BEGIN: &str = "*** Begin Patch";
-/// Each hunk takes a pass over its file.
-const MAX_HUNKS: usize = 64;
+pub(super) const END: &str = "*** End Patch";
+/// Each file takes a pass over the conversation, and each anchor may take one over its file.
+const MAX_PASSES: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Patch {
@@ -46,17 +44,16 @@ struct Hunk {
 
 impl Patch {
     pub(super) fn of(arguments: &Node) -> Option<Self> {
-        let is_patch = |(key, value): &&(String, Node)| {
-            !is_command_key(key) && value.as_str().is_some_and(|text| text.trim_start().starts_with(BEGIN))
-        };
-        let (key, value) = arguments.members().iter().find(is_patch)?;
-        Self::parse(Pointer::root().key(key), value.as_str()?)
+        let is_patch = |value: &Node| value.as_str().is_some_and(|text| text.trim_start().starts_with(BEGIN));
+        let (key, value) = arguments.members().iter().find(|(_, value)| is_patch(value))?;
+        Self::parse(Pointer::root().key(key), value.as_str()?, str::to_owned)
     }
 
-    fn parse(pointer: Pointer, text: &str) -> Option<Self> {
+    /// The lines of `text` before the patch and after it are kept as they are. `resolve` gives a section's real path.
+    pub(super) fn parse(pointer: Pointer, text: &str, resolve: impl Fn(&str) -> String) -> Option<Self> {
         let lines: Vec<String> = text.split('\n').map(str::to_owned).collect();
         let mut sections: Vec<Section> = Vec::new();
-        for (index, line) in lines.iter().enumerate() {
+        for (index, line) in lines.iter().enumerate().skip_while(|(_, line)| line.trim() != BEGIN).skip(1) {
             let hunk = |anchor: &str, start| {
                 let anchor = Some(anchor.trim().to_owned()).filter(|anchor| !anchor.is_empty());
                 Hunk { anchor, is_at_end: false, lines: start..start }
@@ -76,10 +73,10 @@ impl Patch {
                         continue;
                     }
                     "End Patch" => break,
-                    "Begin Patch" => continue,
+                    "Environment ID" => continue,
                     _ => return None,
                 };
-                sections.push(Section { path: path.trim().to_owned(), verb, hunks: vec![hunk("", index + 1)] });
+                sections.push(Section { path: resolve(path.trim()), verb, hunks: vec![hunk("", index + 1)] });
             } else if let Some(anchor) = line.strip_prefix("@@") {
                 sections.last_mut()?.hunks.push(hunk(anchor, index + 1));
             } else if line.starts_with([' ', '-', '+']) {
@@ -88,8 +85,9 @@ impl Patch {
                 return None;
             }
         }
-        let hunks: usize = sections.iter().map(|section| section.hunks.len()).sum();
-        (hunks <= MAX_HUNKS).then_some(Self { pointer, lines, sections })
+        let hunks = sections.iter().flat_map(|section| &section.hunks);
+        let passes = sections.len().max(hunks.filter(|hunk| hunk.anchor.is_some()).count());
+        (passes <= MAX_PASSES).then_some(Self { pointer, lines, sections })
     }
 
     pub(crate) fn argument(&self) -> Argument {
@@ -100,8 +98,9 @@ impl Patch {
         self.sections.iter().map(|section| section.path.as_str())
     }
 
-    pub(crate) fn only_updates(&self) -> bool {
-        self.paths().all(|path| self.section(path, Verb::Update).is_some())
+    /// The files that it deletes, moves or moves another to.
+    pub(super) fn displaced(&self) -> impl Iterator<Item = &str> {
+        self.sections.iter().filter(|section| section.verb == Verb::Displace).map(|section| section.path.as_str())
     }
 
     /// Whether it removes a file, or replaces one that `exists`, though its malformed `draft` says nothing of that.
@@ -116,103 +115,64 @@ impl Patch {
         })
     }
 
-    /// How many hunks change something.
-    pub(crate) fn changes(&self) -> usize {
-        let hunks = self.sections.iter().flat_map(|section| &section.hunks);
-        hunks.filter(|hunk| self.side(hunk, '-') != self.side(hunk, '+')).count()
-    }
-
     /// `None` if the patch has a second section about that file.
     fn section(&self, path: &str, verb: Verb) -> Option<&Section> {
         let mut sections = self.sections.iter().filter(|section| path::may_be_same(path, &section.path));
         sections.next().filter(|section| section.verb == verb && sections.next().is_none())
     }
 
-    /// The positions of a hunk's lines before the change (`-`) or after it (`+`). An empty line is context.
-    fn positions(&self, hunk: &Hunk, sign: char) -> Vec<usize> {
+    /// The positions of a hunk's lines before the change (`-`) or after it (`+`). An empty line is context, and Codex
+    /// does not insist on one that ends a hunk.
+    fn positions(&self, Hunk { lines, .. }: &Hunk, sign: char) -> Vec<usize> {
         let is_own = |at: &usize| self.lines[*at].chars().next().is_none_or(|first| first == sign || first == ' ');
-        hunk.lines.clone().filter(is_own).collect()
+        lines.clone().filter(is_own).filter(|at| at + 1 < lines.end || self.lines[*at] != " ").collect()
     }
 
     /// Those lines between line breaks, so that only whole lines match.
-    fn side(&self, hunk: &Hunk, sign: char) -> String {
+    fn side(&self, hunk: &Hunk, sign: char) -> Argument {
         let lines = self.positions(hunk, sign).into_iter().map(|at| self.lines[at].get(1..).unwrap_or_default());
-        lines.fold(String::from("\n"), |side, line| side + line + "\n")
+        Argument {
+            pointer: self.pointer.clone(),
+            text: lines.fold(String::from("\n"), |side, line| side + line + "\n"),
+        }
     }
 
-    pub(super) fn added(&self, path: &str) -> Option<String> {
-        Some(self.side(self.section(path, Verb::Add)?.hunks.first()?, '+').split_off(1))
+    pub(super) fn added(&self, path: &str) -> Option<Argument> {
+        let mut content = self.side(self.section(path, Verb::Add)?.hunks.first()?, '+');
+        content.text.remove(0);
+        Some(content)
     }
 
-    pub(super) fn old_texts(&self, path: &str) -> Vec<String> {
-        let hunks = self.section(path, Verb::Update).into_iter().flat_map(|section| &section.hunks);
-        hunks.map(|hunk| self.side(hunk, '-')).collect()
-    }
-
-    /// The file after this patch, if each hunk matches exactly.
-    pub(super) fn applied(&self, path: &str, text: &str) -> Option<String> {
-        let text = format!("\n{text}");
-        let (mut result, mut rest) = (String::new(), text.as_str());
-        for hunk in &self.section(path, Verb::Update)?.hunks {
-            let (old, start) = (self.side(hunk, '-'), hunk.start_in(rest)?);
-            let region = &rest[start..];
+    pub(super) fn hunks_of(&self, path: &str) -> Option<Vec<Replacement>> {
+        let replacement = |hunk: &Hunk| {
+            let (old, new) = (self.side(hunk, '-'), self.side(hunk, '+'));
             // Codex puts lines with no context at the end of the file.
-            let is_at_end = hunk.is_at_end || (old == "\n" && !hunk.lines.is_empty());
-            let at = start + if is_at_end { region.rfind(&old) } else { region.find(&old) }?;
-            result.extend([&rest[..at], self.side(hunk, '+').strip_suffix('\n')?]);
-            rest = &rest[at + old.len() - 1..];
-        }
-        Some((result + rest).split_off(1))
+            let is_at_end = hunk.is_at_end || (old.text == "\n" && new.text != "\n");
+            Replacement { old, new, placing: Placing::Next { anchor: hunk.anchor.clone(), is_at_end } }
+        };
+        Some(self.section(path, Verb::Update)?.filled_hunks().map(replacement).collect())
     }
 
-    /// How each hunk for `path` fits, with its old text. A hunk that has one reading is repaired in place.
-    pub(crate) fn fit(&mut self, path: &str, file: &File) -> Vec<(String, Fit)> {
-        let text = format!("\n{}", file.text().replace("\r\n", "\n"));
-        let (mut fits, mut rest) = (Vec::new(), text.as_str());
-        for hunk in self.section(path, Verb::Update).map(|section| section.hunks.clone()).unwrap_or_default() {
-            let (old, new) = (self.side(&hunk, '-'), self.side(&hunk, '+'));
-            let Some(start) = hunk.start_in(rest) else {
-                fits.push((hunk.anchor.unwrap_or_default(), Fit::Wrong(Mismatch::Nowhere)));
-                continue;
-            };
-            rest = &rest[start..];
-            // Codex takes the first match, which is the one meant once something has led up to it.
-            let is_placed = hunk.anchor.is_some() || hunk.is_at_end || rest.len() < text.len();
-            let fit = match file.fit_in(rest, &old, &new, is_placed) {
-                // Context by itself only leads up to the next hunk.
-                _ if old == new => Fit::Exact,
-                Fit::Repaired { old, new, .. } if !self.rewrite(&hunk, &old, &new) => Fit::Wrong(Mismatch::OtherForm),
-                fit => fit,
-            };
-            let real = if let Fit::Repaired { old, .. } = &fit { old } else { &old };
-            rest = rest.find(real).map_or(rest, |at| &rest[at + real.len() - 1..]);
-            fits.extend((old != new).then_some((old, fit)));
-        }
-        fits
-    }
-
-    /// Returns false, and changes nothing, if the repair has another number of lines.
-    fn rewrite(&mut self, hunk: &Hunk, old: &str, new: &str) -> bool {
-        // The old side comes last, so that a line of context is the file's own.
-        let sides = [('+', new), ('-', old)].map(|(sign, text)| (self.positions(hunk, sign), text));
-        let is_aligned = sides.iter().all(|(positions, text)| text.matches('\n').count() == positions.len() + 1);
-        for (positions, text) in sides.into_iter().filter(|_| is_aligned) {
-            for (at, line) in positions.into_iter().zip(text.split('\n').skip(1)) {
-                self.lines[at] = format!("{}{line}", self.lines[at].chars().next().unwrap_or(' '));
+    /// Gives hunks of `path` other texts with the same numbers of lines. Codex reads a carriage return as no text.
+    pub(super) fn rewrite<'a>(&mut self, path: &str, texts: impl Iterator<Item = Option<[&'a str; 2]>>) {
+        let hunks = self.section(path, Verb::Update).into_iter().flat_map(Section::filled_hunks);
+        for (hunk, [old, new]) in
+            hunks.cloned().zip(texts).filter_map(|(hunk, it)| Some((hunk, it?))).collect::<Vec<_>>()
+        {
+            // The old side comes last, so that a line of context is the file's own.
+            for (positions, text) in [('+', new), ('-', old)].map(|(sign, text)| (self.positions(&hunk, sign), text)) {
+                for (at, line) in positions.into_iter().zip(text.lines().skip(1)) {
+                    if self.lines[at].get(1..).unwrap_or_default() != line {
+                        self.lines[at] = format!("{}{line}", self.lines[at].chars().next().unwrap_or(' '));
+                    }
+                }
             }
         }
-        is_aligned
     }
 }
 
-impl Hunk {
-    /// The line break in `text` after which the hunk may match. `None` if its anchor is missing.
-    fn start_in(&self, text: &str) -> Option<usize> {
-        let Some(anchor) = &self.anchor else { return Some(0) };
-        let mut end = 0;
-        text.split_inclusive('\n').find_map(|line| {
-            end += line.len();
-            (line.trim() == anchor).then(|| end - 1)
-        })
+impl Section {
+    fn filled_hunks(&self) -> impl Iterator<Item = &Hunk> {
+        self.hunks.iter().filter(|hunk| hunk.anchor.is_some() || !hunk.lines.is_empty())
     }
 }

@@ -13,7 +13,21 @@ pub(super) fn is_same(path: &str, other: &str, is_working_directory: impl Fn(&st
     path == other || directory_between(&path, &other).is_some_and(|it| is_absolute(it) && is_working_directory(it))
 }
 
-pub(super) fn is_absolute(path: &str) -> bool {
+/// Whether they name one file, if any directory may be the working one.
+pub(super) fn is_likely_same(path: &str, other: &str) -> bool {
+    is_same(path, other, |_| true)
+}
+
+/// `path`, as seen from outside `directory`.
+pub(super) fn within(directory: &str, path: &str) -> String {
+    if directory.is_empty() || is_absolute(path) {
+        path.to_owned()
+    } else {
+        format!("{}/{path}", directory.trim_end_matches('/'))
+    }
+}
+
+fn is_absolute(path: &str) -> bool {
     path.starts_with(['/', '\\']) || path.get(1..2) == Some(":")
 }
 

@@ -1,51 +1,115 @@
-//! The shell commands that only print one file, with which Codex and goose read.
+//! What a shell command does to files. Codex and goose read through the shell, and Codex may patch through it.
 
-use super::call::{FileRead, Window};
-use super::path;
-use crate::json::Node;
+use super::call::{Argument, FileCall, FileRead, Window};
+use super::patch::{self, Patch};
+use super::{escapes, path};
+use crate::json::{Node, Pointer};
 use crate::lexicon::{WordList, files, fold};
 
-/// The lines with which Codex opens the result of a command or a patch.
-const HEADER_STARTS: [&str; 3] = ["Chunk ID: ", "Exit code: ", "Wall time: "];
-const HEADER_END: &str = "Output:\n";
-const SUCCESSES: [&str; 2] = ["Exit code: 0\n", "exited with code 0\n"];
 const METACHARACTERS: &str = "|&;<>$`*?(){}[]~#\n";
+/// These write no file.
+const HARMLESS_REDIRECTIONS: [&str; 3] = ["2>&1", "2>/dev/null", "2> /dev/null"];
+/// With these, `find`, `sed` and `git diff` write.
+const WRITING_OPTIONS: [&str; 7] = ["-exec", "-ok", "-delete", "-fprint", "-i", "--in-place", "--output"];
 
-/// A result without Codex's header, which differs each time, and whether that header shows a failure.
-pub(crate) fn output_of(result: &str) -> (&str, bool) {
-    let has_header = HEADER_STARTS.iter().any(|start| result.starts_with(start));
-    match has_header.then(|| result.split_once(HEADER_END)).flatten() {
-        Some((header, output)) => (output, !SUCCESSES.iter().any(|success| header.contains(success))),
-        None => (result, false),
+pub(super) struct ShellCall {
+    pub(super) command: Argument,
+    /// Where it runs, or nothing for the agent's own directory.
+    directory: String,
+}
+
+impl ShellCall {
+    pub(super) fn of(arguments: &Node) -> Option<Self> {
+        let member = |keys: WordList| arguments.members().iter().find(|(key, _)| keys.has(&fold(key)));
+        let (key, value) = member(files::SHELL_KEYS)?;
+        let at = Pointer::root().key(key);
+        let (pointer, text) = match value.items() {
+            // ["bash", "-lc", "cat x"]
+            [_, option, script] if option.as_str()?.ends_with('c') => (at.index(2), script),
+            [program, patch] if program.as_str() == Some("apply_patch") => (at.index(1), patch),
+            _ => (at, value),
+        };
+        let directory = member(files::DIRECTORY_KEYS).and_then(|(_, it)| it.as_str()).unwrap_or_default().to_owned();
+        Some(Self { command: Argument { pointer, text: text.as_str()?.to_owned() }, directory })
+    }
+
+    /// The command after an opening `cd DIRECTORY &&`, and the directory in which it runs.
+    fn after_cd(&self) -> (&str, String) {
+        let command = self.command.text.trim();
+        let moved = command.strip_prefix("cd ").and_then(|rest| rest.split_once("&&"));
+        match moved.and_then(|(directory, rest)| Some((plain_words(directory)?, rest))) {
+            Some((words, rest)) if words.len() == 1 => (rest.trim_start(), path::within(&self.directory, &words[0])),
+            _ => (command, self.directory.clone()),
+        }
+    }
+
+    /// The patch of a command that is only `apply_patch` with a here-document.
+    pub(super) fn patch(&self) -> Option<Patch> {
+        let (command, directory) = self.after_cd();
+        let ((opening, _), (_, closing)) = (command.split_once(patch::BEGIN)?, command.split_once(patch::END)?);
+        let delimiter = match opening.split_once("<<") {
+            Some((program, mark)) if program.trim() == "apply_patch" => mark.trim().trim_matches(['\'', '"']),
+            _ if opening.is_empty() => "",
+            _ => return None,
+        };
+        let patch = Patch::parse(self.command.pointer.clone(), &self.command.text, |it| path::within(&directory, it));
+        patch.filter(|_| closing.trim() == delimiter)
+    }
+
+    pub(super) fn effect(self) -> FileCall {
+        match self.read() {
+            Some(read) => FileCall::Read(read),
+            None if only_looks(&self.command.text) => FileCall::Harmless,
+            None => FileCall::Command(self.command),
+        }
+    }
+
+    /// The read that the command amounts to, if it is nothing else.
+    fn read(&self) -> Option<FileRead> {
+        let (command, directory) = self.after_cd();
+        let words = plain_words(command)?;
+        let (file, window, is_numbered) = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["cat", file] => (file, Window::Whole, false),
+            ["cat", "-n", file] | ["nl", "-ba", file] => (file, Window::Whole, true),
+            ["head" | "tail", "-n", _, file] => (file, Window::Part, false),
+            ["head" | "tail", count, file] if count.parse::<i32>().is_ok() => (file, Window::Part, false),
+            ["sed", "-n", range, file] => {
+                let (first, last) = range.strip_suffix('p')?.split_once(',')?;
+                let (first, last): (usize, usize) = (first.parse().ok()?, last.parse().ok()?);
+                (file, if first == 1 { Window::UpTo(last) } else { Window::Part }, false)
+            }
+            _ => return None,
+        };
+        Some(FileRead { path: path::within(&directory, file), window, is_numbered: Some(is_numbered) })
     }
 }
 
-/// The read that a shell call amounts to, if it is nothing else.
-pub(super) fn read(arguments: &Node) -> Option<FileRead> {
-    let member = |keys: WordList| arguments.members().iter().find(|(key, _)| keys.has(&fold(key)));
-    let command = match &member(files::SHELL_KEYS)?.1 {
-        // ["bash", "-lc", "cat x"]
-        Node::Array(words) if words.len() == 3 && words[1].as_str()?.ends_with('c') => words[2].as_str()?,
-        command => command.as_str()?,
+/// The words of a command in which the shell expands nothing.
+fn plain_words(command: &str) -> Option<Vec<String>> {
+    (!command.contains(|letter| METACHARACTERS.contains(letter))).then(|| shlex::split(command))?
+}
+
+/// Whether each part of a command line only looks at files.
+fn only_looks(command: &str) -> bool {
+    let looks = |part: &str| {
+        let words: Vec<&str> = part.split_whitespace().collect();
+        let may_write = || words.iter().any(|word| WRITING_OPTIONS.iter().any(|option| word.starts_with(option)));
+        match words[..] {
+            [] => true,
+            ["git", action, ..] => files::LOOKING_WITH_GIT.has(action) && !may_write(),
+            ["sed" | "find", ..] => !may_write(),
+            [program, ..] => files::LOOKING_COMMANDS.has(program),
+        }
     };
-    if command.contains(|letter| METACHARACTERS.contains(letter)) {
-        return None;
+    let program = command.split_whitespace().next().unwrap_or_default();
+    files::LOOKING_COMMANDS.has(program) && !command.contains("$(") && !command.contains('`') && {
+        let bare = HARMLESS_REDIRECTIONS.iter().fold(escapes::unquoted(command), |bare, it| bare.replace(it, ""));
+        !bare.contains(['>', '<']) && bare.split(['|', '&', ';', '\n']).all(looks)
     }
-    let words = shlex::split(command)?;
-    let (file, window) = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["cat", file] | ["cat", "-n", file] | ["nl", "-ba", file] => (file, Window::Whole),
-        ["sed", "-n", range, file] => {
-            let (first, last) = range.strip_suffix('p')?.split_once(',')?;
-            let (first, last): (usize, usize) = (first.parse().ok()?, last.parse().ok()?);
-            (file, if first == 1 { Window::UpTo(last) } else { Window::Part })
-        }
-        _ => return None,
-    };
-    let path = match member(files::DIRECTORY_KEYS).and_then(|(_, directory)| directory.as_str()) {
-        Some(directory) if !directory.is_empty() && !path::is_absolute(file) => {
-            format!("{}/{file}", directory.trim_end_matches('/'))
-        }
-        _ => file.to_owned(),
-    };
-    Some(FileRead { path, window })
+}
+
+/// Whether a command may rewrite any file, after which no text of it is worth comparing.
+pub(super) fn rewrites_files(command: &str) -> bool {
+    let line = escapes::unquoted(command.lines().next().unwrap_or_default());
+    line.split([' ', ':']).any(|word| files::REWRITERS.has(word.trim_start_matches('-')))
 }

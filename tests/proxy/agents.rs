@@ -85,11 +85,12 @@ fn run(ask: &Ask, flags: &[&str], replies: &[Reply]) -> (Answer, String) {
 
 #[test]
 fn a_finding_on_a_streamed_write_is_only_reported() {
-    let file = (1..=30).map(|line| format!("limit_{line} = {line}\n")).collect::<Vec<_>>();
+    let file = (1..=30).map(|line| format!("  limit_{line} = {line}\n")).collect::<Vec<_>>();
     let numbered = (1..).zip(&file).map(|(number, line)| format!("{number}: {line}")).collect::<Vec<_>>().concat();
     let ask = asked("Tidy gate.py.").after("read", json!({"path": "gate.py"}), &numbered).streamed(true);
     let replies = [draft(&[write(&numbered)])];
-    assert_eq!(run(&ask, &[], &replies).0.called(), called(&[write(&file.concat())]));
+    let whole = write(&file.concat());
+    assert_eq!(run(&ask, &[], &[replies[0].clone(), again(std::slice::from_ref(&whole))]).0.called(), called(&[whole]));
     let (answer, _) = run(&ask, &["--stream-arguments", "--careful"], &replies);
     assert_eq!((answer.called(), findings(&answer)), (called(&[write(&numbered)]), vec!["write flagged".to_owned()]));
 }
@@ -211,10 +212,13 @@ fn a_table_describes_tools_that_are_not_recognised() {
 #[test]
 fn a_write_with_a_placeholder_gives_way_only_to_one_that_keeps_the_file() {
     let lossy = write("def gate(key, cap):\n    # ... rest unchanged ...\n");
-    let whole = write(&FILE.replace("(key)", "(key, cap)"));
-    for (second, expected) in
-        [(whole.clone(), &whole), (good(), &good()), (write("def gate(key, cap):\n    pass\n"), &lossy)]
-    {
+    let (whole, part) = (write(&FILE.replace("(key)", "(key, cap)")), edit("def gate(key):", "def gate(key, cap):"));
+    for (second, expected) in [
+        (whole.clone(), &whole),
+        (part.clone(), &part),
+        (good(), &lossy),
+        (write("def gate(key, cap):\n    pass\n"), &lossy),
+    ] {
         let (answer, told) = run(&after_read(), &[], &[draft(std::slice::from_ref(&lossy)), again(&[second])]);
         assert_eq!(answer.called(), called(std::slice::from_ref(expected)));
         assert!(told.contains("placeholder"), "{told}");
@@ -264,35 +268,79 @@ fn an_empty_reply_after_a_result_is_asked_for_again() {
     assert_eq!(run(&asked("Say nothing."), &[], &[Reply::text("")]).0.field("tooljig"), &Value::Null);
 }
 
-const CLAIM: &str = "I have changed the limit to 9.";
-
 #[test]
-fn a_claim_that_no_call_backs_gets_its_edit_only_under_careful() {
-    assert_eq!(run(&after_read(), &[], &[Reply::text(CLAIM)]).0.called(), called(&[]));
-    let (answer, told) = run(&after_read(), &["--careful"], &[Reply::text(CLAIM), again(&[edit("3", "9")])]);
-    assert_eq!((answer.called(), findings(&answer)), (called(&[edit("3", "9")]), vec!["claim regenerated".to_owned()]));
-    assert!(told.starts_with("No call has changed gate.py yet. Call `edit` now to do what I asked: Allow 9"), "{told}");
+fn a_call_that_has_just_failed_is_a_loop_at_once_and_durations_are_no_progress() {
+    let ran = |results: &[&str]| {
+        results.iter().fold(after_read(), |ask, it| ask.after("bash", json!({"command": "make"}), it))
+    };
+    for results in [&["No rule.\n\nCommand exited with code 2"][..], &["1 failed in 0.31s", "1 failed in 0.38s"]] {
+        let (answer, _) = run(&ran(results), &[], &[draft(&[bash("make")]), again(&[good()])]);
+        assert_eq!((answer.called(), findings(&answer)), (called(&[good()]), vec!["loop regenerated".to_owned()]));
+    }
+}
 
-    let ask = read_again(asked("In gate.py, set the uses to 9."));
-    let (answer, _) = run(&ask, &["--careful"], &[Reply::text(CLAIM), again(&[edit("uses > 3", "uses > 9.")])]);
-    assert_eq!(answer.called(), called(&[edit("uses > 3", "uses > 9")]));
+/// The calls that are delivered if the model gives this answer to every question.
+fn delivered(ask: &Ask, flags: &[&str], replies: &[Reply], vouches: bool) -> Value {
+    let (proxy, upstream) = scripted(Backend::Generic, flags, replies.to_vec());
+    upstream.vouch(vouches);
+    ask.send(&proxy).called()
 }
 
 #[test]
-fn a_forced_edit_that_does_something_else_is_not_delivered() {
-    for other in [edit("if key.uses > 3:", "9"), edit("3", "8"), invented(), write("9")] {
-        let (answer, _) = run(&after_read(), &["--careful"], &[Reply::text(CLAIM), again(&[other])]);
-        assert_eq!((answer.called(), findings(&answer).pop()), (called(&[]), Some("claim flagged".to_owned())));
+fn a_file_is_emptied_at_once_only_if_the_model_vouches_for_it() {
+    let whole = write(&FILE.replace('3', "9"));
+    let replies = [draft(&[write("")]), again(std::slice::from_ref(&whole))];
+    assert_eq!(delivered(&after_read(), &[], &replies, true), called(&[write("")]));
+    assert_eq!(delivered(&after_read(), &[], &replies, false), called(&[whole]));
+}
+
+#[test]
+fn a_flat_edit_becomes_the_one_item_of_its_list() {
+    let pair = json!({"type": "object", "properties": {"oldText": {"type": "string"}, "newText": {"type": "string"}}});
+    let properties = json!({"path": {"type": "string"}, "edits": {"type": "array", "items": pair}});
+    let schema = json!({"type": "object", "properties": properties, "required": ["path", "edits"]});
+    let ask = read_again(Ask::new("Allow 9 uses in gate.py.").tool(tool("edit", "", &schema)));
+    let flat = ("edit", json!({"oldText": "> 3", "path": "gate.py", "newText": "> 9"}).to_string());
+    let nested = ("edit", json!({"path": "gate.py", "edits": [{"oldText": "> 3", "newText": "> 9"}]}).to_string());
+    assert_eq!(run(&ask, &[], &[draft(&[flat])]).0.called(), called(&[nested]));
+}
+
+const CLAIM: &str = "I have changed the limit to 9.";
+
+#[test]
+fn a_claimed_edit_is_delivered_if_the_request_spells_it_out_or_the_model_vouches_for_it() {
+    let fix = edit("return None", "raise Spent(key)");
+    for (reply, second, vouches, is_delivered) in [
+        (CLAIM, edit("3", "9"), false, true),
+        ("Jetzt ändere ich die Zeile:", edit("3", "9"), false, true),
+        (CLAIM, fix.clone(), true, true),
+        (CLAIM, fix, false, false),
+        (CLAIM, edit("if key.uses > 3:", "9"), false, false),
+        (CLAIM, invented(), true, false),
+    ] {
+        let replies = [Reply::text(reply), again(std::slice::from_ref(&second))];
+        let expected = Vec::from_iter(is_delivered.then_some(second));
+        assert_eq!(delivered(&after_read(), &[], &replies, vouches), called(&expected), "{replies:?}");
     }
 }
 
 #[test]
-fn an_open_ended_request_leaves_the_edit_to_the_model() {
-    let (ask, fix) = (read_again(asked("Fix the bug in gate.py.")), edit("return None", "raise Spent(key)"));
-    let (answer, told) =
-        run(&ask, &["--careful"], &[Reply::text("I'll fix it now."), again(std::slice::from_ref(&fix))]);
-    assert_eq!(answer.called(), called(&[fix]));
-    assert!(told.starts_with("No call has changed a file yet."), "{told}");
+fn careful_asks_after_a_claim_in_any_language() {
+    let replies = [Reply::text("Raja on nyt yhdeksän."), again(&[edit("3", "9")])];
+    assert_eq!(run(&after_read(), &[], &replies[..1]).0.called(), called(&[]));
+    assert_eq!(delivered(&after_read(), &["--careful"], &replies, true), called(&[edit("3", "9")]));
+    assert_eq!(delivered(&after_read(), &["--careful"], &replies, false), called(&[]));
+}
+
+#[test]
+fn a_question_never_ends_in_an_edit() {
+    for (request, reply) in [
+        ("Use gate.py to tell me the limit", "I'll use gate.py for that. It is 3."),
+        ("Does gate.py allow 9 uses?", "Let me see:"),
+    ] {
+        let replies = [Reply::text(reply), again(&[edit("3", "9")])];
+        assert_eq!(delivered(&read_again(asked(request)), &["--careful"], &replies, true), called(&[]));
+    }
 }
 
 #[test]
@@ -300,7 +348,7 @@ fn a_claim_is_left_alone_after_a_question_or_a_call_that_may_have_made_it_true()
     for ask in [
         read_again(asked("What was changed in gate.py?")),
         after_read().after("bash", json!({"command": "sed -i s/3/9/ gate.py"}), ""),
-        Ask::new("Change the limit to 9.").tool(strings("read", &["path"])),
+        read_again(Ask::new("Change the limit to 9.").tool(strings("read", &["path"]))),
     ] {
         assert!(findings(&run(&ask, &["--careful"], &[Reply::text(CLAIM)]).0).is_empty());
     }
@@ -315,26 +363,15 @@ fn a_second_edit_that_loses_a_line_does_not_replace_the_first() {
 }
 
 #[test]
-fn a_first_edit_that_changes_nothing_is_held_to_the_lines_of_the_request() {
-    let empty = edit("def gate(key):", "def gate(key):");
-    for (second, delivered) in [(edit("> 3", "> 9"), edit("> 3", "> 9")), (edit("> 3:", "> 9"), empty.clone())] {
-        let (answer, told) = run(&after_read(), &[], &[draft(std::slice::from_ref(&empty)), again(&[second])]);
+fn an_edit_that_changes_nothing_gives_way_only_to_a_change_of_its_own_lines_or_to_the_one_asked_for() {
+    let lost = [draft(&[edit("def gate(key):", "def gate(key):")]), again(&[edit("3", "9")])];
+    assert_eq!(run(&after_read(), &[], &lost).0.called(), called(&[edit("3", "9")]));
+    let empty = edit("if key.uses > 3:", "if key.uses > 3:");
+    for (second, delivered) in
+        [(good(), good()), (edit("> 3:", "> 3"), empty.clone()), (edit("return key", "return 9"), empty.clone())]
+    {
+        let (answer, _) = run(&after_read(), &[], &[draft(std::slice::from_ref(&empty)), again(&[second])]);
         assert_eq!(answer.called(), called(&[delivered]));
-        assert!(told.starts_with("No call has changed gate.py yet."), "{told}");
-    }
-}
-
-#[test]
-fn under_careful_a_first_edit_of_something_else_is_asked_for_again() {
-    let stray = edit("return key", "return");
-    assert_eq!(
-        run(&after_read(), &[], &[draft(std::slice::from_ref(&stray))]).0.called(),
-        called(std::slice::from_ref(&stray))
-    );
-    assert_eq!(run(&after_read(), &["--careful"], &[draft(&[good()])]).0.called(), called(&[good()]));
-    for (second, delivered) in [(edit("3", "9"), edit("3", "9")), (edit("3", "4"), stray.clone())] {
-        let (answer, _) = run(&after_read(), &["--careful"], &[draft(std::slice::from_ref(&stray)), again(&[second])]);
-        assert_eq!((answer.called(), &findings(&answer)[0][..]), (called(&[delivered]), "aim regenerated"));
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Advisory, Doubt, Review, check};
 use crate::chat::{Call, Finish, ToolKind};
 use crate::compile::Prepared;
-use crate::format::after_empty_thought;
+use crate::format::{after_empty_thought, after_thought};
 use crate::generation::WordsAllowed;
 use crate::policy::CheckName;
 use crate::repair::Fault;
@@ -35,10 +35,6 @@ impl Doubted {
 
     pub(in crate::review) fn notes(&self) -> impl Iterator<Item = &str> {
         self.doubts.iter().map(|doubt| doubt.note.as_str())
-    }
-
-    pub(in crate::review) fn insists(&self) -> bool {
-        self.doubts.iter().any(|doubt| doubt.insists)
     }
 
     pub(in crate::review) fn held_to(&self) -> Option<(&str, &Prepared)> {
@@ -131,7 +127,7 @@ impl Doubted {
         calls: &mut CallList,
         pass: &mut Pass,
     ) -> Result<Option<Decision>, Question> {
-        let (setup, doubted, kept) = (pass.setup, self.calls(calls, true), self.calls(calls, false));
+        let (setup, kept) = (pass.setup, self.calls(calls, false));
         repeats::drop_repeats(&mut answer.calls, 0, &mut pass.changes);
         let is_safe = |valid: &ValidCall| calls.safeguards.violation(valid, &[], setup).is_none();
         let checked = calls.check(answer.calls, pass).into_iter().map(Entry::into_valid);
@@ -148,12 +144,17 @@ impl Doubted {
         }
 
         let mut review = Review::new("", self.with_answer(calls, answer), setup);
-        self.checks().for_each(|check| check.mend_answer(&doubted, &mut review));
         review.examine();
         let answer: Vec<&ValidCall> = review.calls.iter().filter(|it| !kept.contains(&&it.call)).collect();
         let answered: Vec<&Call> = answer.iter().map(|valid| &valid.call).collect();
         if answer.is_empty() || !review.doubts.is_empty() || !self.is_accepted(calls, &answered, setup) {
             return Ok(None);
+        }
+        let text = after_thought(if pass.shown_text.trim().is_empty() { &self.held_text } else { pass.shown_text });
+        for (check, call) in self.checks().flat_map(|check| answered.iter().map(move |call| (check, call))) {
+            if !check.is_wanted(text.trim(), call, pass)? {
+                return Ok(None);
+            }
         }
         let drafts = calls.valid().enumerate().filter(|(position, _)| self.is_doubted(*position));
         for (index, (_, old)) in drafts.enumerate() {

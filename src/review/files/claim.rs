@@ -1,44 +1,69 @@
-//! `--careful`: a reply must not say that a file has been changed, or will be, when no call does that.
+//! A reply must not announce an action, or claim one, and then end without the call.
 
-use super::{Advisory, CheckName, Doubt, Review, edit_tool, small_change};
+use super::edit_tool::{can_edit, held_to_request, reminder};
+use super::{Advisory, CheckName, Doubt, Review};
 use crate::chat::Call;
-use crate::review::Setup;
-use crate::workspace::{asks_for_change, names, tells_of_change};
+use crate::excerpt::excerpt;
+use crate::lexicon::QUESTION_MARKS;
+use crate::review::explanation::MAX_QUOTED_CHARS;
+use crate::review::{Pass, Question, Setup};
+use crate::workspace::{FileCall, tells_of_change};
 
 const NAME: CheckName = CheckName::Claim;
-const RULE: &str = "the reply tells of a change that no call has made";
-const NOTE: &str = "No call has changed a file yet. If a change is due, make the call now.";
+const RULE: &str = "the reply may stand for an action that no call has made";
 
 pub(in crate::review) struct ClaimIsTrue;
 
 impl Advisory for ClaimIsTrue {
     fn examine(&self, review: &mut Review) {
-        let setup = review.setup;
-        if !setup.policy.careful
-            || !review.calls.is_empty()
-            || !review.runs(NAME, None)
-            || !tells_of_change(review.text)
-        {
+        let (setup, text) = (review.setup, review.text);
+        if !review.calls.is_empty() || text.is_empty() || !review.runs(NAME, None) {
             return;
         }
-        let (workspace, request) = (setup.workspace(), setup.task().request());
-        let named = workspace.paths_read().find(|path| request.split_whitespace().any(|word| names(word, path)));
-        if workspace.may_have_changed() || !asks_for_change(&request, named.is_some()) || !edit_tool::can_edit(setup) {
+        let is_claim = !announces(text) && {
+            let is_suspect =
+                tells_of_change(text) || (setup.policy.careful && !text.contains(QUESTION_MARKS) && can_edit(setup));
+            // Without files to look at, a claim may be about an earlier call, which must not be made twice.
+            is_suspect
+                && (can_edit(setup) || !setup.request.history.uses_tools())
+                && !setup.task().request().contains(QUESTION_MARKS)
+                && !setup.workspace().may_have_changed()
+        };
+        if !is_claim && !announces(text) {
             return;
         }
-        let path = named.or_else(|| workspace.paths_read().next());
-        let doubt = Doubt::new(NAME, None, RULE, NOTE.to_owned());
-        review.doubts.push(match path {
-            Some(path) => small_change::insist(doubt, path, None, &workspace, setup),
-            None => doubt,
-        });
+        let held_to = (is_claim && setup.policy.careful).then(|| held_to_request(None, setup)).flatten();
+        review.doubts.push(Doubt { held_to, ..Doubt::new(NAME, None, RULE, reminder(setup)) });
     }
 
-    fn mend_answer(&self, _: &[&Call], review: &mut Review) {
-        small_change::drop_full_stop(NAME, review);
-    }
-
+    /// A question never ends in an edit.
     fn accepts(&self, _: &[&Call], answer: &[&Call], setup: &Setup) -> bool {
-        small_change::is_made_by(answer, setup)
+        let edits =
+            |call: &&Call| matches!(setup.file_call(call), FileCall::Edit(_) | FileCall::Write(_) | FileCall::Patch(_));
+        let edits_for_question = answer.iter().any(edits) && setup.task().request().contains(QUESTION_MARKS);
+        !answer.is_empty() && !edits_for_question
     }
+
+    /// A call that changes things needs two of three: the reply told of it, the request spells it out, the model vouches.
+    fn is_wanted(&self, text: &str, call: &Call, pass: &mut Pass) -> Result<bool, Question> {
+        let (setup, file_call) = (pass.setup, pass.setup.file_call(call));
+        if !file_call.may_change_files() {
+            return Ok(true);
+        }
+        let is_told = announces(text) || tells_of_change(text);
+        let is_spelt_out = setup.workspace().is_spelt_out(&file_call, &setup.task().request());
+        if is_told == is_spelt_out {
+            return Ok(is_told);
+        }
+        let arguments = excerpt(&call.arguments, 2 * MAX_QUOTED_CHARS);
+        pass.vouches(
+            &call.name,
+            format!("Does my last request ask for what `{}` would do with {arguments}?", call.name),
+        )
+    }
+}
+
+/// A reply that ends in a colon leads up to something, in any language.
+fn announces(text: &str) -> bool {
+    text.ends_with([':', '：'])
 }

@@ -1,209 +1,116 @@
-//! The old text of an edit, or of a patch's hunk, must stand in the file, and only once.
+//! An edit must match its file, and no call may put into a file what the model did not mean for it.
 
-use super::{Advisory, CheckName, Doubt, Review, small_change};
+use super::edit_tool::{held_to_request, reminder};
+use super::{Advisory, CheckName, Doubt, Review};
 use crate::chat::Call;
 use crate::excerpt::excerpt;
-use crate::json::Pointer;
+use crate::lexicon::QUESTION_MARKS;
 use crate::review::Setup;
-use crate::review::explanation::{MAX_LISTED, MAX_QUOTED_CHARS};
-use crate::workspace::{
-    Argument, File, FileCall, FileEdit, Fit, Mismatch, Patch, Replacement, SmallChange, Workspace, nearest_lines,
-    places_of,
-};
+use crate::review::explanation::MAX_QUOTED_CHARS;
+use crate::workspace::{FileCall, Findings, Objection, Problem, Workspace, objection_to_command};
 
-const NAME: CheckName = CheckName::Edit;
-/// Each replacement of an answer is compared with each of its draft.
-const MAX_COMPARED: usize = 32;
+/// The check `edit` is for edits and patches, and `write` for writes and commands.
+pub(in crate::review) struct KeepsFiles(pub(in crate::review) CheckName);
 
-pub(in crate::review) struct EditFits;
-
-impl Advisory for EditFits {
+impl Advisory for KeepsFiles {
     fn examine(&self, review: &mut Review) {
-        let is_checked = |review: &Review, position: usize| {
-            matches!(review.file_calls[position], FileCall::Edit(_) | FileCall::Patch(_))
-                && review.runs(NAME, Some(position))
-        };
-        let Some(last) = (0..review.file_calls.len()).rfind(|position| is_checked(review, *position)) else { return };
-        let mut workspace = review.setup.workspace();
-        for position in 0..=last {
-            let doubts = review.doubts.len();
-            match review.file_calls[position].clone() {
-                _ if !is_checked(review, position) => {}
-                FileCall::Edit(edit) => examine_edit(&edit, position, &workspace, review),
-                FileCall::Patch(patch) => examine_patch(patch, position, &workspace, review),
-                _ => {}
-            }
-            // A doubted call would fail, and leave the file as it is.
-            if review.doubts.len() == doubts {
-                workspace.assume(review.file_calls[position].clone());
+        let (setup, mut workspace, mut assumed) = (review.setup, None, 0);
+        for position in 0..review.file_calls.len() {
+            let objections = match (self.0, &review.file_calls[position]) {
+                (CheckName::Write, FileCall::Command(command)) => Vec::from_iter(objection_to_command(command)),
+                (CheckName::Write, FileCall::Write(_)) | (CheckName::Edit, FileCall::Edit(_) | FileCall::Patch(_))
+                    if review.runs(self.0, Some(position)) =>
+                {
+                    let workspace = workspace.get_or_insert_with(|| setup.workspace());
+                    // A doubted call would fail, and leave the file as it is.
+                    let is_sound = |at: &usize| review.doubts.iter().all(|doubt| doubt.position != Some(*at));
+                    (assumed..position).filter(is_sound).for_each(|at| workspace.assume(review.file_calls[at].clone()));
+                    assumed = position;
+                    self.repair(position, workspace, review)
+                }
+                _ => continue,
+            };
+            for objection in objections {
+                if review.runs(self.0, Some(position)) {
+                    review.doubts.push(self.doubt(objection, position, review.tool(position)));
+                }
             }
         }
-        if let Some(edit) = empty_first_edit(&review.file_calls, review.setup)
-            && let Some(doubt) = review.doubts.pop()
+        if let [doubt] = &mut review.doubts[..]
+            && doubt.check == self.0
+            && let Some(drafted) = idle_start(&review.file_calls, setup)
+            && let held_to @ Some(_) = held_to_request(Some(drafted), setup)
         {
-            let drafted = edit.replacements.first().map(|it| it.old.text.as_str());
-            review.doubts.push(small_change::insist(doubt, &edit.path.text, drafted, &workspace, review.setup));
-        }
-    }
-
-    fn mend_answer(&self, doubted: &[&Call], review: &mut Review) {
-        let doubted: Vec<FileCall> = doubted.iter().map(|call| review.setup.file_call(call)).collect();
-        if empty_first_edit(&doubted, review.setup).is_some() {
-            small_change::drop_full_stop(NAME, review);
+            (doubt.held_to, doubt.note) = (held_to, reminder(setup));
         }
     }
 
     fn accepts(&self, doubted: &[&Call], answer: &[&Call], setup: &Setup) -> bool {
-        let [doubted, answer] =
+        let [drafts, answer] =
             [doubted, answer].map(|calls| calls.iter().map(|it| setup.file_call(it)).collect::<Vec<_>>());
-        let changes = |calls: &[FileCall]| calls.iter().map(changes_in).sum::<usize>();
-        // An answer that leaves out one of several changes would lose it unseen.
-        let is_complete = changes(&answer) >= changes(&doubted) || !answer.iter().any(FileCall::may_change_files);
-        let was_empty = empty_first_edit(&doubted, setup).is_some();
-        let is_as_meant = |new: &Replacement, file: &str, change: Option<&SmallChange>| {
-            let keeps_aim = if was_empty {
-                change.is_none_or(|change| change.may_be_made_by(&new.old.text, &new.new.text))
-            } else {
-                replacements(&doubted).any(|old| !new.strays_from(old, file, change))
-            };
-            keeps_aim && !new.doubles_lines_of(file)
-        };
-        let is_as_meant =
-            replacements(&doubted).next().is_none() || small_change::holds_for_edits(&answer, setup, is_as_meant);
-        let loses_line = replacements(&answer).zip(replacements(&doubted)).any(|(new, old)| new.drops_line_of(old));
-        !answer.is_empty() && is_complete && is_as_meant && !loses_line && are_sure_to_fit(answer, setup)
+        let workspace = setup.workspace();
+        let is_as_asked =
+            |call| idle_start(&drafts, setup).is_some() && workspace.is_spelt_out(call, &setup.task().request());
+        workspace.accepts(&drafts, &answer) || matches!(&answer[..], [only] if is_as_asked(only))
     }
 }
 
-/// Whether each call is an edit that the conversation shows to fit, or changes no file.
-pub(super) fn are_sure_to_fit(calls: Vec<FileCall>, setup: &Setup) -> bool {
-    let mut workspace = setup.workspace();
-    calls.into_iter().all(|call| {
-        let fits_in = |path: &str| {
-            workspace.file(path).is_some_and(|file| match &call {
-                FileCall::Edit(edit) => file.fits(&edit.replacements).iter().all(|fit| *fit == Fit::Exact),
-                FileCall::Patch(patch) => patch.clone().fit(path, &file).iter().all(|(_, fit)| *fit == Fit::Exact),
-                _ => false,
-            })
-        };
-        let is_sure = match &call {
-            FileCall::Edit(edit) => fits_in(&edit.path.text),
-            FileCall::Patch(patch) => patch.only_updates() && patch.paths().all(fits_in),
-            other => !other.may_change_files(),
-        };
-        workspace.assume(call);
-        is_sure
-    })
+/// The old text of a task's first edit, if that changes nothing. Only the request then shows what was meant.
+fn idle_start<'a>(calls: &'a [FileCall], setup: &Setup) -> Option<&'a str> {
+    let [FileCall::Edit(edit)] = calls else { return None };
+    let [only] = &edit.replacements[..] else { return None };
+    let is_idle = only.old.text == only.new.text && !setup.task().request().contains(QUESTION_MARKS);
+    (is_idle && !setup.workspace().may_have_changed()).then_some(&only.old.text)
 }
 
-/// A task's first edit, if that is all of `calls` and changes nothing. It shows no aim to keep to.
-fn empty_first_edit<'a>(calls: &'a [FileCall], setup: &Setup) -> Option<&'a FileEdit> {
-    let [call @ FileCall::Edit(edit)] = calls else { return None };
-    (changes_in(call) == 0 && !setup.workspace().may_have_changed()).then_some(edit)
-}
-
-fn replacements(calls: &[FileCall]) -> impl Iterator<Item = &Replacement> {
-    calls
-        .iter()
-        .flat_map(|call| if let FileCall::Edit(edit) = call { &edit.replacements[..] } else { &[] })
-        .take(MAX_COMPARED)
-}
-
-fn changes_in(call: &FileCall) -> usize {
-    match call {
-        FileCall::Edit(edit) => edit.replacements.iter().filter(|it| it.old.text != it.new.text).count(),
-        FileCall::Patch(patch) => patch.changes(),
-        _ => 0,
-    }
-}
-
-fn examine_edit(
-    FileEdit { path, replacements }: &FileEdit,
-    position: usize,
-    workspace: &Workspace,
-    review: &mut Review,
-) {
-    let Some(file) = workspace.file(&path.text) else { return };
-    for (replacement, fit) in replacements.iter().zip(file.fits(replacements)) {
-        let mismatch = match fit {
-            Fit::Exact | Fit::Unknown => continue,
-            Fit::Wrong(mismatch) => mismatch,
-            Fit::Repaired { old, new, difference } => {
-                let texts = [(&replacement.old, old), (&replacement.new, new)];
-                let texts = texts.map(|(written, text)| Argument { pointer: written.pointer.clone(), text });
-                if review.repair(NAME, position, &differed_in(difference), texts.into()) {
-                    continue;
-                }
-                Mismatch::OtherForm
-            }
-        };
-        let miss = Miss { mismatch, old: &replacement.old.text, path: &path.text, file: &file };
-        miss.doubt(position, replacement.old.pointer.clone(), review);
-    }
-}
-
-fn examine_patch(mut patch: Patch, position: usize, workspace: &Workspace, review: &mut Review) {
-    for path in patch.paths().map(str::to_owned).collect::<Vec<_>>() {
-        let Some(file) = workspace.file(&path) else { continue };
-        for (old, fit) in patch.fit(&path, &file) {
-            let mismatch = match fit {
-                Fit::Wrong(mismatch) => mismatch,
-                Fit::Repaired { difference, .. }
-                    if !review.repair(NAME, position, &differed_in(difference), vec![patch.argument()]) =>
-                {
-                    Mismatch::OtherForm
-                }
-                _ => continue,
-            };
-            Miss { mismatch, old: old.trim_matches('\n'), path: &path, file: &file }.doubt(
-                position,
-                patch.pointer.clone(),
-                review,
-            );
-        }
-    }
-}
-
-fn differed_in(difference: &str) -> String {
-    format!("the old text differed from the file's only in {difference}")
-}
-
-struct Miss<'a> {
-    mismatch: Mismatch,
-    old: &'a str,
-    path: &'a str,
-    file: &'a File<'a>,
-}
-
-impl Miss<'_> {
-    fn doubt(&self, position: usize, pointer: Pointer, review: &mut Review) {
-        let rule = match self.mismatch {
-            Mismatch::Nowhere => "the old text is not in the file",
-            Mismatch::Stale => "an earlier edit has already changed the old text",
-            Mismatch::Several => "the old text is in the file more than once",
-            Mismatch::ChangesNothing => "the new text is the same as the old",
-            Mismatch::OtherForm => "the old text is not written as the file has it",
-            Mismatch::NumberedNewText => "the new text has a line number, which is no part of the file",
-        };
-        // Only the first few notes are shown, and each takes a pass over the file.
-        let help = if review.doubts.len() < MAX_LISTED { self.help() } else { String::new() };
-        let note = format!("Your call to `{}` was not run: {rule}. {help}", review.tool(position));
-        review.doubts.push(Doubt::new(NAME, Some(position), rule, note).at(pointer));
+impl KeepsFiles {
+    fn doubt(&self, objection: Objection, position: usize, tool: &str) -> Doubt {
+        let path = excerpt(&objection.path, MAX_QUOTED_CHARS);
+        let question = (objection.problem == Problem::Emptied).then(|| format!("Did I ask you to empty {path}?"));
+        let doubt = Doubt::new(self.0, Some(position), objection.problem.to_string(), note(&objection, &path, tool));
+        Doubt { question, ..doubt.at(objection.pointer) }
     }
 
-    fn help(&self) -> String {
-        let (path, text) = (excerpt(self.path, MAX_QUOTED_CHARS), self.file.text());
-        let fenced = |lines: &String| format!("```\n{lines}\n```\n");
-        if self.mismatch == Mismatch::Several {
-            let places: String = places_of(text, self.old).iter().map(fenced).collect();
-            format!(
-                "{path} has it here:\n{places}Make the call again, with enough of the lines around it to match only once."
-            )
+    /// Returns what is left to object to.
+    fn repair(&self, position: usize, workspace: &Workspace, review: &mut Review) -> Vec<Objection> {
+        let Findings { repaired, differs_in, objections } = workspace.examine(&review.file_calls[position], true);
+        let rule = format!("the old text differed from the file's only in {differs_in}");
+        if repaired.is_empty() || review.repair(self.0, position, &rule, repaired) {
+            objections
         } else {
-            let lines = fenced(&nearest_lines(text, self.old));
-            format!(
-                "The nearest lines in {path} are:\n{lines}Make the call again, with the old text copied exactly from the file."
-            )
+            workspace.examine(&review.file_calls[position], false).objections
         }
     }
+}
+
+fn note(Objection { problem, quotes, .. }: &Objection, path: &str, tool: &str) -> String {
+    let remedy = match problem {
+        Problem::Nowhere | Problem::Stale | Problem::OtherForm | Problem::FailedBefore if quotes.is_empty() => {
+            "Read the file again."
+        }
+        Problem::Nowhere | Problem::Stale | Problem::OtherForm | Problem::FailedBefore => {
+            "Make the same change again, with the old and the new text written exactly as the file has its lines."
+        }
+        Problem::Several => {
+            "Make the same change again, with enough of the lines around it to match only once. Put those lines in the \
+             new text too."
+        }
+        Problem::ChangesNothing => "Make the call again, with your change in the new text.",
+        Problem::AlreadyMade => "Go on with the next step.",
+        Problem::Doubled => "Make the call again without those lines.",
+        Problem::Placeholder | Problem::Emptied => {
+            "Write every line that is to stay, or edit only the part that changes."
+        }
+        Problem::Masked => "Edit only the part that changes.",
+        Problem::CutShort => "Write all of the text, or edit only the part that changes.",
+        Problem::LineNumbers
+        | Problem::Escapes
+        | Problem::Entities
+        | Problem::CurlyQuotes
+        | Problem::LineEndings
+        | Problem::Spaces => "Make the call again, with the text exactly as it must be.",
+    };
+    let fenced = quotes.join("\n```\n```\n");
+    let shown = if quotes.is_empty() { fenced } else { format!("As last seen, {path} has:\n```\n{fenced}\n```\n") };
+    format!("Your call to `{tool}` was not run: {problem}. {shown}{remedy} If your call was right, repeat it.")
 }

@@ -7,24 +7,26 @@ use serde_json::{Map, Value, json};
 
 use crate::chat::Call;
 use crate::compile::{Prepared, Role};
+use crate::excerpt::excerpt;
 use crate::json::Pointer;
 use crate::lexicon::files;
 use crate::review::Setup;
+use crate::review::explanation::MAX_QUOTED_CHARS;
 use crate::schema::{Place, Types, UnknownKeys};
 use crate::workspace::FileCall;
 
 /// A list of edits has its strings three levels down.
 const MAX_DEPTH: usize = 3;
 
-pub(super) struct EditTool<'a> {
-    pub(super) name: &'a str,
+struct EditTool<'a> {
+    name: &'a str,
     blank: Value,
     path: Pointer,
     old: Pointer,
 }
 
 impl<'a> EditTool<'a> {
-    pub(super) fn find(setup: &'a Setup) -> Option<Self> {
+    fn find(setup: &'a Setup) -> Option<Self> {
         setup.offer.toolset.iter().find_map(|tool| {
             let blank = blank(&tool.schema.root(), MAX_DEPTH)?;
             let FileCall::Edit(edit) = setup.file_call(&Call::new(&tool.name, blank.to_string())) else { return None };
@@ -34,11 +36,24 @@ impl<'a> EditTool<'a> {
     }
 
     /// The schema of a call that replaces one of `old_texts` in the file at `path`.
-    pub(super) fn held_to(&self, path: &str, old_texts: &BTreeSet<&str>, setup: &Setup) -> Option<Arc<Prepared>> {
+    fn held_to(&self, path: &str, old_texts: &BTreeSet<String>, setup: &Setup) -> Option<Arc<Prepared>> {
         let choices = [(&self.path, json!([path])), (&self.old, json!(old_texts))];
         let schema = schema_of(&self.blank, &Pointer::root(), &choices);
         (setup.prepare)(&schema.to_string(), Role::Arguments, UnknownKeys::Reject).ok()
     }
+}
+
+/// Holds a retry's old text to the lines that the request is about, or to the `drafted` one. It may still answer in words.
+pub(super) fn held_to_request(drafted: Option<&str>, setup: &Setup) -> Option<(String, Arc<Prepared>)> {
+    let (workspace, tool) = (setup.workspace(), EditTool::find(setup)?);
+    let (path, old_texts) = workspace.old_texts_for(&setup.task().request(), drafted)?;
+    Some((tool.name.to_owned(), tool.held_to(path, &old_texts, setup)?))
+}
+
+/// The note for a model that has made no start on the request. A small model would copy a full stop into the file.
+pub(super) fn reminder(setup: &Setup) -> String {
+    let asked = excerpt(setup.task().request().trim().trim_end_matches('.'), MAX_QUOTED_CHARS);
+    format!("You have made no call for that, so it is not done. Make the call now to do what I asked: {asked}")
 }
 
 /// Whether any tool on offer edits or patches files.

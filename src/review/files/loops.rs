@@ -1,4 +1,4 @@
-//! A model must not make a call for the third time when it has had the same result twice.
+//! A model must not repeat a call that has just failed, or one that has had the same result twice.
 
 use super::{Advisory, CheckName, Doubt, MAX_CALLS, Review};
 use crate::chat::Call;
@@ -8,10 +8,11 @@ use crate::lexicon::{Words, tools};
 use crate::lexicon::{is_command_key, is_remark};
 use crate::review::Setup;
 use crate::review::explanation::MAX_QUOTED_CHARS;
-use crate::workspace::{Step, Task, output_of};
+use crate::workspace::{Step, Task, are_equal_but_for_times, is_failure};
 
 const NAME: CheckName = CheckName::Loop;
-const RULE: &str = "the same call has had the same result twice";
+const REPEATED: &str = "the same call has had the same result twice";
+const FAILED: &str = "the same call has just failed";
 /// The most replies in one cycle. Calls that recur further apart are a way of working.
 const MAX_PERIOD: usize = 4;
 /// A longer result is data, and no word on the state of a job.
@@ -23,27 +24,30 @@ impl Advisory for NoLoop {
     fn examine(&self, review: &mut Review) {
         let history = &review.setup.request.history;
         let calls: Vec<&Call> = review.calls.iter().map(|unchecked| &unchecked.call).collect();
-        let is_repeated = |call: &&Call| {
-            history.latest_calls_to(&call.name, 2 * MAX_PERIOD).filter(|past| is_same(call, past)).nth(1).is_some()
-        };
+        let is_repeated =
+            |call: &&Call| history.latest_calls_to(&call.name, 2 * MAX_PERIOD).any(|past| is_same(call, &past));
         let is_on = |position| review.runs(NAME, Some(position));
         if calls.len() > MAX_CALLS || !(0..calls.len()).all(is_on) || !calls.first().is_some_and(is_repeated) {
             return;
         }
         let latest: Vec<Vec<Step>> = Task::of(history).replies().rev().take(2 * MAX_PERIOD).collect();
-        let Some(cycle) = cycle_in(&latest).filter(|cycle| !cycle.iter().any(waits)) else { return };
+        let has_failed = |step: &Step| step.result.is_some_and(|result| is_failure(&result.text));
+        let failed =
+            || latest.first().filter(|steps| steps.iter().all(has_failed)).map(|steps| (steps.clone(), FAILED));
+        let cycle = cycle_in(&latest).map(|cycle| (cycle, REPEATED)).or_else(failed);
+        let Some((cycle, rule)) = cycle.filter(|(cycle, _)| !cycle.iter().any(waits)) else { return };
         let earlier = calls.iter().map(|call| cycle.iter().find(|step| is_same(call, step.call)));
         let Some(earlier) = earlier.collect::<Option<Vec<_>>>() else { return };
         for (position, Step { call, result }) in earlier.into_iter().enumerate() {
             let [arguments, result] = [call.arguments.as_str(), result.map_or("", |it| it.text.trim())];
             let [arguments, result] = [arguments, result].map(|text| excerpt(text, MAX_QUOTED_CHARS));
             let note = format!(
-                "You have already called `{}` with {arguments} more than once, and each time the result was:\n{result}\n\
+                "You have already called `{}` with {arguments}, and the result was:\n{result}\n\
                  Repeat that call only if you are waiting for something. Otherwise use that result: take the next step \
                  of my request, or answer me.",
                 call.name
             );
-            review.doubts.push(Doubt::new(NAME, Some(position), RULE, note));
+            review.doubts.push(Doubt::new(NAME, Some(position), rule, note));
         }
     }
 
@@ -77,11 +81,8 @@ fn is_same(one: &Call, other: &Call) -> bool {
 
 /// Two pictures may differ where their texts do not.
 fn has_same_result(one: &Step, other: &Step) -> bool {
-    let text = |step: &Step<'_>| {
-        let result = step.result.filter(|result| result.attachments.is_empty())?;
-        Some(output_of(&result.text).0.to_owned())
-    };
-    text(one).is_some_and(|one| Some(one) == text(other))
+    let [one, other] = [one, other].map(|step| step.result.filter(|result| result.attachments.is_empty()));
+    one.zip(other).is_some_and(|(one, other)| are_equal_but_for_times(&one.text, &other.text))
 }
 
 /// Whether a call is made in order to wait, or its result says that something is still under way.

@@ -1,11 +1,14 @@
 //! Requests for a change, claims of one, and the edits that make it.
 
-use crate::workspace::{SmallChange, asks_for_change, tells_of_change};
+use serde_json::json;
+
+use super::{Talk, file_call};
+use crate::workspace::{asks_for_change, tells_of_change};
 
 const CONFIG: &str = "[server]\nhost = \"localhost\"\nport = 8080\nretries = 3\nmode: fast\nrun(a.py, b.py)\n";
 
-fn change(request: &str) -> SmallChange<'static> {
-    SmallChange::new(request, "etc/app.ini", CONFIG).unwrap()
+fn talk() -> Talk {
+    Talk::new().step("read", &json!({"path": "etc/app.ini"}), CONFIG)
 }
 
 #[test]
@@ -13,9 +16,8 @@ fn only_an_order_asks_for_a_change() {
     for order in
         ["Set the port to 80.", "Could you please rename it?", "Read app.ini and fix the bug", "Ändere den Port."]
     {
-        assert!(asks_for_change(order, false), "{order}");
+        assert!(asks_for_change(order), "{order}");
     }
-    assert!(asks_for_change("In app.ini, listen on port 80.", true));
     for other in [
         "Which port does app.ini set?",
         "In app.ini, explain how to change the port.",
@@ -24,9 +26,9 @@ fn only_an_order_asks_for_a_change() {
         "Did you change app.ini?",
         "How do I open app.ini and change the port?",
     ] {
-        assert!(!asks_for_change(other, true), "{other}");
+        assert!(!asks_for_change(other), "{other}");
     }
-    assert!(!asks_for_change("Thanks, that works.", false));
+    assert!(!asks_for_change("Thanks, that works."));
 }
 
 #[test]
@@ -55,45 +57,34 @@ fn a_claim_tells_of_a_deed_or_announces_one() {
 
 #[test]
 fn the_old_text_is_a_unique_piece_of_a_line_that_the_request_is_about() {
-    let pieces = change("In app.ini, set the port to 80.").old_texts();
-    assert_eq!(Vec::from_iter(pieces), ["8080", "= 8080", "port", "port =", "port = 8080"]);
-    assert!(!change("Run c.py in place of b.py").old_texts().contains("py"));
-    assert!(change("In app.ini, go easy.").old_texts().is_empty());
-    for request in ["Fix the port.", "Wait 5 seconds.", "Set the port to 81 and the retries to 5."] {
-        assert!(SmallChange::new(request, "app.ini", CONFIG).is_none(), "{request}");
+    let pieces =
+        |request| talk().with(|workspace| workspace.old_texts_for(request, None).map(|(_, it)| Vec::from_iter(it)));
+    for request in ["In app.ini, set the port to 80.", "Setze den Port auf 80."] {
+        assert_eq!(pieces(request).unwrap(), ["8080", "= 8080", "port", "port =", "port = 8080"]);
     }
+    assert_eq!(pieces("In app.ini, go easy."), None);
 }
 
 #[test]
-fn an_edit_brings_in_what_was_asked_for_and_nothing_else() {
+fn an_edit_is_spelt_out_if_it_brings_in_a_value_of_the_request_and_nothing_else() {
     for (request, old, new, is_right) in [
         ("Set the port to 80.", "port = 8080", "port = 80", true),
+        ("把 port 改成 80。", "8080", "80", true),
         ("Set the port to 80.", "port = 8080", "80", false),
         ("Set the port to 80.", "port = 8080", "port = 80 ", false),
+        ("Set the port to 80.", "port = 8080", "port = 80.", false),
         ("Set the port to 80.", "port = 8080", "port = 81", false),
+        ("Set the port to 80.", "retries = 3", "retries = 80", false),
         ("Set the port to 80.", "port", "80", false),
         ("Set the port to 80.", "port = 8080", "port = 80\nport = 80", false),
         ("Set the port to 80.", "port", "port to 80", false),
         ("Set the host to box.", "\"localhost\"", "box", false),
-        ("Double the retries.", "3", "6", true),
         ("Set mode to slow.", "mode: fast", "slow", false),
         ("Say slow in place of fast.", "fast", "slow in place of fast", false),
-        ("Set the host to \"a big box\".", "localhost", "a big box", true),
-        ("Set the host to \"box\".", "\"localhost", "box", false),
-        ("Rename run to go.", "run(a.py, b.py)", "go(a.py, b.py) {...}", false),
         ("Run c.py instead of b.py.", "b.py", "c.py", true),
-        ("Run c.py instead of b.py.", "a.py, b.py", "c.py, b.py", false),
-        ("Remove the retries.", "retries = 3\n", "", true),
-        ("Lower the retries.", "retries = 3", "", false),
+        ("Use app.ini to tell me the port", "port = 8080", "port = 9090", false),
     ] {
-        assert_eq!(change(request).is_made_by(old, new), is_right, "{request} {old:?} {new:?}");
+        let edit = file_call("edit", &json!({"path": "etc/app.ini", "old": old, "new": new}));
+        assert_eq!(talk().with(|workspace| workspace.is_spelt_out(&edit, request)), is_right, "{request} {new:?}");
     }
-}
-
-#[test]
-fn the_full_stop_of_the_request_is_no_part_of_its_value() {
-    let change = change("Set mode to slow.");
-    assert_eq!(change.without_full_stop("mode: fast", "mode: slow."), Some("mode: slow"));
-    assert_eq!(change.without_full_stop("Go fast.", "Go slow."), None);
-    assert_eq!(change.without_full_stop("fast", "very easy."), None);
 }

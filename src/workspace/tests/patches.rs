@@ -1,19 +1,18 @@
 use serde_json::json;
 
-use super::{GATE, PATH, Talk, file_call};
-use crate::workspace::{FileCall, Fit, Mismatch};
+use super::Verdict::{Doubted, Repaired, Untouched};
+use super::{GATE, PATH, Talk, Verdict, file_call};
+use crate::workspace::Problem;
+
+const SHALLOW: &str = "@@\n if key.lost:\n-    return None\n+    log()\n+    return 0";
+const REAL: &str = "@@\n     if key.lost:\n-        return None\n+        log()\n+        return 0";
 
 fn update(hunks: &str) -> String {
     format!("*** Begin Patch\n*** Update File: {PATH}\n{hunks}\n*** End Patch\n")
 }
 
-/// The fit of each hunk, and the patch afterwards.
-fn fit(hunks: &str) -> (Vec<Fit>, String) {
-    let FileCall::Patch(mut patch) = file_call("apply_patch", &json!({"input": update(hunks)})) else {
-        panic!("no patch")
-    };
-    let fits = Talk::new().read(GATE).with(|workspace| patch.fit(PATH, &workspace.file(PATH).unwrap()));
-    (fits.into_iter().map(|(_, fit)| fit).collect(), patch.argument().text)
+fn fit(hunks: &str) -> Verdict {
+    Talk::new().read(GATE).verdict(&file_call("apply_patch", &json!({"input": update(hunks)})))
 }
 
 #[test]
@@ -22,26 +21,40 @@ fn a_hunk_that_fits_keeps_its_bytes() {
         "@@\n-LIMIT = 3\n+LIMIT = 9\n\n def gate(key):",
         "@@ if key.lost:\n-        return None\n+        return 0",
         "@@\n     if key.lost:\n@@\n-        return None\n+        return 0",
+        // Codex does not insist on an empty line that ends a hunk.
+        "@@\n-def gate(key):\n+def gate(key, cap):\n \n@@\n-    return key\n+    return cap",
     ] {
-        assert_eq!(fit(hunks), (vec![Fit::Exact], update(hunks)));
+        assert_eq!(fit(hunks), Untouched, "{hunks}");
     }
 }
 
 #[test]
 fn a_hunk_gets_the_files_indentation() {
-    let (_, patch) = fit("@@\n if key.lost:\n-    return None\n+    log()\n+    return 0");
-    assert_eq!(patch, update("@@\n     if key.lost:\n-        return None\n+        log()\n+        return 0"));
+    assert_eq!(fit(SHALLOW), Repaired(vec![update(REAL)]));
+    assert_eq!(fit("@@\n-return key\n+return 0"), Repaired(vec![update("@@\n-    return key\n+    return 0")]));
+}
+
+#[test]
+fn a_patch_in_a_here_document_is_checked_like_any_other() {
+    let on = |command: String| Talk::new().read(GATE).verdict(&file_call("exec_command", &json!({"cmd": command})));
+    let here = |hunks| format!("apply_patch <<'EOF'\n{}EOF\n", update(hunks));
+    assert_eq!(on(here(SHALLOW)), Repaired(vec![here(REAL)]));
+    let moved = |hunks| format!("cd src && {}", here(hunks).replace(PATH, "gate.py"));
+    assert_eq!(on(moved(SHALLOW)), Repaired(vec![moved(REAL)]));
+    for other in [format!("git stash; {}", here(SHALLOW)), here(SHALLOW).replace("apply_patch", "cat > a.patch")] {
+        assert_eq!(on(other), Untouched);
+    }
 }
 
 #[test]
 fn a_hunk_must_match_whole_lines_in_one_place() {
-    for (hunks, mismatch) in [
-        ("@@\n-LIMIT\n+CAP", Mismatch::Nowhere),
-        ("@@ -1,1 +1,1 @@\n-LIMIT = 3\n+LIMIT = 9", Mismatch::Nowhere),
-        ("@@ def gate(key):\n-LIMIT = 3\n+LIMIT = 9", Mismatch::Nowhere),
-        ("@@\n-        return None\n+        return 0", Mismatch::Several),
+    for (hunks, problem) in [
+        ("@@\n-LIMIT\n+CAP", Problem::Nowhere),
+        ("@@ -1,1 +1,1 @@\n-LIMIT = 3\n+LIMIT = 9", Problem::Nowhere),
+        ("@@ def gate(key):\n-LIMIT = 3\n+LIMIT = 9", Problem::Nowhere),
+        ("@@\n-        return None\n+        return 0", Problem::Several),
     ] {
-        assert_eq!(fit(hunks).0, [Fit::Wrong(mismatch)], "{hunks}");
+        assert_eq!(fit(hunks), Doubted(problem), "{hunks}");
     }
 }
 

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{GATE, PATH, Talk, numbered, tabbed};
+use super::{GATE, PATH, Talk, Verdict, file_call, numbered, tabbed};
 
 fn opencode(note: &str) -> String {
     let lines = numbered(GATE, |number, line| format!("{number}: {line}"));
@@ -77,7 +77,17 @@ fn a_files_own_numbers_and_json_are_not_taken_for_an_agents() {
     for (path, own) in [("a.yml", "codes:\n  1: one\n  2: two\nmore: 3\nlast: 4\n"), ("a.json", "{\n  \"a\": 1\n}\n")] {
         assert_eq!(text(path, own).as_deref(), Some(own));
     }
-    assert_eq!(text("people.tsv", "1\tAna\n2\tBo\n"), None);
+    for (path, own, last) in [
+        ("a.tsv", "1\tAna\n2\t\tBo\n", "2\t\tBo"),
+        ("a.yml", "1: cat\n2:\n3: fox\n", "3: fox"),
+        ("a", "1|x\n2|y\n", "2|y"),
+    ] {
+        let talk = Talk::new().step("read", &json!({"path": path}), own);
+        let longer = format!("{last}\n{}", last.replacen(['2', '3'], "4", 1));
+        let edit = file_call("edit", &json!({"path": path, "old": last, "new": longer}));
+        let write = file_call("write", &json!({"path": path, "content": own.replace(last, &longer)}));
+        assert_eq!([talk.verdict(&edit), talk.verdict(&write)], [Verdict::Untouched, Verdict::Untouched], "{own}");
+    }
 }
 
 #[test]

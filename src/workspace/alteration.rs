@@ -1,0 +1,196 @@
+//! What an edit does to a text, as the lines and tokens that go and come. Two edits of one place are compared by that,
+//! however much context each has.
+
+use std::cmp::Ordering;
+
+use foldhash::{HashMap, HashSet};
+
+use super::attempt::Attempt;
+use super::diff::{self, ALIKE, solid_lines, solid_tokens, surplus};
+use super::line_numbers::Numbering;
+use super::loose::Loose;
+use super::nearest::is_telling;
+use super::{escapes, loss};
+
+/// Each line that a modest edit removes is compared with each that it adds.
+const MAX_CHANGED_LINES: usize = 64;
+/// For each token that the draft meant to remove and the file lacks, the answer may remove so many others.
+const TOKENS_PER_MISQUOTE: usize = 3;
+const LEVEL: Option<Ordering> = Some(Ordering::Equal);
+
+/// All the old texts and all the new texts for one file.
+pub(super) struct Alteration {
+    pub(super) old: String,
+    pub(super) new: String,
+}
+
+impl Alteration {
+    pub(super) fn of(attempts: &[Attempt]) -> Self {
+        let meant = |it: &'_ Attempt| {
+            it.flaw.as_ref().and_then(|flaw| flaw.meant.clone()).unwrap_or_else(|| it.replacement.new.text.clone())
+        };
+        let old: Vec<&str> = attempts.iter().map(|it| it.replacement.old.text.as_str()).collect();
+        Self { old: old.join("\n"), new: attempts.iter().map(meant).collect::<Vec<_>>().join("\n") }
+    }
+
+    /// As it reads without each error of form that its old text may have.
+    fn other_readings(&self) -> Vec<Self> {
+        let read = |decode: &dyn Fn(&str) -> String| Self { old: decode(&self.old), new: decode(&self.new) };
+        let numbering = self.old.lines().find_map(|line| Numbering::all_of(line).next());
+        let decoded = escapes::DECODERS.iter().map(|decode| read(decode));
+        decoded
+            .chain(numbering.map(|it| read(&|text| it.strip(text))))
+            .filter(|it| it.old != self.old && !it.old.trim().is_empty())
+            .collect()
+    }
+
+    fn removed_lines(&self) -> Vec<&str> {
+        surplus(solid_lines(&self.old), solid_lines(&self.new))
+    }
+
+    fn added_lines(&self) -> Vec<&str> {
+        surplus(solid_lines(&self.new), solid_lines(&self.old))
+    }
+
+    fn lost_tokens(&self) -> Vec<&str> {
+        surplus(solid_tokens(&self.old), solid_tokens(&self.new))
+    }
+
+    pub(super) fn gained_tokens(&self) -> Vec<&str> {
+        surplus(solid_tokens(&self.new), solid_tokens(&self.old))
+    }
+
+    /// How many lines that stay change their white space, and how many changed ones lose the blanks at their ends.
+    fn respaced_lines(&self) -> usize {
+        let [old, new] = [&self.old, &self.new].map(|text| text.lines().filter(|it| it.ends_with([' ', '\t'])).count());
+        let (removed, added) = (self.removed_lines().len(), self.added_lines().len());
+        surplus(spaced_lines(&self.old), spaced_lines(&self.new)).len().saturating_sub(removed)
+            + old.saturating_sub(new + removed.saturating_sub(added))
+    }
+
+    /// Whether it adds or removes as many blank lines as `draft`, and joins no line to a neighbour.
+    fn has_breaks_of(&self, draft: &Self) -> bool {
+        let blanks = |text: &str| text.split('\n').filter(|line| line.trim().is_empty()).count();
+        let keeps_end = |it: &Self| it.old[it.old.trim_end().len()..] == it.new[it.new.trim_end().len()..];
+        blanks(&self.new) + blanks(&draft.old) == blanks(&self.old) + blanks(&draft.new)
+            && (keeps_end(self) || !keeps_end(draft))
+            && self.old.ends_with('\r') == self.new.ends_with('\r')
+    }
+
+    /// Whether it only adds lines, and changes others into like ones at the same depth.
+    pub(super) fn is_modest(&self) -> bool {
+        let (removed, added) = (self.removed_lines(), self.added_lines());
+        let lives_on =
+            |line: &&str| added.iter().take(MAX_CHANGED_LINES).any(|new| diff::likeness_to(line)(new) >= ALIKE);
+        removed.len() <= added.len().min(MAX_CHANGED_LINES)
+            && removed.iter().all(lives_on)
+            && self.respaced_lines() == 0
+            && self.old.ends_with('\n') == self.new.ends_with('\n')
+            && self.first_step() == LEVEL
+    }
+
+    /// Whether it brings back most of what a placeholder in `draft` stood for. Only to drop the mark would hide the loss.
+    pub(super) fn restores(&self, draft: &Self) -> bool {
+        let [lost, drafted] =
+            [self, draft].map(|it| it.removed_lines().into_iter().filter(|line| is_telling(line)).collect::<Vec<_>>());
+        let code: Vec<&str> = draft.added_lines().into_iter().filter(|line| !loss::may_be_placeholder(line)).collect();
+        let forgotten = surplus(code.iter().copied(), solid_lines(&self.new));
+        surplus(lost.iter().copied(), drafted.iter().copied()).is_empty()
+            && 2 * lost.len() <= drafted.len()
+            && 2 * forgotten.len() <= code.len()
+    }
+
+    /// Whether it makes the change of `draft`, as it is written or was meant, and is free of the error in its old text.
+    pub(super) fn makes(&self, draft: &Self, is_anchored: bool) -> bool {
+        let (readings, keeps_new) = (draft.other_readings(), self.new.contains(draft.new.trim()));
+        let keeps_escapes = |reading: &Self| {
+            self.old.contains(reading.old.trim())
+                && ((keeps_new && reading.new != draft.new) || !self.has_breaks_of(reading))
+        };
+        let is_quoted_in = |form: fn(&str) -> String| form(&self.old).contains(form(&draft.old).trim());
+        let keeps_look_alikes = || {
+            keeps_new
+                && !draft.new.trim().is_empty()
+                && is_quoted_in(|it| Loose::of(it).text)
+                && !is_quoted_in(|it| solid_lines(it).collect())
+        };
+        !readings.iter().any(keeps_escapes)
+            && !keeps_look_alikes()
+            && readings.iter().chain([draft]).any(|reading| self.is_same_as(reading, is_anchored))
+    }
+
+    /// Whether it leaves a line that `draft` removes, and that is among those `there` in the file.
+    pub(super) fn spares(&self, draft: &Self, there: &HashSet<&str>) -> bool {
+        let (removed, drafted) = (self.removed_lines(), draft.removed_lines());
+        removed.len() < drafted.len() && surplus(drafted, removed).iter().any(|line| there.contains(line))
+    }
+
+    /// Unless the draft `is_anchored` in the file, only the tokens that it removes show where it belongs.
+    fn is_same_as(&self, draft: &Self, is_anchored: bool) -> bool {
+        let (gained, lost, drafted_gain, drafted_loss) =
+            (self.gained_tokens(), self.lost_tokens(), draft.gained_tokens(), draft.lost_tokens());
+        let other_loss = surplus(lost.iter().copied(), drafted_loss.iter().copied());
+        let misquoted = surplus(drafted_loss.iter().copied(), lost.iter().copied());
+        let has_same_tokens = surplus(gained, drafted_gain.iter().copied()).is_empty()
+            && surplus(drafted_gain, solid_tokens(&self.new)).is_empty()
+            && other_loss.len() <= TOKENS_PER_MISQUOTE * misquoted.len()
+            && (is_anchored || (misquoted.is_empty() && !lost.is_empty()));
+
+        let (removed, added, drafted_removal, drafted_addition) =
+            (self.removed_lines(), self.added_lines(), draft.removed_lines(), draft.added_lines());
+        let in_draft: HashSet<&str> = solid_lines(&draft.new).collect();
+        let in_answer: HashSet<&str> = solid_lines(&self.new).collect();
+        // A draft whose old text is a part of a line changes that line, even where it only adds to it.
+        let has_same_lines = removed.len() + drafted_addition.len() <= added.len() + drafted_removal.len()
+            && removed.len() <= drafted_removal.len().max(1)
+            && !surplus(removed.iter().copied(), drafted_removal.iter().copied())
+                .iter()
+                .any(|line| in_draft.contains(line))
+            && !surplus(drafted_removal, removed).iter().any(|line| in_answer.contains(line))
+            && surplus(drafted_addition, solid_lines(&self.new)).len() <= added.len();
+        has_same_tokens
+            && has_same_lines
+            && self.has_breaks_of(draft)
+            && self.respaced_lines() <= draft.respaced_lines()
+            && self.is_indented_like(draft)
+    }
+
+    /// A model that mends its old text often leaves the new one at the wrong depth.
+    fn is_indented_like(&self, draft: &Self) -> bool {
+        let (own, drafted) = (self.steps(), draft.steps());
+        let is_flat =
+            !draft.old.contains("\n ") && !draft.old.contains("\n\t") && drafted.values().all(|it| *it == LEVEL);
+        let opening_step = |it: &Self| {
+            spaced_lines(&it.old).zip(spaced_lines(&it.new)).next().map_or(LEVEL, |(old, new)| step(old, new))
+        };
+        [LEVEL, draft.first_step()].contains(&self.first_step())
+            && [LEVEL, opening_step(draft)].contains(&opening_step(self))
+            && (is_flat || own.iter().all(|(lines, step)| drafted.get(lines).is_none_or(|drafted| drafted == step)))
+    }
+
+    /// How deep the first line that comes stands, against the first that goes.
+    fn first_step(&self) -> Option<Ordering> {
+        let first = |one, other| surplus(spaced_lines(one), spaced_lines(other)).first().copied();
+        first(&self.old, &self.new).zip(first(&self.new, &self.old)).map_or(LEVEL, |(old, new)| step(old, new))
+    }
+
+    /// How deep each added line stands, against the line before it. A first line may have lost its indentation.
+    fn steps(&self) -> HashMap<[&str; 2], Option<Ordering>> {
+        let added: HashSet<&str> = self.added_lines().into_iter().collect();
+        let lines: Vec<&str> =
+            spaced_lines(&self.new).skip(usize::from(!self.new.starts_with(char::is_whitespace))).collect();
+        let pairs = lines.windows(2).filter(|pair| added.contains(pair[1].trim()));
+        pairs.map(|pair| ([pair[0].trim(), pair[1].trim()], step(pair[0], pair[1]))).collect()
+    }
+}
+
+/// The lines that are not blank, with their white space.
+fn spaced_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.trim().is_empty()).map(|line| line.trim_end_matches('\r'))
+}
+
+/// How deep `next` stands against `line`. `None` if one has tabs where the other has spaces.
+fn step(line: &str, next: &str) -> Option<Ordering> {
+    let [indent, next] = [line, next].map(|line| &line[..line.len() - line.trim_start().len()]);
+    (indent.starts_with(next) || next.starts_with(indent)).then(|| next.len().cmp(&indent.len()))
+}

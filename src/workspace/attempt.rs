@@ -1,0 +1,174 @@
+//! What a call tries to do to one file, and what speaks against that.
+
+use super::call::{Argument, FileCall, Placing, Replacement};
+use super::file::File;
+use super::matching::{Fit, Matched, Spot};
+use super::problem::{Flaw, Problem};
+use super::rewrite::Rewrite;
+use super::{Workspace, garbling};
+use crate::excerpt::excerpt;
+use crate::json::Pointer;
+
+const MAX_OBJECTIONS: usize = 8;
+const MAX_QUOTED_SPOTS: usize = 3;
+const MAX_QUOTED_LINES: usize = 16;
+const MAX_LINE_CHARS: usize = 200;
+/// A long text is quoted from so many lines before its first difference.
+const LEADING_LINES: usize = 3;
+
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    /// The arguments that must be written otherwise for their old texts to match.
+    pub(crate) repaired: Vec<Argument>,
+    /// In what the first of those differed from the file.
+    pub(crate) differs_in: &'static str,
+    pub(crate) objections: Vec<Objection>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Objection {
+    pub(crate) problem: Problem,
+    pub(crate) pointer: Pointer,
+    /// Empty for a command.
+    pub(crate) path: String,
+    /// The file's own lines, at each place that the old text may be meant for.
+    pub(crate) quotes: Vec<String>,
+}
+
+/// One replacement, or a write as the replacement of all that is known of its file.
+pub(super) struct Attempt {
+    pub(super) replacement: Replacement,
+    pub(super) is_write: bool,
+    pub(super) fit: Fit,
+    pub(super) flaw: Option<Flaw>,
+}
+
+impl Workspace<'_> {
+    /// Unless it `may_repair`, an old text that could be repaired is objected to.
+    pub(crate) fn examine(&self, call: &FileCall, may_repair: bool) -> Findings {
+        let mut findings = Findings::default();
+        let mut patch = if let FileCall::Patch(patch) = call { Some(patch.clone()) } else { None };
+        for path in call.paths() {
+            let file = self.file(path);
+            let attempts = self.attempts(call, path, &file);
+            let objections = attempts.iter().filter_map(|attempt| attempt.objection(path, &file, may_repair));
+            findings.objections.extend(objections.take(MAX_OBJECTIONS.saturating_sub(findings.objections.len())));
+            let repairs: Vec<_> = attempts.iter().map(|it| it.repair(&file).filter(|_| may_repair)).collect();
+            if let Some((_, differs_in)) = repairs.iter().flatten().next() {
+                findings.differs_in = differs_in;
+            }
+            let texts = repairs.into_iter().map(|repair| Some(repair?.0));
+            if let Some(patch) = &mut patch {
+                patch.rewrite(path, texts);
+                continue;
+            }
+            for (Attempt { replacement: Replacement { old, new, .. }, .. }, texts) in attempts.iter().zip(texts) {
+                let arguments = [old, new].into_iter().zip(texts.into_iter().flatten());
+                findings
+                    .repaired
+                    .extend(arguments.map(|(it, text)| Argument { pointer: it.pointer.clone(), text: text.into() }));
+            }
+        }
+        findings.repaired.extend(patch.filter(|_| !findings.differs_in.is_empty()).map(|patch| patch.argument()));
+        findings
+    }
+
+    pub(super) fn attempts(&self, call: &FileCall, path: &str, file: &File) -> Vec<Attempt> {
+        if let Some(new) = call.content_of(path) {
+            let old = Argument { pointer: new.pointer.clone(), text: file.known_text() };
+            let flaw =
+                Rewrite { path, file, old: &old.text, new: &new.text, is_write: true, before: "", after: "" }.flaw();
+            let replacement = Replacement { old, new, placing: Placing::Once };
+            return vec![Attempt { replacement, is_write: true, fit: Fit::unknown(), flaw }];
+        }
+        let replacements = call.replacements_in(path).unwrap_or_default();
+        let fits = file.fits(&replacements, |needles| self.shown(path, needles));
+        // pi takes a list in which only some replacements change nothing. An empty old text may create a file.
+        let changes_nothing = replacements.iter().all(|it| it.changes_nothing() && !it.old.text.trim().is_empty());
+        let olds = || replacements.iter().map(|it| &it.old.text);
+        let has_failed = file.failed.iter().any(|failed| failed.iter().eq(olds()));
+        let attempt = |(replacement, mut fit): (&Replacement, Fit)| {
+            let has_failed =
+                has_failed || file.failed.iter().any(|it| it[..] == *std::slice::from_ref(&replacement.old.text));
+            if changes_nothing {
+                fit.matched = Matched::Not(Problem::ChangesNothing);
+            } else if fit.matched == Matched::Unknown && has_failed && replacement.placing != Placing::All {
+                fit.matched = Matched::Not(Problem::FailedBefore);
+            }
+            let flaw = flaw_in(replacement, &fit, path, file);
+            Attempt { replacement: replacement.clone(), is_write: false, fit, flaw }
+        };
+        replacements.iter().zip(fits).map(attempt).collect()
+    }
+}
+
+/// What speaks against a shell command. It needs no look at the conversation.
+pub(crate) fn objection_to_command(command: &Argument) -> Option<Objection> {
+    garbling::is_escaped_for_html(&command.text).then(|| Objection {
+        problem: Problem::Entities,
+        pointer: command.pointer.clone(),
+        path: String::new(),
+        quotes: Vec::new(),
+    })
+}
+
+fn flaw_in(replacement: &Replacement, fit: &Fit, path: &str, file: &File) -> Option<Flaw> {
+    let (old, new) = (replacement.old.text.as_str(), replacement.new.text.as_str());
+    let (old, new, spot) = match &fit.matched {
+        Matched::Loosely { new, .. } => (file.text_at(&fit.spots[0]), new.as_str(), fit.spots.first()),
+        Matched::Exactly => (old, new, fit.spots.first()),
+        Matched::Unknown => (old, new, None),
+        Matched::Not(_) => return None,
+    };
+    let (before, after) = spot.map_or(("", ""), |Spot { piece, range }| {
+        let text = &file.pieces[*piece].text;
+        (&text[..range.start], &text[range.end..])
+    });
+    Rewrite { path, file, old, new, is_write: false, before, after }.flaw()
+}
+
+impl Attempt {
+    /// The old and the new text as they must be, and in what the old one differed.
+    fn repair<'a>(&'a self, file: &'a File) -> Option<([&'a str; 2], &'static str)> {
+        match &self.fit.matched {
+            Matched::Loosely { new, differs_in } => {
+                Some(([file.text_at(&self.fit.spots[0]), new.as_str()], *differs_in))
+            }
+            _ => None,
+        }
+        .filter(|_| self.flaw.is_none())
+    }
+
+    fn objection(&self, path: &str, file: &File, may_repair: bool) -> Option<Objection> {
+        let Replacement { old, new, .. } = &self.replacement;
+        let (problem, argument) = match (&self.flaw, &self.fit.matched) {
+            (Some(flaw), _) => (flaw.problem, new),
+            (None, Matched::Not(problem)) => (*problem, old),
+            (None, Matched::Loosely { .. }) if !may_repair => (Problem::OtherForm, old),
+            _ => return None,
+        };
+        let is_repeated = problem == Problem::Several;
+        let spots =
+            self.fit.spots.iter().take(if is_repeated { MAX_QUOTED_SPOTS } else { usize::from(self.flaw.is_none()) });
+        let quote = |spot| quote(file, spot, self.fit.difference, usize::from(is_repeated));
+        Some(Objection {
+            problem,
+            pointer: argument.pointer.clone(),
+            path: path.to_owned(),
+            quotes: spots.map(quote).collect(),
+        })
+    }
+}
+
+/// The lines of `spot`, and a `margin` of others. A model copies all that it is shown, so it gets no more than it needs.
+fn quote(file: &File, Spot { piece, range }: &Spot, difference: Option<usize>, margin: usize) -> String {
+    let text = &file.pieces[*piece].text;
+    let line_at = |at: usize| text[..at].matches('\n').count();
+    let inner = text[range.clone()].trim_start_matches(['\r', '\n']);
+    let first = line_at(range.end - inner.len());
+    let (first, end) = (first.saturating_sub(margin), first + inner.trim_end().lines().count() + margin);
+    let leading = difference.map_or(first, |at| line_at(at).saturating_sub(LEADING_LINES));
+    let first = first.max(leading.min(end.saturating_sub(MAX_QUOTED_LINES)));
+    let lines = text.lines().take(end).skip(first).take(MAX_QUOTED_LINES).map(|line| excerpt(line, MAX_LINE_CHARS));
+    lines.collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
+}
