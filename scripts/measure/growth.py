@@ -81,7 +81,9 @@ def editing(size: int, call: Call) -> Turn:
 
 def one_file(lines: int, edited: int, earlier: int = 0) -> Turn:
     """A file is read, `earlier` edits of it succeed, and one call has `edited` more, each wrongly indented."""
-    calls = [("read", {}, "".join(f"    limit_{n} = compute(table, {n})\n" for n in range(lines)))]
+    calls: list[tuple[str, Json, str]] = [
+        ("read", {}, "".join(f"    limit_{n} = compute(table, {n})\n" for n in range(lines)))
+    ]
     calls += [("edit", {"old_string": f", {n})", "new_string": f", -{n})"}, "Edited.") for n in range(earlier)]
     messages = list(HELLO)
     for n, (name, arguments, result) in enumerate(calls):
@@ -132,7 +134,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="a release build of tooljig")
     parser.add_argument("--backend", default="llama.cpp", help="whose constraints to compile (default: llama.cpp)")
-    parser.add_argument("--only", default="", metavar="WORD", help="measure only the dimensions with this in their name")
+    parser.add_argument(
+        "--only", default="", metavar="WORD", help="measure only the dimensions with this in their name"
+    )
     options = parser.parse_args()
     salts, turn, passed = itertools.count(), Turn(), True
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -211,11 +211,14 @@ impl<'a> Review<'a> {
         }
         let valid = &mut self.calls[position];
         let (mut arguments, mut changes) = (valid.arguments.clone(), Vec::new());
+        let repair = Change::new(Action::TextRepaired, Some(&valid.call.name))
+            .by(check)
+            .because(rule)
+            .of_call(&valid.call.arguments);
         for (pointer, new) in values {
             let old = arguments.at(&pointer);
             if old != Some(&new) {
-                let change = Change::new(Action::TextRepaired, Some(&valid.call.name)).with_values(old, Some(&new));
-                changes.push(change.by(check).because(rule).at(pointer.clone()).of_call(&valid.call.arguments));
+                changes.push(repair.clone().with_values(old, Some(&new)).at(pointer.clone()));
                 arguments.set(&pointer, new);
             }
         }

@@ -71,10 +71,12 @@ impl Alteration {
     /// Whether it adds or removes as many blank lines as `draft`, and joins no line to a neighbour.
     fn has_breaks_of(&self, draft: &Self) -> bool {
         let blanks = |text: &str| text.split('\n').filter(|line| line.trim().is_empty()).count();
+        let loses_blank =
+            |it: &Self| it.old.ends_with([' ', '\t', '\r']) && it.old.chars().last() != it.new.chars().last();
         let keeps_end = |it: &Self| it.old[it.old.trim_end().len()..] == it.new[it.new.trim_end().len()..];
         blanks(&self.new) + blanks(&draft.old) == blanks(&self.old) + blanks(&draft.new)
             && (keeps_end(self) || !keeps_end(draft))
-            && self.old.ends_with('\r') == self.new.ends_with('\r')
+            && (!loses_blank(self) || loses_blank(draft))
     }
 
     /// Whether it only adds lines, and changes others into like ones at the same depth.
@@ -119,10 +121,11 @@ impl Alteration {
             && readings.iter().chain([draft]).any(|reading| self.is_same_as(reading, is_anchored))
     }
 
-    /// Whether it leaves a line that `draft` removes, and that is among those `there` in the file.
+    /// Whether it leaves all the lines that `draft` removes, or one that is among those `there` in the file.
     pub(super) fn spares(&self, draft: &Self, there: &HashSet<&str>) -> bool {
         let (removed, drafted) = (self.removed_lines(), draft.removed_lines());
-        removed.len() < drafted.len() && surplus(drafted, removed).iter().any(|line| there.contains(line))
+        removed.len() < drafted.len()
+            && (removed.is_empty() || surplus(drafted, removed).iter().any(|line| there.contains(line)))
     }
 
     /// Unless the draft `is_anchored` in the file, only the tokens that it removes show where it belongs.

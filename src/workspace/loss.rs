@@ -122,7 +122,8 @@ fn has_placeholder(rewrite: &Rewrite) -> bool {
             // A comment that describes new code, or goes on from another comment, is no placeholder.
             Some(Remark::Words) => {
                 let goes_on = at > stretch.new.start && adjoins(at - 1) && remark(new[at - 1]).is_some();
-                lost >= MANY_LINES && lost > code && !adjoins(at) && !goes_on
+                let heads_code = code > 0 && written.get(positions[at] + 1).is_some_and(|next| is_telling(next));
+                lost >= MANY_LINES && lost > code && !adjoins(at) && !heads_code && !goes_on
             }
             None => false,
         })

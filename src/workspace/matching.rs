@@ -215,6 +215,15 @@ impl Search<'_> {
             return Fit::new(Matched::Not(if is_for_all { Problem::OtherForm } else { Problem::Several }), repeated);
         }
         let pieces = &self.file.pieces;
+        // Blanks at the ends of lines come and go unseen, and most agents forgive them.
+        let has_same_lines = |spot: &Spot| {
+            let text = &pieces[spot.piece].text;
+            let real = &text[text[..spot.range.start].trim_end_matches([' ', '\t']).len()..spot.range.end];
+            self.replacements[*of].old.text.lines().map(str::trim_end).eq(real.lines().map(str::trim_end))
+        };
+        if spots.iter().all(|spot| !pieces[spot.piece].is_current && has_same_lines(spot)) {
+            return Fit::unknown();
+        }
         let merged = |spot: &Spot| {
             let Merged { range, new, is_reindented } =
                 merge(old, new.as_ref()?, &pieces[spot.piece].text, spot.range.clone())?;

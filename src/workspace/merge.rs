@@ -53,7 +53,11 @@ pub(super) fn merge(old: &str, new: &str, file: &str, found: Range<usize>) -> Op
     let (written, wanted) = (lines(old), lines(new));
     let (mut range, starts_line) = widened(file, found.clone(), old);
     let mut real = lines(&file[range.clone()]);
-    if real.len() != written.len() || !keeps_edges(&written, &wanted) || has_unclear_twins(&written, &real, &wanted) {
+    if real.len() != written.len()
+        || !keeps_edges(&written, &wanted)
+        || has_unclear_twins(&written, &real, &wanted)
+        || moves_blanks_to_edge(&written, &real, &wanted)
+    {
         return None;
     }
     let origins = origins(&written, &wanted);
@@ -114,6 +118,13 @@ fn keeps_edges(written: &[Line], wanted: &[Line]) -> bool {
     let ([first, .., last], [new_first, ..], [.., new_last]) = (written, wanted, wanted) else { return true };
     let has_two_edges = first.body.is_empty() && last.body.is_empty();
     is_kept(first, new_first) && is_kept(last, new_last) && (wanted.len() > 1 || !has_two_edges)
+}
+
+/// Whether the new text starts or ends with a blank line that may be one of those whose blanks the model left out.
+fn moves_blanks_to_edge(written: &[Line], real: &[Line], wanted: &[Line]) -> bool {
+    let edges = |lines: &[Line]| [lines.first(), lines.last()].map(|line| line.is_some_and(|it| it.body.is_empty()));
+    let has_lost_blanks = |(written, real): (&Line, &Line)| written.body.is_empty() && written.trail != real.trail;
+    wanted.len() > 1 && edges(wanted) != edges(written) && written.iter().zip(real).any(has_lost_blanks)
 }
 
 /// Whether lines that the model wrote alike differ in the file, and the new text has more of them or fewer.

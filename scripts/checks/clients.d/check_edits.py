@@ -1,4 +1,4 @@
-"""Real agents edit a file through `tooljig launch`. Run this through scripts/checks/clients, for its network namespace."""
+"""Real agents edit a file under `tooljig launch`. Run it through scripts/checks/clients, for its network namespace."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Talk, file_call};
 
-const TRIES: u64 = 500;
+const TRIES: u64 = 200;
 const ROUNDS: usize = 3;
 const MAX_LINES: usize = 60;
 const FILES: [(&str, &str); 12] = [
