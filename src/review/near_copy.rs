@@ -112,8 +112,9 @@ fn near_source(argument: &Argument, setup: &Setup) -> Option<String> {
         // A new name may rightly be one letter from an old one.
         let is_new = tools::CREATES.occurs_in(local_name(argument.signature.name));
         let is_given = |source: &&str| argument.holder.members().iter().any(|(_, it)| it.as_str() == Some(source));
-        let source = misspelt_source(text, everything).or_else(|| misplaced_source(text, everything));
-        source.filter(|source| !is_new && !is_given(source)).map(str::to_owned)
+        let source =
+            (!is_new).then(|| misspelt_source(text, everything).or_else(|| misplaced_source(text, everything)))?;
+        source.filter(|source| !is_given(source)).map(str::to_owned)
     })
 }
 

@@ -35,9 +35,15 @@ struct Token {
     top_logprobs: Vec<Self>,
 }
 
-/// The probability of Yes against No, if the server gives one.
+/// The probabilities of Yes and of No at the token where the model came closest to answering, if the server gives them.
+///
+/// That is often the first token: a model that wanted to write `No` and was made to write a quote goes on at random.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Odds(Option<f64>);
+pub(crate) struct Odds {
+    yes: f64,
+    no: f64,
+    is_answered: bool,
+}
 
 impl Odds {
     /// Reads the `logprobs` that come beside a piece of the answer.
@@ -45,19 +51,26 @@ impl Odds {
         let Extra::Choice(fields) = extra else { return };
         let tokens: Vec<Token> =
             fields.peek::<Fields>("logprobs").and_then(|it| it.peek("content")).unwrap_or_default();
-        let Some(chosen) = tokens.iter().find(|it| verdict(&it.text).is_some()).filter(|_| self.0.is_none()) else {
-            return;
-        };
-        let rivals = chosen.top_logprobs.iter().filter(|rival| rival.text != chosen.text);
-        let [yes, no] = [true, false].map(|word| -> f64 {
-            rivals.clone().chain([chosen]).filter(|it| verdict(&it.text) == Some(word)).map(|it| it.logprob.exp()).sum()
-        });
-        self.0 = Some(yes / (yes + no)).filter(|probability| probability.is_finite());
+        for chosen in &tokens {
+            let rivals = chosen.top_logprobs.iter().filter(|rival| rival.text != chosen.text);
+            let [yes, no] = [true, false].map(|word| -> f64 {
+                let tokens = rivals.clone().chain([chosen]).filter(|it| verdict(&it.text) == Some(word));
+                tokens.map(|it| it.logprob.exp()).sum()
+            });
+            if !self.is_answered && yes + no > self.yes + self.no {
+                (self.yes, self.no) = (yes, no);
+            }
+            self.is_answered |= verdict(&chosen.text).is_some();
+        }
     }
 
     /// Whether the answer, of which this is the `text`, is a Yes. One that cannot be read is a No.
     pub(crate) fn is_yes(self, text: &str) -> bool {
-        self.0.map_or_else(|| verdict(after_thought(text)) == Some(true), |yes| yes >= MIN_PROBABILITY)
+        if self.is_answered && self.yes + self.no > 0.0 {
+            self.yes >= MIN_PROBABILITY * (self.yes + self.no)
+        } else {
+            verdict(after_thought(text)) == Some(true)
+        }
     }
 }
 
@@ -73,16 +86,27 @@ mod tests {
 
     use super::*;
 
+    fn odds(tokens: &serde_json::Value) -> Odds {
+        let mut odds = Odds::default();
+        odds.see(&Extra::Choice(Fields::default().with("logprobs", &json!({"content": tokens}))));
+        odds
+    }
+
     #[test]
     fn a_yes_must_be_likely_where_the_server_says_how_likely_it_is() {
         for (yes, is_yes) in [(0.95_f64, true), (0.51, false)] {
             let rivals = json!([{"token": "Yes", "logprob": yes.ln()}, {"token": " no", "logprob": (1.0 - yes).ln()}]);
             let tokens =
                 json!([{"token": "\"", "logprob": 0}, {"token": "Yes", "logprob": yes.ln(), "top_logprobs": rivals}]);
-            let mut odds = Odds::default();
-            odds.see(&Extra::Choice(Fields::default().with("logprobs", &json!({"content": tokens}))));
-            assert_eq!(odds.is_yes("\"Yes\""), is_yes);
+            assert_eq!(odds(&tokens).is_yes("\"Yes\""), is_yes);
         }
+    }
+
+    #[test]
+    fn a_no_that_the_grammar_kept_the_model_from_writing_counts() {
+        let rivals = json!([{"token": "No", "logprob": -0.14}, {"token": "Yes", "logprob": -3.77}]);
+        let tokens = json!([{"token": "\"", "logprob": -9, "top_logprobs": rivals}, {"token": "Yes", "logprob": -8.2}]);
+        assert!(!odds(&tokens).is_yes("\"Yes\""));
     }
 
     #[test]

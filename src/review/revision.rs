@@ -104,10 +104,13 @@ pub(super) fn is_same_value(old: &Argument, new: &Argument, conversation: &Conve
 impl<'a> Revision<'a, '_> {
     /// Compares one retry with a draft to the same tool, key by key.
     fn compare_in_place(&mut self, retry: &mut ValidCall) -> Result<(), Question> {
-        let mut arguments = retry.arguments.clone();
-        let settled = self.restore(&mut arguments);
-        let (restored, mut lost, mut added) = (arguments.clone(), Vec::new(), Vec::new());
-        for Difference { pointer, old, new } in Difference::between(self.draft, &restored) {
+        let mut restored = retry.arguments.clone();
+        let settled = self.restore(&mut restored);
+        retry.set_arguments(restored.clone());
+        let (mut differences, mut lost, mut added) =
+            (Difference::between(self.draft, &restored), Vec::new(), Vec::new());
+        differences.sort_by_cached_key(|difference| !self.is_blamed(&difference.pointer));
+        for Difference { pointer, old, new } in differences.into_iter().take(2 * MAX_VALUES) {
             let is_scalar = |node: &Node| !matches!(node, Node::Array(_) | Node::Object(_));
             if settled.contains(&pointer) {
                 self.vouched.push(pointer);
@@ -119,62 +122,77 @@ impl<'a> Revision<'a, '_> {
                 added.extend(new.into_iter().flat_map(|new| Leaf::all_in(self.drafted, &restored, new, &pointer)));
             }
         }
-        for pointer in self.moved(&lost, &added, self.drafted.kind, &[&restored])? {
-            let mut without = arguments.clone();
-            without.remove(&pointer);
-            if without != arguments && self.is_valid(&without) {
-                let dropped = Change::new(Action::ArgumentDropped, Some(self.drafted.name));
-                self.changes.push(dropped.with_values(restored.at(&pointer), None).at(pointer));
-                arguments = without;
-            }
-        }
-        retry.set_arguments(arguments);
+        self.keep_lists(&[&restored]);
+        let unasked = self.moved(&lost, &added, self.drafted.kind, &[&restored])?;
+        self.drop_arguments(retry, self.drafted, unasked.iter());
         Ok(())
     }
 
     /// Looks for the draft's values anywhere in calls to another tool, or in several calls.
     fn compare_anywhere(&mut self, retries: &mut [ValidCall], knows_tool: bool) -> Result<(), Question> {
         let (setup, written) = (self.pass.setup, retries.to_vec());
-        let signed = written.iter().filter_map(|retry| Some((setup.signature(&retry.call.name)?, &retry.arguments)));
-        let lost = Leaf::all_in(self.drafted, self.draft, self.draft, &Pointer::root());
-        let added: Vec<_> =
-            signed.clone().flat_map(|(tool, call)| Leaf::all_in(tool, call, call, &Pointer::root())).collect();
-        let kind = signed.clone().map(|(tool, _)| tool.kind).max().unwrap_or(ToolKind::Changes);
+        let tools: Vec<_> = written.iter().filter_map(|retry| setup.signature(&retry.call.name)).collect();
         let calls: Vec<&Node> = written.iter().map(|retry| &retry.arguments).collect();
-        let unasked = self.moved(&lost, &added, kind, &calls)?;
-        for (retry, (tool, _)) in retries.iter_mut().zip(signed.clone()) {
+        let lost = Leaf::all_in(self.drafted, self.draft, self.draft, &Pointer::root());
+        let added = tools.iter().zip(&calls).flat_map(|(tool, call)| Leaf::all_in(*tool, call, call, &Pointer::root()));
+        let kind = tools.iter().map(|tool| tool.kind).max().unwrap_or(ToolKind::Changes);
+        let unasked = self.moved(&lost, &added.collect::<Vec<_>>(), kind, &calls)?;
+        for ((retry, tool), call) in retries.iter_mut().zip(&tools).zip(&calls) {
             // The draft shows nothing of what another tool needs, so only a switch is sure to be unasked.
-            for pointer in
-                unasked.iter().filter(|it| retry.arguments.at(it) == Some(&Node::Bool(true))).collect::<Vec<_>>()
-            {
-                let mut without = retry.arguments.clone();
-                without.remove(pointer);
-                if tool.schema.check(&without.to_value()).is_empty() {
-                    self.changes.push(Change::new(Action::ArgumentDropped, Some(tool.name)).at(pointer.clone()));
-                    retry.set_arguments(without);
-                }
+            self.drop_arguments(retry, *tool, unasked.iter().filter(|it| call.at(it) == Some(&Node::Bool(true))));
+        }
+        if self.is_other_tool {
+            let other =
+                tools.iter().find(|tool| knows_tool && tool.name != self.drafted.name && tool.kind != ToolKind::Reads);
+            let question =
+                other.map(|tool| format!("Does `{}` do what I asked, in place of `{}`?", tool.name, self.drafted.name));
+            return question
+                .zip(self.violations.first())
+                .map_or(Ok(()), |(question, blamed)| self.stop_unless_vouched(Some(question), blamed));
+        }
+        self.keep_lists(&calls);
+        let Some(too_long) = self.violations.iter().find(|it| it.keyword == "maxItems") else { return Ok(()) };
+        let question = format!(
+            "Do {} calls to `{}`, each with a part of the list, do what I asked?",
+            calls.len(),
+            self.drafted.name
+        );
+        // Each call to a tool that sets a list would undo the one before it.
+        self.stop_unless_vouched(Some(question).filter(|_| !tools::REPLACES.occurs_in(self.drafted.name)), too_long)
+    }
+
+    /// Leaves out those of the `unasked` arguments that `retry` is valid without.
+    fn drop_arguments<'u>(
+        &mut self,
+        retry: &mut ValidCall,
+        tool: Signature,
+        unasked: impl Iterator<Item = &'u Pointer>,
+    ) {
+        for pointer in unasked {
+            let mut without = retry.arguments.clone();
+            without.remove(pointer);
+            if without != retry.arguments && tool.schema.check(&without.to_value()).is_empty() {
+                let dropped = Change::new(Action::ArgumentDropped, Some(tool.name)).at(pointer.clone());
+                self.changes.push(dropped.with_values(retry.arguments.at(pointer), None));
+                retry.set_arguments(without);
             }
         }
+    }
 
-        let cut_list = self.violations.iter().find(|it| it.keyword == "maxItems").filter(|_| written.len() > 1);
-        let other_deed = signed
-            .map(|(tool, _)| tool)
-            .find(|it| knows_tool && it.name != self.drafted.name && it.kind != ToolKind::Reads);
-        let question = if cut_list.is_some() {
-            Some(format!(
-                "Do {} calls to `{}`, each with a part of the list, do what I asked?",
-                written.len(),
-                self.drafted.name
-            ))
-        } else {
-            other_deed.map(|tool| format!("Does `{}` do what I asked, in place of `{}`?", tool.name, self.drafted.name))
-        };
-        // Each call to a tool that sets a list would undo the one before it.
-        let is_undone = cut_list.is_some() && tools::REPLACES.occurs_in(self.drafted.name);
-        if let Some(question) = question.filter(|_| self.conflicts.is_empty() && !self.is_forced())
-            && (is_undone || !self.pass.vouches(self.drafted.name, question)?)
-            && let Some(blamed) = cut_list.or(self.violations.first())
-        {
+    /// Refuses a list that was too long, and of which the `retries` together have fewer items.
+    fn keep_lists(&mut self, retries: &[&Node]) {
+        for Violation { pointer, .. } in self.violations.iter().filter(|it| it.keyword == "maxItems") {
+            let Some(list) = Argument::at(self.drafted, self.draft, pointer) else { continue };
+            let kept: usize = retries.iter().filter_map(|retry| retry.at(pointer)).map(|it| it.items().len()).sum();
+            if kept < list.value.items().len() && Hold::of(&list, self.pass.setup.conversation()) == Hold::Firm {
+                self.refuse(&list, retries.first().and_then(|retry| retry.at(pointer)));
+            }
+        }
+    }
+
+    /// With no `question`, nothing can excuse the retry.
+    fn stop_unless_vouched(&mut self, question: Option<String>, blamed: &Violation) -> Result<(), Question> {
+        if self.conflicts.is_empty() && !self.is_forced() && !question.map_or(Ok(false), |it| self.vouches(it))? {
             self.conflicts.push(Conflict::new(self.drafted.name, blamed.clone(), self.draft.at(&blamed.pointer)));
         }
         Ok(())

@@ -36,16 +36,17 @@ impl Advisory for ValuesHaveEvidence {
         let setup = review.setup;
         let mut doubts = Vec::new();
         for Suspect { position, argument, is_revised } in review.suspects(NAME, false) {
-            let value = explanation::quoted(argument.value);
             let (key, tool) = (&argument.key, argument.signature.name);
             let (rule, note) = if let Some(year) = contradicted_year(&argument, setup) {
+                let value = explanation::quoted(argument.value);
                 let note =
                     format!("Your {value} as `{key}` has the wrong year, since the year is {year}. Write it again.");
                 (OTHER_YEAR, note)
             } else if !is_revised && is_invented(&argument, setup) {
+                // A small model that reads its value or the word "call" here makes the same call again.
                 let note = format!(
-                    "I have not told you the `{key}` for `{tool}`. If you guessed {value}, do not call it: ask me for \
-                     what is missing. Otherwise make the call again."
+                    "I have not told you the `{key}` for `{tool}`. Do not guess it. If you cannot tell it from what I \
+                     said, ask me for it."
                 );
                 (NO_TRACE, note)
             } else {

@@ -146,15 +146,22 @@ impl Case {
     /// Fails unless the turn takes exactly the generations of `script`, beside any questions.
     #[track_caller]
     fn run(self, script: &[Says]) -> Ended {
-        let (vouches, mut questions, mut script) = (self.vouches, 0, script.iter());
+        let mut script = script.iter();
+        let ended = self.run_until_done(|_| script.next().expect("the turn wants one more generation").clone());
+        assert!(script.next().is_none(), "the turn ended early, with the error {:?}", ended.error);
+        ended
+    }
+
+    fn run_until_done(self, mut model: impl FnMut(&Plan) -> Says) -> Ended {
+        let (vouches, mut questions) = (self.vouches, 0);
         let (mut turn, mut plans, mut reply, mut error) = (self.start(), Vec::new(), Choice::default(), None);
         while let Some(plan) = error.is_none().then(|| turn.next_plan()).flatten() {
             let says = if plan.is_question {
                 questions += 1;
                 Says::Text(if vouches { "Yes" } else { "No" }.into())
             } else {
-                plans.push(plan);
-                script.next().expect("the turn wants one more generation").clone()
+                plans.push(plan.clone());
+                model(&plan)
             };
             let (parts, result) = match says {
                 Says::Calls(calls) => {
@@ -170,7 +177,6 @@ impl Case {
             error = turn.conclude(result).err();
             turn.take_events().into_iter().for_each(|(_, event)| reply.push(event));
         }
-        assert!(script.next().is_none(), "the turn ended early, with the error {error:?}");
         let changes = turn.report().edits.iter().map(|change| change.kind).collect();
         Ended { questions, plans, reply, error, changes, outcome: turn.report().outcome() }
     }

@@ -146,10 +146,12 @@ fn numbers_in(text: &str) -> Vec<&str> {
     split_words(text).filter(|word| word.starts_with(char::is_numeric)).map(|it| it.trim_start_matches('0')).collect()
 }
 
-/// Whether `before` is a bare number, or a code or a date with digits that somebody has given, and `after` lacks those.
+/// Whether `before` is a bare number, or has digits that somebody has given, and `after` lacks those.
 fn loses_digits(before: &str, after: &str, old: &Argument, conversation: &Conversation) -> bool {
-    let has_words = before.contains(' ') && before.contains(char::is_alphabetic);
-    let has_unit = readings(old).iter().any(|quantity| !quantity.units.is_empty());
+    // A number may change with the words or the unit beside it: "2 hours" as "120 min", or `3万` as 30000.
+    let letters = |text: &str| text.replace(|c: char| !c.is_alphabetic(), "").to_lowercase();
+    let is_code = before.is_ascii() && !before.contains(' ') && readings(old).iter().all(|it| it.units.is_empty());
+    let may_be_converted = !is_code && letters(before) != letters(after);
     // A telephone number keeps its digits behind a country's prefix.
     let [old_digits, new_digits] = [before, after].map(|text| text.replace(|c: char| !c.is_numeric(), ""));
     let is_prefixed = after.starts_with('+') && new_digits.ends_with(old_digits.trim_start_matches('0'));
@@ -157,10 +159,7 @@ fn loses_digits(before: &str, after: &str, old: &Argument, conversation: &Conver
         before.parse::<f64>().is_ok() || digits.parse().is_ok_and(|number| conversation.everything.has_number(number))
     };
     let kept = numbers_in(after);
-    !has_words
-        && !has_unit
-        && !is_prefixed
-        && numbers_in(before).into_iter().filter(is_given).any(|it| !kept.contains(&it))
+    !may_be_converted && !is_prefixed && numbers_in(before).into_iter().filter(is_given).any(|it| !kept.contains(&it))
 }
 
 /// A date or a time of day in a common notation. A time gets the "pm" that the user put after it.

@@ -121,9 +121,11 @@ impl Revision<'_, '_> {
         for old in values {
             let (keyword, hold) = (self.violation(&old.pointer).map(|it| it.keyword), Hold::of(&old, conversation));
             let is_refused = !matches!(keyword, None | Some(Violation::UNKNOWN_KEY | Violation::NAME | DOUBTED));
-            let is_cut = is_refused && (keyword == Some("maxItems") || old.number().is_some());
+            let is_refused_number = is_refused && old.number().is_some();
             let is_guard = safeguards::is_guard(&old.key, old.value);
-            if hold == Hold::Firm && (is_cut || (is_guard && !retries.iter().any(|it| safeguards::has_guard(it)))) {
+            if hold == Hold::Firm
+                && (is_refused_number || (is_guard && !retries.iter().any(|it| safeguards::has_guard(it))))
+            {
                 self.refuse(&old, None);
                 continue;
             }

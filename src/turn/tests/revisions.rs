@@ -118,6 +118,8 @@ fn a_word_changes_only_in_spelling_or_with_the_models_word() {
         (pattern(r"^\+[0-9]+$"), "(415) 555-0132", "+14155550132", Asked),
         (json!({"format": "date"}), "March 5, 2027", "2027-03-05", Delivered),
         (json!({"format": "date"}), "2027-02-30", "2027-02-28", Stopped),
+        (pattern("^[0-9]{3} euros$"), "5000 euros", "500 euros", Stopped),
+        (pattern("min$"), "2 hours", "120 min", Asked),
         (json!({"maxLength": 12}), "Do not come on Thursday", "Come.", Stopped),
     ] {
         let case = || Case::of_tool(&format!("Use {old}."), "act", &json!({"value!": rule}));
@@ -137,6 +139,31 @@ fn the_full_grammar_leads_a_model_that_repeats_a_word_and_the_result_is_judged()
     let holds_pattern = ended.plans[1..].iter().map(|plan| format!("{:?}", plan.constraint).contains("'A'"));
     assert_eq!((ended.calls(), ended.questions), (vec![found.to_owned()], 1));
     assert_eq!(holds_pattern.collect::<Vec<_>>(), [false, true]);
+}
+
+#[test]
+fn a_list_is_never_cut() {
+    let case = || Case::of_tool("Order them.", "order", &json!({"sizes!": {"maxItems": 2}}));
+    assert_eq!(fate(case, &json!({"sizes": [5, 5, 5]}), &json!({"sizes": [5, 5]})), Stopped);
+}
+
+#[test]
+fn no_text_breaks_the_review_or_gets_a_number_bent() {
+    const PIECES: [&str; 24] = [
+        "5", "0", ".", ",", " ", "-", "万", "五", "é", "ß", "٣", "/", "\\", "\t", "\u{8}", ":", "://", "@", "pm", "kg",
+        "e", "'", "D:", "2027-",
+    ];
+    for seed in 0..300 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut noise = || (0..rng.usize(..9)).map(|_| rng.choice(PIECES).unwrap()).collect::<String>();
+        let properties = json!({"amount!": {"maximum": 1000}, "item!": {}, "size_kg": {}});
+        let mut call = |amount: u32| format!("act {}", json!({"item": noise(), "amount": amount, "size_kg": noise()}));
+        let amount = if seed % 2 == 0 { 7351 } else { 351 };
+        let (draft, retry) = (calls(&[&call(amount)]), envelope(&[&call(735)]));
+        let case = Case::of_tool(&format!("{} {amount} {}", noise(), noise()), "act", &properties);
+        let ended = case.run_until_done(|plan| if plan.is_draft { draft.clone() } else { retry.clone() });
+        assert!(ended.arguments().iter().all(|it| it["amount"] == amount), "seed {seed}: {:?}", ended.calls());
+    }
 }
 
 #[test]
