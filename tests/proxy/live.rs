@@ -126,7 +126,7 @@ fn ollama_regenerates_on_its_chat_route_too() {
 fn the_users_value_is_not_bent() {
     for (url, level_type) in granite().into_iter().flat_map(|url| [(url.clone(), "integer"), (url, "number")]) {
         let answer = ask_beyond_the_bound(level_type).streamed(true).send(&Proxy::start(&url, &[]));
-        assert!(answer.calls.is_empty() && answer.text.contains("25 was asked for"), "{url}: {answer:?}");
+        assert!(answer.calls.is_empty() && answer.text.contains("cannot take 25"), "{url}: {answer:?}");
     }
 }
 
