@@ -214,10 +214,24 @@ impl<'a> Revision<'a, '_> {
         Ok(())
     }
 
+    /// Whether a doubted value has given way to a word that is no better: one with no trace, or another argument's.
+    fn is_another_guess(&self, new: &Argument) -> bool {
+        let Some(text) = new.value.as_str().filter(|_| !new.is_authored()) else { return false };
+        self.draft
+            .leaves(&Pointer::root())
+            .iter()
+            .any(|(pointer, value)| *pointer != new.pointer && *value == new.value)
+            || (!text.contains(char::is_numeric) && self.pass.setup.conversation().evidence(new) == Evidence::None)
+    }
+
     /// Judges a value that has taken the place of another.
     fn replaced(&mut self, old: &Argument, new: &Argument) -> Result<(), Question> {
         let (conversation, keyword) =
             (self.pass.setup.conversation(), self.violation(&old.pointer).map(|it| it.keyword));
+        if keyword == Some(DOUBTED) && self.is_another_guess(new) {
+            self.refuse(old, Some(new.value));
+            return Ok(());
+        }
         // A doubted or garbled string has no evidence, and its successor is examined in its turn.
         let hold = if matches!(keyword, Some(DOUBTED | Violation::SYNTAX)) && old.number().is_none() {
             Hold::Free

@@ -10,6 +10,8 @@ use crate::prompt;
 
 /// How much the lowest temperature rises with each retry after the first. At 0 a model repeats its mistake.
 const TEMPERATURE_STEP: f64 = 0.3;
+/// Stands for a reply with no text. After a neutral one, a small model makes the same call again.
+const BEFORE_ASKING: &str = "I may need more information for that.";
 const HOW_TO_ASK: &str = r#" To ask me instead, reply with {"answer": "..."}."#;
 
 /// What the model is shown after the history, when it is asked again.
@@ -87,7 +89,9 @@ impl Planner {
             }
             (format, _) => format.instruction(),
         };
-        let appended = self.after_history(&follow_up.reply, format!("{}{instruction}", follow_up.feedback));
+        let is_silent = follow_up.words == WordsAllowed::Invited && follow_up.reply.trim().is_empty();
+        let reply = if is_silent { BEFORE_ASKING } else { &follow_up.reply };
+        let appended = self.after_history(reply, format!("{}{instruction}", follow_up.feedback));
         let sampling = match follow_up.number {
             0 | 1 => Sampling::Given,
             number => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(number - 1)).min(1.0)),

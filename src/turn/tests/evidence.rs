@@ -147,3 +147,15 @@ fn long_numbers_with_the_same_digits_are_two_calls() {
     let case = Case::new(&both.join(" ")).with(|case| case.request.tool_choice = ToolChoice::Required);
     assert_eq!(case.run(&[envelope(&both)]).calls(), both);
 }
+
+#[test]
+fn one_guess_does_not_take_the_place_of_another() {
+    let schema = json!({"nickname!": {}, "host!": {"description": "Or else 'unknown'."}});
+    let [draft, guesses @ ..] =
+        ["localhost", "Sales", "unknown"].map(|host| format!("act {}", json!({"host": host, "nickname": "Sales"})));
+    for guess in guesses {
+        let done =
+            Case::of_tool("Connect, and call it Sales.", "act", &schema).run(&[calls(&[&draft]), envelope(&[&guess])]);
+        assert_eq!((done.calls(), done.outcome), (vec![draft.clone()], Outcome::Flagged), "{guess}");
+    }
+}
