@@ -73,10 +73,14 @@ impl Alteration {
         let blanks = |text: &str| text.split('\n').filter(|line| line.trim().is_empty()).count();
         let loses_blank =
             |it: &Self| it.old.ends_with([' ', '\t', '\r']) && it.old.chars().last() != it.new.chars().last();
+        let padded = |text: &str| text.lines().filter(|line| !line.is_empty() && line.trim().is_empty()).count();
         let keeps_end = |it: &Self| it.old[it.old.trim_end().len()..] == it.new[it.new.trim_end().len()..];
         blanks(&self.new) + blanks(&draft.old) == blanks(&self.old) + blanks(&draft.new)
             && (keeps_end(self) || !keeps_end(draft))
             && (!loses_blank(self) || loses_blank(draft))
+            && self.old.ends_with('\r') == self.new.ends_with('\r')
+            && padded(&self.old).saturating_sub(padded(&self.new))
+                <= blanks(&self.old).saturating_sub(blanks(&self.new))
     }
 
     /// Whether it only adds lines, and changes others into like ones at the same depth.
