@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub(crate) use demands::Demands;
 pub(crate) use follow_up::follow_up;
 pub(crate) use lookup::Lookup;
-pub(crate) use prompted::EXAMPLE_ANSWER;
+pub(crate) use prompted::EXAMPLE_ANSWERS;
 use ranking::Requests;
 pub(crate) use settings::drop_refused_setting;
 pub(crate) use shortlist::{Detail, SEARCH_SCHEMA, Shortlist};

@@ -1,24 +1,24 @@
-//! Keeps back a reply that only repeats the example in its prompt.
+//! Keeps back a reply that only repeats an example in its prompt.
 
 use super::{Piece, ReplyReader};
 
 pub(crate) struct WithoutEcho {
     reader: Box<dyn ReplyReader>,
-    example: &'static str,
-    /// The text so far, while that is a start of the example.
+    examples: &'static [&'static str],
+    /// The text so far, while that is a start of an example.
     held: Option<String>,
 }
 
 impl WithoutEcho {
-    pub(crate) fn new(reader: Box<dyn ReplyReader>, example: &'static str) -> Self {
-        Self { reader, example, held: Some(String::new()) }
+    pub(crate) fn new(reader: Box<dyn ReplyReader>, examples: &'static [&'static str]) -> Self {
+        Self { reader, examples, held: Some(String::new()) }
     }
 
     fn pass(&mut self, pieces: Vec<Piece>) -> Vec<Piece> {
         let pass = |piece| match (piece, &mut self.held) {
             (Piece::Text(text), Some(held)) => {
                 held.push_str(&text);
-                self.held.take_if(|held| !self.example.starts_with(held.trim())).map(Piece::Text)
+                self.held.take_if(|held| !self.examples.iter().any(|it| it.starts_with(held.trim()))).map(Piece::Text)
             }
             (piece, _) => Some(piece),
         };
@@ -39,7 +39,9 @@ impl ReplyReader for WithoutEcho {
     fn finish(&mut self, cut_off: bool) -> Vec<Piece> {
         let pieces = self.reader.finish(cut_off);
         let mut pieces = self.pass(pieces);
-        let is_own = |held: &String| held.trim().trim_end_matches('.') != self.example.trim_end_matches('.');
+        let is_own = |held: &String| {
+            self.examples.iter().all(|it| held.trim().trim_end_matches('.') != it.trim_end_matches('.'))
+        };
         pieces.extend(self.held.take().filter(|held| !held.is_empty() && is_own(held)).map(Piece::Text));
         pieces
     }

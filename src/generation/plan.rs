@@ -8,7 +8,7 @@ use crate::chat::{ApiError, Message, Request, Role, Wire};
 use crate::compile::{Constraint, without_silent_keywords};
 use crate::format::{Format, ReplyReader, WithoutEcho};
 use crate::json::{Fields, Raw, to_raw};
-use crate::prompt::{Definition, EXAMPLE_ANSWER};
+use crate::prompt::{Definition, EXAMPLE_ANSWERS};
 
 /// Made only by the [`Planner`](super::Planner).
 #[derive(Debug)]
@@ -105,7 +105,7 @@ impl Plan {
 
     pub(crate) fn reader(&self, max_held_bytes: usize) -> Box<dyn ReplyReader> {
         let reader = self.format.reader(self.shown.toolset.clone(), max_held_bytes);
-        if self.shows_example() { Box::new(WithoutEcho::new(reader, EXAMPLE_ANSWER)) } else { reader }
+        if self.shows_example() { Box::new(WithoutEcho::new(reader, &EXAMPLE_ANSWERS)) } else { reader }
     }
 
     /// Whether the reply is in the form of the example answer with which prompted tools open.

@@ -15,11 +15,16 @@ To call a tool: {"name": "<tool>", "arguments": {<arguments>}}
 To call several at once: {"tool_calls": [<call>, <call>]}
 To answer in words, when no tool does what is asked or a tool's result is already there: {"answer": "<reply>"}"#;
 
-/// With [`EXAMPLE_ANSWER`], the exchange that opens the conversation. Told only in the system prompt that it may answer
-/// in words, SmolLM2-360M never does.
-const OPENING: &str = "If one of the tools does what I ask, call it.";
-/// A model may give this again in place of its own answer, so the reader of a reply must look out for it.
-pub(crate) const EXAMPLE_ANSWER: &str = "I will.";
+/// The user's words that open the conversation, for a history with no calls and for one that has some.
+///
+/// Told only in the system prompt that it may answer in words, SmolLM2-360M never does. It copies a history's calls too, and
+/// answers only after a real example. With no calls there, that example would make it answer half of all requests with text.
+const OPENINGS: [&str; 2] = [
+    "If one of the tools does what I ask, call it.",
+    "If one of the tools does what I ask, call it. First, who painted The Night Watch?",
+];
+/// The answer to each of the [`OPENINGS`]. A model may give one again as its own, so a reply's reader looks out for them.
+pub(crate) const EXAMPLE_ANSWERS: [&str; 2] = ["I will.", "Rembrandt painted it."];
 
 /// Without this, a small model makes the same call again.
 const AFTER_RESULTS: &str = "\n\nUnless you need another tool, now give me your answer in words.";
@@ -33,8 +38,9 @@ pub(super) fn rewrite(history: impl Iterator<Item = Message>, functions: &[Field
     let has_tools = !functions.is_empty();
     let (can_edit, mut after_results) = (functions.iter().any(edits_files), AFTER_RESULTS);
     let mut messages: Vec<Message> = Vec::new();
-    let mut history = history.peekable();
+    let (mut history, mut has_calls) = (history.peekable(), false);
     while let Some(message) = history.next() {
+        has_calls |= !message.calls.is_empty();
         if can_edit && message.role == Role::User {
             let is_order = asks_for_change(&own_words(&message, &[]));
             after_results = if is_order { AFTER_RESULTS_FOR_CHANGE } else { AFTER_RESULTS };
@@ -58,8 +64,9 @@ pub(super) fn rewrite(history: impl Iterator<Item = Message>, functions: &[Field
             None => messages.insert(0, Message::new(Role::System, guide)),
         }
         if messages.get(1).is_some_and(|first| first.role == Role::User) {
-            let example = as_plain(Message::new(Role::Assistant, EXAMPLE_ANSWER), true);
-            messages.splice(1..1, [Message::new(Role::User, OPENING), example]);
+            let [opening, answer] = [OPENINGS, EXAMPLE_ANSWERS].map(|texts| texts[usize::from(has_calls)]);
+            let example = as_plain(Message::new(Role::Assistant, answer), true);
+            messages.splice(1..1, [Message::new(Role::User, opening), example]);
         }
     }
     messages

@@ -296,6 +296,7 @@ impl<'a> Revision<'a, '_> {
         let violation = violation.unwrap_or_else(|| Violation::new(old.pointer.clone(), "schema", NOT_KEPT));
         let conflict = Conflict::new(self.drafted.name, violation.clone(), self.draft.at(&violation.pointer));
         if self.is_forced() && violation.keyword != DOUBTED {
+            self.vouched.push(old.pointer.clone());
             self.changes
                 .push(conflict.change(Action::ValueForced, self.pass.setup).with_values(conflict.value.as_ref(), new));
         } else if self.conflicts.iter().all(|known| known.violation.pointer != violation.pointer) {

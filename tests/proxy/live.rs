@@ -47,7 +47,8 @@ fn awkward_tools() -> Vec<Value> {
 #[ignore = "needs real servers"]
 fn hello_with_a_named_awkward_tool_gives_a_valid_call_to_it() {
     for url in granite() {
-        let proxy = Proxy::start(&url, &[]);
+        // The model must make its numbers up, and only this flag lets a retry change a required one.
+        let proxy = Proxy::start(&url, &[FORCE]);
         let ask = awkward_tools().into_iter().fold(greedy(Ask::new("Hello"), "granite"), Ask::tool);
         assert_eq!(ask.send(&proxy).status, 200, "the draft request fails on {url}");
         for tool in awkward_tools() {

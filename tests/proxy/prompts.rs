@@ -209,6 +209,9 @@ fn the_example_in_our_prompt_never_comes_back_as_the_answer() {
         assert_eq!(upstream.generations()[1]["messages"], json!([{"role": "user", "content": "Hi"}]));
         upstream.script([Reply::answer("I will. Ask me.")]);
         assert_eq!(Ask::new("Hi").tool(add()).streamed(stream).send(&proxy).text, "I will. Ask me.");
+        upstream.script([Reply::answer("Rembrandt painted it."), Reply::text("42")]);
+        let after_call = crate::rig::ask_add().after("add", json!({"a": 31, "b": 11}), "42");
+        assert_eq!(after_call.streamed(stream).send(&proxy).text, "42");
     }
 }
 

@@ -25,6 +25,11 @@ impl Hold {
         if argument.is_authored() {
             return if evidence == Evidence::Said { Self::Firm } else { Self::Free };
         }
+        // Structured output is the model's to write, and a word of it that has no trace is a mere placeholder.
+        let is_word = argument.value.as_str().is_some_and(|text| !text.contains(char::is_numeric));
+        if argument.signature.name.is_empty() && is_word && evidence == Evidence::None && !argument.is_choice() {
+            return Self::Free;
+        }
         let (is_setting, only_reads) =
             (keys::SETTINGS.occurs_in(&argument.key), argument.signature.kind == ToolKind::Reads);
         // A long task has many words, and one of them is an agent's option by chance.

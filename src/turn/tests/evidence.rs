@@ -128,6 +128,16 @@ fn structured_output_gets_its_copies_restored() {
 }
 
 #[test]
+fn a_placeholder_in_structured_output_is_retried_with_no_question() {
+    let schema = json!({"properties": {"zip": {"type": "string", "pattern": "^[0-9]{5}$"}}});
+    let output = OutputSpec { name: None, schema: to_raw(&schema) };
+    let case = Case::new("Name a US city.")
+        .with(|case| (case.request.output, case.request.tools, case.vouches) = (Some(output), vec![], false));
+    let script = [r#"{"zip": "value"}"#, r#"{"zip": "10001"}"#].map(|text| Says::Text(text.into()));
+    assert_eq!(case.run(&script).reply.text, r#"{"zip": "10001"}"#);
+}
+
+#[test]
 fn an_action_runs_as_often_as_it_was_asked_for() {
     let call = r#"pay {"to": "Bob", "amount": 50}"#;
     for (user, vouches, written, delivered) in [
