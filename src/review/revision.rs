@@ -244,7 +244,8 @@ impl<'a> Revision<'a, '_> {
         let is_cut = matches!(keyword, Some("maxLength" | "minLength")) && conversation.evidence(old) == Evidence::Said;
         let (key, [before, after]) = (&new.key, [old.value, new.value].map(quoted));
         let question = match Likeness::of(old, new, conversation) {
-            Likeness::Same => None,
+            // A grammar pads a text that is too short with punctuation, which would pass for another spelling.
+            Likeness::Same if !is_cut || keyword != Some("minLength") => None,
             Likeness::Unclear if !is_cut && (old.is_choice() || conversation.evidence(old) > Evidence::None) => {
                 Some(format!("For `{key}`, is {after} the same thing as {before}, which I asked for?"))
             }

@@ -121,6 +121,7 @@ fn a_word_changes_only_in_spelling_or_with_the_models_word() {
         (pattern("^[0-9]{3} euros$"), "5000 euros", "500 euros", Stopped),
         (pattern("min$"), "2 hours", "120 min", Asked),
         (json!({"maxLength": 12}), "Do not come on Thursday", "Come.", Stopped),
+        (json!({"minLength": 6}), "4821", "4821}}", Stopped),
     ] {
         let case = || Case::of_tool(&format!("Use {old}."), "act", &json!({"value!": rule}));
         assert_eq!(fate(case, &json!({"value": old}), &json!({"value": new})), expected, "{old} {new}");
