@@ -355,6 +355,13 @@ fn a_claim_is_left_alone_after_a_question_or_a_call_that_may_have_made_it_true()
 }
 
 #[test]
+fn code_in_a_reply_is_no_claim_where_nothing_can_be_edited() {
+    let ask = Ask::new("Write one line of Python.").tool(strings("delete_files", &["path"]));
+    let reply = Reply::text("Let me write that line.\n\n```python\nprint(1)\n```");
+    assert!(findings(&run(&ask, &[], &[reply]).0).is_empty());
+}
+
+#[test]
 fn a_second_edit_that_loses_a_line_does_not_replace_the_first() {
     let first = edit("if uses > 3:\n    return None\nreturn key", "if uses > 9:\n    return None\nreturn key");
     let second = edit("key.uses > 3:\n        return None\n    return key", "key.uses > 9:\n        return None");

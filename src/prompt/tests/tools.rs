@@ -206,9 +206,17 @@ proptest! {
             messages.extend(ids.iter().map(|id| result(id, "ok")));
         }
         prompts.push(case.send(&messages));
+        let mut new_openings = 0;
         for pair in prompts.windows(2) {
+            let (before, mut after) = (&pair[0].messages, pair[1].messages[..pair[0].messages.len()].to_vec());
+            // The example with which prompted tools open gives way to another, once, at the first call.
+            if is_prompted && before[1..3] != after[1..3] {
+                after[1..3].clone_from_slice(&before[1..3]);
+                new_openings += 1;
+            }
             prop_assert_eq!(&pair[0].tools, &pair[1].tools);
-            prop_assert_eq!(&pair[0].messages[..], &pair[1].messages[..pair[0].messages.len()]);
+            prop_assert_eq!(before, &after);
         }
+        prop_assert_eq!(new_openings, usize::from(is_prompted));
     }
 }

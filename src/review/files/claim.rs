@@ -24,8 +24,9 @@ impl Advisory for ClaimIsTrue {
             let is_suspect =
                 tells_of_change(text) || (setup.policy.careful && !text.contains(QUESTION_MARKS) && can_edit(setup));
             // Without files to look at, a claim may be about an earlier call, which must not be made twice.
+            // With no edit tool, a block of code is the very thing that the reply says it has written.
             is_suspect
-                && (can_edit(setup) || !setup.request.history.uses_tools())
+                && (can_edit(setup) || !(setup.request.history.uses_tools() || text.contains("```")))
                 && !setup.task().request().contains(QUESTION_MARKS)
                 && !setup.workspace().may_have_changed()
         };
