@@ -26,7 +26,7 @@ fn a_compressed_request_is_read_within_the_limit_on_its_size() {
     let (proxy, upstream) = scripted(Backend::Generic, &["--max-body-size", "100k"], [Reply::call("add", GOOD_ADD)]);
     let post = |encoding, body: &[u8]| Socket::posting_encoded(&proxy, ask_add().path(), encoding, body).read_to_end();
     assert_says(&post("gzip", &gzip(ask_add().body().to_string().as_bytes())), 200, "tool_calls");
-    assert!(!upstream.seen().last().unwrap().headers.contains_key("content-encoding"));
+    assert!(!upstream.last_post().headers.contains_key("content-encoding"));
     assert_says(&post("gzip", &gzip(&vec![b' '; 1 << 20])), 413, "--max-body-size");
     assert_says(&post("gzip", b"{}"), 400, "not valid gzip");
     assert_says(&post("zstd", b"{}"), 415, "zstd");

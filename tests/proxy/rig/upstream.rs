@@ -151,6 +151,11 @@ impl Upstream {
         self.state.lock().unwrap().seen.clone()
     }
 
+    /// The last request that had a body. The proxy's probe of the server has none, and may come at any time.
+    pub(crate) fn last_post(&self) -> Seen {
+        self.seen().into_iter().rfind(|seen| !seen.body.is_null()).unwrap()
+    }
+
     /// The bodies of the requests to generate, without the questions.
     pub(crate) fn generations(&self) -> Vec<Value> {
         self.seen().into_iter().filter(|seen| seen.generates() && !seen.is_question()).map(|seen| seen.body).collect()
