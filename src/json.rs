@@ -1,6 +1,7 @@
 //! JSON as it was written: raw fields that are only forwarded, and a tree that keeps each number's text.
 
 mod difference;
+pub(crate) mod framing;
 mod layout;
 pub(crate) mod lenient;
 mod node;

@@ -1,33 +1,29 @@
 //! Makes every tool call of a local model fit the tool's schema.
 
+mod attach;
 mod backend;
 mod bench;
 mod chat;
 pub mod cli;
 mod compile;
-mod encoding;
 mod engine;
-mod excerpt;
 mod format;
-mod framing;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod generation;
 mod grammar;
 mod json;
-mod lexicon;
 mod monitor;
 mod policy;
 mod prompt;
 mod protocol;
 mod recording;
-mod registry;
 mod repair;
 mod review;
 mod schema;
 mod server;
+mod text;
 mod text_grammar;
-mod tokenizer;
 mod turn;
 mod upstream;
 #[cfg(feature = "__workloads")]

@@ -23,8 +23,8 @@ pub(crate) use running::{Details, Progress, PromptUse, RunningTurn};
 pub(crate) use story::Story;
 
 use crate::chat::ApiError;
-use crate::excerpt::excerpt;
 use crate::recording::{Folder, Recording, Settings};
+use crate::text::excerpt;
 use crate::turn::{Culprit, Outcome, Report};
 
 /// Of a model's or a tool's name, which clients and models choose.

@@ -16,9 +16,9 @@ pub(crate) use round::Round;
 
 use crate::backend::Kind;
 use crate::chat::Request;
-use crate::encoding;
 use crate::json::{Fields, Raw};
 use crate::protocol::{self, Stamp};
+use crate::text::encoding;
 
 /// The version of the file's form. A new field that older versions can ignore does not raise it.
 pub(crate) const FORMAT: u32 = 1;

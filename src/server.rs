@@ -33,12 +33,12 @@ pub(crate) use limits::Limits;
 use route::{Chat, Route};
 pub(crate) use shutdown::{Phase, Shutdown};
 
+use crate::attach::Registry;
 use crate::chat::ApiError;
 use crate::engine::{ChatPath, Engine};
 use crate::protocol::Protocol;
-use crate::registry::Registry;
-use crate::tokenizer::Tokenizer;
 use crate::upstream::Body;
+use crate::upstream::tokenizer::Tokenizer;
 
 const ID_CHARS: usize = 20;
 /// The route that needs no key, since a load balancer sends none.

@@ -7,6 +7,7 @@ pub(crate) mod headers;
 pub(crate) mod http_url;
 mod masking;
 mod timeout;
+pub(crate) mod tokenizer;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

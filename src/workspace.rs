@@ -49,7 +49,7 @@ pub(crate) use task::{Step, Task};
 pub(crate) use unfinished::may_become_edit;
 
 use crate::chat::{Call, History, Message, Role};
-use crate::lexicon::files;
+use crate::text::lexicon::files;
 
 /// Each call about a file may take a pass over that file, so only the latest are followed.
 const MAX_FOLLOWED: usize = 64;

@@ -66,7 +66,7 @@ fn a_module_imports_only_those_before_it() {
 #[test]
 fn the_core_does_no_io() {
     let layers = layers();
-    let core = &layers[1..layers.iter().position(|module| module == "tokenizer").unwrap()];
+    let core = &layers[..layers.iter().position(|module| module == "upstream").unwrap()];
     assert_none(
         core,
         r"std::(fs|net|process|env)\b|Instant::now|Timestamp::now|hyper::|tokio::(net|fs|time|spawn|task)",

@@ -16,8 +16,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use self::recording::Refused;
-use crate::encoding;
 use crate::json::{FieldError, Fields};
+use crate::text::encoding;
 
 const MAX_FILE_MIB: u64 = 256;
 const BUILT_IN: [&str; 12] = [

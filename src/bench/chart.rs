@@ -3,7 +3,7 @@
 use super::amount;
 use super::results::Setup;
 use super::summary::{Estimate, Share, Summary};
-use crate::excerpt::excerpt;
+use crate::text::excerpt;
 
 const WIDTH: u32 = 760;
 const TOP: u32 = 72;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::chat::ErrorKind;
-use crate::excerpt::excerpt;
+use crate::text::excerpt;
 
 const MAX_TEXT_CHARS: usize = 1000;
 

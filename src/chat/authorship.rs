@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Message;
-use crate::lexicon::{cues, regex};
+use crate::text::lexicon::{cues, regex};
 
 /// A longer block of code is a file, and not a part of the request.
 const MAX_OWN_BLOCK_BYTES: usize = 300;

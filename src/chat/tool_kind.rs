@@ -1,7 +1,7 @@
 //! What a call to a tool does to the world.
 
 use crate::json::Fields;
-use crate::lexicon::{local_name, tools, words};
+use crate::text::lexicon::{local_name, tools, words};
 
 /// The user's table decides it, then the tool's source, then the tool's name. A tool that we don't know changes things.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, clap::ValueEnum, serde::Deserialize, serde::Serialize)]

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{Arg, ArgAction, Command};
 
 use super::config::SERVE;
-use crate::excerpt::excerpt;
+use crate::text::excerpt;
 
 const ALL: &str = "help-all";
 const COLUMNS: usize = 80;

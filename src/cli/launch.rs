@@ -158,7 +158,7 @@ async fn run_agent(args: &Args, agent: &Agent, program: &Path, proxy: &Proxy) ->
 
     let mut command = shim::command(program, &args.arguments);
     // Our settings include keys, and a model can have its agent print the environment.
-    for name in crate::registry::own_variables() {
+    for name in crate::attach::own_variables() {
         command.env_remove(name);
     }
     for setting in (agent.settings)(&target) {

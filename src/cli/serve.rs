@@ -42,14 +42,14 @@ use watch::{Log, WatchFlags};
 
 use super::Failure;
 use super::config::File;
+use crate::attach::Registry;
 use crate::backend::{Kind, Tuning};
 use crate::engine::{Alias, Engine, Location, Settings};
 use crate::policy::Policy;
 use crate::recording;
-use crate::registry::{self, Registry};
 use crate::schema::listing;
 use crate::server::{self, App, Guard, Shutdown};
-use crate::tokenizer::Tokenizer;
+use crate::upstream::tokenizer::Tokenizer;
 use crate::upstream::{Address, Client};
 
 #[derive(clap::Args)]
@@ -187,7 +187,7 @@ impl Args {
         self.watch.log_file.is_some()
     }
 
-    fn attached(&self) -> Result<registry::Config, Failure> {
+    fn attached(&self) -> Result<crate::attach::Config, Failure> {
         let mut attached = self.attach.config(self.policy.unknown_keys, self.policy.repair)?;
         self.tables.amend(&mut attached.rules)?;
         Ok(attached)

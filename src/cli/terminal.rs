@@ -5,7 +5,7 @@ use std::io::{self, Write as _};
 
 use serde_json::Value;
 
-use crate::excerpt::escape;
+use crate::text::escape;
 
 /// `text` as one harmless line.
 pub(super) fn line(text: impl Display) -> String {

@@ -12,8 +12,8 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::encoding;
 use crate::json::Pointer;
+use crate::text::encoding;
 
 pub(super) const MAX_MIB: u64 = 64;
 

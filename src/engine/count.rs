@@ -5,7 +5,7 @@ use crate::backend::ToolDefinition;
 use crate::chat::{ApiError, Request};
 use crate::generation::Plan;
 use crate::json::to_raw;
-use crate::tokenizer::Tokenizer;
+use crate::upstream::tokenizer::Tokenizer;
 
 /// English prose has about four, and JSON and code have fewer.
 const BYTES_PER_TOKEN: usize = 4;

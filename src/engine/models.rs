@@ -4,9 +4,9 @@ use http::{HeaderMap, StatusCode};
 
 use super::{Engine, Server};
 use crate::chat::{ApiError, ErrorKind, ModelCard};
-use crate::excerpt::excerpt;
 use crate::generation::Failure;
 use crate::schema::listing;
+use crate::text::excerpt;
 
 const MAX_NAME_CHARS: usize = 200;
 

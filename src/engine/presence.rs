@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::{Detector, Server};
 use crate::backend::{Kind, Probe};
 use crate::chat::ApiError;
-use crate::excerpt::excerpt;
+use crate::text::excerpt;
 
 const MAX_VERSION_CHARS: usize = 64;
 /// Enough for a server whose list of models is late, and whose version is not.

@@ -10,10 +10,10 @@ use tracing::Level;
 
 use crate::backend::{Kind, Probe};
 use crate::chat::{ApiError, Choice, Event, Request};
-use crate::excerpt::escape;
 use crate::json::{Fields, Raw, to_raw};
 use crate::monitor::{Ending, Record, Story};
 use crate::recording::{self, Answer, End, Generation, Recording, Reply, Round, Settings};
+use crate::text::escape;
 
 /// A turn that sends and receives more than this is not recorded.
 const MAX_BYTES: usize = 256 << 20;

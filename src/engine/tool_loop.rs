@@ -12,8 +12,8 @@ use std::sync::Arc;
 pub(crate) use self::attach::AttachHeaders;
 use self::state::{LoopState, Next};
 use super::{Caller, Engine, Run};
+use crate::attach::{Registry, Scope};
 use crate::chat::{ApiError, Event, Request, Summary, Wire};
-use crate::registry::{Registry, Scope};
 
 type Events = Vec<(usize, Event)>;
 

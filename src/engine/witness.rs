@@ -8,12 +8,12 @@ use http::Response;
 use serde::Deserialize;
 
 use super::tape::Tape;
+use crate::attach::{Outcome, Refusal};
 use crate::chat::{ApiError, Extra};
 use crate::format::CallDelta;
 use crate::generation::{Output, Part};
 use crate::monitor::{AttachedRun, Progress, log_steps};
 use crate::recording::End;
-use crate::registry::{Outcome, Refusal};
 use crate::repair::Edit;
 use crate::turn::Turn;
 

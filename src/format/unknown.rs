@@ -10,7 +10,7 @@ use super::native::Tags;
 use super::run::{self, Run};
 use super::wording::{THINK_END, ends_sentence};
 use crate::chat::{Call, Tool, Toolset};
-use crate::lexicon::markup::Topic;
+use crate::text::lexicon::markup::Topic;
 
 /// MiniMax M3 puts this token before every tag.
 const SEPARATOR: &str = "]<]minimax[>[";

@@ -6,7 +6,7 @@
 use super::cursor::Form;
 use super::run::Run;
 use crate::chat::{ToolKind, Toolset};
-use crate::lexicon::{Words, cues, tools, words};
+use crate::text::lexicon::{Words, cues, tools, words};
 
 pub(super) const THINK_START: &str = "<think>";
 pub(super) const THINK_END: &str = "</think>";

@@ -2,8 +2,8 @@ use serde_json::value::RawValue;
 
 use crate::backend;
 use crate::chat::{ReplyLimits, Wire};
-use crate::framing::{self, Events, Lines};
 use crate::generation::{Failure, Output, Part};
+use crate::json::framing::{self, Events, Lines};
 
 /// The SSE and NDJSON codecs, and each backend's reader. The input is the body of a response.
 pub fn streams(input: &[u8]) {

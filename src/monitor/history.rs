@@ -12,8 +12,8 @@ use super::recorder::RecordingFile;
 use super::{
     AttachedRun, Ending, MAX_MESSAGE_CHARS, MAX_NAME_CHARS, PromptUse, Record, RunningTurn, Story, milliseconds,
 };
-use crate::excerpt::excerpt;
 use crate::review::Change;
+use crate::text::excerpt;
 use crate::turn::{Excerpt, Outcome, Report};
 
 const MAX_TURNS: usize = 200;

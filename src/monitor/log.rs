@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tracing::Level;
 
 use super::{Ending, Record, Story, milliseconds};
-use crate::excerpt::escape;
+use crate::text::escape;
 use crate::turn::Report;
 
 /// For `-v`: the steps that `report` has after the first `told`. Returns how many it has in all.

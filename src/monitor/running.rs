@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::{MAX_NAME_CHARS, milliseconds};
-use crate::excerpt::excerpt;
+use crate::text::excerpt;
 
 /// How far one turn has got. It is listed for as long as it lives.
 pub(crate) struct Progress {

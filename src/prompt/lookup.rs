@@ -9,8 +9,8 @@ use super::Definition;
 use super::ranking::Requests;
 use super::shortlist::{Duty, SEARCH_NAME, Shortlist};
 use crate::chat::{Call, Entry, Message, PastCall, Role};
-use crate::excerpt::excerpt;
 use crate::json::{Fields, spaced, to_raw};
+use crate::text::excerpt;
 
 /// For a search, and for each request after the first.
 const MAX_FOUND: usize = 3;

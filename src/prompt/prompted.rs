@@ -6,8 +6,8 @@ use serde_json::Value;
 use crate::chat::own_words;
 use crate::chat::{Call, Message, Role};
 use crate::json::{Fields, spaced, to_raw};
-use crate::lexicon::files;
-use crate::lexicon::tools::is_agents_tool;
+use crate::text::lexicon::files;
+use crate::text::lexicon::tools::is_agents_tool;
 use crate::workspace::asks_for_change;
 
 const INSTRUCTIONS: &str = r#"You can use tools. Reply with one JSON object, in one of these forms.

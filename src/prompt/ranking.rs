@@ -11,9 +11,9 @@ use regex::Regex;
 
 use super::Definition;
 use crate::chat::{History, Message, own_words};
-use crate::excerpt::excerpt;
 use crate::json::Quoted;
-use crate::lexicon::{regex, words};
+use crate::text::excerpt;
+use crate::text::lexicon::{regex, words};
 
 /// A description says first what its tool is for. The rest is advice that names other tools.
 const MAX_DESCRIPTION_CHARS: usize = 400;

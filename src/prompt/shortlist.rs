@@ -13,9 +13,9 @@ use super::ranking::{Index, Requests};
 use super::size::{function_tokens, tokens};
 use super::{Conditions, Definition, UnlistedCalls};
 use crate::chat::{Request, Role, ToolChoice};
-use crate::excerpt::excerpt;
 use crate::json::{Fields, Quoted};
-use crate::lexicon::{fold, local_name, tools};
+use crate::text::excerpt;
+use crate::text::lexicon::{fold, local_name, tools};
 
 /// The tools may take this part of the context.
 const CONTEXT_PARTS: u64 = 4;

@@ -8,7 +8,7 @@ use regex::Regex;
 use super::Definition;
 use crate::chat::{ApiError, History};
 use crate::json::Fields;
-use crate::lexicon::regex;
+use crate::text::lexicon::regex;
 
 /// That of English, and of JSON without spaces once a template has laid it out.
 const BYTES_PER_TOKEN: usize = 4;

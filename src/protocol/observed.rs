@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::chat::{Call, Finish, ToolSpec};
-use crate::framing::Events;
 use crate::generation::{Output, Part};
 use crate::json::Fields;
+use crate::json::framing::Events;
 
 /// One reader serves both protocols, since their items and events have no name in common.
 pub(crate) fn read_reply(streamed: bool, body: &[u8]) -> Option<Vec<Output>> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Exchange, Protocol, Stamp};
 use crate::chat::{ApiError, Choice, Delivery, Event, Input, Reply, Summary, Usage, Wire};
-use crate::framing::Events;
+use crate::json::framing::Events;
 use crate::json::{Fields, to_raw};
 
 /// Arguments whose bytes would not survive being parsed and printed.

@@ -4,7 +4,7 @@
 //! `timeout_ms`, and `include` is not `exclude`.
 
 use crate::json::Node;
-use crate::lexicon::{fold, singular, spellings, unquote, values, words};
+use crate::text::lexicon::{fold, singular, spellings, unquote, values, words};
 
 const MAX_KEY_BYTES: usize = 128;
 

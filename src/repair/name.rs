@@ -6,7 +6,7 @@
 use super::only;
 use crate::chat::{Tool, ToolKind, Toolset};
 use crate::json::Node;
-use crate::lexicon::{fold, tools, unquote, words};
+use crate::text::lexicon::{fold, tools, unquote, words};
 
 const MAX_NAME_BYTES: usize = 256;
 

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::evidence::{Dimension, Unit};
 use crate::chat::ToolKind;
 use crate::json::{Node, Pointer, Quoted};
-use crate::lexicon::{is_remark, keys, split_words};
 use crate::schema::{Place, Schema};
+use crate::text::lexicon::{is_remark, keys, split_words};
 
 /// A longer string is prose or a file, whatever its key.
 const MAX_NAME_BYTES: usize = 300;

@@ -6,11 +6,11 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::chat::Call;
-use crate::excerpt::excerpt;
 use crate::generation::Amendment;
 use crate::json::{Difference, Fields, Node, Pointer, Raw, lenient, to_raw};
 use crate::policy::CheckName;
 use crate::repair::Edit;
+use crate::text::excerpt;
 
 /// A retry can differ from its draft in each of its values, and the first few are enough to show how.
 const MAX_DIFFERENCES: usize = 256;

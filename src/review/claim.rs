@@ -3,10 +3,10 @@
 use super::evidence::Source;
 use super::explanation::MAX_QUOTED_CHARS;
 use super::{Pass, Question};
-use crate::excerpt::excerpt;
 use crate::format::after_thought;
 use crate::json::Pointer;
-use crate::lexicon::{QUESTION_MARKS, Words, cues, split_words};
+use crate::text::excerpt;
+use crate::text::lexicon::{QUESTION_MARKS, Words, cues, split_words};
 
 /// Whether `words` may take the place of calls to `tool`, of which the arguments at `pointers` were missing or doubted.
 pub(super) fn may_replace_call(

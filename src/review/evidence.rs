@@ -14,7 +14,7 @@ pub(super) use units::{Dimension, Unit};
 use super::argument::Argument;
 use crate::chat::{History, Role, own_words};
 use crate::json::Node;
-use crate::lexicon::{regex, split_words, words};
+use crate::text::lexicon::{regex, split_words, words};
 
 /// The user's messages before these are no longer what a call is about.
 const MAX_USER_MESSAGES: usize = 32;

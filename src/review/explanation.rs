@@ -7,10 +7,10 @@ use super::calls::{CallList, Faulty};
 use super::retry::RetryReason;
 use super::stop::Conflict;
 use crate::chat::{History, Role};
-use crate::excerpt::excerpt;
 use crate::json::Node;
 use crate::repair::Mode;
 use crate::schema::Violation;
+use crate::text::excerpt;
 
 /// An explanation stays short, whatever the model wrote, and so does feedback.
 pub(crate) const MAX_LISTED: usize = 8;

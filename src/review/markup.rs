@@ -3,8 +3,8 @@
 use super::{Setup, ValidCall};
 use crate::chat::Role;
 use crate::json::Pointer;
-use crate::lexicon::markup::Topic;
 use crate::schema::Violation;
+use crate::text::lexicon::markup::Topic;
 
 /// Gemma 4's and FunctionGemma's string delimiters.
 const DELIMITERS: [&str; 2] = ["<|\"|>", "<escape>"];

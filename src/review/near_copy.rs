@@ -12,9 +12,9 @@ use super::evidence::Conversation;
 use super::{Setup, explanation};
 use crate::chat::Call;
 use crate::json::Node;
-use crate::lexicon::{is_unspaced, local_name, regex, tools, unaccented};
 use crate::policy::CheckName;
 use crate::repair::only;
+use crate::text::lexicon::{is_unspaced, local_name, regex, tools, unaccented};
 
 const NAME: CheckName = CheckName::Copy;
 const RESTORED: &str = "the conversation has this value without the damage";

@@ -8,8 +8,8 @@ use crate::compile::Role;
 use crate::format::after_thought;
 use crate::generation::{Plan, Planner};
 use crate::json::Fields;
-use crate::lexicon::split_words;
 use crate::schema::UnknownKeys;
+use crate::text::lexicon::split_words;
 
 /// How sure a Yes must be. Below this, a 3B model takes a substitute for a synonym too often.
 const MIN_PROBABILITY: f64 = 0.6;

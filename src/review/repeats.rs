@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::explanation::MAX_QUOTED_CHARS;
 use super::{Change, Pass, Question, Setup, ValidCall};
 use crate::chat::{Call, ToolKind};
-use crate::excerpt::excerpt;
 use crate::generation::UncheckedCall;
 use crate::policy::CheckName;
+use crate::text::excerpt;
 
 /// A model that writes one call so often has lost its way, unless the user named a number as large.
 const RUNAWAY: u32 = 8;

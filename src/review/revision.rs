@@ -19,10 +19,10 @@ use super::stop::Conflict;
 use super::{Action, Change, Pass, Question, ValidCall, safeguards};
 use crate::chat::ToolKind;
 use crate::json::{Difference, Node, Pointer};
-use crate::lexicon::tools;
 use crate::policy::OnConflict;
 use crate::repair::Fault;
 use crate::schema::Violation;
+use crate::text::lexicon::tools;
 
 /// How many values of one call are compared. Each may take a pass over the conversation.
 const MAX_VALUES: usize = 64;

@@ -14,10 +14,10 @@ use serde_json::Value;
 use super::{Setup, ValidCall};
 use crate::chat::{Call, ToolKind, Toolset};
 use crate::json::{Node, Pointer};
-use crate::lexicon::guards::Guard;
-use crate::lexicon::{guards, is_command_key, keys, local_name, singular, words};
 use crate::repair::{Fault, mend_for};
 use crate::schema::{Place, Violation};
+use crate::text::lexicon::guards::Guard;
+use crate::text::lexicon::{guards, is_command_key, keys, local_name, singular, words};
 
 /// Each later call is compared with each of them.
 const MAX_GUARDED: usize = 16;

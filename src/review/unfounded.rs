@@ -11,8 +11,8 @@ use super::evidence::{Conversation, Evidence, Source};
 use super::{Setup, explanation};
 use crate::chat::Call;
 use crate::json::Node;
-use crate::lexicon::{Words, cues, keys, regex, split_words, words};
 use crate::policy::CheckName;
+use crate::text::lexicon::{Words, cues, keys, regex, split_words, words};
 
 const NAME: CheckName = CheckName::Evidence;
 const NO_TRACE: &str = "the conversation does not give this value";

@@ -4,10 +4,10 @@ use http::{HeaderMap, StatusCode};
 use serde_json::json;
 
 use super::{Answer, App, Request, respond};
+use crate::attach::{Entry, Globs, Refusal, Scope};
 use crate::chat::{ApiError, Call, ErrorKind};
 use crate::engine::AttachHeaders;
 use crate::json::{Fields, to_raw};
-use crate::registry::{Entry, Globs, Refusal, Scope};
 
 const TOOLS_HEADER: &str = "x-tooljig-tools";
 const RUNNER_HEADER: &str = "x-tooljig-attached-calls";

@@ -8,7 +8,7 @@ use regex_syntax::hir::{Capture, Class, ClassUnicode, ClassUnicodeRange, Hir, Hi
 
 use super::Unenforced;
 use super::lark::{Expr, Lark, START, is_terminal};
-use crate::excerpt::excerpt;
+use crate::text::excerpt;
 
 pub(super) const FIRST_SYMBOL: char = '\u{10FF00}';
 /// Each symbol takes one of the 256 letters of an automaton's alphabet.

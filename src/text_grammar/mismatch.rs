@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::Unenforced;
 use super::matcher::{Matcher, Place};
-use crate::excerpt::excerpt;
+use crate::text::excerpt;
 
 const MAX_EXPECTED: usize = 12;
 const MAX_QUOTED_CHARS: usize = 60;

@@ -13,9 +13,9 @@ pub(super) use markup::Markup;
 use super::Report;
 use super::collector::Generated;
 use crate::chat::Call;
-use crate::excerpt::excerpt;
 use crate::generation::{Plan, TextPolicy};
 use crate::review::{Change, LostReply};
+use crate::text::excerpt;
 
 /// A reply of many choices can have a step for each in every generation.
 const MAX_STEPS: usize = 64;

@@ -6,8 +6,8 @@ use super::matching::{Fit, Matched, Spot};
 use super::problem::{Flaw, Problem};
 use super::rewrite::Rewrite;
 use super::{Workspace, garbling};
-use crate::excerpt::excerpt;
 use crate::json::Pointer;
+use crate::text::excerpt;
 
 const MAX_OBJECTIONS: usize = 8;
 const MAX_QUOTED_SPOTS: usize = 3;

@@ -7,8 +7,8 @@ use super::shell::ShellCall;
 use crate::chat::Call;
 use crate::chat::ToolKind;
 use crate::json::{Node, Pointer};
-use crate::lexicon::{WordList, files, fold, words};
-use crate::lexicon::{is_command_key, is_remark, local_name};
+use crate::text::lexicon::{WordList, files, fold, words};
+use crate::text::lexicon::{is_command_key, is_remark, local_name};
 
 /// The user's description of a tool that is not recognised. A key that it does not name is looked for as usual.
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -1,6 +1,6 @@
 //! Whether a request asks for a change to a file, and whether a reply tells of one.
 
-use crate::lexicon::{QUESTION_MARKS, Words, claims, cues};
+use crate::text::lexicon::{QUESTION_MARKS, Words, claims, cues};
 
 /// Claims stand at the start or the end of a reply, and a request opens with its point.
 const MAX_SENTENCES: usize = 32;

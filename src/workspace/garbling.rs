@@ -8,7 +8,7 @@ use super::listing::line_ending;
 use super::loose::plain_form;
 use super::problem::{Flaw, Problem};
 use super::rewrite::Rewrite;
-use crate::lexicon::files;
+use crate::text::lexicon::files;
 
 pub(super) fn find(rewrite: &Rewrite) -> Option<Flaw> {
     let checks = [line_numbers, escaped_breaks, code_points, entities, curly_quotes, line_endings, spaces];

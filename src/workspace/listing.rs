@@ -6,7 +6,7 @@ use super::call::{FileRead, Window};
 use super::line_numbers::{self, Numbering};
 use super::{path, result};
 use crate::json::{Node, Pointer};
-use crate::lexicon::files;
+use crate::text::lexicon::files;
 
 const REMINDER: &str = "<system-reminder>";
 /// An agent puts at most so many lines of its own before a file, or after it.

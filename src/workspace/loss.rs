@@ -8,7 +8,7 @@ use super::listing::says_cut;
 use super::nearest::is_telling;
 use super::problem::{Flaw, Problem};
 use super::rewrite::Rewrite;
-use crate::lexicon::files;
+use crate::text::lexicon::files;
 
 /// A `#` opens a comment too, but for `#include`, `#!` and a heading.
 const COMMENT_STARTS: [&str; 8] = ["//", "/*", "{/*", "{#", "<!--", "-- ", "; ", "% "];

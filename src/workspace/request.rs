@@ -10,7 +10,7 @@ use super::diff::{self, solid_tokens, surplus};
 use super::matching::Matched;
 use super::nearest::is_telling;
 use super::{Workspace, path};
-use crate::lexicon::words;
+use crate::text::lexicon::words;
 
 const MAX_LINES: usize = 3;
 const MAX_LINE_BYTES: usize = 200;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::lexicon::{WordList, Words, files, regex};
+use crate::text::lexicon::{WordList, Words, files, regex};
 
 /// Diagnostics and excerpts of the file may follow the agent's own first words.
 const MAX_OPENING_BYTES: usize = 400;

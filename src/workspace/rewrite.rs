@@ -5,7 +5,7 @@ use super::file::File;
 use super::path;
 use super::problem::Flaw;
 use super::{garbling, loss};
-use crate::lexicon::WordList;
+use crate::text::lexicon::WordList;
 
 /// So much of the file on each side shows its habits.
 const SURROUNDING_BYTES: usize = 1024;

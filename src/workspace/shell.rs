@@ -4,7 +4,7 @@ use super::call::{Argument, FileCall, FileRead, Window};
 use super::patch::{self, Patch};
 use super::{escapes, path};
 use crate::json::{Node, Pointer};
-use crate::lexicon::{WordList, files, fold};
+use crate::text::lexicon::{WordList, files, fold};
 
 const METACHARACTERS: &str = "|&;<>$`*?(){}[]~#\n";
 /// These write no file.

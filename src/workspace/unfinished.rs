@@ -3,9 +3,9 @@
 use super::{FileCall, FileTool, patch};
 use crate::chat::Call;
 use crate::json::Node;
-use crate::lexicon::local_name;
-use crate::lexicon::{WordList, files, fold};
 use crate::schema::Place;
+use crate::text::lexicon::local_name;
+use crate::text::lexicon::{WordList, files, fold};
 
 /// Whether a call that begins as `so_far` may be an edit or a patch. `root` is the place of its arguments.
 pub(crate) fn may_become_edit(so_far: &Call, root: &Place, described: Option<&FileTool>) -> bool {

@@ -8,8 +8,8 @@ use super::calls::OpenCalls;
 use crate::backend::llama_swap::LoadingNotice;
 use crate::backend::{Progress, Reader};
 use crate::chat::{ApiError, Extra, Finish, ReplyLimits, Usage, Wire};
-use crate::framing::Events;
 use crate::generation::{Failure, Output, Part};
+use crate::json::framing::Events;
 use crate::json::{FieldError, Fields, SplitPair};
 
 /// The most that OpenAI's own API allows.

@@ -8,8 +8,8 @@ use super::num_ctx;
 use crate::backend::settings::Think;
 use crate::backend::{Model, Post, Tuning, settings};
 use crate::chat::{ApiError, Limit, Request};
-use crate::framing::{Lines, write_event, write_line};
 use crate::generation::Failure;
+use crate::json::framing::{Lines, write_event, write_line};
 use crate::json::{Fields, Raw};
 
 pub(super) const PATH: &str = "/api/generate";

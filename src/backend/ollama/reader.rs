@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 use super::errors;
 use crate::backend::{Progress, Reader};
 use crate::chat::{Call, Extra, Finish, Limit, Usage, Wire};
-use crate::framing::Lines;
 use crate::generation::{Failure, Output, Part, UncheckedCall};
+use crate::json::framing::Lines;
 use crate::json::{FieldError, Fields};
 
 const DETAILS: [&str; 5] =

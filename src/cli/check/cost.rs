@@ -17,7 +17,7 @@ use crate::compile::{Target, prompt_schema};
 use crate::engine::{Detector, Location};
 use crate::json::spaced;
 use crate::schema::Schema;
-use crate::tokenizer::Tokenizer;
+use crate::upstream::tokenizer::Tokenizer;
 use crate::upstream::{Address, Client};
 
 /// Asking may load the model.

@@ -9,13 +9,13 @@ use http::HeaderMap;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::attach::{Origin, SourceConfig, ToolFilter, survey};
 use crate::chat::ToolSpec;
 use crate::cli::Failure;
 use crate::cli::serve::attach::{is_url, mcp_servers};
 use crate::cli::serve::units::seconds;
 use crate::cli::tool_file::{Entry, MAX_MIB, ToolFile};
-use crate::encoding;
-use crate::registry::{Origin, SourceConfig, ToolFilter, survey};
+use crate::text::encoding;
 
 #[derive(clap::Args)]
 pub(super) struct InputFlags {

@@ -12,7 +12,7 @@ use toml::de::{DeString, DeTable, DeValue};
 
 use super::{nearest, parse_words, try_value};
 use crate::cli::{Cli, folders};
-use crate::encoding;
+use crate::text::encoding;
 
 const MAX_MIB: u64 = 4;
 /// Flags that are no settings.

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::target::PROVIDER;
 use crate::cli::{Failure, terminal};
-use crate::encoding;
 use crate::json::lenient;
+use crate::text::encoding;
 
 const MAX_MIB: u64 = 16;
 

@@ -11,10 +11,10 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::units::seconds;
-use crate::cli::Failure;
-use crate::registry::{
+use crate::attach::{
     Config, Endpoint, Globs, Grants, Origin, Program, ResultCap, Rules, Runner, SourceConfig, ToolFilter,
 };
+use crate::cli::Failure;
 use crate::repair;
 use crate::schema::UnknownKeys;
 

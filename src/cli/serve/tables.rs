@@ -4,11 +4,11 @@ use clap::Parser;
 use clap::builder::BoolishValueParser;
 use globset::{Glob, GlobSet};
 
+use crate::attach::{self, Globs, Grants, ResultCap};
 use crate::cli::Failure;
 use crate::cli::config::{File, Table, table_keys};
 use crate::policy::{ModelRule, Policy, Rules, ToolRule};
 use crate::recording::Settings;
-use crate::registry::{self, Globs, Grants, ResultCap};
 
 #[derive(Parser)]
 #[command(args = table_keys::<Policy>())]
@@ -72,7 +72,7 @@ impl Tables {
     }
 
     /// Adds what the tables say of attached tools. A table can take a grant away, and never gives one.
-    pub(super) fn amend(&self, rules: &mut registry::Rules) -> Result<(), Failure> {
+    pub(super) fn amend(&self, rules: &mut attach::Rules) -> Result<(), Failure> {
         for Table { pattern, settings, .. } in &self.models {
             let allow = settings.allow_tool.as_ref().map(Globs::new).transpose()?;
             let grants = Grants { allow, deny: Globs::new(&settings.deny_tool)? };

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::ToolFile;
-use crate::encoding::tests::in_every_encoding;
+use crate::text::encoding::tests::in_every_encoding;
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<ToolFile, String> {
     ToolFile::from_reader(bytes.as_ref()).map_err(|cause| cause.to_string())

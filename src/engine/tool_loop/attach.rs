@@ -1,7 +1,7 @@
 //! Whether a request gets the attached tools, who runs them, and what the model is told of those that are missing.
 
+use crate::attach::{Globs, Runner};
 use crate::chat::{Request, ToolChoice};
-use crate::registry::{Globs, Runner};
 
 /// What a request asks for in its headers.
 #[derive(Debug, Default)]

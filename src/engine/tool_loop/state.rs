@@ -6,12 +6,12 @@ use serde::de::IgnoredAny;
 
 use super::report::{AttachedCall, CallOutcome, LoopReport};
 use super::{Events, attach};
+use crate::attach::{Catalog, Entry, Outcome, Refusal, Runner};
 use crate::chat::{
     ApiError, Call, CallPart, Delivery, Event, Finish, Input, Message, PastCall, Request, Role, ToolChoice, ToolSpec,
 };
 use crate::json::to_raw;
 use crate::prompt::cut_to_tokens;
-use crate::registry::{Catalog, Entry, Outcome, Refusal, Runner};
 use crate::repair::Edit;
 use crate::review::explanation;
 

@@ -2,8 +2,8 @@
 
 use super::error_body;
 use crate::chat::{ApiError, CallPart, Delivery, Event, Finish, Reply, Summary, Usage};
-use crate::framing::write_event;
 use crate::json::Fields;
+use crate::json::framing::write_event;
 use crate::protocol::body::{typed, with_report};
 use crate::protocol::{Stamp, Writer, tools};
 

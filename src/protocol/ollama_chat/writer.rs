@@ -2,8 +2,8 @@
 
 use super::error_body;
 use crate::chat::{ApiError, CallPart, Delivery, Event, Extra, Finish, Reply, Summary, Wire};
-use crate::framing::write_line;
 use crate::json::Fields;
+use crate::json::framing::write_line;
 use crate::protocol::body::with_report;
 use crate::protocol::extras::Extras;
 use crate::protocol::{Stamp, Writer, tools};

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use crate::chat::{ApiError, CallPart, Delivery, Event, Extra, Finish, Input, Reply, Summary, Usage, Wire};
-use crate::framing::write_event;
 use crate::json::Fields;
+use crate::json::framing::write_event;
 use crate::protocol::body::with_report;
 use crate::protocol::extras::Extras;
 use crate::protocol::{Stamp, Writer, openai_error};

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::item::{CallItem, Prose};
 use crate::chat::{ApiError, CallPart, Delivery, ErrorKind, Event, Finish, Input, Reply, Summary, Usage};
-use crate::framing::write_event;
 use crate::json::Fields;
+use crate::json::framing::write_event;
 use crate::protocol::body::{typed, with_report};
 use crate::protocol::{Stamp, Writer, openai_error};
 

@@ -8,11 +8,11 @@ use super::value::{self, Destination};
 use super::{Members, Mender, Site};
 use crate::chat::ToolKind;
 use crate::json::Node;
-use crate::lexicon::fold;
-use crate::lexicon::guards::Guard;
 use crate::repair::key::{Known, Likeness, Unknown};
 use crate::repair::{EditKind, only};
 use crate::schema::{Place, Types};
+use crate::text::lexicon::fold;
+use crate::text::lexicon::guards::Guard;
 
 /// An object with more unknown keys than this is no near miss, and each costs a pass over the known ones.
 const MAX_UNKNOWN_KEYS: usize = 32;

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{Members, Site, address, wrapper};
 use crate::json::{Node, lenient};
-use crate::lexicon::{fold, keys, unquote, values, words};
 use crate::repair::key::stems;
 use crate::repair::{EditKind, only};
 use crate::schema::{ASSERTED_FORMATS, Place, Types};
+use crate::text::lexicon::{fold, keys, unquote, values, words};
 
 /// What the other arguments say about where a document goes.
 #[derive(Clone, Copy, Default, Eq, PartialEq)]

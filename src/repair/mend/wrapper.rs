@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::{Members, Mender, Site};
 use crate::json::{Node, lenient};
-use crate::lexicon::{fold, keys};
 use crate::repair::{EditKind, name, only};
 use crate::schema::{Place, Types};
+use crate::text::lexicon::{fold, keys};
 
 const MAX_LAYERS: usize = 8;
 

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use text2num::{Language, get_interpreter_for, replace_numbers_in_text};
 
 use super::Unit;
-use crate::lexicon::regex;
+use crate::text::lexicon::regex;
 
 /// Digits with their separators, and what may be their unit on either side. "2 million" comes as `2 1000000`.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::Quantity;
 use super::numbers::{in_digits, is_close};
-use crate::lexicon::unaccented;
+use crate::text::lexicon::unaccented;
 
 /// Each view is made on first use, since most turns need none of a 100 kB file.
 #[derive(Debug, Default)]

@@ -1,6 +1,6 @@
 //! Units of measure, by their symbols and their English names. The model is asked about any other name.
 
-use crate::lexicon::{singular, split_words};
+use crate::text::lexicon::{singular, split_words};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(in crate::review) enum Dimension {

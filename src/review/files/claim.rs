@@ -3,10 +3,10 @@
 use super::edit_tool::{can_edit, held_to_request, reminder};
 use super::{Advisory, CheckName, Doubt, Review};
 use crate::chat::Call;
-use crate::excerpt::excerpt;
-use crate::lexicon::QUESTION_MARKS;
 use crate::review::explanation::MAX_QUOTED_CHARS;
 use crate::review::{Pass, Question, Setup};
+use crate::text::excerpt;
+use crate::text::lexicon::QUESTION_MARKS;
 use crate::workspace::{FileCall, tells_of_change};
 
 const NAME: CheckName = CheckName::Claim;

@@ -3,10 +3,10 @@
 use super::edit_tool::{held_to_request, reminder};
 use super::{Advisory, CheckName, Doubt, Review};
 use crate::chat::Call;
-use crate::excerpt::excerpt;
-use crate::lexicon::QUESTION_MARKS;
 use crate::review::Setup;
 use crate::review::explanation::MAX_QUOTED_CHARS;
+use crate::text::excerpt;
+use crate::text::lexicon::QUESTION_MARKS;
 use crate::workspace::{FileCall, Findings, Objection, Problem, Workspace, objection_to_command};
 
 /// The check `edit` is for edits and patches, and `write` for writes and commands.

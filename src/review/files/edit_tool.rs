@@ -7,12 +7,12 @@ use serde_json::{Map, Value, json};
 
 use crate::chat::Call;
 use crate::compile::{Prepared, Role};
-use crate::excerpt::excerpt;
 use crate::json::Pointer;
-use crate::lexicon::files;
 use crate::review::Setup;
 use crate::review::explanation::MAX_QUOTED_CHARS;
 use crate::schema::{Place, Types, UnknownKeys};
+use crate::text::excerpt;
+use crate::text::lexicon::files;
 use crate::workspace::FileCall;
 
 /// A list of edits has its strings three levels down.

@@ -2,12 +2,12 @@
 
 use super::{Advisory, CheckName, Doubt, MAX_CALLS, Review};
 use crate::chat::Call;
-use crate::excerpt::excerpt;
 use crate::json::Node;
-use crate::lexicon::{Words, tools};
-use crate::lexicon::{is_command_key, is_remark};
 use crate::review::Setup;
 use crate::review::explanation::MAX_QUOTED_CHARS;
+use crate::text::excerpt;
+use crate::text::lexicon::{Words, tools};
+use crate::text::lexicon::{is_command_key, is_remark};
 use crate::workspace::{Step, Task, are_equal_but_for_times, is_failure};
 
 const NAME: CheckName = CheckName::Loop;

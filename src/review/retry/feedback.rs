@@ -2,13 +2,13 @@
 
 use super::{CarryOver, Retry, RetryReason};
 use crate::chat::Call;
-use crate::excerpt::excerpt;
 use crate::review::Setup;
 use crate::review::argument::{Argument, is_authored};
 use crate::review::calls::{CallList, Faulty};
 use crate::review::explanation::{MAX_LISTED, MAX_QUOTED_CHARS, rules, subject};
 use crate::review::revision::respelt;
 use crate::schema::Violation;
+use crate::text::excerpt;
 
 pub(super) fn write(
     Retry { reason, number }: &Retry,

@@ -2,9 +2,9 @@
 
 use crate::chat::ToolKind;
 use crate::json::Node;
-use crate::lexicon::{is_remark, keys, split_words};
 use crate::review::argument::Argument;
 use crate::review::evidence::{Conversation, Evidence, Unit};
+use crate::text::lexicon::{is_remark, keys, split_words};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(in crate::review) enum Hold {

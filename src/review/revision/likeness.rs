@@ -8,10 +8,10 @@ use regex_syntax::hir::{Hir, HirKind};
 use serde_json::Value;
 
 use crate::json::Node;
-use crate::lexicon::{keys, regex, singular, split_words, words};
 use crate::review::argument::Argument;
 use crate::review::evidence::{Conversation, Dimension, Quantity, Unit, is_close, plain};
 use crate::review::near_copy::is_slip_of;
+use crate::text::lexicon::{keys, regex, singular, split_words, words};
 
 /// A longer text is prose or a file, and has no other notation.
 const MAX_BYTES: usize = 1024;

@@ -6,15 +6,15 @@ use super::hold::{Hold, is_blank};
 use super::likeness::{Likeness, readings};
 use super::{DOUBTED, MAX_VALUES, Revision};
 use crate::chat::ToolKind;
-use crate::excerpt::excerpt;
 use crate::json::{Node, Pointer};
-use crate::lexicon::{is_remark, keys};
 use crate::review::argument::{Argument, Signature};
 use crate::review::evidence::{Evidence, Source, is_close, says};
 use crate::review::explanation::{MAX_LISTED, MAX_QUOTED_CHARS, quoted};
 use crate::review::stop::Conflict;
 use crate::review::{Question, safeguards, unfounded};
 use crate::schema::Violation;
+use crate::text::excerpt;
+use crate::text::lexicon::{is_remark, keys};
 
 const NOT_GIVEN: &str = "is required, and the conversation does not give it";
 

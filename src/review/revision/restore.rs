@@ -2,10 +2,10 @@
 
 use super::{MAX_VALUES, Revision};
 use crate::json::{Difference, Node, Pointer};
-use crate::lexicon::keys;
 use crate::review::argument::Argument;
 use crate::review::evidence::{Dimension, Evidence, Unit};
 use crate::review::{Action, Change};
+use crate::text::lexicon::keys;
 
 impl Revision<'_, '_> {
     /// Edits `retry`, which goes to the draft's own tool. Returns the places where it differs from the draft for a reason.

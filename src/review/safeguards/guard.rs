@@ -1,8 +1,8 @@
 //! What the words of a call say about the harm that it can do, and about the arguments that hold it back.
 
 use crate::json::Node;
-use crate::lexicon::guards::Guard;
-use crate::lexicon::{fold, guards, is_command_key, keys, tools, values, words};
+use crate::text::lexicon::guards::Guard;
+use crate::text::lexicon::{fold, guards, is_command_key, keys, tools, values, words};
 
 /// How bad a call is if it reaches further than was meant.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use crate::chat::Call;
-use crate::excerpt::excerpt;
 use crate::json::{Node, Pointer, lenient};
 use crate::review::fingerprint;
+use crate::text::excerpt;
 
 const MAX_CALLS: usize = 16;
 const MAX_NAME_CHARS: usize = 128;

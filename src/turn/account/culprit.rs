@@ -1,9 +1,9 @@
 //! What a failed turn failed on, for a log that must hold nothing of the user's.
 
-use crate::excerpt::excerpt;
 use crate::json::Pointer;
 use crate::review::{Action, Setup};
 use crate::schema::Schema;
+use crate::text::excerpt;
 use crate::turn::Report;
 
 const MAX_NAME_BYTES: usize = 64;

@@ -16,7 +16,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Failure, names};
-use crate::registry::{Origin, SourceConfig};
+use crate::attach::{Origin, SourceConfig};
 use entry::Entry;
 use place::{Place, Surroundings};
 

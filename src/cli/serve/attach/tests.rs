@@ -46,7 +46,7 @@ fn a_header_goes_to_one_service_only() {
 #[test]
 fn an_editors_file_is_read_in_every_encoding() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    for bytes in crate::encoding::tests::in_every_encoding(r#"{"mcpServers": {"files": {"command": "più"}}}"#) {
+    for bytes in crate::text::encoding::tests::in_every_encoding(r#"{"mcpServers": {"files": {"command": "più"}}}"#) {
         std::fs::write(&file, bytes).unwrap();
         let sources = config(&["--mcp-config", file.path().to_str().unwrap()]).unwrap().sources;
         assert!(matches!(&sources[0].origin, Origin::Mcp(Endpoint::Stdio(program)) if program.command == "più"));

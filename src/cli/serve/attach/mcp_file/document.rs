@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::encoding;
 use crate::json::{SyntaxError, lenient, yaml};
+use crate::text::encoding;
 
 /// Some editors keep their whole history in the same file.
 const MAX_MIB: u64 = 256;

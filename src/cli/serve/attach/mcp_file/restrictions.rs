@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::dialect::{Dialect, Server};
 use super::document::{self, members};
 use super::place::Place;
-use crate::registry::{FilterRule, ToolFilter};
+use crate::attach::{FilterRule, ToolFilter};
 
 /// Keys of a server's entry, in lower case and without `_` or `-`.
 const ALLOW_LISTS: [&str; 4] = ["allowedtools", "availabletools", "enabledtools", "includetools"];

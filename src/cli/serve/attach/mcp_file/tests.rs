@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::*;
-use crate::registry::Endpoint;
+use crate::attach::Endpoint;
 
 /// A user's home folder, in which tooljig is started from `work`. Only the variable `KEY` is set, to `k`.
 struct Home(TempDir);

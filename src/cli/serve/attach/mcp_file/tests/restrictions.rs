@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Home;
-use crate::registry::Definition;
+use crate::attach::Definition;
 
 const ALL: &str = "read wipe wipe.all";
 const OFF: &str = "not attached";

@@ -19,7 +19,7 @@ impl Tokenizer {
     pub(crate) fn load(path: &Path) -> Result<Self, TokenizerError> {
         const MAX_MIB: u64 = 1024;
         let failed = |error: tokenizers::Error| TokenizerError::Load { path: path.into(), reason: error.to_string() };
-        let text = std::fs::File::open(path).and_then(|file| crate::encoding::read(file, MAX_MIB));
+        let text = std::fs::File::open(path).and_then(|file| crate::text::encoding::read(file, MAX_MIB));
         let mut tokenizer: tokenizers::Tokenizer =
             text.map_err(Into::into).and_then(|it| it.parse()).map_err(failed)?;
         // A file may carry its training set-up, which would cut or pad every count.
@@ -57,7 +57,7 @@ mod tests {
         let json = r#"{"pre_tokenizer": {"type": "Whitespace"},
             "model": {"type": "WordLevel", "vocab": {"più": 0, "?": 1}, "unk_token": "?"}}"#;
         let file = tempfile::NamedTempFile::new().unwrap();
-        for bytes in crate::encoding::tests::in_every_encoding(json) {
+        for bytes in crate::text::encoding::tests::in_every_encoding(json) {
             std::fs::write(&file, bytes).unwrap();
             assert_eq!(super::Tokenizer::load(file.path()).unwrap().count("più più").unwrap(), 2);
         }

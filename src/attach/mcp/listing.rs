@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::attach::tool::Definition;
 use crate::json::to_raw;
-use crate::registry::tool::Definition;
 
 pub(super) fn definition(tool: &Value) -> Result<Definition, &'static str> {
     let text = |value: &Value| value.as_str().map(str::to_owned);

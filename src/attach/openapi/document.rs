@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::urls::ServerError;
 use super::{files, subtypes, swagger};
-use crate::encoding::{self, EncodingError};
 use crate::json::yaml;
 use crate::schema::SchemaError;
+use crate::text::encoding::{self, EncodingError};
 
 /// References in a row, each leading straight to the next.
 const MAX_HOPS: usize = 16;

@@ -115,7 +115,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::registry::tool::Definition;
+    use crate::attach::tool::Definition;
 
     fn globs(patterns: &str) -> Globs {
         Globs::new(patterns.split(',')).unwrap()

@@ -8,10 +8,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{LIST_WAIT, Phase, START_WAIT, State};
-use crate::registry::SourceConfig;
-use crate::registry::config::Grant;
-use crate::registry::connection::{Connection, Listed};
-use crate::registry::tool::{Definition, Tool};
+use crate::attach::SourceConfig;
+use crate::attach::config::Grant;
+use crate::attach::connection::{Connection, Listed};
+use crate::attach::tool::{Definition, Tool};
 
 /// For a start, or a list. `npx` may have to download the server first.
 const TIME_LIMIT: Duration = Duration::from_mins(2);

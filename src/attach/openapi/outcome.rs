@@ -6,9 +6,9 @@ use http::header::{CONTENT_TYPE, HeaderName, LOCATION};
 use super::media::{self, Media};
 use super::secrets::Configured;
 use super::urls;
-use crate::encoding;
+use crate::attach::outcome::{Outcome, text_block};
 use crate::json::{Fields, Raw, to_raw};
-use crate::registry::outcome::{Outcome, text_block};
+use crate::text::encoding;
 
 /// As much of a body as was read.
 pub(super) struct Received {

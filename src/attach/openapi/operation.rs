@@ -11,8 +11,8 @@ use super::path::Template;
 use super::request::{Destination, Route};
 use super::secrets::Configured;
 use super::{names, parameter};
+use crate::attach::tool::Definition;
 use crate::json::to_raw;
-use crate::registry::tool::Definition;
 
 /// Of a title or a description.
 const MAX_PROSE_BYTES: usize = 4096;

@@ -11,7 +11,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::{GRACE, Streams};
-use crate::registry::Program;
+use crate::attach::Program;
 
 /// Gives the server a hidden console. On ours it would get our Ctrl-C, and die under the turns that are still running.
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;

@@ -22,7 +22,7 @@ use unix::ProcessTree;
 use windows::ProcessTree;
 
 use super::verbatim;
-use crate::registry::{Program, own_variables};
+use crate::attach::{Program, own_variables};
 
 /// How long a server has to exit once its input is closed, and again after `SIGTERM`.
 const GRACE: Duration = Duration::from_secs(1);

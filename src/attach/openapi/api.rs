@@ -13,7 +13,7 @@ use super::operation::{Converter, Operation, Source};
 use super::request::{self, RequestError};
 use super::secrets::Configured;
 use super::urls::{self, ServerError};
-use crate::registry::Definition;
+use crate::attach::Definition;
 use crate::schema::listing;
 
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
