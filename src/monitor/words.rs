@@ -86,15 +86,13 @@ mod tests {
     }
 
     #[test]
-    fn every_kind_in_the_manual_has_its_words() {
-        let page = |name| std::fs::read_to_string(format!("{}/docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        let (repair, monitoring) = (page("repair"), page("monitoring"));
-        let edits = repair.lines().filter_map(|line| line.strip_prefix("| `"));
-        let section = monitoring.split("\n## ").find(|section| section.starts_with("The `tooljig` field")).unwrap();
-        let actions = section.lines().filter_map(|line| line.strip_prefix("- `"));
-        let kinds: Vec<&str> = edits.chain(actions).filter_map(|line| line.split('`').next()).collect();
-        assert!(kinds.len() >= 26, "{kinds:?}");
-        for kind in kinds {
+    fn every_kind_that_clients_know_has_its_words() {
+        let kinds = "tool_name syntax empty_arguments split_calls drop_repeat decode_json unwrap rename_key nest_key \
+                     drop_empty drop_default drop_echo parse_string stringify wrap_in_list ascii_form enum_spelling \
+                     call_recovered call_dropped regenerated argument_kept argument_dropped confirmed value_changed \
+                     value_forced text_repaired flagged unchecked conflict failed thinking_capped history_mended \
+                     setting_dropped tools_shortened tool_shown tool_withdrawn";
+        for kind in kinds.split(' ') {
             assert!(of_kind(kind).is_some(), "{kind} has no words");
         }
     }

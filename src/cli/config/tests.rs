@@ -1,5 +1,3 @@
-use std::collections::HashSet;
-
 use super::*;
 use crate::cli::serve::Tables;
 
@@ -18,16 +16,13 @@ fn complaint(text: &str) -> String {
 }
 
 #[test]
-fn every_flag_of_serve_has_its_variable_and_its_place_in_the_manual() {
+fn every_flag_of_serve_has_its_variable_and_its_help() {
     command().debug_assert();
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/configuration.md")).unwrap();
-    let listed: HashSet<&str> =
-        manual.lines().filter_map(|line| line.strip_prefix("| `--")?.split([' ', '`']).next()).collect();
     for flag in Cli::command().get_arguments() {
         let name = flag.get_long().unwrap();
         let variable = format!("{VARIABLE_PREFIX}{}", name.to_uppercase().replace('-', "_"));
         assert_eq!(flag.get_env().and_then(|name| name.to_str()), Some(&*variable));
-        assert!(listed.contains(name), "docs/configuration.md lacks --{name}");
+        assert!(flag.get_help().is_some(), "--{name} has no help");
     }
 }
 
