@@ -121,7 +121,7 @@ fn examine<'a>(
     let tokens = Tokens::of(tool, schema.as_ref().ok(), counter)?;
     let schema = tool.unread_key.as_ref().map_or(schema, |key| {
         let reason = "this is no JSON Schema keyword, so what it describes was not understood, and cannot be judged";
-        Err(SchemaError::new(Pointer::root().key(key), reason))
+        Err(SchemaError::new(Pointer::from_tokens([key]), reason))
     });
     let (proxied, error) = match schema.and_then(|schema| proxied(&schema)) {
         Ok(proxied) => (Some(proxied), None),

@@ -26,12 +26,13 @@ impl<'a> Difference<'a> {
                     pairs.entry(key).or_default()[side] = Some(value);
                 }
                 for (key, [old, new]) in pairs {
-                    Self { pointer: self.pointer.key(key), old, new }.split_into(found);
+                    Self { pointer: self.pointer.with_trailing_token(key), old, new }.split_into(found);
                 }
             }
             (Some(Node::Array(old)), Some(Node::Array(new))) if old.len() == new.len() => {
                 for (index, (old, new)) in old.iter().zip(new).enumerate() {
-                    Self { pointer: self.pointer.index(index), old: Some(old), new: Some(new) }.split_into(found);
+                    Self { pointer: self.pointer.with_trailing_token(index), old: Some(old), new: Some(new) }
+                        .split_into(found);
                 }
             }
             (Some(Node::Number(old)), Some(Node::Number(new))) if without_zeros(old) == without_zeros(new) => {}

@@ -46,15 +46,17 @@ impl Node {
     }
 
     pub(crate) fn at(&self, pointer: &Pointer) -> Option<&Self> {
-        pointer.segments().try_fold(self, |node, segment| node.child(&segment))
+        pointer.tokens().try_fold(self, |node, token| node.child(&token.decoded()))
     }
 
     /// The strings, numbers, booleans and nulls at any depth. `at` is the pointer to this node.
     pub(crate) fn leaves(&self, at: &Pointer) -> Vec<(Pointer, &Self)> {
         match self {
-            Self::Object(members) => members.iter().flat_map(|(key, value)| value.leaves(&at.key(key))).collect(),
+            Self::Object(members) => {
+                members.iter().flat_map(|(key, value)| value.leaves(&at.with_trailing_token(key))).collect()
+            }
             Self::Array(items) => {
-                items.iter().enumerate().flat_map(|(index, it)| it.leaves(&at.index(index))).collect()
+                items.iter().enumerate().flat_map(|(index, it)| it.leaves(&at.with_trailing_token(index))).collect()
             }
             leaf => vec![(at.clone(), leaf)],
         }
@@ -64,16 +66,15 @@ impl Node {
     pub(crate) fn set(&mut self, pointer: &Pointer, value: Self) {
         if let Some(old) = self.at_mut(pointer) {
             *old = value;
-        } else if let Some(Self::Object(members)) = pointer.parent().and_then(|parent| self.at_mut(&parent)) {
-            members.extend(pointer.segments().last().map(|key| (key, value)));
+        } else if let Some(Self::Object(members)) = pointer.parent().and_then(|parent| self.at_mut(parent)) {
+            members.extend(pointer.last().map(|key| (key.decoded().into_owned(), value)));
         }
     }
 
     /// Takes out the member at `pointer`, if there is one.
     pub(crate) fn remove(&mut self, pointer: &Pointer) {
-        if let Some(Self::Object(members)) = pointer.parent().and_then(|parent| self.at_mut(&parent)) {
-            let key = pointer.segments().last();
-            members.retain(|(own, _)| Some(own) != key.as_ref());
+        if let Some(Self::Object(members)) = pointer.parent().and_then(|parent| self.at_mut(parent)) {
+            members.retain(|(key, _)| Some(key.into()) != pointer.last());
         }
     }
 
@@ -88,10 +89,12 @@ impl Node {
         }
     }
 
-    pub(crate) fn at_mut(&mut self, pointer: &Pointer) -> Option<&mut Self> {
-        pointer.segments().try_fold(self, |node, segment| match node {
-            Self::Object(members) => members.iter_mut().find(|(key, _)| *key == segment).map(|(_, value)| value),
-            Self::Array(items) => items.get_mut(segment.parse::<usize>().ok()?),
+    pub(crate) fn at_mut(&mut self, pointer: &jsonptr::Pointer) -> Option<&mut Self> {
+        pointer.tokens().try_fold(self, |node, token| match node {
+            Self::Object(members) => {
+                members.iter_mut().find(|(key, _)| *key == token.decoded()).map(|(_, value)| value)
+            }
+            Self::Array(items) => items.get_mut(token.encoded().parse::<usize>().ok()?),
             _ => None,
         })
     }

@@ -122,8 +122,9 @@ struct Mender<'a> {
 
 impl<'a> Mender<'a> {
     fn blame(&mut self, entry: &Entry) {
-        let messages = || Pointer::root().key("messages");
-        self.first_fault.get_or_insert_with(|| entry.origin.map_or_else(messages, |index| messages().index(index)));
+        let messages = || Pointer::from_tokens(["messages"]);
+        self.first_fault
+            .get_or_insert_with(|| entry.origin.map_or_else(messages, |index| messages().with_trailing_token(index)));
     }
 
     fn edit<'e>(&mut self, entry: &'e mut Entry<'a>) -> &'e mut Message {

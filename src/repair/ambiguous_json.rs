@@ -7,22 +7,26 @@ use crate::schema::Violation;
 
 /// The first repeated key, or number beyond the range of a float.
 pub(super) fn violation(node: &Node) -> Option<Violation> {
-    let root = Pointer::root();
-    let within = |parent: Pointer, found: Violation| Violation { pointer: parent.join(&found.pointer), ..found };
+    let within = |parent: Pointer, found: Violation| Violation { pointer: parent.concat(&found.pointer), ..found };
     match node {
         Node::Number(text) if !text.parse().is_ok_and(f64::is_finite) => {
-            Some(Violation::new(root, Violation::SYNTAX, "the number is too large to be read"))
+            Some(Violation::new(Pointer::root(), Violation::SYNTAX, "the number is too large to be read"))
         }
-        Node::Array(items) => {
-            items.iter().enumerate().find_map(|(index, item)| violation(item).map(|it| within(root.index(index), it)))
-        }
+        Node::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| violation(item).map(|it| within(Pointer::from(index), it))),
         Node::Object(members) => {
             let mut seen = HashSet::new();
             members.iter().find_map(|(key, value)| {
                 if seen.insert(key) {
-                    violation(value).map(|found| within(root.key(key), found))
+                    violation(value).map(|found| within(Pointer::from_tokens([key]), found))
                 } else {
-                    Some(Violation::new(root.key(key), Violation::SYNTAX, "this key must appear only once"))
+                    Some(Violation::new(
+                        Pointer::from_tokens([key]),
+                        Violation::SYNTAX,
+                        "this key must appear only once",
+                    ))
                 }
             })
         }

@@ -41,12 +41,12 @@ struct Site<'a> {
 
 impl Site<'_> {
     fn member<'k>(&self, key: &'k str, destination: value::Destination) -> Site<'k> {
-        Site { pointer: self.pointer.key(key), depth: self.depth + 1, key, is_item: false, destination }
+        Site { pointer: self.pointer.with_trailing_token(key), depth: self.depth + 1, key, is_item: false, destination }
     }
 
     fn item(&self, index: usize) -> Self {
         Site {
-            pointer: self.pointer.index(index),
+            pointer: self.pointer.with_trailing_token(index),
             depth: self.depth + 1,
             key: self.key,
             is_item: true,

@@ -41,14 +41,15 @@ impl<'a> Argument<'a> {
         let (mut value, mut place) = (arguments, signature.schema.root());
         let (mut key, mut holder, mut key_place) = (String::new(), arguments, place.clone());
         let mut is_required = false;
-        for segment in pointer.segments() {
+        for token in pointer.tokens() {
+            let segment = token.decoded();
             let inner = value.child(&segment)?;
             if let Node::Array(_) = value {
                 place = place.item(segment.parse().ok()?);
             } else {
                 is_required = place.requires(&segment);
                 place = place.key(&segment);
-                (key, holder, key_place) = (segment, value, place.clone());
+                (key, holder, key_place) = (segment.into_owned(), value, place.clone());
             }
             value = inner;
         }

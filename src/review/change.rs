@@ -138,7 +138,8 @@ impl Change {
 
     /// The fields of the error for a turn that this ends. `param` is OpenAI's, and has the pointer with dots.
     pub(crate) fn error_fields(&self) -> Fields {
-        let (mut fields, keys) = (Fields::default(), self.pointer.segments().collect::<Vec<_>>());
+        let (mut fields, keys) =
+            (Fields::default(), self.pointer.tokens().map(|key| key.decoded().into_owned()).collect::<Vec<_>>());
         fields.set_some("param", (!keys.is_empty()).then(|| keys.join(".")));
         fields.set_some("tool", self.tool.as_ref());
         fields.set("pointer", &self.pointer);
@@ -178,16 +179,16 @@ impl From<Amendment> for Change {
     fn from(amendment: Amendment) -> Self {
         match amendment {
             Amendment::ToolsShortened(summary) => {
-                Self::new(Action::ToolsShortened, None).at(Pointer::root().key("tools")).because(summary)
+                Self::new(Action::ToolsShortened, None).at(Pointer::from_tokens(["tools"])).because(summary)
             }
             Amendment::ToolShown(tool) => Self::new(Action::ToolShown, tool.as_deref()),
             Amendment::CallDeclined(tool) => {
                 Self::new(Action::CallDropped, Some(&tool)).because("it may not be called now")
             }
             Amendment::HistoryMended(place, demand) => Self::new(Action::HistoryMended, None).at(place).because(demand),
-            Amendment::SettingDropped(key) => {
-                Self::new(Action::SettingDropped, None).at(Pointer::root().key(&key)).because("the server refused it")
-            }
+            Amendment::SettingDropped(key) => Self::new(Action::SettingDropped, None)
+                .at(Pointer::from_tokens([&key]))
+                .because("the server refused it"),
         }
     }
 }

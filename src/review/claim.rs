@@ -24,7 +24,8 @@ pub(super) fn may_replace_call(
     // "Sent. Anything else?" asks too, so the question must be all of the reply or come with the argument's name.
     let is_one_question =
         words.ends_with(QUESTION_MARKS) && !words.contains(['!', '！', '。']) && !words.contains(". ");
-    let names_argument = pointers.iter().filter_map(|pointer| pointer.segments().last()).any(is_named);
+    let names_argument =
+        pointers.iter().filter_map(|pointer| pointer.last()).any(|key| is_named(key.decoded().into_owned()));
     if is_one_question || (names_argument && (words.contains(QUESTION_MARKS) || !words.contains(char::is_numeric))) {
         return Ok(true);
     }

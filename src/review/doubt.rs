@@ -171,7 +171,8 @@ impl<'a> Review<'a> {
             valid.arguments.leaves(&Pointer::root()).into_iter().map(move |it| (position, valid, it))
         });
         let suspects = leaves.take(MAX_VALUES).filter_map(|(position, valid, (pointer, value))| {
-            let key = pointer.segments().filter(|key| key.parse::<usize>().is_err()).last().unwrap_or_default();
+            let key = pointer.tokens().filter(|key| key.encoded().parse::<usize>().is_err()).last();
+            let key = key.as_ref().map(jsonptr::Token::decoded).unwrap_or_default();
             let is_own = value
                 .as_str()
                 .is_some_and(|text| is_authored(&key, text) && !(damaged && near_copy::may_hold_damage(text)));

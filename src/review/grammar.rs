@@ -61,7 +61,7 @@ impl Advisory for TextFitsGrammar {
 }
 
 fn pointer() -> Pointer {
-    Pointer::root().key(ToolSpec::TEXT_KEY)
+    Pointer::from_tokens([ToolSpec::TEXT_KEY])
 }
 
 /// The grammar and the text of a call to a tool that has a grammar.

@@ -21,7 +21,7 @@ pub(super) fn violation(ValidCall { call, arguments, .. }: &ValidCall, setup: &S
     let keys = setup.offer.toolset.get(&call.name)?.schema.root().known_keys();
     let keys: Vec<_> = keys.into_iter().map(|key| (key, arguments.get(key).is_some())).collect();
     let (pointer, tag) = arguments.leaves(&Pointer::root()).into_iter().find_map(|(pointer, value)| {
-        let tag = swallowed(value.as_str()?, &pointer.segments().next()?, &keys)?;
+        let tag = swallowed(value.as_str()?, &pointer.first()?.decoded(), &keys)?;
         Some((pointer, tag))
     })?;
     // A tag that the user or a file has shown is what the work is about.

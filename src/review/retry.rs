@@ -155,7 +155,7 @@ impl Retry {
             changes.extend(
                 arguments
                     .iter()
-                    .map(|(key, _)| Change::new(Action::ArgumentKept, Some(tool)).at(Pointer::root().key(key))),
+                    .map(|(key, _)| Change::new(Action::ArgumentKept, Some(tool)).at(Pointer::from_tokens([key]))),
             );
         }
         changes

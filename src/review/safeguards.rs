@@ -122,13 +122,13 @@ fn collect<'a>(node: &'a Node, other: Option<&Value>, at: &Pointer, found: &mut 
             for (key, value) in inner {
                 let counterpart = other.and_then(|other| other.get(key));
                 let lost = other.is_some() && counterpart.is_none_or(Value::is_null);
-                found.push(Member { pointer: at.key(key), key, value, at_root: at.is_root(), lost });
-                collect(value, counterpart, &at.key(key), found);
+                found.push(Member { pointer: at.with_trailing_token(key), key, value, at_root: at.is_root(), lost });
+                collect(value, counterpart, &at.with_trailing_token(key), found);
             }
         }
         Node::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                collect(item, other.and_then(|other| other.get(index)), &at.index(index), found);
+                collect(item, other.and_then(|other| other.get(index)), &at.with_trailing_token(index), found);
             }
         }
         _ => {}
@@ -226,10 +226,11 @@ fn chopped(before: &Node, after: &Node, place: &Place, at: &Pointer) -> Option<V
     match (before, after) {
         (Node::Object(old), Node::Object(new)) => {
             let old: HashMap<_, _> = old.iter().map(|(key, value)| (key, value)).collect();
-            new.iter().find_map(|(key, value)| chopped(old.get(key)?, value, &place.key(key), &at.key(key)))
+            new.iter()
+                .find_map(|(key, value)| chopped(old.get(key)?, value, &place.key(key), &at.with_trailing_token(key)))
         }
         (Node::Array(old), Node::Array(new)) => (old.iter().zip(new).enumerate())
-            .find_map(|(index, (old, new))| chopped(old, new, &place.item(index), &at.index(index))),
+            .find_map(|(index, (old, new))| chopped(old, new, &place.item(index), &at.with_trailing_token(index))),
         (Node::String(old), Node::String(new)) => {
             let bound = |keyword| place.keyword(keyword).filter_map(Value::as_u64).filter_map(|it| it.try_into().ok());
             let (had, has) = (old.chars().count(), new.chars().count());

@@ -57,7 +57,8 @@ impl Conflict {
 /// The limits that the schema of `tool` sets at `pointer`, as keywords of JSON Schema.
 fn allowed(tool: &str, pointer: &Pointer, setup: &Setup) -> Option<Map<String, Value>> {
     let mut place = setup.signature(tool)?.schema.root();
-    for segment in pointer.segments() {
+    for token in pointer.tokens() {
+        let segment = token.decoded();
         let index = segment.parse().ok().filter(|_| !place.knows(&segment));
         place = index.map_or_else(|| place.key(&segment), |index| place.item(index));
     }

@@ -64,10 +64,14 @@ pub(crate) fn children_mut<'a>(keyword: &str, value: &'a mut Value) -> impl Iter
 /// The subschemas under one keyword of the schema at `at`, each with its own pointer.
 pub(crate) fn under<'a>(node: &'a Map<String, Value>, keyword: &str, at: &Pointer) -> Vec<(Pointer, &'a Value)> {
     let Some(value) = node.get(keyword) else { return Vec::new() };
-    let at = at.key(keyword);
+    let at = at.with_trailing_token(keyword);
     match (holds(keyword), value) {
-        (Holds::NamedSchemas, Value::Object(named)) => named.iter().map(|(name, it)| (at.key(name), it)).collect(),
-        (Holds::Schemas, Value::Array(list)) => list.iter().enumerate().map(|(i, it)| (at.index(i), it)).collect(),
+        (Holds::NamedSchemas, Value::Object(named)) => {
+            named.iter().map(|(name, it)| (at.with_trailing_token(name), it)).collect()
+        }
+        (Holds::Schemas, Value::Array(list)) => {
+            list.iter().enumerate().map(|(i, it)| (at.with_trailing_token(i), it)).collect()
+        }
         (Holds::Schemas, only) => vec![(at, only)],
         _ => Vec::new(),
     }

@@ -101,9 +101,9 @@ impl Findings {
                         } else {
                             format!("the keys are {keys}")
                         };
-                        self.add(at.key(key), Violation::UNKNOWN_KEY, format!("unknown key; {known}"));
+                        self.add(at.with_trailing_token(key), Violation::UNKNOWN_KEY, format!("unknown key; {known}"));
                     } else if nests(member) {
-                        self.add_invented_keys(member, &place.key(key), &at.key(key));
+                        self.add_invented_keys(member, &place.key(key), &at.with_trailing_token(key));
                     }
                 }
             }
@@ -112,7 +112,7 @@ impl Findings {
                 let rest = place.item(tuple_len);
                 for (index, item) in items.iter().enumerate().filter(|(_, item)| nests(item)) {
                     let own = (index < tuple_len).then(|| place.item(index));
-                    self.add_invented_keys(item, own.as_ref().unwrap_or(&rest), &at.index(index));
+                    self.add_invented_keys(item, own.as_ref().unwrap_or(&rest), &at.with_trailing_token(index));
                 }
             }
             _ => {}
@@ -123,12 +123,12 @@ impl Findings {
         let at = pointer_of(error);
         match error.kind() {
             Kind::Required { property } => {
-                let key = at.key(property.as_str().unwrap_or_default());
+                let key = at.with_trailing_token(property.as_str().unwrap_or_default());
                 self.add(key, Violation::MISSING_KEY, "this required key is missing");
             }
             Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
                 for key in unexpected.iter().take(MAX_VIOLATIONS) {
-                    self.add(at.key(key), Violation::UNKNOWN_KEY, "this key is not allowed here");
+                    self.add(at.with_trailing_token(key), Violation::UNKNOWN_KEY, "this key is not allowed here");
                 }
             }
             Kind::AnyOf { context } => self.add_union(at, "anyOf", context),
@@ -153,7 +153,7 @@ impl Findings {
         };
         let wrong_tag = |error: &ValidationError| {
             matches!(error.kind(), Kind::Constant { .. } | Kind::Enum { .. })
-                && pointer_of(error).segments().count() == at.segments().count() + 1
+                && pointer_of(error).count() == at.count() + 1
         };
         let near: Vec<_> = branches.iter().filter(|errors| wanted(errors).is_none()).collect();
         let meant = near.iter().min_by_key(|errors| (errors.iter().any(wrong_tag), errors.len()));

@@ -230,7 +230,7 @@ impl<'a> Members<'a> {
     fn take(&mut self, named: Option<&String>, usual: WordList) -> Option<(Pointer, &'a Node)> {
         let is_it = |key: &String| named.map_or_else(|| usual.has(&fold(key)), |named| named == key);
         let (key, value) = self.rest.remove(self.rest.iter().position(|(key, _)| is_it(key))?);
-        Some((self.at.key(key), value))
+        Some((self.at.with_trailing_token(key), value))
     }
 
     fn text(&mut self, named: Option<&String>, usual: WordList) -> Option<Argument> {
@@ -253,7 +253,8 @@ impl<'a> Members<'a> {
             return Some(FileEdit { path, replacements: vec![self.replacement()?] });
         };
         let items = list.items().iter().enumerate();
-        let replacements = items.map(|(index, item)| Self::of(item, at.index(index), self.tool).replacement());
+        let replacements =
+            items.map(|(index, item)| Self::of(item, at.with_trailing_token(index), self.tool).replacement());
         let replacements: Vec<_> = replacements.collect::<Option<_>>()?;
         (self.is_understood() && !replacements.is_empty()).then_some(FileEdit { path, replacements })
     }
@@ -276,7 +277,7 @@ impl<'a> Members<'a> {
         if let Some((at, list)) = self.take(None, files::FILES_KEYS) {
             return match list.items() {
                 [Node::String(path)] => Some(FileRead { path: path.clone(), window: Window::Whole, is_numbered: None }),
-                [only] => Self::of(only, at.index(0), self.tool).read(),
+                [only] => Self::of(only, at.with_trailing_token(0), self.tool).read(),
                 _ => None,
             };
         }

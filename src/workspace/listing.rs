@@ -118,7 +118,7 @@ fn unwrapped<'a>(result: &'a str, path: &str) -> Option<Cow<'a, str>> {
     let json = result.starts_with(['{', '[']).then(|| Node::parse(result).ok()).flatten();
     let Some(json) = json else { return Some(result.into()) };
     let leaves = json.leaves(&Pointer::root());
-    let key = |pointer: &Pointer| pointer.segments().last().unwrap_or_default();
+    let key = |pointer: &Pointer| pointer.last().map(|key| key.decoded().into_owned()).unwrap_or_default();
     let mut texts = leaves.iter().filter(|(at, _)| files::RESULT_KEYS.has(&key(at))).filter_map(|(_, it)| it.as_str());
     // Any other number or switch may say that this is only a part.
     let is_plain = leaves.iter().all(|(at, value)| match value {

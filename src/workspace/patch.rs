@@ -46,7 +46,7 @@ impl Patch {
     pub(super) fn of(arguments: &Node) -> Option<Self> {
         let is_patch = |value: &Node| value.as_str().is_some_and(|text| text.trim_start().starts_with(BEGIN));
         let (key, value) = arguments.members().iter().find(|(_, value)| is_patch(value))?;
-        Self::parse(Pointer::root().key(key), value.as_str()?, str::to_owned)
+        Self::parse(Pointer::from_tokens([key]), value.as_str()?, str::to_owned)
     }
 
     /// The lines of `text` before the patch and after it are kept as they are. `resolve` gives a section's real path.

@@ -22,11 +22,11 @@ impl ShellCall {
     pub(super) fn of(arguments: &Node) -> Option<Self> {
         let member = |keys: WordList| arguments.members().iter().find(|(key, _)| keys.has(&fold(key)));
         let (key, value) = member(files::SHELL_KEYS)?;
-        let at = Pointer::root().key(key);
+        let at = Pointer::from_tokens([key]);
         let (pointer, text) = match value.items() {
             // ["bash", "-lc", "cat x"]
-            [_, option, script] if option.as_str()?.ends_with('c') => (at.index(2), script),
-            [program, patch] if program.as_str() == Some("apply_patch") => (at.index(1), patch),
+            [_, option, script] if option.as_str()?.ends_with('c') => (at.with_trailing_token(2), script),
+            [program, patch] if program.as_str() == Some("apply_patch") => (at.with_trailing_token(1), patch),
             _ => (at, value),
         };
         let directory = member(files::DIRECTORY_KEYS).and_then(|(_, it)| it.as_str()).unwrap_or_default().to_owned();

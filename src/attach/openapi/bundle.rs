@@ -238,7 +238,7 @@ impl<'a> Bundler<'a> {
             root.insert("$defs".to_owned(), defs.into());
         }
         let plain = schema::Document::new(&root)?;
-        let keyword = plain.ignored().first().map(|it| it.pointer.key(&it.keyword));
+        let keyword = plain.ignored().first().map(|it| it.pointer.with_trailing_token(&it.keyword));
         Ok((plain.root().clone(), Unchecked { is_shallow, keyword }))
     }
 }

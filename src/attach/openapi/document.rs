@@ -116,7 +116,7 @@ impl Document {
             return found.ok_or_else(|| dangling(reference));
         };
         let (name, place) = in_file.split_at(in_file.find('/').unwrap_or(in_file.len()));
-        let name = name.replace("~1", "/").replace("~0", "~");
+        let name = jsonptr::Token::from_encoded(name).map_or_else(|_| name.to_owned(), |it| it.decoded().into_owned());
         match &self.0[files::KEY][&name] {
             Value::String(reason) => Err(Unusable::File { name, reason: reason.clone() }),
             _ => found.ok_or_else(|| dangling(&format!("{name}#{place}"))),

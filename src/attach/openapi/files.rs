@@ -86,6 +86,6 @@ impl Files {
         if self.seen.len() < MAX_FILES && self.seen.insert(name.clone()) {
             self.wanted.push_back(url);
         }
-        format!("#{}{pointer}", Pointer::root().key(KEY).key(&name))
+        format!("#{}{pointer}", Pointer::from_tokens([KEY, &name]))
     }
 }

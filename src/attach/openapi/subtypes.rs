@@ -26,7 +26,7 @@ pub(super) fn spell_out(root: &mut Value) {
         let is_listed = ["oneOf", "anyOf"].iter().any(|keyword| schema.get(keyword).is_some());
         if schema.get("discriminator").is_some() && !is_listed && children.contains_key(parent.as_str()) {
             let (number, name) = (unions.len().to_string(), format!("any_{}", last_segment(parent)));
-            targets.insert(parent.clone(), format!("#{}", Pointer::root().key(KEY).key(&number).key(&name)));
+            targets.insert(parent.clone(), format!("#{}", Pointer::from_tokens([KEY, &number, &name])));
             unions.insert(number, json!({name: union(parent, &schema["discriminator"], &children)}));
         }
     }
@@ -38,14 +38,16 @@ pub(super) fn spell_out(root: &mut Value) {
 
 /// Each with the reference that leads to it.
 fn named_schemas(root: &Value) -> Vec<(String, &Value)> {
-    let others = members(&root[files::KEY]).map(|(name, file)| (Pointer::root().key(files::KEY).key(name), file));
+    let others = members(&root[files::KEY]).map(|(name, file)| (Pointer::from_tokens([files::KEY, name]), file));
     let lists = [(Pointer::root(), root)].into_iter().chain(others).flat_map(|(at, file)| {
         [
-            (at.key("components").key("schemas"), &file["components"]["schemas"]),
-            (at.key("definitions"), &file["definitions"]),
+            (at.concat(&Pointer::from_tokens(["components", "schemas"])), &file["components"]["schemas"]),
+            (at.with_trailing_token("definitions"), &file["definitions"]),
         ]
     });
-    lists.flat_map(|(at, list)| members(list).map(move |(name, it)| (format!("#{}", at.key(name)), it))).collect()
+    lists
+        .flat_map(|(at, list)| members(list).map(move |(name, it)| (format!("#{}", at.with_trailing_token(name)), it)))
+        .collect()
 }
 
 fn last_segment(reference: &str) -> &str {

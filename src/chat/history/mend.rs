@@ -15,7 +15,7 @@ pub(super) fn mend(index: usize, message: &Raw, wire: Wire) -> Option<(Raw, Vec<
     for (position, call) in calls.iter_mut().enumerate() {
         if let Some(function) = call.peek("function").and_then(|function| mend_function(function, wire)) {
             call.set("function", &function);
-            mended.push(Pointer::root().key("messages").index(index).key("tool_calls").index(position));
+            mended.push(Pointer::from_tokens(["messages", &index.to_string(), "tool_calls", &position.to_string()]));
         }
     }
     (!mended.is_empty()).then(|| (to_raw(&message.with("tool_calls", &calls)), mended))

@@ -109,9 +109,10 @@ impl ToolFile {
 
     fn add(&mut self, value: &Value, namespace: Option<&str>, at: &Pointer) -> Result<(), Cause> {
         match value {
-            Value::Array(items) => {
-                items.iter().enumerate().try_for_each(|(index, item)| self.add(item, namespace, &at.index(index)))
-            }
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, item)| self.add(item, namespace, &at.with_trailing_token(index))),
             Value::Object(fields) if is_container(fields) && !is_tool(fields) => self.add_container(fields, at),
             Value::Object(fields) => self.add_tool(fields, namespace, at),
             _ => Err(Cause::Shape { pointer: at.clone(), problem: "expected a tool or a list of tools" }),
@@ -123,18 +124,18 @@ impl ToolFile {
             return Err(Cause::Rpc(error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned)));
         }
         if let Some(Value::Object(result)) = fields.get("result") {
-            self.add_container(result, &at.key("result"))?;
+            self.add_container(result, &at.with_trailing_token("result"))?;
         }
         let namespace = fields.get("name").and_then(Value::as_str).filter(|_| kind(fields) == Some("namespace"));
         for key in ["tools", "functions"] {
             if let Some(list) = present(fields, key) {
-                self.add(list, namespace, &at.key(key))?;
+                self.add(list, namespace, &at.with_trailing_token(key))?;
             }
         }
         // The Responses API also takes tools as an item of the conversation.
         for (index, item) in fields.get("input").and_then(Value::as_array).into_iter().flatten().enumerate() {
             if let Some(item) = item.as_object().filter(|item| kind(item) == Some("additional_tools")) {
-                self.add_container(item, &at.key("input").index(index))?;
+                self.add_container(item, &at.with_trailing_token("input").with_trailing_token(index))?;
             }
         }
         Ok(())

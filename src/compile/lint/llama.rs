@@ -34,7 +34,7 @@ pub(crate) fn on_llama<'a>(schema: &'a Value, shared: &mut SharedDefinitions<'a>
     }
     if let Some(keyword) = schema.as_object().and_then(hides_parameters) {
         let reason = "under a template with XML calls, such as Qwen3.5's, the tool can be given no arguments";
-        linter.findings.add(Misread, Pointer::root().key(keyword), reason);
+        linter.findings.add(Misread, Pointer::from_tokens([keyword]), reason);
     }
     let mut seen = HashSet::new();
     while let Some((at, schema)) = linter.pending.pop() {
@@ -167,12 +167,12 @@ impl<'a> Linter<'a, '_> {
             return self.findings.add(FailsRequest, at.clone(), "a schema must be an object");
         };
         if node.get("nullable") == Some(&Value::Bool(true)) {
-            self.findings.add(Misread, at.key("nullable"), "null is forbidden; list it in type");
+            self.findings.add(Misread, at.with_trailing_token("nullable"), "null is forbidden; list it in type");
         }
         let read = self.convert(Kind::of(node), node, at);
         for (keyword, _) in node.iter().filter(|(keyword, value)| limits(keyword, value)) {
             if keyword != "type" && !read.contains(&keyword.as_str()) {
-                self.findings.add(NotEnforced, at.key(keyword), "ignored here");
+                self.findings.add(NotEnforced, at.with_trailing_token(keyword), "ignored here");
             }
         }
     }
@@ -180,7 +180,7 @@ impl<'a> Linter<'a, '_> {
     /// Returns the keywords that the converter reads.
     fn convert(&mut self, kind: Kind, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
         match kind {
-            Kind::Reference => self.reference(&node["$ref"], at.key("$ref")),
+            Kind::Reference => self.reference(&node["$ref"], at.with_trailing_token("$ref")),
             Kind::Union(keyword) => {
                 if !self.list(node, keyword, at).is_empty() {
                     self.pending.extend(under(node, keyword, at));
@@ -204,7 +204,7 @@ impl<'a> Linter<'a, '_> {
             Kind::Integer => self.integer(node, at),
             Kind::Number | Kind::BooleanOrNull | Kind::Any => Vec::new(),
             Kind::Unknown => {
-                self.findings.add(FailsRequest, at.key("type"), "is not a JSON type");
+                self.findings.add(FailsRequest, at.with_trailing_token("type"), "is not a JSON type");
                 Vec::new()
             }
         }
@@ -213,7 +213,7 @@ impl<'a> Linter<'a, '_> {
     fn list(&mut self, node: &'a Node, keyword: &str, at: &Pointer) -> &'a [Value] {
         let items = node.get(keyword).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
         if items.is_empty() {
-            self.findings.add(FailsRequest, at.key(keyword), "must be a list that is not empty");
+            self.findings.add(FailsRequest, at.with_trailing_token(keyword), "must be a list that is not empty");
         }
         items
     }
@@ -239,7 +239,7 @@ impl<'a> Linter<'a, '_> {
     fn follow(&self, reference: &Value) -> Option<(Pointer, &'a Value)> {
         let mut steps = reference.as_str()?.strip_prefix("#/")?.split('/');
         steps.try_fold((Pointer::root(), self.root), |(at, value), step| {
-            Some((at.key(step), value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))?))
+            Some((at.with_trailing_token(step), value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))?))
         })
     }
 
@@ -253,7 +253,7 @@ impl<'a> Linter<'a, '_> {
             let targets: Vec<&Node> = members.iter().filter_map(|(_, member)| target(member)).collect();
             if !merges_rightly(&targets) {
                 let reason = "becomes a closed object that requires every property of its members";
-                self.findings.add(Misread, at.key("allOf"), reason);
+                self.findings.add(Misread, at.with_trailing_token("allOf"), reason);
             }
             self.pending.extend(members);
         }
@@ -263,10 +263,10 @@ impl<'a> Linter<'a, '_> {
     fn object(&mut self, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
         match node.get("properties") {
             None | Some(Value::Object(_)) => self.pending.extend(under(node, "properties", at)),
-            Some(_) => self.findings.add(FailsRequest, at.key("properties"), "must be an object"),
+            Some(_) => self.findings.add(FailsRequest, at.with_trailing_token("properties"), "must be an object"),
         }
         if let Some(others) = node.get("additionalProperties").filter(|others| !others.is_boolean()) {
-            self.pending.push((at.key("additionalProperties"), others));
+            self.pending.push((at.with_trailing_token("additionalProperties"), others));
         }
         let listed: HashSet<&str> = listed_keys(node).collect();
         let requires_unlisted = required_keys(node).any(|name| !listed.contains(name));
@@ -275,18 +275,30 @@ impl<'a> Linter<'a, '_> {
                 self.open_key(name, at);
             }
             if requires_unlisted {
-                self.findings.add(NotEnforced, at.key("required"), "holds only for the keys in properties");
+                self.findings.add(
+                    NotEnforced,
+                    at.with_trailing_token("required"),
+                    "holds only for the keys in properties",
+                );
             }
         } else {
             if requires_unlisted {
-                self.findings.add(Misread, at.key("required"), "a key that is not in properties is forbidden");
+                self.findings.add(
+                    Misread,
+                    at.with_trailing_token("required"),
+                    "a key that is not in properties is forbidden",
+                );
             }
             if node.contains_key("patternProperties") {
-                self.findings.add(Misread, at.key("patternProperties"), "the keys that it allows are forbidden");
+                self.findings.add(
+                    Misread,
+                    at.with_trailing_token("patternProperties"),
+                    "the keys that it allows are forbidden",
+                );
             }
             let lists_none = node.get("properties").and_then(Value::as_object).is_some_and(Node::is_empty);
             if !at.is_root() && lists_none && !node.contains_key("additionalProperties") {
-                self.findings.add(Misread, at.key("properties"), "only an empty object is allowed");
+                self.findings.add(Misread, at.with_trailing_token("properties"), "only an empty object is allowed");
             }
         }
         vec!["properties", "required", "additionalProperties"]
@@ -294,7 +306,7 @@ impl<'a> Linter<'a, '_> {
 
     /// In an open object, each listed key is pasted into character classes, to tell it from the other keys.
     fn open_key(&mut self, name: &str, object: &Pointer) {
-        let at = object.key("properties").key(name);
+        let at = object.with_trailing_token("properties").with_trailing_token(name);
         if name.chars().count() > MAX_OPEN_KEY_CHARS {
             self.findings.add(FailsRequest, at, "is over 128 characters long, in an object that takes other keys");
         } else if name == "*" || name.contains([']', '\\', '^']) {
@@ -309,12 +321,16 @@ impl<'a> Linter<'a, '_> {
             self.pending.extend(under(node, keyword, at));
             if let Some(tuple) = node[keyword].as_array() {
                 if node.get("minItems").is_none_or(|min| *min != tuple.len()) {
-                    self.findings.add(Misread, at.key(keyword), "a tuple must have exactly its length");
+                    self.findings.add(Misread, at.with_trailing_token(keyword), "a tuple must have exactly its length");
                 }
                 return read;
             }
             if keyword == "items" && node.contains_key("prefixItems") {
-                self.findings.add(Misread, at.key("prefixItems"), "items is applied to every item instead");
+                self.findings.add(
+                    Misread,
+                    at.with_trailing_token("prefixItems"),
+                    "items is applied to every item instead",
+                );
             }
         }
         let keywords = ["minItems", "maxItems"];
@@ -323,7 +339,11 @@ impl<'a> Linter<'a, '_> {
         let has_rule = node.get("items").and_then(Value::as_object).is_some_and(makes_a_rule);
         let too_many = MAX_REPETITIONS - u64::from(has_rule)..=MAX_REPETITIONS + 1;
         if min.unwrap_or(0) == 0 && max.is_some_and(|max| too_many.contains(&max)) {
-            self.findings.add(FailsRequest, at.key("maxItems"), "makes a few more than the 2000 rules that may repeat");
+            self.findings.add(
+                FailsRequest,
+                at.with_trailing_token("maxItems"),
+                "makes a few more than the 2000 rules that may repeat",
+            );
         }
         self.repetition(keywords, [min, max].map(|count| count.map(|count| count.saturating_sub(1))), at);
         read
@@ -332,14 +352,14 @@ impl<'a> Linter<'a, '_> {
     fn text(&mut self, node: &Node, at: &Pointer) -> Vec<&'static str> {
         for keyword in ["pattern", "format"] {
             if node.get(keyword).is_some_and(|value| !value.is_string()) {
-                self.findings.add(FailsRequest, at.key(keyword), "must be a string");
+                self.findings.add(FailsRequest, at.with_trailing_token(keyword), "must be a string");
             }
         }
         let keywords = ["minLength", "maxLength"];
         let counts = keywords.map(|keyword| self.count(node, keyword, at));
         if let Some(source) = node.get("pattern").and_then(Value::as_str).filter(|source| !source.is_empty()) {
             if let Some((effect, reason)) = pattern::fault(source) {
-                self.findings.add(effect, at.key("pattern"), reason);
+                self.findings.add(effect, at.with_trailing_token("pattern"), reason);
             }
             vec!["pattern"]
         } else if has_known_format(node) {
@@ -357,13 +377,13 @@ impl<'a> Linter<'a, '_> {
             Some(count) if count & (1 << 31) == 0 => (Misread, "is cut to 32 bits"),
             _ => (FailsRequest, "must be written as an integer from 0 to 2147483647"),
         };
-        self.findings.add(effect, at.key(keyword), reason);
+        self.findings.add(effect, at.with_trailing_token(keyword), reason);
         None
     }
 
     fn repetition(&mut self, keywords: [&str; 2], [min, max]: [Option<u64>; 2], at: &Pointer) {
         if let Some((effect, reason)) = repetition_fault(min.unwrap_or(0), max) {
-            self.findings.add(effect, at.key(keywords[usize::from(effect == NotEnforced)]), reason);
+            self.findings.add(effect, at.with_trailing_token(keywords[usize::from(effect == NotEnforced)]), reason);
         }
     }
 
@@ -374,10 +394,10 @@ impl<'a> Linter<'a, '_> {
         let read: Vec<_> = sides.iter().filter_map(|side| first_of(node, side)).collect();
         for keyword in &read {
             match node[*keyword].as_f64() {
-                None => self.findings.add(FailsRequest, at.key(keyword), "must be a number"),
+                None => self.findings.add(FailsRequest, at.with_trailing_token(*keyword), "must be a number"),
                 Some(bound) if bound.abs() >= I64_END && !node[*keyword].is_i64() => {
                     let reason = "is cut to a 64-bit integer, which moves the bound or fails the request";
-                    self.findings.add(Misread, at.key(keyword), reason);
+                    self.findings.add(Misread, at.with_trailing_token(*keyword), reason);
                 }
                 Some(_) => {}
             }

@@ -72,11 +72,14 @@ fn flatten(node: &Node, pointer: Pointer, call: &Excerpt, values: &mut Vec<Shown
         _ if values.len() > MAX_VALUES => {}
         Node::Object(members) if !members.is_empty() || pointer.is_root() => {
             for (key, value) in members {
-                flatten(value, pointer.key(key), call, values);
+                flatten(value, pointer.with_trailing_token(key), call, values);
             }
         }
         Node::Array(items) if !(items.iter().all(is_simple) && is_short(node.to_string())) => {
-            items.iter().enumerate().for_each(|(index, item)| flatten(item, pointer.index(index), call, values));
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(index, item)| flatten(item, pointer.with_trailing_token(index), call, values));
         }
         _ => values.push(ShownValue {
             text: node.as_str().map_or_else(|| node.to_string(), str::to_owned),

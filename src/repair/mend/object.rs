@@ -63,7 +63,7 @@ impl Mender<'_> {
         members.retain(|member| {
             let first = seen.insert(member.clone());
             if !first {
-                self.record(EditKind::DropRepeat, site.pointer.key(&member.0));
+                self.record(EditKind::DropRepeat, site.pointer.with_trailing_token(&member.0));
             }
             first
         });
@@ -81,7 +81,7 @@ impl Mender<'_> {
             }
         }
         for (head, rest, value) in dotted {
-            let pointer = site.pointer.key(&head).key(&rest);
+            let pointer = site.pointer.with_trailing_token(&head).with_trailing_token(&rest);
             match kept.iter_mut().find(|(key, _)| *key == head) {
                 Some((_, Node::Object(inner))) => inner.push((rest, value)),
                 None => kept.push((head, Node::Object(vec![(rest, value)]))),
@@ -106,7 +106,7 @@ impl Mender<'_> {
         let Some(holder) = only(holders).filter(|holder| members.iter().all(|(key, _)| key != holder)) else { return };
         let inner: Members = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
         for (key, _) in &inner {
-            self.record(EditKind::NestKey, site.pointer.key(holder).key(key));
+            self.record(EditKind::NestKey, site.pointer.with_trailing_token(holder).with_trailing_token(key));
         }
         members.push((holder.to_owned(), Node::Object(inner)));
     }
@@ -125,7 +125,10 @@ impl Mender<'_> {
         let Some(list) = only(missing.filter(is_their_list)) else { return };
         let item: Members = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
         for (key, _) in &item {
-            self.record(EditKind::NestKey, site.pointer.key(list).index(0).key(key));
+            self.record(
+                EditKind::NestKey,
+                site.pointer.with_trailing_token(list).with_trailing_token(0).with_trailing_token(key),
+            );
         }
         members.push((list.to_owned(), Node::Array(vec![Node::Object(item)])));
     }
@@ -143,14 +146,14 @@ impl Mender<'_> {
             match members.iter().find(|(key, _)| key == target) {
                 Some((_, held)) if held == value => repeats.push(index),
                 None if rivals.all(|rival| rival == value || *rival == Node::Null) => {
-                    self.record(EditKind::RenameKey, site.pointer.key(target));
+                    self.record(EditKind::RenameKey, site.pointer.with_trailing_token(target));
                     target.clone_into(&mut members[index].0);
                 }
                 _ => {}
             }
         }
         for index in repeats.into_iter().rev() {
-            self.record(EditKind::DropRepeat, site.pointer.key(&members.remove(index).0));
+            self.record(EditKind::DropRepeat, site.pointer.with_trailing_token(&members.remove(index).0));
         }
     }
 
@@ -182,7 +185,10 @@ impl Mender<'_> {
             let is_echo = self.is_echo(key, value, site);
             let keep = place.knows(key) || !(is_echo || says_nothing(key, value));
             if !keep {
-                self.record(if is_echo { EditKind::DropEcho } else { EditKind::DropEmpty }, site.pointer.key(key));
+                self.record(
+                    if is_echo { EditKind::DropEcho } else { EditKind::DropEmpty },
+                    site.pointer.with_trailing_token(key),
+                );
             }
             keep
         });

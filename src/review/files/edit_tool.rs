@@ -80,12 +80,13 @@ fn blank(place: &Place, depth: usize) -> Option<Value> {
 fn schema_of(blank: &Value, at: &Pointer, choices: &[(&Pointer, Value)]) -> Value {
     match (blank, choices.iter().find(|(pointer, _)| *pointer == at)) {
         (Value::Object(members), _) => {
-            let of_member = |(key, value): (&String, _)| (key.clone(), schema_of(value, &at.key(key), choices));
+            let of_member =
+                |(key, value): (&String, _)| (key.clone(), schema_of(value, &at.with_trailing_token(key), choices));
             let properties: Map<_, _> = members.iter().map(of_member).collect();
             json!({"type": "object", "properties": properties, "required": members.keys().collect::<Vec<_>>()})
         }
         (Value::Array(_), _) => {
-            json!({"type": "array", "items": schema_of(&blank[0], &at.index(0), choices), "minItems": 1, "maxItems": 1})
+            json!({"type": "array", "items": schema_of(&blank[0], &at.with_trailing_token(0), choices), "minItems": 1, "maxItems": 1})
         }
         (_, Some((_, choices))) => json!({"type": "string", "enum": choices}),
         (_, None) => json!({"type": "string"}),

@@ -24,7 +24,7 @@ impl<'a> Continuation<'a> {
         let fault = faulty.fault();
         let is_own = |it: &Violation| match it.keyword {
             "type" | Violation::SYNTAX | Violation::GUARD => false,
-            Violation::MISSING_KEY => it.pointer.segments().last().is_some_and(|key| is_authored(&key, "")),
+            Violation::MISSING_KEY => it.pointer.last().is_some_and(|key| is_authored(&key.decoded(), "")),
             _ => !it.pointer.is_root(),
         };
         if !fault.violations.iter().all(is_own) || faulty.holds_a_value(setup) {

@@ -63,7 +63,7 @@ pub(super) fn write(
 /// Whether a call leaves out a value that only the user can give, and does not merely have it under a wrong key.
 pub(super) fn lacks_a_value(faulty: &Faulty, setup: &Setup) -> bool {
     let violations = &faulty.fault().violations;
-    let is_users_to_give = |it: &Violation| it.pointer.segments().last().is_some_and(|key| !is_authored(&key, ""));
+    let is_users_to_give = |it: &Violation| it.pointer.last().is_some_and(|key| !is_authored(&key.decoded(), ""));
     faulty.tool().is_some_and(|tool| setup.offer.tools.contains_key(tool))
         && violations.iter().all(|it| it.keyword != Violation::UNKNOWN_KEY)
         && violations.iter().any(|it| it.keyword == Violation::MISSING_KEY && is_users_to_give(it))

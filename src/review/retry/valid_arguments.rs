@@ -30,7 +30,7 @@ impl<'a> ValidArguments<'a> {
         }
         let schema = &setup.offer.tools.get(tool)?.prepared.schema;
         let is_valid = |(key, _): &&(String, Node)| {
-            let place = Pointer::root().key(key);
+            let place = Pointer::from_tokens([key]);
             !fault.violations.iter().any(|violation| violation.pointer.starts_with(&place))
         };
         let rest = RestSchema { document: schema.document().clone(), unknown_keys: schema.unknown_keys() };

@@ -35,7 +35,7 @@ impl<'a> Leaf<'a> {
 
     /// A memo takes any text and acts on none of it, so a value that moves there is not kept.
     fn is_memo(&self) -> bool {
-        self.pointer.segments().last().is_some_and(|key| is_remark(&key) || keys::NOTES.ends(&key))
+        self.pointer.last().is_some_and(|key| is_remark(&key.decoded()) || keys::NOTES.ends(&key.decoded()))
     }
 
     /// The first of `leaves` whose values `others` lack. One switch says nothing of another.
@@ -158,8 +158,8 @@ impl Revision<'_, '_> {
                 continue;
             }
             let evidence = conversation.evidence(new);
-            let mut places = std::iter::successors(Some(new.pointer.clone()), Pointer::parent);
-            let member = places.find(|place| place.segments().last().is_some_and(|key| key == new.key));
+            let mut places = std::iter::successors(Some(new.pointer.clone()), |place| Some(place.parent()?.to_buf()));
+            let member = places.find(|place| place.last().is_some_and(|key| key.decoded() == new.key));
             let lengthens_list =
                 member.as_ref().and_then(|it| self.draft.at(it)).is_some_and(|it| !it.items().is_empty());
             // A lookup that guesses a choice does no harm.

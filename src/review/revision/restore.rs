@@ -60,7 +60,7 @@ impl Revision<'_, '_> {
     /// Whether the numbers and units that changed beside `pointer` still measure the same: 90 minutes as 1 hour and 30,
     /// or 500 mW as 0.5 W.
     fn is_remeasured(&self, pointer: &Pointer, differences: &[Difference], retry: &Node) -> bool {
-        let is_unit = |it: &Difference| it.pointer.segments().last().is_some_and(|key| keys::UNITS.ends(&key));
+        let is_unit = |it: &Difference| it.pointer.last().is_some_and(|key| keys::UNITS.ends(&key.decoded()));
         let is_number = |it: &Difference| it.old.iter().chain(&it.new).all(|it| matches!(it, Node::Number(_)));
         let beside = differences.iter().take(MAX_VALUES).filter(|it| it.pointer.parent() == pointer.parent());
         let changed: Vec<&Pointer> = beside.filter(|it| is_unit(it) || is_number(it)).map(|it| &it.pointer).collect();

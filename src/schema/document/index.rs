@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use jsonptr::Token;
 use percent_encoding::percent_decode_str;
 use referencing::uri;
 use serde_json::{Map, Value};
@@ -52,7 +53,7 @@ impl<'a> Index<'a> {
     fn scan(&mut self, value: &Value, at: &Pointer, resource: &Pointer) {
         if let Value::Array(items) = value {
             for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_object()) {
-                self.scan(item, &at.index(index), resource);
+                self.scan(item, &at.with_trailing_token(index), resource);
             }
         }
         let Value::Object(schema) = value else { return };
@@ -64,16 +65,16 @@ impl<'a> Index<'a> {
                     "$defs" | "definitions" | "properties" | "patternProperties" | "dependentSchemas" | "dependencies",
                     Value::Object(members),
                 ) => {
-                    let parent = at.key(keyword);
+                    let parent = at.with_trailing_token(keyword);
                     for (name, member) in members {
-                        let at = parent.key(name);
+                        let at = parent.with_trailing_token(name);
                         self.scan(member, &at, resource);
                         if matches!(keyword.as_str(), "$defs" | "definitions") {
                             self.definitions.entry(name.clone()).and_modify(|only| *only = None).or_insert(Some(at));
                         }
                     }
                 }
-                (_, Value::Object(_) | Value::Array(_)) => self.scan(value, &at.key(keyword), resource),
+                (_, Value::Object(_) | Value::Array(_)) => self.scan(value, &at.with_trailing_token(keyword), resource),
                 _ => {}
             }
         }
@@ -112,12 +113,8 @@ impl<'a> Index<'a> {
 
     /// The root of the innermost resource around `at`.
     fn resource_of(&self, at: &Pointer) -> Pointer {
-        let ends = at.as_str().rmatch_indices('/').map(|(end, _)| end);
-        std::iter::once(at.as_str().len())
-            .chain(ends)
-            .filter_map(|end| Pointer::parse(&at.as_str()[..end]))
-            .find(|ancestor| self.resources.contains_key(ancestor))
-            .unwrap_or_default()
+        let mut ancestors = std::iter::successors(Some(at.as_ptr()), |it| it.parent());
+        ancestors.find(|ancestor| self.resources.contains_key(*ancestor)).unwrap_or_default().to_buf()
     }
 
     pub(super) fn starts_resource(&self, at: &Pointer) -> bool {
@@ -151,9 +148,9 @@ impl<'a> Index<'a> {
         {
             return Some(outermost.clone());
         }
-        let Some(path) = Pointer::parse(&fragment) else { return resource.anchors.get(fragment.as_ref()).cloned() };
+        let Some(path) = fragment_pointer(&fragment) else { return resource.anchors.get(fragment.as_ref()).cloned() };
         let exists = |at: &Pointer| self.get(at).is_some();
-        Some(root.join(&path)).filter(exists).or_else(|| self.misplaced(path).filter(exists))
+        Some(root.concat(&path)).filter(exists).or_else(|| self.misplaced(path).filter(exists))
     }
 
     /// Generators paste one schema into another and leave its references as they were.
@@ -161,13 +158,17 @@ impl<'a> Index<'a> {
         if self.get(&path).is_some() {
             return Some(path);
         }
-        let segments: Vec<_> = path.segments().collect();
-        let [.., container, name] = segments.as_slice() else { return None };
-        self.definitions
-            .get(name)
-            .filter(|_| matches!(container.as_str(), "$defs" | "definitions" | "schemas"))?
-            .clone()
+        let (container, name) = path.split_back()?;
+        let is_definition = matches!(container.last()?.encoded(), "$defs" | "definitions" | "schemas");
+        self.definitions.get(&*name.decoded()).filter(|_| is_definition)?.clone()
     }
+}
+
+/// The pointer that a URI fragment spells. A `~` that its writer forgot to escape stands for itself.
+fn fragment_pointer(fragment: &str) -> Option<Pointer> {
+    let mut steps = fragment.split('/');
+    let token = |step| Token::from_encoded(step).unwrap_or_else(|_| Token::new(step));
+    steps.next()?.is_empty().then(|| Pointer::from_tokens(steps.map(token)))
 }
 
 fn split_fragment(reference: &str) -> (&str, &str) {

@@ -156,12 +156,14 @@ impl Rewriter<'_> {
             }
             ("type", _) => self.types(value, at)?,
             ("properties" | "dependentSchemas", Value::Object(members)) => {
-                Some(self.members(members, &at.key(keyword), scope)?)
+                Some(self.members(members, &at.with_trailing_token(keyword), scope)?)
             }
             ("patternProperties", Value::Object(members)) => Some(self.pattern_properties(members, site)?),
             // PHP and Lua write an empty map as an empty list.
             ("properties", Value::Array(none)) if none.is_empty() => Some(json!({})),
-            ("properties", _) => return Err(SchemaError::new(at.key(keyword), "`properties` must be an object")),
+            ("properties", _) => {
+                return Err(SchemaError::new(at.with_trailing_token(keyword), "`properties` must be an object"));
+            }
             ("additionalProperties", _) if has_broken_key_pattern(site.source) => Some(true.into()),
             ("dependencies" | "dependentRequired", Value::Object(members)) => {
                 self.dependencies(keyword, members, site)?;
@@ -177,11 +179,13 @@ impl Rewriter<'_> {
             ("not" | "if", _) => {
                 // To loosen what is negated would tighten the whole.
                 let before = self.ignored.len();
-                let condition = self.schema(value, &at.key(keyword), scope)?;
+                let condition = self.schema(value, &at.with_trailing_token(keyword), scope)?;
                 if self.ignored.len() == before { Some(condition) } else { self.ignore(keyword, at, INEXACT_PART) }
             }
             ("allOf" | "anyOf" | "oneOf" | "prefixItems", _) => self.ignore(keyword, at, UNREADABLE),
-            _ if holds(keyword) == Holds::Schemas => Some(self.schema(value, &at.key(keyword), scope)?),
+            _ if holds(keyword) == Holds::Schemas => {
+                Some(self.schema(value, &at.with_trailing_token(keyword), scope)?)
+            }
             _ => self.plain_keyword(keyword, value, at),
         })
     }
@@ -213,7 +217,12 @@ impl Rewriter<'_> {
         let written = match value {
             Value::Array(list) => list.as_slice(),
             Value::String(_) | Value::Object(_) => std::slice::from_ref(value),
-            _ => return Err(SchemaError::new(at.key("type"), "`type` must be a name or a list of names")),
+            _ => {
+                return Err(SchemaError::new(
+                    at.with_trailing_token("type"),
+                    "`type` must be a name or a list of names",
+                ));
+            }
         };
         if written.iter().any(|name| name.as_str().is_some_and(|name| name.eq_ignore_ascii_case("any"))) {
             return Ok(None);
@@ -228,7 +237,7 @@ impl Rewriter<'_> {
     }
 
     fn list(&mut self, items: &[Value], at: &Pointer, scope: &DynamicScope) -> Result<Value, SchemaError> {
-        items.iter().enumerate().map(|(index, item)| self.schema(item, &at.index(index), scope)).collect()
+        items.iter().enumerate().map(|(index, item)| self.schema(item, &at.with_trailing_token(index), scope)).collect()
     }
 
     fn members<'m>(
@@ -237,7 +246,10 @@ impl Rewriter<'_> {
         at: &Pointer,
         scope: &DynamicScope,
     ) -> Result<Value, SchemaError> {
-        members.into_iter().map(|(name, it)| Ok((name.clone(), self.schema(it, &at.key(name), scope)?))).collect()
+        members
+            .into_iter()
+            .map(|(name, it)| Ok((name.clone(), self.schema(it, &at.with_trailing_token(name), scope)?)))
+            .collect()
     }
 
     fn pattern_properties(&mut self, members: &Object, site: &mut Site) -> Result<Value, SchemaError> {
@@ -247,10 +259,10 @@ impl Rewriter<'_> {
             self.ignore::<()>("patternProperties", site.at, NO_ENGINE);
         }
         self.key_patterns.extend(usable.iter().map(|(_, pattern, _)| pattern.clone()));
-        let at = site.at.key("patternProperties");
+        let at = site.at.with_trailing_token("patternProperties");
         usable
             .into_iter()
-            .map(|(written, pattern, it)| Ok((pattern, self.schema(it, &at.key(written), site.scope)?)))
+            .map(|(written, pattern, it)| Ok((pattern, self.schema(it, &at.with_trailing_token(written), site.scope)?)))
             .collect()
     }
 
@@ -260,7 +272,14 @@ impl Rewriter<'_> {
             if let Some(names) = legacy_keywords::names(dependency) {
                 required.insert(name.clone(), names.into());
             } else {
-                schemas.insert(name.clone(), self.schema(dependency, &site.at.key(keyword).key(name), site.scope)?);
+                schemas.insert(
+                    name.clone(),
+                    self.schema(
+                        dependency,
+                        &site.at.with_trailing_token(keyword).with_trailing_token(name),
+                        site.scope,
+                    )?,
+                );
             }
         }
         for (modern, members) in [("dependentRequired", required), ("dependentSchemas", schemas)] {
@@ -278,17 +297,21 @@ impl Rewriter<'_> {
 
     fn tuple(&mut self, keyword: &str, items: &[Value], site: &mut Site) -> Result<(), SchemaError> {
         if !items.is_empty() {
-            site.out.insert("prefixItems".to_owned(), self.list(items, &site.at.key(keyword), site.scope)?);
+            site.out
+                .insert("prefixItems".to_owned(), self.list(items, &site.at.with_trailing_token(keyword), site.scope)?);
         }
         if let Some(rest) = site.source.get("additionalItems").filter(|_| keyword == "items") {
-            site.out.insert("items".to_owned(), self.schema(rest, &site.at.key("additionalItems"), site.scope)?);
+            site.out.insert(
+                "items".to_owned(),
+                self.schema(rest, &site.at.with_trailing_token("additionalItems"), site.scope)?,
+            );
         }
         Ok(())
     }
 
     fn branches(&mut self, keyword: &str, branches: &[Value], site: &mut Site) -> Result<Option<Value>, SchemaError> {
         let before = self.ignored.len();
-        let branches = self.list(branches, &site.at.key(keyword), site.scope)?;
+        let branches = self.list(branches, &site.at.with_trailing_token(keyword), site.scope)?;
         if keyword != "oneOf" || self.ignored.len() == before {
             return Ok(Some(branches));
         }
@@ -320,7 +343,7 @@ impl Rewriter<'_> {
             return reference.clone();
         }
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-        let last = key.0.segments().last().filter(|last| !last.is_empty());
+        let last = key.0.last().map(|last| last.decoded().into_owned()).filter(|last| !last.is_empty());
         let mut name: String = last.as_deref().unwrap_or("schema").chars().map(plain).collect();
         while self.origins.contains_key(&format!("{DEFS_PREFIX}{name}")) {
             name = format!("{name}_{}", self.origins.len());

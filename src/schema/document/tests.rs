@@ -12,7 +12,10 @@ fn reads_as(source: &Value, wanted: &Value) {
 /// What is left of `source`, and the pointer of each keyword that was ignored.
 fn loosened(source: &Value) -> (Value, Vec<String>) {
     let document = Document::new(source).unwrap();
-    (document.root().clone(), document.ignored().iter().map(|it| it.pointer.key(&it.keyword).to_string()).collect())
+    (
+        document.root().clone(),
+        document.ignored().iter().map(|it| it.pointer.with_trailing_token(&it.keyword).to_string()).collect(),
+    )
 }
 
 #[test]

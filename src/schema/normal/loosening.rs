@@ -23,7 +23,11 @@ pub struct Loosening {
 impl Loosening {
     /// `holder` is the subschema that has the keyword.
     pub(crate) fn new(keyword: &str, holder: &Pointer, reason: &str) -> Self {
-        Self { pointer: holder.key(keyword).to_string(), keyword: keyword.to_owned(), reason: reason.to_owned() }
+        Self {
+            pointer: holder.with_trailing_token(keyword).to_string(),
+            keyword: keyword.to_owned(),
+            reason: reason.to_owned(),
+        }
     }
 }
 
@@ -71,11 +75,14 @@ pub(super) fn pointers<'a>(document: &Document, schemas: impl Iterator<Item = &'
                 for (key, member) in members.iter().filter(|(_, member)| member.is_object() || member.is_array()) {
                     let origin =
                         (at.as_str() == "/$defs").then(|| document.resolve(&format!("#/$defs/{key}"))).flatten();
-                    pending.push((member, origin.map_or_else(|| at.key(key), |target| target.origin.clone())));
+                    pending.push((
+                        member,
+                        origin.map_or_else(|| at.with_trailing_token(key), |target| target.origin.clone()),
+                    ));
                 }
             }
             Value::Array(items) => {
-                pending.extend(items.iter().enumerate().map(|(index, item)| (item, at.index(index))));
+                pending.extend(items.iter().enumerate().map(|(index, item)| (item, at.with_trailing_token(index))));
             }
             _ => {}
         }

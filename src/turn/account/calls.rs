@@ -115,7 +115,7 @@ mod tests {
         let call = Excerpt::new("write", &json!({"content": content, "path": "a.txt"}).to_string());
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap();
         assert_eq!(arguments, json!({"content": content[..MAX_STRING_BYTES], "path": "a.txt"}));
-        let (pointer, bytes_after) = (Pointer::root().key("content"), content.len() - MAX_STRING_BYTES);
+        let (pointer, bytes_after) = (Pointer::from_tokens(["content"]), content.len() - MAX_STRING_BYTES);
         assert_eq!(call.cuts, [Cut { pointer, bytes_after, ..Cut::default() }]);
     }
 

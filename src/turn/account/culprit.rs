@@ -38,9 +38,10 @@ impl Culprit {
 
 fn masked(pointer: &Pointer, schema: &Schema) -> String {
     let (mut place, mut masked) = (schema.root(), Pointer::root());
-    for segment in pointer.segments() {
-        let is_named = place.known_keys().contains(segment.as_str());
-        masked = masked.key(if is_named { &segment } else { "*" });
+    for token in pointer.tokens() {
+        let segment = token.decoded();
+        let is_named = place.known_keys().contains(&*segment);
+        masked = masked.with_trailing_token(if is_named { &*segment } else { "*" });
         place = match segment.parse() {
             Ok(index) if !is_named => place.item(index),
             _ => place.key(&segment),
