@@ -20,7 +20,7 @@ mod vllm;
 
 pub(crate) use kind::{Kind, Model};
 pub(crate) use ollama::{ContextWindows, generate};
-pub(crate) use probe::{Probe, identify};
+pub(crate) use probe::{Probe, ProbeAnswer, identify};
 pub(crate) use prompt::ToolDefinition;
 
 use crate::chat::{Limit, ReplyLimits, Wire};

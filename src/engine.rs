@@ -1,11 +1,6 @@
-//! The async driver of [`Turn`]: it finds out what the server is, sends each plan there and feeds the reply back.
+//! The async driver of [`Turn`]: it sends each plan to the model server, and feeds the reply back.
 
-mod alias;
-mod count;
-mod detect;
-mod models;
 mod playback;
-mod presence;
 mod run;
 mod tape;
 mod tool_loop;
@@ -17,25 +12,22 @@ use std::time::Instant;
 use http::HeaderMap;
 use tokio::sync::watch;
 
-pub(crate) use alias::Alias;
-use detect::Described;
-pub(crate) use detect::{Detector, Location, Server};
 pub(crate) use playback::Playback;
-pub(crate) use presence::{Condition, Presence};
 pub(crate) use run::Run;
 pub(crate) use tape::Original;
 use tape::Tape;
 pub(crate) use tool_loop::{AttachHeaders, Turns};
 use witness::{PROGRESS_SETTING, Witness};
 
-use crate::backend::{Kind, Tuning};
+use crate::backend::Tuning;
 use crate::chat::{ApiError, Request, ToolChoice};
 use crate::compile::{Cache, Role};
 use crate::generation::{Enforcement, Prepare, ServerProfile};
 use crate::monitor::Monitor;
 use crate::policy::{Policy, ToolMode};
 use crate::turn::Turn;
-use crate::upstream::Client;
+use crate::upstream::tokenizer::Tokenizer;
+use crate::upstream::{self, Alias, Client, Described, Detector, Location, Server};
 
 /// Room for a few thousand tools of the usual size.
 const CACHE_BYTES: u64 = 128 << 20;
@@ -78,19 +70,19 @@ pub(crate) struct Engine {
     /// Each turn takes a copy, so that it can be replaced while turns run.
     policy: watch::Sender<Policy>,
     tuning: Tuning,
-    aliases: Vec<Alias>,
 }
 
 impl Engine {
     pub(crate) fn new(client: Client, location: Location, settings: Settings, monitor: Monitor) -> Self {
         Self {
-            detector: Detector::new(client.clone(), location).keeping_answers(monitor.records()),
+            detector: Detector::new(client.clone(), location)
+                .with_aliases(settings.aliases)
+                .keeping_answers(monitor.records()),
             client,
             monitor: Arc::new(monitor),
             cache: Arc::new(Cache::new(CACHE_BYTES)),
             policy: watch::Sender::new(settings.policy),
             tuning: settings.tuning,
-            aliases: settings.aliases,
         }
     }
 
@@ -108,6 +100,21 @@ impl Engine {
         // A server of another protocol would refuse the command, and has its model loaded anyway.
         let answer = load_command.filter(|(_, wire)| *wire != server.kind.wire()).map(|(reason, _)| reason);
         Ok(Run::new(self.clone(), server, model, turn, caller, witness, started).answered_with(answer))
+    }
+
+    /// The tokens of the prompt that `request` would get: by the server's count if it has one, or else by estimate.
+    pub(crate) async fn count_tokens(
+        &self,
+        request: Request,
+        caller: &Caller,
+        tokenizer: Option<&Tokenizer>,
+    ) -> Result<u64, ApiError> {
+        let (server, model, turn) = self.set_up(request, caller).await?;
+        let (plan, probe) = (turn.unconstrained_plan(), self.detector.probe(&server.address, &caller.headers));
+        match model.count_tokens(server.kind, &probe, &plan, self.tuning).await? {
+            Some(count) => Ok(count),
+            None => offload(|| upstream::estimate_tokens(&plan, tokenizer)),
+        }
     }
 
     /// A client's `body`, if a recording or `-vv` needs it.
@@ -138,7 +145,7 @@ impl Engine {
         let model = self.detector.model(&server, &request.model, &caller.headers).await?;
         // A reply without tools may be relayed, and would then carry the progress to the client.
         let is_checked = !request.tools.is_empty() && request.tool_choice != ToolChoice::None;
-        if server.kind == Kind::LlamaCpp && request.stream && is_checked && !request.settings.has(PROGRESS_SETTING) {
+        if server.kind.reports_progress() && request.stream && is_checked && !request.settings.has(PROGRESS_SETTING) {
             request.settings.set(PROGRESS_SETTING, &true);
         }
         let policy = self.policy.borrow().for_model(&request.model);

@@ -14,7 +14,7 @@ pub(crate) use folder::Folder;
 pub(crate) use reply::{RecordedError, Reply};
 pub(crate) use round::Round;
 
-use crate::backend::Kind;
+use crate::backend::{Kind, ProbeAnswer};
 use crate::chat::Request;
 use crate::json::{Fields, Raw};
 use crate::protocol::{self, Stamp};
@@ -67,15 +67,7 @@ pub(crate) struct Settings {
 pub(crate) struct Server {
     pub(crate) kind: Kind,
     /// What it had said about the model.
-    pub(crate) answers: Vec<Answer>,
-}
-
-/// The server's answer to a question that generates nothing.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Answer {
-    pub(crate) path: String,
-    pub(crate) status: u16,
-    pub(crate) body: Raw,
+    pub(crate) answers: Vec<ProbeAnswer>,
 }
 
 /// One request to the server, and its response.

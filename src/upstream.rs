@@ -1,11 +1,16 @@
-//! The HTTP client that talks to the model server.
+//! The model server as we reach it: the HTTP client, and finding out where the server is, what it is and how it is.
 
 mod address;
+mod alias;
 mod canned;
+mod count;
+mod detect;
 mod fetch;
 pub(crate) mod headers;
 pub(crate) mod http_url;
 mod masking;
+mod models;
+mod presence;
 mod timeout;
 pub(crate) mod tokenizer;
 
@@ -22,8 +27,12 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use serde_json::Value;
 
 pub(crate) use address::Address;
+pub(crate) use alias::Alias;
 pub(crate) use canned::{Canned, Responder};
+pub(crate) use count::estimate_tokens;
+pub(crate) use detect::{Described, Detector, Location, Server};
 use masking::Key;
+pub(crate) use presence::{Condition, Presence};
 use timeout::{Connector, Stalled};
 pub(crate) use timeout::{IdleTimer, TimeoutIo};
 

@@ -48,6 +48,22 @@ impl Kind {
         if self == Self::Ollama { Wire::Ollama } else { Wire::OpenAi }
     }
 
+    /// A cheap route that fails if the server cannot serve us.
+    pub(crate) fn health_path(self) -> &'static str {
+        match self {
+            // Some builds list their models without a key.
+            Self::LlamaCpp => "/props",
+            // Ollama reads every model's file for its list.
+            Self::Ollama => "/api/version",
+            _ => "/v1/models",
+        }
+    }
+
+    /// Whether a stream can tell how far the server has read the prompt.
+    pub(crate) fn reports_progress(self) -> bool {
+        self == Self::LlamaCpp
+    }
+
     /// One spelling for all the names that this server takes for the same model.
     pub(crate) fn model_key(self, name: &str) -> String {
         if self == Self::Ollama { ollama::full_name(name) } else { name.to_owned() }

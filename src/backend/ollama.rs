@@ -35,6 +35,9 @@ use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerP
 use crate::json::Fields;
 use crate::prompt::UnlistedCalls;
 
+/// The long parts of `/api/show`, which no turn depends on.
+pub(super) const UNREAD_KEYS: [&str; 2] = ["license", "tensors"];
+
 /// Major, minor and patch.
 type Version = [u32; 3];
 

@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use http::{Response, StatusCode, header};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Kind, generic, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama, sglang, vllm};
 use crate::chat::ApiError;
+use crate::json::{Raw, to_raw};
 
 pub(super) const SHORT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For a question that may make the server load a model.
 pub(super) const LOAD_TIMEOUT: Duration = Duration::from_mins(10);
 
-/// The engine's way to one server.
+/// A way to ask one server such questions.
 pub(crate) trait Probe: Sync {
     /// A `GET`, or with a `body` a `POST`. `None` after `timeout`: a busy server is slow to answer, and still there.
     fn ask(
@@ -33,6 +35,24 @@ pub(crate) trait Probe: Sync {
             let response = self.ask(path, body, timeout).await?;
             Ok(response.filter(|response| response.status().is_success()).map(Response::into_body))
         }
+    }
+}
+
+/// A server's answer to a [`Probe`], as a recording keeps it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct ProbeAnswer {
+    pub(crate) path: String,
+    pub(crate) status: u16,
+    pub(crate) body: Raw,
+}
+
+impl ProbeAnswer {
+    pub(crate) fn new(path: &str, response: &Response<Value>) -> Self {
+        let mut body = response.body().clone();
+        if let Some(members) = body.as_object_mut() {
+            members.retain(|key, _| !ollama::UNREAD_KEYS.contains(&key.as_str()));
+        }
+        Self { path: path.to_owned(), status: response.status().as_u16(), body: to_raw(&body) }
     }
 }
 

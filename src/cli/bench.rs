@@ -16,9 +16,8 @@ use selection::SelectionFlags;
 use super::serve::bearer;
 use super::{Failure, terminal};
 use crate::bench::{self, Arm, Asker, Results, Setup, Suite, Summary, amount, chart, conclusion, order, table};
-use crate::engine::{Detector, Location};
 use crate::schema::listing;
-use crate::upstream::{Address, Client};
+use crate::upstream::{Address, Client, Detector, Location};
 
 /// A large model on a CPU can take this long over one reply.
 const SILENCE_LIMIT: Duration = Duration::from_hours(1);

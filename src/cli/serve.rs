@@ -44,13 +44,13 @@ use super::Failure;
 use super::config::File;
 use crate::attach::Registry;
 use crate::backend::{Kind, Tuning};
-use crate::engine::{Alias, Engine, Location, Settings};
+use crate::engine::{Engine, Settings};
 use crate::policy::Policy;
 use crate::recording;
 use crate::schema::listing;
 use crate::server::{self, App, Guard, Shutdown};
 use crate::upstream::tokenizer::Tokenizer;
-use crate::upstream::{Address, Client};
+use crate::upstream::{Address, Alias, Client, Location};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

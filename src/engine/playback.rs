@@ -7,15 +7,16 @@ use http::StatusCode;
 use serde_json::Value;
 
 use super::witness::PROGRESS_SETTING;
+use crate::backend::ProbeAnswer;
 use crate::chat::ApiError;
 use crate::json::Fields;
-use crate::recording::{Answer, End, Generation, Recording};
+use crate::recording::{End, Generation, Recording};
 use crate::upstream::{Canned, Responder};
 
 const RAN_OUT: &str = "the turn asks for more than the recording holds; with --upstream the model is asked again";
 
 pub(crate) struct Playback {
-    answers: Vec<Answer>,
+    answers: Vec<ProbeAnswer>,
     state: Mutex<State>,
 }
 

@@ -10,14 +10,14 @@ use http_body_util::BodyExt;
 use tokio::time::timeout;
 
 use super::witness::CallResult;
-use super::{Caller, ChatPath, Described, Engine, Server, Witness, offload_if_large};
+use super::{Caller, ChatPath, Engine, Witness, offload_if_large};
 use crate::backend::{Generation, Progress, Reader};
 use crate::chat::{ApiError, Event, Finish, Summary, Wire};
 use crate::generation::{Failure, Output};
 use crate::monitor::{Ending, Record};
 use crate::recording::End;
 use crate::turn::{Report, Turn};
-use crate::upstream::{self, Body};
+use crate::upstream::{self, Body, Described, Server};
 
 /// After a reply's last event, its body has so long to end. That keeps the connection for the next request.
 const END_WAIT: Duration = Duration::from_millis(100);
@@ -257,7 +257,7 @@ impl Run {
                     .get(header::CONTENT_TYPE)
                     .is_none_or(|it| !it.as_bytes().starts_with(b"text/html"))
                 {
-                    self.engine.detector.lookout.note_generating();
+                    self.engine.detector.tracker.note_generating();
                 }
                 return Ok(response);
             }
@@ -277,7 +277,7 @@ impl Run {
                 let refused = generation.refused(status, &body);
                 refused.map_err(|failure| match server.with_choices(self.turn.model_name(), failure) {
                     Failure::Other(error) => {
-                        self.engine.detector.lookout.note_refusal(&error);
+                        self.engine.detector.tracker.note_refusal(&error);
                         Failure::Other(ApiError { headers: advice, ..error })
                     }
                     failure => failure,

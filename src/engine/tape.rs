@@ -1,24 +1,20 @@
 //! Gathers what crosses the proxy in one turn, for its recording and for `-vv`. With neither, a turn has no tape.
 
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Response, header};
-use serde_json::Value;
 use tracing::Level;
 
-use crate::backend::{Kind, Probe};
-use crate::chat::{ApiError, Choice, Event, Request};
+use crate::backend::{Kind, ProbeAnswer};
+use crate::chat::{Choice, Event, Request};
 use crate::json::{Fields, Raw, to_raw};
 use crate::monitor::{Ending, Record, Story};
-use crate::recording::{self, Answer, End, Generation, Recording, Reply, Round, Settings};
+use crate::recording::{self, End, Generation, Recording, Reply, Round, Settings};
 use crate::text::escape;
 
 /// A turn that sends and receives more than this is not recorded.
 const MAX_BYTES: usize = 256 << 20;
-/// The long parts of Ollama's `/api/show`, which no turn depends on.
-const UNREAD_KEYS: [&str; 2] = ["license", "tensors"];
 
 /// A client's request as it came.
 #[derive(Clone)]
@@ -117,7 +113,7 @@ impl Tape {
     }
 
     /// Without its time, which the monitor sets.
-    pub(super) fn into_recording(self, record: &Record, kind: Kind, answers: &[Answer]) -> Option<Recording> {
+    pub(super) fn into_recording(self, record: &Record, kind: Kind, answers: &[ProbeAnswer]) -> Option<Recording> {
         if self.bytes > MAX_BYTES {
             tracing::warn!(id = %self.id, reason = "it is too large", "a turn was not recorded");
             return None;
@@ -161,30 +157,4 @@ impl Tape {
 
 fn json_or_text(body: &[u8]) -> Raw {
     serde_json::from_slice(body).unwrap_or_else(|_| to_raw(&String::from_utf8_lossy(body)))
-}
-
-/// A way to the server that keeps the answers, if it has a place for them.
-pub(super) struct Noting<'a, P> {
-    pub(super) probe: P,
-    pub(super) answers: Option<&'a Mutex<Vec<Answer>>>,
-}
-
-impl<P: Probe> Probe for Noting<'_, P> {
-    async fn ask(
-        &self,
-        path: &str,
-        body: Option<&Value>,
-        timeout: Duration,
-    ) -> Result<Option<Response<Value>>, ApiError> {
-        let response = self.probe.ask(path, body, timeout).await?;
-        if let (Some(answers), Some(response)) = (self.answers, &response) {
-            let mut body = response.body().clone();
-            if let Some(members) = body.as_object_mut() {
-                members.retain(|key, _| !UNREAD_KEYS.contains(&key.as_str()));
-            }
-            let answer = Answer { path: path.to_owned(), status: response.status().as_u16(), body: to_raw(&body) };
-            answers.lock().unwrap_or_else(PoisonError::into_inner).push(answer);
-        }
-        Ok(response)
-    }
 }

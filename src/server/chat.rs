@@ -95,7 +95,7 @@ async fn start(
 ) -> Result<Started, ApiError> {
     let (id, model) = (caller.id.clone(), request.model.clone());
     let set_up = async {
-        request.model = app.engine.unalias(request.model, &caller.headers).await?;
+        request.model = app.engine.detector.unalias(request.model, &caller.headers).await?;
         Turns::begin(&app.engine, &app.registry, request, caller, attach).await
     };
     let turns = with_deadline(&mut cutoff, set_up)

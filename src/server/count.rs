@@ -12,7 +12,7 @@ pub(super) async fn answer(app: &App, request: Request, id: &str) -> Answer {
     app.limits.request.check_tools(&request)?;
     let headers = headers::for_upstream(head.headers);
     let caller = Caller { id: id.to_owned(), protocol: Anthropic.name(), headers, chat_path: None, original: None };
-    request.model = app.engine.unalias(request.model, &caller.headers).await?;
+    request.model = app.engine.detector.unalias(request.model, &caller.headers).await?;
     let tokens = app.engine.count_tokens(request, &caller, app.tokenizer.as_ref()).await?;
     Ok(respond::json(Anthropic::count_reply(tokens)))
 }

@@ -6,11 +6,10 @@ use serde_json::Value;
 use super::{Answer, App, Request, forward, respond};
 use crate::backend::{Kind, catalog, llama_cpp};
 use crate::chat::{ApiError, ErrorKind, ModelCard};
-use crate::engine::Server;
 use crate::generation::Failure;
 use crate::json::Fields;
 use crate::protocol::ollama_catalog;
-use crate::upstream::{self, headers};
+use crate::upstream::{self, Server, headers};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(super) enum Route {
@@ -47,7 +46,7 @@ pub(super) async fn answer(app: &App, route: Route, request: Request) -> Answer 
         (Route::Show, _) => {
             let (mut head, body) = request.into_parts();
             let name = model_name(&respond::read_body(app, &mut head.headers, body).await?);
-            let name = app.engine.unalias(name, &headers).await?;
+            let name = app.engine.detector.unalias(name, &headers).await?;
             ollama_catalog::show(&card(app, &server, &headers, &name).await?)
         }
     };
@@ -60,7 +59,7 @@ async fn amended(app: &App, server: &Server, headers: &HeaderMap, request: Reque
     let body = respond::read_body(app, &mut head.headers, body).await?;
     let (asked, path) = (model_name(&body), forward::path(&head.uri)?);
     let (name, question) = if head.method == Method::POST {
-        let name = app.engine.unalias(asked.clone(), headers).await?;
+        let name = app.engine.detector.unalias(asked.clone(), headers).await?;
         let renamed = Fields::parse(&body).ok().filter(|_| name != asked).map(|it| it.with("model", &name).to_bytes());
         (name, Some(renamed.unwrap_or_else(|| body.to_vec())))
     } else {

@@ -8,7 +8,7 @@ use crate::upstream::headers;
 pub(super) async fn answer(app: &App, request: Request) -> Answer {
     let headers = headers::for_upstream(request.headers().clone());
     let reply = if let Some(name) = respond::query_parameter(&request, "name") {
-        let card = app.engine.card(name, &headers).await?;
+        let card = app.engine.detector.card(name, app.engine.tuning().max_context, &headers).await?;
         json!({"name": card.name, "context": card.context, "vision": card.vision})
     } else {
         let server = app.engine.detector.server(&headers).await?;

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Answer, App, Request, respond};
 use crate::chat::{ApiError, ErrorKind};
-use crate::engine::{Condition, offload_if_large};
+use crate::engine::offload_if_large;
 use crate::monitor::Update;
-use crate::upstream::{Body, full};
+use crate::upstream::{Body, Condition, full};
 
 /// Forbids inline scripts and outside loads, in case text from a model ever becomes markup on the page.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \

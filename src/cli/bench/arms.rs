@@ -6,8 +6,7 @@ use crate::backend::Kind;
 use crate::bench::{Arm, DIRECT, Route};
 use crate::cli::Failure;
 use crate::cli::serve::{bearer, embedded};
-use crate::engine::Server;
-use crate::upstream::Address;
+use crate::upstream::{Address, Server};
 
 const PROXY: &str = "tooljig";
 

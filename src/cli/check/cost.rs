@@ -14,11 +14,10 @@ use crate::cli::Failure;
 use crate::cli::serve::bearer;
 use crate::cli::tool_file::Entry;
 use crate::compile::{Target, prompt_schema};
-use crate::engine::{Detector, Location};
 use crate::json::spaced;
 use crate::schema::Schema;
 use crate::upstream::tokenizer::Tokenizer;
-use crate::upstream::{Address, Client};
+use crate::upstream::{Address, Client, Detector, Location};
 
 /// Asking may load the model.
 const PATIENCE: Duration = Duration::from_mins(10);

@@ -7,9 +7,8 @@ use tokio::net::TcpListener;
 
 use crate::cli::serve::{bearer, random_key};
 use crate::cli::{Cli, Failure, config};
-use crate::engine::Location;
 use crate::server::{self, Guard, Key, Sites};
-use crate::upstream::Address;
+use crate::upstream::{Address, Location};
 
 /// Starts a proxy in front of `upstream`, until the runtime ends. `flags`, variables and a file count as they do for
 /// `serve`, but only for how turns are run: this proxy attaches no tools, and has a port and a key of its own. It reads

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::engine::{Condition, Engine, Presence};
+use crate::engine::Engine;
 use crate::schema::listing;
+use crate::upstream::{Condition, Presence};
 
 const LOOK: Duration = Duration::from_secs(2);
 

@@ -7,12 +7,10 @@ use std::time::{Duration, Instant};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde_json::Value;
 
-use super::presence::{Condition, Lookout};
-use super::tape::Noting;
-use crate::backend::{self, ContextWindows, Kind, Model, Probe};
+use super::presence::{Condition, PresenceTracker};
+use super::{Address, Alias, Client};
+use crate::backend::{self, ContextWindows, Kind, Model, Probe, ProbeAnswer};
 use crate::chat::ApiError;
-use crate::recording::Answer;
-use crate::upstream::{Address, Client};
 
 const LIFETIME: Duration = Duration::from_secs(3);
 /// An answer that was slow to come lasts this many times as long as it took, so that few requests wait for one.
@@ -59,7 +57,7 @@ pub(crate) struct Server {
 /// A model, and for recordings the answers that it was read from.
 pub(crate) struct Described {
     model: Model,
-    pub(super) answers: Vec<Answer>,
+    pub(crate) answers: Vec<ProbeAnswer>,
 }
 
 impl std::ops::Deref for Described {
@@ -103,7 +101,8 @@ pub(crate) struct Detector {
     known: Mutex<Known>,
     windows: ContextWindows,
     keeps_answers: bool,
-    pub(super) lookout: Lookout,
+    pub(super) aliases: Vec<Alias>,
+    pub(crate) tracker: PresenceTracker,
 }
 
 /// One client's way to one server.
@@ -111,6 +110,8 @@ struct HttpProbe<'a> {
     client: &'a Client,
     address: &'a Address,
     headers: &'a HeaderMap,
+    /// Where the answers are kept, if they are.
+    answers: Option<&'a Mutex<Vec<ProbeAnswer>>>,
 }
 
 impl Probe for HttpProbe<'_> {
@@ -121,25 +122,32 @@ impl Probe for HttpProbe<'_> {
         timeout: Duration,
     ) -> Result<Option<Response<Value>>, ApiError> {
         // Boxed, or the future of every turn would have this one's size.
-        tokio::time::timeout(timeout, Box::pin(self.client.ask_json(self.address, path, self.headers, body)))
-            .await
-            .ok()
-            .transpose()
+        let asking = Box::pin(self.client.ask_json(self.address, path, self.headers, body));
+        let response = tokio::time::timeout(timeout, asking).await.ok().transpose()?;
+        if let (Some(answers), Some(response)) = (self.answers, &response) {
+            answers.lock().unwrap_or_else(PoisonError::into_inner).push(ProbeAnswer::new(path, response));
+        }
+        Ok(response)
     }
 }
 
 impl Detector {
     pub(crate) fn new(client: Client, location: Location) -> Self {
-        let (known, windows, lookout) = Default::default();
-        Self { client, location, known, windows, keeps_answers: false, lookout }
+        let (known, windows, tracker) = Default::default();
+        Self { client, location, known, windows, keeps_answers: false, aliases: Vec::new(), tracker }
     }
 
-    pub(super) fn keeping_answers(self, keeps_answers: bool) -> Self {
+    pub(crate) fn with_aliases(self, aliases: Vec<Alias>) -> Self {
+        Self { aliases, ..self }
+    }
+
+    /// Keeps the answers that each model was read from, for recordings.
+    pub(crate) fn keeping_answers(self, keeps_answers: bool) -> Self {
         Self { keeps_answers, ..self }
     }
 
     pub(crate) fn probe<'a>(&'a self, address: &'a Address, headers: &'a HeaderMap) -> impl Probe {
-        HttpProbe { client: &self.client, address, headers }
+        HttpProbe { client: &self.client, address, headers, answers: None }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -147,7 +155,7 @@ impl Detector {
     }
 
     /// Expires every answer after a failure, since the server may have changed. Its address is still tried first.
-    pub(super) fn expire(&self) {
+    pub(crate) fn expire(&self) {
         let mut known = self.known();
         known.server.iter_mut().for_each(|server| server.expires = Instant::now());
         known.models.clear();
@@ -156,7 +164,7 @@ impl Detector {
     /// The server has not answered at all.
     pub(crate) fn lose(&self, error: &ApiError) {
         self.expire();
-        self.lookout.note_down(error);
+        self.tracker.note_down(error);
     }
 
     pub(super) fn is_searched(&self) -> bool {
@@ -180,7 +188,7 @@ impl Detector {
             known.server.as_ref().map(|last| last.value.clone())
         };
         let found = self.search(last, headers).await;
-        found.inspect(|server| self.lookout.note_server(server)).inspect_err(|error| self.lookout.note_down(error))
+        found.inspect(|server| self.tracker.note_server(server)).inspect_err(|error| self.tracker.note_down(error))
     }
 
     /// Anything may be listening at a guessed address, so that gets no key until it has shown itself a model server.
@@ -223,7 +231,7 @@ impl Detector {
                 }
                 (Ok(None), Some(last)) if is_slow || !searched || !self.is_replaced(address).await => {
                     if is_slow {
-                        self.lookout.note_probe(Condition::NotAnswering);
+                        self.tracker.note_probe(Condition::NotAnswering);
                     }
                     self.known().server = Some(Expiring::new(last.clone(), asked));
                     return Ok(last);
@@ -234,7 +242,7 @@ impl Detector {
                     let guess = Arc::new(Server { address: address.clone(), kind, models: Vec::new() });
                     // After a quick refusal the request itself brings out what is wrong, so the guess is not remembered.
                     if is_slow {
-                        self.lookout.note_probe(Condition::NotAnswering);
+                        self.tracker.note_probe(Condition::NotAnswering);
                         tracing::warn!(
                             "the server at {address} is too slow to say what it is, and is used as {}",
                             kind.name()
@@ -268,11 +276,11 @@ impl Detector {
         if let Some(model) = self.known().models.get_mut(&name).and_then(Expiring::fresh) {
             return Ok(model);
         }
-        let (probe, answers) = (self.probe(&server.address, headers), Mutex::default());
-        let probe = Noting { probe, answers: self.keeps_answers.then_some(&answers) };
+        let answers = Mutex::default();
+        let kept = self.keeps_answers.then_some(&answers);
+        let probe = HttpProbe { client: &self.client, address: &server.address, headers, answers: kept };
         let asked = Instant::now();
         let model = server.kind.describe(&probe, &name, &self.windows).await;
-        drop(probe);
         let model = model.inspect_err(|error| self.lose(error))?;
         let answers = answers.into_inner().unwrap_or_else(PoisonError::into_inner);
         let model = model.map(|model| Arc::new(Described { model, answers }));

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use globset::{Glob, GlobMatcher};
 use http::HeaderMap;
 
-use super::Engine;
+use super::Detector;
 use crate::chat::ApiError;
 
 /// `PATTERN=MODEL`.
@@ -28,14 +28,12 @@ impl FromStr for Alias {
     }
 }
 
-impl Engine {
+impl Detector {
     /// The model that a client means by `name`. The first alias that matches counts.
     pub(crate) async fn unalias(&self, name: String, headers: &HeaderMap) -> Result<String, ApiError> {
         for Alias { pattern, model } in &self.aliases {
             // A wildcard leaves the server's own models alone: `gpt-*` is not meant for its `gpt-oss`.
-            if pattern.glob().glob() == name
-                || (pattern.is_match(&name) && !self.detector.server(headers).await?.lists(&name))
-            {
+            if pattern.glob().glob() == name || (pattern.is_match(&name) && !self.server(headers).await?.lists(&name)) {
                 return Ok(model.clone());
             }
         }

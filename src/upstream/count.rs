@@ -1,11 +1,10 @@
-//! How many tokens a request's prompt takes: by the server's own count where it has one, and otherwise by estimate.
+//! Estimates how many tokens a prompt takes, for a server that cannot count them.
 
-use super::{Caller, Engine};
+use super::tokenizer::Tokenizer;
 use crate::backend::ToolDefinition;
-use crate::chat::{ApiError, Request};
+use crate::chat::ApiError;
 use crate::generation::Plan;
 use crate::json::to_raw;
-use crate::upstream::tokenizer::Tokenizer;
 
 /// English prose has about four, and JSON and code have fewer.
 const BYTES_PER_TOKEN: usize = 4;
@@ -13,24 +12,8 @@ const BYTES_PER_TOKEN: usize = 4;
 const TOKENS_PER_MESSAGE: usize = 4;
 const TOKENS_PER_IMAGE: usize = 1024;
 
-impl Engine {
-    pub(crate) async fn count_tokens(
-        &self,
-        request: Request,
-        caller: &Caller,
-        tokenizer: Option<&Tokenizer>,
-    ) -> Result<u64, ApiError> {
-        let (server, model, turn) = self.set_up(request, caller).await?;
-        let (plan, probe) = (turn.unconstrained_plan(), self.detector.probe(&server.address, &caller.headers));
-        match model.count_tokens(server.kind, &probe, &plan, self.tuning).await? {
-            Some(count) => Ok(count),
-            None => super::offload(|| estimate(&plan, tokenizer)),
-        }
-    }
-}
-
 /// Without the chat template even the model's own tokenizer gives only an estimate.
-fn estimate(plan: &Plan, tokenizer: Option<&Tokenizer>) -> Result<u64, ApiError> {
+pub(crate) fn estimate_tokens(plan: &Plan, tokenizer: Option<&Tokenizer>) -> Result<u64, ApiError> {
     let messages = plan.shown.history.all_messages()?;
     let tools: Vec<_> = ToolDefinition::all_of(plan).iter().map(to_raw).collect();
     let calls =

@@ -2,7 +2,7 @@
 
 use http::{HeaderMap, StatusCode};
 
-use super::{Engine, Server};
+use super::{Detector, Server};
 use crate::chat::{ApiError, ErrorKind, ModelCard};
 use crate::generation::Failure;
 use crate::schema::listing;
@@ -26,7 +26,7 @@ impl Server {
     }
 
     /// Adds the real models to the server's refusal of an unknown one.
-    pub(super) fn with_choices(&self, model: &str, mut failure: Failure) -> Failure {
+    pub(crate) fn with_choices(&self, model: &str, mut failure: Failure) -> Failure {
         if let Failure::Other(error) = &mut failure
             && is_about_a_missing_model(error)
             && self.omits(model)
@@ -44,13 +44,17 @@ fn is_about_a_missing_model(error: &ApiError) -> bool {
     error.status == StatusCode::NOT_FOUND || (error.status == StatusCode::BAD_REQUEST && says_so())
 }
 
-impl Engine {
+impl Detector {
     /// The model behind `name`, with the context that a turn can have. Asking may load the model.
-    pub(crate) async fn card(&self, name: String, headers: &HeaderMap) -> Result<ModelCard, ApiError> {
-        let server = self.detector.server(headers).await?;
+    pub(crate) async fn card(
+        &self,
+        name: String,
+        max_context: u64,
+        headers: &HeaderMap,
+    ) -> Result<ModelCard, ApiError> {
+        let server = self.server(headers).await?;
         let name = self.unalias(name, headers).await?;
-        let card =
-            server.kind.card(&self.detector.probe(&server.address, headers), &name, self.tuning().max_context).await?;
+        let card = server.kind.card(&self.probe(&server.address, headers), &name, max_context).await?;
         // llama.cpp and llama-swap answer to names that they do not list, and then they tell the context.
         if card.context.is_none() && server.omits(&name) {
             let message = format!("there is no model `{}`. {}", excerpt(&name, MAX_NAME_CHARS), server.choices());

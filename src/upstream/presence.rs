@@ -9,7 +9,7 @@ use tokio::sync::{OnceCell, watch};
 use tokio::time::timeout;
 
 use super::{Detector, Server};
-use crate::backend::{Kind, Probe};
+use crate::backend::Probe;
 use crate::chat::ApiError;
 use crate::text::excerpt;
 
@@ -107,9 +107,9 @@ impl Presence {
 
 /// Wakes its subscribers when a server comes, goes, changes its condition, or has other models.
 #[derive(Default)]
-pub(super) struct Lookout(watch::Sender<Presence>);
+pub(crate) struct PresenceTracker(watch::Sender<Presence>);
 
-impl Lookout {
+impl PresenceTracker {
     fn change(&self, change: impl FnOnce(&mut Presence)) {
         self.0.send_if_modified(|presence| {
             let before = presence.condition().name();
@@ -150,7 +150,7 @@ impl Lookout {
         self.note_probe(if is_silent { Condition::NotAnswering } else { Condition::Down(error.message.clone()) });
     }
 
-    pub(super) fn note_generating(&self) {
+    pub(crate) fn note_generating(&self) {
         self.change(|presence| {
             presence.generated = Some(Condition::Up);
             if presence.probed.may_pass() {
@@ -160,7 +160,7 @@ impl Lookout {
     }
 
     /// An error that is the request's own fault says nothing of the server.
-    pub(super) fn note_refusal(&self, error: &ApiError) {
+    pub(crate) fn note_refusal(&self, error: &ApiError) {
         match Condition::of_error(error.status, &error.message) {
             Condition::Failing(status) if !status.is_server_error() => {}
             Condition::Loading => self.note_probe(Condition::Loading),
@@ -177,31 +177,26 @@ impl Lookout {
 
 impl Detector {
     pub(crate) fn presence(&self) -> watch::Receiver<Presence> {
-        self.lookout.0.subscribe()
+        self.tracker.0.subscribe()
     }
 
     /// Asks the server how it is.
     pub(crate) async fn look(&self) -> Presence {
         // A search must get past any stranger that is slow to answer.
-        let is_located = !self.is_searched() || self.lookout.0.borrow().server.is_some();
+        let is_located = !self.is_searched() || self.tracker.0.borrow().server.is_some();
         let examined = if is_located { timeout(PATIENCE, self.examine()).await } else { Ok(self.examine().await) };
         match examined.unwrap_or(Ok(Condition::NotAnswering)) {
-            Ok(condition) => self.lookout.note_probe(condition),
+            Ok(condition) => self.tracker.note_probe(condition),
             Err(error) => self.lose(&error),
         }
-        self.lookout.0.borrow().clone()
+        self.tracker.0.borrow().clone()
     }
 
     async fn examine(&self) -> Result<Condition, ApiError> {
         let headers = HeaderMap::new();
         let server = self.server(&headers).await?;
         let probe = self.probe(&server.address, &headers);
-        // Some builds of llama.cpp list their models without a key, and Ollama reads every model's file for its list.
-        let path = match server.kind {
-            Kind::LlamaCpp => "/props",
-            Kind::Ollama => "/api/version",
-            _ => MODELS,
-        };
+        let path = server.kind.health_path();
         let mut answer = probe.ask(path, None, PATIENCE).await?;
         if path != MODELS && answer.as_ref().is_some_and(|it| matches!(it.status().as_u16(), 400 | 404)) {
             answer = probe.ask(MODELS, None, PATIENCE).await?;
@@ -210,7 +205,7 @@ impl Detector {
         if !answer.status().is_success() || answer.body().is_null() {
             return Ok(Condition::of_error(answer.status(), &answer.body().to_string()));
         }
-        let version = self.lookout.0.borrow().version.clone();
+        let version = self.tracker.0.borrow().version.clone();
         version.get_or_init(|| server.kind.version(&probe)).await;
         Ok(Condition::Up)
     }
