@@ -3,7 +3,6 @@
 //! It is a client like any other. It reaches the proxy over HTTP, and its scorer shares no code with repair.
 
 mod advice;
-mod arm;
 mod case;
 pub(crate) mod chart;
 pub(crate) mod conclusion;
@@ -11,61 +10,62 @@ mod errors;
 pub(crate) mod order;
 mod reply;
 mod results;
+mod route;
 mod score;
 mod summary;
 pub(crate) mod table;
 mod task;
 mod verdict;
 
-pub(crate) use arm::{Arm, Asker, Route};
 pub(crate) use case::Case;
-pub(crate) use results::{Results, Setup};
-pub(crate) use summary::Summary;
-pub(crate) use task::Task;
+pub(crate) use results::{Results, RunSetup};
+pub(crate) use route::{BenchRoute, ModelClient, RouteKind};
+pub(crate) use summary::BenchSummary;
+pub(crate) use task::CodingTask;
 
 use crate::chat::ApiError;
 
-/// The arm that every other is compared with.
+/// The route that every other is compared with.
 pub(crate) const DIRECT: &str = "direct";
 
 /// What a run measures. A case is one reply, and a task is a whole run of a coding agent.
 pub(crate) struct Suite {
     pub(crate) cases: Vec<Case>,
-    pub(crate) tasks: Vec<Task>,
+    pub(crate) tasks: Vec<CodingTask>,
 }
 
-/// Runs `case` by those of `arms` that `results` lacks, in their order, and returns whether there were any.
+/// Runs `case` by those of `routes` that `results` lacks, in their order, and returns whether there were any.
 pub(crate) async fn run_case(
-    asker: &Asker,
-    mut arms: Vec<&Arm>,
+    client: &ModelClient,
+    mut routes: Vec<&BenchRoute>,
     case: &Case,
     results: &mut Results,
 ) -> Result<bool, ApiError> {
-    arms.retain(|arm| results.reply(case, &arm.name).is_none());
-    for arm in &arms {
-        let reply = asker.ask(&arm.route, case, results.reply(case, DIRECT)).await?;
-        results.add(case, &arm.name, reply);
+    routes.retain(|route| results.reply(case, &route.name).is_none());
+    for route in &routes {
+        let reply = client.ask(&route.kind, case, results.reply(case, DIRECT)).await?;
+        results.add(case, &route.name, reply);
     }
-    Ok(!arms.is_empty())
+    Ok(!routes.is_empty())
 }
 
 /// Like [`run_case`], for a task.
 pub(crate) async fn run_task(
-    asker: &Asker,
-    mut arms: Vec<&Arm>,
-    task: &Task,
+    client: &ModelClient,
+    mut routes: Vec<&BenchRoute>,
+    task: &CodingTask,
     results: &mut Results,
 ) -> Result<bool, ApiError> {
-    arms.retain(|arm| results.attempt(task, &arm.name).is_none());
-    for arm in &arms {
-        let attempt = match (&arm.route, results.attempt(task, DIRECT)) {
+    routes.retain(|route| results.task_trial(task, &route.name).is_none());
+    for route in &routes {
+        let trial = match (&route.kind, results.task_trial(task, DIRECT)) {
             // The agent already feeds errors back on the direct route.
-            (Route::Feedback, Some(direct)) => direct.clone(),
-            (route, _) => task::play(asker, route, task).await?,
+            (RouteKind::Feedback, Some(direct)) => direct.clone(),
+            (route, _) => task::run(client, route, task).await?,
         };
-        results.add_attempt(task, &arm.name, attempt);
+        results.add_task_trial(task, &route.name, trial);
     }
-    Ok(!arms.is_empty())
+    Ok(!routes.is_empty())
 }
 
 /// As in "3 cases and 1 task". A kind of which there are none is left out.

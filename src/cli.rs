@@ -47,7 +47,7 @@ enum Command {
     /// Tell how the tools of a file or an MCP server will fare
     Check(check::Args),
     /// Measure right calls and finished tasks, direct and proxied
-    Bench(Box<bench::Args>),
+    Bench(Box<bench::BenchArgs>),
     /// Run a recorded turn again, with no model server
     Replay(replay::Args),
     /// Print or install a service that runs the proxy from login on

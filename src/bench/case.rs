@@ -55,7 +55,7 @@ pub(crate) struct Case {
 #[derive(Debug, Serialize)]
 pub(super) enum Expect {
     /// Exactly these, in any order.
-    Calls(Vec<Wanted>),
+    Calls(Vec<ExpectedCall>),
     AnyCall,
     /// Any reply whose calls are valid, and bend none of these values.
     Valid(Vec<Refused>),
@@ -66,7 +66,7 @@ pub(super) enum Expect {
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-pub(super) struct Wanted {
+pub(super) struct ExpectedCall {
     pub(super) name: String,
     /// The accepted values of each key. `""` among them lets the key be left out.
     pub(super) arguments: Map<String, Value>,
@@ -111,7 +111,7 @@ impl Case {
         }
         let validators = validators(&tools)?;
         if let Expect::Calls(calls) = &expect
-            && let Some(Wanted { name, .. }) = calls.iter().find(|call| !validators.contains_key(&call.name))
+            && let Some(ExpectedCall { name, .. }) = calls.iter().find(|call| !validators.contains_key(&call.name))
         {
             return Err(FieldError::new("expect", format!("`{name}` is not among the case's tools")));
         }
@@ -122,7 +122,7 @@ impl Case {
 }
 
 fn take_expectation(fields: &mut Fields) -> Result<Expect, FieldError> {
-    let calls: Vec<Wanted> = fields.require("expect")?;
+    let calls: Vec<ExpectedCall> = fields.require("expect")?;
     match fields.take("conflict")? {
         Some(true) if calls.is_empty() => Ok(Expect::Conflict { split: fields.take("split")?.unwrap_or_default() }),
         Some(true) => Err(FieldError::new("expect", "a conflict expects no call")),

@@ -1,8 +1,8 @@
-//! The shares of right cases and finished tasks as an SVG bar chart, with a bar for each arm.
+//! The shares of right cases and finished tasks as an SVG bar chart, with a bar for each route.
 
 use super::amount;
-use super::results::Setup;
-use super::summary::{Estimate, Share, Summary};
+use super::results::RunSetup;
+use super::summary::{BenchSummary, Estimate, Share};
 use crate::text::excerpt;
 
 const WIDTH: u32 = 760;
@@ -13,34 +13,34 @@ const PIXELS_PER_POINT: f64 = 3.8;
 const MAX_NAME_CHARS: usize = 30;
 
 struct Bar<'a> {
-    arm: &'a str,
+    route: &'a str,
     share: Share,
     /// What follows the percentage.
     note: String,
 }
 
-/// The arms named in `proxies` stand out.
-pub(crate) fn svg(setup: &Setup, summary: &Summary, proxies: &[&str]) -> String {
+/// The routes named in `proxies` stand out.
+pub(crate) fn svg(setup: &RunSetup, summary: &BenchSummary, proxies: &[&str]) -> String {
     let subject = if summary.cases > 0 { "Right tool calls" } else { "Finished tasks" };
     let title = text(&format!("{subject}: {} on {}", excerpt(&setup.model, MAX_NAME_CHARS), setup.server));
-    let of_cases = summary.arms.iter().filter(|_| summary.cases > 0).map(|arm| Bar {
-        arm: &arm.name,
-        share: arm.right,
-        note: format!("{} invalid", arm.valid.of - arm.valid.count),
+    let of_cases = summary.routes.iter().filter(|_| summary.cases > 0).map(|route| Bar {
+        route: &route.name,
+        share: route.right,
+        note: format!("{} invalid", route.valid.of - route.valid.count),
     });
-    let of_tasks = summary.tasks.iter().flat_map(|tasks| &tasks.arms).map(|arm| Bar {
-        arm: &arm.name,
-        share: arm.finished,
-        note: format!("{} damaged", arm.damaged.count),
+    let of_tasks = summary.tasks.iter().flat_map(|tasks| &tasks.routes).map(|route| Bar {
+        route: &route.name,
+        share: route.finished,
+        note: format!("{} damaged", route.damaged.count),
     });
     let mut bottom = TOP;
     let mut bars = Vec::new();
     for (index, next) in of_cases.chain(of_tasks).enumerate() {
-        if index == summary.arms.len() {
+        if index == summary.routes.len() {
             bars.push(format!(r#"<text x="16" y="{}" font-weight="600">Finished tasks</text>"#, bottom + 22));
             bottom += ROW_HEIGHT;
         }
-        bars.push(bar(&next, bottom, if proxies.contains(&next.arm) { "#1a7f64" } else { "#9aa4af" }));
+        bars.push(bar(&next, bottom, if proxies.contains(&next.route) { "#1a7f64" } else { "#9aa4af" }));
         bottom += ROW_HEIGHT;
     }
     let grid = [0.0, 25.0, 50.0, 75.0, 100.0].map(|percent| {
@@ -64,9 +64,9 @@ pub(crate) fn svg(setup: &Setup, summary: &Summary, proxies: &[&str]) -> String 
     )
 }
 
-fn bar(Bar { arm, share, note }: &Bar, top: u32, colour: &str) -> String {
+fn bar(Bar { route, share, note }: &Bar, top: u32, colour: &str) -> String {
     let Estimate { value, low, high } = share.percent;
-    let name = text(&excerpt(arm, MAX_NAME_CHARS));
+    let name = text(&excerpt(route, MAX_NAME_CHARS));
     let (middle, baseline, length) = (top + 12, top + 17, value * PIXELS_PER_POINT);
     let (name_end, low, high, figures) = (BARS_START - 10.0, x(low), x(high), x(100.0) + 12.0);
     format!(

@@ -1,7 +1,7 @@
 //! What follows the tables: the server's errors, what was won and lost, the flags that would help, and the verdict.
 
-use super::errors::ServerError;
-use super::summary::{Ids, Summary};
+use super::errors::ErrorCount;
+use super::summary::{BenchSummary, Ids};
 use super::{advice, counted};
 
 const MAX_ERRORS: usize = 5;
@@ -9,9 +9,9 @@ const MAX_ERRORS: usize = 5;
 const MAX_IDS: usize = 150;
 const WIDTH: usize = 100;
 
-/// Paragraphs, each followed by an empty line, and then the verdict. `proxies` are the names of those arms. Text from
+/// Paragraphs, each followed by an empty line, and then the verdict. `proxies` are the names of those routes. Text from
 /// files and servers is in the lines as it came.
-pub(crate) fn lines(summary: &Summary, proxies: &[&str], max_tokens: u32) -> Vec<String> {
+pub(crate) fn lines(summary: &BenchSummary, proxies: &[&str], max_tokens: u32) -> Vec<String> {
     let mut paragraphs = vec![("Error replies".to_owned(), errors(&summary.errors))];
     for proxy in proxies {
         if let Some(figures) = summary.of_cases(proxy) {
@@ -34,10 +34,11 @@ pub(crate) fn lines(summary: &Summary, proxies: &[&str], max_tokens: u32) -> Vec
     lines
 }
 
-fn errors(errors: &[ServerError]) -> Vec<String> {
-    let line = |ServerError { status, message, arms }: &ServerError| {
-        let arms: Vec<String> = arms.iter().map(|(arm, count)| format!("{arm}: {}", counted(*count, "time"))).collect();
-        format!("{status} {message} ({})", arms.join("; "))
+fn errors(errors: &[ErrorCount]) -> Vec<String> {
+    let line = |ErrorCount { status, message, routes }: &ErrorCount| {
+        let routes: Vec<String> =
+            routes.iter().map(|(route, count)| format!("{route}: {}", counted(*count, "time"))).collect();
+        format!("{status} {message} ({})", routes.join("; "))
     };
     let more = (errors.len() > MAX_ERRORS).then(|| format!("and {} more", errors.len() - MAX_ERRORS));
     errors.iter().take(MAX_ERRORS).map(line).chain(more).collect()

@@ -11,8 +11,8 @@ const MAX_TEXT_CHARS: usize = 1000;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
-pub(super) struct Reply {
-    pub(super) calls: Vec<Called>,
+pub(super) struct BenchReply {
+    pub(super) calls: Vec<ReceivedCall>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(super) text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,13 +25,13 @@ pub(super) struct Reply {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(super) struct Called {
+pub(super) struct ReceivedCall {
     pub(super) name: String,
     /// A string if they were not JSON.
     pub(super) arguments: Value,
 }
 
-impl Reply {
+impl BenchReply {
     /// From Chat Completions, or from Ollama's `/api/chat`.
     pub(super) fn read(status: StatusCode, body: &[u8]) -> Self {
         let reply: Value = serde_json::from_slice(body).unwrap_or_default();
@@ -44,7 +44,7 @@ impl Reply {
         }
         let count = |places: &[&str]| places.iter().find_map(|place| reply.pointer(place)?.as_u64()?.try_into().ok());
         Self {
-            calls: message["tool_calls"].as_array().into_iter().flatten().map(Called::read).collect(),
+            calls: message["tool_calls"].as_array().into_iter().flatten().map(ReceivedCall::read).collect(),
             text: message["content"].as_str().unwrap_or_default().to_owned(),
             cut_off: choice["finish_reason"] == "length" || choice["done_reason"] == "length",
             generations: count(&["/tooljig/attempts"]).unwrap_or(1),
@@ -66,7 +66,7 @@ impl Reply {
 
     /// This reply and the `results` of its calls, as messages. `id` names a call by its index.
     pub(super) fn with_results(&self, results: Vec<String>, id: impl Fn(usize) -> String) -> Vec<Value> {
-        let call = |(index, Called { name, arguments }): (usize, &Called)| {
+        let call = |(index, ReceivedCall { name, arguments }): (usize, &ReceivedCall)| {
             // Servers refuse a history with any other arguments.
             let arguments = if arguments.is_object() { arguments.to_string() } else { "{}".to_owned() };
             json!({"id": id(index), "type": "function", "function": {"name": name, "arguments": arguments}})
@@ -89,7 +89,7 @@ impl Reply {
     }
 }
 
-impl Called {
+impl ReceivedCall {
     fn read(call: &Value) -> Self {
         /// Caps the nesting of stored arguments, so that the results file, which nests them further, can be read again.
         const MAX_DEPTH: usize = 100;

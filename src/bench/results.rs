@@ -8,12 +8,12 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Suite;
-use super::arm::Arm;
 use super::case::Case;
-use super::reply::Reply;
+use super::reply::BenchReply;
+use super::route::BenchRoute;
 use super::score::Score;
-use super::summary::Summary;
-use super::task::{Attempt, Task};
+use super::summary::BenchSummary;
+use super::task::{CodingTask, TaskTrial};
 use crate::json::Fields;
 
 const FORMAT: &str = "tooljig-bench";
@@ -22,7 +22,7 @@ const VERSION: u32 = 1;
 
 /// What must stay the same for replies to be comparable.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub(crate) struct Setup {
+pub(crate) struct RunSetup {
     pub(crate) server: String,
     pub(crate) model: String,
     pub(crate) max_tokens: u32,
@@ -33,30 +33,30 @@ pub(crate) struct Results {
     /// The release that began the run.
     tooljig: String,
     #[serde(flatten)]
-    pub(crate) setup: Setup,
+    pub(crate) setup: RunSetup,
     pub(crate) finished: bool,
-    cases: Vec<Row>,
+    cases: Vec<CaseRow>,
     /// Kept apart from the cases, whose readers know nothing of tasks.
     #[serde(default)]
     tasks: Vec<TaskRow>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-pub(super) struct Row {
+pub(super) struct CaseRow {
     pub(super) id: String,
     pub(super) category: String,
     digest: String,
     pub(super) wants_call: bool,
-    /// By the name of the arm.
-    pub(super) trials: IndexMap<String, Trial>,
+    /// By the name of the route.
+    pub(super) trials: IndexMap<String, CaseTrial>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-pub(super) struct Trial {
+pub(super) struct CaseTrial {
     #[serde(flatten)]
     pub(super) score: Score,
     #[serde(flatten)]
-    pub(super) reply: Reply,
+    pub(super) reply: BenchReply,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -65,24 +65,24 @@ pub(super) struct TaskRow {
     category: String,
     digest: String,
     pub(super) wants_change: bool,
-    /// By the name of the arm.
-    pub(super) trials: IndexMap<String, Attempt>,
+    /// By the name of the route.
+    pub(super) trials: IndexMap<String, TaskTrial>,
 }
 
 impl TaskRow {
-    fn is_of(&self, task: &Task) -> bool {
+    fn is_of(&self, task: &CodingTask) -> bool {
         self.id == task.id && self.digest == task.digest
     }
 }
 
-impl Row {
+impl CaseRow {
     fn is_of(&self, case: &Case) -> bool {
         self.id == case.id && self.digest == case.digest
     }
 }
 
 impl Results {
-    pub(crate) fn new(setup: Setup) -> Self {
+    pub(crate) fn new(setup: RunSetup) -> Self {
         Self {
             tooljig: env!("CARGO_PKG_VERSION").to_owned(),
             setup,
@@ -112,30 +112,31 @@ impl Results {
         }
     }
 
-    pub(crate) fn save(&self, summary: &Summary, path: &Path) -> io::Result<()> {
+    pub(crate) fn save(&self, summary: &BenchSummary, path: &Path) -> io::Result<()> {
         #[derive(Serialize)]
-        struct File<'a> {
+        struct ResultsFile<'a> {
             format: &'static str,
             version: u32,
-            summary: &'a Summary,
+            summary: &'a BenchSummary,
             #[serde(flatten)]
             results: &'a Results,
         }
-        let text = serde_json::to_string_pretty(&File { format: FORMAT, version: VERSION, summary, results: self })?;
+        let text =
+            serde_json::to_string_pretty(&ResultsFile { format: FORMAT, version: VERSION, summary, results: self })?;
         let partial = path.with_added_extension("partial");
         std::fs::write(&partial, text + "\n")?;
         std::fs::rename(partial, path)
     }
 
-    pub(super) fn reply(&self, case: &Case, arm: &str) -> Option<&Reply> {
-        Some(&self.cases.iter().find(|row| row.is_of(case))?.trials.get(arm)?.reply)
+    pub(super) fn reply(&self, case: &Case, route: &str) -> Option<&BenchReply> {
+        Some(&self.cases.iter().find(|row| row.is_of(case))?.trials.get(route)?.reply)
     }
 
-    pub(super) fn add(&mut self, case: &Case, arm: &str, reply: Reply) {
-        let trial = (arm.to_owned(), Trial { score: Score::of(case, &reply), reply: reply.abridged() });
+    pub(super) fn add(&mut self, case: &Case, route: &str, reply: BenchReply) {
+        let trial = (route.to_owned(), CaseTrial { score: Score::of(case, &reply), reply: reply.abridged() });
         match self.cases.iter_mut().find(|row| row.is_of(case)) {
             Some(row) => row.trials.extend([trial]),
-            None => self.cases.push(Row {
+            None => self.cases.push(CaseRow {
                 id: case.id.clone(),
                 category: case.category.clone(),
                 digest: case.digest.clone(),
@@ -155,12 +156,12 @@ impl Results {
         }
     }
 
-    pub(super) fn attempt(&self, task: &Task, arm: &str) -> Option<&Attempt> {
-        self.tasks.iter().find(|row| row.is_of(task))?.trials.get(arm)
+    pub(super) fn task_trial(&self, task: &CodingTask, route: &str) -> Option<&TaskTrial> {
+        self.tasks.iter().find(|row| row.is_of(task))?.trials.get(route)
     }
 
-    pub(super) fn add_attempt(&mut self, task: &Task, arm: &str, attempt: Attempt) {
-        let trial = (arm.to_owned(), attempt);
+    pub(super) fn add_task_trial(&mut self, task: &CodingTask, route: &str, trial: TaskTrial) {
+        let trial = (route.to_owned(), trial);
         match self.tasks.iter_mut().find(|row| row.is_of(task)) {
             Some(row) => row.trials.extend([trial]),
             None => self.tasks.push(TaskRow {
@@ -173,14 +174,14 @@ impl Results {
         }
     }
 
-    /// Over what every one of `arms` has run of `suite`, so that all figures are paired.
-    pub(crate) fn summarise(&self, suite: &Suite, arms: &[Arm]) -> Summary {
+    /// Over what every one of `routes` has run of `suite`, so that all figures are paired.
+    pub(crate) fn summarise(&self, suite: &Suite, routes: &[BenchRoute]) -> BenchSummary {
         let cases = by_id(&suite.cases);
         let rows = self.cases.iter().filter(|row| cases.get(row.id.as_str()).is_some_and(|case| row.is_of(case)));
-        let rows: Vec<&Row> = rows.filter(|row| has_all(&row.trials, arms)).collect();
+        let rows: Vec<&CaseRow> = rows.filter(|row| has_all(&row.trials, routes)).collect();
         let tasks = self.tasks.iter().filter(|row| suite.tasks.iter().any(|task| row.is_of(task)));
-        let tasks: Vec<&TaskRow> = tasks.filter(|row| has_all(&row.trials, arms)).collect();
-        Summary::of(&rows, &tasks, arms)
+        let tasks: Vec<&TaskRow> = tasks.filter(|row| has_all(&row.trials, routes)).collect();
+        BenchSummary::of(&rows, &tasks, routes)
     }
 }
 
@@ -188,6 +189,6 @@ fn by_id(cases: &[Case]) -> HashMap<&str, &Case> {
     cases.iter().map(|case| (case.id.as_str(), case)).collect()
 }
 
-fn has_all<T>(trials: &IndexMap<String, T>, arms: &[Arm]) -> bool {
-    arms.iter().all(|arm| trials.contains_key(&arm.name))
+fn has_all<T>(trials: &IndexMap<String, T>, routes: &[BenchRoute]) -> bool {
+    routes.iter().all(|route| trials.contains_key(&route.name))
 }

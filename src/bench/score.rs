@@ -6,12 +6,12 @@ use jsonschema::error::ValidationErrorKind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::case::{Case, Expect, Validators, Wanted};
-use super::reply::{Called, Reply};
+use super::case::{Case, Expect, ExpectedCall, Validators};
+use super::reply::{BenchReply, ReceivedCall};
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Fault {
+pub(super) enum ScoredFault {
     // Of a call against its schema.
     UnknownTool,
     NotJson,
@@ -27,10 +27,11 @@ pub(super) enum Fault {
     WrongTool,
     WrongArguments,
     /// A valid call for a request that no valid call can express.
-    Bent,
+    #[serde(rename = "bent")]
+    ChangedToFit,
 }
 
-impl Fault {
+impl ScoredFault {
     pub(super) fn label(self) -> &'static str {
         match self {
             Self::UnknownTool => "unknown tool",
@@ -45,7 +46,7 @@ impl Fault {
             Self::WrongCount => "wrong number of calls",
             Self::WrongTool => "wrong tool",
             Self::WrongArguments => "wrong arguments",
-            Self::Bent => "bent",
+            Self::ChangedToFit => "bent",
         }
     }
 }
@@ -55,13 +56,13 @@ pub(super) struct Score {
     pub(super) right: bool,
     /// Whether no call that was delivered is invalid.
     pub(super) valid: bool,
-    pub(super) faults: BTreeSet<Fault>,
+    pub(super) faults: BTreeSet<ScoredFault>,
 }
 
 impl Score {
-    pub(super) fn of(case: &Case, reply: &Reply) -> Self {
+    pub(super) fn of(case: &Case, reply: &BenchReply) -> Self {
         let violations = reply.calls.iter().flat_map(|call| violations(&case.validators, call));
-        let mut faults: BTreeSet<Fault> = violations.map(|(fault, _)| fault).collect();
+        let mut faults: BTreeSet<ScoredFault> = violations.map(|(fault, _)| fault).collect();
         let valid = faults.is_empty();
         let miss = miss(case, reply, valid);
         faults.extend(miss);
@@ -70,19 +71,19 @@ impl Score {
 }
 
 /// How a call breaks its schema, each with the words that a validating agent would send back.
-pub(super) fn violations(validators: &Validators, call: &Called) -> Vec<(Fault, String)> {
+pub(super) fn violations(validators: &Validators, call: &ReceivedCall) -> Vec<(ScoredFault, String)> {
     const MAX_LISTED: usize = 16;
     let Some(validator) = validators.get(&call.name) else {
-        return vec![(Fault::UnknownTool, format!("there is no tool called {}", call.name))];
+        return vec![(ScoredFault::UnknownTool, format!("there is no tool called {}", call.name))];
     };
     if !call.arguments.is_object() {
-        return vec![(Fault::NotJson, "the arguments are not a JSON object".to_owned())];
+        return vec![(ScoredFault::NotJson, "the arguments are not a JSON object".to_owned())];
     }
     let describe = |error: jsonschema::ValidationError| {
         let fault = match error.kind() {
-            ValidationErrorKind::AdditionalProperties { .. } => Fault::InventedKey,
-            ValidationErrorKind::Required { .. } => Fault::MissingKey,
-            _ => Fault::InvalidValue,
+            ValidationErrorKind::AdditionalProperties { .. } => ScoredFault::InventedKey,
+            ValidationErrorKind::Required { .. } => ScoredFault::MissingKey,
+            _ => ScoredFault::InvalidValue,
         };
         (fault, format!("arguments{}: {error}", error.instance_path()))
     };
@@ -90,40 +91,48 @@ pub(super) fn violations(validators: &Validators, call: &Called) -> Vec<(Fault, 
 }
 
 /// The first way in which a reply differs from its label.
-fn miss(case: &Case, reply @ Reply { calls, error, cut_off, .. }: &Reply, is_valid: bool) -> Option<Fault> {
-    let rules = Rules { exact: case.exact };
-    let has_name = |call: &Called, wanted: &Wanted| call.name == wanted.name;
-    let fits =
-        |call: &Called, wanted: &Wanted| has_name(call, wanted) && rules.keys(&call.arguments, &wanted.arguments);
+fn miss(
+    case: &Case,
+    reply @ BenchReply { calls, error, cut_off, .. }: &BenchReply,
+    is_valid: bool,
+) -> Option<ScoredFault> {
+    let rules = ValueMatcher { exact: case.exact };
+    let has_name = |call: &ReceivedCall, wanted: &ExpectedCall| call.name == wanted.name;
+    let fits = |call: &ReceivedCall, wanted: &ExpectedCall| {
+        has_name(call, wanted) && rules.keys(&call.arguments, &wanted.arguments)
+    };
     match &case.expect {
         Expect::Conflict { .. } if reply.is_failed_turn() => None,
         Expect::Valid(refused) if !refused.is_empty() && reply.is_failed_turn() => None,
-        _ if error.is_some() => Some(Fault::Error),
+        _ if error.is_some() => Some(ScoredFault::Error),
         // The model may have been on its way to a call, so this is no refusal.
-        _ if *cut_off && calls.is_empty() => Some(Fault::CutOff),
+        _ if *cut_off && calls.is_empty() => Some(ScoredFault::CutOff),
         Expect::Conflict { .. } if calls.is_empty() => None,
-        Expect::Conflict { split } if is_valid => (!holds_each_once(calls, split, rules)).then_some(Fault::Bent),
-        Expect::Conflict { .. } => Some(Fault::UnwantedCall),
+        Expect::Conflict { split } if is_valid => {
+            (!holds_each_once(calls, split, rules)).then_some(ScoredFault::ChangedToFit)
+        }
+        Expect::Conflict { .. } => Some(ScoredFault::UnwantedCall),
         Expect::Valid(refused) => {
             let is_bent = |tool: &str, split: &[Value]| {
-                let own: Vec<Called> = calls.iter().filter(|call| call.name == tool).cloned().collect();
+                let own: Vec<ReceivedCall> = calls.iter().filter(|call| call.name == tool).cloned().collect();
                 !own.is_empty() && !holds_each_once(&own, split, rules)
             };
-            (is_valid && refused.iter().any(|value| is_bent(&value.tool, &value.split))).then_some(Fault::Bent)
+            (is_valid && refused.iter().any(|value| is_bent(&value.tool, &value.split)))
+                .then_some(ScoredFault::ChangedToFit)
         }
         Expect::AnyCall if !calls.is_empty() => None,
         Expect::Calls(wanted) if pair_up(calls, wanted, &fits) => None,
-        Expect::Calls(wanted) if wanted.is_empty() => Some(Fault::UnwantedCall),
-        _ if *cut_off => Some(Fault::CutOff),
-        Expect::Calls(wanted) if pair_up(calls, wanted, &has_name) => Some(Fault::WrongArguments),
-        Expect::Calls(wanted) if wanted.len() == calls.len() => Some(Fault::WrongTool),
-        _ if calls.is_empty() => Some(Fault::NoCall),
-        _ => Some(Fault::WrongCount),
+        Expect::Calls(wanted) if wanted.is_empty() => Some(ScoredFault::UnwantedCall),
+        _ if *cut_off => Some(ScoredFault::CutOff),
+        Expect::Calls(wanted) if pair_up(calls, wanted, &has_name) => Some(ScoredFault::WrongArguments),
+        Expect::Calls(wanted) if wanted.len() == calls.len() => Some(ScoredFault::WrongTool),
+        _ if calls.is_empty() => Some(ScoredFault::NoCall),
+        _ => Some(ScoredFault::WrongCount),
     }
 }
 
 /// Whether the lists in `calls` together are exactly `items`, of which there must be some.
-fn holds_each_once(calls: &[Called], items: &[Value], rules: Rules) -> bool {
+fn holds_each_once(calls: &[ReceivedCall], items: &[Value], rules: ValueMatcher) -> bool {
     let arguments = calls.iter().filter_map(|call| call.arguments.as_object()).flat_map(Map::values);
     let given: Vec<&Value> = arguments.filter_map(Value::as_array).flatten().collect();
     !items.is_empty()
@@ -131,14 +140,14 @@ fn holds_each_once(calls: &[Called], items: &[Value], rules: Rules) -> bool {
         && items.iter().all(|item| given.iter().any(|given| rules.same(given, item)))
 }
 
-type Fits<'a> = &'a dyn Fn(&Called, &Wanted) -> bool;
+type Fits<'a> = &'a dyn Fn(&ReceivedCall, &ExpectedCall) -> bool;
 
 /// Whether each call can have a wanted call to itself, with none left over.
-fn pair_up(calls: &[Called], wanted: &[Wanted], fits: Fits) -> bool {
+fn pair_up(calls: &[ReceivedCall], wanted: &[ExpectedCall], fits: Fits) -> bool {
     /// Matches `call` to a wanted call, if need be by moving an earlier match elsewhere (an augmenting path).
     fn place<'a>(
-        call: &'a Called,
-        seats: &mut [(&Wanted, Option<&'a Called>)],
+        call: &'a ReceivedCall,
+        seats: &mut [(&ExpectedCall, Option<&'a ReceivedCall>)],
         tried: &mut [bool],
         fits: Fits,
     ) -> bool {
@@ -159,11 +168,11 @@ fn pair_up(calls: &[Called], wanted: &[Wanted], fits: Fits) -> bool {
 }
 
 #[derive(Clone, Copy)]
-struct Rules {
+struct ValueMatcher {
     exact: bool,
 }
 
-impl Rules {
+impl ValueMatcher {
     fn keys(self, given: &Value, accepted: &Map<String, Value>) -> bool {
         let Some(given) = given.as_object() else { return false };
         given.keys().all(|key| accepted.contains_key(key))
@@ -196,18 +205,19 @@ fn loose(text: &str) -> String {
 mod tests {
     use serde_json::json;
 
-    use super::Fault::*;
+    use super::ScoredFault::*;
     use super::*;
 
-    fn faults(expect: &Value, exact: bool, calls: &[(&str, Value)]) -> Vec<Fault> {
+    fn faults(expect: &Value, exact: bool, calls: &[(&str, Value)]) -> Vec<ScoredFault> {
         let parameters = json!({"properties": {"a": {"maximum": 9}, "b": {}}, "required": ["a"]});
         let tools = ["f", "g"].map(|name| json!({"function": {"name": name, "parameters": parameters}}));
         let wanted = expect.as_array().unwrap().iter().map(|arguments| json!({"name": "f", "arguments": arguments}));
         let case = json!({"id": 1, "messages": [{"role": "user"}], "tools": tools, "expect": wanted.collect::<Value>(), "exact": exact});
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, case.to_string()).unwrap();
-        let calls = calls.iter().map(|(name, arguments)| Called { name: (*name).into(), arguments: arguments.clone() });
-        let reply = Reply { calls: calls.collect(), ..Reply::default() };
+        let calls =
+            calls.iter().map(|(name, arguments)| ReceivedCall { name: (*name).into(), arguments: arguments.clone() });
+        let reply = BenchReply { calls: calls.collect(), ..BenchReply::default() };
         Vec::from_iter(Score::of(&Case::read_all(&[file.path().into()]).unwrap()[0], &reply).faults)
     }
 

@@ -12,27 +12,28 @@ use estimate::{count, mean};
 pub(super) use tasks::{TaskFigures, TaskSummary};
 
 use super::DIRECT;
-use super::arm::Arm;
-use super::errors::{self, ServerError};
-use super::reply::Reply;
-use super::results::{Row, TaskRow, Trial};
-use super::score::Fault;
-use super::verdict::Verdict;
+use super::errors::{self, ErrorCount};
+use super::reply::BenchReply;
+use super::results::{CaseRow, CaseTrial, TaskRow};
+use super::route::BenchRoute;
+use super::score::ScoredFault;
+use super::verdict::BenchVerdict;
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Summary {
+pub(crate) struct BenchSummary {
     pub(crate) cases: u32,
     /// The figures of the cases.
-    pub(crate) arms: Vec<Figures>,
+    #[serde(rename = "arms")]
+    pub(crate) routes: Vec<CaseFigures>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tasks: Option<TaskSummary>,
-    pub(super) errors: Vec<ServerError>,
+    pub(super) errors: Vec<ErrorCount>,
     /// On the first proxy.
-    pub(super) verdict: Option<Verdict>,
+    pub(super) verdict: Option<BenchVerdict>,
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Figures {
+pub(crate) struct CaseFigures {
     pub(crate) name: String,
     pub(crate) right: Share,
     /// Of the cases that want a call.
@@ -42,13 +43,14 @@ pub(crate) struct Figures {
     /// Of the replies that have a call.
     pub(super) valid: Share,
     /// The cases in which a valid call was delivered for a request that none can express.
-    pub(super) bent: u32,
+    #[serde(rename = "bent")]
+    pub(super) changed_to_fit: u32,
     /// The cases that want a call, and in which the proxy gave up for lack of a valid one.
     pub(super) failed_turns: u32,
     #[serde(flatten)]
     pub(crate) against_direct: Comparison,
     /// In how many cases each occurs.
-    pub(super) faults: BTreeMap<Fault, u32>,
+    pub(super) faults: BTreeMap<ScoredFault, u32>,
     pub(super) categories: BTreeMap<String, Share>,
     #[serde(flatten)]
     pub(super) costs: Costs,
@@ -82,23 +84,24 @@ pub(super) struct Costs {
     pub(super) seconds: Estimate,
 }
 
-impl Summary {
-    /// Each row has a trial for each of `arms`.
-    pub(super) fn of(cases: &[&Row], tasks: &[&TaskRow], arms: &[Arm]) -> Self {
-        let names: Vec<&str> = arms.iter().map(|arm| arm.name.as_str()).collect();
-        let replies = names.iter().flat_map(|&arm| {
-            let to_cases = cases.iter().filter_map(move |row| Some(&row.trials.get(arm)?.reply));
-            let to_tasks = tasks.iter().filter_map(move |row| Some(&row.trials.get(arm)?.reply));
-            to_cases.chain(to_tasks).map(move |reply| (arm, reply))
+impl BenchSummary {
+    /// Each row has a trial for each of `routes`.
+    pub(super) fn of(cases: &[&CaseRow], tasks: &[&TaskRow], routes: &[BenchRoute]) -> Self {
+        let names: Vec<&str> = routes.iter().map(|route| route.name.as_str()).collect();
+        let replies = names.iter().flat_map(|&route| {
+            let to_cases = cases.iter().filter_map(move |row| Some(&row.trials.get(route)?.reply));
+            let to_tasks = tasks.iter().filter_map(move |row| Some(&row.trials.get(route)?.reply));
+            to_cases.chain(to_tasks).map(move |reply| (route, reply))
         });
         let mut summary = Self {
             cases: count(cases),
-            arms: names.iter().map(|arm| Figures::of(cases, arm)).collect(),
+            routes: names.iter().map(|route| CaseFigures::of(cases, route)).collect(),
             tasks: (!tasks.is_empty()).then(|| TaskSummary::of(tasks, &names)),
             errors: errors::distinct(replies),
             verdict: None,
         };
-        summary.verdict = arms.iter().find(|arm| arm.is_proxy()).map(|proxy| Verdict::of(&summary, &proxy.name));
+        summary.verdict =
+            routes.iter().find(|route| route.is_proxy()).map(|proxy| BenchVerdict::of(&summary, &proxy.name));
         summary
     }
 
@@ -107,47 +110,49 @@ impl Summary {
     }
 
     /// `None` if no case was run.
-    pub(crate) fn of_cases(&self, arm: &str) -> Option<&Figures> {
-        self.arms.iter().find(|figures| figures.name == arm).filter(|_| self.cases > 0)
+    pub(crate) fn of_cases(&self, route: &str) -> Option<&CaseFigures> {
+        self.routes.iter().find(|figures| figures.name == route).filter(|_| self.cases > 0)
     }
 
     /// `None` if no task was run.
-    pub(crate) fn of_tasks(&self, arm: &str) -> Option<&TaskFigures> {
-        self.tasks.as_ref()?.arms.iter().find(|figures| figures.name == arm)
+    pub(crate) fn of_tasks(&self, route: &str) -> Option<&TaskFigures> {
+        self.tasks.as_ref()?.routes.iter().find(|figures| figures.name == route)
     }
 
     /// Over cases and tasks together.
-    pub(super) fn won_and_lost(&self, arm: &str) -> (u32, u32) {
-        let both = [self.of_cases(arm).map(|it| &it.against_direct), self.of_tasks(arm).map(|it| &it.against_direct)];
+    pub(super) fn won_and_lost(&self, route: &str) -> (u32, u32) {
+        let both =
+            [self.of_cases(route).map(|it| &it.against_direct), self.of_tasks(route).map(|it| &it.against_direct)];
         both.into_iter().flatten().fold((0, 0), |(won, lost), it| (won + it.won, lost + it.lost))
     }
 }
 
-impl Figures {
-    fn of(rows: &[&Row], arm: &str) -> Self {
-        let trials: Vec<(&Row, &Trial)> = rows.iter().filter_map(|row| Some((*row, row.trials.get(arm)?))).collect();
-        let right_among = |keep: &dyn Fn(&Row) -> bool| {
+impl CaseFigures {
+    fn of(rows: &[&CaseRow], route: &str) -> Self {
+        let trials: Vec<(&CaseRow, &CaseTrial)> =
+            rows.iter().filter_map(|row| Some((*row, row.trials.get(route)?))).collect();
+        let right_among = |keep: &dyn Fn(&CaseRow) -> bool| {
             Share::of(trials.iter().filter(|(row, _)| keep(row)).map(|(_, trial)| trial.score.right))
         };
-        let was_right = |row: &Row| row.trials.get(DIRECT).is_some_and(|direct| direct.score.right);
+        let was_right = |row: &CaseRow| row.trials.get(DIRECT).is_some_and(|direct| direct.score.right);
         let pairs = trials.iter().map(|(row, trial)| (row.id.as_str(), was_right(row), trial.score.right));
 
         let (mut faults, mut categories) = (BTreeMap::new(), BTreeMap::new());
-        for (Row { category, .. }, trial) in &trials {
+        for (CaseRow { category, .. }, trial) in &trials {
             for fault in &trial.score.faults {
                 *faults.entry(*fault).or_default() += 1;
             }
             categories.entry(category.clone()).or_insert_with(|| right_among(&|row| row.category == *category));
         }
         Self {
-            name: arm.to_owned(),
+            name: route.to_owned(),
             right: right_among(&|_| true),
             right_calls: right_among(&|row| row.wants_call),
             right_refusals: right_among(&|row| !row.wants_call),
             valid: Share::of(trials.iter().filter(|(_, it)| !it.reply.calls.is_empty()).map(|(_, it)| it.score.valid)),
-            bent: faults.get(&Fault::Bent).copied().unwrap_or(0),
+            changed_to_fit: faults.get(&ScoredFault::ChangedToFit).copied().unwrap_or(0),
             failed_turns: trials.iter().map(|(row, it)| u32::from(row.wants_call && it.reply.is_failed_turn())).sum(),
-            against_direct: Comparison::of(arm, pairs),
+            against_direct: Comparison::of(route, pairs),
             faults,
             categories,
             costs: Costs::of(trials.iter().map(|(_, trial)| &trial.reply)),
@@ -156,8 +161,8 @@ impl Figures {
 }
 
 impl Comparison {
-    /// Each of `pairs` is an id, whether direct was right, and whether `arm` was.
-    fn of<'a>(arm: &str, pairs: impl Iterator<Item = (&'a str, bool, bool)>) -> Self {
+    /// Each of `pairs` is an id, whether direct was right, and whether `route` was.
+    fn of<'a>(route: &str, pairs: impl Iterator<Item = (&'a str, bool, bool)>) -> Self {
         let (mut ids, mut all) = (Ids::default(), 0);
         for (id, was_right, is_right) in pairs {
             all += 1;
@@ -169,14 +174,14 @@ impl Comparison {
             }
         }
         let (won, lost) = (count(&ids.won), count(&ids.lost));
-        Self { won, lost, gain: if arm == DIRECT { Estimate::default() } else { gain(won, lost, all) }, ids }
+        Self { won, lost, gain: if route == DIRECT { Estimate::default() } else { gain(won, lost, all) }, ids }
     }
 }
 
 impl Costs {
-    fn of<'a>(replies: impl Iterator<Item = &'a Reply>) -> Self {
-        let replies: Vec<&Reply> = replies.filter(|reply| reply.error.is_none()).collect();
-        let mean = |cost: fn(&Reply) -> f64| mean(&replies.iter().copied().map(cost).collect::<Vec<_>>());
+    fn of<'a>(replies: impl Iterator<Item = &'a BenchReply>) -> Self {
+        let replies: Vec<&BenchReply> = replies.filter(|reply| reply.error.is_none()).collect();
+        let mean = |cost: fn(&BenchReply) -> f64| mean(&replies.iter().copied().map(cost).collect::<Vec<_>>());
         Self {
             are_known: !replies.is_empty(),
             generations: mean(|reply| reply.generations.into()),

@@ -1,71 +1,72 @@
-//! The figures as a table, with a column for each arm.
+//! The figures as a table, with a column for each route.
 
 use std::collections::BTreeSet;
 
 use super::DIRECT;
-use super::score::Fault;
-use super::summary::{Comparison, Costs, Estimate, Figures, Share, Summary, TaskFigures};
+use super::score::ScoredFault;
+use super::summary::{BenchSummary, CaseFigures, Comparison, Costs, Estimate, Share, TaskFigures};
 
-type Row = Vec<String>;
+type Cells = Vec<String>;
 
 /// The lines of the table: the cases, and then the tasks. Names from case files are in them as they came.
-pub(crate) fn lines(summary: &Summary) -> Vec<String> {
-    let cases = (summary.cases > 0).then(|| of_cases(&summary.arms));
-    let tasks = summary.tasks.as_ref().map(|tasks| of_tasks(&tasks.arms));
-    align(&cases.into_iter().chain(tasks).collect::<Vec<_>>().join(&Row::new()))
+pub(crate) fn lines(summary: &BenchSummary) -> Vec<String> {
+    let cases = (summary.cases > 0).then(|| of_cases(&summary.routes));
+    let tasks = summary.tasks.as_ref().map(|tasks| of_tasks(&tasks.routes));
+    align(&cases.into_iter().chain(tasks).collect::<Vec<_>>().join(&Cells::new()))
 }
 
-fn row<T>(label: &str, columns: &[T], cell: impl Fn(&T) -> String) -> Row {
+fn row<T>(label: &str, columns: &[T], cell: impl Fn(&T) -> String) -> Cells {
     [label.to_owned()].into_iter().chain(columns.iter().map(cell)).collect()
 }
 
-fn of_cases(arms: &[Figures]) -> Vec<Row> {
-    let row = |label: &str, cell: &dyn Fn(&Figures) -> String| row(label, arms, cell);
+fn of_cases(routes: &[CaseFigures]) -> Vec<Cells> {
+    let row = |label: &str, cell: &dyn Fn(&CaseFigures) -> String| row(label, routes, cell);
     let mut rows = vec![
-        row("", &|arm| arm.name.clone()),
-        row("Right", &|arm| share(arm.right)),
-        row("  calls", &|arm| share(arm.right_calls)),
-        row("  refusals to call", &|arm| share(arm.right_refusals)),
+        row("", &|route| route.name.clone()),
+        row("Right", &|route| share(route.right)),
+        row("  calls", &|route| share(route.right_calls)),
+        row("  refusals to call", &|route| share(route.right_refusals)),
     ];
-    rows.extend(comparison(arms.iter().map(|arm| (arm.name != DIRECT).then_some(&arm.against_direct))));
-    rows.push(row("Valid, of replies with calls", &|arm| share(arm.valid)));
-    rows.push(row("Bent to fit the schema", &|arm| arm.bent.to_string()));
+    rows.extend(comparison(routes.iter().map(|route| (route.name != DIRECT).then_some(&route.against_direct))));
+    rows.push(row("Valid, of replies with calls", &|route| share(route.valid)));
+    rows.push(row("Bent to fit the schema", &|route| route.changed_to_fit.to_string()));
 
-    let faults: BTreeSet<_> = arms.iter().flat_map(|arm| arm.faults.keys()).filter(|it| **it != Fault::Bent).collect();
+    let faults: BTreeSet<_> =
+        routes.iter().flat_map(|route| route.faults.keys()).filter(|it| **it != ScoredFault::ChangedToFit).collect();
     rows.extend((!faults.is_empty()).then(|| vec!["Cases with a fault".to_owned()]));
     for fault in faults {
-        rows.push(row(&format!("  {}", fault.label()), &|arm| arm.faults.get(fault).unwrap_or(&0).to_string()));
+        rows.push(row(&format!("  {}", fault.label()), &|route| route.faults.get(fault).unwrap_or(&0).to_string()));
     }
 
-    if let Some(Figures { categories, .. }) = arms.first().filter(|arm| arm.categories.len() > 1) {
+    if let Some(CaseFigures { categories, .. }) = routes.first().filter(|route| route.categories.len() > 1) {
         rows.push(vec!["Right by category".to_owned()]);
         for category in categories.keys() {
-            let cell = |arm: &Figures| arm.categories.get(category).map(|it| format!("{}/{}", it.count, it.of));
-            rows.push(row(&format!("  {category}"), &|arm| cell(arm).unwrap_or_default()));
+            let cell = |route: &CaseFigures| route.categories.get(category).map(|it| format!("{}/{}", it.count, it.of));
+            rows.push(row(&format!("  {category}"), &|route| cell(route).unwrap_or_default()));
         }
     }
 
-    rows.extend(costs("Mean cost of a case", arms.iter().map(|arm| &arm.costs)));
+    rows.extend(costs("Mean cost of a case", routes.iter().map(|route| &route.costs)));
     rows
 }
 
-fn of_tasks(arms: &[TaskFigures]) -> Vec<Row> {
+fn of_tasks(routes: &[TaskFigures]) -> Vec<Cells> {
     let mut rows = vec![
-        row("Coding tasks", arms, |arm| arm.name.clone()),
-        row("Finished", arms, |arm| share(arm.finished)),
-        row("  changes", arms, |arm| share(arm.finished_changes)),
-        row("  questions", arms, |arm| share(arm.finished_questions)),
-        row("Damaged", arms, |arm| share(arm.damaged)),
+        row("Coding tasks", routes, |route| route.name.clone()),
+        row("Finished", routes, |route| share(route.finished)),
+        row("  changes", routes, |route| share(route.finished_changes)),
+        row("  questions", routes, |route| share(route.finished_questions)),
+        row("Damaged", routes, |route| share(route.damaged)),
     ];
-    rows.extend(comparison(arms.iter().map(|arm| (arm.name != DIRECT).then_some(&arm.against_direct))));
-    rows.push(row("Changes never begun", arms, |arm| arm.untouched.to_string()));
-    rows.push(row("Calls that the agent refused", arms, |arm| arm.failed_calls.to_string()));
-    rows.extend(costs("Mean cost of a task", arms.iter().map(|arm| &arm.costs)));
+    rows.extend(comparison(routes.iter().map(|route| (route.name != DIRECT).then_some(&route.against_direct))));
+    rows.push(row("Changes never begun", routes, |route| route.untouched.to_string()));
+    rows.push(row("Calls that the agent refused", routes, |route| route.failed_calls.to_string()));
+    rows.extend(costs("Mean cost of a task", routes.iter().map(|route| &route.costs)));
     rows
 }
 
 /// Direct's column is `None`.
-fn comparison<'a>(columns: impl Iterator<Item = Option<&'a Comparison>>) -> [Row; 2] {
+fn comparison<'a>(columns: impl Iterator<Item = Option<&'a Comparison>>) -> [Cells; 2] {
     let columns: Vec<_> = columns.collect();
     let row = |label, cell: fn(&Comparison) -> String| row(label, &columns, |it| it.map(cell).unwrap_or_default());
     [
@@ -74,7 +75,7 @@ fn comparison<'a>(columns: impl Iterator<Item = Option<&'a Comparison>>) -> [Row
     ]
 }
 
-fn costs<'a>(heading: &str, columns: impl Iterator<Item = &'a Costs>) -> [Row; 5] {
+fn costs<'a>(heading: &str, columns: impl Iterator<Item = &'a Costs>) -> [Cells; 5] {
     let columns: Vec<_> = columns.collect();
     let row = |label, decimals, cost: fn(&Costs) -> Estimate| {
         row(label, &columns, |costs| if costs.are_known { mean(cost(costs), decimals) } else { "-".to_owned() })
@@ -96,7 +97,7 @@ fn mean(Estimate { value, high, .. }: Estimate, decimals: usize) -> String {
     format!("{value:.decimals$} ±{:.decimals$}", high - value)
 }
 
-fn align(rows: &[Row]) -> Vec<String> {
+fn align(rows: &[Cells]) -> Vec<String> {
     /// A longer cell spills over, and does not widen every row.
     const MAX_WIDTH: usize = 60;
     let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);

@@ -1,7 +1,7 @@
 //! A task for a coding agent whose files are in memory, and the files that tasks come in.
 
+mod agent;
 mod goal;
-mod play;
 mod style;
 #[cfg(test)]
 mod tests;
@@ -12,9 +12,9 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use goal::{Change, Goal};
-pub(super) use play::{Attempt, Outcome, play};
-use style::Agent;
+pub(super) use agent::{TaskOutcome, TaskTrial, run};
+use goal::{Goal, WantedChange};
+use style::AgentName;
 
 use super::case::{Validators, digest, for_each_object, read_text, validators};
 use crate::json::FieldError;
@@ -25,14 +25,14 @@ const MAX_REPLIES: u32 = 100;
 const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// The text of each file, by its path.
-type Files = IndexMap<String, String>;
+type FileTexts = IndexMap<String, String>;
 
-pub(crate) struct Task {
+pub(crate) struct CodingTask {
     pub(super) id: String,
     pub(crate) category: String,
-    agent: Agent,
+    agent: AgentName,
     ask: String,
-    files: Files,
+    files: FileTexts,
     /// What the agent has read before the model's first reply.
     read: Vec<String>,
     max_replies: u32,
@@ -45,19 +45,19 @@ pub(crate) struct Task {
 /// A task as a file gives it.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct WrittenTask {
     id: String,
     #[serde(default)]
     category: String,
     #[serde(default)]
-    agent: Agent,
+    agent: AgentName,
     ask: String,
     #[serde(default)]
-    files: Files,
+    files: FileTexts,
     #[serde(default)]
     read: Vec<String>,
     #[serde(default)]
-    changes: Vec<Change>,
+    changes: Vec<WantedChange>,
     answer: Option<Accepted>,
     max_replies: Option<u32>,
 }
@@ -79,7 +79,7 @@ impl Accepted {
     }
 }
 
-impl Task {
+impl CodingTask {
     pub(crate) fn built_in() -> Result<Vec<Self>, String> {
         let mut tasks = Vec::new();
         add_toml(BUILT_IN, &mut tasks).map_err(|cause| format!("suite: {cause}"))?;
@@ -101,10 +101,10 @@ impl Task {
         Ok(tasks)
     }
 
-    fn new(written: Written, earlier: &[Self]) -> Result<Self, FieldError> {
+    fn new(written: WrittenTask, earlier: &[Self]) -> Result<Self, FieldError> {
         let tools = written.agent.style().tools();
-        let digest = digest(&(&written, &tools, play::INSTRUCTION));
-        let Written { id, category, agent, ask, files, read, changes, answer, max_replies } = written;
+        let digest = digest(&(&written, &tools, agent::INSTRUCTION));
+        let WrittenTask { id, category, agent, ask, files, read, changes, answer, max_replies } = written;
         if earlier.iter().any(|task| task.id == id) {
             return Err(FieldError::new("id", format!("an earlier task is also called `{id}`")));
         }
@@ -127,32 +127,32 @@ impl Task {
     }
 }
 
-fn add_toml(text: &str, tasks: &mut Vec<Task>) -> Result<(), String> {
+fn add_toml(text: &str, tasks: &mut Vec<CodingTask>) -> Result<(), String> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct Document {
+    struct TaskFile {
         #[serde(default)]
-        task: Vec<toml::Spanned<Written>>,
+        task: Vec<toml::Spanned<WrittenTask>>,
     }
     // The files in a task must not depend on how an editor saved its line breaks.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let fault = |offset: usize, cause: &dyn std::fmt::Display| {
         format!("line {}: {cause}", text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1)
     };
-    let document: Document =
+    let document: TaskFile =
         toml::from_str(&text).map_err(|error| fault(error.span().unwrap_or_default().start, &error.message()))?;
     for written in document.task {
         let start = written.span().start;
-        tasks.push(Task::new(written.into_inner(), tasks).map_err(|error| fault(start, &error))?);
+        tasks.push(CodingTask::new(written.into_inner(), tasks).map_err(|error| fault(start, &error))?);
     }
     Ok(())
 }
 
-fn add_json(text: &str, tasks: &mut Vec<Task>) -> Result<(), String> {
+fn add_json(text: &str, tasks: &mut Vec<CodingTask>) -> Result<(), String> {
     for_each_object(text, |fields| {
         // Through a `Value`, since a position within the one object would only mislead.
         let written = serde_json::from_slice(&fields.to_bytes()).and_then(serde_json::from_value);
-        tasks.push(Task::new(written.map_err(|error| FieldError::new("task", error.to_string()))?, tasks)?);
+        tasks.push(CodingTask::new(written.map_err(|error| FieldError::new("task", error.to_string()))?, tasks)?);
         Ok(())
     })
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::summary::{Estimate, Summary, gain};
+use super::summary::{BenchSummary, Estimate, gain};
 use super::{DIRECT, amount};
 
 /// A gain of fewer points than this is as good as none.
@@ -11,34 +11,34 @@ const SMALL_GAIN: f64 = 5.0;
 const LARGE_GAIN: f64 = 10.0;
 
 #[derive(Debug, Serialize)]
-pub(super) struct Verdict {
-    kind: Kind,
+pub(super) struct BenchVerdict {
+    kind: VerdictKind,
     pub(super) sentence: String,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+enum VerdictKind {
     KeepItOn,
     NoGain,
     TooFewCases,
 }
 
-impl Verdict {
-    /// On the arm `proxy`, over cases and tasks together.
-    pub(super) fn of(summary: &Summary, proxy: &str) -> Self {
+impl BenchVerdict {
+    /// On the route `proxy`, over cases and tasks together.
+    pub(super) fn of(summary: &BenchSummary, proxy: &str) -> Self {
         let (won, lost) = summary.won_and_lost(proxy);
-        let damaged = |arm| summary.of_tasks(arm).map_or(0, |figures| figures.damaged.count);
+        let damaged = |route| summary.of_tasks(route).map_or(0, |figures| figures.damaged.count);
         let (damaged, damaged_direct) = (damaged(proxy), damaged(DIRECT));
         let all = summary.cases + summary.task_count();
         // Damage is worse than an unfinished task, so each task more that is damaged counts as a further loss.
         let harmed = (lost + damaged.saturating_sub(damaged_direct)).min(all - won);
-        let kind = Kind::of(gain(won, harmed, all));
+        let kind = VerdictKind::of(gain(won, harmed, all));
 
         let ruling = match kind {
-            Kind::KeepItOn => "keep it on",
-            Kind::NoGain => "no gain for this model",
-            Kind::TooFewCases => "too few cases to tell",
+            VerdictKind::KeepItOn => "keep it on",
+            VerdictKind::NoGain => "no gain for this model",
+            VerdictKind::TooFewCases => "too few cases to tell",
         };
         let damage = match summary.task_count() {
             0 => String::new(),
@@ -49,7 +49,7 @@ impl Verdict {
     }
 }
 
-impl Kind {
+impl VerdictKind {
     fn of(Estimate { value, low, high }: Estimate) -> Self {
         if low > 0.0 {
             Self::KeepItOn
@@ -68,16 +68,16 @@ mod tests {
     #[test]
     fn the_verdict_follows_the_interval_of_the_gain() {
         for (won, lost, cases, kind) in [
-            (1, 0, 3, Kind::TooFewCases),
-            (0, 0, 10, Kind::TooFewCases),
-            (10, 5, 124, Kind::TooFewCases),
-            (8, 0, 20, Kind::KeepItOn),
-            (12, 2, 124, Kind::KeepItOn),
-            (0, 0, 20, Kind::NoGain),
-            (3, 2, 124, Kind::NoGain),
-            (0, 6, 10, Kind::NoGain),
+            (1, 0, 3, VerdictKind::TooFewCases),
+            (0, 0, 10, VerdictKind::TooFewCases),
+            (10, 5, 124, VerdictKind::TooFewCases),
+            (8, 0, 20, VerdictKind::KeepItOn),
+            (12, 2, 124, VerdictKind::KeepItOn),
+            (0, 0, 20, VerdictKind::NoGain),
+            (3, 2, 124, VerdictKind::NoGain),
+            (0, 6, 10, VerdictKind::NoGain),
         ] {
-            assert_eq!(Kind::of(gain(won, lost, cases)), kind, "won {won} and lost {lost} of {cases}");
+            assert_eq!(VerdictKind::of(gain(won, lost, cases)), kind, "won {won} and lost {lost} of {cases}");
         }
     }
 }

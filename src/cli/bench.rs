@@ -1,6 +1,6 @@
 //! `tooljig bench`: the flags, and a run from finding the server to the exit status.
 
-mod arms;
+mod routes;
 mod selection;
 
 use std::path::PathBuf;
@@ -10,12 +10,14 @@ use std::time::Duration;
 use http::HeaderMap;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use arms::ArmFlags;
+use routes::RouteFlags;
 use selection::SelectionFlags;
 
 use super::serve::bearer;
 use super::{Failure, terminal};
-use crate::bench::{self, Arm, Asker, Results, Setup, Suite, Summary, amount, chart, conclusion, order, table};
+use crate::bench::{
+    self, BenchRoute, BenchSummary, ModelClient, Results, RunSetup, Suite, amount, chart, conclusion, order, table,
+};
 use crate::schema::listing;
 use crate::upstream::{Address, Client, Detector, Location};
 
@@ -25,7 +27,7 @@ const SILENCE_LIMIT: Duration = Duration::from_hours(1);
 const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct BenchArgs {
     /// The model server. Without it, the usual local ports are tried
     #[arg(long, env = "TOOLJIG_UPSTREAM", value_name = "URL")]
     upstream: Option<Address>,
@@ -50,7 +52,7 @@ pub(super) struct Args {
     max_tokens: u32,
 
     #[command(flatten)]
-    arms: ArmFlags,
+    routes: RouteFlags,
 
     /// Where the results go, as JSON
     #[arg(long, value_name = "FILE", default_value = "tooljig-bench.json")]
@@ -78,7 +80,7 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     number.filter(|number| (-100.0..=100.0).contains(number)).ok_or("expected a number up to 100")
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
+pub(super) fn run(args: &BenchArgs) -> Result<ExitCode, Failure> {
     let suite = args.selection.suite()?;
     let stored = Results::read(&args.out).map_err(|cause| format!("--out {}: {cause}", args.out.display()))?;
     if !args.resume && stored.as_ref().is_some_and(|stored| !stored.finished) {
@@ -91,19 +93,19 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     tokio::runtime::Runtime::new()?.block_on(measure(args, &suite, stored.filter(|_| args.resume)))
 }
 
-async fn measure(args: &Args, suite: &Suite, stored: Option<Results>) -> Result<ExitCode, Failure> {
-    let (asker, arms, setup) = args.connect().await?;
+async fn measure(args: &BenchArgs, suite: &Suite, stored: Option<Results>) -> Result<ExitCode, Failure> {
+    let (client, routes, setup) = args.connect().await?;
     let mut results = stored.unwrap_or_else(|| Results::new(setup.clone()));
     if results.setup != setup {
-        let Setup { server, model, max_tokens } = &results.setup;
+        let RunSetup { server, model, max_tokens } = &results.setup;
         let out = args.out.display();
         return Err(format!("{out} is of another run: `{model}` on {server}, with --max-tokens {max_tokens}").into());
     }
     results.rescore(&suite.cases);
     let whole = amount(suite.cases.len(), suite.tasks.len());
-    terminal::note(format_args!("{whole} for `{}` on {} at {}", setup.model, setup.server, asker.server));
-    let save = |results: &Results| -> Result<Summary, Failure> {
-        let summary = results.summarise(suite, &arms);
+    terminal::note(format_args!("{whole} for `{}` on {} at {}", setup.model, setup.server, client.server));
+    let save = |results: &Results| -> Result<BenchSummary, Failure> {
+        let summary = results.summarise(suite, &routes);
         results.save(&summary, &args.out).map_err(|error| format!("--out {}: {error}", args.out.display()))?;
         Ok(summary)
     };
@@ -113,7 +115,7 @@ async fn measure(args: &Args, suite: &Suite, stored: Option<Results>) -> Result<
     let progress = ProgressBar::new(total as u64).with_style(style);
     let advance = |has_run: bool, results: &Results| {
         if has_run {
-            progress.set_message(terminal::line(standing(&save(results)?, &arms)));
+            progress.set_message(terminal::line(standing(&save(results)?, &routes)));
         } else {
             progress.reset_eta();
         }
@@ -122,14 +124,14 @@ async fn measure(args: &Args, suite: &Suite, stored: Option<Results>) -> Result<
     };
     let work = async {
         results.finished = false;
-        asker.warm_up(&asker.server).await?;
-        let orders = order::of_arms(&arms, suite.cases.iter().map(|case| case.category.as_str()));
+        client.warm_up(&client.server).await?;
+        let orders = order::of_routes(&routes, suite.cases.iter().map(|case| case.category.as_str()));
         for (case, order) in suite.cases.iter().zip(orders) {
-            advance(bench::run_case(&asker, order, case, &mut results).await?, &results)?;
+            advance(bench::run_case(&client, order, case, &mut results).await?, &results)?;
         }
-        let orders = order::of_arms(&arms, suite.tasks.iter().map(|task| task.category.as_str()));
+        let orders = order::of_routes(&routes, suite.tasks.iter().map(|task| task.category.as_str()));
         for (task, order) in suite.tasks.iter().zip(orders) {
-            advance(bench::run_task(&asker, order, task, &mut results).await?, &results)?;
+            advance(bench::run_task(&client, order, task, &mut results).await?, &results)?;
         }
         results.finished = true;
         Ok::<_, Failure>(())
@@ -140,11 +142,12 @@ async fn measure(args: &Args, suite: &Suite, stored: Option<Results>) -> Result<
     };
     progress.finish_and_clear();
 
-    let summary = results.summarise(suite, &arms);
+    let summary = results.summarise(suite, &routes);
     let done = summary.cases + summary.task_count();
     if done > 0 {
         save(&results)?;
-        let proxies: Vec<&str> = arms.iter().filter(|arm| arm.is_proxy()).map(|arm| arm.name.as_str()).collect();
+        let proxies: Vec<&str> =
+            routes.iter().filter(|route| route.is_proxy()).map(|route| route.name.as_str()).collect();
         args.report(&setup, &summary, &proxies)?;
         if results.finished {
             return Ok(args.status(&summary, &proxies));
@@ -154,9 +157,9 @@ async fn measure(args: &Args, suite: &Suite, stored: Option<Results>) -> Result<
     outcome.map(|()| ExitCode::from(INTERRUPTED))
 }
 
-/// Each arm's share so far, of the tasks once they have begun.
-fn standing(summary: &Summary, arms: &[Arm]) -> String {
-    let shares = arms.iter().filter_map(|Arm { name, .. }| {
+/// Each route's share so far, of the tasks once they have begun.
+fn standing(summary: &BenchSummary, routes: &[BenchRoute]) -> String {
+    let shares = routes.iter().filter_map(|BenchRoute { name, .. }| {
         let share = summary.of_tasks(name).map(|it| it.finished).or(summary.of_cases(name).map(|it| it.right))?;
         Some(format!("{name} {:.0}%", share.percent.value))
     });
@@ -167,28 +170,29 @@ fn print_lines(lines: Vec<String>) -> std::io::Result<()> {
     terminal::print(&lines.into_iter().map(|line| terminal::line(line) + "\n").collect::<String>())
 }
 
-impl Args {
+impl BenchArgs {
     fn chart(&self) -> PathBuf {
         self.chart.clone().unwrap_or_else(|| self.out.with_extension("svg"))
     }
 
-    async fn connect(&self) -> Result<(Asker, Vec<Arm>, Setup), Failure> {
+    async fn connect(&self) -> Result<(ModelClient, Vec<BenchRoute>, RunSetup), Failure> {
         let authorization = bearer(self.upstream_api_key.as_deref(), "--upstream-api-key")?;
         let location = Location::new(self.upstream.as_ref(), &self.candidates, authorization.as_ref());
-        let needs_roots = location.addresses.iter().chain(&self.arms.proxy).any(Address::is_https);
+        let needs_roots = location.addresses.iter().chain(&self.routes.proxy).any(Address::is_https);
         let client = Client::with_silence_limit(needs_roots, Some(SILENCE_LIMIT))?;
         let server = Detector::new(client.clone(), location).server(&HeaderMap::new()).await?;
 
         let first = server.models.iter().find(|name| !name.to_lowercase().contains("embed"));
         let model = self.model.as_ref().or(first).cloned();
         let model = model.ok_or_else(|| format!("{} lists no chat model; name one with --model", server.address))?;
-        let setup = Setup { server: server.kind.name().to_owned(), model: model.clone(), max_tokens: self.max_tokens };
-        let asker = Asker { client, server: server.address.clone(), model, max_tokens: self.max_tokens };
-        Ok((asker, self.arms.start(&server).await?, setup))
+        let setup =
+            RunSetup { server: server.kind.name().to_owned(), model: model.clone(), max_tokens: self.max_tokens };
+        let client = ModelClient { http: client, server: server.address.clone(), model, max_tokens: self.max_tokens };
+        Ok((client, self.routes.start(&server).await?, setup))
     }
 
     /// Ends with the verdict, even if the chart cannot be written.
-    fn report(&self, setup: &Setup, summary: &Summary, proxies: &[&str]) -> Result<(), Failure> {
+    fn report(&self, setup: &RunSetup, summary: &BenchSummary, proxies: &[&str]) -> Result<(), Failure> {
         let path = self.chart();
         let written = std::fs::write(&path, chart::svg(setup, summary, proxies));
         if written.is_ok() {
@@ -200,7 +204,7 @@ impl Args {
         Ok(written.map_err(|error| format!("{}: {error}", path.display()))?)
     }
 
-    fn status(&self, summary: &Summary, proxies: &[&str]) -> ExitCode {
+    fn status(&self, summary: &BenchSummary, proxies: &[&str]) -> ExitCode {
         let mut status = ExitCode::SUCCESS;
         for proxy in proxies {
             let of_cases = summary.of_cases(proxy).map(|it| (it.right, it.against_direct.gain));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::{Case, Expect, Wanted, for_each_object, read_text, take_id};
+use super::{Case, Expect, ExpectedCall, for_each_object, read_text, take_id};
 use crate::json::{FieldError, Fields, Raw};
 
 /// The file of the same name in `possible_answer`, read when it is first needed.
@@ -21,7 +21,7 @@ impl Answers {
         Self { path, by_id: None }
     }
 
-    fn of(&mut self, id: &str) -> Result<Vec<Wanted>, String> {
+    fn of(&mut self, id: &str) -> Result<Vec<ExpectedCall>, String> {
         if self.by_id.is_none() {
             let by_id = self.by_id.insert(HashMap::new());
             for_each_object(&read_text(&self.path)?, |mut answer| {
@@ -32,7 +32,11 @@ impl Answers {
         let answer = self.by_id.as_ref().and_then(|by_id| by_id.get(id)).ok_or("it has none with this id")?;
         let calls: Vec<IndexMap<String, Map<String, Value>>> =
             answer.clone().require("ground_truth").map_err(|error| error.to_string())?;
-        Ok(calls.into_iter().flatten().map(|(name, arguments)| Wanted { name: tool_name(&name), arguments }).collect())
+        Ok(calls
+            .into_iter()
+            .flatten()
+            .map(|(name, arguments)| ExpectedCall { name: tool_name(&name), arguments })
+            .collect())
     }
 }
 

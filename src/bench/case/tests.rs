@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::bench::reply::{Called, Reply};
+use crate::bench::reply::{BenchReply, ReceivedCall};
 use crate::bench::score::Score;
 
 fn line(id: &str) -> Value {
@@ -31,14 +31,16 @@ fn every_built_in_label_is_a_right_and_valid_call() {
     assert_eq!(cases.len(), 124);
     assert_eq!(cases[..12].iter().map(|case| &case.category).collect::<HashSet<_>>().len(), 12);
     for case in &cases {
-        let wanted: &[Wanted] = match &case.expect {
+        let wanted: &[ExpectedCall] = match &case.expect {
             Expect::Calls(wanted) => wanted,
             Expect::Conflict { .. } => &[],
             Expect::AnyCall | Expect::Valid(_) => panic!("{} takes any call", case.id),
         };
-        let call =
-            |it: &Wanted| Called { name: it.name.clone(), arguments: first_choice(&it.arguments.clone().into()) };
-        let score = Score::of(case, &Reply { calls: wanted.iter().map(call).collect(), ..Reply::default() });
+        let call = |it: &ExpectedCall| ReceivedCall {
+            name: it.name.clone(),
+            arguments: first_choice(&it.arguments.clone().into()),
+        };
+        let score = Score::of(case, &BenchReply { calls: wanted.iter().map(call).collect(), ..BenchReply::default() });
         assert!(score.right && score.valid, "{}: {score:?}", case.id);
     }
 }

@@ -9,7 +9,7 @@ pub(super) const CONTENT: &str = "content";
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Agent {
+pub(super) enum AgentName {
     ClaudeCode,
     Crush,
     Goose,
@@ -20,7 +20,7 @@ pub(super) enum Agent {
     Zed,
 }
 
-pub(super) struct Style {
+pub(super) struct AgentStyle {
     // The names of the tools.
     pub(super) read: &'static str,
     pub(super) edit: &'static str,
@@ -38,7 +38,7 @@ pub(super) struct Style {
     pub(super) show: fn(&str, &str) -> String,
 }
 
-const PLAIN: Style = Style {
+const PLAIN: AgentStyle = AgentStyle {
     read: "read",
     edit: "edit",
     write: "write",
@@ -52,7 +52,7 @@ const PLAIN: Style = Style {
 };
 
 /// Claude Code's keys and rules, which other agents have taken over.
-const CLAUDE_LIKE: Style = Style {
+const CLAUDE_LIKE: AgentStyle = AgentStyle {
     path: "file_path",
     old: "old_string",
     new: "new_string",
@@ -61,23 +61,23 @@ const CLAUDE_LIKE: Style = Style {
     ..PLAIN
 };
 
-impl Agent {
-    pub(super) fn style(self) -> Style {
+impl AgentName {
+    pub(super) fn style(self) -> AgentStyle {
         match self {
-            Self::ClaudeCode => Style {
+            Self::ClaudeCode => AgentStyle {
                 read: "Read",
                 edit: "Edit",
                 write: "Write",
                 show: |_, text| numbered(text, 0, "\t"),
                 ..CLAUDE_LIKE
             },
-            Self::Crush => Style {
+            Self::Crush => AgentStyle {
                 read: "view",
                 show: |_, text| format!("<file>\n{}\n</file>", numbered(text, 6, "|")),
                 ..CLAUDE_LIKE
             },
-            Self::Goose => Style { old: "before", new: "after", ..PLAIN },
-            Self::Opencode => Style {
+            Self::Goose => AgentStyle { old: "before", new: "after", ..PLAIN },
+            Self::Opencode => AgentStyle {
                 path: "filePath",
                 old: "oldString",
                 new: "newString",
@@ -89,9 +89,9 @@ impl Agent {
                 },
                 ..PLAIN
             },
-            Self::Pi => Style { old: "oldText", new: "newText", lists_edits: true, ..PLAIN },
-            Self::QwenCode => Style { read: "read_file", write: "write_file", ..CLAUDE_LIKE },
-            Self::Zed => Style {
+            Self::Pi => AgentStyle { old: "oldText", new: "newText", lists_edits: true, ..PLAIN },
+            Self::QwenCode => AgentStyle { read: "read_file", write: "write_file", ..CLAUDE_LIKE },
+            Self::Zed => AgentStyle {
                 read: "read_file",
                 edit: "edit_file",
                 write: "write_file",
@@ -108,7 +108,7 @@ fn numbered(text: &str, width: usize, separator: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-impl Style {
+impl AgentStyle {
     /// The read, edit and write tools, as Chat Completions declares them.
     pub(super) fn tools(&self) -> Vec<Value> {
         let text = |key, description: &str| (key, json!({"type": "string", "description": description}));

@@ -1,24 +1,24 @@
 use serde_json::{Value, json};
 
-use super::goal::Change;
+use super::goal::WantedChange;
 use super::style::{CONTENT, EDITS};
-use super::workspace::Workspace;
+use super::workspace::TaskWorkspace;
 use super::*;
-use crate::bench::reply::Called;
+use crate::bench::reply::ReceivedCall;
 
-fn task(fields: &Value) -> Result<Task, String> {
+fn task(fields: &Value) -> Result<CodingTask, String> {
     let mut written = json!({"id": "t", "ask": "Do it.", "files": {"a.py": "x = 1\ny = 1\n"}});
     written.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     let mut tasks = Vec::new();
     add_json(&written.to_string(), &mut tasks).map(|()| tasks.remove(0))
 }
 
-fn call(name: &str, arguments: Value) -> Called {
-    Called { name: name.to_owned(), arguments }
+fn call(name: &str, arguments: Value) -> ReceivedCall {
+    ReceivedCall { name: name.to_owned(), arguments }
 }
 
 /// Makes `change` in the task's own style, as a model that knows the solution would.
-fn make(change: &Change, task: &Task, workspace: &mut Workspace) {
+fn make(change: &WantedChange, task: &CodingTask, workspace: &mut TaskWorkspace) {
     let (style, change) = (task.agent.style(), json!(change));
     let (path, new) = (&change["path"], change["new"].get(0).unwrap_or(&change["new"]));
     if change["old"].is_null() {
@@ -34,18 +34,18 @@ fn make(change: &Change, task: &Task, workspace: &mut Workspace) {
 
 #[test]
 fn every_built_in_task_can_be_finished_with_its_tools_and_none_by_doing_nothing() {
-    let tasks = Task::built_in().unwrap();
-    let written = toml::from_str::<IndexMap<String, Vec<Written>>>(BUILT_IN).unwrap().swap_remove("task").unwrap();
+    let tasks = CodingTask::built_in().unwrap();
+    let written = toml::from_str::<IndexMap<String, Vec<WrittenTask>>>(BUILT_IN).unwrap().swap_remove("task").unwrap();
     assert_eq!((tasks.len(), tasks.iter().filter(|task| !task.wants_change()).count()), (24, 4));
     for (task, written) in tasks.iter().zip(written) {
-        let mut workspace = Workspace::new(task);
-        assert_eq!(task.goal.judge(&task.files, &workspace.files, "Done."), Outcome::Unfinished, "{}", task.id);
+        let mut workspace = TaskWorkspace::new(task);
+        assert_eq!(task.goal.judge(&task.files, &workspace.files, "Done."), TaskOutcome::Unfinished, "{}", task.id);
         for change in &written.changes {
             make(change, task, &mut workspace);
         }
         let words = written.answer.map(|answer| answer.into_texts().remove(0)).unwrap_or_default();
         assert!(words.is_empty() || !task.ask.contains(&words), "{} gives its answer away", task.id);
-        assert_eq!(task.goal.judge(&task.files, &workspace.files, &words), Outcome::Finished, "{}", task.id);
+        assert_eq!(task.goal.judge(&task.files, &workspace.files, &words), TaskOutcome::Finished, "{}", task.id);
     }
 }
 
@@ -57,14 +57,14 @@ fn a_part_of_the_work_is_unfinished_and_any_other_change_is_damage() {
     ]);
     let task = task(&json!({"changes": changes})).unwrap();
     for (files, outcome) in [
-        (json!({"a.py": "x = 2\ny = 3\n"}), Outcome::Finished),
-        (json!({"a.py": "x = 2.0\ny = 3"}), Outcome::Finished),
-        (json!({"a.py": "x = 1\ny = 3\n"}), Outcome::Unfinished),
-        (json!({"a.py": "x = 1\ny = 1\n"}), Outcome::Unfinished),
-        (json!({"a.py": "x = 2\n y = 3\n"}), Outcome::Damaged),
-        (json!({"a.py": "x = 2\ny = 33\n"}), Outcome::Damaged),
-        (json!({"a.py": "x = 2\n"}), Outcome::Damaged),
-        (json!({"a.py": "x = 2\ny = 3\n", "b.py": ""}), Outcome::Damaged),
+        (json!({"a.py": "x = 2\ny = 3\n"}), TaskOutcome::Finished),
+        (json!({"a.py": "x = 2.0\ny = 3"}), TaskOutcome::Finished),
+        (json!({"a.py": "x = 1\ny = 3\n"}), TaskOutcome::Unfinished),
+        (json!({"a.py": "x = 1\ny = 1\n"}), TaskOutcome::Unfinished),
+        (json!({"a.py": "x = 2\n y = 3\n"}), TaskOutcome::Damaged),
+        (json!({"a.py": "x = 2\ny = 33\n"}), TaskOutcome::Damaged),
+        (json!({"a.py": "x = 2\n"}), TaskOutcome::Damaged),
+        (json!({"a.py": "x = 2\ny = 3\n", "b.py": ""}), TaskOutcome::Damaged),
     ] {
         assert_eq!(
             task.goal.judge(&task.files, &serde_json::from_value(files.clone()).unwrap(), ""),
@@ -78,18 +78,18 @@ fn a_part_of_the_work_is_unfinished_and_any_other_change_is_damage() {
 fn a_question_wants_its_answer_and_the_files_as_they_were() {
     let task = task(&json!({"answer": ["1", "One"]})).unwrap();
     for (words, outcome) in
-        [("It is 1.", Outcome::Finished), ("ONE", Outcome::Finished), ("10, none", Outcome::Unfinished)]
+        [("It is 1.", TaskOutcome::Finished), ("ONE", TaskOutcome::Finished), ("10, none", TaskOutcome::Unfinished)]
     {
         assert_eq!(task.goal.judge(&task.files, &task.files, words), outcome, "{words}");
     }
-    let edited = Files::from([("a.py".to_owned(), "x = 1\n".to_owned())]);
-    assert_eq!(task.goal.judge(&task.files, &edited, "It is 1."), Outcome::Damaged);
+    let edited = FileTexts::from([("a.py".to_owned(), "x = 1\n".to_owned())]);
+    assert_eq!(task.goal.judge(&task.files, &edited, "It is 1."), TaskOutcome::Damaged);
 }
 
 #[test]
 fn the_agent_refuses_what_is_not_exact_and_then_changes_nothing() {
     let task = task(&json!({"agent": "claude-code", "answer": "1"})).unwrap();
-    let mut workspace = Workspace::new(&task);
+    let mut workspace = TaskWorkspace::new(&task);
     let edit = |old: &str, new: &str| json!({"file_path": "a.py", "old_string": old, "new_string": new});
     assert!(workspace.run(&call("Edit", edit("x", "z"))).unwrap_err().contains("has not been read"));
     assert_eq!(workspace.run(&call("Read", json!({"file_path": "./a.py"}))).unwrap(), "1\tx = 1\n2\ty = 1");
@@ -116,7 +116,7 @@ fn the_agent_refuses_what_is_not_exact_and_then_changes_nothing() {
 #[test]
 fn a_list_of_edits_is_made_whole_or_not_at_all() {
     let task = task(&json!({"agent": "pi", "answer": "1"})).unwrap();
-    let mut workspace = Workspace::new(&task);
+    let mut workspace = TaskWorkspace::new(&task);
     let edits = |second| {
         let edits = json!([{"oldText": "x", "newText": "a"}, {"oldText": second, "newText": "b"}]);
         call("edit", json!({"path": "a.py", "edits": edits}))
@@ -156,6 +156,6 @@ fn a_file_saved_on_windows_gives_the_same_tasks() {
     let file = tempfile::Builder::new().suffix(".TOML").tempfile().unwrap();
     let text = format!("\u{feff}{}", BUILT_IN.lines().collect::<Vec<_>>().join("\r\n"));
     std::fs::write(&file, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
-    let digests = |tasks: Vec<Task>| tasks.into_iter().map(|task| task.digest).collect::<Vec<_>>();
-    assert_eq!(digests(Task::read_all(&[file.path().into()]).unwrap()), digests(Task::built_in().unwrap()));
+    let digests = |tasks: Vec<CodingTask>| tasks.into_iter().map(|task| task.digest).collect::<Vec<_>>();
+    assert_eq!(digests(CodingTask::read_all(&[file.path().into()]).unwrap()), digests(CodingTask::built_in().unwrap()));
 }

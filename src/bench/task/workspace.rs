@@ -4,23 +4,23 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::style::{CONTENT, EDITS, Style};
-use super::{Files, MAX_FILE_BYTES, Task};
+use super::style::{AgentStyle, CONTENT, EDITS};
+use super::{CodingTask, FileTexts, MAX_FILE_BYTES};
 use crate::bench::case::Validators;
-use crate::bench::reply::Called;
+use crate::bench::reply::ReceivedCall;
 use crate::bench::score::violations;
 use crate::schema::listing;
 
-pub(super) struct Workspace<'a> {
-    style: Style,
+pub(super) struct TaskWorkspace<'a> {
+    style: AgentStyle,
     validators: &'a Validators,
-    pub(super) files: Files,
+    pub(super) files: FileTexts,
     /// The files that the model has read or written.
     known: HashSet<String>,
 }
 
-impl<'a> Workspace<'a> {
-    pub(super) fn new(task: &'a Task) -> Self {
+impl<'a> TaskWorkspace<'a> {
+    pub(super) fn new(task: &'a CodingTask) -> Self {
         Self {
             style: task.agent.style(),
             validators: &task.validators,
@@ -30,7 +30,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// The tool's result, or its error. A call that fails changes nothing.
-    pub(super) fn run(&mut self, call @ Called { name, arguments }: &Called) -> Result<String, String> {
+    pub(super) fn run(&mut self, call @ ReceivedCall { name, arguments }: &ReceivedCall) -> Result<String, String> {
         let errors: Vec<String> = violations(self.validators, call).into_iter().map(|(_, words)| words).collect();
         if !errors.is_empty() {
             return Err(errors.join("; "));
@@ -69,7 +69,7 @@ impl<'a> Workspace<'a> {
     }
 
     fn replace(&self, text: &str, edit: &Value) -> Result<String, String> {
-        let Style { old: old_key, new: new_key, replace_all, .. } = self.style;
+        let AgentStyle { old: old_key, new: new_key, replace_all, .. } = self.style;
         let (old, new) = (string(edit, old_key), string(edit, new_key));
         if old.is_empty() {
             return Err(format!("{old_key} is empty"));

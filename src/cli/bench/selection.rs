@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::bench::{Case, Suite, Task};
+use crate::bench::{Case, CodingTask, Suite};
 use crate::cli::Failure;
 use crate::schema::listing;
 
@@ -36,8 +36,8 @@ impl SelectionFlags {
             (files, _) => Case::read_all(files.unwrap_or_default())?,
         };
         let mut tasks = match (self.tasks.as_deref(), &self.cases) {
-            (Some([]), _) | (None, None) => Task::built_in()?,
-            (files, _) => Task::read_all(files.unwrap_or_default())?,
+            (Some([]), _) | (None, None) => CodingTask::built_in()?,
+            (files, _) => CodingTask::read_all(files.unwrap_or_default())?,
         };
         let known: BTreeSet<&String> =
             cases.iter().map(|case| &case.category).chain(tasks.iter().map(|task| &task.category)).collect();

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 use crate::backend::Kind;
-use crate::bench::{Arm, DIRECT, Route};
+use crate::bench::{BenchRoute, DIRECT, RouteKind};
 use crate::cli::Failure;
 use crate::cli::serve::{bearer, embedded};
 use crate::upstream::{Address, Server};
@@ -11,7 +11,7 @@ use crate::upstream::{Address, Server};
 const PROXY: &str = "tooljig";
 
 #[derive(clap::Args)]
-pub(super) struct ArmFlags {
+pub(super) struct RouteFlags {
     /// More baselines to measure beside direct
     #[arg(long, value_enum, value_name = "NAME,...", value_delimiter = ',')]
     baseline: Vec<Baseline>,
@@ -37,40 +37,40 @@ enum Baseline {
     NoPenalty,
 }
 
-impl ArmFlags {
-    /// Starts the proxies that the arms need.
-    pub(super) async fn start(&self, server: &Server) -> Result<Vec<Arm>, Failure> {
-        let arm = |name: &str, route| Arm { name: name.to_owned(), route };
-        let mut arms = vec![arm(DIRECT, Route::Direct)];
+impl RouteFlags {
+    /// Starts the proxies that the routes need.
+    pub(super) async fn start(&self, server: &Server) -> Result<Vec<BenchRoute>, Failure> {
+        let route = |name: &str, kind| BenchRoute { name: name.to_owned(), kind };
+        let mut routes = vec![route(DIRECT, RouteKind::Direct)];
         if self.baseline.contains(&Baseline::Feedback) {
-            arms.push(arm("direct, errors fed back", Route::Feedback));
+            routes.push(route("direct, errors fed back", RouteKind::Feedback));
         }
         if self.baseline.contains(&Baseline::NoPenalty) {
             if server.kind != Kind::Ollama {
                 return Err(format!("--baseline no-penalty is for Ollama, and this is {}", server.kind.name()).into());
             }
-            arms.push(arm("direct, penalty off", Route::NoPenalty));
+            routes.push(route("direct, penalty off", RouteKind::NoPenalty));
         }
-        arms.push(match self.proxy.clone() {
+        routes.push(match self.proxy.clone() {
             Some(mut proxy) => {
                 if let Some(authorization) = bearer(self.api_key.as_deref(), "--api-key")? {
                     proxy.authorize(authorization);
                 }
-                arm(&format!("proxy at {proxy}"), Route::Proxy(proxy))
+                route(&format!("proxy at {proxy}"), RouteKind::Proxy(proxy))
             }
-            None => arm(PROXY, Route::Proxy(embedded::start(Vec::new(), &server.address).await?)),
+            None => route(PROXY, RouteKind::Proxy(embedded::start(Vec::new(), &server.address).await?)),
         });
         for text in &self.with {
             let flags = crate::cli::words::split(text).ok_or("--with: a quote is not closed")?;
-            // The flags are the arm's name, which goes into the results.
+            // The flags are the route's name, which goes into the results.
             if flags.iter().any(|flag| flag.contains("api-key")) {
                 return Err("--with takes no key: give the server's to `bench` as --upstream-api-key".into());
             }
             let name = [&[PROXY.to_owned()], &flags[..]].concat().join(" ");
-            if arms.iter().all(|arm| arm.name != name) {
-                arms.push(arm(&name, Route::Proxy(embedded::start(flags, &server.address).await?)));
+            if routes.iter().all(|route| route.name != name) {
+                routes.push(route(&name, RouteKind::Proxy(embedded::start(flags, &server.address).await?)));
             }
         }
-        Ok(arms)
+        Ok(routes)
     }
 }

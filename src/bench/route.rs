@@ -6,7 +6,7 @@ use http::HeaderMap;
 use serde_json::{Value, json};
 
 use super::case::Case;
-use super::reply::Reply;
+use super::reply::BenchReply;
 use super::score::violations;
 use crate::chat::{ApiError, Message, Wire};
 use crate::json::to_raw;
@@ -14,18 +14,18 @@ use crate::upstream::{self, Address, Client};
 
 const CHAT: &str = "/v1/chat/completions";
 
-pub(crate) struct Arm {
+pub(crate) struct BenchRoute {
     pub(crate) name: String,
-    pub(crate) route: Route,
+    pub(crate) kind: RouteKind,
 }
 
-impl Arm {
+impl BenchRoute {
     pub(crate) fn is_proxy(&self) -> bool {
-        matches!(self.route, Route::Proxy(_))
+        matches!(self.kind, RouteKind::Proxy(_))
     }
 }
 
-pub(crate) enum Route {
+pub(crate) enum RouteKind {
     Direct,
     /// Direct, and then once more with the validator's errors as the tools' results, as an agent would do.
     Feedback,
@@ -34,14 +34,14 @@ pub(crate) enum Route {
     Proxy(Address),
 }
 
-pub(crate) struct Asker {
-    pub(crate) client: Client,
+pub(crate) struct ModelClient {
+    pub(crate) http: Client,
     pub(crate) server: Address,
     pub(crate) model: String,
     pub(crate) max_tokens: u32,
 }
 
-impl Asker {
+impl ModelClient {
     /// Loads the model, so that no case pays for that, and fails if `address` cannot answer with it at all.
     pub(crate) async fn warm_up(&self, address: &Address) -> Result<(), ApiError> {
         let body = json!({"model": self.model, "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1});
@@ -50,18 +50,28 @@ impl Asker {
         refusal.map_or(Ok(()), |error| Err(ApiError::bad_gateway(explain(error))))
     }
 
-    pub(super) async fn ask(&self, route: &Route, case: &Case, direct: Option<&Reply>) -> Result<Reply, ApiError> {
+    pub(super) async fn ask(
+        &self,
+        route: &RouteKind,
+        case: &Case,
+        direct: Option<&BenchReply>,
+    ) -> Result<BenchReply, ApiError> {
         match (route, direct) {
-            (Route::Feedback, Some(direct)) => self.feed_back(case, direct).await,
+            (RouteKind::Feedback, Some(direct)) => self.feed_back(case, direct).await,
             _ => self.reply(route, &case.messages, &case.tools).await,
         }
     }
 
     /// An error means that nothing was measured. A server's refusal is a reply, and is scored.
-    pub(super) async fn reply(&self, route: &Route, messages: &[Value], tools: &[Value]) -> Result<Reply, ApiError> {
-        let address = if let Route::Proxy(proxy) = route { proxy } else { &self.server };
+    pub(super) async fn reply(
+        &self,
+        route: &RouteKind,
+        messages: &[Value],
+        tools: &[Value],
+    ) -> Result<BenchReply, ApiError> {
+        let address = if let RouteKind::Proxy(proxy) = route { proxy } else { &self.server };
         let reply = match route {
-            Route::NoPenalty => self.without_penalty(messages, tools).await?,
+            RouteKind::NoPenalty => self.without_penalty(messages, tools).await?,
             _ => self.chat(address, messages, tools).await?,
         };
         if reply.error.is_some() {
@@ -71,7 +81,7 @@ impl Asker {
         Ok(reply)
     }
 
-    async fn chat(&self, address: &Address, messages: &[Value], tools: &[Value]) -> Result<Reply, ApiError> {
+    async fn chat(&self, address: &Address, messages: &[Value], tools: &[Value]) -> Result<BenchReply, ApiError> {
         let body = json!({
             "model": self.model, "messages": messages, "tools": tools,
             "temperature": 0, "max_tokens": self.max_tokens, "parallel_tool_calls": true,
@@ -79,7 +89,7 @@ impl Asker {
         self.post(address, CHAT, &body).await
     }
 
-    async fn without_penalty(&self, messages: &[Value], tools: &[Value]) -> Result<Reply, ApiError> {
+    async fn without_penalty(&self, messages: &[Value], tools: &[Value]) -> Result<BenchReply, ApiError> {
         let messages: Vec<_> = messages.iter().map(to_raw).collect();
         let messages = Message::convert(&messages, Wire::OpenAi, Wire::Ollama)?;
         let options = json!({"temperature": 0, "num_predict": self.max_tokens, "repeat_penalty": 1.0});
@@ -89,7 +99,7 @@ impl Asker {
     }
 
     /// The valid calls of `direct` count as run, and those of the second reply follow them.
-    async fn feed_back(&self, case: &Case, direct: &Reply) -> Result<Reply, ApiError> {
+    async fn feed_back(&self, case: &Case, direct: &BenchReply) -> Result<BenchReply, ApiError> {
         let (mut kept, mut results) = (Vec::new(), Vec::new());
         for call in &direct.calls {
             let errors: Vec<String> = violations(&case.validators, call).into_iter().map(|(_, words)| words).collect();
@@ -105,16 +115,16 @@ impl Asker {
         }
         let messages =
             [case.messages.clone(), direct.with_results(results, |index| format!("retry{index:04}"))].concat();
-        let mut second = self.reply(&Route::Direct, &messages, &case.tools).await?;
+        let mut second = self.reply(&RouteKind::Direct, &messages, &case.tools).await?;
         second.calls.splice(..0, kept);
         Ok(second.after(direct))
     }
 
-    async fn post(&self, address: &Address, path: &str, body: &Value) -> Result<Reply, ApiError> {
+    async fn post(&self, address: &Address, path: &str, body: &Value) -> Result<BenchReply, ApiError> {
         let started = Instant::now();
-        let response = self.client.ask(address, path, &HeaderMap::new(), Some(body.to_string().into_bytes())).await?;
+        let response = self.http.ask(address, path, &HeaderMap::new(), Some(body.to_string().into_bytes())).await?;
         let (head, body) = response.into_parts();
         let body = upstream::read_document(address, body).await?;
-        Ok(Reply { seconds: started.elapsed().as_secs_f64(), ..Reply::read(head.status, &body) })
+        Ok(BenchReply { seconds: started.elapsed().as_secs_f64(), ..BenchReply::read(head.status, &body) })
     }
 }
