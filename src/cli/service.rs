@@ -64,7 +64,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
         Some(manager) => manager,
         None if cfg!(windows) => {
             return Err("on Windows, have Task Scheduler start `tooljig --log-file FILE` at logon; \
-                        docs/service.md has the command"
+                        docs/running.md has the command"
                 .into());
         }
         None if cfg!(target_os = "macos") => Manager::Launchd,

@@ -1,4 +1,4 @@
-//! The record of one change. `docs/repair.md` has an example of each kind.
+//! The record of one change. `docs/replies.md` has an example of each kind.
 
 use serde::Serialize;
 
