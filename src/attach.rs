@@ -15,6 +15,7 @@ mod survey;
 #[cfg(test)]
 mod testing;
 mod tool;
+mod tool_loop;
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub(crate) use outcome::Outcome;
 use source::Source;
 pub(crate) use survey::survey;
 pub(crate) use tool::Definition;
+pub(crate) use tool_loop::{AttachHeaders, Turns};
 
 use crate::chat::Call;
 use crate::repair::Edit;

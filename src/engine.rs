@@ -1,9 +1,7 @@
 //! The async driver of [`Turn`]: it sends each plan to the model server, and feeds the reply back.
 
-mod playback;
 mod run;
 mod tape;
-mod tool_loop;
 mod witness;
 
 use std::sync::Arc;
@@ -12,11 +10,9 @@ use std::time::Instant;
 use http::HeaderMap;
 use tokio::sync::watch;
 
-pub(crate) use playback::Playback;
 pub(crate) use run::Run;
 pub(crate) use tape::Original;
 use tape::Tape;
-pub(crate) use tool_loop::{AttachHeaders, Turns};
 use witness::{PROGRESS_SETTING, Witness};
 
 use crate::backend::Tuning;

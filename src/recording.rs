@@ -1,6 +1,7 @@
 //! The file of one recorded turn. It holds all that is needed to run the turn again, and no key or header.
 
 mod folder;
+mod playback;
 mod reply;
 mod round;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use folder::Folder;
+pub(crate) use playback::Playback;
 pub(crate) use reply::{RecordedError, Reply};
 pub(crate) use round::Round;
 

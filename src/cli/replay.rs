@@ -11,10 +11,10 @@ use http::{HeaderMap, StatusCode};
 
 use super::serve::{TurnFlags, bearer, turn_flags};
 use super::{Failure, terminal};
-use crate::engine::{Caller, Engine, Original, Playback};
+use crate::engine::{Caller, Engine, Original};
 use crate::monitor::{Monitor, Recorder};
 use crate::protocol;
-use crate::recording::Recording;
+use crate::recording::{Playback, Recording};
 use crate::upstream::{Address, Client, Location};
 
 /// The status when the reply is not the recorded one.

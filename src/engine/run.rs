@@ -144,7 +144,7 @@ impl Run {
     }
 
     /// After a deadline, ends the turn with the valid reply that an advisory check doubted, if it has one.
-    pub(super) fn stop_asking(&mut self, error: &ApiError) -> bool {
+    pub(crate) fn stop_asking(&mut self, error: &ApiError) -> bool {
         self.turn.only_asks_again() && self.conclude(Err(Failure::Other(error.clone()))).is_ok()
     }
 
@@ -182,25 +182,25 @@ impl Run {
     }
 
     /// Waits for the `result` of one of this turn's calls, and shows it as running meanwhile.
-    pub(super) async fn watch_call(&mut self, tool: &str, result: impl Future<Output = CallResult>) -> CallResult {
+    pub(crate) async fn watch_call(&mut self, tool: &str, result: impl Future<Output = CallResult>) -> CallResult {
         self.witness.watch_call(tool, result).await
     }
 
-    pub(super) fn may_refuse(&self) -> bool {
+    pub(crate) fn may_refuse(&self) -> bool {
         self.turn.may_refuse()
     }
 
     /// The client's start of the reply, if this server's whole replies begin with it again.
-    pub(super) fn repeated_prefill(&self) -> Option<&str> {
+    pub(crate) fn repeated_prefill(&self) -> Option<&str> {
         self.turn.prefill().filter(|_| self.model.repeats_prefill())
     }
 
-    pub(super) fn report(&self) -> &Report {
+    pub(crate) fn report(&self) -> &Report {
         self.turn.report()
     }
 
     /// The tokens of the context that the turn's prompt and reply have left, if the server says how large it is.
-    pub(super) fn context_left(&self) -> Option<u64> {
+    pub(crate) fn context_left(&self) -> Option<u64> {
         let usage = self.turn.summary().usage;
         let prompt = if usage.prompt_tokens > 0 { usage.prompt_tokens } else { self.turn.prompt_size().tokens };
         Some(self.turn.context()?.saturating_sub(prompt.saturating_add(usage.completion_tokens)))

@@ -21,7 +21,7 @@ const MAX_BYTES: usize = 256 << 20;
 pub(crate) struct Original {
     pub(crate) body: Bytes,
     /// Whether the tool loop adds to the request.
-    pub(super) has_rounds: bool,
+    pub(crate) has_rounds: bool,
 }
 
 impl Original {

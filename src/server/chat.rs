@@ -8,8 +8,9 @@ use super::relay::{self, Bounds, KeepAlive};
 use super::shutdown::{Cutoff, next_events, with_deadline};
 use super::stream::{self, Started};
 use super::{Answer, App, Request, respond, tools};
+use crate::attach::{AttachHeaders, Turns};
 use crate::chat::{self, ApiError, Choice, Reply};
-use crate::engine::{AttachHeaders, Caller, ChatPath, Turns};
+use crate::engine::{Caller, ChatPath};
 use crate::protocol::{Exchange, Protocol, Stamp, Writer};
 use crate::upstream::headers;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use http::StatusCode;
 use tokio::sync::watch;
 
+use crate::attach::Turns;
 use crate::chat::{ApiError, ErrorKind, Event};
-use crate::engine::Turns;
 
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Phase {

@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::shutdown::{Cutoff, next_events};
 use super::{Answer, respond};
+use crate::attach::Turns;
 use crate::chat::{ApiError, CallPart, Event};
-use crate::engine::Turns;
 use crate::protocol::Writer;
 use crate::upstream::{Body, BoxError};
 

@@ -4,9 +4,8 @@ use http::{HeaderMap, StatusCode};
 use serde_json::json;
 
 use super::{Answer, App, Request, respond};
-use crate::attach::{Entry, Globs, Refusal, Scope};
+use crate::attach::{AttachHeaders, Entry, Globs, Refusal, Scope};
 use crate::chat::{ApiError, Call, ErrorKind};
-use crate::engine::AttachHeaders;
 use crate::json::{Fields, to_raw};
 
 const TOOLS_HEADER: &str = "x-tooljig-tools";

@@ -6,11 +6,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use http::StatusCode;
 use serde_json::Value;
 
-use super::witness::PROGRESS_SETTING;
+use super::{End, Generation, Recording};
 use crate::backend::ProbeAnswer;
 use crate::chat::ApiError;
 use crate::json::Fields;
-use crate::recording::{End, Generation, Recording};
 use crate::upstream::{Canned, Responder};
 
 const RAN_OUT: &str = "the turn asks for more than the recording holds; with --upstream the model is asked again";
@@ -102,7 +101,7 @@ fn differing_keys(one: &Fields, other: &Fields) -> Vec<String> {
     };
     let keys: BTreeSet<&str> = one.iter().chain(other.iter()).map(|(key, _)| key).collect();
     // These change how a reply arrives, and not what it says.
-    let keys = keys.into_iter().filter(|key| !["stream", PROGRESS_SETTING].contains(key));
+    let keys = keys.into_iter().filter(|key| !["stream", "return_progress"].contains(key));
     keys.filter(|key| value(one, key) != value(other, key)).map(str::to_owned).collect()
 }
 

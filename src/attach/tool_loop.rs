@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 pub(crate) use self::attach::AttachHeaders;
 use self::state::{LoopState, Next};
-use super::{Caller, Engine, Run};
-use crate::attach::{Registry, Scope};
+use super::{Registry, Scope};
 use crate::chat::{ApiError, Event, Request, Summary, Wire};
+use crate::engine::{Caller, Engine, Run};
 
 type Events = Vec<(usize, Event)>;
 
