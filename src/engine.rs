@@ -1,25 +1,20 @@
 //! The async driver of [`Turn`]: it sends each plan to the model server, and feeds the reply back.
 
 mod run;
-mod tape;
-mod witness;
 
 use std::sync::Arc;
-use std::time::Instant;
 
+use bytes::Bytes;
 use http::HeaderMap;
 use tokio::sync::watch;
 
 pub(crate) use run::Run;
-pub(crate) use tape::Original;
-use tape::Tape;
-use witness::{PROGRESS_SETTING, Witness};
 
 use crate::backend::Tuning;
 use crate::chat::{ApiError, Request, ToolChoice};
 use crate::compile::{Cache, Role};
 use crate::generation::{Enforcement, Prepare, ServerProfile};
-use crate::monitor::Monitor;
+use crate::monitor::{Monitor, PROGRESS_SETTING};
 use crate::policy::{Policy, ToolMode};
 use crate::turn::Turn;
 use crate::upstream::tokenizer::Tokenizer;
@@ -45,8 +40,8 @@ pub(crate) struct Caller {
     /// Those of the client's headers that go to the model server.
     pub(crate) headers: HeaderMap,
     pub(crate) chat_path: Option<ChatPath>,
-    /// Kept only if the engine [wants](Engine::original) it.
-    pub(crate) original: Option<Original>,
+    /// The body as the client sent it. It is kept only if the engine [wants](Engine::original) it.
+    pub(crate) original: Option<Bytes>,
 }
 
 /// Another route to Chat Completions than the usual one.
@@ -82,22 +77,6 @@ impl Engine {
         }
     }
 
-    /// Sets a turn up. Nothing is generated yet.
-    pub(crate) async fn begin(self: &Arc<Self>, request: Request, caller: Caller) -> Result<Run, ApiError> {
-        let started = Instant::now();
-        let load_command = request.load_command().map(|reason| (reason, request.wire));
-        let tape = |original| Box::new(Tape::new(&caller.id, original, &request, self.monitor.recorded_settings()));
-        let tape = caller.original.as_ref().map(tape);
-        let mut witness = Witness::new(self.monitor.begin(&caller.id, &request.model, started), tape);
-        witness.shares_progress = request.settings.has(PROGRESS_SETTING);
-        let (server, model, turn) = self.set_up(request, &caller).await?;
-        let size = turn.prompt_size();
-        witness.progress.estimate_prompt(size.tokens, size.tool_tokens);
-        // A server of another protocol would refuse the command, and has its model loaded anyway.
-        let answer = load_command.filter(|(_, wire)| *wire != server.kind.wire()).map(|(reason, _)| reason);
-        Ok(Run::new(self.clone(), server, model, turn, caller, witness, started).answered_with(answer))
-    }
-
     /// The tokens of the prompt that `request` would get: by the server's count if it has one, or else by estimate.
     pub(crate) async fn count_tokens(
         &self,
@@ -114,8 +93,8 @@ impl Engine {
     }
 
     /// A client's `body`, if a recording or `-vv` needs it.
-    pub(crate) fn original(&self, body: &bytes::Bytes) -> Option<Original> {
-        (self.monitor.records() || tracing::enabled!(tracing::Level::TRACE)).then(|| Original::new(body.clone()))
+    pub(crate) fn original(&self, body: &Bytes) -> Option<Bytes> {
+        (self.monitor.records() || tracing::enabled!(tracing::Level::TRACE)).then(|| body.clone())
     }
 
     pub(crate) fn tuning(&self) -> Tuning {

@@ -17,6 +17,7 @@ mod monitor;
 mod policy;
 mod prompt;
 mod protocol;
+mod record;
 mod recording;
 mod repair;
 mod review;

@@ -4,6 +4,7 @@ mod folder;
 mod playback;
 mod reply;
 mod round;
+mod traffic;
 
 use std::fs::File;
 use std::path::Path;
@@ -15,11 +16,13 @@ pub(crate) use folder::Folder;
 pub(crate) use playback::Playback;
 pub(crate) use reply::{RecordedError, Reply};
 pub(crate) use round::Round;
+pub(crate) use traffic::Traffic;
 
 use crate::backend::{Kind, ProbeAnswer};
 use crate::chat::Request;
 use crate::json::{Fields, Raw};
 use crate::protocol::{self, Stamp};
+use crate::record::TurnOutcome;
 use crate::text::encoding;
 
 /// The version of the file's form. A new field that older versions can ignore does not raise it.
@@ -36,12 +39,12 @@ pub(crate) struct Recording {
     pub(crate) version: String,
     pub(crate) id: String,
     pub(crate) time: String,
-    pub(crate) outcome: String,
+    pub(crate) outcome: TurnOutcome,
     pub(crate) protocol: String,
     /// As the server was asked for it.
     pub(crate) model: String,
     pub(crate) settings: Settings,
-    /// The turn's account, in words.
+    /// The turn's steps, as the lines of `-v`.
     pub(crate) steps: Vec<String>,
     /// As in the reply's `tooljig` field.
     pub(crate) edits: Vec<Fields>,

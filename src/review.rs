@@ -6,7 +6,6 @@
 
 mod argument;
 mod calls;
-mod change;
 mod claim;
 mod doubt;
 mod evidence;
@@ -28,7 +27,6 @@ mod unfounded;
 use std::collections::HashMap;
 
 use calls::{CallList, ValidCall};
-pub(crate) use change::{Action, Change, fingerprint};
 pub(crate) use question::Odds;
 use question::Question;
 pub(crate) use repeats::RunawayMeter;
@@ -39,6 +37,7 @@ pub(crate) use setup::Setup;
 
 use crate::chat::{ApiError, Finish};
 use crate::generation::{Plan, Planner, UncheckedCall};
+use crate::record::{Action, Change};
 
 /// Each question is a generation, so a reply with more to ask about is taken for a No.
 const MAX_QUESTIONS: usize = 8;
@@ -148,7 +147,7 @@ impl Pipeline {
             Next::End(decision) => Some(decision),
             Next::Retry(retry) => {
                 changes.extend(
-                    retry.changes(Action::Regenerated, &self.calls, setup).into_iter().filter(|_| retry.number > 0),
+                    retry.changes(Action::Retried, &self.calls, setup).into_iter().filter(|_| retry.number > 0),
                 );
                 self.retry = Some(retry);
                 None

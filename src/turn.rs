@@ -3,12 +3,10 @@
 //! The driver asks [`Turn::next_plan`] for a generation, feeds what comes back to [`Turn::push`], and ends it with
 //! [`Turn::conclude`], until there is no next plan. Events for the client gather in [`Turn::take_events`].
 
-mod account;
 mod call_ids;
 mod choice;
 mod collector;
 mod outbox;
-mod report;
 mod streamed_call;
 #[cfg(test)]
 mod tests;
@@ -18,20 +16,18 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-pub(crate) use account::{Culprit, Excerpt, Purpose, Step};
 use call_ids::CallIds;
 use choice::Choice;
 use collector::Collector;
-pub(crate) use report::{Outcome, Report};
 use streamed_call::StreamedCall;
 use thought::ThoughtMeter;
 
 use crate::chat::{ApiError, Event, Extra, Request, Summary, Usage};
 use crate::generation::{Failure, Output, Part, Plan, Planner, Preferences, Prepare, Profiles};
-use crate::json::to_raw;
 use crate::policy::{Constrain, Policy, ToolMode};
 use crate::prompt::PromptSize;
-use crate::review::{Change, Setup};
+use crate::record::{Action, CallExcerpt, Change, Record, TurnStep};
+use crate::review::Setup;
 
 /// The generation that is under way.
 struct Running {
@@ -52,7 +48,7 @@ pub(crate) struct Turn {
     running: Option<Running>,
     streamed: Option<StreamedCall>,
     call_ids: CallIds,
-    report: Report,
+    pub(crate) record: Record,
     usage: Usage,
 }
 
@@ -65,10 +61,10 @@ impl Turn {
         id: &str,
         prepare: Prepare,
     ) -> Result<Self, ApiError> {
-        let (mut report, mut changes) = (Report::default(), Vec::new());
+        let (mut record, mut changes) = (Record::default(), Vec::new());
         profiles.adapt(&mut request);
         let setup = Setup::new(request, policy, prepare.clone(), &mut changes)?;
-        report.add(changes);
+        record.add(changes);
         let Policy { constrain, tool_mode, max_tool_tokens, .. } = setup.policy;
         let preferences = Preferences {
             constrains_drafts: constrain == Constrain::Always,
@@ -77,7 +73,7 @@ impl Turn {
             max_tool_tokens,
         };
         let mut planner = Planner::new(setup.request.clone(), setup.offer.clone(), profiles, preferences, prepare)?;
-        report.add(planner.take_amendments().into_iter().map(Change::from));
+        record.add(planner.take_amendments().into_iter().map(Change::from));
         if let Some(tokens) = setup.policy.max_thinking {
             planner.cap_thinking(tokens);
         }
@@ -90,7 +86,7 @@ impl Turn {
             running: None,
             streamed,
             call_ids,
-            report,
+            record,
             usage: Usage::default(),
         })
     }
@@ -110,7 +106,7 @@ impl Turn {
     }
 
     fn start(&mut self, choice: usize, plan: Arc<Plan>) {
-        self.report.attempts += 1;
+        self.record.generations += 1;
         self.running = Some(Running { plan, choice, collectors: BTreeMap::new(), usage: None, deltas: 0 });
     }
 
@@ -160,7 +156,7 @@ impl Turn {
     pub(crate) fn conclude(&mut self, result: Result<(), Failure>) -> Result<(), ApiError> {
         self.advance_choices(result).map_err(|error| self.planner.explain(error))?;
         match (&mut self.streamed, self.choices.get_mut(&0)) {
-            (Some(streamed), Some(choice)) if choice.is_done() => streamed.close(&mut choice.outbox, &mut self.report),
+            (Some(streamed), Some(choice)) if choice.is_done() => streamed.close(&mut choice.outbox, &mut self.record),
             _ => Ok(()),
         }
     }
@@ -169,7 +165,7 @@ impl Turn {
         let Some(Running { plan, choice: index, mut collectors, usage, deltas }) = self.running.take() else {
             return Ok(());
         };
-        let Self { setup, planner, choices, call_ids, report, .. } = self;
+        let Self { setup, planner, choices, call_ids, record, .. } = self;
         let has_tools = setup.offer.shows_tools();
         let plans_again = match &result {
             Err(Failure::Other(error) | Failure::ConstraintRefused(error))
@@ -186,11 +182,11 @@ impl Turn {
         };
         if plans_again {
             if let Err(failure) = result {
-                report.add_step(Step::refused(&plan, index, &failure.into_error().message));
+                record.add_step(TurnStep::new(&plan, index, Some(&failure.into_error().message)));
             }
-            report.add(planner.take_amendments().into_iter().map(Change::from));
+            record.add(planner.take_amendments().into_iter().map(Change::from));
             // Nothing was generated, so the same step is planned again.
-            report.attempts -= 1;
+            record.generations -= 1;
             choices.retain(|_, choice| {
                 !plan.is_draft || !choice.outbox.reasoning.is_empty() || !choice.outbox.text.is_empty()
             });
@@ -199,12 +195,12 @@ impl Turn {
 
         // The server does not count a generation that was closed early, or that failed.
         let usage = usage.unwrap_or(Usage { completion_tokens: deltas, wire: self.usage.wire, ..Usage::default() });
-        report.spent.add(usage.prompt_tokens, usage.completion_tokens);
+        record.spent.add(usage.prompt_tokens, usage.completion_tokens);
         self.usage.add(usage);
         // A failure can come before any part of any choice.
         let choice = choices.entry(index).or_insert_with(|| Choice::new(setup));
         let mut thoughts = collectors.values().filter_map(|collector| collector.thought.as_ref());
-        report.add(thoughts.clone().filter_map(ThoughtMeter::change));
+        record.add(thoughts.clone().filter_map(ThoughtMeter::change));
         if thoughts.any(ThoughtMeter::has_ended) {
             // The choice keeps its state, so the same step is planned again.
             planner.end_thought(&choice.outbox.reasoning);
@@ -215,8 +211,8 @@ impl Turn {
             Ok(()) | Err(Failure::CutOff(_)) => None,
             // The reply at hand is valid, and an advisory check must not cost the client that.
             Err(failure) if choice.has_fallback() => {
-                report.add_step(Step::refused(&plan, index, &failure.into_error().message));
-                return choice.fall_back(setup, call_ids, report);
+                record.add_step(TurnStep::new(&plan, index, Some(&failure.into_error().message)));
+                return choice.fall_back(setup, call_ids, record);
             }
             Err(Failure::Unparsed(error)) if has_tools || setup.offer.output.is_some() => Some(error.message),
             Err(failure) => return Err(failure.into_error()),
@@ -229,19 +225,19 @@ impl Turn {
             let Some(choice) = choices.get_mut(&index) else { continue };
             let mut generated = collector.finish(parser_error.clone(), &mut choice.outbox, setup)?;
             planner.note_reply(&plan, !generated.candidate.calls.is_empty(), || generated.is_unreadable(plan.format));
-            report.add_step(Step::of(&plan, index, &mut generated));
+            record.add_step(generated.step(&plan, index));
             if generated.said(&choice.outbox).map_or(Ok(false), |said| planner.takes_detour(&plan, &said))? {
                 // The choice keeps its state, so the same step is planned again.
-                report.add(planner.take_amendments().into_iter().map(Change::from));
+                record.add(planner.take_amendments().into_iter().map(Change::from));
                 continue;
             }
-            if let Err(error) = choice.advance(generated, &plan, setup, call_ids, report) {
+            if let Err(error) = choice.advance(generated, &plan, setup, call_ids, record) {
                 // The events that are still held would begin the reply, and cost the error its status.
                 choices.clear();
                 return Err(error);
             }
-            if setup.offer.output.is_some() && choice.is_done() && report.delivered.count == 0 {
-                report.answer.get_or_insert_with(|| Excerpt::new("", &choice.outbox.text));
+            if setup.offer.output.is_some() && choice.is_done() && record.delivered.count == 0 {
+                record.answer.get_or_insert_with(|| CallExcerpt::new("", &choice.outbox.text).into());
             }
         }
         Ok(())
@@ -259,7 +255,7 @@ impl Turn {
         choices.flat_map(|(index, choice)| choice.outbox.take_events().map(|event| (*index, event))).collect()
     }
 
-    /// Takes the whole of a generation that somebody else asked for as the draft, only for the report's sake.
+    /// Takes the whole of a generation that somebody else asked for as the draft, only for the record's sake.
     pub(crate) fn observe(&mut self, outputs: Vec<Output>) -> Result<(), ApiError> {
         self.streamed = None;
         self.start(0, self.planner.observed().into());
@@ -274,7 +270,7 @@ impl Turn {
 
     /// Whether there is nothing to check and nothing to report, so that the reply's bytes can be relayed.
     pub(crate) fn is_plain(&self) -> bool {
-        self.setup.offer.is_empty() && !self.report.is_eventful() && !self.planner.caps_thinking()
+        self.setup.offer.is_empty() && self.record.changes.is_empty() && !self.planner.caps_thinking()
     }
 
     /// The tools that were left out, each with the reason.
@@ -335,15 +331,19 @@ impl Turn {
         self.running.as_ref()?.collectors.values().find_map(|collector| collector.open_call.as_deref())
     }
 
-    pub(crate) fn culprit(&self) -> Option<Culprit> {
-        Culprit::of(&self.report, &self.setup)
-    }
-
-    pub(crate) fn report(&self) -> &Report {
-        &self.report
+    /// Takes the record out of a turn that has ended.
+    pub(crate) fn take_record(&mut self) -> Record {
+        let mut record = std::mem::take(&mut self.record);
+        let cause = record.changes.iter().find(|change| matches!(change.kind, Action::Failed | Action::Conflict));
+        record.cause = cause.map(|cause| {
+            let signature = self.setup.signature(cause.tool.as_deref().unwrap_or_default());
+            cause.redacted(signature.map(|it| it.schema)).into()
+        });
+        self.model_name().clone_into(&mut record.model);
+        record
     }
 
     pub(crate) fn summary(&self) -> Summary {
-        Summary { usage: self.usage.clone(), report: self.report.is_eventful().then(|| to_raw(&self.report)) }
+        Summary { usage: self.usage.clone(), report: self.record.field() }
     }
 }

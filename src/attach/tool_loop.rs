@@ -3,19 +3,24 @@
 //! A call runs only once its turn has ended, so no retry within the turn can repeat it. [`LoopState`] makes the
 //! decisions, and this file does the I/O. Dropping a [`Turns`] cancels the generation or the call under way.
 
-mod attach;
-mod report;
 mod state;
 
 use std::sync::Arc;
 
-pub(crate) use self::attach::AttachHeaders;
-use self::state::{LoopState, Next};
-use super::{Registry, Scope};
-use crate::chat::{ApiError, Event, Request, Summary, Wire};
+use self::state::LoopState;
+use super::{Globs, Registry, Runner, Scope};
+use crate::chat::{ApiError, Event, Request, Summary, ToolChoice, Wire};
 use crate::engine::{Caller, Engine, Run};
+use crate::recording::Round;
 
-type Events = Vec<(usize, Event)>;
+type ChoiceEvents = Vec<(usize, Event)>;
+
+/// What a request asks for in its headers.
+#[derive(Debug, Default)]
+pub(crate) struct AttachHeaders {
+    pub(crate) tools: Option<Globs>,
+    pub(crate) runner: Option<Runner>,
+}
 
 pub(crate) enum Turns {
     One(Box<Run>),
@@ -28,10 +33,10 @@ pub(crate) struct ToolLoop {
     caller: Caller,
     scope: Scope,
     state: LoopState,
-    step: Step,
+    phase: LoopPhase,
 }
 
-enum Step {
+enum LoopPhase {
     Generating(Box<Run>),
     /// The turn has ended, and its attached calls are due.
     Calling(Box<Run>),
@@ -44,15 +49,15 @@ impl Turns {
         engine: &Arc<Engine>,
         registry: &Arc<Registry>,
         request: Request,
-        mut caller: Caller,
+        caller: Caller,
         headers: AttachHeaders,
     ) -> Result<Self, ApiError> {
         let one = async |request, caller| Ok(Self::One(Box::new(engine.begin(request, caller).await?)));
         if registry.is_empty() {
             return one(request, caller).await;
         }
-        let runner = attach::runner(&request, headers.runner, registry.rules().runner);
-        if let Some(reason) = attach::reason_to_skip(&request, runner) {
+        let runner = runner(&request, headers.runner, registry.rules().runner);
+        if let Some(reason) = reason_to_skip(&request, runner) {
             tracing::info!(id = %caller.id, reason, "attached tools are not offered");
             return one(request, caller).await;
         }
@@ -62,11 +67,10 @@ impl Turns {
             return one(request, caller).await;
         }
 
-        caller.original.iter_mut().for_each(|original| original.has_rounds = true);
         let mut state = LoopState::new(request, runner, registry.rules().max_rounds);
-        let step = Step::Generating(Box::new(engine.begin(state.next_request(&catalog), caller.clone()).await?));
+        let phase = begin_round(engine, state.next_request(&catalog), &caller).await?;
         let (engine, registry) = (engine.clone(), registry.clone());
-        Ok(Self::Attached(Box::new(ToolLoop { engine, registry, caller, scope, state, step })))
+        Ok(Self::Attached(Box::new(ToolLoop { engine, registry, caller, scope, state, phase })))
     }
 
     /// The one turn, if the server's own response is all that a client of `wire` needs.
@@ -82,7 +86,7 @@ impl Turns {
         match self {
             Self::One(run) => run.fail(error),
             Self::Attached(tool_loop) => {
-                if let Step::Generating(run) = &mut tool_loop.step {
+                if let LoopPhase::Generating(run) = &mut tool_loop.phase {
                     run.fail(error);
                 }
             }
@@ -98,10 +102,10 @@ impl Turns {
     }
 
     /// The next events for the client, or `None` at the end. Once dropped, this future cannot be resumed.
-    pub(crate) async fn next(&mut self) -> Result<Option<Events>, ApiError> {
+    pub(crate) async fn next(&mut self) -> Result<Option<ChoiceEvents>, ApiError> {
         match self {
             Self::One(run) => run.next().await,
-            Self::Attached(tool_loop) => tool_loop.next().await.map_err(|error| tool_loop.state.report.explain(error)),
+            Self::Attached(tool_loop) => tool_loop.next().await.map_err(|error| tool_loop.state.explain(error)),
         }
     }
 
@@ -109,7 +113,7 @@ impl Turns {
     pub(crate) fn may_refuse(&self) -> bool {
         match self {
             Self::One(run) => run.may_refuse(),
-            Self::Attached(tool_loop) => matches!(&tool_loop.step, Step::Generating(run) if run.may_refuse()),
+            Self::Attached(tool_loop) => matches!(&tool_loop.phase, LoopPhase::Generating(run) if run.may_refuse()),
         }
     }
 
@@ -117,9 +121,9 @@ impl Turns {
     pub(crate) fn repeated_prefill(&self) -> Option<&str> {
         match self {
             Self::One(run) => run.repeated_prefill(),
-            Self::Attached(tool_loop) => match &tool_loop.step {
-                Step::Generating(run) => run.repeated_prefill(),
-                Step::Calling(_) | Step::Done => None,
+            Self::Attached(tool_loop) => match &tool_loop.phase {
+                LoopPhase::Generating(run) => run.repeated_prefill(),
+                LoopPhase::Calling(_) | LoopPhase::Done => None,
             },
         }
     }
@@ -127,52 +131,86 @@ impl Turns {
     pub(crate) fn summary(&self) -> Summary {
         match self {
             Self::One(run) => run.summary(),
-            Self::Attached(tool_loop) => tool_loop.state.report.summary(),
+            Self::Attached(tool_loop) => tool_loop.state.summary(),
         }
     }
 }
 
 impl ToolLoop {
-    async fn next(&mut self) -> Result<Option<Events>, ApiError> {
+    async fn next(&mut self) -> Result<Option<ChoiceEvents>, ApiError> {
         loop {
             let events = self.state.take_events();
             if !events.is_empty() {
                 return Ok(Some(events));
             }
-            match &mut self.step {
-                Step::Generating(run) => {
+            match &mut self.phase {
+                LoopPhase::Generating(run) => {
                     if let Some(events) = run.next().await? {
                         self.state.push(events);
                     } else {
-                        self.state.report.add_turn(run.summary().usage, run.report());
-                        self.state.set_context_left(run.context_left());
-                        if let Step::Generating(run) = std::mem::replace(&mut self.step, Step::Done) {
-                            self.step = Step::Calling(run);
+                        self.state.end_turn(run.summary().usage, run.record(), run.context_left());
+                        if let LoopPhase::Generating(run) = std::mem::replace(&mut self.phase, LoopPhase::Done) {
+                            self.phase = LoopPhase::Calling(run);
                         }
                     }
                 }
                 // Boxed, or every plain turn's future would have this one's size.
-                Step::Calling(_) => self.step = Box::pin(self.run_calls()).await?,
-                Step::Done => return Ok(None),
+                LoopPhase::Calling(_) => self.phase = Box::pin(self.run_calls()).await?,
+                LoopPhase::Done => return Ok(None),
             }
         }
     }
 
     /// One after the other, since a model that writes a file and then reads it means that order.
-    async fn run_calls(&mut self) -> Result<Step, ApiError> {
+    async fn run_calls(&mut self) -> Result<LoopPhase, ApiError> {
         // The turn is recorded once its calls have run.
-        if let Step::Calling(mut run) = std::mem::replace(&mut self.step, Step::Done) {
-            while let Some(call) = self.state.next_call() {
-                self.state.answer(run.watch_call(&call.name, self.registry.call(&call, &self.scope)).await);
+        if let LoopPhase::Calling(mut run) = std::mem::replace(&mut self.phase, LoopPhase::Done) {
+            while let Some(due) = self.state.next_call() {
+                let tool = due.call.name.clone();
+                let call = async {
+                    let answer = self.registry.call(&due.call, &self.scope).await;
+                    self.state.answer(due, answer)
+                };
+                run.watch_call(&tool, call).await;
             }
         }
-        match self.state.end_round()? {
-            Next::Finish => Ok(Step::Done),
-            Next::Generate => {
-                // The calls may have changed the tools.
-                let request = self.state.next_request(&self.registry.catalog(&self.scope).await);
-                Ok(Step::Generating(Box::new(self.engine.begin(request, self.caller.clone()).await?)))
-            }
+        if self.state.end_round()?.is_break() {
+            return Ok(LoopPhase::Done);
         }
+        // The calls may have changed the tools.
+        let request = self.state.next_request(&self.registry.catalog(&self.scope).await);
+        begin_round(&self.engine, request, &self.caller).await
+    }
+}
+
+/// A recording of the turn also gets what the loop has added to the client's request.
+async fn begin_round(engine: &Arc<Engine>, request: Request, caller: &Caller) -> Result<LoopPhase, ApiError> {
+    let round = caller.original.is_some().then(|| Round::of(&request));
+    let mut run = Box::new(engine.begin(request, caller.clone()).await?);
+    run.traffic.round = round;
+    Ok(LoopPhase::Generating(run))
+}
+
+/// Who runs attached calls. The user's setting counts only for a client with tools, since no other could run a call.
+fn runner(request: &Request, asked: Option<Runner>, configured: Runner) -> Runner {
+    asked.unwrap_or_else(|| {
+        let has_tools = !request.tools.is_empty() || request.history.uses_tools();
+        if has_tools { configured } else { Runner::Proxy }
+    })
+}
+
+/// Why the request is better served as it came.
+fn reason_to_skip(request: &Request, runner: Runner) -> Option<&'static str> {
+    match () {
+        () if request.tool_choice == ToolChoice::None => Some("`tool_choice` is \"none\""),
+        // That is how Ollama's clients load a model.
+        () if request.history.raw().is_empty() => Some("there are no messages"),
+        () if request.has_own_constraint() && request.tools.is_empty() => {
+            Some("the request's own constraint leaves no room for a call")
+        }
+        () if request.wants_several_choices() && runner == Runner::Proxy => {
+            Some("each of several choices would run its own calls")
+        }
+        () => None,
     }
 }

@@ -11,7 +11,7 @@ use http::{HeaderMap, StatusCode};
 
 use super::serve::{TurnFlags, bearer, turn_flags};
 use super::{Failure, terminal};
-use crate::engine::{Caller, Engine, Original};
+use crate::engine::{Caller, Engine};
 use crate::monitor::{Monitor, Recorder};
 use crate::protocol;
 use crate::recording::{Playback, Recording};
@@ -103,7 +103,7 @@ async fn replay(args: &Args, recorded: &Recording, playback: Option<Arc<Playback
         id: recorded.id.chars().filter(char::is_ascii_alphanumeric).collect(),
         protocol: protocol::named(&recorded.protocol).map_or("", |protocol| protocol.name()),
         headers: HeaderMap::new(),
-        original: Some(Original::new(Bytes::copy_from_slice(recorded.request.get().as_bytes()))),
+        original: Some(Bytes::copy_from_slice(recorded.request.get().as_bytes())),
     };
     let mut run = engine.begin(request, caller).await?;
     let ended = async {

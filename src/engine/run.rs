@@ -1,22 +1,25 @@
-//! One turn under way. Dropping it closes the connection to the server, which stops the generation.
+//! One turn under way: each generation is opened, read and concluded. Dropping it closes the connection to the server,
+//! which stops the generation.
+
+mod relay;
+mod send;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use http::{Response, StatusCode, header};
+use http::header;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use super::witness::CallResult;
-use super::{Caller, ChatPath, Engine, Witness, offload_if_large};
+use super::{Caller, Engine, offload_if_large};
 use crate::backend::{Generation, Progress, Reader};
-use crate::chat::{ApiError, Event, Finish, Summary, Wire};
+use crate::chat::{ApiError, Event, Finish, Request, Summary};
 use crate::generation::{Failure, Output};
-use crate::monitor::{Ending, Record};
-use crate::recording::End;
-use crate::turn::{Report, Turn};
+use crate::monitor::{PROGRESS_SETTING, TurnProgress, log_steps};
+use crate::record::{AttachedCall, CallOutcome, Record, StepKind, TurnEnding};
+use crate::recording::{self, End, Traffic};
+use crate::turn::Turn;
 use crate::upstream::{self, Body, Described, Server};
 
 /// After a reply's last event, its body has so long to end. That keeps the connection for the next request.
@@ -33,12 +36,15 @@ enum State {
     Reading(Body, Box<dyn Reader>, Option<Instant>),
     /// Nothing is to be generated, and the client gets this finish reason.
     Answered(&'static str),
-    Done,
     /// The server's response is on its way to the client, unread.
     Relaying,
-    Relayed,
-    Observed,
-    Failed(ApiError),
+    Ended(TurnEnding),
+}
+
+impl State {
+    fn failed(error: ApiError) -> Self {
+        Self::Ended(TurnEnding::Failed(error))
+    }
 }
 
 pub(crate) struct Run {
@@ -47,8 +53,11 @@ pub(crate) struct Run {
     model: Arc<Described>,
     turn: Turn,
     caller: Caller,
-    witness: Witness,
     state: State,
+    progress: TurnProgress,
+    pub(crate) traffic: Traffic,
+    /// How many steps `-v` has logged.
+    logged_steps: usize,
     started: Instant,
     /// The time spent on this turn, and not on its client.
     busy: Duration,
@@ -56,91 +65,36 @@ pub(crate) struct Run {
     drafting: Duration,
 }
 
-impl Run {
-    pub(super) fn new(
-        engine: Arc<Engine>,
-        server: Arc<Server>,
-        model: Arc<Described>,
-        turn: Turn,
-        caller: Caller,
-        witness: Witness,
-        started: Instant,
-    ) -> Self {
+impl Engine {
+    /// Sets a turn up. Nothing is generated yet.
+    pub(crate) async fn begin(self: &Arc<Self>, request: Request, caller: Caller) -> Result<Run, ApiError> {
+        let started = Instant::now();
+        let load_command = request.load_command().map(|reason| (reason, request.wire));
+        let keep = |body| Traffic::new(&caller.id, body, self.monitor.recorded_settings());
+        let traffic = caller.original.clone().map(keep).unwrap_or_default();
+        let mut progress = self.monitor.begin(&caller.id, &request.model, started);
+        progress.is_shared_with_client = request.settings.has(PROGRESS_SETTING);
+        let (server, model, turn) = self.set_up(request, &caller).await?;
+        let size = turn.prompt_size();
+        progress.estimate_prompt(size.tokens, size.tool_tokens);
         for (tool, error) in turn.withdrawn_tools() {
             tracing::warn!(id = %caller.id, ?tool, reason = ?error.to_string(), "a tool was left out");
         }
-        Self {
-            engine,
-            server,
-            model,
-            turn,
-            caller,
-            witness,
-            state: State::Idle,
-            started,
-            busy: started.elapsed(),
-            drafting: Duration::ZERO,
-        }
-    }
-
-    pub(super) fn answered_with(mut self, finish_reason: Option<&'static str>) -> Self {
-        self.state = finish_reason.map_or(State::Idle, State::Answered);
-        self
-    }
-
-    /// Whether the server's own response is all that a client of `wire` needs.
-    pub(crate) fn can_relay(&self, wire: Option<Wire>) -> bool {
-        self.turn.is_plain() && wire == Some(self.server.kind.wire())
-    }
-
-    /// The server's response to the draft, unread. `None` if it has refused the request in a way that the turn can
-    /// mend. That must be reported, so the turn then goes on as any other.
-    pub(crate) async fn relay(&mut self) -> Result<Option<Response<Body>>, ApiError> {
-        let began = Instant::now();
-        let opened = match self.generation() {
-            Ok(Some(mut generation)) => match self.open(&mut *generation).await {
-                Ok(response) => Ok(Some(response)),
-                Err(failure) => self.conclude(Err(failure)).map(|_| None),
-            },
-            Ok(None) => Err(ApiError::bad_request("there is nothing to generate")),
-            Err(error) => Err(error),
+        let state = match load_command {
+            // A server of another protocol would refuse the command, and has its model loaded anyway.
+            Some((reason, wire)) if wire != server.kind.wire() => State::Answered(reason),
+            _ => State::Idle,
         };
-        self.busy += began.elapsed();
-        self.state = match &opened {
-            Ok(Some(_)) => State::Relaying,
-            Ok(None) => State::Idle,
-            Err(error) => State::Failed(error.clone()),
-        };
-        opened
+        let (engine, busy, drafting, logged_steps) = (self.clone(), started.elapsed(), Duration::ZERO, 0);
+        Ok(Run { engine, server, model, turn, caller, state, progress, traffic, logged_steps, started, busy, drafting })
     }
+}
 
-    /// `--observe` sends the client's own `body` to `path`, in the place of a draft of ours.
-    pub(crate) fn see_forwarded<B>(&mut self, path: &str, body: &[u8], sent: &Result<Response<B>, ApiError>) {
-        self.witness.with_tape(|tape| tape.send(path, body, false));
-        self.witness.see_response(sent);
-        self.state = sent.as_ref().map_or_else(|error| State::Failed(error.clone()), |_| State::Relaying);
-    }
-
-    /// The turn is about to wait for a generation that it does not start itself.
-    pub(crate) fn await_forwarded(&self) {
-        self.witness.progress.begin(1);
-    }
-
-    /// A piece of a response that goes out unread. In a stream, each is about a token.
-    pub(crate) fn see_relayed(&mut self, bytes: &Bytes) {
-        self.witness.progress.add_tokens(1);
-        self.witness.with_tape(|tape| tape.receive(bytes));
-    }
-
-    pub(crate) fn end_relay(&mut self) {
-        self.witness.with_tape(|tape| tape.end(End::Whole));
-        self.state = State::Relayed;
-    }
-
+impl Run {
     /// Ends the turn with an error that the client gets from elsewhere, such as a deadline's.
     pub(crate) fn fail(&mut self, error: &ApiError) {
-        self.witness.with_tape(|tape| tape.end(End::Broken(error.into())));
-        self.state = State::Failed(error.clone());
+        self.traffic.break_off(error);
+        self.state = State::failed(error.clone());
     }
 
     /// After a deadline, ends the turn with the valid reply that an advisory check doubted, if it has one.
@@ -148,19 +102,12 @@ impl Run {
         self.turn.only_asks_again() && self.conclude(Err(Failure::Other(error.clone()))).is_ok()
     }
 
-    /// Checks a reply that the client already has.
-    pub(crate) fn observe(&mut self, outputs: Vec<Output>) {
-        // A failure is in the report, and there is no client to tell.
-        let _ = self.turn.observe(outputs);
-        self.state = State::Observed;
-    }
-
     /// The next events for the client, or `None` at the end. Once dropped, this future cannot be resumed.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<(usize, Event)>>, ApiError> {
         loop {
             let events = self.turn.take_events();
             if !events.is_empty() {
-                self.witness.with_tape(|tape| tape.deliver(&events));
+                self.traffic.deliver(&events);
                 return Ok(Some(events));
             }
             let began = Instant::now();
@@ -168,22 +115,36 @@ impl Run {
                 State::Idle => self.generate().await,
                 State::Reading(body, reader, finished) => self.read(body, reader, finished).await,
                 State::Answered(reason) => {
-                    self.state = State::Done;
+                    self.state = State::Ended(TurnEnding::Finished);
                     return Ok(Some(vec![(0, Event::Finish(Finish::Other(reason.to_owned())))]));
+                }
+                State::Ended(TurnEnding::Failed(error)) => {
+                    self.state = State::failed(error.clone());
+                    return Err(error);
                 }
                 end => {
                     self.state = end;
-                    return if let State::Failed(error) = &self.state { Err(error.clone()) } else { Ok(None) };
+                    return Ok(None);
                 }
             };
             self.busy += began.elapsed();
-            self.state = step.unwrap_or_else(State::Failed);
+            self.state = step.unwrap_or_else(State::failed);
         }
     }
 
-    /// Waits for the `result` of one of this turn's calls, and shows it as running meanwhile.
-    pub(crate) async fn watch_call(&mut self, tool: &str, result: impl Future<Output = CallResult>) -> CallResult {
-        self.witness.watch_call(tool, result).await
+    /// Waits for one of this turn's attached calls, and shows it as running meanwhile.
+    pub(crate) async fn watch_call(&mut self, tool: &str, call: impl Future<Output = AttachedCall>) {
+        self.progress.run_tool(tool);
+        let calls = &mut self.turn.record.attached_calls;
+        let (started, index) = (Instant::now(), calls.len());
+        // This entry stays if the future is dropped.
+        calls.push(AttachedCall::new(
+            tool,
+            CallOutcome::Error,
+            Some("The call was cancelled, and may still have acted."),
+        ));
+        let call = call.await;
+        calls[index] = AttachedCall { elapsed: started.elapsed(), ..call };
     }
 
     pub(crate) fn may_refuse(&self) -> bool {
@@ -195,8 +156,8 @@ impl Run {
         self.turn.prefill().filter(|_| self.model.repeats_prefill())
     }
 
-    pub(crate) fn report(&self) -> &Report {
-        self.turn.report()
+    pub(crate) fn record(&self) -> &Record {
+        &self.turn.record
     }
 
     /// The tokens of the context that the turn's prompt and reply have left, if the server says how large it is.
@@ -211,20 +172,22 @@ impl Run {
     }
 
     fn note_wait(&mut self, since: Instant) {
-        if self.turn.report().attempts == 1 {
+        if self.turn.record.generations == 1 {
             self.drafting += since.elapsed();
         }
     }
 
     fn generation(&mut self) -> Result<Option<Box<dyn Generation>>, ApiError> {
         offload_if_large(self.turn.work_bytes(), || {
-            self.turn.next_plan().map(|plan| self.model.start(&plan, self.engine.tuning))
+            let plan = self.turn.next_plan()?;
+            self.progress.begin_generation(StepKind::of(&plan));
+            Some(self.model.start(&plan, self.engine.tuning))
         })
         .transpose()
     }
 
     async fn generate(&mut self) -> Result<State, ApiError> {
-        let Some(mut generation) = self.generation()? else { return Ok(State::Done) };
+        let Some(mut generation) = self.generation()? else { return Ok(State::Ended(TurnEnding::Finished)) };
         upstream::headers::forbid_replay(&mut self.caller.headers);
         match self.open(&mut *generation).await {
             Ok(response) => {
@@ -234,74 +197,6 @@ impl Run {
             }
             Err(failure) => self.conclude(Err(failure)),
         }
-    }
-
-    /// Sends the generation's requests until the server takes one.
-    async fn open(&mut self, generation: &mut dyn Generation) -> Result<Response<Body>, Failure> {
-        let server = self.server.clone();
-        let address = &server.address;
-        self.witness.progress.begin(self.turn.report().attempts);
-        loop {
-            let post = generation.request();
-            self.witness.with_tape(|tape| tape.send(post.path, &post.body, generation.is_preparing()));
-            let asked = Instant::now();
-            let sent = self.post(post.path, post.body).await;
-            self.note_wait(asked);
-            self.witness.see_response(&sent);
-            let response = sent.inspect_err(|error| self.engine.detector.lose(error)).map_err(Failure::Other)?;
-            let (status, is_preparing) = (response.status(), generation.is_preparing());
-            if status.is_success() && !is_preparing {
-                generation.accepted();
-                if response
-                    .headers()
-                    .get(header::CONTENT_TYPE)
-                    .is_none_or(|it| !it.as_bytes().starts_with(b"text/html"))
-                {
-                    self.engine.detector.tracker.note_generating();
-                }
-                return Ok(response);
-            }
-            if !is_preparing {
-                self.engine.detector.expire();
-            }
-            if status.is_redirection() && !is_preparing {
-                return Err(Failure::Other(upstream::redirected(address, response.headers())));
-            }
-            let advice = upstream::headers::on_retrying(response.headers());
-            let body = upstream::read_document(address, response.into_body()).await;
-            self.witness.see_document(&body);
-            let body = body.map_err(Failure::Other)?;
-            if is_preparing {
-                offload_if_large(Some(body.len()), || generation.prepare(&body));
-            } else {
-                let refused = generation.refused(status, &body);
-                refused.map_err(|failure| match server.with_choices(self.turn.model_name(), failure) {
-                    Failure::Other(error) => {
-                        self.engine.detector.tracker.note_refusal(&error);
-                        Failure::Other(ApiError { headers: advice, ..error })
-                    }
-                    failure => failure,
-                })?;
-            }
-        }
-    }
-
-    /// Sends `body` to `path`, or for Chat Completions to the caller's own route there.
-    async fn post(&mut self, path: &str, body: Vec<u8>) -> Result<Response<Body>, ApiError> {
-        let (client, address, headers) = (&self.engine.client, &self.server.address, &self.caller.headers);
-        let mut path = path;
-        match self.caller.chat_path.as_ref().filter(|_| path == "/v1/chat/completions") {
-            Some(ChatPath::Asked(own)) => path = own,
-            Some(ChatPath::Guessed(guess)) => {
-                // Boxed, or every turn's future would hold two requests.
-                let response = Box::pin(client.ask(address, guess, headers, Some(body.clone()))).await?;
-                if !matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
-                    return Ok(response);
-                }
-            }
-            None => {}
-        }
-        client.ask(address, path, headers, Some(body)).await
     }
 
     async fn read(
@@ -328,7 +223,7 @@ impl Run {
         let flow = match frame {
             Some(Ok(frame)) => {
                 let bytes = frame.data_ref().map_or(&[][..], |bytes| bytes);
-                self.witness.with_tape(|tape| tape.receive(bytes));
+                self.traffic.receive(bytes);
                 match offload_if_large(Some(bytes.len()), || reader.push(bytes, &mut outputs)) {
                     Ok(()) => ControlFlow::Continue(()),
                     failed => ControlFlow::Break(failed),
@@ -337,16 +232,16 @@ impl Run {
             Some(Err(error)) => {
                 self.engine.detector.expire();
                 let error = upstream::broken_off(&self.server.address, &*error);
-                self.witness.with_tape(|tape| tape.end(End::Broken((&error).into())));
+                self.traffic.break_off(&error);
                 ControlFlow::Break(Err(Failure::Other(error)))
             }
             None => {
-                self.witness.with_tape(|tape| tape.end(End::Whole));
+                self.traffic.end(End::Whole);
                 ControlFlow::Break(offload_if_large(Some(reader.held_bytes()), || reader.end(&mut outputs)))
             }
         };
         finished.take_if(|_| !outputs.is_empty());
-        self.witness.see_outputs(&mut outputs);
+        self.progress.follow(&mut outputs);
         let work =
             self.turn.push_bytes().map(|held| held + TEXT_COST * outputs.iter().map(Output::text_bytes).sum::<usize>());
         let push_all = || {
@@ -356,7 +251,7 @@ impl Run {
         if offload_if_large(work, push_all)?.is_some() {
             return self.conclude(Ok(()));
         }
-        self.witness.see_call(&self.turn);
+        self.progress.set_tool(self.turn.open_call());
         match flow {
             ControlFlow::Continue(()) => Ok(State::Reading(body, reader, finished)),
             ControlFlow::Break(result) => self.conclude(result),
@@ -365,37 +260,34 @@ impl Run {
 
     fn conclude(&mut self, result: Result<(), Failure>) -> Result<State, ApiError> {
         let concluded = offload_if_large(self.turn.work_bytes(), || self.turn.conclude(result));
-        self.witness.see_steps(&self.caller.id, &self.turn);
+        self.note_end_of_generation();
         concluded.map(|()| State::Idle)
+    }
+
+    fn note_end_of_generation(&mut self) {
+        self.traffic.end(End::Closed);
+        self.progress.set_tool(self.turn.open_call());
+        self.logged_steps = log_steps(&self.caller.id, &self.turn.record, self.logged_steps);
     }
 }
 
-/// A turn is recorded however it ends.
+/// The monitor gets a turn's record however the turn ends.
 impl Drop for Run {
     fn drop(&mut self) {
-        self.witness.see_steps(&self.caller.id, &self.turn);
-        let ending = match &self.state {
-            State::Idle | State::Reading(..) | State::Answered(_) | State::Relaying => Ending::Cancelled,
-            State::Done => Ending::Finished,
-            State::Relayed => Ending::Relayed,
-            State::Observed => Ending::Observed,
-            State::Failed(error) => Ending::Failed(error),
-        };
-        let is_timed = !matches!(ending, Ending::Cancelled | Ending::Observed);
-        let (culprit, tape) = (self.turn.culprit(), self.witness.tape.take());
-        let record = Record {
-            id: &self.caller.id,
-            protocol: self.caller.protocol,
-            model: self.turn.model_name(),
-            ending,
-            report: self.turn.report(),
-            culprit: culprit.as_ref(),
-            tokens: self.turn.report().spent.total(),
-            prompt: self.witness.progress.prompt(),
-            attached: &self.witness.attached,
-            elapsed: self.started.elapsed(),
-            added: is_timed.then(|| self.busy.saturating_sub(self.drafting)),
-        };
-        self.engine.monitor.record(&record, || tape?.into_recording(&record, self.server.kind, &self.model.answers));
+        self.note_end_of_generation();
+        let mut record = self.turn.take_record();
+        if let State::Ended(ending) = &mut self.state {
+            record.ending = std::mem::take(ending);
+        }
+        let is_timed = !matches!(record.ending, TurnEnding::Cancelled | TurnEnding::Observed);
+        record.id = std::mem::take(&mut self.caller.id);
+        record.protocol = self.caller.protocol;
+        record.prompt = self.progress.prompt();
+        record.elapsed = self.started.elapsed();
+        record.added = is_timed.then(|| self.busy.saturating_sub(self.drafting));
+        self.engine.monitor.add(record, |record| {
+            let server = recording::Server { kind: self.server.kind, answers: self.model.answers.clone() };
+            std::mem::take(&mut self.traffic).into_recording(record, server)
+        });
     }
 }

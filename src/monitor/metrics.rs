@@ -5,7 +5,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::Record;
+use crate::record::Record;
 
 type Labelled<const N: usize> = Family<[(&'static str, &'static str); N], Counter>;
 
@@ -14,7 +14,7 @@ pub(super) struct Metrics {
     turns: Labelled<2>,
     calls: Counter,
     edits: Labelled<1>,
-    regenerations: Counter,
+    retries: Counter,
     cache_lookups: Labelled<1>,
     added_latency: Histogram,
 }
@@ -26,16 +26,20 @@ impl Metrics {
             turns: Family::default(),
             calls: Counter::default(),
             edits: Family::default(),
-            regenerations: Counter::default(),
+            retries: Counter::default(),
             cache_lookups: Family::default(),
-            // From a valid call's 0.1 ms to a slow regeneration's 100 s.
+            // From a valid call's 0.1 ms to a slow retry's 100 s.
             added_latency: Histogram::new(exponential_buckets(0.0001, 4.0, 11)),
         };
         let registry = &mut metrics.registry;
         registry.register("turns", "Chat turns, by protocol and outcome", metrics.turns.clone());
         registry.register("calls", "Tool calls delivered", metrics.calls.clone());
         registry.register("edits", "Changes made to replies, by kind", metrics.edits.clone());
-        registry.register("regenerations", "Generations beyond the first of a turn", metrics.regenerations.clone());
+        registry.register(
+            "regenerations",
+            "Retries and other generations beyond the first of a turn",
+            metrics.retries.clone(),
+        );
         registry.register(
             "schema_cache_lookups",
             "Lookups of a compiled schema, by result",
@@ -47,12 +51,12 @@ impl Metrics {
     }
 
     pub(super) fn count(&self, record: &Record) {
-        self.turns.get_or_create(&[("protocol", record.protocol), ("outcome", record.outcome())]).inc();
-        self.calls.inc_by(record.report.delivered.count as u64);
-        for change in &record.report.edits {
-            self.edits.get_or_create(&[("kind", change.kind)]).inc();
+        self.turns.get_or_create(&[("protocol", record.protocol), ("outcome", record.outcome().as_str())]).inc();
+        self.calls.inc_by(record.delivered.count as u64);
+        for change in &record.changes {
+            self.edits.get_or_create(&[("kind", change.kind.as_str())]).inc();
         }
-        self.regenerations.inc_by(record.report.attempts.saturating_sub(1).into());
+        self.retries.inc_by(record.generations.saturating_sub(1).into());
         if let Some(added) = record.added {
             self.added_latency.observe(added.as_secs_f64());
         }

@@ -1,130 +1,127 @@
-//! The turns that are under way. A turn takes the list's lock once, and none for a token.
+//! The turns that are under way, and how far each has got.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::{MAX_NAME_CHARS, milliseconds};
+use super::locked;
+use crate::chat::Extra;
+use crate::format::CallDelta;
+use crate::generation::{Output, Part};
+use crate::record::{MAX_NAME_CHARS, PromptUse, StepKind, milliseconds};
 use crate::text::excerpt;
 
-/// How far one turn has got. It is listed for as long as it lives.
-pub(crate) struct Progress {
-    id: String,
-    model: String,
-    started: Instant,
-    attempt: AtomicU32,
-    tokens: AtomicU64,
-    details: Mutex<Details>,
+/// With this setting, llama.cpp streams how far it has read the prompt, and how much of that was cached.
+pub(crate) const PROGRESS_SETTING: &str = "return_progress";
+const PROGRESS_FIELD: &str = "prompt_progress";
+
+#[derive(Deserialize)]
+struct PromptProgress {
+    total: u64,
+    cache: u64,
+    processed: u64,
 }
 
+/// A turn that is under way, as the page and the terminal show it.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Details {
+pub(crate) struct RunningTurn {
+    pub(crate) id: String,
+    pub(crate) model: String,
+    /// How many retries it has begun.
+    pub(crate) retry: u32,
+    /// The pieces of this generation that the server has streamed. Each is about a token.
+    pub(crate) tokens: u64,
     pub(crate) tool: Option<String>,
     /// Whether the call to `tool` is written, and the proxy is running it.
     pub(crate) runs_tool: bool,
     pub(crate) prompt: PromptUse,
+    pub(crate) ms: u64,
 }
 
-/// The size of a turn's prompt, in tokens.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub(crate) struct PromptUse {
-    /// 0 if nothing is known.
-    pub(crate) tokens: u64,
-    /// Always an estimate.
-    pub(crate) tools_percent: u64,
-    /// How many the server had in its cache, if it says.
-    pub(crate) cached: Option<u64>,
-    /// How many the server has read, the cached ones included. Until it says so, `tokens` is an estimate.
-    pub(crate) read: Option<u64>,
+/// The handle by which a turn says how far it has got. The turn is listed for as long as this lives.
+pub(crate) struct TurnProgress {
+    turn: Arc<Mutex<RunningTurn>>,
+    /// Whether the client has asked for the server's progress itself.
+    pub(crate) is_shared_with_client: bool,
 }
 
-impl Progress {
-    /// A generation begins. The draft is number 1.
-    pub(crate) fn begin(&self, attempt: u32) {
-        self.attempt.store(attempt, Ordering::Relaxed);
-        self.tokens.store(0, Ordering::Relaxed);
+impl TurnProgress {
+    pub(crate) fn begin_generation(&self, kind: StepKind) {
+        let mut turn = locked(&self.turn);
+        turn.retry += u32::from(kind == StepKind::Retry);
+        turn.tokens = 0;
     }
 
-    pub(crate) fn add_tokens(&self, count: usize) {
-        self.tokens.fetch_add(count as u64, Ordering::Relaxed);
+    /// Counts the tokens of `outputs`, and takes out the server's progress if only we have asked for it.
+    pub(crate) fn follow(&self, outputs: &mut [Output]) {
+        let RunningTurn { tokens, prompt, .. } = &mut *locked(&self.turn);
+        for output in outputs {
+            match output {
+                Output::Choice(_, Part::Text(_) | Part::Reasoning(_) | Part::Call(CallDelta::Arguments(_))) => {
+                    *tokens += 1;
+                }
+                Output::Usage(usage) if usage.prompt_tokens > 0 => {
+                    let cached = Some(usage.cached_tokens()).filter(|cached| *cached > 0).or(prompt.cached);
+                    *prompt =
+                        PromptUse { tokens: usage.prompt_tokens, cached, read: Some(usage.prompt_tokens), ..*prompt };
+                }
+                Output::Choice(_, Part::Extra(_, Extra::Reply(fields))) => {
+                    if let Some(PromptProgress { total, cache, processed }) = fields.peek(PROGRESS_FIELD) {
+                        *prompt = PromptUse { tokens: total, cached: Some(cache), read: Some(processed), ..*prompt };
+                        fields.retain(|key, _| self.is_shared_with_client || key != PROGRESS_FIELD);
+                    }
+                }
+                _ => {}
+            }
+        }
     }
 
+    pub(crate) fn add_token(&self) {
+        locked(&self.turn).tokens += 1;
+    }
+
+    /// Names the tool whose call the model is writing.
     pub(crate) fn set_tool(&self, name: Option<&str>) {
-        self.details().tool = name.map(|name| excerpt(name, MAX_NAME_CHARS));
+        let tool = &mut locked(&self.turn).tool;
+        if tool.as_deref() != name {
+            *tool = name.map(|name| excerpt(name, MAX_NAME_CHARS));
+        }
     }
 
     pub(crate) fn run_tool(&self, name: &str) {
         self.set_tool(Some(name));
-        self.details().runs_tool = true;
+        locked(&self.turn).runs_tool = true;
     }
 
     pub(crate) fn estimate_prompt(&self, tokens: u64, of_tools: u64) {
         let tools_percent = of_tools.saturating_mul(100).checked_div(tokens).unwrap_or(0).min(100);
-        self.details().prompt = PromptUse { tokens, tools_percent, cached: None, read: None };
-    }
-
-    /// By the server's own count.
-    pub(crate) fn count_prompt(&self, tokens: u64, cached: Option<u64>, read: u64) {
-        let prompt = &mut self.details().prompt;
-        *prompt = PromptUse { tokens, cached: cached.or(prompt.cached), read: Some(read), ..*prompt };
+        locked(&self.turn).prompt = PromptUse { tokens, tools_percent, cached: None, read: None };
     }
 
     pub(crate) fn prompt(&self) -> PromptUse {
-        self.details().prompt
-    }
-
-    fn details(&self) -> MutexGuard<'_, Details> {
-        self.details.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.turn).prompt
     }
 }
 
-#[derive(Debug, Serialize)]
-pub(crate) struct RunningTurn {
-    pub(crate) id: String,
-    pub(crate) model: String,
-    /// 0 while the server is asked about the model, which may load it.
-    pub(crate) attempt: u32,
-    /// The pieces of this attempt that the server has streamed. Each is about a token.
-    pub(crate) tokens: u64,
-    #[serde(flatten)]
-    pub(crate) details: Details,
-    pub(crate) ms: u64,
-}
-
+/// Each turn with the time of its start, the oldest first.
 #[derive(Default)]
-pub(super) struct Running(Mutex<Vec<Weak<Progress>>>);
+pub(super) struct RunningTurns(Vec<(Instant, Weak<Mutex<RunningTurn>>)>);
 
-impl Running {
-    pub(super) fn add(&self, id: &str, model: &str, started: Instant) -> Arc<Progress> {
-        let progress = Arc::new(Progress {
-            id: id.to_owned(),
-            model: excerpt(model, MAX_NAME_CHARS),
-            started,
-            attempt: AtomicU32::new(0),
-            tokens: AtomicU64::new(0),
-            details: Mutex::default(),
-        });
-        let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if turns.len() == turns.capacity() {
-            turns.retain(|turn| turn.strong_count() > 0);
+impl RunningTurns {
+    pub(super) fn add(&mut self, id: &str, model: &str, started: Instant) -> TurnProgress {
+        let turn = RunningTurn { id: id.to_owned(), model: excerpt(model, MAX_NAME_CHARS), ..RunningTurn::default() };
+        let turn = Arc::new(Mutex::new(turn));
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|(_, turn)| turn.strong_count() > 0);
         }
-        turns.push(Arc::downgrade(&progress));
-        progress
+        self.0.push((started, Arc::downgrade(&turn)));
+        TurnProgress { turn, is_shared_with_client: false }
     }
 
-    /// The oldest first.
     pub(super) fn now(&self) -> Vec<RunningTurn> {
-        let now = |turn: Arc<Progress>| RunningTurn {
-            id: turn.id.clone(),
-            model: turn.model.clone(),
-            attempt: turn.attempt.load(Ordering::Relaxed),
-            tokens: turn.tokens.load(Ordering::Relaxed),
-            details: turn.details().clone(),
-            ms: milliseconds(turn.started.elapsed()),
-        };
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade).map(now).collect()
+        let alive = self.0.iter().filter_map(|(started, turn)| Some((started.elapsed(), turn.upgrade()?)));
+        alive.map(|(age, turn)| RunningTurn { ms: milliseconds(age), ..locked(&turn).clone() }).collect()
     }
 }
 
@@ -134,10 +131,20 @@ mod tests {
 
     #[test]
     fn turns_that_have_ended_do_not_pile_up() {
-        let running = Running::default();
+        let mut running = RunningTurns::default();
         let _long = running.add("long", "m", Instant::now());
         (0..1000).for_each(|_| drop(running.add("short", "m", Instant::now())));
         assert_eq!(running.now().iter().map(|turn| &*turn.id).collect::<Vec<_>>(), ["long"]);
-        assert!(running.0.lock().unwrap().len() <= 8);
+        assert!(running.0.len() <= 8);
+    }
+
+    #[test]
+    fn only_a_retry_counts_as_one() {
+        let mut running = RunningTurns::default();
+        let progress = running.add("a", "m", Instant::now());
+        for kind in [StepKind::Draft, StepKind::Retry, StepKind::Question] {
+            progress.begin_generation(kind);
+        }
+        assert_eq!(running.now()[0].retry, 1);
     }
 }

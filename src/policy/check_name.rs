@@ -7,7 +7,8 @@ const ALL: &str = "all";
 const NONE: &str = "none";
 
 /// In the order in which they run. A loop shows only after repair, since the history has the repaired calls.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, strum::IntoStaticStr, VariantArray)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq, serde::Serialize, strum::IntoStaticStr, VariantArray)]
+#[serde(into = "&str")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum CheckName {
     Repeat,

@@ -40,9 +40,3 @@ pub(crate) enum EditKind {
     EnumSpelling,
     AsciiForm,
 }
-
-impl EditKind {
-    pub(crate) fn as_str(self) -> &'static str {
-        self.into()
-    }
-}

@@ -151,7 +151,7 @@ impl Retry {
                 change.of_call(&fault.written.arguments)
             }));
         }
-        if let Some(CarryOver { tool, arguments, .. }) = carry_over.as_ref().filter(|_| action == Action::Regenerated) {
+        if let Some(CarryOver { tool, arguments, .. }) = carry_over.as_ref().filter(|_| action == Action::Retried) {
             changes.extend(
                 arguments
                     .iter()

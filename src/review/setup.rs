@@ -33,7 +33,7 @@ impl Setup {
     ) -> Result<Self, ApiError> {
         if let Some((history, places)) = request.history.mended() {
             request.history = history.into();
-            changes.extend(places.into_iter().map(|pointer| Change::new(Action::HistoryMended, None).at(pointer)));
+            changes.extend(places.into_iter().map(|pointer| Change::new(Action::HistoryRepaired, None).at(pointer)));
         }
         let unknown_keys = |tool: Option<&str>| tool.map_or(policy.unknown_keys, |tool| policy.unknown_keys_of(tool));
         let offer = Offer::new(&mut request, unknown_keys, |tool| policy.kind_of(tool), &prepare)?;

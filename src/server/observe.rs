@@ -31,7 +31,7 @@ pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request,
         let request = respond::offload_if_large(&body, |body| protocol.read(body, stamp))?.request;
         model.clone_from(&request.model);
         app.limits.request.check_tools(&request)?;
-        engine.begin(request, caller).await.inspect(Run::await_forwarded)
+        engine.begin(request, caller).await
     };
     let run =
         run.await.inspect_err(|error| tracing::info!(%id, status = error.status.as_u16(), "cannot check this request"));

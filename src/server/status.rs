@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Answer, App, Request, respond};
 use crate::chat::{ApiError, ErrorKind};
 use crate::engine::offload_if_large;
-use crate::monitor::Update;
+use crate::monitor::PageUpdate;
 use crate::upstream::{Body, Condition, full};
 
 /// Forbids inline scripts and outside loads, in case text from a model ever becomes markup on the page.
@@ -60,7 +60,7 @@ pub(super) async fn answer(app: &App, path: &[&str], request: Request) -> Answer
         ["turns"] => {
             let after = respond::query_parameter(&request, "after").and_then(|after| after.parse().ok());
             let update = monitor.history(after.unwrap_or(0));
-            let size = update.as_ref().map(Update::size);
+            let size = update.as_ref().map(PageUpdate::size);
             let update = update.map(|update| WithProxy { update, proxy: proxy(app) });
             respond::json(offload_if_large(size, || serde_json::to_vec(&update)).unwrap_or_default())
         }
@@ -122,7 +122,7 @@ async fn server(app: &App) -> Response<Body> {
 #[derive(Serialize)]
 struct WithProxy {
     #[serde(flatten)]
-    update: Update,
+    update: PageUpdate,
     proxy: Value,
 }
 

@@ -2,12 +2,13 @@
 
 use http::StatusCode;
 
+use super::CallIds;
 use super::collector::Generated;
 use super::outbox::Outbox;
-use super::{CallIds, Report};
 use crate::chat::{ApiError, ErrorKind, Event, Finish};
 use crate::generation::{Plan, Planner, UncheckedCall};
-use crate::review::{Action, Change, Decision, Pipeline, Setup, explanation};
+use crate::record::{Action, Change, Record};
+use crate::review::{Decision, Pipeline, Setup, explanation};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 enum State {
@@ -45,7 +46,7 @@ impl Choice {
         plan: &Plan,
         setup: &Setup,
         ids: &mut CallIds,
-        report: &mut Report,
+        record: &mut Record,
     ) -> Result<(), ApiError> {
         let (mut changes, text) = (Vec::new(), &self.outbox.text);
         let decision = match self.state {
@@ -53,14 +54,14 @@ impl Choice {
             _ if plan.is_question => self.pipeline.answer(odds.is_yes(&candidate.held_text), text, setup, &mut changes),
             _ => self.pipeline.review(candidate, text, setup, &mut changes),
         };
-        self.follow(decision, changes, setup, ids, report)
+        self.follow(decision, changes, setup, ids, record)
     }
 
     /// Ends the choice with the reply that an advisory check doubted.
-    pub(super) fn fall_back(&mut self, setup: &Setup, ids: &mut CallIds, report: &mut Report) -> Result<(), ApiError> {
+    pub(super) fn fall_back(&mut self, setup: &Setup, ids: &mut CallIds, record: &mut Record) -> Result<(), ApiError> {
         let mut changes = Vec::new();
         let decision = self.pipeline.fall_back(&mut changes);
-        self.follow(decision, changes, setup, ids, report)
+        self.follow(decision, changes, setup, ids, record)
     }
 
     pub(super) fn has_fallback(&self) -> bool {
@@ -82,29 +83,28 @@ impl Choice {
         changes: Vec<Change>,
         setup: &Setup,
         ids: &mut CallIds,
-        report: &mut Report,
+        record: &mut Record,
     ) -> Result<(), ApiError> {
         // The draft's text may claim that a call has been made which is now dropped.
-        let drops_call =
-            self.state == State::Reviewing && changes.iter().any(|it| it.kind == Action::CallDropped.as_str());
-        report.add(changes);
+        let drops_call = self.state == State::Reviewing && changes.iter().any(|it| it.kind == Action::CallDropped);
+        record.add(changes);
         self.state = if decision.is_some() { State::Done } else { State::Reviewing };
         match decision {
             None => Ok(()),
-            Some(Decision::Calls(text, calls)) => self.deliver(&text, calls, setup, ids, report),
+            Some(Decision::Calls(text, calls)) => self.deliver(&text, calls, setup, ids, record),
             Some(Decision::Words(text, finish)) => {
                 if drops_call && !finish.is_cut_off() {
                     self.outbox.take_back_text();
                 }
                 if let Some(output) = setup.offer.output.as_ref().filter(|_| !finish.is_cut_off()) {
-                    report.add_unchecked(None, &output.schema);
+                    record.add_unchecked(None, &output.schema);
                 }
-                self.answer(&text, finish, setup, report)
+                self.answer(&text, finish, setup, record)
             }
             Some(Decision::Stop { error, is_text }) => {
                 self.outbox.take_back_text();
-                report.explanation = Some(error.message.clone());
-                if is_text { self.answer(&error.message, Finish::Stop, setup, report) } else { Err(error) }
+                record.explanation = Some(error.message.clone());
+                if is_text { self.answer(&error.message, Finish::Stop, setup, record) } else { Err(error) }
             }
         }
     }
@@ -115,25 +115,25 @@ impl Choice {
         calls: Vec<UncheckedCall>,
         setup: &Setup,
         ids: &mut CallIds,
-        report: &mut Report,
+        record: &mut Record,
     ) -> Result<(), ApiError> {
         self.outbox.send_rest(text)?;
         for UncheckedCall { call, id, extra } in calls {
-            report.delivered.add(&call);
+            record.add_delivered(&call);
             if let Some(tool) = setup.offer.toolset.get(&call.name) {
-                report.add_unchecked(Some(&tool.name), &tool.schema);
+                record.add_unchecked(Some(&tool.name), &tool.schema);
             }
             self.outbox.send(Event::Call(setup.offer.delivery(call, ids.next(id, &setup.request.history), extra)))?;
         }
         self.outbox.send(Event::Finish(Finish::ToolCalls))
     }
 
-    fn answer(&mut self, text: &str, finish: Finish, setup: &Setup, report: &mut Report) -> Result<(), ApiError> {
+    fn answer(&mut self, text: &str, finish: Finish, setup: &Setup, record: &mut Record) -> Result<(), ApiError> {
         self.outbox.send_rest(text)?;
-        report.is_cut_off |= finish.is_cut_off();
+        record.is_cut_off |= finish.is_cut_off();
         // A model that sees explanations in its history may answer with a copy, which would keep the loop going.
         if setup.earlier_failures.is_looping() && explanation::is_copied(&self.outbox.text) {
-            report.add([Change::new(Action::Failed, None).because("the model repeated an earlier explanation")]);
+            record.add([Change::new(Action::Failed, None).because("the model repeated an earlier explanation")]);
             return Err(ApiError::new(StatusCode::BAD_REQUEST, ErrorKind::ToolCallInvalid, self.outbox.text.trim()));
         }
         self.outbox.send(Event::Finish(if finish == Finish::ToolCalls { Finish::Stop } else { finish }))

@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::account::{Markup, Source};
 use super::outbox::{self, Outbox};
 use super::streamed_call::FirstCall;
 use super::thought::ThoughtMeter;
@@ -11,6 +10,7 @@ use crate::chat::{ApiError, Call, Event, Finish, ToolKind};
 use crate::format::{CallDelta, Format, Piece, ReplyReader, UNFINISHED, calls_ending_reasoning};
 use crate::generation::{Offered, Part, Plan, Said, TextPolicy, UncheckedCall};
 use crate::json::Node;
+use crate::record::{LeakBuffer, LeakedText, StepKind, TurnStep};
 use crate::repair;
 use crate::review::{Candidate, LostReply, Odds, RunawayMeter, Setup};
 
@@ -22,12 +22,33 @@ const CALLS: &str = "the text of the model's calls";
 pub(super) struct Generated {
     pub(super) candidate: Candidate,
     /// The text of a call that leaked or was cut off.
-    pub(super) source: Option<Source>,
+    leak: Option<LeakedText>,
     /// For the answer to a question.
     pub(super) odds: Odds,
 }
 
 impl Generated {
+    /// The generation as a step of the turn's record.
+    pub(super) fn step(&mut self, plan: &Plan, choice: usize) -> TurnStep {
+        let Candidate { calls, held_text, lost, has_text, finish, .. } = &self.candidate;
+        let error = lost.as_ref().map(|lost| match lost {
+            LostReply::Discarded => "it discarded the model's reply",
+            LostReply::Unparsed(message) => message,
+        });
+        let mut step = TurnStep::new(plan, choice, error);
+        for written in calls {
+            step.calls.add(&written.call, &[]);
+        }
+        if (plan.offer.output.is_some() || plan.is_question) && calls.is_empty() && !held_text.trim().is_empty() {
+            step.calls.add(&Call::new("", held_text), &[]);
+        }
+        if plan.text == TextPolicy::StopAtFirst && step.calls.count == 0 {
+            step.kind = StepKind::Thought;
+        }
+        (step.leak, step.has_text, step.is_cut_off) = (self.leak.take(), *has_text, finish.is_cut_off());
+        step
+    }
+
     /// `None` for a reply that was cut off, which asking again would not mend.
     pub(super) fn said<'a>(&'a self, outbox: &'a Outbox) -> Option<Said<'a>> {
         let Candidate { calls, has_text, lost, finish, .. } = &self.candidate;
@@ -70,7 +91,7 @@ pub(super) struct Collector {
     written: Option<Call>,
     /// The calls that our reader found, each with whether it leaked. The server's are in `generated`.
     found: Vec<(Call, bool)>,
-    markup: Markup,
+    leak: LeakBuffer,
     /// The name of the call that began last.
     pub(super) open_call: Option<String>,
     text_bytes: usize,
@@ -102,7 +123,7 @@ impl Collector {
             runaway: RunawayMeter::default(),
             written: None,
             found: Vec::new(),
-            markup: Markup::default(),
+            leak: LeakBuffer::default(),
             open_call: None,
             text_bytes: 0,
             call_bytes: 0,
@@ -131,7 +152,7 @@ impl Collector {
                 self.text_bytes += text.len();
                 self.generated.has_reply |= !text.trim().is_empty();
                 let pieces = self.reader.push(&text);
-                self.markup.push(&text, &pieces);
+                self.leak.push(&text, &pieces);
                 pieces.into_iter().try_for_each(|piece| self.take(piece, outbox, setup))?;
             }
             Part::Call(delta) => {
@@ -193,10 +214,10 @@ impl Collector {
         // Some servers parse a call and leave it in the text as well.
         found.retain(|(call, _)| !generated.calls.iter().any(|parsed| parsed.call.is_same(call)));
         generated.has_leak = self.is_free && found.iter().any(|(_, is_leak)| *is_leak);
-        let source = if generated.has_leak && !generated.has_reply {
-            Some(Markup::ending(&outbox.reasoning))
+        let leak = if generated.has_leak && !generated.has_reply {
+            Some(LeakedText::in_reasoning(&outbox.reasoning))
         } else {
-            (generated.has_leak || generated.has_cut_call).then(|| self.markup.into_source())
+            (generated.has_leak || generated.has_cut_call).then(|| self.leak.finish())
         };
         generated.calls.extend(found.into_iter().map(|(call, _)| call.into()));
         generated.has_reply |= !generated.calls.is_empty();
@@ -205,7 +226,7 @@ impl Collector {
         if self.text_policy == TextPolicy::StopAtFirst {
             generated.held_text.clear();
         }
-        Ok(Generated { candidate: generated, source, odds: self.odds.unwrap_or_default() })
+        Ok(Generated { candidate: generated, leak, odds: self.odds.unwrap_or_default() })
     }
 
     fn take(&mut self, piece: Piece, outbox: &mut Outbox, setup: &Setup) -> Result<(), ApiError> {

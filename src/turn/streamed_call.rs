@@ -13,12 +13,12 @@ pub(super) use first_call::FirstCall;
 use http::StatusCode;
 use opening::Opening;
 
-use super::account::Calls;
+use super::CallIds;
 use super::outbox::Outbox;
-use super::{CallIds, Report};
 use crate::chat::{ApiError, Call, CallPart, Delivery, ErrorKind, Event, Input};
 use crate::json::{Fields, Partial};
-use crate::review::{Action, Change, Setup, explanation};
+use crate::record::{Action, CallExcerpts, Change, Record};
+use crate::review::{Setup, explanation};
 
 /// A string is long once it has so many bytes beside those that are held.
 const LONG_BYTES: usize = 128;
@@ -122,7 +122,7 @@ impl StreamedCall {
     }
 
     /// Ends or withdraws the call, by the events with which its choice has ended. Text that came after it follows it.
-    pub(super) fn close(&mut self, outbox: &mut Outbox, report: &mut Report) -> Result<(), ApiError> {
+    pub(super) fn close(&mut self, outbox: &mut Outbox, record: &mut Record) -> Result<(), ApiError> {
         let Some(sent) = &self.sent else { return Ok(()) };
         let mut held: Vec<Event> = outbox.take_events().collect();
         let first_call = held.iter().position(|event| matches!(event, Event::Call(_)));
@@ -135,8 +135,8 @@ impl StreamedCall {
             Some(Event::Finish(finish)) if finish.is_cut_off() => "the reply was cut off",
             _ => "it was faulty, and no valid call took its place",
         };
-        report.delivered = Calls::default();
-        report.add([Change::new(Action::Failed, Some(&sent.tool)).because(format!("withdrawn, since {cause}"))]);
+        record.delivered = CallExcerpts::default();
+        record.add([Change::new(Action::Failed, Some(&sent.tool)).because(format!("withdrawn, since {cause}"))]);
         let explanation = held.iter().rev().find_map(|event| match event {
             Event::Text(text) if explanation::is_copied(text) => Some(text.trim().to_owned()),
             _ => None,

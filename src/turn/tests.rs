@@ -11,7 +11,7 @@ use std::sync::Arc;
 use clap::Parser;
 use serde_json::{Value, json};
 
-use super::{Outcome, Turn};
+use super::Turn;
 use crate::chat::{ApiError, Call, Choice, Finish, History, Input, Request, ToolSpec, Wire};
 use crate::compile::{Cache, Target};
 use crate::format::Template;
@@ -19,6 +19,7 @@ use crate::generation::{Enforcement, Failure, ModelProfile, Output, OwnGrammar, 
 use crate::json::to_raw;
 use crate::policy::Policy;
 use crate::prompt::UnlistedCalls;
+use crate::record::TurnOutcome;
 
 const GOOD: &str = r#"add {"a": 31, "b": 11}"#;
 /// No edit can repair this: which value is `a`?
@@ -62,9 +63,9 @@ struct Ended {
     plans: Vec<Arc<Plan>>,
     reply: Choice,
     error: Option<ApiError>,
-    /// The kind of each entry in the report.
+    /// The kind of each change.
     changes: Vec<&'static str>,
-    outcome: Outcome,
+    outcome: TurnOutcome,
 }
 
 fn history(messages: &[Value]) -> Arc<History> {
@@ -177,8 +178,8 @@ impl Case {
             error = turn.conclude(result).err();
             turn.take_events().into_iter().for_each(|(_, event)| reply.push(event));
         }
-        let changes = turn.report().edits.iter().map(|change| change.kind).collect();
-        Ended { questions, plans, reply, error, changes, outcome: turn.report().outcome() }
+        let changes = turn.record.changes.iter().map(|change| change.kind.as_str()).collect();
+        Ended { questions, plans, reply, error, changes, outcome: turn.record.worst_change() }
     }
 }
 

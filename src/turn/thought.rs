@@ -1,7 +1,7 @@
 //! `--max-thinking`: measures the thought of one generation, to end it at the cap or to see that the server has.
 
 use crate::generation::{Part, Plan, Thinking};
-use crate::review::{Action, Change};
+use crate::record::{Action, Change};
 
 /// How far a thought may run past a budget that the server was given. Its last words fit in this.
 const GRACE_TOKENS: u64 = 64;

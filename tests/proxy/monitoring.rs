@@ -91,9 +91,11 @@ fn metrics_and_history_count_each_turn_and_no_label_is_the_clients() {
     assert!(!metrics.contains("my-own-model"));
 
     let history = turns(&proxy);
-    assert_eq!(history["tools"], json!([["add", 2]]));
-    assert_eq!(history["turns"][2]["drafted"], json!([{"name": "add", "arguments": BAD_ADD}]));
-    assert_eq!(history["turns"][2]["delivered"], json!([{"name": "add", "arguments": GOOD_ADD}]));
+    assert_eq!(history["faults"], json!([["add", {"failed": 0, "retried": 1, "repaired": 1}]]));
+    for (calls, arguments) in [("steps/0/calls", BAD_ADD), ("result", GOOD_ADD)] {
+        let calls = history["turns"][2].pointer(&format!("/{calls}")).unwrap().as_array().unwrap();
+        assert_eq!((calls.len(), &calls[0]["name"], &calls[0]["arguments"]), (1, &json!("add"), &json!(arguments)));
+    }
 }
 
 #[test]
@@ -171,7 +173,7 @@ fn observing_changes_no_byte_and_reports_the_fault_on_every_protocol() {
         assert_eq!(ask.open(&proxy).body_mut().read_to_string().unwrap(), body);
         assert_eq!(upstream.generations(), [ask.body()]);
         proxy.log_with("outcome=would_regenerate");
-        assert_eq!(turns(&proxy)["turns"][0]["edits"][0]["pointer"], "/value1", "{api:?}");
+        assert_eq!(turns(&proxy)["turns"][0]["steps"][0]["notes"][0]["pointer"], "/value1", "{api:?}");
     }
 }
 

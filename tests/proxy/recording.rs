@@ -126,7 +126,7 @@ fn a_server_that_is_known_only_by_its_list_replays_too() {
         let recorded = Recorded { proxy, upstream, folder };
         let file = recorded.turn(&ask_add()).1;
         assert_ne!(read(&file)["server"]["kind"], "generic");
-        assert!(assert_replays(&file).contains("Reply (regenerated)"), "{owner}");
+        assert!(assert_replays(&file).contains("Reply (retried)"), "{owner}");
     }
 }
 
@@ -155,10 +155,11 @@ fn replay_has_the_recorded_settings_unless_a_flag_says_otherwise() {
     let recorded = Recorded::start(Backend::Generic, &flags, [Reply::call("add", REPAIRABLE)]);
     let file = recorded.turn(&ask_add()).1;
     assert!(!std::fs::read_to_string(&file).unwrap().contains("sesame"));
-    assert!(assert_replays(&file).contains("Draft: Gave up (add /a): must be a number"));
+    let text = assert_replays(&file);
+    assert!(text.contains("Reply (failed)") && text.contains("(add /a): must be a number"), "{text}");
 
     let (status, text) = replay(&file, &["--no-repair=false"]);
-    let step = r#"Draft: Took a number or a boolean out of its quotes (add /a). "31" became 31"#;
+    let step = r#"(add /a). "31" became 31"#;
     assert!(status == 1 && text.contains(step) && text.contains("This differs from the recorded reply"), "{text}");
 
     let (status, text) = replay(&file, &["--max-retries", "1"]);
@@ -167,7 +168,7 @@ fn replay_has_the_recorded_settings_unless_a_flag_says_otherwise() {
     let upstream =
         Upstream::start(Backend::Ollama, [Reply::call("add", REPAIRABLE), Reply::envelope(&[("add", GOOD_ADD)])]);
     let (status, text) = replay(&file, &["--max-retries", "1", "--upstream", &upstream.url(), "-v"]);
-    assert!(status == 1 && text.contains("Request 2 to /api/chat") && text.contains("Reply (regenerated)"), "{text}");
+    assert!(status == 1 && text.contains("Request 2 to /api/chat") && text.contains("Reply (retried)"), "{text}");
     assert_eq!(upstream.generations()[0]["messages"], ask_add().body()["messages"]);
 }
 

@@ -6,7 +6,7 @@ pub(super) fn steps(recorded: &Recording, replayed: &Recording, with_bodies: boo
     let Recording { id, time, protocol, outcome, .. } = recorded;
     let (model, server, flags) = (&replayed.model, replayed.server.kind.name(), &replayed.settings.flags);
     let mut lines = vec![
-        format!("Turn {id} of {time}, by the {protocol} protocol, was recorded as {}.", outcome.replace('_', " ")),
+        format!("Turn {id} of {time}, by the {protocol} protocol, was recorded as {}.", outcome.words()),
         format!(
             "It runs with the model `{model}` on {server}, and {}.",
             match &flags[..] {
@@ -33,7 +33,7 @@ fn bodies((index, Generation { path, sent, status, received, .. }): (usize, &Gen
 
 /// The new reply, and how it compares with the recorded one, if there is one.
 pub(super) fn replies(recorded: &Recording, replayed: &Recording, is_same: Option<bool>) -> Vec<String> {
-    let mut lines = vec![String::new(), format!("Reply ({}):", replayed.outcome.replace('_', " "))];
+    let mut lines = vec![String::new(), format!("Reply ({}):", replayed.outcome.words())];
     lines.extend(replayed.reply.iter().flat_map(reply));
     lines.push(String::new());
     match is_same {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::terminal;
-use crate::monitor::{Details, Monitor, RunningTurn};
+use crate::monitor::{Monitor, RunningTurn};
 
 const REDRAW: Duration = Duration::from_millis(250);
 const LOOK: Duration = Duration::from_secs(1);
@@ -71,8 +71,7 @@ fn texts(turns: &[RunningTurn]) -> Vec<String> {
     texts
 }
 
-fn text(RunningTurn { model, attempt, tokens, details, ms, .. }: &RunningTurn) -> String {
-    let Details { tool, runs_tool, prompt } = details;
+fn text(RunningTurn { model, retry, tokens, tool, runs_tool, prompt, ms, .. }: &RunningTurn) -> String {
     let doing = match (tool, tokens) {
         (Some(tool), _) if *runs_tool => format!("is waiting for {tool}"),
         (Some(tool), _) => format!("is writing a call to {tool}, {tokens} tokens"),
@@ -81,7 +80,8 @@ fn text(RunningTurn { model, attempt, tokens, details, ms, .. }: &RunningTurn) -
         (None, _) => format!("is writing, {tokens} tokens"),
     };
     let model = if model.is_empty() { "The model" } else { model };
-    terminal::line(format_args!("{model} {doing} (attempt {}, {} s)", attempt.max(&1), ms / 1000))
+    let retry = if *retry > 0 { format!("retry {retry}, ") } else { String::new() };
+    terminal::line(format_args!("{model} {doing} ({retry}{} s)", ms / 1000))
 }
 
 fn log(monitor: &Monitor) {
@@ -90,11 +90,11 @@ fn log(monitor: &Monitor) {
     loop {
         sleep(LOOK);
         let mut now = monitor.running();
-        for RunningTurn { id, model, attempt, tokens, details: Details { tool, .. }, ms } in &now {
+        for RunningTurn { id, model, retry, tokens, tool, ms, .. } in &now {
             let earlier =
                 before.binary_search_by(|turn| turn.id.cmp(id)).ok().and_then(|index| stage(before[index].ms));
             if stage(*ms) > earlier {
-                tracing::info!(%id, model, tool, attempt = attempt.max(&1), tokens, ms, "running");
+                tracing::info!(%id, model, tool, retry, tokens, ms, "running");
             }
         }
         now.sort_unstable_by(|one, other| one.id.cmp(&other.id));
@@ -107,19 +107,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_line_has_the_model_the_tool_the_tokens_the_attempt_and_the_time() {
+    fn a_line_has_the_model_the_tool_the_tokens_the_retry_and_the_time() {
         let turn = |ms| {
             let (model, tool) = ("m\x1b[2J".to_owned(), Some("write".to_owned()));
-            RunningTurn {
-                id: String::new(),
-                model,
-                attempt: 2,
-                tokens: 412,
-                details: Details { tool, ..Details::default() },
-                ms,
-            }
+            RunningTurn { model, retry: 2, tokens: 412, tool, ms, ..RunningTurn::default() }
         };
-        let line = r"m\u001b[2J is writing a call to write, 412 tokens (attempt 2, 14 s)";
+        let line = r"m\u001b[2J is writing a call to write, 412 tokens (retry 2, 14 s)";
         assert_eq!(texts(&[turn(14_200), turn(20)]), [line]);
         assert_eq!(texts(&[900; 11].map(turn))[MAX_LINES..], ["and 3 more turns"]);
     }

@@ -75,11 +75,11 @@ function rows(call, draft) {
   return all.map((it) => {
     const [from, to] = replacements.find((pair) => pair.includes(it)) ?? [];
     if (!from) return comparedRow(it);
-    // The two texts of an edit are shown as one difference. What was mended in either follows it.
+    // The two texts of an edit are shown as one difference. What was repaired in either follows it.
     const edit = it === from && row([key(from.value), " → ", key(to.value)], compared(from.value, to.value));
-    const mended = [from, to].filter(({ old, value }) => !old || old.pointer !== value.pointer || !isSame(old, value));
-    const how = () => element("dl", "", mended.map(comparedRow));
-    return edit && [edit, mended.length > 0 && row("", fold("How this differs from the draft", how))];
+    const repaired = [from, to].filter(({ old, value }) => !old || old.pointer !== value.pointer || !isSame(old, value));
+    const how = () => element("dl", "", repaired.map(comparedRow));
+    return edit && [edit, repaired.length > 0 && row("", fold("How this differs from the draft", how))];
   });
 }
 

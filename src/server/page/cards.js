@@ -6,17 +6,17 @@ import { count, duration, element, isolated, render, spaced } from "./dom.js";
 
 /** Each outcome with its label, its colour and its meaning. The worst come first. */
 export const OUTCOMES = new Map([
-  ["failed", ["failed", "bad", "No attempt gave a valid call"]],
+  ["failed", ["failed", "bad", "Neither the draft nor a retry had a valid call"]],
   ["conflict", ["conflict", "bad", "The tool cannot take a value that the user asked for"]],
   ["cut_off", ["cut off", "bad", "The reply was ended before the model had finished, as by the token limit"]],
   ["upstream_error", ["error", "bad", "The model server failed, or the turn ran out of time"]],
   ["refused", ["refused", "bad", "The request never reached a model"]],
   ["tool_failed", ["tool failed", "bad", "The call was valid, and the attached tool that ran it failed"]],
-  ["flagged", ["flagged", "again", "A check doubts the reply, and it was delivered as the model wrote it"]],
-  ["regenerated", ["regenerated", "again", "The model was asked again"]],
-  ["would_regenerate", ["would regenerate", "again", "Without --observe, the model would have been asked again"]],
-  ["repaired", ["repaired", "mended", "tooljig mended the reply"]],
-  ["would_repair", ["would repair", "mended", "Without --observe, tooljig would have mended the reply"]],
+  ["flagged", ["flagged", "retried", "A check doubts the reply, and it was delivered as the model wrote it"]],
+  ["regenerated", ["retried", "retried", "A retry took the place of the draft"]],
+  ["would_regenerate", ["would retry", "retried", "Without --observe, there would have been a retry"]],
+  ["repaired", ["repaired", "repaired", "tooljig repaired the reply"]],
+  ["would_repair", ["would repair", "repaired", "Without --observe, tooljig would have repaired the reply"]],
   ["unchanged", ["unchanged", "good", "The reply was checked, and delivered as the model wrote it"]],
   ["observed", ["observed", "good", "The reply was checked, and had no fault"]],
   ["relayed", ["relayed", "plain", "There was nothing to check"]],
@@ -26,10 +26,10 @@ export const OUTCOMES = new Map([
 export const describe = (outcome) => OUTCOMES.get(outcome) ?? [outcome.replaceAll("_", " "), "plain", ""];
 export const isEventful = (outcome) => !["good", "plain"].includes(describe(outcome)[1]);
 
-function badge({ outcome, story }) {
+function badge({ outcome, steps }) {
   const [label, tone, meaning] = describe(outcome);
-  const last = story.attempts.at(-1);
-  const hasLostCall = outcome === "cut_off" && (last?.calls.length > 0 || last?.source || last?.notes.length > 0);
+  const last = steps.at(-1);
+  const hasLostCall = outcome === "cut_off" && (last?.calls.length > 0 || last?.leak || last?.notes.length > 0);
   const node = element("span", `outcome ${tone}`, hasLostCall ? "cut off: call lost" : label);
   node.title = meaning;
   return node;
@@ -37,42 +37,44 @@ function badge({ outcome, story }) {
 
 function note({ says, kind, tool, pointer, rule, old, call }, isInCall) {
   // A value that was refused is in no comparison.
-  const refused = kind === "conflict" && old !== undefined && element("code", "", isolated(JSON.stringify(old)));
+  const refused = kind === "conflict" && old !== null && element("code", "", isolated(old));
   const place = [!(isInCall && call !== null) && tool, pointer].filter(Boolean).map((it) => element("code", "", isolated(it)));
   const tone = ["failed", "conflict"].includes(kind) ? "bad" : "";
-  return element("li", tone, spaced(element("b", "", says), place, refused, rule && isolated(rule, "rule")));
+  const node = element("li", tone, spaced(element("b", "", says), place, refused, rule && isolated(rule, "rule")));
+  node.dataset.kind = kind;
+  return node;
 }
 
 const noteList = (notes, isInCall) => notes.length > 0 && element("ul", "notes", notes.map((it) => note(it, isInCall)));
 const stage = (title, ...content) => element("section", "stage", element("h3", "", title), element("div", "", content));
 const numbered = (calls, index) => calls.length > 1 && index + 1;
 
-/** `shown` takes the place of the attempt's own calls, one for one, and is compared with them. */
-function attemptContent({ source, calls, remarks, notes }, shown) {
+/** `shown` takes the place of the step's own calls, one for one, and is compared with them. */
+function stepContent({ leak, calls, remarks, notes }, shown) {
   const box = (call, index) => {
     const about = { number: numbered(calls, index), notes: noteList(notes.filter((it) => it.call === index), true) };
     return shown ? callBox(shown[index], { ...about, draft: call }) : callBox(call, about);
   };
   return [
-    source && element("div", "call source", element("h5", "", `In the model's ${source.place}`), lines(source.text)),
+    leak && element("div", "call source", element("h5", "", `In the model's ${leak.place}`), lines(leak.text)),
     calls.map(box),
     remarks.map((remark) => element("p", "remark", isolated(remark))),
     noteList(notes.filter((it) => it.call === null)),
   ];
 }
 
-function stages({ outcome, story: { attempts, result, more_calls } }) {
+function stages({ outcome, steps, result, more_calls }) {
   const title = outcome === "would_repair" ? "If repaired" : outcome.startsWith("would_") ? "Seen" : "Delivered";
-  const [first] = attempts;
-  if (attempts.length === 1 && first.calls.length === result.length) {
-    const content = attemptContent(first, result);
+  const [first] = steps;
+  if (steps.length === 1 && first.calls.length === result.length) {
+    const content = stepContent(first, result);
     return isEventful(outcome) ? stage(result.length > 0 ? title : first.title, content) : element("div", "stage", content);
   }
-  const drafts = attempts.find((attempt) => attempt.calls.length > 0)?.calls ?? [];
+  const drafts = steps.find((step) => step.calls.length > 0)?.calls ?? [];
   const delivered = (call, index) => callBox(call, { number: numbered(result, index), draft: origin(call, index, result, drafts) });
   const more = more_calls > 0 && element("p", "remark", `${count(more_calls, "more call")} not shown.`);
   return [
-    attempts.map((attempt) => stage(attempt.title, attemptContent(attempt))),
+    steps.map((step) => stage(step.title, stepContent(step))),
     result.length > 0 && stage(title, result.map(delivered), more),
   ];
 }
@@ -109,7 +111,7 @@ const facts = (...items) => element("span", "quiet facts", items.filter(Boolean)
 const requestId = (id) => Object.assign(element("code", "id", id), { title: "The request's id, as in the log" });
 
 export function card(turn, round) {
-  const { generations, tokens, story, attached } = turn;
+  const { generations, tokens, request_notes, attached } = turn;
   const cost = facts(
     turn.protocol,
     (round > 1 || attached.length > 0) && `round ${round}`,
@@ -125,7 +127,7 @@ export function card(turn, round) {
     "article",
     describe(turn.outcome)[1],
     element("div", "summary", badge(turn), element("b", "", isolated(turn.model)), cost, references),
-    story.notes.length > 0 && stage("Request", noteList(story.notes)),
+    request_notes.length > 0 && stage("Request", noteList(request_notes)),
     stages(turn),
     attached.length > 0 && stage("Tools", element("ul", "notes", attached.map(attachedCall))),
     turn.explanation && !turn.error && element("p", "explanation", element("b", "", "The editor was told: "), isolated(turn.explanation)),
@@ -149,7 +151,7 @@ function activity({ tool, runs_tool, tokens, prompt }) {
 }
 
 export function showProgress(node, turn) {
-  const { runs_tool, tokens, attempt, prompt, ms } = turn;
-  const generation = runs_tool ? [] : [tokens > 0 ? count(tokens, "token") : promptSize(prompt), `attempt ${Math.max(attempt, 1)}`];
+  const { runs_tool, tokens, retry, prompt, ms } = turn;
+  const generation = runs_tool ? [] : [tokens > 0 ? count(tokens, "token") : promptSize(prompt), retry > 0 && `retry ${retry}`];
   render(node.querySelector(".progress"), turn, () => [activity(turn), " · ", facts(...generation, duration(ms))]);
 }

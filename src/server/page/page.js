@@ -14,7 +14,7 @@ const HERE = new URL(location.origin + location.pathname);
 const ROOT = new URL("..", HERE).href.replace(/\/$/, "");
 
 /** The last answer about the turns. */
-let known = { run: undefined, total: 0, kept: 0, outcomes: {}, proxy: {} };
+let known = { run: undefined, total: 0, numbers: [], outcomes: {}, proxy: {} };
 let isConnected = true;
 /** The polls in a row that found nobody. */
 let misses = 0;
@@ -61,7 +61,7 @@ function applyFilter() {
   const isIdle = byId("running").children.length === 0;
   const nothing = known.total > 0 ? "None of the turns that are kept has this outcome." : isIdle && "No turns yet. They appear here as your editor makes them.";
   say("empty", cards.every((node) => node.hidden) && nothing);
-  const gone = known.total - known.kept;
+  const gone = known.total - known.numbers.length;
   say("gone", gone > 0 && `${count(gone, "older turn")} no longer kept, uneventful ones first. The totals still count ${gone === 1 ? "it" : "them"}.`);
 }
 

@@ -11,8 +11,8 @@ const STATES = {
   up: ["Up", "good"],
   down: ["Down", "bad"],
   not_answering: ["Not answering", "bad"],
-  loading: ["Loading", "again"],
-  wants_key: ["Wants a key", "again"],
+  loading: ["Loading", "retried"],
+  wants_key: ["Wants a key", "retried"],
   failing: ["Failing", "bad"],
 };
 
@@ -86,7 +86,7 @@ function setting(label, value) {
 export function showProxy(root, proxy) {
   render(byId("version"), proxy, () => [
     proxy.version,
-    proxy.observes && element("b", "again", " · only observing, and changing nothing"),
+    proxy.observes && element("b", "retried", " · only observing, and changing nothing"),
     proxy.records_to && [" · recording to ", isolated(proxy.records_to)],
   ]);
   render(byId("editor"), proxy.has_key, () => [

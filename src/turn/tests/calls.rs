@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{BAD, Case, GOOD, Says, answer, calls, envelope, history};
 use crate::chat::ToolChoice;
 use crate::generation::Failure;
-use crate::turn::Outcome;
+use crate::record::TurnOutcome;
 
 const OTHER: &str = r#"add {"a": 1, "b": 2}"#;
 const OTHER_BAD: &str = r#"add {"x": 1, "y": 2}"#;
@@ -91,7 +91,7 @@ fn a_failure_is_the_outcome_however_many_edits_came_before_it() {
     let quoted = format!("sum {}", json!({"values": vec!["1"; 300]}));
     let case = adding().with(|case| case.flags = &["--on-failure", "text", "--max-retries", "0"]);
     let ended = case.run(&[calls(&[&quoted, BAD])]);
-    assert_eq!((ended.outcome, ended.changes.last()), (Outcome::Failed, Some(&"failed")));
+    assert_eq!((ended.outcome, ended.changes.last()), (TurnOutcome::Failed, Some(&"failed")));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Case, Says, answer, calls, envelope};
 use crate::chat::{OutputSpec, ToolChoice};
 use crate::json::to_raw;
-use crate::turn::Outcome;
+use crate::record::TurnOutcome;
 
 fn case(user: &str, key: &str) -> Case {
     Case::of_tool(user, "act", &json!({format!("{key}!"): {"description": "Such as 'Oslo'."}}))
@@ -33,7 +33,7 @@ fn a_value_with_a_trace_costs_one_generation() {
         ("Open YouTube.", "url", json!("https://www.youtube.com/")),
         ("What time is it?", "command", json!("date")),
     ] {
-        assert_eq!(case(user, key).run(&[calls(&[&act(key, &value)])]).outcome, Outcome::Unchanged, "{value}");
+        assert_eq!(case(user, key).run(&[calls(&[&act(key, &value)])]).outcome, TurnOutcome::Unchanged, "{value}");
     }
 }
 
@@ -53,7 +53,10 @@ fn a_value_from_nowhere_is_asked_for_or_else_flagged() {
         assert_eq!((asked.calls().len(), asked.reply.text.as_str()), (0, "Which one?"), "{value}");
         for retry in [envelope(&[&call]), answer("Done, I have paid.")] {
             let stood = case("Pay the plumber.", key).run(&[calls(&[&call]), retry]);
-            assert_eq!((stood.calls(), stood.outcome, &*stood.reply.text), (vec![call.clone()], Outcome::Flagged, ""));
+            assert_eq!(
+                (stood.calls(), stood.outcome, &*stood.reply.text),
+                (vec![call.clone()], TurnOutcome::Flagged, "")
+            );
         }
     }
 }
@@ -64,8 +67,8 @@ fn a_model_that_cannot_ask_or_that_sees_a_picture_is_not_doubted() {
     let call = act("amount", &json!(75));
     let forced = case("Pay.", "amount").with(|case| case.request.tool_choice = ToolChoice::Required);
     let shown = case("", "amount").with(|case| case.request.history = super::history(&[picture]));
-    assert_eq!(forced.run(&[envelope(&[&call])]).outcome, Outcome::Unchanged);
-    assert_eq!(shown.run(&[calls(&[&call])]).outcome, Outcome::Unchanged);
+    assert_eq!(forced.run(&[envelope(&[&call])]).outcome, TurnOutcome::Unchanged);
+    assert_eq!(shown.run(&[calls(&[&call])]).outcome, TurnOutcome::Unchanged);
 }
 
 #[test]
@@ -80,8 +83,8 @@ fn a_year_that_contradicts_the_conversations_is_asked_for_again() {
     let dated = |user| case(user, "day").after(&[("system", "Today is 5 January 2027.")]);
     let [stale, right, next] = ["2025-01-06", "2027-01-06", "2028-01-06"].map(|day| act("day", &json!(day)));
     assert_eq!(dated("Morgen.").run(&[calls(&[&stale]), envelope(&[&right])]).calls(), [right]);
-    assert_eq!(dated("Next year.").run(&[calls(&[&next])]).outcome, Outcome::Unchanged);
-    assert_eq!(dated("It was on 6 January 2025.").run(&[calls(&[&stale])]).outcome, Outcome::Unchanged);
+    assert_eq!(dated("Next year.").run(&[calls(&[&next])]).outcome, TurnOutcome::Unchanged);
+    assert_eq!(dated("It was on 6 January 2025.").run(&[calls(&[&stale])]).outcome, TurnOutcome::Unchanged);
 }
 
 #[test]
@@ -112,7 +115,7 @@ fn a_slip_is_shown_its_source_and_a_new_name_is_left_alone() {
     }
     assert_eq!(
         listed("create_file").run(&[calls(&[r#"create_file {"item": "src/parsers.rs"}"#])]).outcome,
-        Outcome::Unchanged
+        TurnOutcome::Unchanged
     );
 }
 
@@ -166,6 +169,6 @@ fn one_guess_does_not_take_the_place_of_another() {
     for guess in guesses {
         let done =
             Case::of_tool("Connect, and call it Sales.", "act", &schema).run(&[calls(&[&draft]), envelope(&[&guess])]);
-        assert_eq!((done.calls(), done.outcome), (vec![draft.clone()], Outcome::Flagged), "{guess}");
+        assert_eq!((done.calls(), done.outcome), (vec![draft.clone()], TurnOutcome::Flagged), "{guess}");
     }
 }

@@ -128,7 +128,7 @@ impl Script {
             seen.error = turn.conclude(Ok(())).err();
             seen.events.extend(turn.take_events().into_iter().map(|(_, event)| event));
         }
-        Seen { changes: turn.report().edits.iter().map(|change| change.kind).collect(), ..seen }
+        Seen { changes: turn.record.changes.iter().map(|change| change.kind.as_str()).collect(), ..seen }
     }
 }
 

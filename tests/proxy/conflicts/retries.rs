@@ -33,9 +33,9 @@ fn a_valid_argument_changes_only_to_what_the_conversation_holds() {
         let page: Value =
             serde_json::from_reader(http(&format!("{}/tooljig/turns", proxy.url), &[], None).body_mut().as_reader())
                 .unwrap();
-        for edits in [&answer.field("tooljig")["edits"], &page["turns"][0]["edits"]] {
-            assert_eq!((&edits[0]["old"], &edits[0]["new"]), (&json!(5000), &json!(1000)));
-        }
+        let (edit, note) = (&answer.field("tooljig")["edits"][0], &page["turns"][0]["steps"][0]["notes"][0]);
+        assert_eq!((&edit["old"], &edit["new"]), (&json!(5000), &json!(1000)));
+        assert_eq!((&note["old"], &note["new"]), (&json!("5000"), &json!("1000")));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::rig::{
 fn a_long_call_shows_its_progress() {
     let (proxy, _upstream) = scripted(Backend::Generic, &["--keep-alive", "50ms"], [endless_call()]);
     let response = Ask::new("Write it.").tool(file_tool("write")).streamed(true).open(&proxy);
-    let log = proxy.log_with(r#"model="m" tool="write" attempt=1 tokens="#);
+    let log = proxy.log_with(r#"model="m" tool="write" retry=0 tokens="#);
     assert!(!log.contains("secret"), "{log}");
     let running = &turns(&proxy)["running"][0];
     assert_eq!(running["id"], response.headers()["x-request-id"].to_str().unwrap());
@@ -50,7 +50,7 @@ fn one_v_logs_each_step_and_two_log_the_bodies() {
         let mut rest = log.as_str();
         for step in [
             r#"Draft: The model wrote add {"value1": "\u009b2J",  "value2": 11}"#,
-            "Draft: Asked the model again (add /a): this required key is missing",
+            "retry (add /a): this required key is missing",
             "Retry 1: The model was told: \"Your call to `add` was not run",
             &format!("Retry 1: The model wrote add {GOOD_ADD}"),
             &format!("Delivered add {GOOD_ADD}"),
@@ -69,7 +69,7 @@ fn a_check_is_named_in_the_log_and_its_quotes_of_a_file_stay_off_the_page() {
     let (proxy, _upstream) = scripted(Backend::Generic, &["-v"], [edit_call("def f(x):", "def g(x):")]);
     ask_edit().send(&proxy);
     let log = proxy.log_with("checks=edit");
-    for step in ["Draft: The edit check asked the model again (edit /old_string): ", "def f():", "outcome=flagged"] {
+    for step in ["Draft: The edit check ", "retry (edit /old_string): ", "def f():", "outcome=flagged"] {
         assert!(log.contains(step), "no {step} in {log}");
     }
     assert!(!get(&proxy, "turns").1.contains("def f():"));

@@ -17,6 +17,7 @@ fn recordings_of_real_servers_replay_to_the_same_reply() {
     for file in samples() {
         let (status, text) = replay(&file, &[]);
         let outcome = file.file_stem().unwrap().to_str().unwrap().rsplit('-').next().unwrap().replace('_', " ");
+        let outcome = outcome.replace("regenerated", "retried");
         assert!(status == 0 && text.contains(&format!("Reply ({outcome})")), "{text}");
         assert!(text.ends_with("This is the recorded reply.\n"), "{text}");
     }

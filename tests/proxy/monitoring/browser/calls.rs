@@ -27,7 +27,7 @@ fn the_page_shows_values_as_people_read_them() {
 #[ignore = "needs chromedriver"]
 fn the_page_tells_what_was_done_and_why() {
     let browser = Browser::start();
-    a_call_that_is_cut_off_and_a_mended_history(&browser);
+    a_call_that_is_cut_off_and_a_repaired_history(&browser);
     recovered_calls(&browser);
     structured_output_parallel_calls_and_retries(&browser);
     advisory_checks(&browser);
@@ -120,7 +120,7 @@ fn calls_too_long_to_keep(browser: &Browser) {
     let draft = format!(r#"{{"path": "a.py", "content": "{}"}}"#, file(850));
     assert!(draft.len() < 32 << 10 && draft.len() + 850 > 32 << 10, "{}", draft.len());
     let _shown = show(browser, &ask_write(), [Reply::call("write", &draft)]);
-    browser.expect("article .notes b", &["Mended the JSON syntax"]);
+    browser.expect_in("article .notes [data-kind=syntax]:only-child", &["JSON"]);
     browser.expect("article :is(del, ins)", &[]);
 }
 
@@ -133,7 +133,7 @@ fn changes_that_are_easy_to_misread(browser: &Browser) {
     let _shown =
         show(browser, &Ask::new("Go.").tool(tool("f", "", &window)), [Reply::call("f", r#"{"window.unit": 1}"#)]);
     browser.expect("article dt", &["\"window.unit\" → window.unit"]);
-    browser.expect("article .notes li", &["Moved a key into the object that it belongs in /window/unit"]);
+    browser.expect("article .notes [data-kind=nest_key]:only-child code", &["/window/unit"]);
 
     let arguments = json!({"path": "a.py", "old_string": "a\nb", "new_string": "a\nb\n"});
     let _shown = show(browser, &ask_any("edit"), [Reply::call("edit", &arguments.to_string())]);
@@ -161,7 +161,7 @@ fn what_was_only_observed_or_not_checked(browser: &Browser) {
     let (proxy, _upstream) = scripted(Backend::Generic, &["--observe"], [Reply::call("add", r#"{"a": 31}"#)]);
     browser.open(&proxy);
     ask_add().send(&proxy);
-    browser.expect("article .notes b", &["Would have asked the model again"]);
+    browser.expect_in("article .notes [data-kind=regenerated]:only-child", &["Would have", "retry"]);
     browser.expect("#tools th", &["would fail", "would retry", "would repair"]);
 
     let ask = Ask::new("Go to x.").tool(tool("go", "", &json!({"properties": {"to": {"pattern": "(?<open"}}})));
@@ -169,7 +169,7 @@ fn what_was_only_observed_or_not_checked(browser: &Browser) {
     browser.expect("article .outcome, #tools", &["unchanged", "None so far."]);
 }
 
-fn a_call_that_is_cut_off_and_a_mended_history(browser: &Browser) {
+fn a_call_that_is_cut_off_and_a_repaired_history(browser: &Browser) {
     let parsed = Say::text("").and_call("write", r#"{"path": "a", "content": "unfini"#);
     let in_text = Say::text(r#"<tool_call>{"name": "write", "arguments": {"path": "a", "content": "unfini"#);
     for say in [parsed, in_text] {
@@ -187,7 +187,7 @@ fn a_call_that_is_cut_off_and_a_mended_history(browser: &Browser) {
     ]);
     let _shown = show(browser, &ask_add().with("messages", messages), [Reply::call("add", GOOD_ADD)]);
     browser.expect("article .outcome", &["unchanged"]);
-    browser.expect_in("article .stage", &["Request", "Mended the conversation"]);
+    browser.expect("article .stage:has([data-kind=history_mended]) h3", &["Request"]);
 }
 
 fn recovered_calls(browser: &Browser) {
@@ -210,27 +210,26 @@ fn structured_output_parallel_calls_and_retries(browser: &Browser) {
     let parallel = Say::text("").and_call("add", GOOD_ADD).and_call("add", r#"{"function": "add", "a": 11, "b": 31}"#);
     let _shown = show(browser, &ask_add(), [Reply::Say(parallel)]);
     browser.expect("article .call:has(.notes) h4", &["2. add"]);
-    browser.expect("article .notes b", &["Left out a key that only repeated the tool's name"]);
+    browser.expect_in("article .notes [data-kind=drop_echo]:only-child", &["key"]);
 
     let retry = |arguments| Reply::envelope(&[("add", arguments)]);
     let _shown = show(browser, &ask_add(), [Reply::call("add", BAD_ADD), retry(r#"{"a": 31}"#), retry(r#"{"b": 11}"#)]);
     browser.expect("article :is(.outcome, h3)", &["failed", "Draft", "Retry 1", "Retry 2"]);
     browser.expect("article dt", &["value1", "value2", "a", "b"]);
-    browser.expect_in("article .stage:last-of-type .notes", &["Gave up", "/a", "this required key is missing"]);
+    browser.expect_in("article .stage:last-of-type [data-kind=failed]", &["/a", "this required key is missing"]);
 }
 
 fn advisory_checks(browser: &Browser) {
     let _shown = show(browser, &ask_edit(), [edit_call("def f():\n  return 1", "def f():\n  return 2")]);
-    browser.expect("article .notes b", &["The edit check corrected the text"; 2]);
+    browser.expect("article [data-kind=text_repaired] code", &["/old_string", "/new_string"]);
     browser.expect("article .line", &["def f():", "    return 1", "    return 2"]);
     browser.click("article summary");
     browser.expect("article details del.line", &["  return 1", "  return 2"]);
 
     let _shown = show(browser, &ask_edit(), [edit_call("def g():", "def h():"), Reply::Error(500, "busy".into())]);
     browser.expect("article :is(.outcome, h3)", &["flagged", "Draft", "Retry 1", "Delivered"]);
-    let said =
-        ["The edit check asked the model again", "The edit check doubts the reply, which was delivered as it was"];
-    browser.expect("article .notes b", &said);
+    browser.expect_in("article [data-kind=regenerated]", &["edit check", "retry"]);
+    browser.expect_in("article [data-kind=flagged]", &["edit check"]);
 }
 
 fn words_the_request_id_and_the_recording(browser: &Browser) {

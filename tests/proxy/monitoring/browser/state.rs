@@ -194,7 +194,7 @@ fn a_running_turn(browser: &Browser) {
     let (proxy, _upstream) = scripted(Backend::Generic, &["--keep-alive", "50ms"], [endless_call()]);
     browser.open(&proxy);
     let response = Ask::new("Write it.").tool(file_tool("write")).streamed(true).open(&proxy);
-    browser.expect_in("#running article", &["running", "writing a call to write", " tokens · attempt 1 · ", " s"]);
+    browser.expect_in("#running article", &["running", "writing a call to write", " tokens · ", " s"]);
     let first = browser.texts("#running .progress");
     browser.wait("#running .progress", |later| later != first);
     drop(response);

@@ -1,57 +1,62 @@
 //! Calls as they are kept for showing. In a long call each value is shortened by itself, so that none hides another.
 
-use serde::Serialize;
+use std::hash::BuildHasher;
+use std::sync::Arc;
 
+use super::MAX_NAME_CHARS;
 use crate::chat::Call;
 use crate::json::{Node, Pointer, lenient};
-use crate::review::fingerprint;
 use crate::text::excerpt;
 
 const MAX_CALLS: usize = 16;
-const MAX_NAME_CHARS: usize = 128;
 /// Room for a file of some 700 lines.
 const MAX_ARGUMENT_BYTES: usize = 32 << 10;
 /// What the strings of a longer call have among them. The rest is for keys and escapes.
 const MAX_STRING_BYTES: usize = MAX_ARGUMENT_BYTES / 2;
 
 /// How many calls there were, and the first few.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Calls {
+#[derive(Debug, Default)]
+pub(crate) struct CallExcerpts {
     pub(crate) count: usize,
-    pub(crate) first: Vec<Excerpt>,
+    pub(super) first: Vec<Arc<CallExcerpt>>,
 }
 
-impl Calls {
-    pub(crate) fn add(&mut self, call: &Call) {
+impl CallExcerpts {
+    /// If `known` has an excerpt of the same call, that one is shared.
+    pub(crate) fn add(&mut self, Call { name, arguments }: &Call, known: &[Arc<CallExcerpt>]) {
         self.count += 1;
         if self.first.len() < MAX_CALLS {
-            self.first.push(Excerpt::new(&call.name, &call.arguments));
+            let same = known.iter().find(|it| it.name == *name && it.fingerprint == fingerprint(arguments));
+            self.first.push(same.cloned().unwrap_or_else(|| CallExcerpt::new(name, arguments).into()));
         }
+    }
+
+    /// How many calls have no excerpt, if any.
+    pub(super) fn unshown(&self) -> Option<usize> {
+        Some(self.count - self.first.len()).filter(|count| *count > 0)
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Excerpt {
-    pub(crate) name: String,
-    pub(crate) arguments: String,
-    #[serde(skip)]
-    pub(crate) cuts: Vec<Cut>,
+#[derive(Debug)]
+pub(crate) struct CallExcerpt {
+    pub(super) name: String,
+    pub(super) arguments: String,
+    pub(super) cuts: Vec<Cut>,
     /// The [`fingerprint`] of the whole arguments.
-    #[serde(skip)]
-    pub(crate) fingerprint: u64,
+    pub(super) fingerprint: u64,
 }
 
 /// What a string has lost. At the root, that is the text as a whole.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
-pub(crate) struct Cut {
-    pub(crate) pointer: Pointer,
-    pub(crate) lines_before: usize,
-    pub(crate) bytes_before: usize,
-    pub(crate) bytes_after: usize,
+#[derive(Debug, Default, Eq, PartialEq)]
+pub(super) struct Cut {
+    pub(super) pointer: Pointer,
+    pub(super) lines_before: usize,
+    pub(super) bytes_before: usize,
+    pub(super) bytes_after: usize,
 }
 
-impl Excerpt {
-    pub(in crate::turn) fn new(name: &str, written: &str) -> Self {
+impl CallExcerpt {
+    pub(crate) fn new(name: &str, written: &str) -> Self {
         let whole = || (written.len() <= MAX_ARGUMENT_BYTES).then(|| (written.to_owned(), Vec::new()));
         let (arguments, cuts) = whole().or_else(|| with_short_strings(written)).unwrap_or_else(|| {
             let start = &written[..written.floor_char_boundary(MAX_ARGUMENT_BYTES)];
@@ -60,9 +65,18 @@ impl Excerpt {
         Self { name: excerpt(name, MAX_NAME_CHARS), arguments, cuts, fingerprint: fingerprint(written) }
     }
 
+    pub(super) fn cut_at(&self, pointer: &Pointer) -> Option<&Cut> {
+        self.cuts.iter().find(|cut| cut.pointer == *pointer)
+    }
+
     pub(super) fn size(&self) -> usize {
         size_of::<Self>() + self.name.len() + self.arguments.len()
     }
+}
+
+/// Tells several calls to one tool apart, by their arguments.
+pub(super) fn fingerprint(arguments: &str) -> u64 {
+    foldhash::fast::FixedState::default().hash_one(arguments)
 }
 
 /// `None` for text that is no JSON, or whose length does not lie in a few strings.
@@ -112,7 +126,7 @@ mod tests {
     #[test]
     fn a_long_value_does_not_hide_the_keys_after_it() {
         let content = "é".repeat(50_000);
-        let call = Excerpt::new("write", &json!({"content": content, "path": "a.txt"}).to_string());
+        let call = CallExcerpt::new("write", &json!({"content": content, "path": "a.txt"}).to_string());
         let arguments: Value = serde_json::from_str(&call.arguments).unwrap();
         assert_eq!(arguments, json!({"content": content[..MAX_STRING_BYTES], "path": "a.txt"}));
         let (pointer, bytes_after) = (Pointer::from_tokens(["content"]), content.len() - MAX_STRING_BYTES);
@@ -121,7 +135,7 @@ mod tests {
 
     #[test]
     fn long_text_that_is_no_json_keeps_its_start() {
-        let call = Excerpt::new("write", &format!("{{\"a\": \"{}", "x".repeat(40_000)));
+        let call = CallExcerpt::new("write", &format!("{{\"a\": \"{}", "x".repeat(40_000)));
         assert_eq!(
             (call.arguments.len(), call.cuts),
             (MAX_ARGUMENT_BYTES, vec![Cut { bytes_after: 7239, ..Cut::default() }])

@@ -1,27 +1,35 @@
-//! One thing that a turn changed or found, for the reply's `tooljig` field and for the monitor.
-
-use std::hash::BuildHasher;
+//! One thing that a turn changed or found: an entry of `edits` in the reply's `tooljig` field.
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::TurnOutcome;
+use super::excerpt::fingerprint;
 use crate::chat::Call;
 use crate::generation::Amendment;
 use crate::json::{Difference, Fields, Node, Pointer, Raw, lenient, to_raw};
 use crate::policy::CheckName;
-use crate::repair::Edit;
+use crate::repair::{Edit, EditKind};
+use crate::schema::Schema;
 use crate::text::excerpt;
 
 /// A retry can differ from its draft in each of its values, and the first few are enough to show how.
 const MAX_DIFFERENCES: usize = 256;
 const MAX_VALUE_CHARS: usize = 200;
+const MAX_LOGGED_NAME_BYTES: usize = 64;
+const MAX_LOGGED_RULE_CHARS: usize = 300;
 
-/// A change that the turn made. Those within a call are [`repair::EditKind`](crate::repair::EditKind)s.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, strum::IntoStaticStr)]
+/// The kind of a change.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize, strum::IntoStaticStr)]
+#[serde(into = "&str")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Action {
-    /// A call in the history was mended, or the history was put in a form that the template takes.
-    HistoryMended,
+    /// An edit within a call. It goes by the name of its kind.
+    #[strum(transparent)]
+    Repaired(EditKind),
+    /// A call in the history was repaired, or the history was put in a form that the template takes.
+    #[strum(serialize = "history_mended")]
+    HistoryRepaired,
     /// The tools did not fit, so only some are listed whole.
     ToolsShortened,
     /// The model was shown a tool that it had named or searched for.
@@ -36,9 +44,10 @@ pub(crate) enum Action {
     CallRecovered,
     /// A call was left out, for the reason given.
     CallDropped,
-    /// A fault that no edit could repair was put to the model again.
-    Regenerated,
-    /// A valid argument of a faulty call was carried over: it was long, or the retry had changed it without grounds.
+    /// A fault that no edit could repair led to a retry.
+    #[strum(serialize = "regenerated")]
+    Retried,
+    /// A valid argument of a faulty call was kept: it was long, or the retry had changed it without grounds.
     ArgumentKept,
     /// A retry added an optional argument that nobody asked for, and it was left out.
     ArgumentDropped,
@@ -54,9 +63,9 @@ pub(crate) enum Action {
     TextRepaired,
     /// An advisory check found something, and the reply was delivered as it was.
     Flagged,
-    /// A keyword of the schema could not be read, so what was delivered has not been held to it.
+    /// A keyword of the schema could not be read, so what was delivered has not been checked against it.
     Unchecked,
-    /// A fault outlasted every attempt.
+    /// A fault outlasted every retry.
     Failed,
 }
 
@@ -64,17 +73,29 @@ impl Action {
     pub(crate) fn as_str(self) -> &'static str {
         self.into()
     }
+
+    /// The least outcome of a turn that has such a change.
+    pub(super) fn outcome(self) -> TurnOutcome {
+        match self {
+            Self::Unchecked | Self::ToolsShortened | Self::ToolShown => TurnOutcome::Unchanged,
+            Self::Retried | Self::Confirmed => TurnOutcome::Retried,
+            Self::Flagged => TurnOutcome::Flagged,
+            Self::Failed => TurnOutcome::Failed,
+            Self::Conflict => TurnOutcome::Conflict,
+            _ => TurnOutcome::Repaired,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Change {
-    pub(crate) kind: &'static str,
+    pub(crate) kind: Action,
     pub(crate) pointer: Pointer,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tool: Option<String>,
     /// The advisory check that found it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) check: Option<&'static str>,
+    pub(crate) check: Option<CheckName>,
     /// The rule that was broken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rule: Option<String>,
@@ -93,19 +114,9 @@ pub(crate) struct Change {
 
 impl Change {
     /// Structured output has no `tool`, or an empty one.
-    pub(crate) fn new(action: Action, tool: Option<&str>) -> Self {
-        let tool = tool.filter(|tool| !tool.is_empty()).map(str::to_owned);
-        Self {
-            kind: action.as_str(),
-            pointer: Pointer::root(),
-            tool,
-            check: None,
-            rule: None,
-            old: None,
-            new: None,
-            allowed: None,
-            written: None,
-        }
+    pub(crate) fn new(kind: Action, tool: Option<&str>) -> Self {
+        let (tool, pointer) = (tool.filter(|tool| !tool.is_empty()).map(str::to_owned), Pointer::root());
+        Self { kind, pointer, tool, check: None, rule: None, old: None, new: None, allowed: None, written: None }
     }
 
     pub(crate) fn dropped(call: &Call, reason: &str) -> Self {
@@ -120,10 +131,10 @@ impl Change {
         repaired: &str,
     ) -> impl Iterator<Item = Self> {
         let (old, new) = (lenient::read(written).ok(), Node::parse(repaired).ok());
-        let unnamed = Self::new(Action::Regenerated, tool).of_call(written);
+        let written = Some(fingerprint(written));
         edits.into_iter().map(move |Edit { kind, pointer }| {
             let [old, new] = [&old, &new].map(|call| call.as_ref()?.at(&pointer));
-            let change = Self { kind: kind.as_str(), ..unnamed.clone() };
+            let change = Self { written, ..Self::new(Action::Repaired(kind), tool) };
             if old.is_some() && old != new && !pointer.is_root() { change.with_values(old, new) } else { change }
                 .at(pointer)
         })
@@ -138,14 +149,26 @@ impl Change {
 
     /// The fields of the error for a turn that this ends. `param` is OpenAI's, and has the pointer with dots.
     pub(crate) fn error_fields(&self) -> Fields {
-        let (mut fields, keys) =
-            (Fields::default(), self.pointer.tokens().map(|key| key.decoded().into_owned()).collect::<Vec<_>>());
+        let mut fields = Fields::default();
+        let keys: Vec<_> = self.pointer.tokens().map(|key| key.decoded().into_owned()).collect();
         fields.set_some("param", (!keys.is_empty()).then(|| keys.join(".")));
         fields.set_some("tool", self.tool.as_ref());
         fields.set("pointer", &self.pointer);
         fields.set_some("value", self.old.as_ref());
         fields.set_some("allowed", self.allowed.as_ref());
         fields
+    }
+
+    /// A copy for the log, with nothing of the user's or the model's text. `schema` is the tool's, if there is such a tool.
+    pub(crate) fn redacted(&self, schema: Option<&Schema>) -> Self {
+        // A garbled name can hold any of the model's text.
+        let is_name = |name: &&str| name.len() <= MAX_LOGGED_NAME_BYTES && !name.contains(['{', '(', '"', ' ', '\n']);
+        let rule = self.rule.as_deref().unwrap_or_default();
+        // With no schema, the rule is about a lost reply, and quotes the server's message in brackets.
+        let rule = rule.split_once(" (").filter(|_| schema.is_none()).map_or(rule, |(words, _)| words);
+        Self::new(self.kind, self.tool.as_deref().filter(|name| schema.is_some() || is_name(name)))
+            .at(schema.map(|schema| masked(&self.pointer, schema)).unwrap_or_default())
+            .because(excerpt(rule, MAX_LOGGED_RULE_CHARS))
     }
 
     pub(crate) fn with_values(self, old: Option<&Node>, new: Option<&Node>) -> Self {
@@ -163,7 +186,7 @@ impl Change {
     }
 
     pub(crate) fn by(self, check: CheckName) -> Self {
-        Self { check: Some(check.into()), ..self }
+        Self { check: Some(check), ..self }
     }
 
     pub(crate) fn of_call(self, arguments: &str) -> Self {
@@ -185,7 +208,9 @@ impl From<Amendment> for Change {
             Amendment::CallDeclined(tool) => {
                 Self::new(Action::CallDropped, Some(&tool)).because("it may not be called now")
             }
-            Amendment::HistoryMended(place, demand) => Self::new(Action::HistoryMended, None).at(place).because(demand),
+            Amendment::HistoryMended(place, demand) => {
+                Self::new(Action::HistoryRepaired, None).at(place).because(demand)
+            }
             Amendment::SettingDropped(key) => Self::new(Action::SettingDropped, None)
                 .at(Pointer::from_tokens([&key]))
                 .because("the server refused it"),
@@ -193,7 +218,17 @@ impl From<Amendment> for Change {
     }
 }
 
-/// Tells which of several calls to one tool a change was made to.
-pub(crate) fn fingerprint(arguments: &str) -> u64 {
-    foldhash::fast::FixedState::default().hash_one(arguments)
+/// `pointer` with `*` for each index, and for each key that `schema` does not name.
+fn masked(pointer: &Pointer, schema: &Schema) -> Pointer {
+    let (mut place, mut masked) = (schema.root(), Pointer::root());
+    for token in pointer.tokens() {
+        let segment = token.decoded();
+        let is_named = place.known_keys().contains(&*segment);
+        masked = masked.with_trailing_token(if is_named { &*segment } else { "*" });
+        place = match segment.parse() {
+            Ok(index) if !is_named => place.item(index),
+            _ => place.key(&segment),
+        };
+    }
+    masked
 }
