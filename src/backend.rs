@@ -2,7 +2,6 @@
 //!
 //! An adapter does no I/O. It turns a [`Plan`](crate::generation::Plan) into a request, and the response into [`Output`]s or the next request.
 
-pub(crate) mod catalog;
 mod chat_completions;
 mod failure;
 mod generic;
@@ -11,16 +10,15 @@ pub(crate) mod llama_cpp;
 mod llama_swap;
 mod lm_studio;
 mod mlx_lm;
-mod ollama;
+pub(crate) mod ollama;
 mod probe;
 mod prompt;
-mod settings;
 mod sglang;
 mod vllm;
 
-pub(crate) use kind::{Kind, Model};
-pub(crate) use ollama::{ContextWindows, generate};
-pub(crate) use probe::{Probe, ProbeAnswer, identify};
+pub(crate) use kind::{CHAT_PATHS, Kind, Model, USUAL_PORTS};
+pub(crate) use ollama::{CONTEXT_OPTION, ContextWindows, generate};
+pub(crate) use probe::{ModelCard, Probe, ProbeAnswer, identify, listed_models};
 pub(crate) use prompt::ToolDefinition;
 
 use crate::chat::{Limit, ReplyLimits, Wire};
@@ -124,8 +122,9 @@ impl<R: Reader> Reader for Metered<R> {
 
 /// A reader for the reply that a server gave to somebody else's request.
 pub(crate) fn reader(wire: Wire, streamed: bool, limits: ReplyLimits) -> Box<dyn Reader> {
-    match wire {
-        Wire::OpenAi => Box::new(chat_completions::ChunkReader::new(streamed, false, limits)),
-        Wire::Ollama => Box::new(ollama::LineReader::new(streamed, true, limits.line)),
+    if wire == ollama::WIRE {
+        Box::new(ollama::LineReader::new(streamed, true, limits.line))
+    } else {
+        Box::new(chat_completions::ChunkReader::new(streamed, false, limits))
     }
 }

@@ -17,8 +17,8 @@ use crate::generation::{Enforcement, Prepare, ServerProfile};
 use crate::monitor::{Monitor, PROGRESS_SETTING};
 use crate::policy::{Policy, ToolMode};
 use crate::turn::Turn;
-use crate::upstream::tokenizer::Tokenizer;
-use crate::upstream::{self, Alias, Client, Described, Detector, Location, Server};
+use crate::upstream::tokenizer::{self, Tokenizer};
+use crate::upstream::{Alias, Client, Described, Detector, Location, Server};
 
 /// Room for a few thousand tools of the usual size.
 const CACHE_BYTES: u64 = 128 << 20;
@@ -88,7 +88,7 @@ impl Engine {
         let (plan, probe) = (turn.unconstrained_plan(), self.detector.probe(&server.address, &caller.headers));
         match model.count_tokens(server.kind, &probe, &plan, self.tuning).await? {
             Some(count) => Ok(count),
-            None => offload(|| upstream::estimate_tokens(&plan, tokenizer)),
+            None => offload(|| tokenizer::count_prompt(&plan, tokenizer)),
         }
     }
 

@@ -7,14 +7,10 @@ mod plan;
 mod planner;
 mod profile;
 mod shown;
-mod strict_tools;
-mod thinking;
 
 pub(crate) use offer::{Offer, Offered, Prepare};
 pub(crate) use output::{Failure, Output, Part, UncheckedCall};
-pub(crate) use plan::{Plan, Sampling, TextPolicy};
+pub(crate) use plan::{Plan, Sampling, StrictTools, TextPolicy, Thinking};
 pub(crate) use planner::{Amendment, FollowUp, Planner, Preferences, Said, Wanted, WordsAllowed};
 pub(crate) use profile::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
 pub(crate) use shown::Shown;
-pub(crate) use strict_tools::StrictTools;
-pub(crate) use thinking::Thinking;

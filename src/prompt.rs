@@ -23,7 +23,7 @@ pub(crate) use prompted::EXAMPLE_ANSWERS;
 use ranking::Requests;
 pub(crate) use settings::drop_refused_setting;
 pub(crate) use shortlist::{Detail, SEARCH_SCHEMA, Shortlist};
-pub(crate) use size::{PromptSize, cut_to_tokens, explain_overflow, stated_context};
+pub(crate) use size::{PromptSize, TOKENS_PER_IMAGE, cut_to_tokens, estimate_tokens, explain_overflow, stated_context};
 
 use crate::chat::{Entry, History, Request, ToolSpec};
 use crate::compile::Prepared;

@@ -22,6 +22,20 @@ pub(crate) use responses::Responses;
 
 use crate::chat::{ApiError, Event, Reply, Request, Summary, Wire};
 
+/// How a stream is cut into frames. A relay must know this much, though it does not read them.
+pub(crate) struct StreamFraming {
+    pub(crate) content_type: &'static str,
+    /// The line breaks that end a frame.
+    pub(crate) line_ends: usize,
+    /// Whether these bytes have the stream's last frame.
+    pub(crate) is_last: fn(&[u8]) -> bool,
+    /// The frame that tells of an error. It is written at the start of a line.
+    pub(crate) error_frame: fn(&ApiError) -> Vec<u8>,
+}
+
+/// The usual one comes first.
+pub(crate) static FRAMINGS: [StreamFraming; 2] = [openai_chat::FRAMING, ollama_chat::FRAMING];
+
 /// The protocol with this [name](Protocol::name).
 pub(crate) fn named(name: &str) -> Option<&'static dyn Protocol> {
     [&OpenAiChat as &dyn Protocol, &OllamaChat, &Anthropic, &Responses].into_iter().find(|it| it.name() == name)

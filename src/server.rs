@@ -1,15 +1,13 @@
 //! The proxy's HTTP side: it accepts connections, and hands each request past the guards to its route.
 
 mod chat;
+mod completion;
 mod connection;
-mod count;
-mod discovery;
 mod forward;
-mod generate;
 mod guard;
-mod limits;
 mod models;
 mod observe;
+mod ollama_catalog;
 mod relay;
 mod respond;
 mod route;
@@ -17,24 +15,25 @@ mod shutdown;
 mod status;
 mod stream;
 mod tools;
-mod watcher;
 
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderValue, Method, Response};
+use http::{HeaderValue, Method, Response, StatusCode};
 use hyper::body::Incoming;
 
+use completion::CompletionRoute;
 use connection::Admission;
 pub(crate) use connection::serve;
 pub(crate) use guard::{Guard, Key, Pattern, Sites};
-pub(crate) use limits::Limits;
+use ollama_catalog::CatalogRoute;
 use route::{Chat, Route};
 pub(crate) use shutdown::{Phase, Shutdown};
 
 use crate::attach::Registry;
-use crate::chat::ApiError;
+use crate::backend::llama_cpp;
+use crate::chat::{ApiError, ErrorKind, Limit, RequestLimits};
 use crate::engine::{ChatPath, Engine};
 use crate::protocol::Protocol;
 use crate::upstream::Body;
@@ -61,6 +60,31 @@ pub(crate) struct App {
     pub(crate) guard: Guard,
     pub(crate) limits: Limits,
     pub(crate) shutdown: Shutdown,
+}
+
+/// What one client may take of the proxy.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) request: RequestLimits,
+    /// For a chat reply that is relayed unread.
+    pub(crate) relayed: Limit,
+    pub(crate) connections: usize,
+    /// For a request's head, for a body that we read, and for any pause in an upload or in taking a reply.
+    pub(crate) client_timeout: Duration,
+    pub(crate) turn_timeout: Duration,
+}
+
+impl Limits {
+    fn client_too_slow(&self) -> ApiError {
+        let limit = self.client_timeout;
+        let message = format!("the request did not arrive within {limit:?}, the limit of --client-timeout");
+        ApiError::new(StatusCode::REQUEST_TIMEOUT, ErrorKind::Request, message)
+    }
+
+    fn too_many_connections(&self) -> ApiError {
+        let message = format!("tooljig has {} connections open, the limit of --max-connections", self.connections);
+        ApiError::new(StatusCode::SERVICE_UNAVAILABLE, ErrorKind::Request, message)
+    }
 }
 
 async fn handle(app: &Arc<App>, mut request: Request, peer: IpAddr, admission: Admission) -> Response<Body> {
@@ -126,15 +150,16 @@ async fn dispatch(
     match (request.method(), segments) {
         (&Method::GET, ["tools", "list"]) => tools::list(app, request).await,
         (&Method::POST, ["tools", "call"]) => tools::call(app, request).await,
-        (&Method::GET, ["tooljig", "models"]) => models::answer(app, request).await,
+        (&Method::GET, ["tooljig", "models"]) => models::list(app, request).await,
         // No `/tooljig` path is forwarded to the server, since some of them need no key.
         (_, ["tooljig", path @ ..]) => status::answer(app, path, request).await,
         _ if app.observes => forward::pass_through(app, request).await,
-        (&Method::POST, ["messages", "count_tokens"]) => count::answer(app, request, id).await,
-        (&Method::POST, ["api", "generate"]) => generate::answer(app, generate::Route::Native, request, id).await,
-        (&Method::POST, ["completions"]) => generate::answer(app, generate::Route::OpenAi, request, id).await,
-        (method, path) if let Some(route) = discovery::Route::of(method, path) => {
-            discovery::answer(app, route, request).await
+        (&Method::POST, ["messages", "count_tokens"]) => models::count_tokens(app, request, id).await,
+        (&Method::POST, ["api", "generate"]) => completion::answer(app, CompletionRoute::Generate, request, id).await,
+        (&Method::POST, ["completions"]) => completion::answer(app, CompletionRoute::OpenAi, request, id).await,
+        (&Method::GET, ["props"]) => models::with_tools(app, request, llama_cpp::advertise_tools).await,
+        (method, path) if let Some(route) = CatalogRoute::of(method, path) => {
+            ollama_catalog::answer(app, route, request).await
         }
         _ => forward::pass_through(app, request).await,
     }

@@ -1,9 +1,7 @@
 //! The model server as we reach it: the HTTP client, and finding out where the server is, what it is and how it is.
 
 mod address;
-mod alias;
 mod canned;
-mod count;
 mod detect;
 mod fetch;
 pub(crate) mod headers;
@@ -18,20 +16,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
 use http::{HeaderMap, Method, Request, Response, StatusCode, header};
 use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Collected, Full, Limited};
+use http_body_util::{BodyExt, Collected, Full, Limited, StreamBody};
+use hyper::body::Frame;
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use serde_json::Value;
 
 pub(crate) use address::Address;
-pub(crate) use alias::Alias;
 pub(crate) use canned::{Canned, Responder};
-pub(crate) use count::estimate_tokens;
 pub(crate) use detect::{Described, Detector, Location, Server};
 use masking::Key;
+pub(crate) use models::Alias;
 pub(crate) use presence::{Condition, Presence};
 use timeout::{Connector, Stalled};
 pub(crate) use timeout::{IdleTimer, TimeoutIo};
@@ -50,6 +49,12 @@ type Http = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Body>;
 
 pub(crate) fn full(bytes: impl Into<Bytes>) -> Body {
     boxed(Full::new(bytes.into()))
+}
+
+pub(crate) fn streamed<E: Into<BoxError> + 'static>(
+    chunks: impl Stream<Item = Result<Bytes, E>> + Send + Sync + 'static,
+) -> Body {
+    boxed(StreamBody::new(chunks.map_ok(Frame::data)))
 }
 
 fn boxed(body: impl hyper::body::Body<Data = Bytes, Error: Into<BoxError>> + Send + Sync + 'static) -> Body {

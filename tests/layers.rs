@@ -79,4 +79,16 @@ fn the_middle_names_no_server_and_no_wire_format() {
         &["turn", "review", "format", "generation"],
         r"Kind::(LlamaCpp|LlamaSwap|Ollama|Vllm|Sglang|LmStudio|MlxLm|Generic)|Target::|Wire::|\.settings\.",
     );
+
+    // Beside Ollama's own files, only these may name it: the lists of adapters and routes, the compiler's dialects, and
+    // the modules that speak to users.
+    let exempt = "backend.rs backend/kind.rs backend/probe.rs protocol.rs server.rs server/route.rs compile compile.rs \
+                  bench bench.rs cli cli.rs config config.rs";
+    let of_ollama = Regex::new(r#"(?i)ollama|num_ctx|keep_alive"|whole_tools|"/api/"#).unwrap();
+    for (path, code) in layers().iter().flat_map(|module| sources(module)) {
+        let path = path.strip_prefix(root().join("src")).unwrap();
+        if !path.to_string_lossy().contains("ollama") && !exempt.split(' ').any(|it| path.starts_with(it)) {
+            assert_eq!(of_ollama.find(&code).map(|found| found.as_str()), None, "in {}", path.display());
+        }
+    }
 }

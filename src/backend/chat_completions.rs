@@ -10,11 +10,13 @@ use serde_json::{Value, json};
 pub(super) use reader::ChunkReader;
 
 use super::prompt::Prompt;
-use super::{Generation, Metered, Post, Reader, ToolDefinition, settings};
+use super::{Generation, Metered, Post, Reader, ToolDefinition};
 use crate::chat::{ApiError, ErrorKind, ReplyLimits, Request, Wire};
 use crate::compile::Constraint;
 use crate::generation::{Failure, Plan};
 use crate::json::Fields;
+
+pub(super) const PATH: &str = "/v1/chat/completions";
 
 /// How one kind of server differs in the requests that it takes.
 #[derive(Clone, Copy, Debug)]
@@ -41,21 +43,21 @@ pub(super) struct Completion {
 impl Completion {
     pub(super) fn new(plan: &Plan, quirks: Quirks, limits: ReplyLimits) -> Result<Self, ApiError> {
         let (request, is_constrained) = (&plan.request, plan.constraint.is_some() || plan.strict_tools.is_some());
-        let (mut prompt, mut body) = (Prompt::of(plan, Wire::OpenAi)?, Fields::default());
+        let (mut prompt, mut body) = (Prompt::of(plan, Wire::OPENAI)?, Fields::default());
         body.set_some("model", Some(&request.model).filter(|name| !name.is_empty()));
-        body.extend(settings::for_openai(request));
+        body.extend(settings_of(request));
 
         body.set("stream", &plan.stream);
         if !plan.stream {
             body.remove("stream_options");
-        } else if plan.offer.shows_tools() || is_constrained || request.wire != Wire::OpenAi || !request.stream {
+        } else if plan.offer.shows_tools() || is_constrained || request.wire != Wire::OPENAI || !request.stream {
             let options = body.peek::<Fields>("stream_options").unwrap_or_default();
             body.set("stream_options", &options.with("include_usage", &true));
         }
         if !plan.is_draft {
             body.retain(|key, _| !Request::CHOICE_KEYS.contains(&key));
         }
-        settings::set_sampling(&mut body, plan.sampling);
+        plan.sampling.apply(&mut body);
         set_tool_choice(&mut body, &mut prompt.tools, plan, quirks);
         if let Some(tokens) = plan.thinking.servers_budget() {
             (quirks.set_thinking_budget)(&mut body, tokens);
@@ -91,6 +93,16 @@ impl Completion {
     }
 }
 
+fn settings_of(request: &Request) -> Fields {
+    let mut settings = request.settings.clone();
+    request.wire.translate_settings(&mut settings);
+    if let Some(thinking) = request.thinking.filter(|_| !settings.has("reasoning_effort")) {
+        let arguments = settings.peek::<Fields>("chat_template_kwargs").unwrap_or_default();
+        settings.set("chat_template_kwargs", &arguments.with("enable_thinking", &thinking));
+    }
+    settings
+}
+
 /// Where the server takes no named choice, the named tool is the only one that stays in `tools`.
 fn set_tool_choice(body: &mut Fields, tools: &mut Vec<ToolDefinition>, plan: &Plan, quirks: Quirks) {
     if tools.is_empty() {
@@ -119,7 +131,7 @@ fn set_tool_choice(body: &mut Fields, tools: &mut Vec<ToolDefinition>, plan: &Pl
 
 impl Generation for Completion {
     fn request(&self) -> Post {
-        Post { path: "/v1/chat/completions", body: self.prompt.with(&self.body).to_bytes() }
+        Post { path: PATH, body: self.prompt.with(&self.body).to_bytes() }
     }
 
     fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {

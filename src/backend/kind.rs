@@ -1,15 +1,16 @@
 //! The kinds of server. Each method hands over to the adapter of its kind.
 
-use super::chat_completions::{Completion, Quirks};
+use super::chat_completions::{self, Completion, Quirks};
 use super::failure::Phrases;
 use super::llama_cpp::LlamaModel;
 use super::llama_swap::Behind;
 use super::ollama::{ContextWindows, OllamaModel};
 use super::probe::SHORT_TIMEOUT;
 use super::{
-    Generation, Probe, Tuning, catalog, generic, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama, sglang, vllm,
+    Generation, ModelCard, Probe, Tuning, generic, listed_models, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama,
+    sglang, vllm,
 };
-use crate::chat::{ApiError, ModelCard, Request, Wire};
+use crate::chat::{ApiError, Request, Wire};
 use crate::generation::{ModelProfile, Plan, Profiles};
 
 #[derive(Clone, Copy, Debug, serde::Deserialize, Eq, PartialEq, serde::Serialize)]
@@ -25,6 +26,10 @@ pub(crate) enum Kind {
     /// Any other server of Chat Completions.
     Generic,
 }
+
+/// The default ports of llama.cpp, Ollama, LM Studio, vLLM and SGLang.
+pub(crate) const USUAL_PORTS: [u16; 5] = [8080, 11434, 1234, 8000, 30000];
+pub(crate) const CHAT_PATHS: [&str; 2] = [chat_completions::PATH, ollama::CHAT_PATH];
 
 /// The errors of every kind are looked for on every server, since servers wrap each other.
 pub(super) const ERRORS: [Phrases; 5] =
@@ -45,7 +50,7 @@ impl Kind {
     }
 
     pub(crate) fn wire(self) -> Wire {
-        if self == Self::Ollama { Wire::Ollama } else { Wire::OpenAi }
+        if self == Self::Ollama { ollama::WIRE } else { Wire::OPENAI }
     }
 
     /// A cheap route that fails if the server cannot serve us.
@@ -54,7 +59,7 @@ impl Kind {
             // Some builds list their models without a key.
             Self::LlamaCpp => "/props",
             // Ollama reads every model's file for its list.
-            Self::Ollama => "/api/version",
+            Self::Ollama => ollama::VERSION_PATH,
             _ => "/v1/models",
         }
     }
@@ -62,6 +67,11 @@ impl Kind {
     /// Whether a stream can tell how far the server has read the prompt.
     pub(crate) fn reports_progress(self) -> bool {
         self == Self::LlamaCpp
+    }
+
+    /// Whether each request sizes the context, so that plain completion must carry the size that chat has settled on.
+    pub(crate) fn sizes_context_by_request(self) -> bool {
+        self == Self::Ollama
     }
 
     /// One spelling for all the names that this server takes for the same model.
@@ -73,7 +83,7 @@ impl Kind {
     pub(crate) async fn version(self, probe: &impl Probe) -> Option<String> {
         let (path, key) = match self {
             Self::LlamaCpp => ("/props", "build_info"),
-            Self::Ollama => ("/api/version", "version"),
+            Self::Ollama => (ollama::VERSION_PATH, "version"),
             Self::Vllm => ("/version", "version"),
             Self::LlamaSwap | Self::Sglang | Self::LmStudio | Self::MlxLm | Self::Generic => return None,
         };
@@ -93,7 +103,7 @@ impl Kind {
             Self::LlamaSwap => llama_swap::describe(probe, name).await?,
             Self::Vllm | Self::Sglang => probe.document("/v1/models", None, SHORT_TIMEOUT).await?.map(|listing| {
                 let context =
-                    catalog::cards(&listing).into_iter().find(|card| card.name == name).and_then(|it| it.context);
+                    listed_models(&listing).into_iter().find(|card| card.name == name).and_then(|it| it.context);
                 Model::unknown(self).with_context(context)
             }),
             Self::LmStudio | Self::MlxLm | Self::Generic => None,
@@ -103,7 +113,7 @@ impl Kind {
     /// What the server says about a model, which may load it. The context is the most that a turn can have.
     pub(crate) async fn card(self, probe: &impl Probe, name: &str, max_context: u64) -> Result<ModelCard, ApiError> {
         let listing = probe.document("/v1/models", None, SHORT_TIMEOUT).await?.unwrap_or_default();
-        let listed = catalog::cards(&listing).into_iter().find(|card| card.name == name);
+        let listed = listed_models(&listing).into_iter().find(|card| card.name == name);
         let mut card = listed.unwrap_or_else(|| ModelCard { name: name.to_owned(), ..ModelCard::default() });
         match self {
             Self::LlamaCpp | Self::LlamaSwap => llama_cpp::load_card(probe, &mut card).await?,
@@ -111,6 +121,11 @@ impl Kind {
             Self::Vllm | Self::Sglang | Self::LmStudio | Self::MlxLm | Self::Generic => {}
         }
         Ok(card)
+    }
+
+    /// Adds to a listed model what the server says of it without loading it.
+    pub(crate) async fn complete_card(self, probe: &impl Probe, card: &mut ModelCard) -> Result<(), ApiError> {
+        if self == Self::LlamaCpp && card.loaded { llama_cpp::complete_card(probe, card).await } else { Ok(()) }
     }
 }
 

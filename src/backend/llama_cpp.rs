@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::chat_completions::{Completion, Quirks};
 use super::failure::Phrases;
 use super::probe::{LOAD_TIMEOUT, SHORT_TIMEOUT};
-use super::{Probe, Tuning, generic};
-use crate::chat::{ApiError, ModelCard, Request};
+use super::{ModelCard, Probe, Tuning, generic};
+use crate::chat::{ApiError, Request};
 use crate::compile::Target;
 use crate::format::Template;
 use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Plan, Profiles, ServerProfile, Thinking};
@@ -81,7 +81,7 @@ pub(super) async fn describe(probe: &impl Probe, name: &str) -> Result<Option<Ll
 }
 
 /// Adds what `/props` says. Editors ask about every model in the list, so the router must not load this one to answer.
-pub(crate) async fn complete_card(probe: &impl Probe, card: &mut ModelCard) -> Result<(), ApiError> {
+pub(super) async fn complete_card(probe: &impl Probe, card: &mut ModelCard) -> Result<(), ApiError> {
     fill_card(probe, &format!("{}&autoload=false", props_path(&card.name)), card).await
 }
 
@@ -97,6 +97,14 @@ async fn fill_card(probe: &impl Probe, path: &str, card: &mut ModelCard) -> Resu
     card.vision = props["modalities"]["vision"] == true;
     (card.tools, card.thinks) = (model.native_tools, model.thinks);
     Ok(())
+}
+
+/// The reply of `/props`, with tools whatever the model's template has.
+pub(crate) fn advertise_tools(mut reply: Fields) -> Fields {
+    if let Some(caps) = reply.peek::<Fields>("chat_template_caps") {
+        reply.set("chat_template_caps", &caps.with("supports_tools", &true).with("supports_tool_calls", &true));
+    }
+    reply
 }
 
 pub(super) fn props_path(model: &str) -> String {

@@ -7,13 +7,13 @@
 //! - The default repetition penalty of 0.24 punishes what a call must copy: keys, quotes, and values from the question.
 //! - From 0.30 it runs llama-server, and hands that server's chat route each model that it does not render itself.
 
-pub(crate) mod chat;
+mod chat;
 mod errors;
 pub(crate) mod generate;
 mod num_ctx;
 mod raw_prompt;
 mod reader;
-mod tools;
+mod wire;
 
 use std::sync::Arc;
 
@@ -24,17 +24,22 @@ pub(super) use errors::ERRORS;
 use num_ctx::ContextWindow;
 pub(crate) use num_ctx::ContextWindows;
 pub(super) use reader::LineReader;
+use wire::Think;
+pub(crate) use wire::WIRE;
 
 use super::probe::SHORT_TIMEOUT;
-use super::settings::Think;
-use super::{Probe, Tuning};
-use crate::chat::{ApiError, ModelCard, Request};
+use super::{ModelCard, Probe, Tuning};
+use crate::chat::{ApiError, Request};
 use crate::compile::Target;
 use crate::format::Template;
 use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
 use crate::json::Fields;
 use crate::prompt::UnlistedCalls;
 
+pub(super) const CHAT_PATH: &str = "/api/chat";
+pub(super) const VERSION_PATH: &str = "/api/version";
+/// The one option that depends on earlier turns, and not on the request alone.
+pub(crate) const CONTEXT_OPTION: &str = "num_ctx";
 /// The long parts of `/api/show`, which no turn depends on.
 pub(super) const UNREAD_KEYS: [&str; 2] = ["license", "tensors"];
 
@@ -74,14 +79,14 @@ pub(crate) struct OllamaModel {
 impl OllamaModel {
     pub(super) fn profiles(&self, request: &Request, tuning: Tuning) -> Profiles {
         // Ollama does not say which models go to llama-server's chat route.
-        let may_be_native = self.builtin.is_none() && self.version >= BUNDLES_LLAMA_SERVER;
+        let may_use_llama_server = self.builtin.is_none() && self.version >= BUNDLES_LLAMA_SERVER;
         let server = ServerProfile {
             target: Target::Ollama,
-            own_grammar: if may_be_native { OwnGrammar::AllTools } else { OwnGrammar::Never },
+            own_grammar: if may_use_llama_server { OwnGrammar::AllTools } else { OwnGrammar::Never },
             parses_calls: !self.uses_raw_prompt(request, tuning),
             continues_prefill: false,
             enforcement: Enforcement::Constraint,
-            sorts_keys: may_be_native,
+            sorts_keys: may_use_llama_server,
             takes_thinking_budget: false,
             unlisted_calls: UnlistedCalls::Lost,
             takes_json_mode: true,
@@ -98,7 +103,7 @@ impl OllamaModel {
 
 /// Whether the server answers as Ollama does. `None` if it is too busy to tell.
 pub(super) async fn answers(probe: &impl Probe) -> Result<Option<bool>, ApiError> {
-    let response = probe.ask("/api/version", None, SHORT_TIMEOUT).await?;
+    let response = probe.ask(VERSION_PATH, None, SHORT_TIMEOUT).await?;
     Ok(response.map(|response| response.status().is_success() && response.body()["version"].is_string()))
 }
 
@@ -116,7 +121,7 @@ pub(super) async fn describe(
 ) -> Result<Option<OllamaModel>, ApiError> {
     let question = json!({"model": name.strip_suffix(":latest").unwrap_or(name)});
     let (version, show, running) = tokio::try_join!(
-        probe.document("/api/version", None, SHORT_TIMEOUT),
+        probe.document(VERSION_PATH, None, SHORT_TIMEOUT),
         probe.document("/api/show", Some(&question), SHORT_TIMEOUT),
         probe.document("/api/ps", None, SHORT_TIMEOUT),
     )?;
@@ -137,6 +142,24 @@ pub(super) async fn complete_card(probe: &impl Probe, card: &mut ModelCard, max_
         card.vision = show["capabilities"].as_array().is_some_and(|list| list.iter().any(|it| it == "vision"));
     }
     Ok(())
+}
+
+/// The reply of `/api/show` or `/api/tags`, with tools for every model that chats.
+pub(crate) fn advertise_tools(mut reply: Fields) -> Fields {
+    if let Some(models) = reply.peek::<Vec<Fields>>("models") {
+        reply.set("models", &models.into_iter().map(add_capability).collect::<Vec<_>>());
+    }
+    add_capability(reply)
+}
+
+fn add_capability(mut model: Fields) -> Fields {
+    let mut capabilities: Vec<String> = model.peek("capabilities").unwrap_or_default();
+    let has = |name: &str| capabilities.iter().any(|capability| capability == name);
+    if has("completion") && !has("tools") {
+        capabilities.push("tools".to_owned());
+        model.set("capabilities", &capabilities);
+    }
+    model
 }
 
 fn read_model(name: &str, version_text: &str, show: &Value, window: Arc<ContextWindow>) -> OllamaModel {

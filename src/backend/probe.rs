@@ -1,4 +1,4 @@
-//! Questions that generate nothing, and the first of them: what kind of server this is.
+//! Requests that generate nothing, which find out what kind of server this is and which models it has.
 
 use std::time::Duration;
 
@@ -11,10 +11,10 @@ use crate::chat::ApiError;
 use crate::json::{Raw, to_raw};
 
 pub(super) const SHORT_TIMEOUT: Duration = Duration::from_secs(5);
-/// For a question that may make the server load a model.
+/// For a request that may make the server load a model.
 pub(super) const LOAD_TIMEOUT: Duration = Duration::from_mins(10);
 
-/// A way to ask one server such questions.
+/// A way to send such requests to one server.
 pub(crate) trait Probe: Sync {
     /// A `GET`, or with a `body` a `POST`. `None` after `timeout`: a busy server is slow to answer, and still there.
     fn ask(
@@ -110,4 +110,40 @@ pub(super) fn named_by(listing: &Response<Value>) -> Option<Kind> {
         _ if generic::is_named(owner) => Kind::Generic,
         _ => return None,
     })
+}
+
+/// What a server reports about one of its models. `None` is what it does not say.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
+pub(crate) struct ModelCard {
+    pub(crate) name: String,
+    /// Seconds since the Unix epoch.
+    pub(crate) created: Option<i64>,
+    pub(crate) bytes: Option<u64>,
+    pub(crate) parameters: Option<u64>,
+    /// The tokens that one request may take.
+    pub(crate) context: Option<u64>,
+    pub(crate) loaded: bool,
+    pub(crate) tools: bool,
+    pub(crate) vision: bool,
+    pub(crate) thinks: bool,
+}
+
+/// The models in the answer to `/v1/models`, with what llama.cpp, its router, vLLM and LM Studio add to it.
+pub(crate) fn listed_models(listing: &Value) -> Vec<ModelCard> {
+    let card = |entry: &Value| {
+        let contexts =
+            [&entry["meta"]["n_ctx"], &entry["max_model_len"], &entry["context_length"], &entry["meta"]["n_ctx_train"]];
+        Some(ModelCard {
+            name: entry["id"].as_str()?.to_owned(),
+            created: entry["created"].as_i64(),
+            bytes: entry["meta"]["size"].as_u64(),
+            parameters: entry["meta"]["n_params"].as_u64(),
+            context: contexts.into_iter().find_map(Value::as_u64),
+            loaded: entry["status"]["value"].as_str().is_none_or(|status| status == "loaded"),
+            tools: true,
+            ..ModelCard::default()
+        })
+    };
+    listing["data"].as_array().into_iter().flatten().filter_map(card).collect()
 }

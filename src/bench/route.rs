@@ -91,7 +91,7 @@ impl ModelClient {
 
     async fn without_penalty(&self, messages: &[Value], tools: &[Value]) -> Result<BenchReply, ApiError> {
         let messages: Vec<_> = messages.iter().map(to_raw).collect();
-        let messages = Message::convert(&messages, Wire::OpenAi, Wire::Ollama)?;
+        let messages = Message::convert(&messages, Wire::OPENAI, crate::backend::ollama::WIRE)?;
         let options = json!({"temperature": 0, "num_predict": self.max_tokens, "repeat_penalty": 1.0});
         let body =
             json!({"model": self.model, "messages": messages, "tools": tools, "options": options, "stream": false});

@@ -198,7 +198,7 @@ mod tests {
     #[test]
     fn a_note_joins_a_system_prompt_of_either_form() {
         let noted = |first| {
-            let history = History::new(Wire::OpenAi, vec![to_raw(&first)], Vec::new());
+            let history = History::new(Wire::OPENAI, vec![to_raw(&first)], Vec::new());
             serde_json::to_value(history.with_system_note("Note.").raw()).unwrap()
         };
         let (system, part) =
@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn an_unreadable_message_is_left_out_of_the_typed_view_and_named() {
         let raw = [json!({"role": "user", "content": "Hi."}), json!(3)].map(|message| to_raw(&message));
-        let history = History::new(Wire::OpenAi, raw.to_vec(), Vec::new());
+        let history = History::new(Wire::OPENAI, raw.to_vec(), Vec::new());
         assert_eq!(history.messages().len(), 1);
         assert_eq!(history.all_messages().unwrap_err().to_string(), "`messages[1]`: expected an object");
     }

@@ -1,14 +1,14 @@
 //! One message of the history, read out of its wire format.
 
-mod ollama;
-mod openai;
-
 use std::collections::HashMap;
 
 use serde_json::value::RawValue;
 
 use super::{Call, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
+
+/// The one length of a call's id that Mistral's templates take.
+pub(crate) const SHORT_ID_BYTES: usize = 9;
 
 #[derive(Clone, Debug, Eq, PartialEq, strum::AsRefStr, strum::EnumString)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -37,7 +37,7 @@ impl Role {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Attachment {
-    /// An image as Ollama has it.
+    /// An image in base64, with no media type.
     Base64(String),
     /// A Chat Completions content part other than text.
     Part(Fields),
@@ -56,6 +56,23 @@ impl Attachment {
 pub(crate) struct PastCall {
     pub(crate) id: Option<String>,
     pub(crate) call: Call,
+}
+
+impl PastCall {
+    /// Takes the `tool_calls` out of a message.
+    pub(crate) fn take_all(fields: &mut Fields) -> Result<Vec<Self>, FieldError> {
+        let calls: Vec<Fields> = fields.take("tool_calls")?.unwrap_or_default();
+        calls.into_iter().map(|call| read_call(call).map_err(|error| error.within("tool_calls"))).collect()
+    }
+}
+
+/// An id that every chat template takes: the letters of `prefix`, and then `number`, padded with zeros.
+pub(crate) fn short_call_id(prefix: &str, number: usize) -> String {
+    format!("{prefix}{number:0width$}", width = SHORT_ID_BYTES.saturating_sub(prefix.len()))
+}
+
+pub(crate) fn is_short_call_id(id: &str) -> bool {
+    id.len() == SHORT_ID_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
 #[derive(Clone, Debug)]
@@ -126,18 +143,11 @@ impl Message {
     }
 
     fn read(index: usize, fields: Fields, wire: Wire) -> Result<Self, FieldError> {
-        match wire {
-            Wire::OpenAi => openai::read(fields),
-            Wire::Ollama => ollama::read(fields),
-        }
-        .map_err(|error| error.within(format_args!("messages[{index}]")))
+        wire.read_message(fields).map_err(|error| error.within(format_args!("messages[{index}]")))
     }
 
     pub(super) fn write(&self, index: usize, wire: Wire) -> Result<Fields, FieldError> {
-        match wire {
-            Wire::OpenAi => Ok(openai::write(self)),
-            Wire::Ollama => ollama::write(self).map_err(|error| error.within(format!("messages[{index}]"))),
-        }
+        wire.write_message(self).map_err(|error| error.within(format_args!("messages[{index}]")))
     }
 
     /// A message of text alone, which is the same in both wire formats.
@@ -168,7 +178,7 @@ fn is_plain(raw: &RawValue) -> bool {
             .is_ok_and(|Plain { role, content }| matches!(role, "system" | "user" | "assistant") && is_string(content))
 }
 
-/// Chat Completions ties a result to its call by id, and Ollama by name or by order.
+/// Ties each result to its call: by id, or else by name, or else by order.
 fn link_results(messages: &mut [Message]) {
     let mut names: HashMap<String, String> = HashMap::new();
     let mut unanswered: Vec<String> = Vec::new();
@@ -177,8 +187,7 @@ fn link_results(messages: &mut [Message]) {
             unanswered.clear();
         }
         for past in &mut message.calls {
-            // Nine letters and digits, which Mistral's templates insist on.
-            let id = past.id.get_or_insert_with(|| format!("call{:05}", names.len()));
+            let id = past.id.get_or_insert_with(|| short_call_id("call", names.len()));
             names.insert(id.clone(), past.call.name.clone());
             unanswered.push(id.clone());
         }
@@ -205,11 +214,6 @@ fn read_call(mut fields: Fields) -> Result<PastCall, FieldError> {
     let name: String = function.require("name").map_err(|error| error.within("function"))?;
     let id = fields.peek::<String>("id").filter(|id| !id.is_empty());
     Ok(PastCall { id, call: Call::new(name, function.text("arguments").unwrap_or_else(|| "{}".to_owned())) })
-}
-
-fn read_calls(fields: &mut Fields) -> Result<Vec<PastCall>, FieldError> {
-    let calls: Vec<Fields> = fields.take("tool_calls")?.unwrap_or_default();
-    calls.into_iter().map(|call| read_call(call).map_err(|error| error.within("tool_calls"))).collect()
 }
 
 #[cfg(test)]

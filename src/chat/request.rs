@@ -2,18 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{History, ToolSpec};
+use super::{History, ToolSpec, Wire};
 use crate::json::{Fields, Raw, to_raw};
-
-/// The two message formats that model servers speak. Other client protocols are converted to [`Wire::OpenAi`].
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-pub(crate) enum Wire {
-    /// Chat Completions.
-    #[default]
-    OpenAi,
-    /// Ollama's `/api/chat`.
-    Ollama,
-}
 
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub(crate) enum ToolChoice {
@@ -60,9 +50,9 @@ impl Request {
         Self::CHOICE_KEYS.iter().any(|key| self.settings.peek::<u64>(key).is_some_and(|count| count > 1))
     }
 
-    /// Whether the reply can have a call in parts. Ollama's protocol has only whole ones.
+    /// Whether the reply can stream a call in parts.
     pub(crate) fn takes_call_parts(&self) -> bool {
-        self.stream && self.wire != Wire::Ollama && !self.wants_several_choices()
+        self.stream && self.wire.quotes_arguments() && !self.wants_several_choices()
     }
 
     /// Whether the client constrains the reply itself, by a grammar or by JSON mode.
@@ -90,22 +80,14 @@ impl Request {
     pub(crate) fn switch_thinking_off(&mut self) {
         self.thinking = Some(false);
         self.settings.retain(|key, _| !matches!(key, "reasoning_effort" | "reasoning" | "thinking" | "think"));
-        self.settings.set_some("think", (self.wire == Wire::Ollama).then_some(false));
+        self.wire.switch_thinking_off(&mut self.settings);
     }
 
     /// Limits the reply to `tokens`, and asks for the probabilities of each token's likeliest `alternatives`.
     pub(crate) fn ask_briefly(&mut self, tokens: u32, alternatives: Option<u32>) {
         let replaced = ["max_completion_tokens", "n_predict", "min_tokens", "logprobs", "top_logprobs"];
         self.settings.retain(|key, _| !replaced.contains(&key));
-        let mut options = self.settings.peek::<Fields>("options");
-        if self.wire == Wire::Ollama || options.is_some() {
-            options = Some(options.unwrap_or_default().with("num_predict", &tokens).with("temperature", &0));
-        }
-        self.settings.set_some("options", options);
-        if self.wire == Wire::OpenAi {
-            self.settings.set("max_tokens", &tokens);
-            self.settings.set("temperature", &0);
-        }
+        self.wire.limit_reply(&mut self.settings, tokens);
         self.settings.set_some("logprobs", alternatives.map(|_| true));
         self.settings.set_some("top_logprobs", alternatives);
     }
@@ -124,10 +106,9 @@ impl Request {
         self.settings.peek::<Fields>("response_format")?.peek("type")
     }
 
-    /// Ollama's clients load and unload a model with a chat of no messages. This is the finish reason that they expect.
+    /// If the request only loads or unloads a model, the finish reason that its client expects.
     pub(crate) fn load_command(&self) -> Option<&'static str> {
-        let unloads = || self.settings.text("keep_alive").is_some_and(|time| matches!(time.as_str(), "0" | "0s"));
-        (self.wire == Wire::Ollama && self.history.raw().is_empty()).then(|| if unloads() { "unload" } else { "load" })
+        self.wire.load_command(self)
     }
 
     /// About the length of its text.

@@ -18,7 +18,7 @@ pub fn edits(input: &[u8]) {
         json!({"role": "assistant", "tool_calls": [read]}),
         json!({"role": "tool", "tool_call_id": "0", "content": listing}),
     ];
-    let history = History::new(Wire::OpenAi, messages.iter().map(to_raw).collect(), Vec::new());
+    let history = History::new(Wire::OPENAI, messages.iter().map(to_raw).collect(), Vec::new());
     let mut workspace = Workspace::new(&history, |call| FileCall::of(call, None));
     let _ = (
         asks_for_change(request),

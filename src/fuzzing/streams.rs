@@ -11,7 +11,9 @@ pub fn streams(input: &[u8]) {
     let split = super::pieces(input, &mut rng, |_| true);
     let limit = if rng.bool() { input.len() } else { rng.usize(..200) };
     assert_eq!(frames(&split, limit), frames(&[input], limit));
-    for (wire, streamed) in [Wire::OpenAi, Wire::Ollama].into_iter().flat_map(|wire| [(wire, true), (wire, false)]) {
+    for (wire, streamed) in
+        [Wire::OPENAI, backend::ollama::WIRE].into_iter().flat_map(|wire| [(wire, true), (wire, false)])
+    {
         assert_eq!(reply(wire, streamed, &split), reply(wire, streamed, &[input]));
     }
     Failure::read(Some(http::StatusCode::INTERNAL_SERVER_ERROR), input);

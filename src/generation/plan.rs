@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Offer, OwnGrammar, Shown, StrictTools, Thinking};
+use super::{Offer, OwnGrammar, Shown};
 use crate::chat::{ApiError, Message, Request, Role, Wire};
 use crate::compile::{Constraint, without_silent_keywords};
-use crate::format::{Format, ReplyReader, WithoutEcho};
+use crate::format::{Callable, Envelope, Format, ReplyReader, WithoutEcho};
 use crate::json::{Fields, Raw, to_raw};
 use crate::prompt::{Definition, EXAMPLE_ANSWERS};
 
@@ -64,6 +64,77 @@ pub(crate) enum Sampling {
     MinTemperature(f64),
 }
 
+impl Sampling {
+    /// Raises the temperature in `settings`, and moves a fixed seed on, which would give the same reply again.
+    pub(crate) fn apply(self, settings: &mut Fields) {
+        let Self::MinTemperature(floor) = self else { return };
+        // No temperature means the server's own, which is above any floor of ours.
+        if settings.peek::<f64>("temperature").is_some_and(|temperature| temperature < floor) {
+            settings.set("temperature", &floor);
+        }
+        let next_seed = settings.peek::<u32>("seed").and_then(|seed| seed.checked_add(1));
+        settings.set_some("seed", next_seed);
+    }
+}
+
+/// How long the model may think in one generation.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Thinking {
+    /// As long as the client and the server allow.
+    Free,
+    /// Up to `tokens`. With `by_server`, the server is asked to end the thought there and go on to the reply.
+    Capped { tokens: u32, by_server: bool },
+    /// As little as the model can, since we have ended its thought in an earlier generation.
+    Ended,
+}
+
+impl Thinking {
+    /// What a server that can do so writes at the end of a thought that it cuts. Without such words, a model often
+    /// goes on thinking in its reply.
+    pub(crate) const LAST_WORDS: &str = "... I have thought enough, and will now respond.";
+
+    pub(crate) fn servers_budget(self) -> Option<u32> {
+        if let Self::Capped { tokens, by_server: true } = self { Some(tokens) } else { None }
+    }
+}
+
+/// Tools whose calls the server constrains by a grammar of its own, and then parses. They stand in for an [`Envelope`].
+#[derive(Clone, Debug)]
+pub(crate) struct StrictTools {
+    /// The schema of each tool that may be called. It is both the constraint and what the model is shown.
+    schemas: Vec<(String, Raw)>,
+    pub(crate) allows_text: bool,
+    pub(crate) allows_several: bool,
+}
+
+impl StrictTools {
+    pub(super) fn new(envelope: Envelope, tools: &Callable) -> Self {
+        let schemas = tools.tools.iter().filter_map(|(name, arguments)| match arguments.constraint(tools.strictness) {
+            Constraint::Schema(schema) => Some(((*name).to_owned(), to_raw(schema))),
+            Constraint::Grammar(_) => None,
+        });
+        let (max_calls, allows_text) = envelope.bounds();
+        Self { schemas: schemas.collect(), allows_text, allows_several: max_calls > 1 }
+    }
+
+    /// The tool that the reply must call exactly once, if there is one.
+    pub(crate) fn only_call(&self) -> Option<&str> {
+        match &self.schemas[..] {
+            [(name, _)] if !self.allows_text && !self.allows_several => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Makes a tool's `function` object strict, if that tool may be called.
+    fn apply(&self, function: &mut Fields) {
+        let name = function.peek::<String>("name");
+        if let Some((_, schema)) = self.schemas.iter().find(|(callable, _)| Some(callable) == name.as_ref()) {
+            function.set_raw("parameters", schema.clone());
+            function.set("strict", &true);
+        }
+    }
+}
+
 impl Plan {
     pub(crate) fn messages(&self, wire: Wire) -> Result<Cow<'_, [Raw]>, ApiError> {
         let (history, appended) = (self.shown.history.in_wire(wire)?, Message::write_all(&self.appended, wire)?);
@@ -98,7 +169,7 @@ impl Plan {
     }
 
     /// The same tools, with the client's own schemas and only the fields that templates show.
-    pub(crate) fn whole_functions(&self) -> Vec<Fields> {
+    pub(crate) fn declared_functions(&self) -> Vec<Fields> {
         let schema = |tool: &Definition| to_raw(&without_silent_keywords(tool.prepared.schema.document().clone()));
         self.shown.functions(self.lists_seen, |tool| tool.function(schema(tool)))
     }

@@ -2,7 +2,6 @@
 
 mod detour;
 mod fallback;
-mod question;
 mod retry;
 mod thinking;
 

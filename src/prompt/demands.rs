@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use crate::chat::{Attachment, Entry, History, Message, Role};
+use crate::chat::{Attachment, Entry, History, Message, Role, is_short_call_id, short_call_id};
 use crate::json::Pointer;
 
 const IMAGE_NOTE: &str = "[An image stood here. You cannot see images, so say that if it matters.]";
@@ -12,8 +12,6 @@ const FILE_NOTE: &str = "[A file or a sound stood here. You cannot open it, so s
 const NO_RESULT: &str = "[This call was interrupted, and has no result.]";
 const NO_REPLY: &str = "[Interrupted.]";
 const NO_REQUEST: &str = "Go on.";
-/// The one length of a call's id that Mistral's templates take.
-const SHORT_ID_BYTES: usize = 9;
 
 bitflags::bitflags! {
     /// They are met in this order, since meeting one can break a later one.
@@ -231,7 +229,7 @@ impl<'a> Mender<'a> {
     }
 
     fn shorten_ids(&mut self, given: Vec<Entry<'a>>) {
-        let is_long = |id: &String| id.len() != SHORT_ID_BYTES || !id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let is_long = |id: &String| !is_short_call_id(id);
         let mut short_ids = HashMap::new();
         for mut entry in given {
             let Message { calls, call_id, .. } = &*entry.message;
@@ -239,7 +237,7 @@ impl<'a> Mender<'a> {
                 let Message { calls, call_id, .. } = self.edit(&mut entry);
                 for id in calls.iter_mut().flat_map(|past| &mut past.id).chain(call_id).filter(|id| is_long(id)) {
                     let next = short_ids.len();
-                    *id = format!("id{:07}", short_ids.entry(std::mem::take(id)).or_insert(next));
+                    *id = short_call_id("id", *short_ids.entry(std::mem::take(id)).or_insert(next));
                 }
             }
             self.entries.push(entry);

@@ -1,12 +1,12 @@
 //! The messages with which we speak to the model after the history, without costing the server its cache.
 
-use crate::chat::{Call, History, Message, PastCall, Role};
+use crate::chat::{Call, History, Message, PastCall, Role, short_call_id};
 use crate::format::Template;
 
 /// Stands for a reply with no text, since strict templates want user and assistant to alternate.
 const SILENT_REPLY: &str = "One moment.";
-/// The call that our words answer. It is never the faulty one, which a model would copy.
-const REVIEW_CALL: (&str, &str) = ("review001", "review_reply");
+/// The tool of the call that our words answer. That is never the faulty call, which a model would copy.
+const REVIEW_TOOL: &str = "review_reply";
 
 /// The model's `reply` so far, and then our `words`.
 ///
@@ -18,7 +18,7 @@ pub(crate) fn follow_up(history: &History, template: Template, reply: &str, word
     let words = match reply {
         _ if template.keeps_thoughts_before_response => format!("<tool_response>\n{words}\n</tool_response>"),
         Some(reply) if task_has_thoughts(history) => {
-            let (id, name) = (Some(REVIEW_CALL.0.to_owned()), REVIEW_CALL.1);
+            let (id, name) = (Some(short_call_id("review", 1)), REVIEW_TOOL);
             let calls = vec![PastCall { id: id.clone(), call: Call::new(name, "{}") }];
             let result = Message { call_id: id, tool_name: Some(name.to_owned()), ..Message::new(Role::Tool, words) };
             return vec![Message { calls, ..reply }, result];

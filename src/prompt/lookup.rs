@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::Definition;
 use super::ranking::Requests;
 use super::shortlist::{Duty, SEARCH_NAME, Shortlist};
-use crate::chat::{Call, Entry, Message, PastCall, Role};
+use crate::chat::{Call, Entry, Message, PastCall, Role, short_call_id};
 use crate::json::{Fields, spaced, to_raw};
 use crate::text::excerpt;
 
@@ -130,8 +130,7 @@ impl<'a> Inserter<'a, '_> {
         };
 
         self.count += 1;
-        // Nine letters and digits suit every template.
-        let id = Some(format!("find{:05}", self.count));
+        let id = Some(short_call_id("find", self.count));
         let name = self.shortlist.search_name().unwrap_or(SEARCH_NAME).to_owned();
         let arguments = to_raw(&Fields::default().with("query", &excerpt(query, MAX_QUERY_CHARS))).to_string();
         let calls = vec![PastCall { id: id.clone(), call: Call::new(&name, arguments) }];

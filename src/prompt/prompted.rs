@@ -116,7 +116,7 @@ mod tests {
             json!({"role": "tool", "tool_call_id": "2", "content": "4"}),
             json!({"role": "assistant", "content": "3 and \"4\"."}),
         ];
-        let history = History::new(Wire::OpenAi, history.map(|message| to_raw(&message)).into(), Vec::new());
+        let history = History::new(Wire::OPENAI, history.map(|message| to_raw(&message)).into(), Vec::new());
         rewrite(history.messages().iter().cloned(), functions)
             .into_iter()
             .map(|message| (message.role, message.text))

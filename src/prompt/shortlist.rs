@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::ranking::{Index, Requests};
-use super::size::{function_tokens, tokens};
+use super::size::{estimate_tokens, function_tokens};
 use super::{Conditions, Definition, UnlistedCalls};
 use crate::chat::{Request, Role, ToolChoice};
 use crate::json::{Fields, Quoted};
@@ -232,7 +232,7 @@ impl Duty {
 fn describe_search(names: &[&str], room: u64, unlisted_calls: UnlistedCalls) -> String {
     let more = if names.is_empty() {
         String::new()
-    } else if tokens(names.iter().map(|name| name.len() + ", ".len()).sum()) > room {
+    } else if estimate_tokens(names.iter().map(|name| name.len() + ", ".len()).sum()) > room {
         format!(" There are {} more{}. If none of your tools fits, search here first.", names.len(), groups(names))
     } else if unlisted_calls == UnlistedCalls::Lost {
         format!(" These tools exist too, and must be looked up here before they are called: {}.", names.join(", "))

@@ -12,7 +12,7 @@ use crate::text::lexicon::regex;
 
 /// That of English, and of JSON without spaces once a template has laid it out.
 const BYTES_PER_TOKEN: usize = 4;
-const TOKENS_PER_IMAGE: u64 = 1024;
+pub(crate) const TOKENS_PER_IMAGE: u64 = 1024;
 /// What stands around a tool's name, description and schema.
 const WRAPPER: &str = r#"{"type":"function","function":{"name":"","description":,"parameters":}}"#;
 
@@ -30,25 +30,26 @@ impl PromptSize {
             let attachments: usize = history.messages().iter().map(|message| message.attachments.len()).sum();
             let calls = history.messages().iter().flat_map(|message| &message.calls).map(|past| &past.call.arguments);
             let texts = history.messages().iter().map(|message| &message.text).chain(calls);
-            tokens(texts.map(String::len).sum()) + attachments as u64 * TOKENS_PER_IMAGE
+            estimate_tokens(texts.map(String::len).sum()) + attachments as u64 * TOKENS_PER_IMAGE
         } else {
-            tokens(history.raw().iter().map(|message| message.get().len()).sum())
+            estimate_tokens(history.raw().iter().map(|message| message.get().len()).sum())
         };
         Self { tokens: message_tokens + tool_tokens, tool_tokens }
     }
 }
 
-pub(super) fn tokens(bytes: usize) -> u64 {
+/// About how many tokens a text of so many `bytes` takes.
+pub(crate) fn estimate_tokens(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_PER_TOKEN) as u64
 }
 
 pub(super) fn function_tokens(function: &Fields) -> u64 {
-    tokens(r#"{"type":"function","function":}"#.len() + function.size())
+    estimate_tokens(r#"{"type":"function","function":}"#.len() + function.size())
 }
 
 impl Definition<'_> {
     pub(crate) fn tokens(&self) -> u64 {
-        tokens(WRAPPER.len() + self.name.len() + self.spec.size() + self.prepared.prompt_schema.get().len())
+        estimate_tokens(WRAPPER.len() + self.name.len() + self.spec.size() + self.prepared.prompt_schema.get().len())
     }
 }
 

@@ -71,7 +71,7 @@ impl Case {
     }
 
     fn send(&self, messages: &[Value]) -> Sent {
-        let history = History::new(Wire::OpenAi, messages.iter().map(to_raw).collect(), Vec::new());
+        let history = History::new(Wire::OPENAI, messages.iter().map(to_raw).collect(), Vec::new());
         let request = Request { history: history.into(), ..self.request.clone() };
         let tools: Vec<_> =
             self.tools.iter().map(|(spec, prepared)| Definition { name: &spec.name, spec, prepared }).collect();

@@ -80,7 +80,7 @@ fn read_request(mut fields: Fields) -> Parsed<(Request, Vec<String>)> {
     }
     let request = Request {
         model,
-        wire: Wire::OpenAi,
+        wire: Wire::OPENAI,
         history: history.into(),
         tools: declared.tools,
         tool_choice,

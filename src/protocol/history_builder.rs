@@ -135,7 +135,7 @@ impl HistoryBuilder {
         if !self.system.is_empty() {
             self.messages.insert(0, to_raw(&json!({"role": "system", "content": self.system})));
         }
-        History::new(Wire::OpenAi, self.messages, self.not_from_user)
+        History::new(Wire::OPENAI, self.messages, self.not_from_user)
     }
 
     fn open_assistant(&mut self) -> &mut Assistant {

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::chat::ModelCard;
+use crate::backend::ModelCard;
 
 /// The release whose API we speak. Copilot wants at least 0.6.4, and Codex 0.13.4.
 const VERSION: &str = "0.33.0";

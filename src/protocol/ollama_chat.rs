@@ -7,9 +7,18 @@ mod writer;
 use self::writer::OllamaWriter;
 use super::chat_body::ChatBody;
 use super::tools::Declared;
-use super::{Exchange, Protocol, Stamp};
+use super::{Exchange, Protocol, Stamp, StreamFraming};
+use crate::backend::ollama::WIRE;
 use crate::chat::{ApiError, History, OutputSpec, Request, Wire};
 use crate::json::Fields;
+
+pub(super) const FRAMING: StreamFraming = StreamFraming {
+    content_type: "application/x-ndjson",
+    line_ends: 1,
+    is_last: |bytes| memchr::memmem::find(bytes, br#""done":true"#).is_some(),
+    // Ollama's own client fails on a blank line.
+    error_frame: |error| [&OllamaChat.error(error)[..], b"\n"].concat(),
+};
 
 pub(crate) struct OllamaChat;
 
@@ -19,7 +28,7 @@ impl Protocol for OllamaChat {
     }
 
     fn native_wire(&self) -> Option<Wire> {
-        Some(Wire::Ollama)
+        Some(WIRE)
     }
 
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
@@ -27,9 +36,9 @@ impl Protocol for OllamaChat {
         let mut declared = Declared::of_nested(tools)?;
         let request = Request {
             model: fields.take("model")?.unwrap_or_default(),
-            wire: Wire::Ollama,
+            wire: WIRE,
             // A request with no messages loads or unloads the model.
-            history: History::new(Wire::Ollama, messages.unwrap_or_default(), Vec::new()).into(),
+            history: History::new(WIRE, messages.unwrap_or_default(), Vec::new()).into(),
             // Ollama itself ignores these two fields.
             tool_choice: declared.take_choice(&mut fields)?,
             parallel_calls: fields.take("parallel_tool_calls")?,

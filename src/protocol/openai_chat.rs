@@ -8,9 +8,16 @@ use self::writer::ChatWriter;
 use super::body::Parsed;
 use super::chat_body::ChatBody;
 use super::tools::{self, Declared};
-use super::{Exchange, Protocol, Stamp, openai_error};
+use super::{Exchange, Protocol, Stamp, StreamFraming, openai_error};
 use crate::chat::{ApiError, History, InputKind, OutputSpec, Request, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
+
+pub(super) const FRAMING: StreamFraming = StreamFraming {
+    content_type: "text/event-stream",
+    line_ends: 2,
+    is_last: |bytes| bytes.ends_with(b"[DONE]\n\n"),
+    error_frame: |error| [b"\ndata: ", &OpenAiChat.error(error)[..], b"\n\n"].concat(),
+};
 
 pub(crate) struct OpenAiChat;
 
@@ -20,7 +27,7 @@ impl Protocol for OpenAiChat {
     }
 
     fn native_wire(&self) -> Option<Wire> {
-        Some(Wire::OpenAi)
+        Some(Wire::OPENAI)
     }
 
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
@@ -38,8 +45,8 @@ impl Protocol for OpenAiChat {
         let wants_usage = fields.peek::<Fields>("stream_options").and_then(|options| options.peek("include_usage"));
         let request = Request {
             model: fields.take("model")?.unwrap_or_default(),
-            wire: Wire::OpenAi,
-            history: History::new(Wire::OpenAi, messages, Vec::new()).into(),
+            wire: Wire::OPENAI,
+            history: History::new(Wire::OPENAI, messages, Vec::new()).into(),
             tool_choice: declared.take_choice(&mut fields)?,
             tools: declared.tools,
             parallel_calls: fields.take("parallel_tool_calls")?,

@@ -84,7 +84,7 @@ impl Protocol for Responses {
         let mut declared = catalog.into_offer();
         let request = Request {
             model: fields.take("model")?.unwrap_or_default(),
-            wire: Wire::OpenAi,
+            wire: Wire::OPENAI,
             history: history.into(),
             tool_choice: declared.take_choice(&mut fields)?,
             tools: declared.tools,

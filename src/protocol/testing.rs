@@ -54,7 +54,7 @@ pub(super) fn text(text: &str) -> Event {
 pub(super) fn summary() -> Summary {
     let details = json!({"prompt_tokens_details": {"cached_tokens": 4}}).as_object().unwrap().clone();
     Summary {
-        usage: Usage { prompt_tokens: 10, completion_tokens: 3, wire: Wire::OpenAi, details },
+        usage: Usage { prompt_tokens: 10, completion_tokens: 3, wire: Wire::OPENAI, details },
         report: Some(to_raw(&json!({"generations": 2}))),
     }
 }

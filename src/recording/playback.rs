@@ -7,7 +7,7 @@ use http::StatusCode;
 use serde_json::Value;
 
 use super::{End, Generation, Recording};
-use crate::backend::ProbeAnswer;
+use crate::backend::{CONTEXT_OPTION, ProbeAnswer};
 use crate::chat::ApiError;
 use crate::json::Fields;
 use crate::upstream::{Canned, Responder};
@@ -95,8 +95,8 @@ impl State {
 fn differing_keys(one: &Fields, other: &Fields) -> Vec<String> {
     let value = |fields: &Fields, key: &str| {
         let mut value: Value = fields.peek(key).unwrap_or_default();
-        // The size of Ollama's context depends on the turns that came before.
-        let is_empty = value.as_object_mut().is_some_and(|it| it.shift_remove("num_ctx").is_some() && it.is_empty());
+        let is_empty =
+            value.as_object_mut().is_some_and(|it| it.shift_remove(CONTEXT_OPTION).is_some() && it.is_empty());
         if is_empty { Value::Null } else { value }
     };
     let keys: BTreeSet<&str> = one.iter().chain(other.iter()).map(|(key, _)| key).collect();

@@ -5,13 +5,13 @@ use std::time::Instant;
 use bytes::Bytes;
 use http::{StatusCode, header};
 
-use super::watcher::Watcher;
+use super::relay::Watcher;
 use super::{Answer, App, Request, forward, relay, respond};
 use crate::backend;
 use crate::chat::{ApiError, ReplyLimits, Wire};
 use crate::engine::{Caller, Run};
 use crate::generation::{Failure, Output};
-use crate::protocol::{Protocol, Stamp, observed};
+use crate::protocol::{FRAMINGS, Protocol, Stamp, observed};
 use crate::upstream::{full, headers};
 
 pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request, id: &str) -> Answer {
@@ -49,7 +49,7 @@ pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request,
     // A query may hold a key.
     run.see_forwarded(head.uri.path(), &body, &sent);
     let response = sent?;
-    let streamed = ["text/event-stream", "application/x-ndjson"].iter().any(|kind| respond::has_type(&response, kind));
+    let streamed = FRAMINGS.iter().any(|framing| respond::has_type(&response, framing.content_type));
     let (status, wire, limits) = (response.status(), protocol.native_wire(), engine.tuning().limits);
     let copy = ReplyCopy { status, wire, streamed, bytes: Some(Vec::new()), limits };
     Ok(relay::within(response, None, Some(Box::new(Observer(Some((run, copy)))))))

@@ -8,13 +8,12 @@ use bytes::Bytes;
 use http::{Response, header};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Frame, SizeHint};
-use memchr::memmem;
 
 use super::respond;
 use super::shutdown::Cutoff;
-use super::watcher::Watcher;
 use crate::chat::{ApiError, Limit};
-use crate::protocol::{OllamaChat, OpenAiChat, Protocol};
+use crate::engine::Run;
+use crate::protocol::{FRAMINGS, StreamFraming};
 use crate::upstream::{self, Body, BoxError, IdleTimer, headers};
 
 /// The bounds of a chat reply. Other routes have none: a download or a feed of events may go on for ever.
@@ -30,10 +29,25 @@ pub(super) struct KeepAlive {
     pub(super) after: Duration,
 }
 
-#[derive(Clone, Copy)]
-enum Framing {
-    Events,
-    Lines,
+/// Is told of a reply that goes out unread.
+pub(super) trait Watcher: Send + Sync {
+    fn see(&mut self, bytes: &Bytes);
+
+    /// The reply has come whole, or has broken off. One that is dropped without this was left by its client.
+    fn end(&mut self, result: Result<(), &ApiError>);
+}
+
+impl Watcher for Run {
+    fn see(&mut self, bytes: &Bytes) {
+        self.see_relayed(bytes);
+    }
+
+    fn end(&mut self, result: Result<(), &ApiError>) {
+        match result {
+            Ok(()) => self.end_relay(),
+            Err(error) => self.fail(error),
+        }
+    }
 }
 
 pub(super) fn within(
@@ -46,9 +60,7 @@ pub(super) fn within(
     *response.version_mut() = http::Version::default();
     let is_closed =
         [header::CONTENT_LENGTH, header::CONTENT_ENCODING].iter().any(|name| response.headers().contains_key(name));
-    let framing = [("text/event-stream", Framing::Events), ("application/x-ndjson", Framing::Lines)]
-        .into_iter()
-        .find_map(|(name, framing)| (!is_closed && respond::has_type(&response, name)).then_some(framing));
+    let framing = FRAMINGS.iter().find(|framing| !is_closed && respond::has_type(&response, framing.content_type));
     let length = response.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     if let Some(watcher) = watcher.as_mut().filter(|_| response.body().is_end_stream() || length == Some(0)) {
         watcher.end(Ok(()));
@@ -64,7 +76,7 @@ struct Relayed {
     /// `None` after a failure.
     body: Option<Body>,
     /// `None` if an error cannot be appended. The connection is then cut, so that a part never passes for the whole.
-    framing: Option<Framing>,
+    framing: Option<&'static StreamFraming>,
     bounds: Option<Bounds>,
     watcher: Option<Box<dyn Watcher>>,
     keep_alive: Option<(Bytes, IdleTimer)>,
@@ -78,7 +90,7 @@ struct Relayed {
 impl Relayed {
     fn poll_keeping_alive(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Frame<Bytes>>, ApiError>> {
         let poll = self.poll_server(context);
-        let frame_end = if matches!(self.framing, Some(Framing::Events)) { 2 } else { 1 };
+        let frame_end = self.framing.map_or(1, |framing| framing.line_ends);
         let Some((frame, timer)) = &mut self.keep_alive else { return poll };
         match ready!(timer.watch(context, poll)) {
             Ok(read) => Poll::Ready(read),
@@ -107,10 +119,7 @@ impl Relayed {
         if let Some(watcher) = &mut self.watcher {
             let data = frame.as_ref().and_then(Frame::data_ref).inspect(|data| watcher.see(data));
             // A client may leave as soon as it has the last event, and a body of known length is not polled again.
-            let is_last = |data: &Bytes| match self.framing {
-                Some(Framing::Lines) => memmem::find(data, br#""done":true"#).is_some(),
-                _ => data.ends_with(b"[DONE]\n\n"),
-            };
+            let is_last = |data: &Bytes| (self.framing.unwrap_or(&FRAMINGS[0]).is_last)(data);
             if frame.is_none() || body.is_end_stream() || self.length == Some(self.bytes) || data.is_some_and(is_last) {
                 watcher.end(Ok(()));
             }
@@ -131,15 +140,10 @@ impl hyper::body::Body for Relayed {
         self.body = None;
         self.watcher.iter_mut().for_each(|watcher| watcher.end(Err(&error)));
         tracing::warn!(reason = %error, "a relayed reply broke off");
-        // The break may have come in the middle of a frame, so ours starts by ending that. Ollama's own client
-        // fails on a blank line.
+        let Some(framing) = self.framing else { return Poll::Ready(Some(Err(error.into()))) };
+        // The break may have come in the middle of a line, which is ended first.
         let line_end: &[u8] = if self.line_ends == 0 { b"\n" } else { b"" };
-        let last = match self.framing {
-            Some(Framing::Events) => [line_end, b"\ndata: ", &OpenAiChat.error(&error), b"\n\n"].concat(),
-            Some(Framing::Lines) => [line_end, &OllamaChat.error(&error), b"\n"].concat(),
-            None => return Poll::Ready(Some(Err(error.into()))),
-        };
-        Poll::Ready(Some(Ok(Frame::data(last.into()))))
+        Poll::Ready(Some(Ok(Frame::data([line_end, &(framing.error_frame)(&error)].concat().into()))))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -2,13 +2,12 @@
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use http::{HeaderValue, Response, header};
 use http_body_util::BodyExt;
-use hyper::body::Frame;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
@@ -17,7 +16,7 @@ use super::{Answer, respond};
 use crate::attach::Turns;
 use crate::chat::{ApiError, CallPart, Event};
 use crate::protocol::Writer;
-use crate::upstream::{Body, BoxError};
+use crate::upstream::{self, Body};
 
 /// A client that reads slowly slows the turn down, rather than filling memory.
 const QUEUED_CHUNKS: usize = 8;
@@ -60,7 +59,8 @@ pub(super) async fn respond(
     });
 
     let first = rest.recv().await.transpose()?;
-    let mut response = respond::with_type(content_type, Chunks { first, rest }.boxed());
+    let chunks = stream::iter(first.map(Ok)).chain(stream::poll_fn(move |context| rest.poll_recv(context)));
+    let mut response = respond::with_type(content_type, upstream::streamed(chunks));
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     // nginx holds a stream back unless it is told not to.
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
@@ -166,23 +166,5 @@ impl Pump {
         if !bytes.is_empty() && self.sender.send(Ok(bytes.into())).await.is_ok() {
             (self.has_begun, self.last_sent) = (true, Instant::now());
         }
-    }
-}
-
-struct Chunks {
-    first: Option<Bytes>,
-    rest: mpsc::Receiver<Chunk>,
-}
-
-impl hyper::body::Body for Chunks {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        let chunk = match self.first.take() {
-            Some(bytes) => Poll::Ready(Some(Ok(bytes))),
-            None => self.rest.poll_recv(context),
-        };
-        chunk.map_ok(Frame::data).map_err(Into::into)
     }
 }

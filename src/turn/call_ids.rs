@@ -2,10 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::chat::History;
-
-/// The one length that Mistral's templates take. A shorter id is a counter, which the server's next reply will repeat.
-const SHORT_BYTES: usize = 9;
+use crate::chat::{History, SHORT_ID_BYTES, is_short_call_id};
 
 pub(super) struct CallIds {
     request_id: String,
@@ -21,8 +18,8 @@ impl CallIds {
     /// The server's own id if it will do, since some templates read meaning into it, and otherwise ours.
     pub(super) fn next(&mut self, own: Option<String>, history: &History) -> String {
         let is_usable = |id: &String| {
-            let is_short = id.len() == SHORT_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-            (if self.short { is_short } else { id.len() >= SHORT_BYTES })
+            // An id that is shorter still is a counter, which the server's next reply will repeat.
+            (if self.short { is_short_call_id(id) } else { id.len() >= SHORT_ID_BYTES })
                 && !self.given.contains(id)
                 && !history.contains(id)
         };
@@ -43,7 +40,7 @@ mod tests {
     #[test]
     fn a_servers_id_is_kept_only_where_it_is_unique() {
         let result = to_raw(&serde_json::json!({"tool_call_id": "functions.f:0"}));
-        let history = History::new(crate::chat::Wire::OpenAi, vec![result], Vec::new());
+        let history = History::new(crate::chat::Wire::OPENAI, vec![result], Vec::new());
         let mut ids = CallIds::new("Req", false);
         let given = [Some("call_0"), Some("functions.f:0"), Some("functions.f:1"), Some("functions.f:1"), None]
             .map(|own| ids.next(own.map(str::to_owned), &history));

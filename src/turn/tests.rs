@@ -69,7 +69,7 @@ struct Ended {
 }
 
 fn history(messages: &[Value]) -> Arc<History> {
-    History::new(Wire::OpenAi, messages.iter().map(to_raw).collect(), Vec::new()).into()
+    History::new(Wire::OPENAI, messages.iter().map(to_raw).collect(), Vec::new()).into()
 }
 
 impl Case {
@@ -125,7 +125,7 @@ impl Case {
     fn after(self, earlier: &[(&str, &str)]) -> Self {
         let earlier = earlier.iter().map(|(role, content)| to_raw(&json!({"role": role, "content": content})));
         let messages = earlier.chain(self.request.history.raw().iter().cloned()).collect();
-        self.with(|case| case.request.history = History::new(Wire::OpenAi, messages, Vec::new()).into())
+        self.with(|case| case.request.history = History::new(Wire::OPENAI, messages, Vec::new()).into())
     }
 
     fn hermes(self) -> Self {

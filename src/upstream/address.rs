@@ -8,6 +8,7 @@ use http::HeaderValue;
 use url::{Host, Position, Url};
 
 use super::http_url::{self, UrlError};
+use crate::backend::{CHAT_PATHS, USUAL_PORTS};
 
 /// The root of a model server: a scheme, a host and perhaps a path, with no `/v1` and no slash at the end.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -50,9 +51,9 @@ impl Address {
         Self { authorization: None, ..self.clone() }
     }
 
-    /// The default ports of llama.cpp, Ollama, LM Studio, vLLM and SGLang.
+    /// Where model servers listen by default.
     pub(crate) fn usual() -> Vec<Self> {
-        [8080, 11434, 1234, 8000, 30000].map(|port| Self::new(format!("http://127.0.0.1:{port}"))).into()
+        USUAL_PORTS.map(|port| Self::new(format!("http://127.0.0.1:{port}"))).into()
     }
 
     pub(crate) fn is_https(&self) -> bool {
@@ -92,8 +93,7 @@ impl FromStr for Address {
             return Err(AddressError::Secret);
         }
         let path = url.path().trim_end_matches('/');
-        let endpoints = ["/v1/chat/completions", "/api/chat", "/v1"];
-        let usual = endpoints.into_iter().find_map(|endpoint| path.strip_suffix(endpoint));
+        let usual = CHAT_PATHS.into_iter().chain(["/v1"]).find_map(|endpoint| path.strip_suffix(endpoint));
         let is_version =
             |segment: &str| segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
         let is_versioned = path.trim_end_matches("/openai").rsplit('/').next().is_some_and(is_version);

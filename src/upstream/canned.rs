@@ -1,13 +1,8 @@
-//! Responses that come from memory. No socket is opened.
+//! Responses from memory, with which `replay` stands in for a model server.
 
-use std::pin::Pin;
-use std::task::{Context, Poll};
-
-use bytes::Bytes;
 use http::{HeaderValue, Response, StatusCode, header};
-use hyper::body::Frame;
 
-use super::{Body, BoxError, boxed};
+use super::{Body, streamed};
 use crate::chat::ApiError;
 
 /// Stands in for a model server.
@@ -27,26 +22,13 @@ pub(crate) struct Canned {
 
 impl Canned {
     pub(super) fn into_response(self) -> Response<Body> {
-        let mut response = Response::new(boxed(Pieces { rest: self.pieces.into_iter(), is_whole: self.is_whole }));
+        let breaking = (!self.is_whole).then_some(Err("the recording has no more of it"));
+        let pieces = self.pieces.into_iter().map(|piece| Ok(piece.into())).chain(breaking);
+        let mut response = Response::new(streamed(futures_util::stream::iter(pieces)));
         *response.status_mut() = self.status;
         if let Ok(content_type) = HeaderValue::try_from(self.content_type) {
             response.headers_mut().insert(header::CONTENT_TYPE, content_type);
         }
         response
-    }
-}
-
-struct Pieces {
-    rest: std::vec::IntoIter<String>,
-    is_whole: bool,
-}
-
-impl hyper::body::Body for Pieces {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        let piece = self.rest.next().map(|piece| Ok(Frame::data(piece.into())));
-        Poll::Ready(piece.or_else(|| (!self.is_whole).then(|| Err("the recording has no more of it".into()))))
     }
 }

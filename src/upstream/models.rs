@@ -1,17 +1,41 @@
-//! Which models the server has, and what an agent must be told about one of them.
+//! The server's models: their names, their aliases, and what an agent must be told about one of them.
 
+use std::str::FromStr;
+
+use globset::{Glob, GlobMatcher};
 use http::{HeaderMap, StatusCode};
 
 use super::{Detector, Server};
-use crate::chat::{ApiError, ErrorKind, ModelCard};
+use crate::backend::ModelCard;
+use crate::chat::{ApiError, ErrorKind};
 use crate::generation::Failure;
 use crate::schema::listing;
 use crate::text::excerpt;
 
 const MAX_NAME_CHARS: usize = 200;
 
+/// `PATTERN=MODEL`: another name for a model, for clients that always send their own.
+#[derive(Clone, Debug)]
+pub(crate) struct Alias {
+    pattern: GlobMatcher,
+    model: String,
+}
+
+impl FromStr for Alias {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('=').map(|(pattern, model)| (pattern.trim(), model.trim()));
+        let (pattern, model) = parts
+            .filter(|(pattern, model)| !pattern.is_empty() && !model.is_empty())
+            .ok_or("expected PATTERN=MODEL, such as claude-*=qwen3")?;
+        let pattern = Glob::new(pattern).map_err(|error| error.kind().to_string())?.compile_matcher();
+        Ok(Self { pattern, model: model.to_owned() })
+    }
+}
+
 impl Server {
-    pub(super) fn lists(&self, model: &str) -> bool {
+    fn lists(&self, model: &str) -> bool {
         let key = self.kind.model_key(model);
         self.models.iter().any(|listed| self.kind.model_key(listed) == key)
     }
@@ -45,6 +69,17 @@ fn is_about_a_missing_model(error: &ApiError) -> bool {
 }
 
 impl Detector {
+    /// The model that a client means by `name`. The first alias that matches counts.
+    pub(crate) async fn unalias(&self, name: String, headers: &HeaderMap) -> Result<String, ApiError> {
+        for Alias { pattern, model } in &self.aliases {
+            // A wildcard leaves the server's own models alone: `gpt-*` is not meant for its `gpt-oss`.
+            if pattern.glob().glob() == name || (pattern.is_match(&name) && !self.server(headers).await?.lists(&name)) {
+                return Ok(model.clone());
+            }
+        }
+        Ok(name)
+    }
+
     /// The model behind `name`, with the context that a turn can have. Asking may load the model.
     pub(crate) async fn card(
         &self,

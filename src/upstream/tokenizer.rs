@@ -1,6 +1,15 @@
-//! Token counts from a model's `tokenizer.json`. Without the cargo feature `tokenizer`, loading one fails.
+//! Counts tokens without a server: by a model's `tokenizer.json`, or else by estimate.
 
 use std::path::{Path, PathBuf};
+
+use crate::backend::ToolDefinition;
+use crate::chat::ApiError;
+use crate::generation::Plan;
+use crate::json::to_raw;
+use crate::prompt::{TOKENS_PER_IMAGE, estimate_tokens};
+
+/// The marks that templates put around a message.
+const TOKENS_PER_MESSAGE: u64 = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum TokenizerError {
@@ -11,8 +20,11 @@ pub(crate) enum TokenizerError {
     Encode(String),
 }
 
-#[cfg(feature = "tokenizer")]
-pub(crate) struct Tokenizer(tokenizers::Tokenizer);
+/// Without the cargo feature `tokenizer`, loading one fails.
+pub(crate) struct Tokenizer(
+    #[cfg(feature = "tokenizer")] tokenizers::Tokenizer,
+    #[cfg(not(feature = "tokenizer"))] std::convert::Infallible,
+);
 
 #[cfg(feature = "tokenizer")]
 impl Tokenizer {
@@ -35,9 +47,6 @@ impl Tokenizer {
 }
 
 #[cfg(not(feature = "tokenizer"))]
-pub(crate) enum Tokenizer {}
-
-#[cfg(not(feature = "tokenizer"))]
 impl Tokenizer {
     pub(crate) fn load(path: &Path) -> Result<Self, TokenizerError> {
         let reason = "this build lacks the cargo feature `tokenizer`".to_owned();
@@ -45,8 +54,27 @@ impl Tokenizer {
     }
 
     pub(crate) fn count(&self, _text: &str) -> Result<usize, TokenizerError> {
-        match *self {}
+        match self.0 {}
     }
+}
+
+/// The tokens of a plan's prompt. Without the chat template, even the model's own tokenizer gives only an estimate.
+pub(crate) fn count_prompt(plan: &Plan, tokenizer: Option<&Tokenizer>) -> Result<u64, ApiError> {
+    let messages = plan.shown.history.all_messages()?;
+    let tools: Vec<_> = ToolDefinition::all_of(plan).iter().map(to_raw).collect();
+    let calls =
+        messages.iter().flat_map(|message| &message.calls).flat_map(|past| [&past.call.name, &past.call.arguments]);
+    let prose = messages.iter().flat_map(|message| message.reasoning.iter().chain([&message.text]));
+    let texts = calls.chain(prose).map(String::as_str).chain(tools.iter().map(|tool| tool.get()));
+    let count = |text: &str| match tokenizer {
+        Some(tokenizer) => {
+            tokenizer.count(text).map(|count| count as u64).map_err(|error| ApiError::bad_request(error.to_string()))
+        }
+        None => Ok(estimate_tokens(text.len())),
+    };
+    let marks: u64 =
+        messages.iter().map(|message| TOKENS_PER_MESSAGE + message.attachments.len() as u64 * TOKENS_PER_IMAGE).sum();
+    Ok(texts.map(count).sum::<Result<u64, _>>()? + marks)
 }
 
 #[cfg(test)]

@@ -48,7 +48,7 @@ impl Talk {
     }
 
     fn with<T>(&self, look: impl FnOnce(&Workspace) -> T) -> T {
-        let history = History::new(Wire::OpenAi, self.0.iter().map(to_raw).collect(), Vec::new());
+        let history = History::new(Wire::OPENAI, self.0.iter().map(to_raw).collect(), Vec::new());
         look(&Workspace::new(&history, |call| FileCall::of(call, None)))
     }
 

@@ -90,7 +90,7 @@ impl ChunkReader {
         let head = chunk.to_bytes();
         if head != self.last_head {
             self.last_head = head;
-            out.push(Output::Choice(0, Part::Extra(Wire::OpenAi, Extra::Reply(chunk))));
+            out.push(Output::Choice(0, Part::Extra(Wire::OPENAI, Extra::Reply(chunk))));
         }
         choices.into_iter().enumerate().try_for_each(|(position, choice)| self.choice(position, choice, out))
     }
@@ -137,7 +137,7 @@ impl ChunkReader {
         for (mut unknown, wrap) in [(fields, Extra::Choice as fn(_) -> _), (message, Extra::Message)] {
             unknown.retain(|_, value| value.get() != "null");
             if !unknown.is_empty() {
-                out.push(Output::Choice(index, Part::Extra(Wire::OpenAi, wrap(unknown))));
+                out.push(Output::Choice(index, Part::Extra(Wire::OPENAI, wrap(unknown))));
             }
         }
         if let Some(first) = reasoning.as_ref().and_then(|(_, text)| text.trim_start().chars().next())
@@ -150,7 +150,7 @@ impl ChunkReader {
             Some((_, reasoning)) if self.reasoning_is_text => out.push(Output::Choice(index, Part::Text(reasoning))),
             Some((key, reasoning)) => {
                 if !std::mem::replace(&mut choice.has_reasoned, true) {
-                    out.push(Output::Choice(index, Part::Extra(Wire::OpenAi, Extra::ReasoningKey(key))));
+                    out.push(Output::Choice(index, Part::Extra(Wire::OPENAI, Extra::ReasoningKey(key))));
                 }
                 out.push(Output::Choice(index, Part::Reasoning(reasoning)));
             }
@@ -246,5 +246,5 @@ fn read_usage(mut details: Map<String, Value>) -> Usage {
     details.shift_remove("total_tokens");
     let mut count = |key: &str| details.shift_remove(key).and_then(|count| count.as_u64()).unwrap_or(0);
     let (prompt_tokens, completion_tokens) = (count("prompt_tokens"), count("completion_tokens"));
-    Usage { prompt_tokens, completion_tokens, wire: Wire::OpenAi, details }
+    Usage { prompt_tokens, completion_tokens, wire: Wire::OPENAI, details }
 }

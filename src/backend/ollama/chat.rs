@@ -1,14 +1,18 @@
 //! One generation through `/api/chat`, or from a raw prompt through `/api/generate`.
 
 use http::StatusCode;
+use serde_json::{Map, Value, json};
 
 use super::num_ctx::Overflow;
 use super::reader::Asked;
-use super::{Builtin, CONSTRAINS_AT_ONCE, LineReader, OllamaModel, errors, generate, num_ctx, raw_prompt, tools};
+use super::{
+    BUNDLES_LLAMA_SERVER, Builtin, CHAT_PATH, CONSTRAINS_AT_ONCE, LineReader, OllamaModel, WIRE, errors, generate,
+    num_ctx, raw_prompt, wire,
+};
 use crate::backend::prompt::Prompt;
-use crate::backend::{Generation, Metered, Post, Reader, Tuning, settings};
-use crate::chat::{ApiError, ErrorKind, Wire};
-use crate::compile::Constraint;
+use crate::backend::{Generation, Metered, Post, Reader, ToolDefinition, Tuning};
+use crate::chat::{ApiError, ErrorKind};
+use crate::compile::{Constraint, restate_choices};
 use crate::generation::{Failure, Plan, Thinking};
 use crate::json::Fields;
 
@@ -35,10 +39,10 @@ pub(in crate::backend) struct Chat {
 
 impl Chat {
     pub(in crate::backend) fn new(plan: &Plan, model: &OllamaModel, tuning: Tuning) -> Result<Self, ApiError> {
-        let mut prompt = Prompt::of(plan, Wire::Ollama)?;
-        tools::adapt(&mut prompt.tools, model);
+        let mut prompt = Prompt::of(plan, WIRE)?;
+        adapt_tools(&mut prompt.tools, model);
         let about_tools = plan.offer.shows_tools();
-        let (settings, mut options) = settings::for_ollama(&plan.request, model.think);
+        let (settings, mut options) = wire::settings_of(&plan.request, model.think);
         let mut body = Fields::default().with("model", &plan.request.model);
         body.extend(settings);
         // Only a stream shows the tokens of a short call that Ollama discards.
@@ -52,7 +56,7 @@ impl Chat {
             body.set("format", schema);
             set_think_under_format(&mut body, model);
         }
-        settings::set_sampling(&mut options, plan.sampling);
+        plan.sampling.apply(&mut options);
         let has_penalty = options.has("repeat_penalty") || model.sets_repeat_penalty;
         if about_tools && !has_penalty && !tuning.keep_repeat_penalty {
             options.set("repeat_penalty", &1.0);
@@ -66,7 +70,7 @@ impl Chat {
         }
         body.set_some("options", Some(&options).filter(|options| !options.is_empty()));
         let is_raw = !prompt.tools.is_empty() && model.uses_raw_prompt(&plan.request, tuning);
-        let route = if is_raw { Route::Render(plan.whole_functions()) } else { Route::Chat };
+        let route = if is_raw { Route::Render(plan.declared_functions()) } else { Route::Chat };
         let is_constrained = plan.constraint.is_some();
         let is_held_at_once =
             is_constrained && model.version >= CONSTRAINS_AT_ONCE && body.peek("think") == Some(false);
@@ -97,6 +101,22 @@ impl Chat {
     }
 }
 
+/// Adds what Ollama 0.30 and later need beyond the prompt schema.
+fn adapt_tools(tools: &mut [ToolDefinition], model: &OllamaModel) {
+    if model.version < BUNDLES_LLAMA_SERVER {
+        return;
+    }
+    for ToolDefinition { function, .. } in tools {
+        let Some(mut root) = function.peek::<Map<String, Value>>("parameters") else { continue };
+        // Ollama passes missing `properties` on as null, which llama.cpp 1.0 refuses.
+        root.entry("properties").or_insert_with(|| json!({}));
+        if let Some(builtin @ (Builtin::Gemma4 | Builtin::Harmony)) = model.builtin {
+            restate_choices(&mut root, builtin == Builtin::Gemma4);
+        }
+        function.set("parameters", &root);
+    }
+}
+
 /// Makes `format` hold from the first token where that is possible. While a model thinks, `format` waits for text
 /// after the thought, so it holds neither a call in the model's own syntax nor a reply with no thought.
 fn set_think_under_format(body: &mut Fields, model: &OllamaModel) {
@@ -112,10 +132,10 @@ fn set_think_under_format(body: &mut Fields, model: &OllamaModel) {
 impl Generation for Chat {
     fn request(&self) -> Post {
         let (path, body) = match &self.route {
-            Route::Chat => ("/api/chat", self.prompt.with(&self.body).to_bytes()),
+            Route::Chat => (CHAT_PATH, self.prompt.with(&self.body).to_bytes()),
             Route::Render(tools) => {
                 let chat = self.body.clone().with("messages", &self.prompt.messages);
-                ("/api/chat", raw_prompt::question(chat, tools.len()).to_bytes())
+                (CHAT_PATH, raw_prompt::question(chat, tools.len()).to_bytes())
             }
             Route::Raw(prompt) => (generate::PATH, raw_prompt::generation(&self.body, prompt).to_bytes()),
         };

@@ -5,8 +5,8 @@
 use serde_json::json;
 
 use super::num_ctx;
-use crate::backend::settings::Think;
-use crate::backend::{Model, Post, Tuning, settings};
+use super::wire::{self, Think};
+use crate::backend::{Model, Post, Tuning};
 use crate::chat::{ApiError, Limit, Request};
 use crate::generation::Failure;
 use crate::json::framing::{Lines, write_event, write_line};
@@ -54,7 +54,7 @@ impl Completion {
             .with("created", &created);
         head.set_some("model", body.raw("model"));
 
-        let (mut body, options) = settings::for_ollama(&Request { settings: body, ..Request::default() }, Think::Never);
+        let (mut body, options) = wire::settings_of(&Request { settings: body, ..Request::default() }, Think::Never);
         // `logprobs` is a count in `/v1/completions`, and a switch in `/api/generate`.
         if let Some(count) = body.take::<u32>("logprobs").ok().flatten().filter(|count| *count > 0) {
             body = body.with("logprobs", &true).with("top_logprobs", &count);

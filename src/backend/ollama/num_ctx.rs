@@ -11,11 +11,11 @@ use memchr::memmem;
 use super::OllamaModel;
 use crate::backend::ToolDefinition;
 use crate::json::{Fields, Raw};
+use crate::prompt::TOKENS_PER_IMAGE;
 
 const SMALLEST_DEFAULT: u64 = 4096;
-/// On the low side: a guess that is too small costs a second load.
+/// Fewer than in our usual estimate, since a context that turns out too small costs a second load.
 const BYTES_PER_TOKEN: usize = 3;
-const TOKENS_PER_IMAGE: usize = 1024;
 /// A reply that overruns the context makes Ollama drop part of the prompt, silently.
 const ROOM_FOR_THE_REPLY: u64 = 1024;
 const MAX_ROOM_FOR_THOUGHT: u64 = 8192;
@@ -113,9 +113,9 @@ pub(super) fn estimate_tokens(messages: &[Raw], tools: &[ToolDefinition]) -> u64
         let fields = memmem::find(raw.get().as_bytes(), b"\"images\"").and_then(|_| Fields::of(raw));
         let images: Vec<Raw> = fields.and_then(|fields| fields.peek("images")).unwrap_or_default();
         let image_bytes: usize = images.iter().map(|image| image.get().len()).sum();
-        raw.get().len().saturating_sub(image_bytes) / BYTES_PER_TOKEN + images.len() * TOKENS_PER_IMAGE
+        (raw.get().len().saturating_sub(image_bytes) / BYTES_PER_TOKEN) as u64 + images.len() as u64 * TOKENS_PER_IMAGE
     };
-    messages.iter().map(tokens).chain(tools.iter().map(|tool| tool.size() / BYTES_PER_TOKEN)).sum::<usize>() as u64
+    messages.iter().map(tokens).chain(tools.iter().map(|tool| (tool.size() / BYTES_PER_TOKEN) as u64)).sum()
 }
 
 /// The tokens of a prompt and its reply.

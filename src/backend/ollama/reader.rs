@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::errors;
+use super::{WIRE, errors};
 use crate::backend::{Progress, Reader};
 use crate::chat::{Call, Extra, Finish, Limit, Usage, Wire};
 use crate::generation::{Failure, Output, Part, UncheckedCall};
@@ -145,18 +145,18 @@ impl LineReader {
         }
         if let Some(tokens) = line.raw("logprobs") {
             let choice = Fields::default().with("logprobs", &Fields::default().with("content", tokens));
-            out.push(Output::Choice(0, Part::Extra(Wire::OpenAi, Extra::Choice(choice))));
+            out.push(Output::Choice(0, Part::Extra(Wire::OPENAI, Extra::Choice(choice))));
         }
         line.retain(|key, _| !matches!(key, "model" | "created_at"));
         for (unknown, wrap) in [(line, Extra::Reply as fn(_) -> _), (message, Extra::Message)] {
             if !unknown.is_empty() {
-                out.push(Output::Choice(0, Part::Extra(Wire::Ollama, wrap(unknown))));
+                out.push(Output::Choice(0, Part::Extra(WIRE, wrap(unknown))));
             }
         }
 
         if reasoning.is_some() && !std::mem::replace(&mut self.has_reasoned, true) {
             // Where Ollama's own `/v1` puts it.
-            out.push(Output::Choice(0, Part::Extra(Wire::OpenAi, Extra::ReasoningKey("reasoning"))));
+            out.push(Output::Choice(0, Part::Extra(Wire::OPENAI, Extra::ReasoningKey("reasoning"))));
         }
         out.extend(reasoning.map(|text| Output::Choice(0, Part::Reasoning(text))));
         out.extend(text.map(|text| Output::Choice(0, Part::Text(text))));
@@ -217,7 +217,7 @@ fn take_usage(line: &mut Fields) -> Result<Option<Usage>, FieldError> {
     Ok(prompt.or(completion).map(|_| Usage {
         prompt_tokens: prompt.unwrap_or(0),
         completion_tokens: completion.unwrap_or(0),
-        wire: Wire::Ollama,
+        wire: WIRE,
         details,
     }))
 }

@@ -39,7 +39,7 @@ pub(super) fn case(text: &str) -> Result<Option<Case>, String> {
         return Ok(None);
     }
     let read = || -> Result<Case, FieldError> {
-        let messages = request.history.in_wire(Wire::OpenAi)?;
+        let messages = request.history.in_wire(Wire::OPENAI)?;
         // The rounds of one request have one id, and each has a longer history.
         let round = recording.round.as_ref().map(|_| format!("-{}", messages.len())).unwrap_or_default();
         // The user may have added the keys of a case to the file.

@@ -26,7 +26,7 @@ fn mend_function(mut function: Fields, wire: Wire) -> Option<Fields> {
     let is_string = function.raw("arguments").is_some_and(|raw| raw.get().starts_with('"'));
     let written = function.text("arguments").unwrap_or_default();
     let object = match Fields::parse(written.as_bytes()) {
-        Ok(_) if is_string == (wire == Wire::OpenAi) => return None,
+        Ok(_) if is_string == wire.quotes_arguments() => return None,
         Ok(_) => written,
         Err(_) if written.trim().is_empty() => "{}".to_owned(),
         Err(_) => match lenient::read_prefix(&written) {
@@ -34,9 +34,10 @@ fn mend_function(mut function: Fields, wire: Wire) -> Option<Fields> {
             _ => Node::Object(vec![(UNREADABLE.to_owned(), Node::String(written))]).to_string(),
         },
     };
-    match wire {
-        Wire::OpenAi => function.set("arguments", &object),
-        Wire::Ollama => function.set("arguments", &Fields::parse(object.as_bytes()).ok()?),
+    if wire.quotes_arguments() {
+        function.set("arguments", &object);
+    } else {
+        function.set("arguments", &Fields::parse(object.as_bytes()).ok()?);
     }
     Some(function)
 }
@@ -46,6 +47,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::backend::ollama;
 
     fn mended(arguments: &Value, wire: Wire) -> (Value, usize) {
         let call = json!({"id": "a", "function": {"name": "f", "arguments": arguments}});
@@ -56,21 +58,21 @@ mod tests {
 
     #[test]
     fn sound_arguments_are_left_alone() {
-        assert_eq!(mended(&json!("{\"a\":  1}"), Wire::OpenAi), (json!("{\"a\":  1}"), 0));
-        assert_eq!(mended(&json!({"a": 1}), Wire::Ollama), (json!({"a": 1}), 0));
+        assert_eq!(mended(&json!("{\"a\":  1}"), Wire::OPENAI), (json!("{\"a\":  1}"), 0));
+        assert_eq!(mended(&json!({"a": 1}), ollama::WIRE), (json!({"a": 1}), 0));
     }
 
     #[test]
     fn broken_arguments_become_an_object_and_lose_nothing() {
-        assert_eq!(mended(&json!(""), Wire::OpenAi), (json!("{}"), 1));
-        assert_eq!(mended(&json!("{'a': True}"), Wire::OpenAi), (json!(r#"{"a":true}"#), 1));
-        assert_eq!(mended(&json!("{\"a\": \"cu"), Wire::Ollama), (json!({UNREADABLE: "{\"a\": \"cu"}), 1));
-        assert_eq!(mended(&json!("[1]"), Wire::Ollama), (json!({UNREADABLE: "[1]"}), 1));
+        assert_eq!(mended(&json!(""), Wire::OPENAI), (json!("{}"), 1));
+        assert_eq!(mended(&json!("{'a': True}"), Wire::OPENAI), (json!(r#"{"a":true}"#), 1));
+        assert_eq!(mended(&json!("{\"a\": \"cu"), ollama::WIRE), (json!({UNREADABLE: "{\"a\": \"cu"}), 1));
+        assert_eq!(mended(&json!("[1]"), ollama::WIRE), (json!({UNREADABLE: "[1]"}), 1));
     }
 
     #[test]
     fn arguments_take_the_form_of_their_wire() {
-        assert_eq!(mended(&json!({"a": 1}), Wire::OpenAi), (json!(r#"{"a":1}"#), 1));
-        assert_eq!(mended(&json!(r#"{"a":1}"#), Wire::Ollama), (json!({"a": 1}), 1));
+        assert_eq!(mended(&json!({"a": 1}), Wire::OPENAI), (json!(r#"{"a":1}"#), 1));
+        assert_eq!(mended(&json!(r#"{"a":1}"#), ollama::WIRE), (json!({"a": 1}), 1));
     }
 }

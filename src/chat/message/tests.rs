@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::backend::ollama;
 
 fn convert(messages: &Value, from: Wire, to: Wire) -> Result<Value, String> {
     let raw: Vec<Raw> = messages.as_array().unwrap().iter().map(to_raw).collect();
@@ -36,7 +37,7 @@ fn a_chat_history_becomes_ollamas() {
         ]},
         {"role": "tool", "content": "a cat", "tool_call_id": "a", "tool_name": "look"},
     ]);
-    assert_eq!(convert(&history, Wire::OpenAi, Wire::Ollama), Ok(expected));
+    assert_eq!(convert(&history, Wire::OPENAI, ollama::WIRE), Ok(expected));
 }
 
 #[test]
@@ -47,7 +48,7 @@ fn ollamas_results_find_their_calls_by_name_and_then_by_order() {
         {"role": "tool", "tool_name": "second", "content": "2"},
         {"role": "tool", "content": "1"},
     ]);
-    let converted = convert(&history, Wire::Ollama, Wire::OpenAi).unwrap();
+    let converted = convert(&history, ollama::WIRE, Wire::OPENAI).unwrap();
     assert_eq!(converted[0]["tool_calls"][1]["function"]["arguments"], "{}");
     assert_eq!(converted[1]["tool_call_id"], converted[0]["tool_calls"][1]["id"]);
     assert_eq!(converted[2]["tool_call_id"], converted[0]["tool_calls"][0]["id"]);
@@ -57,7 +58,7 @@ fn ollamas_results_find_their_calls_by_name_and_then_by_order() {
 #[test]
 fn an_ollama_image_gets_its_media_type() {
     let history = json!([{"role": "user", "content": "What is it?", "images": ["/9j/4AAQ"]}]);
-    let converted = convert(&history, Wire::Ollama, Wire::OpenAi).unwrap();
+    let converted = convert(&history, ollama::WIRE, Wire::OPENAI).unwrap();
     assert_eq!(converted[0]["content"][0]["image_url"]["url"], "data:image/jpeg;base64,/9j/4AAQ");
 }
 
@@ -65,7 +66,7 @@ fn an_ollama_image_gets_its_media_type() {
 fn what_ollama_cannot_take_is_refused_with_its_place() {
     let history =
         json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "https://x.test/a"}}]}]);
-    let error = convert(&history, Wire::OpenAi, Wire::Ollama).unwrap_err();
+    let error = convert(&history, Wire::OPENAI, ollama::WIRE).unwrap_err();
     assert_eq!(error, "`messages[0].content`: Ollama takes an image only as a base64 `data:` URL");
 }
 

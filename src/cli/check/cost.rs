@@ -15,13 +15,13 @@ use crate::cli::serve::bearer;
 use crate::cli::tool_file::Entry;
 use crate::compile::{Target, prompt_schema};
 use crate::json::spaced;
+use crate::prompt::estimate_tokens;
 use crate::schema::Schema;
 use crate::upstream::tokenizer::Tokenizer;
 use crate::upstream::{Address, Client, Detector, Location};
 
 /// Asking may load the model.
 const PATIENCE: Duration = Duration::from_mins(10);
-const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(clap::Args)]
 pub(super) struct CostFlags {
@@ -105,7 +105,7 @@ impl Counter {
 
     fn count(&self, text: &str) -> Result<usize, Failure> {
         match self {
-            Self::Estimate => Ok(text.len().div_ceil(BYTES_PER_TOKEN)),
+            Self::Estimate => Ok(usize::try_from(estimate_tokens(text.len()))?),
             Self::Tokenizer(tokenizer) => Ok(tokenizer.count(text)?),
             Self::Server(server) => server.count(text)?.ok_or_else(|| "the server has stopped counting tokens".into()),
         }

@@ -1,8 +1,10 @@
-//! The plans of retries: the history, then feedback, and then a constraint or a prefill.
+//! The plans of retries and questions: the history, then our words, and then a constraint or a prefill.
+
+use std::sync::Arc;
 
 use super::{Planner, Wanted};
-use crate::chat::Message;
-use crate::compile::Start;
+use crate::chat::{Message, Request};
+use crate::compile::{Prepared, Start, Strictness};
 use crate::format::{Callable, Format};
 use crate::generation::{Plan, Profiles, Sampling, TextPolicy};
 use crate::json::Node;
@@ -13,6 +15,10 @@ const TEMPERATURE_STEP: f64 = 0.3;
 /// Stands for a reply with no text. After a neutral one, a small model makes the same call again.
 const BEFORE_ASKING: &str = "I may need more information for that.";
 const HOW_TO_ASK: &str = r#" To ask me instead, reply with {"answer": "..."}."#;
+/// The limit on the answer to a question: room for an empty thought, and then one word in quotes.
+const QUESTION_TOKENS: u32 = 8;
+/// How many alternatives to each token of that answer the server is asked to rate.
+const ALTERNATIVES: u32 = 5;
 
 /// What the model is shown after the history, when it is asked again.
 pub(crate) struct FollowUp {
@@ -77,6 +83,22 @@ impl Planner {
         let start = if kept.is_empty() { Start::AfterOpening } else { Start::AfterMember };
         let plan = Plan { prefill, ..self.plan(Format::Continued(native, start), rest) };
         plan.constraint.is_some().then(|| self.with_feedback(plan, follow_up))
+    }
+
+    /// A question, whose reply is one of `answers`. `has_thought` is whether the model has thought in this turn.
+    pub(crate) fn question(&self, text: String, answers: &Prepared, has_thought: bool) -> Plan {
+        let format = Format::Value(self.profiles.model.template, Start::Whole);
+        let plan = self.plan(format, &Callable::only("", answers, Strictness::Full));
+        let mut request = Request::clone(&plan.request);
+        // A server that has refused this question once may have refused the probabilities.
+        request.ask_briefly(QUESTION_TOKENS, self.may_constrain.then_some(ALTERNATIVES));
+        // Only a grammar is sure to rule out a thought, which would spend the tokens.
+        if (has_thought || self.thinks_first()) && !(self.may_constrain && self.profiles.server.target.takes_grammar())
+        {
+            request.switch_thinking_off();
+        }
+        let follow_up = FollowUp { reply: String::new(), feedback: text, words: WordsAllowed::Untold, number: 1 };
+        self.with_feedback(Plan { request: Arc::new(request), is_question: true, stream: false, ..plan }, &follow_up)
     }
 
     pub(super) fn with_feedback(&self, plan: Plan, follow_up: &FollowUp) -> Plan {

@@ -16,7 +16,7 @@ fn lines(stream: &[u8]) -> Vec<Value> {
 fn a_bare_request_streams_and_has_no_messages() {
     let request = exchange().request;
     assert!(request.stream && request.history.raw().is_empty());
-    assert_eq!(request.wire, Wire::Ollama);
+    assert_eq!(request.wire, WIRE);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn every_line_is_a_whole_message_with_at_most_one_call() {
 
 #[test]
 fn a_whole_reply_joins_the_servers_logprobs() {
-    let logprob = |token| Event::Extra(Wire::Ollama, Extra::Reply(fields(&json!({"logprobs": [token]}))));
+    let logprob = |token| Event::Extra(WIRE, Extra::Reply(fields(&json!({"logprobs": [token]}))));
     let reply = whole(exchange(), [logprob("o"), text("o"), logprob("k"), text("k"), Event::Finish(Finish::Length)]);
     let reply = parse(reply.as_bytes());
     assert_eq!(reply["message"], json!({"role": "assistant", "content": "ok"}));
@@ -73,7 +73,7 @@ fn an_unload_keeps_its_reason_and_durations() {
     let (mut writer, mut out) = (exchange().writer, Vec::new());
     let details = json!({"total_duration": 5}).as_object().unwrap().clone();
     writer.event(0, Event::Finish(Finish::Other("unload".into())), &mut out);
-    writer.end(&Summary { usage: Usage { wire: Wire::Ollama, details, ..Usage::default() }, report: None }, &mut out);
+    writer.end(&Summary { usage: Usage { wire: WIRE, details, ..Usage::default() }, report: None }, &mut out);
     let last = parse(&out);
     assert_eq!(json!([last["done_reason"], last["total_duration"], last["eval_count"]]), json!(["unload", 5, null]));
 }

@@ -1,6 +1,7 @@
 //! Ollama's replies. Every line is a whole message, and holds text or one call, since Zed reads no more than that.
 
-use super::error_body;
+use super::{FRAMING, error_body};
+use crate::backend::ollama::WIRE;
 use crate::chat::{ApiError, CallPart, Delivery, Event, Extra, Finish, Reply, Summary, Wire};
 use crate::json::Fields;
 use crate::json::framing::write_line;
@@ -25,8 +26,9 @@ impl OllamaWriter {
     }
 
     fn keep(&mut self, wire: Wire, extra: Extra) {
-        match (wire, extra) {
-            (Wire::Ollama, Extra::Reply(mut fields) | Extra::Choice(mut fields)) => {
+        match extra {
+            _ if wire != WIRE => {}
+            Extra::Reply(mut fields) | Extra::Choice(mut fields) => {
                 for key in ["model", "created_at"] {
                     if let Some(value) = fields.remove(key) {
                         self.head.set_raw(key, value);
@@ -34,8 +36,8 @@ impl OllamaWriter {
                 }
                 self.extras.update(fields);
             }
-            (Wire::Ollama, Extra::Message(fields)) => self.message_extras.append(fields),
-            _ => {}
+            Extra::Message(fields) => self.message_extras.append(fields),
+            Extra::ReasoningKey(_) => {}
         }
     }
 
@@ -66,7 +68,7 @@ impl OllamaWriter {
             },
         );
         let usage = &summary.usage;
-        if usage.wire == Wire::Ollama {
+        if usage.wire == WIRE {
             usage.details.iter().for_each(|(key, value)| line.set(key, value));
         }
         // The reply to a load or an unload has no counts.
@@ -93,7 +95,7 @@ impl Writer for OllamaWriter {
     }
 
     fn stream_content_type(&self) -> &'static str {
-        "application/x-ndjson"
+        FRAMING.content_type
     }
 
     fn event(&mut self, _choice: usize, event: Event, out: &mut Vec<u8>) {

@@ -153,12 +153,12 @@ fn reply_extra(wire: Wire, object: &Value) -> Event {
 #[test]
 fn the_servers_fields_pass_and_its_identity_stays_fixed() {
     let turn = [
-        reply_extra(Wire::Ollama, &json!({"model": "foreign"})),
-        reply_extra(Wire::OpenAi, &json!({"id": "first", "model": "real"})),
-        Event::Extra(Wire::OpenAi, Extra::ReasoningKey("reasoning")),
-        Event::Extra(Wire::OpenAi, Extra::Choice(fields(&json!({"logprobs": {"content": [1]}})))),
+        reply_extra(crate::backend::ollama::WIRE, &json!({"model": "foreign"})),
+        reply_extra(Wire::OPENAI, &json!({"id": "first", "model": "real"})),
+        Event::Extra(Wire::OPENAI, Extra::ReasoningKey("reasoning")),
+        Event::Extra(Wire::OPENAI, Extra::Choice(fields(&json!({"logprobs": {"content": [1]}})))),
         Event::Reasoning("hm".into()),
-        reply_extra(Wire::OpenAi, &json!({"id": "second", "timings": {"cache_n": 5}})),
+        reply_extra(Wire::OPENAI, &json!({"id": "second", "timings": {"cache_n": 5}})),
     ];
     let chunks = events(&stream(exchange(&json!({})), turn.clone()));
     assert!(chunks[..3].iter().all(|chunk| chunk["id"] == "first" && chunk["model"] == "real"));
@@ -177,7 +177,7 @@ fn the_servers_fields_pass_and_its_identity_stays_fixed() {
 fn a_keep_alive_is_an_empty_delta_and_fixes_the_id() {
     let (mut exchange, mut out) = (exchange(&json!({})), Vec::new());
     exchange.writer.keep_alive(&mut out);
-    out.extend(stream(exchange, [reply_extra(Wire::OpenAi, &json!({"id": "late"})), text("ok")]));
+    out.extend(stream(exchange, [reply_extra(Wire::OPENAI, &json!({"id": "late"})), text("ok")]));
     let chunks = events(&out);
     assert_eq!(chunks[1]["choices"], json!([{"index": 0, "delta": {}, "finish_reason": null}]));
     assert!(chunks[..4].iter().all(|chunk| chunk["id"] == "chatcmpl-abc"));

@@ -53,7 +53,7 @@ impl ChatWriter {
     }
 
     fn keep(&mut self, index: usize, wire: Wire, extra: Extra) {
-        if wire != Wire::OpenAi {
+        if wire != Wire::OPENAI {
             return;
         }
         match extra {
@@ -223,7 +223,7 @@ fn finish_reason(finish: &Finish, has_calls: bool) -> &str {
 
 fn usage(usage: &Usage) -> Fields {
     let mut counts = Fields::default();
-    if usage.wire == Wire::OpenAi {
+    if usage.wire == Wire::OPENAI {
         usage.details.iter().for_each(|(key, value)| counts.set(key, value));
     } else if usage.cached_tokens() > 0 {
         counts.set("prompt_tokens_details", &Fields::default().with("cached_tokens", &usage.cached_tokens()));

@@ -65,7 +65,7 @@ fn a_draft_is_planned_from_the_server_and_the_model() {
 fn retries_keep_the_prompt_and_sample_ever_more_freely() {
     let plans = case().run(&[calls(&[BAD]), envelope(&[BAD]), envelope(&[GOOD])]).plans;
     let each: Vec<_> =
-        plans.iter().map(|plan| (plan.is_draft, plan.messages(Wire::OpenAi).unwrap().len(), plan.sampling)).collect();
+        plans.iter().map(|plan| (plan.is_draft, plan.messages(Wire::OPENAI).unwrap().len(), plan.sampling)).collect();
     assert_eq!(
         each,
         [(true, 1, Sampling::Given), (false, 3, Sampling::Given), (false, 3, Sampling::MinTemperature(0.3))]
@@ -145,7 +145,7 @@ fn a_native_reply_that_cannot_be_read_is_asked_for_in_the_envelope() {
 fn a_family_that_we_do_not_know_gets_its_header_from_a_prefill() {
     let foreign = || with_template("<|start|>assistant to=user<|message|>");
     let plan = foreign().start().next_plan().unwrap();
-    assert_eq!(plan.messages(Wire::OpenAi).unwrap()[1].get(), r#"{"role":"assistant","content":"{"}"#);
+    assert_eq!(plan.messages(Wire::OPENAI).unwrap()[1].get(), r#"{"role":"assistant","content":"{"}"#);
     assert_accepts(&plan, r#""tool_calls": [{"name": "add", "arguments": {"a": 1, "b": 2}}]}"#, true);
 
     let output = foreign().with(|case| {
@@ -251,7 +251,7 @@ fn feedback_is_a_tools_response_where_a_request_would_rewrite_the_prompt() {
     for (template, is_wrapped) in [("last_query_index <tool_response>", true), ("<tool_response>", false)] {
         let case = case().with(|case| case.profiles.model.template = Template::read(template));
         let plans = case.run(&[calls(&[BAD]), calls(&[GOOD])]).plans;
-        assert_eq!(plans[1].messages(Wire::OpenAi).unwrap()[2].get().contains("\"<tool_response>"), is_wrapped);
+        assert_eq!(plans[1].messages(Wire::OPENAI).unwrap()[2].get().contains("\"<tool_response>"), is_wrapped);
     }
 }
 
