@@ -35,7 +35,7 @@ fn an_alias_reaches_its_model_on_every_protocol() {
         let count = ask_add().via(Api::Anthropic, false).with("model", "claude-opus").body();
         assert_eq!(http(&format!("{}/v1/messages/count_tokens", proxy.url), &[], Some(&count)).status(), 200);
         let keeps_alias = |body: &Value| body["model"].as_str().is_some_and(|name| name.starts_with("claude"));
-        assert!(!upstream.seen().iter().any(|seen| keeps_alias(&seen.body)), "{backend:?}");
+        assert!(!upstream.seen_with_probes().iter().any(|seen| keeps_alias(&seen.body)), "{backend:?}");
     }
 }
 

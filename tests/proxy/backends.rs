@@ -11,7 +11,10 @@ fn the_banner_names_the_server_and_no_model_is_probed_for_it() {
         let banner = proxy.log_with(&format!("{name} at {}", upstream.url()));
         assert!(banner.contains(&format!("{}/v1", proxy.url)));
         assert!(
-            upstream.seen().iter().all(|seen| ["/v1/models", "/api/version", "/props"].contains(&seen.path.as_str()))
+            upstream
+                .seen_with_probes()
+                .iter()
+                .all(|seen| ["/v1/models", "/api/version", "/props"].contains(&seen.path.as_str()))
         );
     }
 }

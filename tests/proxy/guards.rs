@@ -14,7 +14,6 @@ fn status(proxy: &Proxy, path: &str, headers: &[(&str, &str)]) -> u16 {
 #[test]
 fn a_foreign_host_or_origin_is_refused_on_every_route_with_the_flag_to_allow_it() {
     let (proxy, upstream) = scripted(Backend::Ollama, &[], [Reply::text("Hi")]);
-    let before = upstream.seen().len();
     for (header, flag) in
         [(("host", "foreign.test"), "--allow-host"), (("origin", "https://foreign.test"), "--allow-origin")]
     {
@@ -26,7 +25,7 @@ fn a_foreign_host_or_origin_is_refused_on_every_route_with_the_flag_to_allow_it(
             assert_eq!((answer.status, answer.error.unwrap().contains(flag)), (403, true));
         }
     }
-    assert_eq!(upstream.seen().len(), before);
+    assert_eq!(upstream.seen().len(), 0);
 }
 
 #[test]
@@ -42,7 +41,7 @@ fn containers_editors_and_named_sites_get_in_and_the_server_sees_no_origin() {
         assert_eq!(response.headers()["access-control-allow-origin"], origin);
         assert_eq!(ask_add().send_with(&proxy, &[("origin", origin)]).text, "Hi");
     }
-    assert!(upstream.seen().iter().all(|seen| !seen.headers.contains_key("origin")));
+    assert!(upstream.seen_with_probes().iter().all(|seen| !seen.headers.contains_key("origin")));
 }
 
 #[test]
@@ -87,7 +86,7 @@ fn our_key_comes_in_three_ways_and_is_neither_forwarded_nor_logged() {
         assert_eq!(ask_add().send_with(&proxy, &[shown]).text, "Hi");
         assert_eq!(status(&proxy, "/props", &[shown]), 200);
     }
-    let seen = upstream.seen();
+    let seen = upstream.seen_with_probes();
     assert!(
         seen.iter().all(|seen| !seen.headers.contains_key("authorization") && !seen.headers.contains_key("x-api-key"))
     );
@@ -100,7 +99,7 @@ fn the_servers_key_replaces_the_clients_on_every_request() {
     let (proxy, upstream) = scripted(Backend::Ollama, &["--upstream-api-key", "theirs"], [Reply::text("Hi")]);
     ask_add().send_with(&proxy, &[("authorization", "Bearer dummy"), ("x-api-key", "dummy")]);
     http(&format!("{}/api/pull", proxy.url), &[], Some(&json!({})));
-    for seen in upstream.seen() {
+    for seen in upstream.seen_with_probes() {
         assert_eq!((&*seen.headers["authorization"], seen.headers.get("x-api-key")), ("Bearer theirs", None));
     }
 }
@@ -153,7 +152,8 @@ fn no_key_goes_to_a_guessed_address_until_a_model_server_has_answered_there() {
         );
     }
     assert!(
-        stranger.seen().len() > 2 && stranger.seen().iter().all(|seen| !seen.headers.contains_key("authorization"))
+        stranger.seen_with_probes().len() > 2
+            && stranger.seen_with_probes().iter().all(|seen| !seen.headers.contains_key("authorization"))
     );
 }
 

@@ -132,7 +132,7 @@ fn a_server_in_trouble_is_not_up() {
 fn without_the_page_there_is_no_history_and_health_stays() {
     let (proxy, upstream) = scripted(Backend::Generic, &["--no-page"], []);
     assert_eq!(["", "turns", "other", "health"].map(|path| get(&proxy, path).0), [404, 404, 404, 200]);
-    assert!(upstream.seen().iter().all(|seen| !seen.path.contains("tooljig")));
+    assert!(upstream.seen_with_probes().iter().all(|seen| !seen.path.contains("tooljig")));
 }
 
 #[test]

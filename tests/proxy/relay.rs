@@ -11,7 +11,7 @@ fn other_routes_pass_through_with_their_query_headers_and_status() {
     let (proxy, upstream) = scripted(Backend::LlamaCpp, &[], []);
     let response =
         http(&format!("{}/slots/1?action=save%20it", proxy.url), &[("x-trace", "7")], Some(&json!({"k": 1})));
-    let seen = upstream.last_post();
+    let seen = upstream.last_seen();
     assert_eq!((response.status().as_u16(), seen.path.as_str()), (404, "/slots/1?action=save%20it"));
     assert_eq!((seen.headers["x-trace"].as_str(), &seen.body), ("7", &json!({"k": 1})));
     assert_eq!(format!("http://{}", seen.headers["host"]), upstream.url());

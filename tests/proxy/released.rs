@@ -42,7 +42,7 @@ fn the_configuration_file_still_means_the_same() {
     };
     let (proxy, upstream) = start(Reply::call("add", BAD_ADD));
     assert_eq!((ask_add().streamed(true).send(&proxy).status, upstream.generations().len()), (400, 2));
-    assert_eq!(upstream.last_post().headers["authorization"], "Bearer upstream-key");
+    assert_eq!(upstream.last_seen().headers["authorization"], "Bearer upstream-key");
     assert_eq!((ask_add().with("model", "smollm2").send(&proxy).status, upstream.generations().len()), (200, 6));
     assert!(ask_add().tool(clock()).tool(file_tool("read")).send(&proxy).error.unwrap().contains("--max-tools"));
 

@@ -174,7 +174,7 @@ fn llama_swap_is_asked_about_each_model_and_only_on_demand() {
         upstream.serve("/upstream/m/v1/chat/completions/input_tokens", json!({"input_tokens": 77}));
         upstream.serve("/upstream/org%2Fbig/v1/models", listing("vllm"));
         proxy.log_with("llama-swap at");
-        assert!(upstream.seen().iter().all(|seen| seen.path == "/v1/models"));
+        assert!(upstream.seen_with_probes().iter().all(|seen| seen.path == "/v1/models"));
 
         for model in ["m", "org/big"] {
             let ask = ask_add().with("model", model).with("tool_choice", "required");
@@ -270,13 +270,13 @@ fn an_admitted_page_may_use_the_model_and_meets_the_servers_own_guard_elsewhere(
     let (proxy, upstream) = llama(json!({}), [Reply::call("add", GOOD_ADD)]);
     let site_of = |path: &str, headers: &[(&str, &str)], body: Option<&Value>| {
         http(&format!("{}{path}", proxy.url), headers, body);
-        upstream.seen().pop().unwrap().headers.remove("sec-fetch-site")
+        upstream.last_seen().headers.remove("sec-fetch-site")
     };
     let (origin, chat) = (("origin", "http://localhost:3000"), ask_add().body());
     let page = [origin, ("sec-fetch-site", "same-site")];
     assert_eq!(site_of("/v1/chat/completions", &page, Some(&chat)), None);
     assert_eq!(site_of("/v1/models", &page, None), None);
-    assert!(upstream.seen().iter().all(|seen| !seen.headers.contains_key("sec-fetch-site")));
+    assert!(upstream.seen_with_probes().iter().all(|seen| !seen.headers.contains_key("sec-fetch-site")));
 
     for path in ["/tools", "/%74ools", "/models/../tools", "/upstream/m/tools", "/cors-proxy", "/models", "/props"] {
         for headers in [&page[..], &[origin], &[origin, ("sec-fetch-site", "none")]] {

@@ -178,7 +178,7 @@ fn a_request_with_no_room_for_a_call_goes_on_as_it_came() {
     }
     assert_eq!(ask().send_with(&proxy, &[("x-tooljig-tools", "")]).text, "{}");
     assert!(upstream.generations().iter().all(|request| offered(request).is_empty()));
-    assert!(upstream.seen().iter().all(|seen| !seen.headers.contains_key("x-tooljig-tools")));
+    assert!(upstream.seen_with_probes().iter().all(|seen| !seen.headers.contains_key("x-tooljig-tools")));
 }
 
 #[test]

@@ -93,7 +93,7 @@ fn an_openapi_operation_stands_beside_the_mcp_tools() {
     assert_eq!(list(&proxy, &[]), ["add", "divide", "multiply", "subtract", "models"]);
     assert!(run(&proxy, "models", &json!({})).unwrap().contains("owned_by"));
     assert_eq!(call(&proxy, "models", &json!({"colour": "red"})).0, 400);
-    let keys: Vec<String> = service.seen().iter().map(|seen| seen.headers["x-key"].clone()).collect();
+    let keys: Vec<String> = service.seen_with_probes().iter().map(|seen| seen.headers["x-key"].clone()).collect();
     assert_eq!(keys, ["sesame"]);
 }
 
@@ -130,7 +130,7 @@ fn a_delete_is_withheld_until_a_reload_grants_it_and_a_union_may_be_written_flat
     assert_eq!(call(&proxy, "post_items", &json!(r#"{"kind": "jar", "grams": 300.0}"#)).0, 200);
     assert_eq!(call(&proxy, "post_items", &json!({"kind": "jar", "colour": "red"})).0, 400);
     assert_eq!(
-        service.seen().iter().map(|seen| seen.body.to_string()).collect::<Vec<_>>(),
+        service.seen_with_probes().iter().map(|seen| seen.body.to_string()).collect::<Vec<_>>(),
         [r#"{"kind":"jar","grams":300}"#]
     );
 

@@ -50,5 +50,5 @@ fn no_path_leaves_the_servers_prefix() {
         let reply = Socket::posting(&proxy, path, &ask_add().body().to_string()).read_to_end();
         super::assert_says(&reply, 400, "is not passed on");
     }
-    assert!(upstream.seen().iter().all(|seen| !seen.path.contains("other")));
+    assert!(upstream.seen_with_probes().iter().all(|seen| !seen.path.contains("other")));
 }

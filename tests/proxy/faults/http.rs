@@ -26,7 +26,7 @@ fn a_compressed_request_is_read_within_the_limit_on_its_size() {
     let (proxy, upstream) = scripted(Backend::Generic, &["--max-body-size", "100k"], [Reply::call("add", GOOD_ADD)]);
     let post = |encoding, body: &[u8]| Socket::posting_encoded(&proxy, ask_add().path(), encoding, body).read_to_end();
     assert_says(&post("gzip", &gzip(ask_add().body().to_string().as_bytes())), 200, "tool_calls");
-    assert!(!upstream.last_post().headers.contains_key("content-encoding"));
+    assert!(!upstream.last_seen().headers.contains_key("content-encoding"));
     assert_says(&post("gzip", &gzip(&vec![b' '; 1 << 20])), 413, "--max-body-size");
     assert_says(&post("gzip", b"{}"), 400, "not valid gzip");
     assert_says(&post("zstd", b"{}"), 415, "zstd");
@@ -51,7 +51,7 @@ fn a_redirect_is_followed_only_within_its_origin() {
     assert_eq!(ask_add().send(&proxy).called(), one_add());
     assert_fails(&ask_add().send(&proxy), 502, &format!("redirects to {away}"));
     assert_fails(&ask_add().send(&proxy), 502, "redirects to /v1");
-    assert!(elsewhere.seen().is_empty());
+    assert!(elsewhere.seen_with_probes().is_empty());
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_redirect_does_not_take_the_key_out_of_the_upstreams_path() {
     let proxy = Proxy::start(&format!("{}/team-a/v1", upstream.url()), &["--upstream-api-key", "theirs"]);
     assert_eq!(ask_add().send(&proxy).called(), one_add());
     assert_fails(&ask_add().send(&proxy), 502, "redirects to /team-b");
-    assert!(upstream.seen().iter().all(|seen| seen.path.starts_with("/team-a/")));
+    assert!(upstream.seen_with_probes().iter().all(|seen| seen.path.starts_with("/team-a/")));
 }
 
 #[test]

@@ -54,6 +54,6 @@ fn an_ollama_that_is_slow_to_list_its_models_is_still_known_and_asked_only_once(
     upstream.delay("/v1/models", Duration::from_secs(6));
     let proxy = Proxy::start(&upstream.url(), &[]);
     assert_serves(&proxy);
-    let paths: Vec<String> = upstream.seen().into_iter().map(|seen| seen.path).collect();
-    assert_eq!((paths.iter().filter(|path| *path == "/v1/models").count(), &**paths.last().unwrap()), (1, "/api/chat"));
+    let listings = upstream.seen_with_probes().into_iter().filter(|seen| seen.path == "/v1/models");
+    assert_eq!((listings.count(), upstream.last_seen().path.as_str()), (1, "/api/chat"));
 }

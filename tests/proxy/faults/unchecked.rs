@@ -17,7 +17,7 @@ fn chat_completions_are_checked_under_any_prefix_and_asked_for_there() {
     ] {
         let reply = Socket::posting(&proxy, path, &ask_add().body().to_string()).read_to_end();
         assert_eq!(ask_add().read(200, reply.rsplit("\r\n").next().unwrap()).called(), one_add(), "{path}");
-        assert_eq!(upstream.last_post().path, asked);
+        assert_eq!(upstream.last_seen().path, asked);
     }
 }
 
@@ -27,7 +27,7 @@ fn every_other_protocol_is_checked_under_a_prefix_too() {
     let called = |api| {
         let ask = ask_add().via(api, false);
         let reply = Socket::posting(&proxy, &format!("/upstream/M{}?beta=true", ask.path()), &ask.body().to_string());
-        (ask.read(200, reply.read_to_end().rsplit("\r\n").next().unwrap()).called(), upstream.last_post().path)
+        (ask.read(200, reply.read_to_end().rsplit("\r\n").next().unwrap()).called(), upstream.last_seen().path)
     };
     for api in [Api::Anthropic, Api::Responses, Api::Ollama] {
         assert_eq!(called(api), (one_add(), "/upstream/M/v1/chat/completions".to_owned()), "{api:?}");
@@ -61,7 +61,7 @@ fn a_server_may_have_its_api_under_another_version() {
     let upstream = Upstream::start(Backend::Generic, [Reply::call("add", GOOD_ADD)]);
     let proxy = Proxy::start(&format!("{}/v3", upstream.url()), &[]);
     assert_eq!(ask_add().send(&proxy).called(), one_add());
-    assert_eq!(upstream.last_post().path, "/v3/chat/completions");
+    assert_eq!(upstream.last_seen().path, "/v3/chat/completions");
 }
 
 fn ask_with(value: &Value) -> Ask {

@@ -25,6 +25,11 @@ impl Seen {
             .any(|route| self.path.ends_with(route))
     }
 
+    /// Whether the proxy has sent it to see how the server is. Any other `GET` bears its client's `User-Agent`.
+    fn is_health_probe(&self) -> bool {
+        self.body.is_null() && !self.headers.contains_key("user-agent")
+    }
+
     /// Whether the proxy asks the model for a Yes or a No.
     fn is_question(&self) -> bool {
         let last = self.body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str());
@@ -147,13 +152,18 @@ impl Upstream {
         self.state.lock().unwrap().abandoned
     }
 
+    /// The requests that a client has caused. The proxy's health probes are left out, since one may come at any time.
     pub(crate) fn seen(&self) -> Vec<Seen> {
+        self.seen_with_probes().into_iter().filter(|seen| !seen.is_health_probe()).collect()
+    }
+
+    /// For what must hold of every request. The length and the order of this list are a matter of timing.
+    pub(crate) fn seen_with_probes(&self) -> Vec<Seen> {
         self.state.lock().unwrap().seen.clone()
     }
 
-    /// The last request that had a body. The proxy's probe of the server has none, and may come at any time.
-    pub(crate) fn last_post(&self) -> Seen {
-        self.seen().into_iter().rfind(|seen| !seen.body.is_null()).unwrap()
+    pub(crate) fn last_seen(&self) -> Seen {
+        self.seen().pop().unwrap()
     }
 
     /// The bodies of the requests to generate, without the questions.
