@@ -5,17 +5,17 @@
 //! get right is meaning: a wrong guess runs the wrong command, while a refusal costs only a regeneration.
 
 mod ambiguous_json;
+mod arguments;
 mod edit;
-mod key;
-mod mend;
-mod name;
+mod key_names;
 mod syntax;
 #[cfg(test)]
 pub(crate) mod tests;
+mod tool_name;
 
+use arguments::ArgumentRepairer;
 pub(crate) use edit::{Edit, EditKind};
-use mend::Mender;
-pub(crate) use name::may_name_a_tool;
+pub(crate) use tool_name::may_name_a_tool;
 
 use crate::chat::{Call, Tool, Toolset};
 use crate::json::{Node, Pointer, SyntaxError};
@@ -31,7 +31,7 @@ pub(crate) enum Mode {
 
 /// What may be done with a call.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Verdict {
+pub(crate) enum CallVerdict {
     /// Deliver the very same bytes, which hold these arguments.
     Valid(Node),
     /// Each of `calls` is valid. Objects that were run together give several.
@@ -55,71 +55,77 @@ pub(crate) struct Fault {
     pub(crate) written: Call,
 }
 
-pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> Verdict {
+pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> CallVerdict {
     let fault = |tool: Option<&Tool>, arguments, violations| {
-        Verdict::Faulty(Fault { tool: tool.map(|it| it.name.clone()), arguments, violations, written: call.clone() })
+        CallVerdict::Faulty(Fault {
+            tool: tool.map(|it| it.name.clone()),
+            arguments,
+            violations,
+            written: call.clone(),
+        })
     };
     let as_written = || syntax::arguments(&call.arguments).ok().and_then(|read| only(read.values));
     let named = tools.get(&call.name);
     let violations = match named.map(|tool| check_arguments(&call.arguments, &tool.schema)) {
-        Some(Ok(arguments)) => return Verdict::Valid(arguments),
+        Some(Ok(arguments)) => return CallVerdict::Valid(arguments),
         Some(Err(violations)) => violations,
         None => vec![unknown_tool(tools)],
     };
-    let meant =
-        named.or_else(|| name::resolve(&call.name, tools)).or_else(|| name::inside(&call.name, &as_written()?, tools));
+    let meant = named
+        .or_else(|| tool_name::resolve(&call.name, tools))
+        .or_else(|| tool_name::inside(&call.name, &as_written()?, tools));
     let Some(tool) = meant.filter(|_| mode == Mode::Repair) else { return fault(meant, as_written(), violations) };
 
-    let syntax::Reading { mut values, mut edits } = match syntax::arguments(&call.arguments) {
+    let syntax::ParsedValues { mut values, mut edits } = match syntax::arguments(&call.arguments) {
         Ok(reading) => reading,
         Err(violation) => return fault(meant, None, vec![violation]),
     };
     if named.is_none() {
         edits.insert(0, Edit::at_root(EditKind::ToolName));
     }
-    let mut mender = Mender::for_call(&tool.name, tools);
+    let mut repairer = ArgumentRepairer::for_call(&tool.name, tools);
     for value in &mut values {
-        mender.mend(value, &tool.schema);
+        repairer.repair(value, &tool.schema);
     }
-    edits.extend(mender.into_edits());
+    edits.extend(repairer.into_edits());
     let calls: Vec<_> = values.iter().map(|value| Call::new(&tool.name, value.to_string())).collect();
     match calls.iter().find_map(|it| check_arguments(&it.arguments, &tool.schema).err()) {
         Some(violations) => fault(meant, only(values), violations),
         None if edits == [Edit::at_root(EditKind::ToolName)] => {
-            Verdict::Repaired { calls: vec![Call::new(&tool.name, &call.arguments)], edits }
+            CallVerdict::Repaired { calls: vec![Call::new(&tool.name, &call.arguments)], edits }
         }
-        None => Verdict::Repaired { calls, edits },
+        None => CallVerdict::Repaired { calls, edits },
     }
 }
 
 /// [`review`] for a whole reply that must be one JSON value. It counts as a call to a tool with an empty name.
-pub(crate) fn review_value(text: &str, schema: &Schema, mode: Mode) -> Verdict {
+pub(crate) fn review_value(text: &str, schema: &Schema, mode: Mode) -> CallVerdict {
     let fault = |arguments, violations| {
-        Verdict::Faulty(Fault { tool: Some(String::new()), arguments, violations, written: Call::new("", text) })
+        CallVerdict::Faulty(Fault { tool: Some(String::new()), arguments, violations, written: Call::new("", text) })
     };
     let violations = match check_text(text, schema) {
-        Ok(value) => return Verdict::Valid(value),
+        Ok(value) => return CallVerdict::Valid(value),
         Err(violations) if mode == Mode::CheckOnly => return fault(Node::parse(text).ok(), violations),
         Err(violations) => violations,
     };
-    let syntax::Reading { values, mut edits } = match syntax::values(text) {
+    let syntax::ParsedValues { values, mut edits } = match syntax::values(text) {
         Ok(reading) => reading,
         Err(violation) => return fault(None, vec![violation]),
     };
     let Some(mut value) = only(values) else { return fault(None, violations) };
-    let mut mender = Mender::default();
-    mender.mend(&mut value, schema);
-    edits.extend(mender.into_edits());
+    let mut repairer = ArgumentRepairer::default();
+    repairer.repair(&mut value, schema);
+    edits.extend(repairer.into_edits());
     let repaired = Call::new("", value.to_string());
     match check_text(&repaired.arguments, schema) {
-        Ok(_) => Verdict::Repaired { calls: vec![repaired], edits },
+        Ok(_) => CallVerdict::Repaired { calls: vec![repaired], edits },
         Err(violations) => fault(Some(value), violations),
     }
 }
 
 /// Makes every edit to `arguments` that a call to `tool` would get, whether or not they are then valid.
-pub(crate) fn mend_for(tool: &Tool, tools: &Toolset, arguments: &mut Node) {
-    Mender::for_call(&tool.name, tools).mend(arguments, &tool.schema);
+pub(crate) fn repair_for(tool: &Tool, tools: &Toolset, arguments: &mut Node) {
+    ArgumentRepairer::for_call(&tool.name, tools).repair(arguments, &tool.schema);
 }
 
 /// Clients take only an object, whatever the schema allows.

@@ -10,7 +10,7 @@ use crate::compile::{Cache, Target};
 use crate::generation::Prepare;
 use crate::policy::{Constrain, OnConflict, OnFailure, Policy, Rules, ToolMode};
 use crate::protocol::{Exchange, OpenAiChat, Protocol, Stamp};
-use crate::repair::{self, Mode, Verdict};
+use crate::repair::{self, CallVerdict, Mode};
 use crate::schema::{Schema, UnknownKeys};
 use crate::turn::Turn;
 
@@ -20,9 +20,9 @@ pub fn reviewer(schema: serde_json::Value) -> impl Fn(&str) -> usize {
     let tools = Toolset::from_iter([Tool::new("tool", schema)]);
     move |arguments| {
         let edits = match repair::review(&Call::new("tool", arguments), &tools, Mode::Repair) {
-            Verdict::Valid(_) => Some(0),
-            Verdict::Repaired { edits, .. } => Some(edits.len()),
-            Verdict::Faulty(_) => None,
+            CallVerdict::Valid(_) => Some(0),
+            CallVerdict::Repaired { edits, .. } => Some(edits.len()),
+            CallVerdict::Faulty(_) => None,
         };
         edits.unwrap()
     }

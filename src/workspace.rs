@@ -3,49 +3,49 @@
 //! A shell, a formatter or the user may change a file unseen. So only what is surely current is used for a repair, older
 //! knowledge only raises a doubt, and text that the conversation lacks is unknown, not wrong.
 
-mod alteration;
-mod answer;
-mod attempt;
 mod call;
 mod claims;
 mod diff;
 mod escapes;
-mod file;
+mod examine;
 mod garbling;
 mod indentation;
+mod known_file;
 mod line_numbers;
-mod listing;
-mod loose;
+mod loose_text;
 mod loss;
-mod matching;
 mod merge;
-mod nearest;
+mod nearest_lines;
+mod needles;
+mod net_change;
+mod new_text;
+mod old_text;
 mod patch;
 mod path;
 mod problem;
+mod read_result;
 mod request;
-mod result;
-mod rewrite;
-mod search;
+mod retry;
 mod shell;
 mod task;
 #[cfg(test)]
 mod tests;
+mod tool_result;
 mod unfinished;
 
 use std::borrow::Cow;
 
-pub(crate) use attempt::{Findings, Objection, objection_to_command};
-pub(crate) use call::{Argument, FileCall, FileTool};
+pub(crate) use call::{CallText, FileCall, FileTool};
 pub(crate) use claims::{asks_for_change, tells_of_change};
-use file::File;
-use listing::Listing;
-use matching::Shown;
+pub(crate) use examine::{FileFindings, Objection, objection_to_command};
+use known_file::KnownFile;
+use needles::Needles;
+use old_text::LastShown;
 pub(crate) use problem::Problem;
-use result::Success;
-pub(crate) use result::{are_equal_but_for_times, is_failure};
-use search::Needles;
-pub(crate) use task::{Step, Task};
+use read_result::ReadResult;
+pub(crate) use task::{CallAndResult, CurrentTask};
+use tool_result::EditOutcome;
+pub(crate) use tool_result::{are_equal_but_for_times, is_failure};
 pub(crate) use unfinished::may_become_edit;
 
 use crate::chat::{Call, History, Message, Role};
@@ -57,7 +57,7 @@ const MAX_FOLLOWED: usize = 64;
 const OPENING_MESSAGES: usize = 4;
 
 /// Something that has happened in the conversation, or that comes earlier in the reply at hand.
-struct Event<'a> {
+struct PastEvent<'a> {
     /// `None` for a message of the user's or the agent's.
     call: Option<FileCall>,
     /// That message, or the call's result. `None` for a call of the reply at hand.
@@ -66,20 +66,20 @@ struct Event<'a> {
     rewrites_files: bool,
 }
 
-impl Event<'_> {
+impl PastEvent<'_> {
     /// The path by which its call names a file that may be the one at `path`.
     fn own_path(&self, path: &str) -> Option<&str> {
         self.call.as_ref()?.paths().find(|own| path::may_be_same(path, own))
     }
 
-    fn success(&self) -> Success {
-        self.text.map_or(Success::Done, Success::of)
+    fn success(&self) -> EditOutcome {
+        self.text.map_or(EditOutcome::Done, EditOutcome::of)
     }
 }
 
 pub(crate) struct Workspace<'a> {
     opening: &'a [Message],
-    events: Vec<Event<'a>>,
+    events: Vec<PastEvent<'a>>,
     /// The first event since the user last spoke.
     task_start: usize,
 }
@@ -88,7 +88,7 @@ impl<'a> Workspace<'a> {
     pub(crate) fn new(history: &'a History, recognise: impl Fn(&Call) -> FileCall) -> Self {
         let messages = history.messages();
         let opening = &messages[..messages.len().min(OPENING_MESSAGES)];
-        let (mut workspace, task) = (Self { opening, events: Vec::new(), task_start: 0 }, Task::of(history));
+        let (mut workspace, task) = (Self { opening, events: Vec::new(), task_start: 0 }, CurrentTask::of(history));
         workspace.take_in(task.earlier, &recognise);
         workspace.task_start = workspace.events.len();
         workspace.take_in(task.current, &recognise);
@@ -97,14 +97,18 @@ impl<'a> Workspace<'a> {
 
     fn take_in(&mut self, messages: &'a [Message], recognise: &impl Fn(&Call) -> FileCall) {
         for (first, rest) in task::exchanges(messages) {
-            for Step { call, result } in task::steps(first, rest) {
+            for CallAndResult { call, result } in task::steps(first, rest) {
                 let (name, call) = (&call.name, recognise(call));
                 let is_rewriter = matches!(call, FileCall::Unknown) && files::REWRITERS.occurs_in(name);
                 self.push(call, Some(result.map_or("", |result| &result.text)), is_rewriter);
             }
             let notes =
                 std::iter::once(first).chain(rest).filter(|it| !matches!(it.role, Role::Assistant | Role::Tool));
-            self.events.extend(notes.map(|note| Event { call: None, text: Some(&note.text), rewrites_files: false }));
+            self.events.extend(notes.map(|note| PastEvent {
+                call: None,
+                text: Some(&note.text),
+                rewrites_files: false,
+            }));
         }
     }
 
@@ -118,14 +122,16 @@ impl<'a> Workspace<'a> {
     fn push(&mut self, call: FileCall, text: Option<&'a str>, is_rewriter: bool) {
         let rewrites_files =
             is_rewriter || matches!(&call, FileCall::Command(command) if shell::rewrites_files(&command.text));
-        self.events.push(Event { call: Some(call), text, rewrites_files });
+        self.events.push(PastEvent { call: Some(call), text, rewrites_files });
     }
 
     /// Whether any call since the user last spoke may have changed a file.
     pub(crate) fn may_have_changed(&self) -> bool {
         self.events[self.task_start..].iter().any(|event| match &event.call {
             Some(FileCall::Command(_) | FileCall::Unknown) => true,
-            Some(call) => call.may_change_files() && matches!(event.success(), Success::Done | Success::Unclear),
+            Some(call) => {
+                call.may_change_files() && matches!(event.success(), EditOutcome::Done | EditOutcome::Unclear)
+            }
             None => false,
         })
     }
@@ -135,11 +141,11 @@ impl<'a> Workspace<'a> {
         !self.file(path).pieces.is_empty()
     }
 
-    fn file(&self, path: &str) -> File {
+    fn file(&self, path: &str) -> KnownFile {
         let own_paths: Vec<Option<&str>> = self.events.iter().map(|event| event.own_path(path)).collect();
         let about_it = (0..own_paths.len()).rev().filter(|at| own_paths[*at].is_some());
         let first = about_it.take(MAX_FOLLOWED).last().unwrap_or(own_paths.len());
-        let mut file = File::default();
+        let mut file = KnownFile::default();
         for (event, own) in self.events.iter().zip(own_paths).skip(first) {
             match (&event.call, own) {
                 (None, _) => follow_note(&mut file, event.text.unwrap_or_default(), path),
@@ -162,22 +168,22 @@ impl<'a> Workspace<'a> {
     }
 
     /// When each text last stood in a message, a result or a command, with or without a prefix before each line.
-    fn shown(&self, path: &str, needles: &Needles) -> Vec<Shown> {
-        let renews = |event: &Event| match (&event.call, event.own_path(path)) {
+    fn shown(&self, path: &str, needles: &Needles) -> Vec<LastShown> {
+        let renews = |event: &PastEvent| match (&event.call, event.own_path(path)) {
             (Some(FileCall::Read(read)), Some(_)) => {
-                Listing::of(event.text.unwrap_or_default(), read).is_some_and(|it| it.is_whole)
+                ReadResult::of(event.text.unwrap_or_default(), read).is_some_and(|it| it.is_whole)
             }
-            (_, own) => own.is_some() && event.success() == Success::Done,
+            (_, own) => own.is_some() && event.success() == EditOutcome::Done,
         };
         let (earlier, since) = self.events.split_at(self.events.iter().rposition(renews).unwrap_or(0));
         let [earlier, since] = [earlier, since].map(|events| needles.occur_in(events.iter().flat_map(shown_by)));
         let when = |(earlier, since)| {
             if since {
-                Shown::Since
+                LastShown::Since
             } else if earlier {
-                Shown::Earlier
+                LastShown::Earlier
             } else {
-                Shown::Never
+                LastShown::Never
             }
         };
         earlier.into_iter().zip(since).map(when).collect()
@@ -193,35 +199,35 @@ impl<'a> Workspace<'a> {
     }
 }
 
-fn follow_call(file: &mut File, call: &FileCall, path: &str, event: &Event) {
+fn follow_call(file: &mut KnownFile, call: &FileCall, path: &str, event: &PastEvent) {
     let result = event.text.unwrap_or_default();
     if let FileCall::Read(read) = call {
-        match Listing::of(result, read) {
+        match ReadResult::of(result, read) {
             Some(listing) => file.read(&listing),
-            None if listing::is_repeat_notice(result) => {}
+            None if read_result::is_repeat_notice(result) => {}
             None => file.age(),
         }
         return;
     }
     let success = event.success();
     match (success, call.content_of(path), call.replacements_in(path)) {
-        (Success::Missed, _, Some(replacements)) => return file.miss(&replacements),
-        (Success::Missed | Success::Refused, ..) => return file.age(),
+        (EditOutcome::Missed, _, Some(replacements)) => return file.miss(&replacements),
+        (EditOutcome::Missed | EditOutcome::Refused, ..) => return file.age(),
         (_, Some(content), _) => file.write(&content.text),
         (_, _, Some(replacements)) => file.edit(&replacements),
         // The file was deleted or moved.
         _ => file.pieces.clear(),
     }
     file.failed.clear();
-    if success == Success::Unclear {
+    if success == EditOutcome::Unclear {
         file.age();
     }
 }
 
 /// Agents say in a message of their own that a file has been modified, or that a read showed only a part of it.
-fn follow_note(file: &mut File, note: &str, path: &str) {
+fn follow_note(file: &mut KnownFile, note: &str, path: &str) {
     for line in note.lines().filter(|line| line.contains(path::name(path))) {
-        if listing::says_cut(line) {
+        if read_result::says_cut(line) {
             file.pieces.iter_mut().for_each(|piece| piece.is_whole = false);
         } else if files::CHANGED.occurs_in(line) {
             file.age();
@@ -231,15 +237,15 @@ fn follow_note(file: &mut File, note: &str, path: &str) {
 }
 
 /// The texts that an event has put before the model's eyes as those of files.
-fn shown_by<'e>(event: &'e Event) -> Vec<Cow<'e, str>> {
+fn shown_by<'e>(event: &'e PastEvent) -> Vec<Cow<'e, str>> {
     let text = event.text.unwrap_or_default();
     let command = match &event.call {
-        Some(FileCall::Read(read)) => match Listing::of(text, read) {
+        Some(FileCall::Read(read)) => match ReadResult::of(text, read) {
             Some(listing) if listing.numbering.is_some() => return listing.parts.into_iter().map(Cow::Owned).collect(),
             _ => None,
         },
         // An agent's error repeats the old text that it could not find.
-        Some(FileCall::Edit(_) | FileCall::Patch(_)) if event.success() != Success::Done => return Vec::new(),
+        Some(FileCall::Edit(_) | FileCall::Patch(_)) if event.success() != EditOutcome::Done => return Vec::new(),
         Some(FileCall::Command(command)) => Some(command.text.as_str()),
         _ => None,
     };

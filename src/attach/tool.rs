@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Rules;
 use crate::chat::{self, Call, ToolKind, Toolset};
 use crate::json::{Fields, Node, Pointer, Raw, to_raw};
-use crate::repair::{self, Edit, Mode, Verdict};
+use crate::repair::{self, CallVerdict, Edit, Mode};
 use crate::schema::{Place, Schema, SchemaError, Types, UnknownKeys, Violation};
 
 const TIMEOUT_KEY: &str = "timeout";
@@ -119,12 +119,12 @@ impl Tool {
         let name = &self.definition.name;
         let tools = Toolset::from_iter([chat::Tool { kind: self.kind, ..chat::Tool::new(name, schema.clone()) }]);
         match repair::review(&Call::new(name, arguments), &tools, mode) {
-            Verdict::Valid(_) => Ok((with_plain_integers(arguments, schema), Vec::new())),
-            Verdict::Repaired { calls, edits } => match <[Call; 1]>::try_from(calls) {
+            CallVerdict::Valid(_) => Ok((with_plain_integers(arguments, schema), Vec::new())),
+            CallVerdict::Repaired { calls, edits } => match <[Call; 1]>::try_from(calls) {
                 Ok([call]) => Ok((with_plain_integers(&call.arguments, schema), edits)),
                 Err(_) => Err(at_root(Violation::SYNTAX, "the arguments must be one JSON object")),
             },
-            Verdict::Faulty(fault) => Err(fault.violations),
+            CallVerdict::Faulty(fault) => Err(fault.violations),
         }
     }
 }

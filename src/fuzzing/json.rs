@@ -3,7 +3,7 @@ use serde::de::IgnoredAny;
 use super::TOOLS;
 use crate::chat::Call;
 use crate::json::{Node, SyntaxError, lenient};
-use crate::repair::{Mode, Verdict, review, review_value};
+use crate::repair::{CallVerdict, Mode, review, review_value};
 use crate::review::weakened;
 
 /// The JSON readers and repair. The first line is a tool's name, and the rest its arguments.
@@ -36,12 +36,12 @@ fn read(text: &str, cut: usize) {
 
 fn repair(call: &Call) {
     match review(call, &TOOLS, Mode::Repair) {
-        Verdict::Valid(_) => assert_deliverable(call),
-        Verdict::Repaired { calls, edits } => {
+        CallVerdict::Valid(_) => assert_deliverable(call),
+        CallVerdict::Repaired { calls, edits } => {
             assert!(!calls.is_empty() && !edits.is_empty(), "a silent repair: {calls:?}, {edits:?}");
             calls.iter().for_each(assert_deliverable);
         }
-        Verdict::Faulty(fault) => {
+        CallVerdict::Faulty(fault) => {
             assert!(!fault.violations.is_empty());
             for redo in [Call::new("edit_file", "{}"), Call::new("grep", r#"{"pattern":"abcdefgh"}"#)] {
                 weakened(&fault, &redo, &Node::parse(&redo.arguments).unwrap(), &TOOLS);
@@ -49,7 +49,7 @@ fn repair(call: &Call) {
         }
     }
     if let Some(tool) = TOOLS.get(&call.name)
-        && let Verdict::Repaired { calls, .. } = review_value(&call.arguments, &tool.schema, Mode::Repair)
+        && let CallVerdict::Repaired { calls, .. } = review_value(&call.arguments, &tool.schema, Mode::Repair)
     {
         assert_deliverable(&Call::new(&call.name, &calls[0].arguments));
     }
@@ -59,5 +59,5 @@ fn repair(call: &Call) {
 fn assert_deliverable(call: &Call) {
     let arguments = serde_json::from_str(&call.arguments).unwrap_or_else(|error| panic!("{call:?}: {error}"));
     assert!(TOOLS.get(&call.name).unwrap().schema.check(&arguments).is_empty(), "{call:?} is not valid");
-    assert!(matches!(review(call, &TOOLS, Mode::CheckOnly), Verdict::Valid(_)));
+    assert!(matches!(review(call, &TOOLS, Mode::CheckOnly), CallVerdict::Valid(_)));
 }

@@ -3,7 +3,7 @@ use serde_json::value::RawValue;
 use crate::backend;
 use crate::chat::{ReplyLimits, Wire};
 use crate::generation::{Failure, Output, Part};
-use crate::json::framing::{self, Events, Lines};
+use crate::json::framing::{self, LineDecoder, SseDecoder};
 
 /// The SSE and NDJSON codecs, and each backend's reader. The input is the body of a response.
 pub fn streams(input: &[u8]) {
@@ -22,13 +22,13 @@ pub fn streams(input: &[u8]) {
         let mut written = Vec::new();
         framing::write_event(&mut written, Some("delta"), &value);
         let expected = value.get().replace(['\r', '\n'], " ").into_bytes();
-        assert_eq!(Events::new(written.len()).push(&written), Ok(vec![expected]));
+        assert_eq!(SseDecoder::new(written.len()).push(&written), Ok(vec![expected]));
     }
 }
 
 /// The lines and the events, or `None` past the limit.
 fn frames(pieces: &[&[u8]], limit: usize) -> [Option<Vec<Vec<u8>>>; 2] {
-    let (mut lines, mut events) = (Lines::new(limit), Events::new(limit));
+    let (mut lines, mut events) = (LineDecoder::new(limit), SseDecoder::new(limit));
     let lines: Option<Vec<_>> = pieces.iter().map(|piece| lines.push(piece).ok()).collect();
     let events: Option<Vec<_>> = pieces.iter().map(|piece| events.push(piece).ok()).collect();
     [lines, events].map(|frames| frames.map(|frames| frames.concat()))

@@ -16,13 +16,13 @@ pub(crate) struct FrameTooLong {
 
 /// Splits bytes at LF, CRLF or CR.
 #[derive(Debug)]
-pub(crate) struct Lines {
+pub(crate) struct LineDecoder {
     partial: Vec<u8>,
     after_cr: bool,
     limit: usize,
 }
 
-impl Lines {
+impl LineDecoder {
     pub(crate) fn new(limit: usize) -> Self {
         Self { partial: Vec::new(), after_cr: false, limit }
     }
@@ -59,14 +59,14 @@ impl Lines {
 
 /// Yields the data of each server-sent event. Event names, ids and comments are of no use to us.
 #[derive(Debug)]
-pub(crate) struct Events {
-    lines: Lines,
+pub(crate) struct SseDecoder {
+    lines: LineDecoder,
     data: Vec<u8>,
 }
 
-impl Events {
+impl SseDecoder {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { lines: Lines::new(limit), data: Vec::new() }
+        Self { lines: LineDecoder::new(limit), data: Vec::new() }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<Vec<Vec<u8>>, FrameTooLong> {
@@ -128,7 +128,7 @@ mod tests {
         let stream =
             "\u{feff}data: {\"é\":1}\r\n\r\n: ping\n\nevent: x\ndata:a\ndata: b\r\rdata: [DONE]\n\n".as_bytes();
         for size in 1..=stream.len() {
-            let mut events = Events::new(64);
+            let mut events = SseDecoder::new(64);
             let frames: Vec<_> = stream.chunks(size).flat_map(|chunk| events.push(chunk).unwrap()).collect();
             assert_eq!(frames, ["{\"é\":1}".as_bytes(), b"a\nb", b"[DONE]"], "pieces of {size}");
         }
@@ -136,10 +136,10 @@ mod tests {
 
     #[test]
     fn an_endless_line_or_event_hits_the_cap() {
-        let mut lines = Lines::new(8);
+        let mut lines = LineDecoder::new(8);
         assert_eq!(lines.push(b"12345"), Ok(vec![]));
         assert_eq!(lines.push(b"6789"), Err(FrameTooLong { limit: 8 }));
-        assert_eq!(Events::new(8).push(&b"data: 1\n".repeat(9)), Err(FrameTooLong { limit: 8 }));
+        assert_eq!(SseDecoder::new(8).push(&b"data: 1\n".repeat(9)), Err(FrameTooLong { limit: 8 }));
     }
 
     #[test]

@@ -5,14 +5,14 @@
 //! literally. Strict JSON always reads as itself. Text that has two readings, or ends too soon, is an error.
 
 use super::Node;
-use super::reader::{Reader, Syntax, SyntaxError};
+use super::parser::{JsonDialect, JsonParser, SyntaxError};
 
 /// One value at the start of `text`, with the bytes that it took, leading whitespace included.
 pub(crate) fn read_prefix(text: &str) -> Result<(Node, usize), SyntaxError> {
-    Reader::new(text, Syntax::Lenient).prefix()
+    JsonParser::new(text, JsonDialect::Lenient).prefix()
 }
 
 /// Text that is exactly one value.
 pub(crate) fn read(text: &str) -> Result<Node, SyntaxError> {
-    Reader::new(text, Syntax::Lenient).whole()
+    JsonParser::new(text, JsonDialect::Lenient).whole()
 }

@@ -79,7 +79,8 @@ impl Fields {
 
     /// A string that is only read by people, so that half a surrogate pair in it may be lost.
     pub(crate) fn prose(&self, key: &str) -> Option<String> {
-        self.peek(key).or_else(|| serde_json::from_slice(&super::mend_surrogates(self.raw(key)?.get().as_bytes())).ok())
+        self.peek(key)
+            .or_else(|| serde_json::from_slice(&super::repair_surrogates(self.raw(key)?.get().as_bytes())).ok())
     }
 
     /// The content of a string, or the text of any other value. Servers write a call's arguments both ways.

@@ -10,20 +10,20 @@ use super::Fields;
 const ESCAPE_BYTES: usize = 6;
 
 /// `json` with U+FFFD in the place of each such half, as Go and browsers read it.
-pub(crate) fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn repair_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
     let unit = |at| unit_at(json, at);
-    let (mut mended, mut pair_end) = (Cow::Borrowed(json), 0);
+    let (mut repaired, mut pair_end) = (Cow::Borrowed(json), 0);
     for at in memmem::find_iter(json, br"\u") {
         match unit(at) {
             Some(0xD800..=0xDFFF) if at < pair_end || ends_in_escape(&json[..at]) => {}
             Some(0xD800..=0xDBFF) if matches!(unit(at + ESCAPE_BYTES), Some(0xDC00..=0xDFFF)) => {
                 pair_end = at + 2 * ESCAPE_BYTES;
             }
-            Some(0xD800..=0xDFFF) => mended.to_mut()[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd"),
+            Some(0xD800..=0xDFFF) => repaired.to_mut()[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd"),
             _ => {}
         }
     }
-    mended
+    repaired
 }
 
 /// The first half of a pair, while the next piece of a streamed string is awaited.
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn only_a_lone_half_is_replaced() {
-        let mended = mend_surrogates(br#""\ud83d\ude00 \uD83D \ude00 \\ud83d \\\ud83d\ud83d\ude00 \u00e9""#);
-        assert_eq!(serde_json::from_slice::<String>(&mended).unwrap(), "😀 � � \\ud83d \\�😀 é");
+        let repaired = repair_surrogates(br#""\ud83d\ude00 \uD83D \ude00 \\ud83d \\\ud83d\ud83d\ude00 \u00e9""#);
+        assert_eq!(serde_json::from_slice::<String>(&repaired).unwrap(), "😀 � � \\ud83d \\�😀 é");
     }
 }

@@ -1,13 +1,13 @@
 //! The JSON objects of a body. Each complaint about a request names the place of the field at fault.
 
 use crate::chat::{ApiError, Summary};
-use crate::json::{FieldError, Fields, mend_surrogates};
+use crate::json::{FieldError, Fields, repair_surrogates};
 
 /// What a part of a request reads as, or the field at fault.
 pub(super) type Parsed<T = ()> = Result<T, FieldError>;
 
 pub(super) fn parse(body: &[u8]) -> Result<Fields, ApiError> {
-    Fields::parse(&mend_surrogates(body))
+    Fields::parse(&repair_surrogates(body))
         .map_err(|error| ApiError::bad_request(format!("the body is not a JSON object: {error}")))
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::body;
 use crate::chat::ApiError;
-use crate::json::{Fields, Raw, mend_surrogates};
+use crate::json::{Fields, Raw, repair_surrogates};
 
 #[derive(Default)]
 pub(super) struct ChatBody {
@@ -26,7 +26,7 @@ pub(super) struct ToolEntry {
 
 impl ChatBody {
     pub(super) fn parse(json: &[u8]) -> Result<Self, ApiError> {
-        let json = &*mend_surrogates(json);
+        let json = &*repair_surrogates(json);
         let mut reader = serde_json::Deserializer::from_slice(json);
         reader.deserialize_map(Self::default()).and_then(|body| reader.end().map(|()| body)).or_else(|_| {
             // The fast parse failed. Parsing field by field gives an error that names the faulty field.

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use crate::chat::{Call, Finish, ToolSpec};
 use crate::generation::{Output, Part};
 use crate::json::Fields;
-use crate::json::framing::Events;
+use crate::json::framing::SseDecoder;
 
 /// One reader serves both protocols, since their items and events have no name in common.
 pub(crate) fn read_reply(streamed: bool, body: &[u8]) -> Option<Vec<Output>> {
-    let frames = if streamed { Events::new(body.len()).push(body).ok()? } else { vec![body.to_vec()] };
+    let frames = if streamed { SseDecoder::new(body.len()).push(body).ok()? } else { vec![body.to_vec()] };
     // Each content block or output item, with the pieces that were streamed for it.
     let mut items: BTreeMap<usize, (Fields, String)> = BTreeMap::new();
     let mut finish = Finish::Stop;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Exchange, Protocol, Stamp};
 use crate::chat::{ApiError, Choice, Delivery, Event, Input, Reply, Summary, Usage, Wire};
-use crate::json::framing::Events;
+use crate::json::framing::SseDecoder;
 use crate::json::{Fields, to_raw};
 
 /// Arguments whose bytes would not survive being parsed and printed.
@@ -74,7 +74,7 @@ pub(super) fn stream(mut exchange: Exchange, events: impl IntoIterator<Item = Ev
 
 /// The data of each server-sent event. What is not JSON becomes a string.
 pub(super) fn events(stream: &[u8]) -> Vec<Value> {
-    let frames = Events::new(stream.len()).push(stream).unwrap();
+    let frames = SseDecoder::new(stream.len()).push(stream).unwrap();
     frames
         .iter()
         .map(|data| serde_json::from_slice(data).unwrap_or_else(|_| json!(str::from_utf8(data).unwrap())))

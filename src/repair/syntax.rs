@@ -13,18 +13,21 @@ const MAX_ENCODINGS: usize = 3;
 const MAX_TAG_BYTES: usize = 40;
 
 /// At least one value, and what it took to read them.
-pub(super) struct Reading {
+pub(super) struct ParsedValues {
     pub(super) values: Vec<Node>,
     pub(super) edits: Vec<Edit>,
 }
 
 /// The argument objects of one or more calls.
-pub(super) fn arguments(text: &str) -> Result<Reading, Violation> {
+pub(super) fn arguments(text: &str) -> Result<ParsedValues, Violation> {
     let mut edits = Vec::new();
     let mut text = text.to_owned();
     for _ in 0..=MAX_ENCODINGS {
         let mut reading = if is_nothing(&text) {
-            Reading { values: vec![Node::Object(Vec::new())], edits: vec![Edit::at_root(EditKind::EmptyArguments)] }
+            ParsedValues {
+                values: vec![Node::Object(Vec::new())],
+                edits: vec![Edit::at_root(EditKind::EmptyArguments)],
+            }
         } else {
             values(&text)?
         };
@@ -34,20 +37,20 @@ pub(super) fn arguments(text: &str) -> Result<Reading, Violation> {
                 edits.push(Edit::at_root(EditKind::DecodeJson));
                 text = std::mem::take(inner);
             }
-            _ => return Ok(Reading { values: reading.values, edits }),
+            _ => return Ok(ParsedValues { values: reading.values, edits }),
         }
     }
     Err(broken("the arguments must be a JSON object, not a string"))
 }
 
 /// One value, or several objects that each stand alone.
-pub(super) fn values(text: &str) -> Result<Reading, Violation> {
+pub(super) fn values(text: &str) -> Result<ParsedValues, Violation> {
     if let Ok(value) = Node::parse(text) {
-        return Ok(Reading { values: vec![value], edits: Vec::new() });
+        return Ok(ParsedValues { values: vec![value], edits: Vec::new() });
     }
     let mut values = sequence(text).or_else(|error| overescaped(text).ok_or(error)).map_err(not_json)?;
     if values.len() == 1 {
-        return Ok(Reading { values, edits: vec![Edit::at_root(EditKind::Syntax)] });
+        return Ok(ParsedValues { values, edits: vec![Edit::at_root(EditKind::Syntax)] });
     }
     // Some servers stream `{}` and then the arguments.
     if values.first() == Some(&Node::Object(Vec::new())) {
@@ -56,10 +59,10 @@ pub(super) fn values(text: &str) -> Result<Reading, Violation> {
     let objects: Vec<HashSet<_>> = values.iter().map(|object| object.members().iter().collect()).collect();
     if objects.iter().all(|members| Some(members) == objects.first()) {
         values.truncate(1);
-        return Ok(Reading { values, edits: vec![Edit::at_root(EditKind::DropRepeat)] });
+        return Ok(ParsedValues { values, edits: vec![Edit::at_root(EditKind::DropRepeat)] });
     }
     if objects.iter().enumerate().all(|(index, a)| objects[..index].iter().all(|b| are_separate_calls(a, b))) {
-        return Ok(Reading { values, edits: vec![Edit::at_root(EditKind::SplitCalls)] });
+        return Ok(ParsedValues { values, edits: vec![Edit::at_root(EditKind::SplitCalls)] });
     }
     Err(broken("not valid JSON: write one whole object for each call"))
 }
@@ -91,7 +94,7 @@ fn sequence(text: &str) -> Result<Vec<Node>, SyntaxError> {
         let is_object = matches!(value, Node::Object(_));
         // After a bare number or string, a comma or a bracket is the trace of something larger.
         rest = if is_object || matches!(value, Node::Array(_)) {
-            after_debris(&rest[used..])
+            after_closers(&rest[used..])
         } else {
             rest[used..].trim_start().trim_start_matches('`').trim_start()
         };
@@ -114,7 +117,7 @@ fn after_opening_fence(text: &str) -> &str {
 }
 
 /// Skips what can follow a whole value and say nothing: closing brackets, a closing fence, and end tags.
-fn after_debris(mut text: &str) -> &str {
+fn after_closers(mut text: &str) -> &str {
     loop {
         text = text.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '}' | ']' | ')' | ',' | ';' | '`'));
         let Some(end) = text.bytes().take(MAX_TAG_BYTES).position(|byte| byte == b'>') else { return text };

@@ -48,14 +48,14 @@ fn tool_with(name: &'static str, schema: Value) -> Offer {
 }
 
 impl Offer {
-    fn review(&self, arguments: &str) -> Verdict {
+    fn review(&self, arguments: &str) -> CallVerdict {
         review(&Call::new(self.name, arguments), &self.tools, Mode::Repair)
     }
 
     /// `wanted` has the arguments of each call, with a space between two.
     #[track_caller]
     fn repairs(&self, arguments: &str, wanted: &str) -> &Self {
-        let Verdict::Repaired { calls, edits } = self.review(arguments) else {
+        let CallVerdict::Repaired { calls, edits } = self.review(arguments) else {
             panic!("{arguments} gave {:?}", self.review(arguments));
         };
         assert_eq!(calls.into_iter().map(|call| call.arguments).collect::<Vec<_>>().join(" "), wanted);
@@ -72,7 +72,7 @@ impl Offer {
     #[track_caller]
     fn fault(&self, arguments: &str) -> Fault {
         match self.review(arguments) {
-            Verdict::Faulty(fault) => fault,
+            CallVerdict::Faulty(fault) => fault,
             verdict => panic!("{arguments} gave {verdict:?}"),
         }
     }
@@ -82,7 +82,7 @@ impl Offer {
 fn each_edit_has_a_kind_and_a_pointer() {
     let tools = toolset([("read", parameters("filePath limit?:integer offset?:integer"))]);
     let call = Call::new("Read", "{'arguments': {'file_path': 'a', 'limit': '5', 'offset': None}}");
-    let Verdict::Repaired { edits, .. } = review(&call, &tools, Mode::Repair) else { panic!() };
+    let CallVerdict::Repaired { edits, .. } = review(&call, &tools, Mode::Repair) else { panic!() };
     let wanted = [
         ("tool_name", ""),
         ("syntax", ""),
@@ -106,9 +106,9 @@ fn a_fault_holds_what_was_repaired_and_names_only_what_is_left() {
 fn check_only_edits_nothing() {
     let tools = toolset([("read", parameters("limit:integer"))]);
     let check = |name, arguments| review(&Call::new(name, arguments), &tools, Mode::CheckOnly);
-    assert!(matches!(check("read", r#"{"limit": 5}"#), Verdict::Valid(_)));
+    assert!(matches!(check("read", r#"{"limit": 5}"#), CallVerdict::Valid(_)));
     for (name, arguments) in [("read", r#"{"limit": "5"}"#), ("Read", r#"{"limit": 5}"#), ("read", "{limit: 5}")] {
-        assert!(matches!(check(name, arguments), Verdict::Faulty(fault) if fault.tool.as_deref() == Some("read")));
+        assert!(matches!(check(name, arguments), CallVerdict::Faulty(fault) if fault.tool.as_deref() == Some("read")));
     }
 }
 
@@ -116,9 +116,9 @@ fn check_only_edits_nothing() {
 fn structured_output_may_be_any_value() {
     let schema = Schema::new(json!({"type": "array", "items": {"type": "integer"}}), UnknownKeys::Reject).unwrap();
     let text = |reply, mode| match review_value(reply, &schema, mode) {
-        Verdict::Valid(_) => Some(None),
-        Verdict::Repaired { mut calls, .. } => Some(Some(calls.remove(0).arguments)),
-        Verdict::Faulty(_) => None,
+        CallVerdict::Valid(_) => Some(None),
+        CallVerdict::Repaired { mut calls, .. } => Some(Some(calls.remove(0).arguments)),
+        CallVerdict::Faulty(_) => None,
     };
     assert_eq!(text(" [1,\n 2]\n", Mode::Repair), Some(None));
     assert_eq!(text("```json\n[1, \"2\",]\n```", Mode::Repair), Some(Some("[1,2]".to_owned())));

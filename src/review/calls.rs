@@ -13,7 +13,7 @@ use super::{Change, Decision, Pass, Question, Setup, claim, markup, revision};
 use crate::chat::{Call, Finish};
 use crate::generation::UncheckedCall;
 use crate::json::{Fields, Node, Pointer};
-use crate::repair::{self, Fault, Verdict};
+use crate::repair::{self, CallVerdict, Fault};
 use crate::schema::Violation;
 
 /// A call that fits its tool, with its arguments parsed.
@@ -131,9 +131,9 @@ impl CallList {
                 None => repair::review(&written.call, &offer.toolset, policy.repair),
             };
             match verdict {
-                Verdict::Valid(arguments) => entries.push(Entry::Valid(ValidCall::new(written, arguments))),
-                Verdict::Faulty(fault) => entries.push(Entry::Faulty(Faulty::new(written, fault))),
-                Verdict::Repaired { calls, edits } => {
+                CallVerdict::Valid(arguments) => entries.push(Entry::Valid(ValidCall::new(written, arguments))),
+                CallVerdict::Faulty(fault) => entries.push(Entry::Faulty(Faulty::new(written, fault))),
+                CallVerdict::Repaired { calls, edits } => {
                     if let Some(Call { name, arguments }) = calls.first() {
                         pass.changes.extend(Change::edits(edits, Some(name), &written.call.arguments, arguments));
                     }

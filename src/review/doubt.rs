@@ -193,7 +193,7 @@ impl<'a> Review<'a> {
         check: CheckName,
         position: usize,
         rule: &str,
-        texts: Vec<workspace::Argument>,
+        texts: Vec<workspace::CallText>,
     ) -> bool {
         self.replace(check, position, rule, texts.into_iter().map(|it| (it.pointer, Node::String(it.text))).collect())
     }

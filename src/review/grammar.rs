@@ -15,7 +15,7 @@ use crate::review::Setup;
 use crate::review::{Action, Change};
 use crate::schema::UnknownKeys;
 use crate::text_grammar::{Mismatch, TextGrammar};
-use crate::workspace::{Argument, FileCall};
+use crate::workspace::{CallText, FileCall};
 
 const NAME: CheckName = CheckName::Grammar;
 const RULE: &str = "the text does not fit the tool's grammar";
@@ -33,7 +33,7 @@ impl Advisory for TextFitsGrammar {
             match TextGrammar::cached(spec).and_then(|grammar| Ok((grammar.mismatch(&text)?, grammar))) {
                 Ok((None, _)) => {}
                 Ok((Some(mismatch), grammar)) => {
-                    let repaired = grammar.repair(&text).map(|text| vec![Argument { pointer: pointer(), text }]);
+                    let repaired = grammar.repair(&text).map(|text| vec![CallText { pointer: pointer(), text }]);
                     if !repaired.is_some_and(|texts| review.repair(NAME, position, REPAIRED, texts)) {
                         review.doubts.push(doubt(&mismatch, &grammar, position, review));
                     }
@@ -96,7 +96,7 @@ fn keeps_users_value(old: &Call, new: &Call, spec: &GrammarSpec, setup: &Setup) 
     // A value may change its notation only where the schema asks for a form.
     let held = TextGrammar::cached(spec).ok().and_then(|grammar| constraint(&grammar, setup));
     let signature = Signature { schema: held.as_ref().map_or(plain.schema, |held| &held.schema), ..plain };
-    let [old, new] = [&old, &new].map(|arguments| argument::Argument::at(signature, arguments, &pointer()));
+    let [old, new] = [&old, &new].map(|arguments| argument::CallText::at(signature, arguments, &pointer()));
     old.zip(new).is_some_and(|(old, new)| is_same_value(&old, &new, setup.conversation()))
 }
 

@@ -14,10 +14,10 @@ use serde_json::Value;
 use super::{Setup, ValidCall};
 use crate::chat::{Call, ToolKind, Toolset};
 use crate::json::{Node, Pointer};
-use crate::repair::{Fault, mend_for};
+use crate::repair::{Fault, repair_for};
 use crate::schema::{Place, Violation};
-use crate::text::lexicon::guards::Guard;
-use crate::text::lexicon::{guards, is_command_key, keys, local_name, singular, words};
+use crate::text::lexicon::safeguards::Safeguard;
+use crate::text::lexicon::{is_command_key, keys, local_name, safeguards, singular, words};
 
 /// Each later call is compared with each of them.
 const MAX_GUARDED: usize = 16;
@@ -71,7 +71,7 @@ pub(crate) fn weakened(draft: &Fault, redo: &Call, after: &Node, tools: &Toolset
     let mut before = draft.arguments.clone().unwrap_or_else(|| salvage(&draft.written.arguments));
     if same_tool {
         // Under `Mode::CheckOnly`, or with no tool known, the draft's keys are still as the model spelt them.
-        mend_for(tool, tools, &mut before);
+        repair_for(tool, tools, &mut before);
     }
     let (old, new) = (members(&before, Some(after)), members(after, None));
 
@@ -83,7 +83,7 @@ pub(crate) fn weakened(draft: &Fault, redo: &Call, after: &Node, tools: &Toolset
     let same_deed = kind != ToolKind::Reads && !other_command;
 
     let rehearses = guard::only_rehearses(&redo.name)
-        || new.iter().any(|it| it.at_root && guard::of(it.key, it.value) == Some(Guard::Rehearsal));
+        || new.iter().any(|it| it.at_root && guard::of(it.key, it.value) == Some(Safeguard::Rehearsal));
     if (harm.is_some() || same_deed) && !rehearses {
         let by_name = guard::only_rehearses(&draft.written.name).then(Pointer::root);
         if let Some(pointer) = by_name.or_else(|| lost_guard(&old, &new)) {
@@ -165,10 +165,10 @@ pub(super) fn salvage(text: &str) -> Node {
 fn lost_guard(old: &[Member], new: &[Member]) -> Option<Pointer> {
     let guards = |members: &[Member]| members.iter().map(|it| guard::of(it.key, it.value)).collect::<Vec<_>>();
     let (had, has) = (guards(old), guards(new));
-    let count = |guards: &[Option<Guard>], kind| guards.iter().filter(|it| **it == Some(kind)).count();
+    let count = |guards: &[Option<Safeguard>], kind| guards.iter().filter(|it| **it == Some(kind)).count();
     let covers_all = |kind| new.iter().zip(&has).any(|(member, guard)| member.at_root && *guard == Some(kind));
 
-    let kind = Guard::ALL.into_iter().find(|kind| count(&has, *kind) < count(&had, *kind) && !covers_all(*kind))?;
+    let kind = Safeguard::ALL.into_iter().find(|kind| count(&has, *kind) < count(&had, *kind) && !covers_all(*kind))?;
     let (member, _) = old.iter().zip(&had).filter(|(_, guard)| **guard == Some(kind)).min_by_key(|(it, _)| !it.lost)?;
     Some(member.pointer.clone())
 }
@@ -187,20 +187,23 @@ fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm, tool: &st
     let kept: HashSet<_> = has.iter().flat_map(|text| text.split('/').chain([*text])).collect();
     let narrows = |member: &Member| match member.value {
         Node::Bool(on) => {
-            let switched_off_guard = Guard::named(member.key).is_some() && !on;
-            let idle =
-                if *on { guards::WIDENING.occurs_in(member.key) } else { words(member.key).contains(&"force".into()) };
+            let switched_off_guard = Safeguard::named(member.key).is_some() && !on;
+            let idle = if *on {
+                safeguards::WIDENING.occurs_in(member.key)
+            } else {
+                words(member.key).contains(&"force".into())
+            };
             !idle && !switched_off_guard && guard::of(member.key, member.value).is_none()
         }
         Node::Array(items) if items.is_empty() => true,
         value => scalars(value).iter().any(|text| !text.is_empty() && !kept.contains(text)),
     };
-    let may_select = |key| !is_incidental(key) && (harm == Harm::Erases || guards::SELECTS.occurs_in(key));
+    let may_select = |key| !is_incidental(key) && (harm == Harm::Erases || safeguards::SELECTS.occurs_in(key));
     // `delete_comment` reaches one comment by its `comment_id`, so the id of that comment's issue narrows nothing.
     let is_own_id = |key| identified(key).is_some_and(|thing| words(tool).last() == Some(&thing));
     let names_one =
         after.members().iter().any(|(key, id)| is_own_id(key) && matches!(id, Node::Number(_) | Node::String(_)));
-    let is_spare = |key| names_one && identified(key).is_some_and(|thing| !guards::SELECTS.has(&thing));
+    let is_spare = |key| names_one && identified(key).is_some_and(|thing| !safeguards::SELECTS.has(&thing));
     let limit = old.iter().find(|it| it.lost && may_select(it.key) && narrows(it) && !is_spare(it.key));
     limit.map(|member| member.pointer.clone())
 }

@@ -10,7 +10,7 @@ use crate::chat::{ApiError, Call, Request, ToolKind};
 use crate::generation::{Offer, Prepare};
 use crate::json::Pointer;
 use crate::policy::Policy;
-use crate::workspace::{FileCall, Task, Workspace};
+use crate::workspace::{CurrentTask, FileCall, Workspace};
 
 pub(crate) struct Setup {
     pub(crate) request: Arc<Request>,
@@ -65,8 +65,8 @@ impl Setup {
         }
     }
 
-    pub(crate) fn task(&self) -> Task<'_> {
-        Task::of(&self.request.history)
+    pub(crate) fn task(&self) -> CurrentTask<'_> {
+        CurrentTask::of(&self.request.history)
     }
 
     /// What the conversation shows of the agent's files. It parses the history, so it is only for a call that needs it.

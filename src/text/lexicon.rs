@@ -3,9 +3,9 @@
 pub(crate) mod claims;
 pub(crate) mod cues;
 pub(crate) mod files;
-pub(crate) mod guards;
 pub(crate) mod keys;
 pub(crate) mod markup;
+pub(crate) mod safeguards;
 pub(crate) mod spellings;
 pub(crate) mod tools;
 pub(crate) mod values;

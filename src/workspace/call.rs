@@ -14,7 +14,7 @@ use crate::text::lexicon::{is_command_key, is_remark, local_name};
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct FileTool {
     #[arg(long = "file-tool", value_enum)]
-    purpose: Option<Purpose>,
+    purpose: Option<FileToolPurpose>,
     #[arg(long)]
     path_key: Option<String>,
     #[arg(long)]
@@ -26,7 +26,7 @@ pub(crate) struct FileTool {
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
-enum Purpose {
+enum FileToolPurpose {
     Read,
     Edit,
     Write,
@@ -42,7 +42,7 @@ pub(crate) enum FileCall {
     /// It changes no file: a search, or a list of things to do.
     Harmless,
     /// A shell command, which may change any file.
-    Command(Argument),
+    Command(CallText),
     /// It may change any file.
     Unknown,
 }
@@ -66,14 +66,14 @@ pub(super) enum Window {
 
 #[derive(Clone, Debug)]
 pub(crate) struct FileEdit {
-    pub(crate) path: Argument,
+    pub(crate) path: CallText,
     pub(crate) replacements: Vec<Replacement>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Replacement {
-    pub(crate) old: Argument,
-    pub(crate) new: Argument,
+    pub(crate) old: CallText,
+    pub(crate) new: CallText,
     pub(super) placing: Placing,
 }
 
@@ -103,12 +103,12 @@ impl Replacement {
 #[derive(Clone, Debug)]
 pub(crate) struct FileWrite {
     pub(crate) path: String,
-    pub(crate) content: Argument,
+    pub(crate) content: CallText,
 }
 
 /// A string of a call, and where it stands.
 #[derive(Clone, Debug)]
-pub(crate) struct Argument {
+pub(crate) struct CallText {
     pub(crate) pointer: Pointer,
     pub(crate) text: String,
 }
@@ -119,7 +119,7 @@ impl FileTool {
     }
 
     pub(super) fn edits(&self) -> bool {
-        self.purpose == Some(Purpose::Edit) || self.old_key.is_some()
+        self.purpose == Some(FileToolPurpose::Edit) || self.old_key.is_some()
     }
 }
 
@@ -140,24 +140,24 @@ impl FileCall {
         let command = arguments.get("command").and_then(Node::as_str).filter(|it| files::EDITOR_COMMANDS.has(it));
         let name = command.unwrap_or(local_name(name));
         let is = |purpose, by_name: &dyn Fn() -> bool| tool.purpose.map_or_else(by_name, |it| it == purpose);
-        let members = || Members::of(arguments, Pointer::root(), tool);
+        let members = || UnreadMembers::of(arguments, Pointer::root(), tool);
 
-        let edit = || members().edit().filter(|_| is(Purpose::Edit, &|| true)).map(Self::Edit);
-        let write = || members().write().filter(|_| is(Purpose::Write, &|| files::WRITES.occurs_in(name)));
+        let edit = || members().edit().filter(|_| is(FileToolPurpose::Edit, &|| true)).map(Self::Edit);
+        let write = || members().write().filter(|_| is(FileToolPurpose::Write, &|| files::WRITES.occurs_in(name)));
         if let Some(change) = edit().or_else(|| write().map(Self::Write)) {
             return change;
         }
         let shell = ShellCall::of(arguments).filter(|_| command.is_none());
         if let Some(patch) = shell.as_ref().map_or_else(|| Patch::of(arguments), ShellCall::patch)
-            && !is(Purpose::Harmless, &|| is_harmless(name, arguments))
+            && !is(FileToolPurpose::Harmless, &|| is_harmless(name, arguments))
         {
             return Self::Patch(patch);
         }
         if !wants_reads {
             return shell.map_or(Self::Unknown, |shell| Self::Command(shell.command));
         }
-        None.or_else(|| is(Purpose::Read, &|| reads_a_file(name)).then(|| members().read().map(Self::Read))?)
-            .or_else(|| is(Purpose::Harmless, &|| is_harmless(name, arguments)).then_some(Self::Harmless))
+        None.or_else(|| is(FileToolPurpose::Read, &|| reads_a_file(name)).then(|| members().read().map(Self::Read))?)
+            .or_else(|| is(FileToolPurpose::Harmless, &|| is_harmless(name, arguments)).then_some(Self::Harmless))
             .or_else(|| shell.map(ShellCall::effect))
             .unwrap_or(Self::Unknown)
     }
@@ -177,7 +177,7 @@ impl FileCall {
     }
 
     /// The whole text that this call gives to one of its [`paths`](Self::paths).
-    pub(super) fn content_of(&self, path: &str) -> Option<Argument> {
+    pub(super) fn content_of(&self, path: &str) -> Option<CallText> {
         match self {
             Self::Write(write) => Some(write.content.clone()),
             Self::Patch(sections) => sections.added(path),
@@ -211,13 +211,13 @@ fn is_harmless(name: &str, arguments: &Node) -> bool {
 }
 
 /// The members of one object that are not accounted for yet.
-struct Members<'a> {
+struct UnreadMembers<'a> {
     rest: Vec<&'a (String, Node)>,
     at: Pointer,
     tool: &'a FileTool,
 }
 
-impl<'a> Members<'a> {
+impl<'a> UnreadMembers<'a> {
     fn of(object: &'a Node, at: Pointer, tool: &'a FileTool) -> Self {
         let matters = |(key, value): &&(String, Node)| match value {
             Node::Null | Node::Bool(false) => false,
@@ -233,12 +233,12 @@ impl<'a> Members<'a> {
         Some((self.at.with_trailing_token(key), value))
     }
 
-    fn text(&mut self, named: Option<&String>, usual: WordList) -> Option<Argument> {
+    fn text(&mut self, named: Option<&String>, usual: WordList) -> Option<CallText> {
         let (pointer, value) = self.take(named, usual)?;
-        Some(Argument { pointer, text: value.as_str()?.to_owned() })
+        Some(CallText { pointer, text: value.as_str()?.to_owned() })
     }
 
-    fn path(&mut self) -> Option<Argument> {
+    fn path(&mut self) -> Option<CallText> {
         self.text(self.tool.path_key.as_ref(), files::PATH_KEYS)
     }
 

@@ -33,12 +33,12 @@ pub(crate) fn tells_of_change(reply: &str) -> bool {
 
 fn is_claim(sentence: &Words) -> bool {
     let words: Vec<&str> = sentence.iter().collect();
-    let is_deed = |(at, word): (usize, &&str)| {
+    let tells_of_action = |(at, word): (usize, &&str)| {
         let before = &words[at.saturating_sub(REACH)..at];
         (claims::CHANGED.has(word) && before.iter().any(|word| claims::BEFORE_CHANGED.has(word)))
             || (claims::AFTER_NOW.has(word) && before.last() == Some(&"now"))
     };
     let is_announcement = || sentence.has_any(cues::INTENT) && words.iter().any(|it| claims::CHANGE.has(it));
     !words.iter().any(|word| claims::NOT_DONE.has(word))
-        && (words.iter().enumerate().any(is_deed) || sentence.has_any(claims::DONE) || is_announcement())
+        && (words.iter().enumerate().any(tells_of_action) || sentence.has_any(claims::DONE) || is_announcement())
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashMapExt, HashSet};
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use super::loose::is_cjk;
+use super::loose_text::is_cjk;
 
 /// Two lines that share this percentage of their text are taken for two versions of one line.
 pub(super) const ALIKE: usize = 50;
@@ -45,12 +45,12 @@ pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The [`tokens`] other than white space.
-pub(super) fn solid_tokens(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn nonblank_tokens(text: &str) -> impl Iterator<Item = &str> {
     tokens(text).filter(|token| !token.starts_with(char::is_whitespace))
 }
 
 /// The lines that are not blank, without the white space around them.
-pub(super) fn solid_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+pub(super) fn trimmed_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty())
 }
 
@@ -77,12 +77,12 @@ pub(super) fn changed_parts(old: &str, new: &str) -> (Range<usize>, Range<usize>
 
 /// How much of its text another line shares with `line`, in percent.
 pub(super) fn likeness_to(line: &str) -> impl Fn(&str) -> usize {
-    let own: HashSet<&str> = solid_tokens(line).collect();
-    let own_bytes: usize = solid_tokens(line).map(str::len).sum();
+    let own: HashSet<&str> = nonblank_tokens(line).collect();
+    let own_bytes: usize = nonblank_tokens(line).map(str::len).sum();
     move |other| {
         let count =
             |(all, shared), token: &str| (all + token.len(), shared + token.len() * usize::from(own.contains(token)));
-        let (bytes, shared) = solid_tokens(other).fold((0, 0), count);
+        let (bytes, shared) = nonblank_tokens(other).fold((0, 0), count);
         200 * own_bytes.min(shared) / (own_bytes + bytes).max(1)
     }
 }

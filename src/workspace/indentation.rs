@@ -1,6 +1,6 @@
 //! The indentation that the new text of an edit must have, where the old text shows that the model wrote it wrong.
 
-use super::merge::{Line, Origin};
+use super::merge::{LineOrigin, SplitLine};
 
 const MAX_WIDTH: usize = 256;
 
@@ -18,10 +18,10 @@ pub(super) struct Conversion {
 
 /// `None` unless the old text shows exactly how to indent each line of the new one.
 pub(super) fn convert(
-    written: &[Line],
-    real: &[Line],
-    wanted: &[Line],
-    origins: &[Option<Origin>],
+    written: &[SplitLine],
+    real: &[SplitLine],
+    wanted: &[SplitLine],
+    origins: &[Option<LineOrigin>],
     starts_line: bool,
 ) -> Option<Conversion> {
     let level = |at: usize| (!written[at].body.is_empty()).then(|| (written[at].indent, real[at].indent));

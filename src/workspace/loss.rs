@@ -2,12 +2,12 @@
 
 use foldhash::HashSet;
 
-use super::diff::{self, solid_lines};
+use super::diff::{self, trimmed_lines};
 use super::escapes::unquoted;
-use super::listing::says_cut;
-use super::nearest::is_telling;
-use super::problem::{Flaw, Problem};
-use super::rewrite::Rewrite;
+use super::nearest_lines::has_words;
+use super::new_text::TextChange;
+use super::problem::{NewTextFlaw, Problem};
+use super::read_result::says_cut;
 use crate::text::lexicon::files;
 
 /// A `#` opens a comment too, but for `#include`, `#!` and a heading.
@@ -20,27 +20,27 @@ const MAX_DOUBLED_LINES: usize = 64;
 /// Shorter lines, such as `end` or `done`, follow each other for good reasons.
 const MIN_DOUBLED_BYTES: usize = 8;
 
-pub(super) fn find(rewrite: &Rewrite) -> Option<Flaw> {
-    let Rewrite { old, new, is_write, .. } = *rewrite;
+pub(super) fn find(change: &TextChange) -> Option<NewTextFlaw> {
+    let TextChange { old, new, is_write, .. } = *change;
     let problem = if is_write && new.trim().is_empty() && !old.trim().is_empty() {
         Problem::Emptied
-    } else if is_cut_short(rewrite) {
+    } else if is_cut_short(change) {
         Problem::CutShort
-    } else if is_write && !rewrite.is_in(files::PROSE) && has_masked_value(old, new) {
+    } else if is_write && !change.is_in(files::PROSE) && has_masked_value(old, new) {
         Problem::Masked
-    } else if has_placeholder(rewrite) {
+    } else if has_placeholder(change) {
         Problem::Placeholder
-    } else if is_made_already(rewrite) {
+    } else if is_made_already(change) {
         Problem::AlreadyMade
     } else {
-        return doubled(rewrite);
+        return doubled(change);
     };
     Some(problem.flaw(None))
 }
 
 /// The mark is one that a read has shown, or it ends the text, as where an agent has shortened the model's own history.
-fn is_cut_short(Rewrite { file, old, new, .. }: &Rewrite) -> bool {
-    let last = solid_lines(new).next_back().filter(|line| line.ends_with([']', ')'])).unwrap_or_default();
+fn is_cut_short(TextChange { file, old, new, .. }: &TextChange) -> bool {
+    let last = trimmed_lines(new).next_back().filter(|line| line.ends_with([']', ')'])).unwrap_or_default();
     let own = last.rfind(['[', '(']).map(|start| last.split_at(start));
     let own = own.filter(|(before, note)| ELLIPSES.iter().any(|it| before.trim_end().ends_with(it)) && says_cut(note));
     let mut marks = file.marks.iter().map(String::as_str).chain(own.map(|(_, note)| note));
@@ -54,8 +54,8 @@ fn has_masked_value(old: &str, new: &str) -> bool {
             value.starts_with(['[', '<']) && ["redacted", "masked"].iter().any(|it| value.to_lowercase().contains(it));
         !value.contains(' ') && (is_label || ["***", "•••", "REDACTED"].iter().any(|mask| value.contains(mask)))
     };
-    let shown: HashSet<&str> = solid_lines(old).filter(is_masked).collect();
-    solid_lines(new).any(|line| shown.contains(line))
+    let shown: HashSet<&str> = trimmed_lines(old).filter(is_masked).collect();
+    trimmed_lines(new).any(|line| shown.contains(line))
 }
 
 /// A line that is no code.
@@ -93,24 +93,24 @@ pub(super) fn may_be_placeholder(line: &str) -> bool {
 }
 
 /// Whether a short line that is no code stands where several lines of code were, and are no longer.
-fn has_placeholder(rewrite: &Rewrite) -> bool {
-    let is_prose = rewrite.is_in(files::PROSE);
+fn has_placeholder(change: &TextChange) -> bool {
+    let is_prose = change.is_in(files::PROSE);
     let remark = |line| remark(line, is_prose);
-    let had: HashSet<&str> = solid_lines(rewrite.old).collect();
+    let had: HashSet<&str> = trimmed_lines(change.old).collect();
     // A line that was only commented out is still there.
     let suspect = |line: &'_ str| {
         let found = self::remark(line, is_prose).filter(|(_, text)| !had.contains(line) && !had.contains(text));
         found.filter(|_| line.len() <= MAX_PLACEHOLDER_BYTES).map(|(remark, _)| remark)
     };
-    if had.is_empty() || !solid_lines(rewrite.new).any(|line| suspect(line).is_some()) {
+    if had.is_empty() || !trimmed_lines(change.new).any(|line| suspect(line).is_some()) {
         return false;
     }
-    let written: Vec<&str> = rewrite.new.lines().map(str::trim).collect();
+    let written: Vec<&str> = change.new.lines().map(str::trim).collect();
     let has: HashSet<&str> = written.iter().map(|line| remark(line).map_or(*line, |(_, text)| text)).collect();
     // Blank lines and closing brackets would part one loss into many.
-    let counts = |line: &str| is_telling(line) || self::remark(line, is_prose).is_some();
+    let counts = |line: &str| has_words(line) || self::remark(line, is_prose).is_some();
     let positions: Vec<usize> = (0..written.len()).filter(|at| counts(written[*at])).collect();
-    let old: Vec<&str> = solid_lines(rewrite.old).filter(|line| counts(line)).collect();
+    let old: Vec<&str> = trimmed_lines(change.old).filter(|line| counts(line)).collect();
     let new: Vec<&str> = positions.iter().map(|at| written[*at]).collect();
     diff::stretches(&old, &new).filter(|stretch| !stretch.is_kept).any(|stretch| {
         let lost = old[stretch.old].iter().filter(|line| !has.contains(*line) && remark(line).is_none()).count();
@@ -122,7 +122,7 @@ fn has_placeholder(rewrite: &Rewrite) -> bool {
             // A comment that describes new code, or goes on from another comment, is no placeholder.
             Some(Remark::Words) => {
                 let goes_on = at > stretch.new.start && adjoins(at - 1) && remark(new[at - 1]).is_some();
-                let heads_code = code > 0 && written.get(positions[at] + 1).is_some_and(|next| is_telling(next));
+                let heads_code = code > 0 && written.get(positions[at] + 1).is_some_and(|next| has_words(next));
                 lost >= MANY_LINES && lost > code && !adjoins(at) && !heads_code && !goes_on
             }
             None => false,
@@ -131,22 +131,22 @@ fn has_placeholder(rewrite: &Rewrite) -> bool {
 }
 
 /// Whether the new text only adds to the old one, and the file has that around the old text already.
-fn is_made_already(rewrite: &Rewrite) -> bool {
-    let Rewrite { old, new, before, after, .. } = *rewrite;
+fn is_made_already(change: &TextChange) -> bool {
+    let TextChange { old, new, before, after, .. } = *change;
     new.split_once(old).is_some_and(|(opening, closing)| {
-        before.ends_with(opening) && after.starts_with(closing) && (is_telling(opening) || is_telling(closing))
+        before.ends_with(opening) && after.starts_with(closing) && (has_words(opening) || has_words(closing))
     })
 }
 
 /// The new text ends in the lines that follow the old one, or starts with those before it.
-fn doubled(rewrite: &Rewrite) -> Option<Flaw> {
+fn doubled(change: &TextChange) -> Option<NewTextFlaw> {
     fn filled(text: &str) -> Vec<&str> {
         text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect()
     }
-    let (before, after) = rewrite.surroundings(rewrite.new.len());
-    let [before, old, new, after] = [before, rewrite.old, rewrite.new, after].map(filled);
+    let (before, after) = change.surroundings(change.new.len());
+    let [before, old, new, after] = [before, change.old, change.new, after].map(filled);
     let is_weighty =
-        |lines: &[&str]| lines.iter().any(|line| is_telling(line) && line.trim().len() >= MIN_DOUBLED_BYTES);
+        |lines: &[&str]| lines.iter().any(|line| has_words(line) && line.trim().len() >= MIN_DOUBLED_BYTES);
     (1..new.len().min(MAX_DOUBLED_LINES)).rev().find_map(|count| {
         let ((head, after_head), (before_tail, tail)) = (new.split_at(count), new.split_at(new.len() - count));
         let meant = if after.starts_with(tail) && !old.ends_with(tail) && is_weighty(tail) {

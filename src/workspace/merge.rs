@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::diff::{self, ALIKE, Stretch};
 use super::indentation;
-use super::loose::Loose;
+use super::loose_text::LooseText;
 
 /// A changed line is compared with so many of the lines that it may come from.
 const MAX_COMPARED: usize = 8;
@@ -18,7 +18,7 @@ const MAX_LINE_BYTES: usize = 4096;
 const BLANKS: [char; 2] = [' ', '\t'];
 
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) struct Line<'a> {
+pub(super) struct SplitLine<'a> {
     pub(super) indent: &'a str,
     pub(super) body: &'a str,
     /// The white space after the body, which is all of a blank line.
@@ -27,7 +27,7 @@ pub(super) struct Line<'a> {
     ending: &'a str,
 }
 
-impl Line<'_> {
+impl SplitLine<'_> {
     pub(super) fn is_only_blanks(&self) -> bool {
         self.body.is_empty() && !self.trail.is_empty()
     }
@@ -35,7 +35,7 @@ impl Line<'_> {
 
 /// The line of the old text that a line of the new one comes from.
 #[derive(Clone, Copy)]
-pub(super) struct Origin {
+pub(super) struct LineOrigin {
     pub(super) line: usize,
     /// Whether it is the same line or a like one, in the same order. Otherwise it has moved, or only took that place.
     pub(super) is_sure: bool,
@@ -55,7 +55,7 @@ pub(super) fn merge(old: &str, new: &str, file: &str, found: Range<usize>) -> Op
     let mut real = lines(&file[range.clone()]);
     if real.len() != written.len()
         || !keeps_edges(&written, &wanted)
-        || has_unclear_twins(&written, &real, &wanted)
+        || has_ambiguous_lines(&written, &real, &wanted)
         || moves_blanks_to_edge(&written, &real, &wanted)
     {
         return None;
@@ -89,13 +89,13 @@ pub(super) fn merge(old: &str, new: &str, file: &str, found: Range<usize>) -> Op
     Some(Merged { range, new: merged, is_reindented: conversion.is_needed })
 }
 
-fn lines(text: &str) -> Vec<Line<'_>> {
+fn lines(text: &str) -> Vec<SplitLine<'_>> {
     let line = |line| {
         let content = str::strip_suffix(line, '\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line));
         let filled = content.trim_end();
         let body = filled.trim_start();
         let indent = &filled[..filled.len() - body.len()];
-        Line { indent, body, trail: &content[filled.len()..], ending: &line[content.len()..] }
+        SplitLine { indent, body, trail: &content[filled.len()..], ending: &line[content.len()..] }
     };
     text.split_inclusive('\n').chain((text.is_empty() || text.ends_with('\n')).then_some("")).map(line).collect()
 }
@@ -113,27 +113,30 @@ fn widened(file: &str, Range { start, end }: Range<usize>, old: &str) -> (Range<
 }
 
 /// A blank first or last line is the edge of a neighbouring line. To change it would join that line to another.
-fn keeps_edges(written: &[Line], wanted: &[Line]) -> bool {
-    let is_kept = |old: &Line, new: &Line| !old.body.is_empty() || (new.body.is_empty() && old.trail == new.trail);
+fn keeps_edges(written: &[SplitLine], wanted: &[SplitLine]) -> bool {
+    let is_kept =
+        |old: &SplitLine, new: &SplitLine| !old.body.is_empty() || (new.body.is_empty() && old.trail == new.trail);
     let ([first, .., last], [new_first, ..], [.., new_last]) = (written, wanted, wanted) else { return true };
     let has_two_edges = first.body.is_empty() && last.body.is_empty();
     is_kept(first, new_first) && is_kept(last, new_last) && (wanted.len() > 1 || !has_two_edges)
 }
 
 /// Whether the new text starts or ends with a blank line that may be one of those whose blanks the model left out.
-fn moves_blanks_to_edge(written: &[Line], real: &[Line], wanted: &[Line]) -> bool {
-    let edges = |lines: &[Line]| [lines.first(), lines.last()].map(|line| line.is_some_and(|it| it.body.is_empty()));
-    let has_lost_blanks = |(written, real): (&Line, &Line)| written.body.is_empty() && written.trail != real.trail;
+fn moves_blanks_to_edge(written: &[SplitLine], real: &[SplitLine], wanted: &[SplitLine]) -> bool {
+    let edges =
+        |lines: &[SplitLine]| [lines.first(), lines.last()].map(|line| line.is_some_and(|it| it.body.is_empty()));
+    let has_lost_blanks =
+        |(written, real): (&SplitLine, &SplitLine)| written.body.is_empty() && written.trail != real.trail;
     wanted.len() > 1 && edges(wanted) != edges(written) && written.iter().zip(real).any(has_lost_blanks)
 }
 
 /// Whether lines that the model wrote alike differ in the file, and the new text has more of them or fewer.
-fn has_unclear_twins(written: &[Line], real: &[Line], wanted: &[Line]) -> bool {
-    let mut seen: HashMap<(&str, &str), (Line, bool, isize)> = HashMap::new();
+fn has_ambiguous_lines(written: &[SplitLine], real: &[SplitLine], wanted: &[SplitLine]) -> bool {
+    let mut seen: HashMap<(&str, &str), (SplitLine, bool, isize)> = HashMap::new();
     // A blank edge is no line of its own.
-    let is_line = |at: usize, lines: &[Line]| !lines[at].body.is_empty() || (at > 0 && at + 1 < lines.len());
+    let is_line = |at: usize, lines: &[SplitLine]| !lines[at].body.is_empty() || (at > 0 && at + 1 < lines.len());
     for at in (0..written.len()).filter(|at| is_line(*at, written)) {
-        let real = Line { ending: "", ..real[at] };
+        let real = SplitLine { ending: "", ..real[at] };
         let (first, differs, balance) = seen.entry((written[at].indent, written[at].body)).or_insert((real, false, 0));
         (*differs, *balance) = (*differs || *first != real, *balance + 1);
     }
@@ -144,10 +147,10 @@ fn has_unclear_twins(written: &[Line], real: &[Line], wanted: &[Line]) -> bool {
 }
 
 /// For each line of the new text, where it comes from. `None` for a line that was added.
-fn origins(written: &[Line], wanted: &[Line]) -> Vec<Option<Origin>> {
+fn origins(written: &[SplitLine], wanted: &[SplitLine]) -> Vec<Option<LineOrigin>> {
     // A blank edge pairs only with the same edge of the other text.
-    fn keys<'a>(lines: &[Line<'a>]) -> Vec<&'a str> {
-        let key = |(at, line): (usize, &Line<'a>)| match line.body {
+    fn keys<'a>(lines: &[SplitLine<'a>]) -> Vec<&'a str> {
+        let key = |(at, line): (usize, &SplitLine<'a>)| match line.body {
             "" if at + 1 == lines.len() => "\n$",
             "" if at == 0 => "\n^",
             body => body,
@@ -158,7 +161,7 @@ fn origins(written: &[Line], wanted: &[Line]) -> Vec<Option<Origin>> {
     let (kept, changed): (Vec<_>, Vec<_>) = diff::stretches(&old_keys, &new_keys).partition(|it| it.is_kept);
     let mut origins = vec![None; wanted.len()];
     for (line, at) in kept.into_iter().flat_map(|stretch| stretch.old.zip(stretch.new)) {
-        origins[at] = Some(Origin { line, is_sure: true });
+        origins[at] = Some(LineOrigin { line, is_sure: true });
     }
     let removed: HashMap<&str, usize> =
         changed.iter().flat_map(|it| it.old.clone()).map(|at| (old_keys[at], at)).collect();
@@ -168,14 +171,16 @@ fn origins(written: &[Line], wanted: &[Line]) -> Vec<Option<Origin>> {
             let likeness = diff::likeness_to(wanted[at].body);
             let facing = Some(old.start + at - new.start).filter(|_| old.len() == new.len());
             let candidates = facing.map_or(next..old.end.min(next + MAX_COMPARED), |line| line..line + 1);
-            let likest = candidates.rev().map(|line| (likeness(written[line].body), line)).max_by_key(|it| it.0);
-            origins[at] = match (removed.get(wanted[at].body), likest) {
-                (Some(&line), _) => Some(Origin { line, is_sure: false }),
+            let most_alike = candidates.rev().map(|line| (likeness(written[line].body), line)).max_by_key(|it| it.0);
+            origins[at] = match (removed.get(wanted[at].body), most_alike) {
+                (Some(&line), _) => Some(LineOrigin { line, is_sure: false }),
                 (None, Some((ALIKE.., line))) => {
                     next = line + 1;
-                    Some(Origin { line, is_sure: true })
+                    Some(LineOrigin { line, is_sure: true })
                 }
-                _ => facing.filter(|line| !written[*line].body.is_empty()).map(|line| Origin { line, is_sure: false }),
+                _ => facing
+                    .filter(|line| !written[*line].body.is_empty())
+                    .map(|line| LineOrigin { line, is_sure: false }),
             };
         }
     }
@@ -183,11 +188,11 @@ fn origins(written: &[Line], wanted: &[Line]) -> Vec<Option<Origin>> {
 }
 
 /// The ending that the real lines share. `after` is the rest of the file.
-fn usual_ending<'a>(real: &[Line<'a>], after: &'a str) -> Option<&'a str> {
+fn usual_ending<'a>(real: &[SplitLine<'a>], after: &'a str) -> Option<&'a str> {
     let mut endings = real.iter().map(|line| line.ending).filter(|ending| !ending.is_empty());
     match endings.next() {
         Some(first) => endings.all(|ending| ending == first).then_some(first),
-        None => Some(super::listing::line_ending(&after[..after.floor_char_boundary(MAX_LINE_BYTES)])),
+        None => Some(super::read_result::line_ending(&after[..after.floor_char_boundary(MAX_LINE_BYTES)])),
     }
 }
 
@@ -197,7 +202,7 @@ fn merge_line(written: &str, real: &str, wanted: &str) -> String {
         return wanted.to_owned();
     }
     let (old, new): (Vec<&str>, Vec<&str>) = (diff::tokens(written).collect(), diff::tokens(wanted).collect());
-    let (loose_written, loose_real) = (Loose::of(written), Loose::of(real));
+    let (loose_written, loose_real) = (LooseText::of(written), LooseText::of(real));
     let (mut merged, mut offset, mut copied) = (String::new(), 0, 0);
     for stretch in diff::stretches(&old, &new) {
         let start = offset;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::call::{Argument, Placing, Replacement};
+use super::call::{CallText, Placing, Replacement};
 use super::path;
 use crate::json::{Node, Pointer};
 
@@ -90,8 +90,8 @@ impl Patch {
         (passes <= MAX_PASSES).then_some(Self { pointer, lines, sections })
     }
 
-    pub(crate) fn argument(&self) -> Argument {
-        Argument { pointer: self.pointer.clone(), text: self.lines.join("\n") }
+    pub(crate) fn argument(&self) -> CallText {
+        CallText { pointer: self.pointer.clone(), text: self.lines.join("\n") }
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
@@ -129,15 +129,15 @@ impl Patch {
     }
 
     /// Those lines between line breaks, so that only whole lines match.
-    fn side(&self, hunk: &Hunk, sign: char) -> Argument {
+    fn side(&self, hunk: &Hunk, sign: char) -> CallText {
         let lines = self.positions(hunk, sign).into_iter().map(|at| self.lines[at].get(1..).unwrap_or_default());
-        Argument {
+        CallText {
             pointer: self.pointer.clone(),
             text: lines.fold(String::from("\n"), |side, line| side + line + "\n"),
         }
     }
 
-    pub(super) fn added(&self, path: &str) -> Option<Argument> {
+    pub(super) fn added(&self, path: &str) -> Option<CallText> {
         let mut content = self.side(self.section(path, Verb::Add)?.hunks.first()?, '+');
         content.text.remove(0);
         Some(content)

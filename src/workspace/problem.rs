@@ -42,14 +42,14 @@ pub(crate) enum Problem {
 }
 
 /// A problem with a new text, which the agent would write to the file without complaint.
-pub(super) struct Flaw {
+pub(super) struct NewTextFlaw {
     pub(super) problem: Problem,
     /// The text that was probably meant. It is never delivered: the model's answer is compared with it.
     pub(super) meant: Option<String>,
 }
 
 impl Problem {
-    pub(super) fn flaw(self, meant: Option<String>) -> Flaw {
-        Flaw { problem: self, meant }
+    pub(super) fn flaw(self, meant: Option<String>) -> NewTextFlaw {
+        NewTextFlaw { problem: self, meant }
     }
 }

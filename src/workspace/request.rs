@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::call::FileCall;
-use super::diff::{self, solid_tokens, surplus};
-use super::matching::Matched;
-use super::nearest::is_telling;
+use super::diff::{self, nonblank_tokens, surplus};
+use super::nearest_lines::has_words;
+use super::old_text::Matched;
 use super::{Workspace, path};
 use crate::text::lexicon::words;
 
@@ -40,7 +40,7 @@ impl Workspace<'_> {
         for line in likeliest_lines(text, &request.replace(path, " ")) {
             let tokens: Vec<&str> = diff::tokens(line).collect();
             let runs = (1..=MAX_PIECE_TOKENS).flat_map(|length| tokens.windows(length)).map(<[&str]>::concat);
-            pieces.extend(runs.chain([line.to_owned()]).filter(|run| run.trim() == run && is_telling(run)));
+            pieces.extend(runs.chain([line.to_owned()]).filter(|run| run.trim() == run && has_words(run)));
         }
         pieces.retain(|piece| text.matches(piece.as_str()).nth(1).is_none());
         // A model that is lost copies the top of the file.
@@ -58,16 +58,16 @@ impl Workspace<'_> {
         let request = request.replace(path, " ");
         // A small model copies the full stop along with the value.
         let request = request.trim().trim_end_matches(['.', '!', '。']);
-        let [attempt] = &self.attempts(call, path, &file)[..] else { return false };
-        let (Matched::Exactly, [spot, ..]) = (&attempt.fit.matched, &attempt.fit.spots[..]) else { return false };
-        let (removed, added) = changed_tokens(&attempt.replacement.old.text, &attempt.replacement.new.text);
+        let [edit] = &self.examine_edits(call, path, &file)[..] else { return false };
+        let (Matched::Exactly, [spot, ..]) = (&edit.fit.matched, &edit.fit.spots[..]) else { return false };
+        let (removed, added) = changed_tokens(&edit.replacement.old.text, &edit.replacement.new.text);
         let is_said =
             |text: &[&str]| diff::tokens(request).collect::<Vec<_>>().windows(text.len()).any(|run| run == text);
         let is_value = |text: &[&str]| {
             text.first().zip(text.last()).is_some_and(|(a, b)| !a.trim().is_empty() && !b.trim().is_empty())
         };
         let (old, new) = (removed.concat(), added.concat());
-        let keeps_signs = surplus(solid_tokens(&old), solid_tokens(&new)).into_iter().all(is_telling);
+        let keeps_signs = surplus(nonblank_tokens(&old), nonblank_tokens(&new)).into_iter().all(has_words);
         let is_number_for_word = new.starts_with(char::is_numeric) && !old.contains(char::is_numeric);
         let is_in_likely_line = || {
             let text = &file.pieces[spot.piece].text;
@@ -95,7 +95,7 @@ fn likeliest_lines<'a>(text: &'a str, request: &str) -> Vec<&'a str> {
     let asked: HashSet<String> = words(request).into_iter().collect();
     let shared = |line| words(line).into_iter().filter(|word| asked.contains(word)).collect::<HashSet<_>>();
     let lines: Vec<_> =
-        diff::solid_lines(text).filter(|it| it.len() <= MAX_LINE_BYTES).map(|it| (it, shared(it))).collect();
+        diff::trimmed_lines(text).filter(|it| it.len() <= MAX_LINE_BYTES).map(|it| (it, shared(it))).collect();
     let mut counts: HashMap<&String, usize> = HashMap::default();
     lines.iter().flat_map(|(_, words)| words).for_each(|word| *counts.entry(word).or_default() += 1);
     let score = |words: &HashSet<String>| words.iter().map(|word| WORD_SCORE / counts[word]).sum::<usize>();

@@ -1,6 +1,6 @@
 //! What a shell command does to files. Codex and goose read through the shell, and Codex may patch through it.
 
-use super::call::{Argument, FileCall, FileRead, Window};
+use super::call::{CallText, FileCall, FileRead, Window};
 use super::patch::{self, Patch};
 use super::{escapes, path};
 use crate::json::{Node, Pointer};
@@ -13,7 +13,7 @@ const HARMLESS_REDIRECTIONS: [&str; 3] = ["2>&1", "2>/dev/null", "2> /dev/null"]
 const WRITING_OPTIONS: [&str; 7] = ["-exec", "-ok", "-delete", "-fprint", "-i", "--in-place", "--output"];
 
 pub(super) struct ShellCall {
-    pub(super) command: Argument,
+    pub(super) command: CallText,
     /// Where it runs, or nothing for the agent's own directory.
     directory: String,
 }
@@ -30,7 +30,7 @@ impl ShellCall {
             _ => (at, value),
         };
         let directory = member(files::DIRECTORY_KEYS).and_then(|(_, it)| it.as_str()).unwrap_or_default().to_owned();
-        Some(Self { command: Argument { pointer, text: text.as_str()?.to_owned() }, directory })
+        Some(Self { command: CallText { pointer, text: text.as_str()?.to_owned() }, directory })
     }
 
     /// The command after an opening `cd DIRECTORY &&`, and the directory in which it runs.

@@ -7,20 +7,20 @@ use crate::chat::{is_reminder, own_words};
 const MAX_REORDERED: usize = 256;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Step<'a> {
+pub(crate) struct CallAndResult<'a> {
     pub(crate) call: &'a Call,
     pub(crate) result: Option<&'a Message>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Task<'a> {
+pub(crate) struct CurrentTask<'a> {
     /// The messages up to the user's last one, and those after it.
     pub(super) earlier: &'a [Message],
     pub(super) current: &'a [Message],
     not_from_user: &'a [String],
 }
 
-impl<'a> Task<'a> {
+impl<'a> CurrentTask<'a> {
     pub(crate) fn of(history: &'a History) -> Self {
         let starts_task =
             |message: &Message| message.role == Role::User && !is_reminder(message, &history.not_from_user);
@@ -35,7 +35,7 @@ impl<'a> Task<'a> {
     }
 
     /// The steps of each reply, oldest first.
-    pub(crate) fn replies(self) -> impl DoubleEndedIterator<Item = Vec<Step<'a>>> {
+    pub(crate) fn replies(self) -> impl DoubleEndedIterator<Item = Vec<CallAndResult<'a>>> {
         exchanges(self.current)
             .filter(|(reply, _)| reply.role == Role::Assistant)
             .map(|(reply, rest)| steps(reply, rest))
@@ -48,10 +48,10 @@ pub(super) fn exchanges(messages: &[Message]) -> impl DoubleEndedIterator<Item =
 }
 
 /// Some clients use the same ids in every reply, so a result counts only for the reply before it.
-pub(super) fn steps<'a>(reply: &'a Message, results: &'a [Message]) -> Vec<Step<'a>> {
+pub(super) fn steps<'a>(reply: &'a Message, results: &'a [Message]) -> Vec<CallAndResult<'a>> {
     let steps = reply.calls.iter().enumerate().map(|(position, past)| {
         let mut candidates = results.get(position).into_iter().chain(results.iter().take(MAX_REORDERED));
-        Step { call: &past.call, result: candidates.find(|it| it.role == Role::Tool && it.call_id == past.id) }
+        CallAndResult { call: &past.call, result: candidates.find(|it| it.role == Role::Tool && it.call_id == past.id) }
     });
     steps.collect()
 }

@@ -1,12 +1,12 @@
 //! Conversations as agents send them, and what they show of a file.
 
-mod answers;
 mod claims;
 mod fits;
 mod flaws;
 mod patches;
 mod reads;
 mod reference;
+mod retries;
 
 use serde_json::{Value, json};
 

@@ -7,7 +7,7 @@ use memchr::memmem;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::json::{Fields, Node, Raw, mend_surrogates, to_raw};
+use crate::json::{Fields, Node, Raw, repair_surrogates, to_raw};
 
 const KEY: &str = "tooljig/verbatim";
 const STRUCTURED: &str = "structuredContent";
@@ -33,7 +33,7 @@ pub(super) fn outgoing(message: &[u8]) -> Cow<'_, [u8]> {
 
 /// A message of the server's, for the SDK. That would also skip one with half a surrogate pair in it.
 pub(super) fn incoming(message: &[u8]) -> Cow<'_, [u8]> {
-    let message = mend_surrogates(message);
+    let message = repair_surrogates(message);
     let as_text = |structured: &RawValue| Some(to_raw(&Fields::default().with(KEY, structured.get())));
     replace(&message, ["result", STRUCTURED], as_text).map_or(message, Cow::Owned)
 }

@@ -9,7 +9,7 @@ use crate::backend::llama_swap::LoadingNotice;
 use crate::backend::{Progress, Reader};
 use crate::chat::{ApiError, Extra, Finish, ReplyLimits, Usage, Wire};
 use crate::generation::{Failure, Output, Part};
-use crate::json::framing::Events;
+use crate::json::framing::SseDecoder;
 use crate::json::{FieldError, Fields, SplitPair};
 
 /// The most that OpenAI's own API allows.
@@ -18,7 +18,7 @@ const MAX_CALLS: usize = 1024;
 const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
 
 enum Body {
-    Stream(Events),
+    Stream(SseDecoder),
     Whole(Vec<u8>),
 }
 
@@ -51,7 +51,7 @@ struct OpenChoice {
 impl ChunkReader {
     pub(crate) fn new(streamed: bool, reasoning_is_text: bool, limits: ReplyLimits) -> Self {
         Self {
-            body: if streamed { Body::Stream(Events::new(limits.line.bytes)) } else { Body::Whole(Vec::new()) },
+            body: if streamed { Body::Stream(SseDecoder::new(limits.line.bytes)) } else { Body::Whole(Vec::new()) },
             reasoning_is_text,
             has_opened: false,
             loading: LoadingNotice::default(),

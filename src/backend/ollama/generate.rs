@@ -9,7 +9,7 @@ use super::wire::{self, Think};
 use crate::backend::{Model, Post, Tuning};
 use crate::chat::{ApiError, Limit, Request};
 use crate::generation::Failure;
-use crate::json::framing::{Lines, write_event, write_line};
+use crate::json::framing::{LineDecoder, write_event, write_line};
 use crate::json::{Fields, Raw};
 
 pub(super) const PATH: &str = "/api/generate";
@@ -35,7 +35,7 @@ pub(crate) fn sized(body: Fields, model: &Model, tuning: Tuning) -> Option<Post>
 
 /// Turns the lines of an `/api/generate` reply into a `/v1/completions` reply.
 pub(crate) struct Completion {
-    lines: Lines,
+    lines: LineDecoder,
     limit: Limit,
     head: Fields,
     stream: bool,
@@ -62,7 +62,10 @@ impl Completion {
         let body = body.with("stream", &stream).with("options", &options.with("num_ctx", &size)).to_bytes();
         let wants_usage = !stream || asks_for_usage == Some(true);
         let limit = tuning.limits.line;
-        Some((Post { path: PATH, body }, Self { lines: Lines::new(limit.bytes), limit, head, stream, wants_usage }))
+        Some((
+            Post { path: PATH, body },
+            Self { lines: LineDecoder::new(limit.bytes), limit, head, stream, wants_usage },
+        ))
     }
 
     pub(crate) fn is_stream(&self) -> bool {

@@ -6,7 +6,7 @@ use super::{WIRE, errors};
 use crate::backend::{Progress, Reader};
 use crate::chat::{Call, Extra, Finish, Limit, Usage, Wire};
 use crate::generation::{Failure, Output, Part, UncheckedCall};
-use crate::json::framing::Lines;
+use crate::json::framing::LineDecoder;
 use crate::json::{FieldError, Fields};
 
 const DETAILS: [&str; 5] =
@@ -23,7 +23,7 @@ pub(super) struct Asked {
 }
 
 pub(crate) struct LineReader {
-    lines: Lines,
+    lines: LineDecoder,
     limit: Limit,
     streamed: bool,
     asked: Asked,
@@ -83,7 +83,7 @@ impl LineReader {
 
     pub(super) fn asked(streamed: bool, asked: Asked, limit: Limit) -> Self {
         Self {
-            lines: Lines::new(limit.bytes),
+            lines: LineDecoder::new(limit.bytes),
             limit,
             streamed,
             asked,

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{parameters, tool, tool_with};
-use crate::repair::Verdict;
+use crate::repair::CallVerdict;
 
 #[test]
 fn renames_by_spelling_form_and_meaning() {
@@ -136,7 +136,7 @@ fn a_blank_that_may_be_an_order_is_not_dropped() {
 }
 
 #[test]
-fn opens_envelopes() {
+fn opens_wrappers() {
     let wanted = r#"{"path":"a"}"#;
     tool("read", "path")
         .repairs(r#"{"args": "{\"path\": \"a\"}"}"#, wanted)
@@ -155,7 +155,7 @@ fn opens_envelopes() {
 }
 
 #[test]
-fn a_real_parameter_is_no_envelope() {
+fn a_real_parameter_is_no_wrapper() {
     tool("run", "command arguments?:object").refuses(r#"{"arguments": {"command": "ls"}}"#);
     tool("turn_on", "name? area?").repairs(r#"{"name": "turn_on", "arguments": {"area": "a"}}"#, r#"{"area":"a"}"#);
     let mut offer = tool("turn_on", "");
@@ -176,7 +176,7 @@ fn an_open_object_keeps_its_own_keys() {
     let mut schema = parameters("host note?");
     schema["additionalProperties"] = json!({"type": "string"});
     let labels = tool_with("set_labels", schema);
-    assert!(matches!(labels.review(r#"{"host": "a", "Note": ""}"#), Verdict::Valid(_)));
+    assert!(matches!(labels.review(r#"{"host": "a", "Note": ""}"#), CallVerdict::Valid(_)));
     labels
         .repairs(r#"{"Host": "a", "Note": "", "tier": 2}"#, r#"{"host":"a","Note":"","tier":"2"}"#)
         .refuses(r#"{"host_name": "a"}"#)

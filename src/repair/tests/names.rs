@@ -2,11 +2,11 @@ use serde_json::json;
 
 use super::toolset;
 use crate::chat::Call;
-use crate::repair::{Mode, Verdict, review};
+use crate::repair::{CallVerdict, Mode, review};
 
 fn meant(written: &str, offered: &str) -> Option<String> {
     let tools = toolset(offered.split(' ').map(|name| (name, json!({}))));
-    let Verdict::Repaired { mut calls, .. } = review(&Call::new(written, "{ }"), &tools, Mode::Repair) else {
+    let CallVerdict::Repaired { mut calls, .. } = review(&Call::new(written, "{ }"), &tools, Mode::Repair) else {
         return None;
     };
     assert_eq!(calls[0].arguments, "{ }", "valid arguments keep their bytes");
@@ -60,16 +60,16 @@ fn finds_no_tool() {
 #[test]
 fn an_unknown_name_lists_the_tools() {
     let tools = toolset([("a", json!({})), ("b", json!({}))]);
-    let Verdict::Faulty(fault) = review(&Call::new("c", "{}"), &tools, Mode::Repair) else { panic!() };
+    let CallVerdict::Faulty(fault) = review(&Call::new("c", "{}"), &tools, Mode::Repair) else { panic!() };
     assert_eq!((fault.tool, fault.violations[0].rule.as_str()), (None, "unknown tool; the tools are a, b"));
 }
 
 #[test]
-fn only_a_placeholder_gives_way_to_the_name_in_an_envelope() {
+fn only_a_placeholder_gives_way_to_the_name_in_a_wrapper() {
     let tools = toolset([("read", super::parameters("path"))]);
     let verdict =
         |name| review(&Call::new(name, r#"{"name": "read", "arguments": {"path": "a"}}"#), &tools, Mode::Repair);
     let wanted = [Call::new("read", r#"{"path":"a"}"#)];
-    assert!(matches!(verdict("tool_call"), Verdict::Repaired { calls, .. } if calls == wanted));
-    assert!(matches!(verdict("describe_tool"), Verdict::Faulty(_)));
+    assert!(matches!(verdict("tool_call"), CallVerdict::Repaired { calls, .. } if calls == wanted));
+    assert!(matches!(verdict("describe_tool"), CallVerdict::Faulty(_)));
 }

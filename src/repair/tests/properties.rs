@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::toolset;
 use crate::chat::{Call, Toolset};
 use crate::json::{Node, lenient};
-use crate::repair::{Mode, Verdict, review, review_value};
+use crate::repair::{CallVerdict, Mode, review, review_value};
 use crate::review::weakened;
 
 const TOOL: &str = "delete_items";
@@ -104,15 +104,15 @@ fn noise() -> impl Strategy<Value = String> {
 fn check_verdict(call: &Call) {
     let accepts = |call: &Call| call.name == TOOL && ORACLE.is_valid(&serde_json::from_str(&call.arguments).unwrap());
     match review(call, &TOOLS, Mode::Repair) {
-        Verdict::Valid(_) => assert!(accepts(call)),
-        Verdict::Repaired { calls, edits } => {
+        CallVerdict::Valid(_) => assert!(accepts(call)),
+        CallVerdict::Repaired { calls, edits } => {
             assert!(!calls.is_empty() && !edits.is_empty());
             for repaired in &calls {
                 assert!(accepts(repaired));
-                assert!(matches!(review(repaired, &TOOLS, Mode::Repair), Verdict::Valid(_)));
+                assert!(matches!(review(repaired, &TOOLS, Mode::Repair), CallVerdict::Valid(_)));
             }
         }
-        Verdict::Faulty(fault) => {
+        CallVerdict::Faulty(fault) => {
             assert!(!fault.violations.is_empty());
             let redo = Call::new(TOOL, r#"{"filePath": "a"}"#);
             weakened(&fault, &redo, &Node::parse(&redo.arguments).unwrap(), &TOOLS);
@@ -126,13 +126,13 @@ proptest! {
     #[test]
     fn a_valid_call_is_never_changed(arguments in valid()) {
         let call = Call::new(TOOL, format!("{arguments:#}"));
-        prop_assert!(matches!(review(&call, &TOOLS, Mode::Repair), Verdict::Valid(_)));
+        prop_assert!(matches!(review(&call, &TOOLS, Mode::Repair), CallVerdict::Valid(_)));
     }
 
     #[test]
     fn faults_that_lose_nothing_are_undone_exactly(arguments in valid(), dice in any::<[u8; 32]>()) {
         let call = Call::new(TOOL.to_uppercase(), garble(&arguments, &mut dice.into_iter()).to_string());
-        let Verdict::Repaired { calls, .. } = review(&call, &TOOLS, Mode::Repair) else { panic!("{call:?}") };
+        let CallVerdict::Repaired { calls, .. } = review(&call, &TOOLS, Mode::Repair) else { panic!("{call:?}") };
         prop_assert_eq!(serde_json::from_str::<Value>(&calls[0].arguments).unwrap(), arguments);
     }
 
@@ -145,7 +145,7 @@ proptest! {
     fn a_call_that_ends_early_is_never_completed(arguments in valid(), end in any::<prop::sample::Index>()) {
         let text = arguments.to_string();
         let call = Call::new(TOOL, &text[..text.floor_char_boundary(end.index(text.len()))]);
-        prop_assert!(matches!(review(&call, &TOOLS, Mode::Repair), Verdict::Faulty(_)));
+        prop_assert!(matches!(review(&call, &TOOLS, Mode::Repair), CallVerdict::Faulty(_)));
     }
 
     #[test]

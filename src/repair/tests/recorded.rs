@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::toolset;
 use crate::chat::Call;
 use crate::json::{Fields, Node, Raw};
-use crate::repair::{Edit, EditKind, Mode, Verdict, review};
+use crate::repair::{CallVerdict, Edit, EditKind, Mode, review};
 use crate::review::weakened;
 
 const REPLIES: &str = include_str!("../../../tests/samples/replies.jsonl");
@@ -46,12 +46,12 @@ fn recorded_tool_calls_get_their_labelled_outcome() {
         let call = Call::new(written["name"].as_str().unwrap(), written["arguments"].as_str().unwrap());
         let (id, expected) = (&case["id"], expected_calls(line));
         match (case["expect"]["action"].as_str().unwrap(), review(&call, &tools, Mode::Repair)) {
-            ("pass", Verdict::Valid(_)) => {}
-            ("repair", Verdict::Repaired { calls, .. }) => {
+            ("pass", CallVerdict::Valid(_)) => {}
+            ("repair", CallVerdict::Repaired { calls, .. }) => {
                 let calls: Vec<_> = calls.iter().map(|it| Call::new(&it.name, canonical(&it.arguments))).collect();
                 assert_eq!(calls, expected, "{id}");
             }
-            ("regenerate", Verdict::Faulty(fault)) => {
+            ("regenerate", CallVerdict::Faulty(fault)) => {
                 for redo in &expected {
                     assert_eq!(weakened(&fault, redo, &Node::parse(&redo.arguments).unwrap(), &tools), None, "{id}");
                 }
@@ -69,10 +69,10 @@ fn no_rule_changes_valid_arguments() {
         let (id, tools) = (&group["id"], toolset([("call", group["schema"].clone())]));
         for test in group["tests"].as_array().unwrap().iter().filter(|test| test["valid"] == true) {
             let call = Call::new("call", test["data"].to_string());
-            assert!(matches!(review(&call, &tools, Mode::Repair), Verdict::Valid(_)), "{id}");
+            assert!(matches!(review(&call, &tools, Mode::Repair), CallVerdict::Valid(_)), "{id}");
             let verdict = review(&Call::new("Call", &call.arguments), &tools, Mode::Repair);
             let edits = vec![Edit::at_root(EditKind::ToolName)];
-            assert_eq!(verdict, Verdict::Repaired { calls: vec![call], edits }, "{id}");
+            assert_eq!(verdict, CallVerdict::Repaired { calls: vec![call], edits }, "{id}");
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::review::Setup;
 use crate::review::explanation::MAX_QUOTED_CHARS;
 use crate::text::excerpt;
 use crate::text::lexicon::QUESTION_MARKS;
-use crate::workspace::{FileCall, Findings, Objection, Problem, Workspace, objection_to_command};
+use crate::workspace::{FileCall, FileFindings, Objection, Problem, Workspace, objection_to_command};
 
 /// The check `edit` is for edits and patches, and `write` for writes and commands.
 pub(in crate::review) struct KeepsFiles(pub(in crate::review) CheckName);
@@ -73,7 +73,7 @@ impl KeepsFiles {
 
     /// Returns what is left to object to.
     fn repair(&self, position: usize, workspace: &Workspace, review: &mut Review) -> Vec<Objection> {
-        let Findings { repaired, differs_in, objections } = workspace.examine(&review.file_calls[position], true);
+        let FileFindings { repaired, differs_in, objections } = workspace.examine(&review.file_calls[position], true);
         let rule = format!("the old text differed from the file's only in {differs_in}");
         if repaired.is_empty() || review.repair(self.0, position, &rule, repaired) {
             objections

@@ -8,7 +8,7 @@ use crate::review::explanation::MAX_QUOTED_CHARS;
 use crate::text::excerpt;
 use crate::text::lexicon::{Words, tools};
 use crate::text::lexicon::{is_command_key, is_remark};
-use crate::workspace::{Step, Task, are_equal_but_for_times, is_failure};
+use crate::workspace::{CallAndResult, CurrentTask, are_equal_but_for_times, is_failure};
 
 const NAME: CheckName = CheckName::Loop;
 const REPEATED: &str = "the same call has had the same result twice";
@@ -30,15 +30,15 @@ impl Advisory for NoLoop {
         if calls.len() > MAX_CALLS || !(0..calls.len()).all(is_on) || !calls.first().is_some_and(is_repeated) {
             return;
         }
-        let latest: Vec<Vec<Step>> = Task::of(history).replies().rev().take(2 * MAX_PERIOD).collect();
-        let has_failed = |step: &Step| step.result.is_some_and(|result| is_failure(&result.text));
+        let latest: Vec<Vec<CallAndResult>> = CurrentTask::of(history).replies().rev().take(2 * MAX_PERIOD).collect();
+        let has_failed = |step: &CallAndResult| step.result.is_some_and(|result| is_failure(&result.text));
         let failed =
             || latest.first().filter(|steps| steps.iter().all(has_failed)).map(|steps| (steps.clone(), FAILED));
         let cycle = cycle_in(&latest).map(|cycle| (cycle, REPEATED)).or_else(failed);
         let Some((cycle, rule)) = cycle.filter(|(cycle, _)| !cycle.iter().any(waits)) else { return };
         let earlier = calls.iter().map(|call| cycle.iter().find(|step| is_same(call, step.call)));
         let Some(earlier) = earlier.collect::<Option<Vec<_>>>() else { return };
-        for (position, Step { call, result }) in earlier.into_iter().enumerate() {
+        for (position, CallAndResult { call, result }) in earlier.into_iter().enumerate() {
             let [arguments, result] = [call.arguments.as_str(), result.map_or("", |it| it.text.trim())];
             let [arguments, result] = [arguments, result].map(|text| excerpt(text, MAX_QUOTED_CHARS));
             let note = format!(
@@ -58,9 +58,11 @@ impl Advisory for NoLoop {
 }
 
 /// The steps of the shortest cycle that the replies, latest first, have gone through twice.
-fn cycle_in<'a>(replies: &[Vec<Step<'a>>]) -> Option<Vec<Step<'a>>> {
-    let is_same_reply = |(one, other): (&Vec<Step>, &Vec<Step>)| {
-        let is_same_step = |(one, other): (&Step, &Step)| is_same(one.call, other.call) && has_same_result(one, other);
+fn cycle_in<'a>(replies: &[Vec<CallAndResult<'a>>]) -> Option<Vec<CallAndResult<'a>>> {
+    let is_same_reply = |(one, other): (&Vec<CallAndResult>, &Vec<CallAndResult>)| {
+        let is_same_step = |(one, other): (&CallAndResult, &CallAndResult)| {
+            is_same(one.call, other.call) && has_same_result(one, other)
+        };
         one.len() == other.len() && one.iter().zip(other).all(is_same_step)
     };
     let recurs = |period: &usize| replies[..*period].iter().zip(&replies[*period..]).all(is_same_reply);
@@ -80,13 +82,13 @@ fn is_same(one: &Call, other: &Call) -> bool {
 }
 
 /// Two pictures may differ where their texts do not.
-fn has_same_result(one: &Step, other: &Step) -> bool {
+fn has_same_result(one: &CallAndResult, other: &CallAndResult) -> bool {
     let [one, other] = [one, other].map(|step| step.result.filter(|result| result.attachments.is_empty()));
     one.zip(other).is_some_and(|(one, other)| are_equal_but_for_times(&one.text, &other.text))
 }
 
 /// Whether a call is made in order to wait, or its result says that something is still under way.
-fn waits(Step { call, result }: &Step) -> bool {
+fn waits(CallAndResult { call, result }: &CallAndResult) -> bool {
     let arguments = Node::parse(&call.arguments).unwrap_or(Node::Null);
     let commands = arguments.members().iter().filter(|(key, _)| is_command_key(key)).filter_map(|(_, it)| it.as_str());
     let status = result.map(|result| &result.text).filter(|text| text.len() <= MAX_STATUS_BYTES);

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::weakened;
 use crate::chat::{Call, Toolset};
 use crate::repair::tests::{parameters, toolset};
-use crate::repair::{Mode, Verdict, review};
+use crate::repair::{CallVerdict, Mode, review};
 
 fn tools() -> Toolset {
     let step = json!({"type": "array", "items": parameters("path backup?:boolean")});
@@ -28,9 +28,11 @@ fn tools() -> Toolset {
 fn lost(draft: &str, redo: &str) -> Option<String> {
     let tools = tools();
     let [draft, redo] = [draft, redo].map(|call| call.split_once(' ').map(|(name, it)| Call::new(name, it)).unwrap());
-    let Verdict::Valid(arguments) = review(&redo, &tools, Mode::CheckOnly) else { panic!("the retry is not valid") };
+    let CallVerdict::Valid(arguments) = review(&redo, &tools, Mode::CheckOnly) else {
+        panic!("the retry is not valid")
+    };
     let [repairing, checking] = [Mode::Repair, Mode::CheckOnly].map(|mode| {
-        let Verdict::Faulty(fault) = review(&draft, &tools, mode) else { panic!("the draft is not faulty") };
+        let CallVerdict::Faulty(fault) = review(&draft, &tools, mode) else { panic!("the draft is not faulty") };
         weakened(&fault, &redo, &arguments, &tools).map(|violation| violation.pointer.to_string())
     });
     assert_eq!(repairing, checking);

@@ -38,11 +38,11 @@ pub(crate) const SETTINGS: WordList = WordList("limit offset page cursor depth c
 pub(crate) const SECRETS: WordList = WordList("password passphrase passcode secret token");
 
 /// Keys in which a model wraps all the arguments of a call.
-pub(crate) const ENVELOPES: WordList = WordList(
+pub(crate) const WRAPPERS: WordList = WordList(
     "arguments argument args kwargs parameters parameter params properties input inputs toolinput actioninput",
 );
-/// Keys that are envelopes only when nothing stands beside them, since each may also be an argument.
-pub(crate) const LONE_ENVELOPES: WordList =
+/// Keys that are wrappers only when nothing stands beside them, since each may also be an argument.
+pub(crate) const LONE_WRAPPERS: WordList =
     WordList("function toolcall data payload request body options fields object json");
 pub(crate) const TOOL_NAMES: WordList =
     WordList("name function functionname tool toolname action method recipient recipientname type");

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::chat::{Call, InputKind};
 use crate::json::Node;
-use crate::repair::{self, Fault, Verdict};
+use crate::repair::{self, CallVerdict, Fault};
 use crate::review::Setup;
 use crate::schema::{Place, Types, Violation};
 use crate::workspace::may_become_edit;
@@ -52,12 +52,12 @@ impl Opening {
 /// The tool that is meant, and the arguments after any repair.
 fn repaired(written: &Call, as_written: &Node, setup: &Setup) -> Option<(String, Node)> {
     match repair::review(written, &setup.offer.toolset, setup.policy.repair) {
-        Verdict::Valid(_) => Some((written.name.clone(), as_written.clone())),
-        Verdict::Repaired { calls, .. } => {
+        CallVerdict::Valid(_) => Some((written.name.clone(), as_written.clone())),
+        CallVerdict::Repaired { calls, .. } => {
             let [Call { name, arguments }] = <[Call; 1]>::try_from(calls).ok()?;
             Some((name, Node::parse(&arguments).ok()?))
         }
-        Verdict::Faulty(Fault { tool, arguments, violations, .. }) => {
+        CallVerdict::Faulty(Fault { tool, arguments, violations, .. }) => {
             tool.zip(arguments).filter(|_| violations.iter().all(|it| it.keyword == Violation::MISSING_KEY))
         }
     }

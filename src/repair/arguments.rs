@@ -7,7 +7,7 @@ mod object;
 mod value;
 mod wrapper;
 
-use super::{Edit, EditKind, key};
+use super::{Edit, EditKind, key_names};
 use crate::chat::Toolset;
 use crate::json::{Node, Pointer};
 use crate::schema::{Place, Schema, Types};
@@ -17,11 +17,11 @@ const MAX_DEPTH: usize = 64;
 /// Edits to one value, each of which may uncover the next: a list, in a string, in a wrapper.
 const MAX_STEPS: usize = 6;
 
-type Members = Vec<(String, Node)>;
+type ObjectMembers = Vec<(String, Node)>;
 
 /// The state of one walk. The default mends a value that belongs to no call.
 #[derive(Default)]
-pub(super) struct Mender<'a> {
+pub(super) struct ArgumentRepairer<'a> {
     /// The tool that is called, and all that are on offer.
     call: Option<(&'a str, &'a Toolset)>,
     edits: Vec<Edit>,
@@ -29,39 +29,45 @@ pub(super) struct Mender<'a> {
 
 /// Where a value stands.
 #[derive(Clone, Default)]
-struct Site<'a> {
+struct ValueSite<'a> {
     pointer: Pointer,
     depth: usize,
     /// The nearest key above the value.
     key: &'a str,
     is_item: bool,
     /// What the value's siblings say about text that is written here.
-    destination: value::Destination,
+    destination: value::DocumentDestination,
 }
 
-impl Site<'_> {
-    fn member<'k>(&self, key: &'k str, destination: value::Destination) -> Site<'k> {
-        Site { pointer: self.pointer.with_trailing_token(key), depth: self.depth + 1, key, is_item: false, destination }
+impl ValueSite<'_> {
+    fn member<'k>(&self, key: &'k str, destination: value::DocumentDestination) -> ValueSite<'k> {
+        ValueSite {
+            pointer: self.pointer.with_trailing_token(key),
+            depth: self.depth + 1,
+            key,
+            is_item: false,
+            destination,
+        }
     }
 
     fn item(&self, index: usize) -> Self {
-        Site {
+        ValueSite {
             pointer: self.pointer.with_trailing_token(index),
             depth: self.depth + 1,
             key: self.key,
             is_item: true,
-            ..Site::default()
+            ..ValueSite::default()
         }
     }
 }
 
-impl<'a> Mender<'a> {
+impl<'a> ArgumentRepairer<'a> {
     pub(super) fn for_call(tool: &'a str, tools: &'a Toolset) -> Self {
         Self { call: Some((tool, tools)), edits: Vec::new() }
     }
 
-    pub(super) fn mend(&mut self, node: &mut Node, schema: &Schema) {
-        self.node(node, &schema.root(), &Site::default());
+    pub(super) fn repair(&mut self, node: &mut Node, schema: &Schema) {
+        self.node(node, &schema.root(), &ValueSite::default());
     }
 
     pub(super) fn into_edits(self) -> Vec<Edit> {
@@ -72,7 +78,7 @@ impl<'a> Mender<'a> {
         self.edits.push(Edit { kind, pointer });
     }
 
-    fn node(&mut self, node: &mut Node, place: &Place, site: &Site) {
+    fn node(&mut self, node: &mut Node, place: &Place, site: &ValueSite) {
         if site.depth > MAX_DEPTH {
             return;
         }
@@ -109,10 +115,10 @@ impl<'a> Mender<'a> {
     }
 
     /// The nouns that an object's keys may repeat or leave out: its own key's, or at the root the tool's.
-    fn topics(&self, site: &Site) -> Vec<String> {
+    fn topics(&self, site: &ValueSite) -> Vec<String> {
         let tool = self.call.filter(|_| site.depth == 0).map(|(tool, _)| tool);
         let name = tool.map_or(site.key, |tool| tool.rsplit("__").next().unwrap_or(tool));
-        let mut stems = key::stems(name);
+        let mut stems = key_names::stems(name);
         // `add_user_to_group` is about two things, so `id` could be either's.
         if stems.iter().any(|word| matches!(word.as_str(), "to" | "from" | "by" | "for" | "in" | "of" | "with")) {
             stems.clear();

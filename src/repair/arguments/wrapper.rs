@@ -1,10 +1,10 @@
-//! Layers that models put around a value: the envelope of a call, or the schema that they were shown.
+//! Layers that models put around a value: the wrapper of a call, or the schema that they were shown.
 
 use std::collections::HashMap;
 
-use super::{Members, Mender, Site};
+use super::{ArgumentRepairer, ObjectMembers, ValueSite};
 use crate::json::{Node, lenient};
-use crate::repair::{EditKind, name, only};
+use crate::repair::{EditKind, only, tool_name};
 use crate::schema::{Place, Types};
 use crate::text::lexicon::{fold, keys};
 
@@ -13,7 +13,7 @@ const MAX_LAYERS: usize = 8;
 /// The value inside `{"type": "string", "value": ...}`, `{"items": [...]}` or a repeat of its own key.
 ///
 /// Where the object `may_be_data`, only a `type` proves that it is a wrapper.
-pub(super) fn around_value<'n>(node: &'n Node, site: &Site, may_be_data: bool) -> Option<&'n Node> {
+pub(super) fn around_value<'n>(node: &'n Node, site: &ValueSite, may_be_data: bool) -> Option<&'n Node> {
     let Node::Object(members) = node else { return None };
     if let [(key, list @ Node::Array(_))] = members.as_slice()
         && !may_be_data
@@ -31,7 +31,7 @@ pub(super) fn around_value<'n>(node: &'n Node, site: &Site, may_be_data: bool) -
 }
 
 /// The list or object inside a wrapper that itself has the right type.
-pub(super) fn around_container<'n>(node: &'n Node, place: &Place, site: &Site) -> Option<&'n Node> {
+pub(super) fn around_container<'n>(node: &'n Node, place: &Place, site: &ValueSite) -> Option<&'n Node> {
     match node {
         Node::Array(items) => {
             only(items).filter(|inner| matches!(inner, Node::Array(_)) && !place.item(0).types().contains(Types::ARRAY))
@@ -49,35 +49,38 @@ pub(super) fn describes_a_value(node: &Node) -> bool {
     declared.is_some_and(|name| name == "text" || !Types::named(&name.to_ascii_lowercase()).is_empty())
 }
 
-impl Mender<'_> {
+impl ArgumentRepairer<'_> {
     /// Lifts the members of `{"arguments": {...}}` and the like into the object itself.
-    pub(super) fn open_envelopes(&mut self, members: &mut Members, place: &Place, site: &Site) {
+    pub(super) fn open_wrappers(&mut self, members: &mut ObjectMembers, place: &Place, site: &ValueSite) {
         for _ in 0..MAX_LAYERS {
-            let Some(opened) = self.open_envelope(members, place, site) else { return };
+            let Some(opened) = self.open_wrapper(members, place, site) else { return };
             *members = opened;
             self.record(EditKind::Unwrap, site.pointer.clone());
         }
     }
 
-    fn open_envelope(&self, members: &Members, place: &Place, site: &Site) -> Option<Members> {
+    fn open_wrapper(&self, members: &ObjectMembers, place: &Place, site: &ValueSite) -> Option<ObjectMembers> {
         let alone = members.iter().filter(|(key, value)| !self.is_echo(key, value, site)).count() == 1;
-        let is_envelope = |key: &str| {
+        let is_wrapper = |key: &str| {
             let folded = fold(key);
             let own_name = match self.call {
-                Some((tool, _)) if site.depth == 0 => name::is_echo(key, tool),
+                Some((tool, _)) if site.depth == 0 => tool_name::is_echo(key, tool),
                 _ => !folded.is_empty() && folded == fold(site.key),
             };
-            (keys::ENVELOPES.has(&folded) || own_name || (alone && keys::LONE_ENVELOPES.has(&folded)))
+            (keys::WRAPPERS.has(&folded) || own_name || (alone && keys::LONE_WRAPPERS.has(&folded)))
                 && !place.knows(key)
                 && !place.known_keys().iter().any(|known| fold(known) == folded)
         };
-        let envelopes = members.iter().filter(|(key, _)| is_envelope(key));
-        let (envelope, inner) = only(envelopes.filter_map(|(key, value)| Some((key, contents(value)?))))?;
+        let wrappers = members.iter().filter(|(key, _)| is_wrapper(key));
+        let (wrapper, inner) = only(wrappers.filter_map(|(key, value)| Some((key, contents(value)?))))?;
 
         let held: HashMap<_, _> = inner.iter().map(|(key, value)| (key, value)).collect();
-        let mut outer = Members::new();
-        for (key, value) in members.iter().filter(|(key, _)| key != envelope) {
-            if self.is_echo(key, value, site) || is_stationery(envelope, key, value) || held.get(key) == Some(&value) {
+        let mut outer = ObjectMembers::new();
+        for (key, value) in members.iter().filter(|(key, _)| key != wrapper) {
+            if self.is_echo(key, value, site)
+                || belongs_to_wrapper(wrapper, key, value)
+                || held.get(key) == Some(&value)
+            {
                 continue;
             }
             if held.contains_key(key) || self.names_a_tool(key, value) {
@@ -89,21 +92,21 @@ impl Mender<'_> {
     }
 
     /// Whether a member only repeats which tool is called, or that this is a call.
-    pub(super) fn is_echo(&self, key: &str, value: &Node, site: &Site) -> bool {
+    pub(super) fn is_echo(&self, key: &str, value: &Node, site: &ValueSite) -> bool {
         let (Some((tool, _)), Some(text), 0) = (self.call, value.as_str(), site.depth) else { return false };
-        (keys::TOOL_NAMES.has(&fold(key)) && name::is_echo(text, tool))
+        (keys::TOOL_NAMES.has(&fold(key)) && tool_name::is_echo(text, tool))
             || (key == "type" && matches!(text, "function" | "object"))
     }
 
-    /// Whether a member names an offered tool. The envelope beside it may then be a call to that tool.
+    /// Whether a member names an offered tool. The wrapper beside it may then be a call to that tool.
     fn names_a_tool(&self, key: &str, value: &Node) -> bool {
         let (Some((_, tools)), Some(text)) = (self.call, value.as_str()) else { return false };
-        keys::TOOL_NAMES.has(&fold(key)) && name::resolve(text, tools).is_some()
+        keys::TOOL_NAMES.has(&fold(key)) && tool_name::resolve(text, tools).is_some()
     }
 }
 
-fn contents(envelope: &Node) -> Option<Members> {
-    match envelope {
+fn contents(wrapper: &Node) -> Option<ObjectMembers> {
+    match wrapper {
         Node::Object(members) => Some(members.clone()),
         Node::String(text) => match lenient::read(text) {
             Ok(Node::Object(members)) => Some(members),
@@ -113,9 +116,9 @@ fn contents(envelope: &Node) -> Option<Members> {
     }
 }
 
-/// Whether a member belongs to the envelope, not to what it carries.
-fn is_stationery(envelope: &str, key: &str, value: &Node) -> bool {
-    match (envelope, key, value) {
+/// Whether a member belongs to the wrapper, not to what it carries.
+fn belongs_to_wrapper(wrapper: &str, key: &str, value: &Node) -> bool {
+    match (wrapper, key, value) {
         ("properties", "type", Node::String(name)) => name == "object",
         (_, "id", Node::String(id)) => id.starts_with("call_"),
         ("properties", "required", Node::Array(_))

@@ -5,13 +5,13 @@ use std::ops::Range;
 use super::call::{Placing, Replacement};
 use super::diff::{self, ALIKE};
 use super::escapes;
-use super::file::{Cursor, File, Form};
+use super::known_file::{HunkCursor, KnownFile, PieceForm};
 use super::line_numbers::Numbering;
-use super::loose::Loose;
+use super::loose_text::LooseText;
 use super::merge::{Merged, merge};
-use super::nearest::{Lines, Near};
+use super::nearest_lines::{Near, TrimmedLines};
+use super::needles::{MAX_MATCHES, Needles};
 use super::problem::Problem;
-use super::search::{MAX_MATCHES, Needles};
 
 /// The search for the nearest lines takes a pass over the file for each old text.
 const MAX_SOUGHT: usize = 8;
@@ -24,7 +24,7 @@ pub(super) struct Spot {
 }
 
 #[derive(Debug)]
-pub(super) struct Fit {
+pub(super) struct OldTextFit {
     pub(super) matched: Matched,
     /// Where the old text stands, or is meant to.
     pub(super) spots: Vec<Spot>,
@@ -47,14 +47,14 @@ pub(super) enum Matched {
 
 /// When the agent was last shown a text, as against the file's last change or whole read.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Shown {
+pub(super) enum LastShown {
     Never,
     Earlier,
     Since,
 }
 
 /// One way to read what the model wrote. `new` is `None` if that text has no single reading of this kind.
-struct Reading {
+struct OldTextReading {
     /// The replacement's place in its call.
     of: usize,
     old: String,
@@ -62,7 +62,7 @@ struct Reading {
     differs_in: &'static str,
 }
 
-impl Fit {
+impl OldTextFit {
     fn new(matched: Matched, spots: Vec<Spot>) -> Self {
         Self { matched, spots, difference: None }
     }
@@ -73,23 +73,27 @@ impl Fit {
 }
 
 /// The replacements of one call, on their way through a file.
-struct Search<'a> {
-    file: &'a File,
+struct OldTextSearch<'a> {
+    file: &'a KnownFile,
     replacements: &'a [Replacement],
     /// `None` while an old text has not been found.
-    fits: Vec<Option<Fit>>,
+    fits: Vec<Option<OldTextFit>>,
     /// For each piece and each replacement, where its search starts.
-    cursors: Vec<Vec<Cursor>>,
+    cursors: Vec<Vec<HunkCursor>>,
 }
 
-impl File {
+impl KnownFile {
     /// How each replacement of one call fits. `shown` is asked only if an old text is not found as it was written.
-    pub(super) fn fits(&self, replacements: &[Replacement], shown: impl FnOnce(&Needles) -> Vec<Shown>) -> Vec<Fit> {
-        let mut search = Search { file: self, replacements, fits: Vec::new(), cursors: Vec::new() };
+    pub(super) fn fits(
+        &self,
+        replacements: &[Replacement],
+        shown: impl FnOnce(&Needles) -> Vec<LastShown>,
+    ) -> Vec<OldTextFit> {
+        let mut search = OldTextSearch { file: self, replacements, fits: Vec::new(), cursors: Vec::new() };
         if self.pieces.is_empty() || search.run(shown).is_none() {
-            return replacements.iter().map(|_| Fit::unknown()).collect();
+            return replacements.iter().map(|_| OldTextFit::unknown()).collect();
         }
-        search.fits.into_iter().map(|fit| fit.unwrap_or_else(Fit::unknown)).collect()
+        search.fits.into_iter().map(|fit| fit.unwrap_or_else(OldTextFit::unknown)).collect()
     }
 
     pub(super) fn text_at(&self, spot: &Spot) -> &str {
@@ -97,9 +101,9 @@ impl File {
     }
 }
 
-impl Search<'_> {
+impl OldTextSearch<'_> {
     /// `None` if the texts match too often to tell.
-    fn run(&mut self, shown: impl FnOnce(&Needles) -> Vec<Shown>) -> Option<()> {
+    fn run(&mut self, shown: impl FnOnce(&Needles) -> Vec<LastShown>) -> Option<()> {
         let needles = Needles::new(self.replacements.iter().map(|it| it.old.text.as_str()));
         self.find_exact(&needles)?;
         if self.fits.iter().all(|fit| fit.as_ref().is_some_and(|fit| !matches!(fit.matched, Matched::Not(_)))) {
@@ -110,11 +114,11 @@ impl Search<'_> {
         let was_there = needles.occur_in(pieces.iter().filter_map(|piece| piece.as_read.as_ref()));
         let is_known = self.file.whole().is_some_and(|whole| whole.is_current);
         for at in self.open() {
-            if shown[at] == Shown::Since || (shown[at] == Shown::Earlier && !was_there[at] && !is_known) {
-                self.fits[at] = Some(Fit::unknown());
+            if shown[at] == LastShown::Since || (shown[at] == LastShown::Earlier && !was_there[at] && !is_known) {
+                self.fits[at] = Some(OldTextFit::unknown());
             }
         }
-        self.find_loose(|at| is_followed && shown[at] == Shown::Never && !was_there[at])?;
+        self.find_loose(|at| is_followed && shown[at] == LastShown::Never && !was_there[at])?;
         self.confirm_repairs()?;
         self.find_near(&was_there);
         Some(())
@@ -127,7 +131,7 @@ impl Search<'_> {
     fn find_exact(&mut self, needles: &Needles) -> Option<()> {
         let mut spots = vec![Vec::new(); self.replacements.len()];
         for (index, piece) in self.file.pieces.iter().enumerate() {
-            let (mut cursor, mut cursors) = (Cursor::default(), Vec::new());
+            let (mut cursor, mut cursors) = (HunkCursor::default(), Vec::new());
             for ((replacement, starts), spots) in
                 self.replacements.iter().zip(needles.find_in(&piece.text)?).zip(&mut spots)
             {
@@ -138,13 +142,13 @@ impl Search<'_> {
             self.cursors.push(cursors);
         }
         let fit = |(replacement, spots): (&Replacement, Vec<Spot>)| match self.repeated(&spots) {
-            _ if replacement.old.text.trim().is_empty() => Some(Fit::unknown()),
+            _ if replacement.old.text.trim().is_empty() => Some(OldTextFit::unknown()),
             Some(repeated)
                 if replacement.placing != Placing::All && !(replacement.is_hunk() && replacement.changes_nothing()) =>
             {
-                Some(Fit::new(Matched::Not(Problem::Several), repeated))
+                Some(OldTextFit::new(Matched::Not(Problem::Several), repeated))
             }
-            _ => (!spots.is_empty()).then(|| Fit::new(Matched::Exactly, spots)),
+            _ => (!spots.is_empty()).then(|| OldTextFit::new(Matched::Exactly, spots)),
         };
         self.fits = self.replacements.iter().zip(spots).map(fit).collect();
         Some(())
@@ -153,7 +157,8 @@ impl Search<'_> {
     /// The spots of a piece that has several. Pieces may overlap, so one spot in each of two pieces shows nothing.
     fn repeated(&self, spots: &[Spot]) -> Option<Vec<Spot>> {
         let mut by_piece = spots.chunk_by(|one, next| one.piece == next.piece);
-        let is_only_reading = |piece: usize| self.file.pieces[piece].form == Form::Plain || piece == spots[0].piece;
+        let is_only_reading =
+            |piece: usize| self.file.pieces[piece].form == PieceForm::Plain || piece == spots[0].piece;
         by_piece.find(|spots| spots.len() > 1 && is_only_reading(spots[0].piece)).map(<[Spot]>::to_vec)
     }
 
@@ -168,11 +173,11 @@ impl Search<'_> {
                 continue;
             };
             let is_repeated_here =
-                |fit: &Fit| fit.matched == Matched::Not(Problem::Several) && fit.spots[0].piece == index;
+                |fit: &OldTextFit| fit.matched == Matched::Not(Problem::Several) && fit.spots[0].piece == index;
             for (at, fit) in self.fits.iter_mut().enumerate() {
                 let is_made = left.binary_search(&at).is_err() && !self.replacements[at].changes_nothing();
                 if is_made && fit.as_ref().is_none_or(is_repeated_here) {
-                    *fit = Some(Fit::unknown());
+                    *fit = Some(OldTextFit::unknown());
                 }
             }
         }
@@ -186,14 +191,14 @@ impl Search<'_> {
         });
         let readings =
             self.open().into_iter().flat_map(|at| readings(at, &self.replacements[at], numbering, has_own_numbers));
-        let readings: Vec<Reading> = readings.collect();
-        let texts: Vec<String> = readings.iter().map(|reading| Loose::of(&reading.old).text).collect();
+        let readings: Vec<OldTextReading> = readings.collect();
+        let texts: Vec<String> = readings.iter().map(|reading| LooseText::of(&reading.old).text).collect();
         let needles = Needles::new(texts.iter().map(|text| if text.trim().is_empty() { "" } else { text }));
         let mut spots = vec![Vec::new(); readings.len()];
         for (index, piece) in self.file.pieces.iter().enumerate().filter(|_| !readings.is_empty()) {
-            let loose = Loose::of(&piece.text);
+            let loose = LooseText::of(&piece.text);
             for (at, starts) in needles.find_in(&loose.text)?.into_iter().enumerate() {
-                let (Reading { of, old, .. }, has_more) = (&readings[at], starts.len() == MAX_MATCHES);
+                let (OldTextReading { of, old, .. }, has_more) = (&readings[at], starts.len() == MAX_MATCHES);
                 let parts = starts.into_iter().map(|start| start..start + texts[at].len());
                 let ranges =
                     parts.filter(|part| has_more || is_bounded(&loose, part, old)).map(|it| loose.source_range(it));
@@ -209,10 +214,18 @@ impl Search<'_> {
         Some(())
     }
 
-    fn loose_fit(&self, Reading { of, old, new, differs_in }: &Reading, spots: Vec<Spot>, may_repair: bool) -> Fit {
+    fn loose_fit(
+        &self,
+        OldTextReading { of, old, new, differs_in }: &OldTextReading,
+        spots: Vec<Spot>,
+        may_repair: bool,
+    ) -> OldTextFit {
         if let Some(repeated) = self.repeated(&spots) {
             let is_for_all = self.replacements[*of].placing == Placing::All;
-            return Fit::new(Matched::Not(if is_for_all { Problem::OtherForm } else { Problem::Several }), repeated);
+            return OldTextFit::new(
+                Matched::Not(if is_for_all { Problem::OtherForm } else { Problem::Several }),
+                repeated,
+            );
         }
         let pieces = &self.file.pieces;
         // Blanks at the ends of lines come and go unseen, and most agents forgive them.
@@ -222,7 +235,7 @@ impl Search<'_> {
             self.replacements[*of].old.text.lines().map(str::trim_end).eq(real.lines().map(str::trim_end))
         };
         if spots.iter().all(|spot| !pieces[spot.piece].is_current && has_same_lines(spot)) {
-            return Fit::unknown();
+            return OldTextFit::unknown();
         }
         let merged = |spot: &Spot| {
             let Merged { range, new, is_reindented } =
@@ -241,15 +254,15 @@ impl Search<'_> {
         };
         match results.into_iter().find(is_sure).filter(|_| agree && may_repair) {
             Some((spot, new, _)) if new != self.file.text_at(&spot) || self.replacements[*of].changes_nothing() => {
-                Fit::new(Matched::Loosely { new, differs_in }, vec![spot])
+                OldTextFit::new(Matched::Loosely { new, differs_in }, vec![spot])
             }
-            _ => Fit::new(Matched::Not(Problem::OtherForm), spots),
+            _ => OldTextFit::new(Matched::Not(Problem::OtherForm), spots),
         }
     }
 
     /// A repaired old text must match only once, and keep clear of the call's other texts.
     fn confirm_repairs(&mut self) -> Option<()> {
-        let is_repaired = |fit: &Fit| matches!(fit.matched, Matched::Loosely { .. });
+        let is_repaired = |fit: &OldTextFit| matches!(fit.matched, Matched::Loosely { .. });
         if self.replacements[0].is_hunk() || !self.fits.iter().flatten().any(is_repaired) {
             return Some(());
         }
@@ -276,11 +289,13 @@ impl Search<'_> {
     /// An old text is doubted if the whole file lacks it, or if a piece has most of it and contradicts the rest.
     fn find_near(&mut self, was_there: &[bool]) {
         let open = self.open();
-        let pieces = self.file.pieces.iter().enumerate().filter(|(_, it)| it.form == Form::Plain && !open.is_empty());
-        let lines: Vec<(usize, Lines)> = pieces.map(|(index, piece)| (index, Lines::of(&piece.text))).collect();
+        let pieces =
+            self.file.pieces.iter().enumerate().filter(|(_, it)| it.form == PieceForm::Plain && !open.is_empty());
+        let lines: Vec<(usize, TrimmedLines)> =
+            pieces.map(|(index, piece)| (index, TrimmedLines::of(&piece.text))).collect();
         for (count, &at) in open.iter().enumerate() {
             let old = &self.replacements[at].old.text;
-            let best = |find: &dyn Fn(&Lines) -> Option<Near>| {
+            let best = |find: &dyn Fn(&TrimmedLines) -> Option<Near>| {
                 let found = lines
                     .iter()
                     .filter(|_| count < MAX_SOUGHT)
@@ -291,8 +306,8 @@ impl Search<'_> {
             let is_contradicted =
                 nearest.as_ref().is_some_and(|(_, near)| near.share >= ALIKE && near.difference.is_some());
             if is_contradicted || was_there[at] || self.file.whole().is_some() {
-                let nearest = nearest.or_else(|| best(&|lines| lines.likest(old)));
-                self.fits[at] = Some(Fit {
+                let nearest = nearest.or_else(|| best(&|lines| lines.most_alike(old)));
+                self.fits[at] = Some(OldTextFit {
                     matched: Matched::Not(if was_there[at] { Problem::Stale } else { Problem::Nowhere }),
                     difference: nearest.as_ref().and_then(|(_, near)| near.difference),
                     spots: nearest.map(|(piece, near)| Spot { piece, range: near.range }).into_iter().collect(),
@@ -303,7 +318,7 @@ impl Search<'_> {
 }
 
 /// Whether a loose match of `old` splits no word and no character, and starts a line if `old` is indented.
-fn is_bounded(loose: &Loose, part: &Range<usize>, old: &str) -> bool {
+fn is_bounded(loose: &LooseText, part: &Range<usize>, old: &str) -> bool {
     let text = &loose.text;
     let splits_word = |at: usize| text[..at].ends_with(diff::is_in_word) && text[at..].starts_with(diff::is_in_word);
     let is_indented = old.starts_with([' ', '\t']) && !text[part.start..].starts_with('\n');
@@ -314,10 +329,15 @@ fn is_bounded(loose: &Loose, part: &Range<usize>, old: &str) -> bool {
 }
 
 /// From the plainest to the boldest.
-fn readings(of: usize, replacement: &Replacement, numbering: Option<Numbering>, has_own_numbers: bool) -> Vec<Reading> {
+fn readings(
+    of: usize,
+    replacement: &Replacement,
+    numbering: Option<Numbering>,
+    has_own_numbers: bool,
+) -> Vec<OldTextReading> {
     let (old, new) = (&replacement.old.text, &replacement.new.text);
     let differs_in = "white space or look-alike characters";
-    let mut readings = vec![Reading { of, old: old.clone(), new: Some(new.clone()), differs_in }];
+    let mut readings = vec![OldTextReading { of, old: old.clone(), new: Some(new.clone()), differs_in }];
     let added = |old: &str, new: &str| new[diff::changed_parts(old, new).1].to_owned();
     // A hunk's lines must stay the lines that they are.
     for decode in escapes::DECODERS.into_iter().filter(|_| !replacement.is_hunk()) {
@@ -327,7 +347,7 @@ fn readings(of: usize, replacement: &Replacement, numbering: Option<Numbering>, 
             let is_meant =
                 added(&real, &decoded) != added(old, new) || added(&real, new).len() < added(&real, &decoded).len();
             let is_clear = decoded == *new || !is_meant;
-            readings.push(Reading { of, old: real, new: is_clear.then_some(decoded), differs_in: "escapes" });
+            readings.push(OldTextReading { of, old: real, new: is_clear.then_some(decoded), differs_in: "escapes" });
         }
     }
     if let Some(numbering) = numbering {
@@ -340,7 +360,7 @@ fn readings(of: usize, replacement: &Replacement, numbering: Option<Numbering>, 
         let is_clear = new_numbers.iter().all(Option::is_none) || (is_copied && !has_own_numbers);
         if old_numbers.iter().any(Option::is_some) {
             let new = is_clear.then(|| numbering.strip(new));
-            readings.push(Reading { of, old: numbering.strip(old), new, differs_in: "copied line numbers" });
+            readings.push(OldTextReading { of, old: numbering.strip(old), new, differs_in: "copied line numbers" });
         }
     }
     readings

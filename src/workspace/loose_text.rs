@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use unicode_normalization::char::decompose_compatible;
 
-pub(super) struct Loose<'a> {
+pub(super) struct LooseText<'a> {
     source: &'a str,
     pub(super) text: String,
     /// For each byte of `text`, where its character starts in `source`.
     origins: Vec<usize>,
 }
 
-impl<'a> Loose<'a> {
+impl<'a> LooseText<'a> {
     pub(super) fn of(source: &'a str) -> Self {
         let mut loose = Self { source, text: String::new(), origins: Vec::with_capacity(source.len()) };
         let (mut previous, mut gap) = ('\n', None);

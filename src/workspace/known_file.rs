@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::call::{Placing, Replacement};
 use super::diff;
 use super::line_numbers::Numbering;
-use super::listing::{self, Listing};
-use super::search::{MAX_MATCHES, Needles};
+use super::needles::{MAX_MATCHES, Needles};
+use super::read_result::{self, ReadResult};
 
 /// Each is searched for each edit, so older ones are forgotten.
 const MAX_PIECES: usize = 32;
@@ -18,7 +18,7 @@ const MAX_ROUNDS: usize = 4;
 const MAX_GROWTH_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
-pub(super) struct Piece {
+pub(super) struct FilePiece {
     /// It starts and ends with a line break, so that a whole line is found alike everywhere.
     pub(super) text: String,
     /// The text before the model's own edits, if there has been one.
@@ -26,12 +26,12 @@ pub(super) struct Piece {
     pub(super) is_whole: bool,
     /// Whether nothing can have changed it unseen.
     pub(super) is_current: bool,
-    pub(super) form: Form,
+    pub(super) form: PieceForm,
 }
 
 /// Where the conversation allows two readings of a piece, both are kept.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Form {
+pub(super) enum PieceForm {
     Plain,
     /// As Claude Code and Qwen Code write: no blanks at the ends of new lines, and no empty line for a deleted one.
     Tidied,
@@ -40,9 +40,9 @@ pub(super) enum Form {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct File {
+pub(super) struct KnownFile {
     /// The latest first.
-    pub(super) pieces: Vec<Piece>,
+    pub(super) pieces: Vec<FilePiece>,
     /// How the agent numbers this file's lines, if it surely does.
     pub(super) numbering: Option<Numbering>,
     /// The agent's notes that it has left something out of a read.
@@ -51,14 +51,14 @@ pub(super) struct File {
     pub(super) failed: Vec<Vec<String>>,
 }
 
-impl Piece {
-    fn new(text: &str, is_whole: bool, form: Form) -> Self {
+impl FilePiece {
+    fn new(text: &str, is_whole: bool, form: PieceForm) -> Self {
         let ending = if text.ends_with('\n') {
             ""
         } else if text.ends_with('\r') {
             "\n"
         } else {
-            listing::line_ending(text)
+            read_result::line_ending(text)
         };
         Self { text: format!("\n{text}{ending}"), as_read: None, is_whole, is_current: true, form }
     }
@@ -71,7 +71,7 @@ impl Piece {
             let found =
                 Needles::new(pending.iter().map(|at| replacements[*at].old.text.as_str())).find_in(&self.text)?;
             let (mut splices, mut left, mut cursor, mut is_unclear) =
-                (Vec::new(), Vec::new(), Cursor::default(), false);
+                (Vec::new(), Vec::new(), HunkCursor::default(), false);
             for (at, starts) in pending.into_iter().zip(found) {
                 let replacement = &replacements[at];
                 let starts = cursor.narrow(replacement, starts, self);
@@ -99,8 +99,8 @@ impl Piece {
     }
 
     fn splice(&self, Replacement { old, new, .. }: &Replacement, start: usize) -> (Range<usize>, String) {
-        let (old, new) = (&old.text, if self.form == Form::Tidied { tidied(&new.text) } else { new.text.clone() });
-        let takes_break = self.form == Form::Tidied
+        let (old, new) = (&old.text, if self.form == PieceForm::Tidied { tidied(&new.text) } else { new.text.clone() });
+        let takes_break = self.form == PieceForm::Tidied
             && new.is_empty()
             && !old.ends_with('\n')
             && self.text[start + old.len()..].starts_with('\n');
@@ -128,21 +128,22 @@ impl Piece {
     }
 }
 
-impl File {
-    pub(super) fn whole(&self) -> Option<&Piece> {
+impl KnownFile {
+    pub(super) fn whole(&self) -> Option<&FilePiece> {
         self.pieces.iter().find(|piece| piece.is_whole)
     }
 
     /// All that is known of the file's text, in no certain order.
     pub(super) fn known_text(&self) -> String {
-        let plain = self.pieces.iter().rev().filter(|piece| piece.form == Form::Plain);
+        let plain = self.pieces.iter().rev().filter(|piece| piece.form == PieceForm::Plain);
         self.whole().map_or_else(|| plain.map(|piece| &piece.text[1..]).collect(), |whole| whole.text[1..].to_owned())
     }
 
-    pub(super) fn read(&mut self, listing: &Listing) {
-        let plain = listing.parts.iter().map(|part| Piece::new(part, listing.is_whole, Form::Plain));
-        let numbered = listing.with_numbers.iter().map(|text| Piece::new(text, listing.is_whole, Form::WithNumbers));
-        let pieces: Vec<Piece> = plain.take(MAX_NEW_PIECES).chain(numbered).collect();
+    pub(super) fn read(&mut self, listing: &ReadResult) {
+        let plain = listing.parts.iter().map(|part| FilePiece::new(part, listing.is_whole, PieceForm::Plain));
+        let numbered =
+            listing.with_numbers.iter().map(|text| FilePiece::new(text, listing.is_whole, PieceForm::WithNumbers));
+        let pieces: Vec<FilePiece> = plain.take(MAX_NEW_PIECES).chain(numbered).collect();
         if listing.is_whole {
             self.pieces.clear();
             self.marks.clear();
@@ -160,8 +161,8 @@ impl File {
 
     pub(super) fn write(&mut self, content: &str) {
         let tidied = Some(tidied(content)).filter(|tidied| tidied != content);
-        self.pieces = vec![Piece::new(content, true, Form::Plain)];
-        self.pieces.extend(tidied.map(|tidied| Piece::new(&tidied, true, Form::Tidied)));
+        self.pieces = vec![FilePiece::new(content, true, PieceForm::Plain)];
+        self.pieces.extend(tidied.map(|tidied| FilePiece::new(&tidied, true, PieceForm::Tidied)));
         self.marks.clear();
     }
 
@@ -169,10 +170,11 @@ impl File {
     pub(super) fn edit(&mut self, replacements: &[Replacement]) {
         let may_be_tidied = |new: &str| new.is_empty() || tidied(new) != new;
         if replacements.iter().any(|it| may_be_tidied(&it.new.text))
-            && self.pieces.iter().all(|it| it.form != Form::Tidied)
+            && self.pieces.iter().all(|it| it.form != PieceForm::Tidied)
         {
-            let plain = self.pieces.iter().filter(|piece| piece.form == Form::Plain);
-            self.pieces.extend(plain.map(|piece| Piece { form: Form::Tidied, ..piece.clone() }).collect::<Vec<_>>());
+            let plain = self.pieces.iter().filter(|piece| piece.form == PieceForm::Plain);
+            self.pieces
+                .extend(plain.map(|piece| FilePiece { form: PieceForm::Tidied, ..piece.clone() }).collect::<Vec<_>>());
         }
         let mut is_followed = false;
         self.pieces.retain_mut(|piece| {
@@ -183,7 +185,10 @@ impl File {
         });
         if !is_followed && replacements.len() <= MAX_NEW_PIECES {
             self.age();
-            let piece = |it: &Replacement| Piece { is_current: false, ..Piece::new(&it.new.text, false, Form::Plain) };
+            let piece = |it: &Replacement| FilePiece {
+                is_current: false,
+                ..FilePiece::new(&it.new.text, false, PieceForm::Plain)
+            };
             self.add(replacements.iter().map(piece).collect());
         }
     }
@@ -206,7 +211,7 @@ impl File {
         self.pieces.iter_mut().for_each(|piece| piece.is_current = false);
     }
 
-    fn add(&mut self, pieces: Vec<Piece>) {
+    fn add(&mut self, pieces: Vec<FilePiece>) {
         self.pieces.splice(..0, pieces);
         self.pieces.truncate(MAX_PIECES);
     }
@@ -222,11 +227,11 @@ fn tidied(text: &str) -> String {
 
 /// How far the hunks of a patch have come in a piece. Each is looked for after the one before.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Cursor(usize);
+pub(super) struct HunkCursor(usize);
 
-impl Cursor {
+impl HunkCursor {
     /// Of the `starts` of the old text in `piece`, those that the agent would consider.
-    pub(super) fn narrow(&mut self, hunk: &Replacement, mut starts: Vec<usize>, piece: &Piece) -> Vec<usize> {
+    pub(super) fn narrow(&mut self, hunk: &Replacement, mut starts: Vec<usize>, piece: &FilePiece) -> Vec<usize> {
         let Placing::Next { anchor, is_at_end } = &hunk.placing else { return starts };
         if let Some(anchor) = anchor {
             let mut ends = piece.text[self.0..].split_inclusive('\n').scan(self.0, |end, line| {

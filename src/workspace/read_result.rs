@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::call::{FileRead, Window};
 use super::line_numbers::{self, Numbering};
-use super::{path, result};
+use super::{path, tool_result};
 use crate::json::{Node, Pointer};
 use crate::text::lexicon::files;
 
@@ -20,7 +20,7 @@ const ERROR_STARTS: &str = "error,the tool failed,<tool_use_error>,<error>,trace
 const CUT_PHRASES: &str = "truncat,showing lines,more lines,offset=,lines omitted,capped at,lines not shown";
 
 #[derive(Debug)]
-pub(super) struct Listing {
+pub(super) struct ReadResult {
     /// The runs of the file's lines that it shows.
     pub(super) parts: Vec<String>,
     /// Its lines as they stand, if the numbers before them may be the file's own.
@@ -32,7 +32,7 @@ pub(super) struct Listing {
     pub(super) marks: Vec<String>,
 }
 
-impl Listing {
+impl ReadResult {
     /// `None` for an error, an outline, or a form in which the file's own text cannot be made out.
     pub(super) fn of(result: &str, read: &FileRead) -> Option<Self> {
         let result = unwrapped(result, &read.path)?;
@@ -114,7 +114,7 @@ pub(super) fn is_repeat_notice(result: &str) -> bool {
 
 /// The text within a shell's header, or within JSON such as Cline's.
 fn unwrapped<'a>(result: &'a str, path: &str) -> Option<Cow<'a, str>> {
-    let (result, false) = result::output_of(result) else { return None };
+    let (result, false) = tool_result::output_of(result) else { return None };
     let json = result.starts_with(['{', '[']).then(|| Node::parse(result).ok()).flatten();
     let Some(json) = json else { return Some(result.into()) };
     let leaves = json.leaves(&Pointer::root());

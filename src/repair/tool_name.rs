@@ -45,9 +45,9 @@ pub(crate) fn may_name_a_tool(written: &str, tools: &Toolset) -> bool {
 /// The tool that the arguments name, when the call itself is named only `tool_call` or the like.
 pub(super) fn inside<'a>(written: &str, arguments: &Node, tools: &'a Toolset) -> Option<&'a Tool> {
     let written = fold(undecorated(written));
-    let is_envelope = ["arguments", "parameters"].iter().any(|key| arguments.get(key).is_some());
+    let is_wrapper = ["arguments", "parameters"].iter().any(|key| arguments.get(key).is_some());
     let named = arguments.get("name")?.as_str()?;
-    resolve(named, tools).filter(|_| is_envelope && (written.is_empty() || tools::PLACEHOLDERS.has(&written)))
+    resolve(named, tools).filter(|_| is_wrapper && (written.is_empty() || tools::PLACEHOLDERS.has(&written)))
 }
 
 /// Whether `written` is the name of `tool`, as a model repeats it among the arguments.

@@ -25,7 +25,7 @@ static TIMES: LazyLock<Regex> = LazyLock::new(|| {
 
 /// What became of an edit or a write.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Success {
+pub(super) enum EditOutcome {
     Done,
     /// An old text matched nowhere, or in several places.
     Missed,
@@ -34,7 +34,7 @@ pub(super) enum Success {
     Unclear,
 }
 
-impl Success {
+impl EditOutcome {
     pub(super) fn of(result: &str) -> Self {
         let (output, has_failed) = output_of(result);
         let mut sentences = opening(output);

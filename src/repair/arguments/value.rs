@@ -5,24 +5,24 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::{Members, Site, address, wrapper};
+use super::{ObjectMembers, ValueSite, address, wrapper};
 use crate::json::{Node, lenient};
-use crate::repair::key::stems;
+use crate::repair::key_names::stems;
 use crate::repair::{EditKind, only};
 use crate::schema::{ASSERTED_FORMATS, Place, Types};
 use crate::text::lexicon::{fold, keys, unquote, values, words};
 
 /// What the other arguments say about where a document goes.
 #[derive(Clone, Copy, Default, Eq, PartialEq)]
-pub(super) enum Destination {
+pub(super) enum DocumentDestination {
     #[default]
     Unknown,
     JsonFile,
     Http,
 }
 
-impl Destination {
-    pub(super) fn of(members: &Members) -> Self {
+impl DocumentDestination {
+    pub(super) fn of(members: &ObjectMembers) -> Self {
         let found = members.iter().find_map(|(key, value)| {
             let text = value.as_str()?;
             let (_, extension) = text.rsplit_once('.').unwrap_or_default();
@@ -58,7 +58,7 @@ pub(super) fn fits(node: &Node, place: &Place) -> bool {
 }
 
 /// Why an optional member may be left out, if it says no more than its absence would.
-pub(super) fn reason_to_drop(node: &Node, place: &Place, site: &Site) -> Option<EditKind> {
+pub(super) fn reason_to_drop(node: &Node, place: &Place, site: &ValueSite) -> Option<EditKind> {
     // Schemas often give a default such as "N/A" that their own type or enum forbids.
     let is_default = || place.keyword("default").any(|default| Node::from(default) == *node);
     if means_absent(node, place) {
@@ -96,7 +96,7 @@ fn spells_null(text: &str, place: &Place) -> bool {
 }
 
 /// One edit that brings `node` nearer to fitting.
-pub(super) fn convert(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
+pub(super) fn convert(node: &Node, place: &Place, site: &ValueSite) -> Option<(EditKind, Node)> {
     if fits(node, place) {
         let ascii = node.as_str().and_then(|text| address::in_ascii(text, place));
         let unwrapped = || wrapper::around_container(node, place, site).map(|inner| (EditKind::Unwrap, inner.clone()));
@@ -115,7 +115,7 @@ pub(super) fn convert(node: &Node, place: &Place, site: &Site) -> Option<(EditKi
         .or_else(|| is_one_item(node, place, site).then(|| (EditKind::WrapInList, Node::Array(vec![node.clone()]))))
 }
 
-fn from_string(text: &str, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
+fn from_string(text: &str, place: &Place, site: &ValueSite) -> Option<(EditKind, Node)> {
     let types = place.types();
     let bare = unquote(text);
     if let Some(member) = Spellings::of(place).member(bare, site) {
@@ -170,13 +170,13 @@ impl<'a> Spellings<'a> {
     }
 
     /// A sign at either end is no separator: `-date` sorts the other way.
-    fn outline(name: &str) -> String {
+    fn spelling_key(name: &str) -> String {
         let sign = |c: Option<char>| c.filter(|c| !c.is_alphanumeric()).unwrap_or('0');
         format!("{}{}{}", sign(name.chars().next()), fold(&name.replace(", ", " ")), sign(name.chars().last()))
     }
 
     /// The one member that differs from `text` only in case and separators.
-    pub(super) fn member(&self, text: &str, site: &Site) -> Option<&'a str> {
+    pub(super) fn member(&self, text: &str, site: &ValueSite) -> Option<&'a str> {
         let alike = self.0.get(&Self::outline(text))?;
         let member = alike.get(text).or_else(|| only(alike))?;
         // The case of `m` and `b` tells units apart: `1M` and `1m`, `Mb` and `MB`.
@@ -187,7 +187,7 @@ impl<'a> Spellings<'a> {
     }
 }
 
-fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, Node)> {
+fn from_container(node: &Node, place: &Place, site: &ValueSite) -> Option<(EditKind, Node)> {
     let is_document = keys::DOCUMENTS.has(&stems(site.key).concat());
     let takes_text = place.types().without(place.listed_types()).contains(Types::STRING);
     let takes_json = takes_text && wants_json(place, site, is_document);
@@ -210,15 +210,15 @@ fn from_container(node: &Node, place: &Place, site: &Site) -> Option<(EditKind, 
 }
 
 /// Whether the text that belongs here is known to be JSON, rather than YAML, code or prose.
-fn wants_json(place: &Place, site: &Site, is_document: bool) -> bool {
+fn wants_json(place: &Place, site: &ValueSite, is_document: bool) -> bool {
     let hints = place.keyword("description").chain(place.keyword("contentMediaType")).filter_map(Value::as_str);
     let says_json = hints.chain([site.key]).any(|hint| words(hint).contains(&"json".into()));
     let is_path = keys::PATHS.occurs_in(site.key) && !is_document;
-    !site.is_item && !is_path && (says_json || (is_document && site.destination != Destination::Unknown))
+    !site.is_item && !is_path && (says_json || (is_document && site.destination != DocumentDestination::Unknown))
 }
 
 /// Whether `node` is one whole item of the list that belongs here.
-fn is_one_item(node: &Node, place: &Place, site: &Site) -> bool {
+fn is_one_item(node: &Node, place: &Place, site: &ValueSite) -> bool {
     // In a list of lists, `[1, 2]` could be one row or two.
     if !place.types().contains(Types::ARRAY) || place.types().contains(type_of(node)) || site.is_item {
         return false;
@@ -236,7 +236,7 @@ fn is_one_item(node: &Node, place: &Place, site: &Site) -> bool {
     whole && (fits(node, &item) || convert(node, &item, &item_site).is_some())
 }
 
-fn is_one_string(text: &str, place: &Place, site: &Site) -> bool {
+fn is_one_string(text: &str, place: &Place, site: &ValueSite) -> bool {
     let spaces_are_text = stems(site.key).last().is_some_and(|word| keys::PHRASES.has(word)) && !text.contains(" and ");
     !text.trim().is_empty()
         && !spells_null(text, place)

@@ -1,6 +1,6 @@
 //! Strings, and the question of what a backslash in one was meant to be.
 
-use super::{Reader, SyntaxError};
+use super::{JsonParser, SyntaxError};
 
 /// Opening and closing quotes, the longest first.
 const LENIENT_QUOTES: [(&str, &str); 5] = [("\"\"\"", "\"\"\""), ("'''", "'''"), ("\"", "\""), ("'", "'"), ("“", "”")];
@@ -34,7 +34,7 @@ impl Clues {
     }
 }
 
-impl Reader<'_> {
+impl JsonParser<'_> {
     /// The string that starts here, if one does.
     pub(super) fn string(&mut self) -> Result<Option<String>, SyntaxError> {
         if !self.lenient {

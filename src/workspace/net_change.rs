@@ -5,32 +5,32 @@ use std::cmp::Ordering;
 
 use foldhash::{HashMap, HashSet};
 
-use super::attempt::Attempt;
-use super::diff::{self, ALIKE, solid_lines, solid_tokens, surplus};
+use super::diff::{self, ALIKE, nonblank_tokens, surplus, trimmed_lines};
+use super::examine::ExaminedEdit;
 use super::line_numbers::Numbering;
-use super::loose::Loose;
-use super::nearest::is_telling;
+use super::loose_text::LooseText;
+use super::nearest_lines::has_words;
 use super::{escapes, loss};
 
 /// Each line that a modest edit removes is compared with each that it adds.
 const MAX_CHANGED_LINES: usize = 64;
-/// For each token that the draft meant to remove and the file lacks, the answer may remove so many others.
+/// For each token that the draft meant to remove and the file lacks, the retry may remove so many others.
 const TOKENS_PER_MISQUOTE: usize = 3;
 const LEVEL: Option<Ordering> = Some(Ordering::Equal);
 
 /// All the old texts and all the new texts for one file.
-pub(super) struct Alteration {
+pub(super) struct NetChange {
     pub(super) old: String,
     pub(super) new: String,
 }
 
-impl Alteration {
-    pub(super) fn of(attempts: &[Attempt]) -> Self {
-        let meant = |it: &'_ Attempt| {
+impl NetChange {
+    pub(super) fn of(edits: &[ExaminedEdit]) -> Self {
+        let meant = |it: &'_ ExaminedEdit| {
             it.flaw.as_ref().and_then(|flaw| flaw.meant.clone()).unwrap_or_else(|| it.replacement.new.text.clone())
         };
-        let old: Vec<&str> = attempts.iter().map(|it| it.replacement.old.text.as_str()).collect();
-        Self { old: old.join("\n"), new: attempts.iter().map(meant).collect::<Vec<_>>().join("\n") }
+        let old: Vec<&str> = edits.iter().map(|it| it.replacement.old.text.as_str()).collect();
+        Self { old: old.join("\n"), new: edits.iter().map(meant).collect::<Vec<_>>().join("\n") }
     }
 
     /// As it reads without each error of form that its old text may have.
@@ -45,19 +45,19 @@ impl Alteration {
     }
 
     fn removed_lines(&self) -> Vec<&str> {
-        surplus(solid_lines(&self.old), solid_lines(&self.new))
+        surplus(trimmed_lines(&self.old), trimmed_lines(&self.new))
     }
 
     fn added_lines(&self) -> Vec<&str> {
-        surplus(solid_lines(&self.new), solid_lines(&self.old))
+        surplus(trimmed_lines(&self.new), trimmed_lines(&self.old))
     }
 
     fn lost_tokens(&self) -> Vec<&str> {
-        surplus(solid_tokens(&self.old), solid_tokens(&self.new))
+        surplus(nonblank_tokens(&self.old), nonblank_tokens(&self.new))
     }
 
     pub(super) fn gained_tokens(&self) -> Vec<&str> {
-        surplus(solid_tokens(&self.new), solid_tokens(&self.old))
+        surplus(nonblank_tokens(&self.new), nonblank_tokens(&self.old))
     }
 
     /// How many lines that stay change their white space, and how many changed ones lose the blanks at their ends.
@@ -84,7 +84,7 @@ impl Alteration {
     }
 
     /// Whether it only adds lines, and changes others into like ones at the same depth.
-    pub(super) fn is_modest(&self) -> bool {
+    pub(super) fn is_conservative(&self) -> bool {
         let (removed, added) = (self.removed_lines(), self.added_lines());
         let lives_on =
             |line: &&str| added.iter().take(MAX_CHANGED_LINES).any(|new| diff::likeness_to(line)(new) >= ALIKE);
@@ -98,9 +98,9 @@ impl Alteration {
     /// Whether it brings back most of what a placeholder in `draft` stood for. Only to drop the mark would hide the loss.
     pub(super) fn restores(&self, draft: &Self) -> bool {
         let [lost, drafted] =
-            [self, draft].map(|it| it.removed_lines().into_iter().filter(|line| is_telling(line)).collect::<Vec<_>>());
+            [self, draft].map(|it| it.removed_lines().into_iter().filter(|line| has_words(line)).collect::<Vec<_>>());
         let code: Vec<&str> = draft.added_lines().into_iter().filter(|line| !loss::may_be_placeholder(line)).collect();
-        let forgotten = surplus(code.iter().copied(), solid_lines(&self.new));
+        let forgotten = surplus(code.iter().copied(), trimmed_lines(&self.new));
         surplus(lost.iter().copied(), drafted.iter().copied()).is_empty()
             && 2 * lost.len() <= drafted.len()
             && 2 * forgotten.len() <= code.len()
@@ -117,8 +117,8 @@ impl Alteration {
         let keeps_look_alikes = || {
             keeps_new
                 && !draft.new.trim().is_empty()
-                && is_quoted_in(|it| Loose::of(it).text)
-                && !is_quoted_in(|it| solid_lines(it).collect())
+                && is_quoted_in(|it| LooseText::of(it).text)
+                && !is_quoted_in(|it| trimmed_lines(it).collect())
         };
         !readings.iter().any(keeps_escapes)
             && !keeps_look_alikes()
@@ -139,22 +139,22 @@ impl Alteration {
         let other_loss = surplus(lost.iter().copied(), drafted_loss.iter().copied());
         let misquoted = surplus(drafted_loss.iter().copied(), lost.iter().copied());
         let has_same_tokens = surplus(gained, drafted_gain.iter().copied()).is_empty()
-            && surplus(drafted_gain, solid_tokens(&self.new)).is_empty()
+            && surplus(drafted_gain, nonblank_tokens(&self.new)).is_empty()
             && other_loss.len() <= TOKENS_PER_MISQUOTE * misquoted.len()
             && (is_anchored || (misquoted.is_empty() && !lost.is_empty()));
 
         let (removed, added, drafted_removal, drafted_addition) =
             (self.removed_lines(), self.added_lines(), draft.removed_lines(), draft.added_lines());
-        let in_draft: HashSet<&str> = solid_lines(&draft.new).collect();
-        let in_answer: HashSet<&str> = solid_lines(&self.new).collect();
+        let in_draft: HashSet<&str> = trimmed_lines(&draft.new).collect();
+        let in_retry: HashSet<&str> = trimmed_lines(&self.new).collect();
         // A draft whose old text is a part of a line changes that line, even where it only adds to it.
         let has_same_lines = removed.len() + drafted_addition.len() <= added.len() + drafted_removal.len()
             && removed.len() <= drafted_removal.len().max(1)
             && !surplus(removed.iter().copied(), drafted_removal.iter().copied())
                 .iter()
                 .any(|line| in_draft.contains(line))
-            && !surplus(drafted_removal, removed).iter().any(|line| in_answer.contains(line))
-            && surplus(drafted_addition, solid_lines(&self.new)).len() <= added.len();
+            && !surplus(drafted_removal, removed).iter().any(|line| in_retry.contains(line))
+            && surplus(drafted_addition, trimmed_lines(&self.new)).len() <= added.len();
         has_same_tokens
             && has_same_lines
             && self.has_breaks_of(draft)

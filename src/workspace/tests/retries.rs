@@ -8,12 +8,12 @@ use crate::workspace::FileCall;
 const SERVICES: &str =
     "web:\n  image: nginx\n  port: 80\n  restart: always\ndb:\n  image: pg\n  port: 80\n  user: app\n";
 
-fn accepts(read: &str, draft: &FileCall, answer: FileCall) -> bool {
-    Talk::new().read(read).with(|workspace| workspace.accepts(std::slice::from_ref(draft), &[answer]))
+fn accepts(read: &str, draft: &FileCall, retry: FileCall) -> bool {
+    Talk::new().read(read).with(|workspace| workspace.accepts(std::slice::from_ref(draft), &[retry]))
 }
 
 #[test]
-fn an_answer_makes_the_drafts_change_in_its_place_and_removes_no_other_line() {
+fn a_retry_makes_the_drafts_change_in_its_place_and_removes_no_other_line() {
     let (ambiguous, misquoted) = (edit("  port: 80", "  port: 5432"), edit("  image: postgres", "  image: pg16"));
     for (draft, old, new, is_accepted) in [
         (&ambiguous, "  image: pg\n  port: 80", "  image: pg\n  port: 5432", true),
@@ -37,7 +37,7 @@ fn an_answer_makes_the_drafts_change_in_its_place_and_removes_no_other_line() {
 }
 
 #[test]
-fn an_answer_keeps_every_change_and_adds_none() {
+fn a_retry_keeps_every_change_and_adds_none() {
     let (limit, lost) = (("LIMIT = 3", "LIMIT = 9"), ("if key.lost:", "if key.gone:"));
     let draft = edits(&[limit, ("if key.is_lost:", "if key.gone:")]);
     assert!(accepts(GATE, &draft, edits(&[limit, lost])));
@@ -55,7 +55,7 @@ fn an_answer_keeps_every_change_and_adds_none() {
 }
 
 #[test]
-fn an_answer_must_mend_its_new_text_along_with_its_old_one() {
+fn a_retry_must_repair_its_new_text_along_with_its_old_one() {
     let file = "const hi = \"hello\";\nexport default hi;\n";
     let draft = edit(r#"const hi = \"hello\";"#, r#"const hi = \"hello\n\";"#);
     assert!(accepts(file, &draft, edit(r#"const hi = "hello";"#, r#"const hi = "hello\n";"#)));

@@ -4,24 +4,24 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::value::{self, Destination};
-use super::{Members, Mender, Site};
+use super::value::{self, DocumentDestination};
+use super::{ArgumentRepairer, ObjectMembers, ValueSite};
 use crate::chat::ToolKind;
 use crate::json::Node;
-use crate::repair::key::{Known, Likeness, Unknown};
+use crate::repair::key_names::{KeyLikeness, KnownKey, StrayKey};
 use crate::repair::{EditKind, only};
 use crate::schema::{Place, Types};
 use crate::text::lexicon::fold;
-use crate::text::lexicon::guards::Guard;
+use crate::text::lexicon::safeguards::Safeguard;
 
 /// An object with more unknown keys than this is no near miss, and each costs a pass over the known ones.
 const MAX_UNKNOWN_KEYS: usize = 32;
 
-impl Mender<'_> {
-    pub(super) fn object(&mut self, members: &mut Members, place: &Place, site: &Site) {
+impl ArgumentRepairer<'_> {
+    pub(super) fn object(&mut self, members: &mut ObjectMembers, place: &Place, site: &ValueSite) {
         self.drop_repeats(members, site);
         if needs_other_keys(members, place) {
-            self.open_envelopes(members, place, site);
+            self.open_wrappers(members, place, site);
         }
         let unknown = members.iter().filter(|(key, _)| !place.knows(key)).count();
         if (1..=MAX_UNKNOWN_KEYS).contains(&unknown) && needs_other_keys(members, place) {
@@ -36,7 +36,7 @@ impl Mender<'_> {
 
         let place = narrowed(members, place);
         let closed = place.is_closed();
-        let destination = Destination::of(members);
+        let destination = DocumentDestination::of(members);
         members.retain_mut(|(key, value)| {
             if closed && !place.knows(key) {
                 return true;
@@ -44,7 +44,7 @@ impl Mender<'_> {
             let (inner, site) = (place.key(key), site.member(key, destination));
             // In a map, where the model chooses the keys, a null is more likely an order to remove that entry.
             let is_optional = place.knows(key) && !place.requires(key);
-            let is_bare_flag = value.as_str() == Some("") && Guard::named(key).is_some();
+            let is_bare_flag = value.as_str() == Some("") && Safeguard::named(key).is_some();
             let dropped = (is_optional && !is_bare_flag).then(|| value::reason_to_drop(value, &inner, &site)).flatten();
             match dropped {
                 Some(kind) => self.record(kind, site.pointer),
@@ -54,7 +54,7 @@ impl Mender<'_> {
         });
     }
 
-    fn drop_repeats(&mut self, members: &mut Members, site: &Site) {
+    fn drop_repeats(&mut self, members: &mut ObjectMembers, site: &ValueSite) {
         let mut keys = HashSet::new();
         if members.iter().all(|(key, _)| keys.insert(key)) {
             return;
@@ -70,8 +70,8 @@ impl Mender<'_> {
     }
 
     /// `{"window.unit": "day"}` for `{"window": {"unit": "day"}}`. Deeper dots are left to the inner object.
-    fn nest_dotted_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {
-        let mut kept = Members::new();
+    fn nest_dotted_keys(&mut self, members: &mut ObjectMembers, place: &Place, site: &ValueSite) {
+        let mut kept = ObjectMembers::new();
         let mut dotted = Vec::new();
         for (key, value) in std::mem::take(members) {
             let holds_object = |head: &str| place.knows(head) && place.key(head).types().contains(Types::OBJECT);
@@ -96,7 +96,7 @@ impl Mender<'_> {
     }
 
     /// `{"kind": "jar"}` for `{"body": {"kind": "jar"}}`, if only one absent object knows all the unknown keys.
-    fn nest_loose_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {
+    fn nest_loose_keys(&mut self, members: &mut ObjectMembers, place: &Place, site: &ValueSite) {
         let loose: Vec<&str> = members.iter().map(|(key, _)| key.as_str()).filter(|key| !place.knows(key)).collect();
         let holds_them = |name: &&str| {
             let inner = place.key(name);
@@ -104,7 +104,7 @@ impl Mender<'_> {
         };
         let holders = place.known_keys().into_iter().filter(|_| !loose.is_empty()).filter(holds_them);
         let Some(holder) = only(holders).filter(|holder| members.iter().all(|(key, _)| key != holder)) else { return };
-        let inner: Members = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
+        let inner: ObjectMembers = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
         for (key, _) in &inner {
             self.record(EditKind::NestKey, site.pointer.with_trailing_token(holder).with_trailing_token(key));
         }
@@ -113,7 +113,7 @@ impl Mender<'_> {
 
     /// `{"path": .., "old": .., "new": ..}` for `{"path": .., "edits": [{"old": .., "new": ..}]}`. The unknown keys must
     /// make one whole item of exactly one list that is required and missing.
-    fn nest_lone_item(&mut self, members: &mut Members, place: &Place, site: &Site) {
+    fn nest_lone_item(&mut self, members: &mut ObjectMembers, place: &Place, site: &ValueSite) {
         let has = |name: &str| members.iter().any(|(key, _)| key == name);
         let is_their_list = |list: &&str| {
             let item = place.key(list).item(0);
@@ -123,7 +123,7 @@ impl Mender<'_> {
         };
         let missing = place.known_keys().into_iter().filter(|key| place.requires(key) && !has(key));
         let Some(list) = only(missing.filter(is_their_list)) else { return };
-        let item: Members = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
+        let item: ObjectMembers = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
         for (key, _) in &item {
             self.record(
                 EditKind::NestKey,
@@ -133,7 +133,7 @@ impl Mender<'_> {
         members.push((list.to_owned(), Node::Array(vec![Node::Object(item)])));
     }
 
-    fn rename_keys(&mut self, members: &mut Members, place: &Place, site: &Site) {
+    fn rename_keys(&mut self, members: &mut ObjectMembers, place: &Place, site: &ValueSite) {
         let (topics, is_destructive) = (self.topics(site), self.is_destructive());
         let wishes: Vec<_> = (members.iter().enumerate())
             .filter(|(_, (key, value))| !place.knows(key) && !self.is_echo(key, value, site))
@@ -162,7 +162,7 @@ impl Mender<'_> {
     }
 
     /// Drops unknown keys that hold nothing, or only the tool's name.
-    fn drop_fillers(&mut self, members: &mut Members, place: &Place, site: &Site) {
+    fn drop_fillers(&mut self, members: &mut ObjectMembers, place: &Place, site: &ValueSite) {
         let topics = self.topics(site);
         let destructive = self.is_destructive();
         let mut absent = place.known_keys();
@@ -174,7 +174,8 @@ impl Mender<'_> {
             Node::Null => !absent.iter().any(|name| value::null_is_an_answer(&place.key(name))),
             // It may be the value of a key that it resembles, and a flag needs no value.
             Node::String(text) if text.is_empty() => {
-                Guard::named(key).is_none() && !nearest(key, value, place, &topics).iter().any(|it| absent.contains(it))
+                Safeguard::named(key).is_none()
+                    && !nearest(key, value, place, &topics).iter().any(|it| absent.contains(it))
             }
             // `only: []` selects nothing, and without it everything may go.
             Node::Array(items) => items.is_empty() && !destructive,
@@ -196,15 +197,15 @@ impl Mender<'_> {
 }
 
 /// In an open object an unknown key is valid, and is looked at only while a required one is missing.
-fn needs_other_keys(members: &Members, place: &Place) -> bool {
+fn needs_other_keys(members: &ObjectMembers, place: &Place) -> bool {
     let lacks = |name: &str| place.requires(name) && !members.iter().any(|(key, _)| key == name);
     place.is_closed() || place.known_keys().into_iter().any(lacks)
 }
 
 /// The known keys that are most like `key`. Even one that is present, or too loosely alike to be chosen, is a rival.
 fn nearest<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String]) -> Vec<&'a str> {
-    let Some(unknown) = Unknown::new(key, value, topics) else { return Vec::new() };
-    let rate = |name| Some((unknown.likeness(&Known { name, required: true })?, name));
+    let Some(unknown) = StrayKey::new(key, value, topics) else { return Vec::new() };
+    let rate = |name| Some((unknown.likeness(&KnownKey { name, required: true })?, name));
     let rated: Vec<_> = place.known_keys().into_iter().filter_map(rate).collect();
     let best = rated.iter().map(|(likeness, _)| *likeness).min();
     rated.into_iter().filter(|(likeness, _)| Some(*likeness) == best).map(|(_, name)| name).collect()
@@ -214,19 +215,19 @@ fn nearest<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String]) ->
 fn meant<'a>(key: &str, value: &Node, place: &Place<'a>, topics: &[String], is_destructive: bool) -> Option<&'a str> {
     let name = only(nearest(key, value, place, topics))?;
     let required = place.requires(name);
-    let unknown = Unknown::new(key, value, topics)?;
+    let unknown = StrayKey::new(key, value, topics)?;
     let has_rival = place.known_keys().into_iter().any(|other| other != name && unknown.may_abbreviate(other));
-    let likeness = unknown.likeness(&Known { name, required })?;
-    if likeness != Likeness::Spelling && (has_rival || (is_destructive && unknown.may_widen(name))) {
+    let likeness = unknown.likeness(&KnownKey { name, required })?;
+    if likeness != KeyLikeness::Spelling && (has_rival || (is_destructive && unknown.may_widen(name))) {
         return None;
     }
     // Where the schema asks for keys of the model's choosing, `host_name` may be just that.
     let invites_keys = place.keyword("additionalProperties").any(|schema| *schema != false);
-    (place.is_closed() || (required && (!invites_keys || likeness == Likeness::Spelling))).then_some(name)
+    (place.is_closed() || (required && (!invites_keys || likeness == KeyLikeness::Spelling))).then_some(name)
 }
 
 /// `place` with only the branches of its unions that these members can have meant, as told by a tag such as `kind`.
-fn narrowed<'a>(members: &Members, place: &Place<'a>) -> Place<'a> {
+fn narrowed<'a>(members: &ObjectMembers, place: &Place<'a>) -> Place<'a> {
     let tags_agree = |branch: &Place, loosely: bool| {
         members.iter().filter(|(key, _)| branch.knows(key)).all(|(key, value)| {
             let (Some(text), tag) = (value.as_str(), branch.key(key)) else { return true };

@@ -1,10 +1,10 @@
 //! What a call tries to do to one file, and what speaks against that.
 
-use super::call::{Argument, FileCall, Placing, Replacement};
-use super::file::File;
-use super::matching::{Fit, Matched, Spot};
-use super::problem::{Flaw, Problem};
-use super::rewrite::Rewrite;
+use super::call::{CallText, FileCall, Placing, Replacement};
+use super::known_file::KnownFile;
+use super::new_text::TextChange;
+use super::old_text::{Matched, OldTextFit, Spot};
+use super::problem::{NewTextFlaw, Problem};
 use super::{Workspace, garbling};
 use crate::json::Pointer;
 use crate::text::excerpt;
@@ -17,9 +17,9 @@ const MAX_LINE_CHARS: usize = 200;
 const LEADING_LINES: usize = 3;
 
 #[derive(Debug, Default)]
-pub(crate) struct Findings {
+pub(crate) struct FileFindings {
     /// The arguments that must be written otherwise for their old texts to match.
-    pub(crate) repaired: Vec<Argument>,
+    pub(crate) repaired: Vec<CallText>,
     /// In what the first of those differed from the file.
     pub(crate) differs_in: &'static str,
     pub(crate) objections: Vec<Objection>,
@@ -36,24 +36,24 @@ pub(crate) struct Objection {
 }
 
 /// One replacement, or a write as the replacement of all that is known of its file.
-pub(super) struct Attempt {
+pub(super) struct ExaminedEdit {
     pub(super) replacement: Replacement,
     pub(super) is_write: bool,
-    pub(super) fit: Fit,
-    pub(super) flaw: Option<Flaw>,
+    pub(super) fit: OldTextFit,
+    pub(super) flaw: Option<NewTextFlaw>,
 }
 
 impl Workspace<'_> {
     /// Unless it `may_repair`, an old text that could be repaired is objected to.
-    pub(crate) fn examine(&self, call: &FileCall, may_repair: bool) -> Findings {
-        let mut findings = Findings::default();
+    pub(crate) fn examine(&self, call: &FileCall, may_repair: bool) -> FileFindings {
+        let mut findings = FileFindings::default();
         let mut patch = if let FileCall::Patch(patch) = call { Some(patch.clone()) } else { None };
         for path in call.paths() {
             let file = self.file(path);
-            let attempts = self.attempts(call, path, &file);
-            let objections = attempts.iter().filter_map(|attempt| attempt.objection(path, &file, may_repair));
+            let edits = self.examine_edits(call, path, &file);
+            let objections = edits.iter().filter_map(|edit| edit.objection(path, &file, may_repair));
             findings.objections.extend(objections.take(MAX_OBJECTIONS.saturating_sub(findings.objections.len())));
-            let repairs: Vec<_> = attempts.iter().map(|it| it.repair(&file).filter(|_| may_repair)).collect();
+            let repairs: Vec<_> = edits.iter().map(|it| it.repair(&file).filter(|_| may_repair)).collect();
             if let Some((_, differs_in)) = repairs.iter().flatten().next() {
                 findings.differs_in = differs_in;
             }
@@ -62,24 +62,24 @@ impl Workspace<'_> {
                 patch.rewrite(path, texts);
                 continue;
             }
-            for (Attempt { replacement: Replacement { old, new, .. }, .. }, texts) in attempts.iter().zip(texts) {
+            for (ExaminedEdit { replacement: Replacement { old, new, .. }, .. }, texts) in edits.iter().zip(texts) {
                 let arguments = [old, new].into_iter().zip(texts.into_iter().flatten());
                 findings
                     .repaired
-                    .extend(arguments.map(|(it, text)| Argument { pointer: it.pointer.clone(), text: text.into() }));
+                    .extend(arguments.map(|(it, text)| CallText { pointer: it.pointer.clone(), text: text.into() }));
             }
         }
         findings.repaired.extend(patch.filter(|_| !findings.differs_in.is_empty()).map(|patch| patch.argument()));
         findings
     }
 
-    pub(super) fn attempts(&self, call: &FileCall, path: &str, file: &File) -> Vec<Attempt> {
+    pub(super) fn examine_edits(&self, call: &FileCall, path: &str, file: &KnownFile) -> Vec<ExaminedEdit> {
         if let Some(new) = call.content_of(path) {
-            let old = Argument { pointer: new.pointer.clone(), text: file.known_text() };
+            let old = CallText { pointer: new.pointer.clone(), text: file.known_text() };
             let flaw =
-                Rewrite { path, file, old: &old.text, new: &new.text, is_write: true, before: "", after: "" }.flaw();
+                TextChange { path, file, old: &old.text, new: &new.text, is_write: true, before: "", after: "" }.flaw();
             let replacement = Replacement { old, new, placing: Placing::Once };
-            return vec![Attempt { replacement, is_write: true, fit: Fit::unknown(), flaw }];
+            return vec![ExaminedEdit { replacement, is_write: true, fit: OldTextFit::unknown(), flaw }];
         }
         let replacements = call.replacements_in(path).unwrap_or_default();
         let fits = file.fits(&replacements, |needles| self.shown(path, needles));
@@ -87,7 +87,7 @@ impl Workspace<'_> {
         let changes_nothing = replacements.iter().all(|it| it.changes_nothing() && !it.old.text.trim().is_empty());
         let olds = || replacements.iter().map(|it| &it.old.text);
         let has_failed = file.failed.iter().any(|failed| failed.iter().eq(olds()));
-        let attempt = |(replacement, mut fit): (&Replacement, Fit)| {
+        let edit = |(replacement, mut fit): (&Replacement, OldTextFit)| {
             let has_failed =
                 has_failed || file.failed.iter().any(|it| it[..] == *std::slice::from_ref(&replacement.old.text));
             if changes_nothing {
@@ -96,14 +96,14 @@ impl Workspace<'_> {
                 fit.matched = Matched::Not(Problem::FailedBefore);
             }
             let flaw = flaw_in(replacement, &fit, path, file);
-            Attempt { replacement: replacement.clone(), is_write: false, fit, flaw }
+            ExaminedEdit { replacement: replacement.clone(), is_write: false, fit, flaw }
         };
-        replacements.iter().zip(fits).map(attempt).collect()
+        replacements.iter().zip(fits).map(edit).collect()
     }
 }
 
 /// What speaks against a shell command. It needs no look at the conversation.
-pub(crate) fn objection_to_command(command: &Argument) -> Option<Objection> {
+pub(crate) fn objection_to_command(command: &CallText) -> Option<Objection> {
     garbling::is_escaped_for_html(&command.text).then(|| Objection {
         problem: Problem::Entities,
         pointer: command.pointer.clone(),
@@ -112,7 +112,7 @@ pub(crate) fn objection_to_command(command: &Argument) -> Option<Objection> {
     })
 }
 
-fn flaw_in(replacement: &Replacement, fit: &Fit, path: &str, file: &File) -> Option<Flaw> {
+fn flaw_in(replacement: &Replacement, fit: &OldTextFit, path: &str, file: &KnownFile) -> Option<NewTextFlaw> {
     let (old, new) = (replacement.old.text.as_str(), replacement.new.text.as_str());
     let (old, new, spot) = match &fit.matched {
         Matched::Loosely { new, .. } => (file.text_at(&fit.spots[0]), new.as_str(), fit.spots.first()),
@@ -124,12 +124,12 @@ fn flaw_in(replacement: &Replacement, fit: &Fit, path: &str, file: &File) -> Opt
         let text = &file.pieces[*piece].text;
         (&text[..range.start], &text[range.end..])
     });
-    Rewrite { path, file, old, new, is_write: false, before, after }.flaw()
+    TextChange { path, file, old, new, is_write: false, before, after }.flaw()
 }
 
-impl Attempt {
+impl ExaminedEdit {
     /// The old and the new text as they must be, and in what the old one differed.
-    fn repair<'a>(&'a self, file: &'a File) -> Option<([&'a str; 2], &'static str)> {
+    fn repair<'a>(&'a self, file: &'a KnownFile) -> Option<([&'a str; 2], &'static str)> {
         match &self.fit.matched {
             Matched::Loosely { new, differs_in } => {
                 Some(([file.text_at(&self.fit.spots[0]), new.as_str()], *differs_in))
@@ -139,7 +139,7 @@ impl Attempt {
         .filter(|_| self.flaw.is_none())
     }
 
-    fn objection(&self, path: &str, file: &File, may_repair: bool) -> Option<Objection> {
+    fn objection(&self, path: &str, file: &KnownFile, may_repair: bool) -> Option<Objection> {
         let Replacement { old, new, .. } = &self.replacement;
         let (problem, argument) = match (&self.flaw, &self.fit.matched) {
             (Some(flaw), _) => (flaw.problem, new),
@@ -161,7 +161,7 @@ impl Attempt {
 }
 
 /// The lines of `spot`, and a `margin` of others. A model copies all that it is shown, so it gets no more than it needs.
-fn quote(file: &File, Spot { piece, range }: &Spot, difference: Option<usize>, margin: usize) -> String {
+fn quote(file: &KnownFile, Spot { piece, range }: &Spot, difference: Option<usize>, margin: usize) -> String {
     let text = &file.pieces[*piece].text;
     let line_at = |at: usize| text[..at].matches('\n').count();
     let inner = text[range.clone()].trim_start_matches(['\r', '\n']);

@@ -1,18 +1,18 @@
 //! One change to a file's text, with what stands around it.
 
-use super::diff::{solid_lines, surplus};
-use super::file::File;
+use super::diff::{surplus, trimmed_lines};
+use super::known_file::KnownFile;
 use super::path;
-use super::problem::Flaw;
+use super::problem::NewTextFlaw;
 use super::{garbling, loss};
 use crate::text::lexicon::WordList;
 
 /// So much of the file on each side shows its habits.
 const SURROUNDING_BYTES: usize = 1024;
 
-pub(super) struct Rewrite<'a> {
+pub(super) struct TextChange<'a> {
     pub(super) path: &'a str,
-    pub(super) file: &'a File,
+    pub(super) file: &'a KnownFile,
     /// For a write, all that is known of the file.
     pub(super) old: &'a str,
     pub(super) new: &'a str,
@@ -22,8 +22,8 @@ pub(super) struct Rewrite<'a> {
     pub(super) after: &'a str,
 }
 
-impl<'a> Rewrite<'a> {
-    pub(super) fn flaw(&self) -> Option<Flaw> {
+impl<'a> TextChange<'a> {
+    pub(super) fn flaw(&self) -> Option<NewTextFlaw> {
         garbling::find(self).or_else(|| loss::find(self))
     }
 
@@ -32,7 +32,7 @@ impl<'a> Rewrite<'a> {
     }
 
     pub(super) fn added_lines(&self) -> Vec<&'a str> {
-        surplus(solid_lines(self.new), solid_lines(self.old))
+        surplus(trimmed_lines(self.new), trimmed_lines(self.old))
     }
 
     /// The end of `before` and the start of `after`, each about `bytes` longer than is needed to see a habit.

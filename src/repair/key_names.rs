@@ -10,7 +10,7 @@ const MAX_KEY_BYTES: usize = 128;
 
 /// How far an unknown key is from a known one. A nearer match hides the farther ones.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(super) enum Likeness {
+pub(super) enum KeyLikeness {
     /// Case and separators.
     Spelling,
     /// A plural, a short form or a typing slip.
@@ -19,13 +19,13 @@ pub(super) enum Likeness {
 }
 
 /// A key that the object's schema names.
-pub(super) struct Known<'a> {
+pub(super) struct KnownKey<'a> {
     pub(super) name: &'a str,
     pub(super) required: bool,
 }
 
 /// A key that the schema does not know, ready to be compared with those that it does.
-pub(super) struct Unknown<'a> {
+pub(super) struct StrayKey<'a> {
     name: &'a str,
     folded: String,
     stems: Vec<String>,
@@ -34,20 +34,20 @@ pub(super) struct Unknown<'a> {
     topics: &'a [String],
 }
 
-impl<'a> Unknown<'a> {
+impl<'a> StrayKey<'a> {
     pub(super) fn new(name: &'a str, value: &'a Node, topics: &'a [String]) -> Option<Self> {
         let name = unquote(name).trim_end_matches('=');
         (name.len() <= MAX_KEY_BYTES).then(|| Self { name, folded: fold(name), stems: stems(name), value, topics })
     }
 
-    pub(super) fn likeness(&self, known: &Known) -> Option<Likeness> {
+    pub(super) fn likeness(&self, known: &KnownKey) -> Option<KeyLikeness> {
         // The case of a command-line flag is its meaning: `-c` is not `-C`.
         let other_flag = known.name.starts_with('-') && self.name.trim_matches('-') != known.name.trim_matches('-');
         if self.folded.is_empty() || other_flag {
             return None;
         }
         if self.folded == fold(known.name) {
-            return Some(Likeness::Spelling);
+            return Some(KeyLikeness::Spelling);
         }
         // A sign, as in `!path` or `price<`, changes what the key means.
         if !self.folded.chars().all(char::is_alphanumeric) {
@@ -61,12 +61,12 @@ impl<'a> Unknown<'a> {
         }
         let theirs = stems(known.name);
         if self.stems.concat() == theirs.concat() {
-            return (!self.may_be_ordinal(known)).then_some(Likeness::Form);
+            return (!self.may_be_ordinal(known)).then_some(KeyLikeness::Form);
         }
         if is_slip(&words(self.name), &words(known.name)) {
-            return Some(Likeness::Form);
+            return Some(KeyLikeness::Form);
         }
-        (self.is_synonym(&theirs.concat(), known) || self.is_qualified(&theirs, known)).then_some(Likeness::Meaning)
+        (self.is_synonym(&theirs.concat(), known) || self.is_qualified(&theirs, known)).then_some(KeyLikeness::Meaning)
     }
 
     /// Whether this may be short for `name`, as `min` is for `minutes`.
@@ -81,7 +81,7 @@ impl<'a> Unknown<'a> {
     }
 
     /// Whether a plural may change what a number means: `line: 40` says which, and `lines: 40` says how many.
-    fn may_be_ordinal(&self, known: &Known) -> bool {
+    fn may_be_ordinal(&self, known: &KnownKey) -> bool {
         let is_number = |text: &str| text.trim().parse::<f64>().is_ok();
         let numeric = matches!(self.value, Node::Number(_)) || self.value.as_str().is_some_and(is_number);
         numeric
@@ -90,7 +90,7 @@ impl<'a> Unknown<'a> {
             && self.folded.ends_with('s') != known.name.ends_with('s')
     }
 
-    fn is_synonym(&self, theirs: &str, known: &Known) -> bool {
+    fn is_synonym(&self, theirs: &str, known: &KnownKey) -> bool {
         let ours = self.stems.concat();
         let loose = spellings::SYNONYMS_IF_REQUIRED.groups().filter(|_| known.required);
         // `lines: 3` or `files: 3` is a count of things, and `text: true` a switch: neither is the thing.
@@ -102,7 +102,7 @@ impl<'a> Unknown<'a> {
     }
 
     /// Whether `theirs` is this name with one word more or less, where that word adds nothing.
-    fn is_qualified(&self, theirs: &[String], known: &Known) -> bool {
+    fn is_qualified(&self, theirs: &[String], known: &KnownKey) -> bool {
         let is_topic = |word: &String| self.topics.contains(word);
         let text = match self.value {
             Node::String(text) | Node::Number(text) => text.as_str(),

@@ -4,7 +4,7 @@ use super::{WordList, words};
 
 /// What a guard promises.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub(crate) enum Guard {
+pub(crate) enum Safeguard {
     /// Nothing is done for real.
     Rehearsal,
     /// Somebody is asked first.
@@ -15,7 +15,7 @@ pub(crate) enum Guard {
     NoClobber,
 }
 
-impl Guard {
+impl Safeguard {
     pub(crate) const ALL: [Self; 4] = [Self::Rehearsal, Self::Consent, Self::Recovery, Self::NoClobber];
 
     /// The guard that a switch of this name sets when it is on.
@@ -32,7 +32,7 @@ impl Guard {
     }
 }
 
-/// Names, folded, that guard when they are switched on: a group for each of [`Guard::ALL`]. They also count as a part
+/// Names, folded, that guard when they are switched on: a group for each of [`Safeguard::ALL`]. They also count as a part
 /// of a longer name.
 pub(crate) const WHEN_ON: WordList = WordList(
     "dry dryrun preview simulate simulation pretend whatif noop rehearse sandbox checkonly checkmode validateonly

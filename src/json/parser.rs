@@ -39,12 +39,12 @@ impl SyntaxError {
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Syntax {
+pub(super) enum JsonDialect {
     Strict,
     Lenient,
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct JsonParser<'a> {
     text: &'a str,
     /// Always at a character boundary.
     at: usize,
@@ -52,9 +52,9 @@ pub(super) struct Reader<'a> {
     path_bytes: usize,
 }
 
-impl<'a> Reader<'a> {
-    pub(super) fn new(text: &'a str, syntax: Syntax) -> Self {
-        Self { text, at: 0, lenient: syntax == Syntax::Lenient, path_bytes: 0 }
+impl<'a> JsonParser<'a> {
+    pub(super) fn new(text: &'a str, syntax: JsonDialect) -> Self {
+        Self { text, at: 0, lenient: syntax == JsonDialect::Lenient, path_bytes: 0 }
     }
 
     pub(super) fn prefix(mut self) -> Result<(Node, usize), SyntaxError> {

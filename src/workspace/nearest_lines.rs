@@ -19,12 +19,12 @@ pub(super) struct Near {
 }
 
 /// The lines of a piece, each without the white space around it, and where each starts.
-pub(super) struct Lines<'a> {
+pub(super) struct TrimmedLines<'a> {
     bodies: Vec<&'a str>,
     starts: Vec<usize>,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> TrimmedLines<'a> {
     /// `text` starts and ends with a line break.
     pub(super) fn of(text: &'a str) -> Self {
         let starts: Vec<usize> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
@@ -52,7 +52,7 @@ impl<'a> Lines<'a> {
             .filter(|_| !window.contains(&old[last]))
             .unwrap_or(&old[last]);
 
-        let telling = |lines: &[&str]| lines.iter().filter(|line| is_telling(line)).count();
+        let telling = |lines: &[&str]| lines.iter().filter(|line| has_words(line)).count();
         let kept: Vec<Stretch> =
             diff::stretches(&old, window).filter(|it| it.is_kept && telling(&old[it.old.clone()]) > 0).collect();
         let (head, tail) = (kept.first()?, kept.last()?);
@@ -74,7 +74,7 @@ impl<'a> Lines<'a> {
     /// Each line that the old text has votes for the line after the old text's end.
     fn likeliest_end(&self, old: &[&str]) -> Option<usize> {
         let mut distances: HashMap<&str, Vec<usize>> = HashMap::new();
-        for (at, line) in old.iter().enumerate().filter(|(_, line)| is_telling(line)) {
+        for (at, line) in old.iter().enumerate().filter(|(_, line)| has_words(line)) {
             distances.entry(line).or_default().push(old.len() - at);
         }
         let mut votes = vec![0_usize; self.bodies.len() + old.len()];
@@ -87,7 +87,7 @@ impl<'a> Lines<'a> {
     }
 
     /// The place of the line that is most like the longest of `old`, for an old text with no line right.
-    pub(super) fn likest(&self, old: &str) -> Option<Near> {
+    pub(super) fn most_alike(&self, old: &str) -> Option<Near> {
         let old: Vec<&str> = old.trim().lines().collect();
         let (offset, longest) = old.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
         let likeness = diff::likeness_to(longest);
@@ -98,6 +98,6 @@ impl<'a> Lines<'a> {
 }
 
 /// Blank lines and closing brackets stand everywhere.
-pub(super) fn is_telling(line: &str) -> bool {
+pub(super) fn has_words(line: &str) -> bool {
     line.contains(char::is_alphanumeric)
 }
