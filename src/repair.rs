@@ -1,20 +1,21 @@
-//! Judges a call, and mends it where its schema leaves one sensible reading.
+//! Validates a call, and repairs it where its schema leaves one sensible reading.
 //!
-//! A valid call costs one parse and one validation, and is never touched. Every other goes through [`name`], [`syntax`]
-//! and [`mend`], and is then judged again as text, so no rule here can let an invalid call through. What the rules must
-//! get right is meaning: a wrong guess runs the wrong command, while a refusal costs only a regeneration.
+//! A valid call costs one parse and one validation, and is never touched. Every other goes through [`tool_name`],
+//! [`syntax`] and [`arguments`], and is then validated again as text, so no rule here can let an invalid call through.
+//! What the rules must get right is meaning: a wrong guess runs the wrong command, while a refusal costs only a retry.
 
-mod ambiguous_json;
 mod arguments;
-mod edit;
 mod key_names;
 mod syntax;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tool_name;
 
+use std::collections::HashSet;
+
+use serde::Serialize;
+
 use arguments::ArgumentRepairer;
-pub(crate) use edit::{Edit, EditKind};
 pub(crate) use tool_name::may_name_a_tool;
 
 use crate::chat::{Call, Tool, Toolset};
@@ -55,6 +56,7 @@ pub(crate) struct Fault {
     pub(crate) written: Call,
 }
 
+/// Validates `call`, and repairs it if `mode` allows.
 pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> CallVerdict {
     let fault = |tool: Option<&Tool>, arguments, violations| {
         CallVerdict::Faulty(Fault {
@@ -128,7 +130,7 @@ pub(crate) fn repair_for(tool: &Tool, tools: &Toolset, arguments: &mut Node) {
     ArgumentRepairer::for_call(&tool.name, tools).repair(arguments, &tool.schema);
 }
 
-/// Clients take only an object, whatever the schema allows.
+/// Parses and validates arguments. Clients take only an object, whatever the schema allows.
 fn check_arguments(text: &str, schema: &Schema) -> Result<Node, Vec<Violation>> {
     if !text.trim_start().starts_with('{') && Node::parse(text).is_ok() {
         return Err(vec![Violation::new(Pointer::root(), "type", "the arguments must be a JSON object")]);
@@ -143,9 +145,30 @@ fn check_text(text: &str, schema: &Schema) -> Result<Node, Vec<Violation>> {
 }
 
 fn check(value: &Node, schema: &Schema) -> Vec<Violation> {
-    let mut violations = Vec::from_iter(ambiguous_json::violation(value));
+    let mut violations = Vec::from_iter(ambiguity(value));
     violations.extend(schema.check(&value.to_value()));
     violations
+}
+
+/// The first repeated key, or number beyond the range of a float. A client may read either otherwise than our validator.
+fn ambiguity(node: &Node) -> Option<Violation> {
+    let here = |rule| Some(Violation::new(Pointer::root(), Violation::SYNTAX, rule));
+    let (step, mut found): (jsonptr::Token, _) = match node {
+        Node::Number(text) if !text.parse().is_ok_and(f64::is_finite) => {
+            return here("the number is too large to be read");
+        }
+        Node::Array(items) => items.iter().enumerate().find_map(|(at, it)| ambiguity(it).map(|it| (at.into(), it)))?,
+        Node::Object(members) => {
+            let mut seen = HashSet::new();
+            members.iter().find_map(|(key, value)| {
+                let found = if seen.insert(key) { ambiguity(value) } else { here("this key must appear only once") };
+                found.map(|found| (key.into(), found))
+            })?
+        }
+        _ => return None,
+    };
+    found.pointer.push_front(step);
+    Some(found)
 }
 
 fn not_json(error: SyntaxError) -> Violation {
@@ -162,4 +185,47 @@ fn unknown_tool(tools: &Toolset) -> Violation {
 pub(crate) fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut items = items.into_iter();
     items.next().filter(|_| items.next().is_none())
+}
+
+/// One change to a call.
+#[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+pub(crate) struct Edit {
+    pub(crate) kind: EditKind,
+    /// Into the repaired arguments. For a key that was removed, where it stood.
+    pub(crate) pointer: Pointer,
+}
+
+impl Edit {
+    fn at_root(kind: EditKind) -> Self {
+        Self { kind, pointer: Pointer::root() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, Serialize, strum::IntoStaticStr)]
+#[serde(into = "&str")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum EditKind {
+    ToolName,
+    Syntax,
+    EmptyArguments,
+    SplitCalls,
+    DropRepeat,
+    DecodeJson,
+    Unwrap,
+    RenameKey,
+    NestKey,
+    DropEmpty,
+    DropDefault,
+    DropEcho,
+    ParseString,
+    Stringify,
+    WrapInList,
+    EnumSpelling,
+    AsciiForm,
+}
+
+impl EditKind {
+    pub(crate) fn as_str(self) -> &'static str {
+        self.into()
+    }
 }

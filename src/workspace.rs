@@ -4,16 +4,13 @@
 //! knowledge only raises a doubt, and text that the conversation lacks is unknown, not wrong.
 
 mod call;
-mod claims;
 mod diff;
 mod escapes;
 mod examine;
-mod garbling;
 mod indentation;
 mod known_file;
 mod line_numbers;
 mod loose_text;
-mod loss;
 mod merge;
 mod nearest_lines;
 mod needles;
@@ -22,7 +19,6 @@ mod new_text;
 mod old_text;
 mod patch;
 mod path;
-mod problem;
 mod read_result;
 mod request;
 mod retry;
@@ -31,22 +27,19 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod tool_result;
-mod unfinished;
 
 use std::borrow::Cow;
 
-pub(crate) use call::{CallText, FileCall, FileTool};
-pub(crate) use claims::{asks_for_change, tells_of_change};
-pub(crate) use examine::{FileFindings, Objection, objection_to_command};
+pub(crate) use call::{CallText, FileCall, FileTool, may_become_edit};
+pub(crate) use examine::{FileFindings, Objection, Problem, objection_to_command};
 use known_file::KnownFile;
 use needles::Needles;
 use old_text::LastShown;
-pub(crate) use problem::Problem;
 use read_result::ReadResult;
+pub(crate) use request::{asks_for_change, tells_of_change};
 pub(crate) use task::{CallAndResult, CurrentTask};
 use tool_result::EditOutcome;
 pub(crate) use tool_result::{are_equal_but_for_times, is_failure};
-pub(crate) use unfinished::may_become_edit;
 
 use crate::chat::{Call, History, Message, Role};
 use crate::text::lexicon::files;
@@ -56,18 +49,18 @@ const MAX_FOLLOWED: usize = 64;
 /// Agents name the working directory in their first messages.
 const OPENING_MESSAGES: usize = 4;
 
-/// Something that has happened in the conversation, or that comes earlier in the reply at hand.
+/// A call or a message of the conversation, or an earlier call of the reply that is being checked.
 struct PastEvent<'a> {
     /// `None` for a message of the user's or the agent's.
     call: Option<FileCall>,
-    /// That message, or the call's result. `None` for a call of the reply at hand.
+    /// That message, or the call's result. `None` for a call of the reply being checked.
     text: Option<&'a str>,
-    /// Whether it may have reformatted every file, or brought back an older version.
+    /// Whether the call may have reformatted every file, or brought back an older version.
     rewrites_files: bool,
 }
 
 impl PastEvent<'_> {
-    /// The path by which its call names a file that may be the one at `path`.
+    /// The path in this event's call that may name the same file as `path`.
     fn own_path(&self, path: &str) -> Option<&str> {
         self.call.as_ref()?.paths().find(|own| path::may_be_same(path, own))
     }
@@ -112,7 +105,7 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Takes a call of the reply at hand as done, so that the calls after it are judged by its effect.
+    /// Takes a call of the reply being checked as done, so that the calls after it are judged by its effect.
     pub(crate) fn assume(&mut self, call: FileCall) {
         if call.may_change_files() {
             self.push(call, None, false);
@@ -141,6 +134,7 @@ impl<'a> Workspace<'a> {
         !self.file(path).pieces.is_empty()
     }
 
+    /// What is known of the file at `path`, from replaying the events that concern it.
     fn file(&self, path: &str) -> KnownFile {
         let own_paths: Vec<Option<&str>> = self.events.iter().map(|event| event.own_path(path)).collect();
         let about_it = (0..own_paths.len()).rev().filter(|at| own_paths[*at].is_some());
@@ -199,6 +193,7 @@ impl<'a> Workspace<'a> {
     }
 }
 
+/// Applies to `file` what a call read from it or did to it.
 fn follow_call(file: &mut KnownFile, call: &FileCall, path: &str, event: &PastEvent) {
     let result = event.text.unwrap_or_default();
     if let FileCall::Read(read) = call {
@@ -224,7 +219,8 @@ fn follow_call(file: &mut KnownFile, call: &FileCall, path: &str, event: &PastEv
     }
 }
 
-/// Agents say in a message of their own that a file has been modified, or that a read showed only a part of it.
+/// Applies an agent's note to `file`. Agents say in a message of their own that a file has been modified, or that
+/// a read showed only a part of it.
 fn follow_note(file: &mut KnownFile, note: &str, path: &str) {
     for line in note.lines().filter(|line| line.contains(path::name(path))) {
         if read_result::says_cut(line) {
@@ -236,7 +232,7 @@ fn follow_note(file: &mut KnownFile, note: &str, path: &str) {
     }
 }
 
-/// The texts that an event has put before the model's eyes as those of files.
+/// The texts of an event that the model may have taken for a file's contents.
 fn shown_by<'e>(event: &'e PastEvent) -> Vec<Cow<'e, str>> {
     let text = event.text.unwrap_or_default();
     let command = match &event.call {

@@ -1,4 +1,4 @@
-//! JSON as models write it when they drift towards Python or JavaScript.
+//! JSON as models write it when they slip into Python or JavaScript.
 //!
 //! Beyond JSON this reads single, triple and curly quotes, raw strings, bare keys, `True`, `False` and `None`, tuples,
 //! comments, trailing commas, a comma left out between two keys, raw line breaks, and backslashes that can only be meant

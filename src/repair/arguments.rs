@@ -2,7 +2,6 @@
 //!
 //! A part that may fit is left alone, so nothing here changes what was valid.
 
-mod address;
 mod object;
 mod value;
 mod wrapper;
@@ -19,7 +18,7 @@ const MAX_STEPS: usize = 6;
 
 type ObjectMembers = Vec<(String, Node)>;
 
-/// The state of one walk. The default mends a value that belongs to no call.
+/// The state of one walk. The default repairs a value that belongs to no call.
 #[derive(Default)]
 pub(super) struct ArgumentRepairer<'a> {
     /// The tool that is called, and all that are on offer.

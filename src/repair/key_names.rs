@@ -4,7 +4,7 @@
 //! `timeout_ms`, and `include` is not `exclude`.
 
 use crate::json::Node;
-use crate::text::lexicon::{fold, singular, spellings, unquote, values, words};
+use crate::text::lexicon::{fold, keys, singular, unquote, values, words};
 
 const MAX_KEY_BYTES: usize = 128;
 
@@ -53,7 +53,7 @@ impl<'a> StrayKey<'a> {
         if !self.folded.chars().all(char::is_alphanumeric) {
             return None;
         }
-        let is_ambiguous = [&self.folded, &fold(known.name)].into_iter().any(|name| spellings::AMBIGUOUS.has(name));
+        let is_ambiguous = [&self.folded, &fold(known.name)].into_iter().any(|name| keys::AMBIGUOUS.has(name));
         let is_direction =
             self.folded == "dir" && self.value.as_str().is_some_and(|it| values::DIRECTIONS.has(&fold(it)));
         if is_direction || (is_ambiguous && !known.required) {
@@ -71,7 +71,7 @@ impl<'a> StrayKey<'a> {
 
     /// Whether this may be short for `name`, as `min` is for `minutes`.
     pub(super) fn may_abbreviate(&self, name: &str) -> bool {
-        (spellings::AMBIGUOUS.has(&self.folded) || self.folded == "dir") && fold(name).starts_with(&self.folded)
+        (keys::AMBIGUOUS.has(&self.folded) || self.folded == "dir") && fold(name).starts_with(&self.folded)
     }
 
     /// Whether this names a folder and `known` does not. On a delete, the folder is more than the file that was meant.
@@ -92,13 +92,10 @@ impl<'a> StrayKey<'a> {
 
     fn is_synonym(&self, theirs: &str, known: &KnownKey) -> bool {
         let ours = self.stems.concat();
-        let loose = spellings::SYNONYMS_IF_REQUIRED.groups().filter(|_| known.required);
+        let loose = keys::SYNONYMS_IF_REQUIRED.groups().filter(|_| known.required);
         // `lines: 3` or `files: 3` is a count of things, and `text: true` a switch: neither is the thing.
         let is_thing = !matches!(self.value, Node::Number(_) | Node::Bool(_));
-        spellings::SYNONYMS
-            .groups()
-            .chain(loose.filter(|_| is_thing))
-            .any(|group| group.has(&ours) && group.has(theirs))
+        keys::SYNONYMS.groups().chain(loose.filter(|_| is_thing)).any(|group| group.has(&ours) && group.has(theirs))
     }
 
     /// Whether `theirs` is this name with one word more or less, where that word adds nothing.
@@ -131,7 +128,7 @@ impl<'a> StrayKey<'a> {
 /// The words of a name, each in the singular and in its usual form.
 pub(super) fn stems(name: &str) -> Vec<String> {
     let usual = |word: String| {
-        let group = spellings::SAME_WORD.groups().find(|group| group.has(&word));
+        let group = keys::SAME_WORD.groups().find(|group| group.has(&word));
         group.and_then(|group| group.iter().next()).map_or(word, str::to_owned)
     };
     words(name).iter().map(|word| usual(singular(word))).collect()
@@ -142,7 +139,7 @@ fn is_slip(ours: &[String], theirs: &[String]) -> bool {
     let differing = super::only(ours.iter().zip(theirs).filter(|(a, b)| a != b));
     let Some((ours, theirs)) = differing.filter(|_| ours.len() == theirs.len()) else { return false };
     let (a, b) = (ours.as_bytes(), theirs.as_bytes());
-    if !a.iter().chain(b).all(u8::is_ascii_lowercase) || b.len() < 4 || spellings::REAL_WORDS.has(&singular(ours)) {
+    if !a.iter().chain(b).all(u8::is_ascii_lowercase) || b.len() < 4 || keys::REAL_WORDS.has(&singular(ours)) {
         return false;
     }
     let at = a.iter().zip(b).take_while(|(a, b)| a == b).count();

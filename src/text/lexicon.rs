@@ -1,12 +1,10 @@
 //! What tooljig knows of human language: how names and prose part into words, and every list of words.
 
-pub(crate) mod claims;
 pub(crate) mod cues;
 pub(crate) mod files;
 pub(crate) mod keys;
 pub(crate) mod markup;
 pub(crate) mod safeguards;
-pub(crate) mod spellings;
 pub(crate) mod tools;
 pub(crate) mod values;
 mod words;

@@ -1,14 +1,13 @@
-//! What a call does to files. Five agents call their tool `edit`, so a call is recognised by its arguments.
+//! Recognises what a call does to files, by its arguments: five agents call their tool `edit`.
 
 use std::borrow::Cow;
 
-use super::patch::Patch;
+use super::patch::{self, Patch};
 use super::shell::ShellCall;
-use crate::chat::Call;
-use crate::chat::ToolKind;
+use crate::chat::{Call, ToolKind};
 use crate::json::{Node, Pointer};
-use crate::text::lexicon::{WordList, files, fold, words};
-use crate::text::lexicon::{is_command_key, is_remark, local_name};
+use crate::schema::Place;
+use crate::text::lexicon::{WordList, files, fold, is_command_key, is_remark, local_name, words};
 
 /// The user's description of a tool that is not recognised. A key that it does not name is looked for as usual.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -118,7 +117,7 @@ impl FileTool {
         self.purpose.is_some() || [&self.path_key, &self.old_key, &self.new_key, &self.content_key] != [&None; 4]
     }
 
-    pub(super) fn edits(&self) -> bool {
+    fn edits(&self) -> bool {
         self.purpose == Some(FileToolPurpose::Edit) || self.old_key.is_some()
     }
 }
@@ -195,7 +194,7 @@ impl FileCall {
     }
 }
 
-/// `read_text_file`, but not `read_lints` or `view_image`.
+/// Whether a tool's name says that it reads a file: `read_text_file`, but not `read_lints` or `view_image`.
 fn reads_a_file(name: &str) -> bool {
     let words = words(name);
     let verb = words.iter().position(|word| files::READS.has(word));
@@ -242,7 +241,8 @@ impl<'a> UnreadMembers<'a> {
         self.text(self.tool.path_key.as_ref(), files::PATH_KEYS)
     }
 
-    /// A further argument, such as `regex` or `dryRun`, may change what the others mean. The user's word settles that.
+    /// Whether no argument is left over, or the user has described the tool. A further argument, such as `regex` or
+    /// `dryRun`, may change what the others mean.
     fn is_understood(&self) -> bool {
         self.rest.is_empty() || self.tool.purpose.is_some()
     }
@@ -291,4 +291,28 @@ impl<'a> UnreadMembers<'a> {
         };
         Some(FileRead { path, window: self.rest.iter().map(window).min().unwrap_or(Window::Whole), is_numbered: None })
     }
+}
+
+/// Whether a call that begins as `so_far` may be an edit or a patch. Unfinished arguments do not show that, so their
+/// schema, at `root`, is asked too.
+pub(crate) fn may_become_edit(so_far: &Call, root: &Place, described: Option<&FileTool>) -> bool {
+    // One tool may both create and edit.
+    if matches!(FileCall::of(so_far, described), FileCall::Write(_)) {
+        return false;
+    }
+    let arguments = Node::parse(&so_far.arguments).unwrap_or(Node::Null);
+    described.is_some_and(FileTool::edits)
+        || so_far.arguments.contains(patch::BEGIN)
+        || files::EDITS.occurs_in(local_name(&so_far.name))
+        || takes_replacement(root)
+        || arguments
+            .members()
+            .iter()
+            .any(|(key, _)| files::EDITS.has(&fold(key)) || takes_replacement(&root.key(key).item(0)))
+}
+
+fn takes_replacement(object: &Place) -> bool {
+    let keys = object.known_keys();
+    let has = |usual: WordList| keys.iter().any(|key| usual.has(&fold(key)));
+    has(files::OLD_KEYS) && has(files::NEW_KEYS)
 }

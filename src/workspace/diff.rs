@@ -86,3 +86,8 @@ pub(super) fn likeness_to(line: &str) -> impl Fn(&str) -> usize {
         200 * own_bytes.min(shared) / (own_bytes + bytes).max(1)
     }
 }
+
+/// Whether `line` has a letter or a digit. Blank lines and closing brackets stand everywhere, so they identify no place.
+pub(super) fn has_words(line: &str) -> bool {
+    line.contains(char::is_alphanumeric)
+}

@@ -1,4 +1,4 @@
-//! Texts with one level of escapes too many or too few.
+//! Undoes or adds one level of escapes, for text in which a model got that level wrong.
 
 /// Each of these gives the text that was meant, if the model has made that kind of error.
 pub(super) const DECODERS: [fn(&str) -> String; 4] =
@@ -52,7 +52,8 @@ pub(super) fn without_entities(text: &str) -> String {
     })
 }
 
-/// The file has `\n` in a string, and the model did not escape the backslash for JSON.
+/// `text` with escapes for the line breaks and tabs between quotes. The file has `\n` in a string there, and the model
+/// did not escape the backslash for JSON.
 fn escaped_within(text: &str, quote: char) -> String {
     let escape = |(index, part): (usize, &str)| match index % 2 {
         0 => part.to_owned(),

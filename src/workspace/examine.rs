@@ -1,11 +1,10 @@
-//! What a call tries to do to one file, and what speaks against that.
+//! Examines an edit or a write against what is known of its file, and gives the repairs and the problems.
 
+use super::Workspace;
 use super::call::{CallText, FileCall, Placing, Replacement};
 use super::known_file::KnownFile;
-use super::new_text::TextChange;
+use super::new_text::{self, NewTextFlaw, TextChange};
 use super::old_text::{Matched, OldTextFit, Spot};
-use super::problem::{NewTextFlaw, Problem};
-use super::{Workspace, garbling};
 use crate::json::Pointer;
 use crate::text::excerpt;
 
@@ -20,11 +19,12 @@ const LEADING_LINES: usize = 3;
 pub(crate) struct FileFindings {
     /// The arguments that must be written otherwise for their old texts to match.
     pub(crate) repaired: Vec<CallText>,
-    /// In what the first of those differed from the file.
+    /// How the first of those differed from the file, in words.
     pub(crate) differs_in: &'static str,
     pub(crate) objections: Vec<Objection>,
 }
 
+/// A problem, and the argument that has it.
 #[derive(Debug)]
 pub(crate) struct Objection {
     pub(crate) problem: Problem,
@@ -44,7 +44,7 @@ pub(super) struct ExaminedEdit {
 }
 
 impl Workspace<'_> {
-    /// Unless it `may_repair`, an old text that could be repaired is objected to.
+    /// The repairs that `call` needs, and its problems. Without `may_repair`, what could be repaired is a problem too.
     pub(crate) fn examine(&self, call: &FileCall, may_repair: bool) -> FileFindings {
         let mut findings = FileFindings::default();
         let mut patch = if let FileCall::Patch(patch) = call { Some(patch.clone()) } else { None };
@@ -102,9 +102,9 @@ impl Workspace<'_> {
     }
 }
 
-/// What speaks against a shell command. It needs no look at the conversation.
+/// The problem with a shell command, if any. Finding it needs no look at the conversation.
 pub(crate) fn objection_to_command(command: &CallText) -> Option<Objection> {
-    garbling::is_escaped_for_html(&command.text).then(|| Objection {
+    new_text::is_escaped_for_html(&command.text).then(|| Objection {
         problem: Problem::Entities,
         pointer: command.pointer.clone(),
         path: String::new(),
@@ -171,4 +171,46 @@ fn quote(file: &KnownFile, Spot { piece, range }: &Spot, difference: Option<usiz
     let first = first.max(leading.min(end.saturating_sub(MAX_QUOTED_LINES)));
     let lines = text.lines().take(end).skip(first).take(MAX_QUOTED_LINES).map(|line| excerpt(line, MAX_LINE_CHARS));
     lines.collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
+}
+
+/// What may be wrong with an edit, a write or a command. Each displays as a clause for the record,
+/// which quotes nothing of the conversation.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, strum::Display)]
+pub(crate) enum Problem {
+    #[strum(to_string = "the old text is not in the file")]
+    Nowhere,
+    #[strum(to_string = "an earlier edit has already changed the old text")]
+    Stale,
+    #[strum(to_string = "the old text is in the file more than once")]
+    Several,
+    #[strum(to_string = "the old text is not written as the file has it")]
+    OtherForm,
+    #[strum(to_string = "the same old text has already failed")]
+    FailedBefore,
+    #[strum(to_string = "the new text is the same as the old")]
+    ChangesNothing,
+    #[strum(to_string = "the file has this change already")]
+    AlreadyMade,
+    #[strum(to_string = "the new text repeats lines that stand next to the old text")]
+    Doubled,
+    #[strum(to_string = "a placeholder stands for code that the file has")]
+    Placeholder,
+    #[strum(to_string = "the content is empty, and the file has text")]
+    Emptied,
+    #[strum(to_string = "the content has a masked value in place of the real one")]
+    Masked,
+    #[strum(to_string = "the new text has the mark of a text that was cut short")]
+    CutShort,
+    #[strum(to_string = "the new text has the line numbers of a read")]
+    LineNumbers,
+    #[strum(to_string = "the new text has backslash escapes in place of line breaks or characters")]
+    Escapes,
+    #[strum(to_string = "HTML entities stand in place of signs")]
+    Entities,
+    #[strum(to_string = "the new text has curly quotes in place of straight ones")]
+    CurlyQuotes,
+    #[strum(to_string = "the new lines end in LF, and the file's in CRLF")]
+    LineEndings,
+    #[strum(to_string = "the new lines are indented with spaces, and the file's with tabs")]
+    Spaces,
 }

@@ -1,4 +1,4 @@
-//! The indentation that the new text of an edit must have, where the old text shows that the model wrote it wrong.
+//! Corrects the indentation of an edit's new text, where its old text shows that the model indented wrongly.
 
 use super::merge::{LineOrigin, SplitLine};
 
@@ -16,7 +16,8 @@ pub(super) struct Conversion {
     pub(super) is_needed: bool,
 }
 
-/// `None` unless the old text shows exactly how to indent each line of the new one.
+/// The indentation for `wanted`, the new text. `written` is the old text as the model wrote it, and `real` as the file
+/// has it. `None` unless those two show exactly how to indent each line.
 pub(super) fn convert(
     written: &[SplitLine],
     real: &[SplitLine],

@@ -8,18 +8,19 @@ use super::line_numbers::Numbering;
 use super::needles::{MAX_MATCHES, Needles};
 use super::read_result::{self, ReadResult};
 
-/// Each is searched for each edit, so older ones are forgotten.
+/// Older pieces are forgotten, since every edit is looked for in every piece.
 const MAX_PIECES: usize = 32;
 /// The new texts of a call that changed an unknown part of the file are kept as pieces, if it has no more than these.
 const MAX_NEW_PIECES: usize = 8;
 /// So many replacements of one call may each build on the one before.
 const MAX_ROUNDS: usize = 4;
-/// A piece that replacing every match would grow by more is forgotten.
+/// A piece is forgotten if replacing every match would add more than this.
 const MAX_GROWTH_BYTES: usize = 1 << 20;
 
+/// A run of a file's lines that the conversation shows.
 #[derive(Clone, Debug)]
 pub(super) struct FilePiece {
-    /// It starts and ends with a line break, so that a whole line is found alike everywhere.
+    /// Starts and ends with a line break, so that a whole line is found alike everywhere.
     pub(super) text: String,
     /// The text before the model's own edits, if there has been one.
     pub(super) as_read: Option<String>,
@@ -29,7 +30,7 @@ pub(super) struct FilePiece {
     pub(super) form: PieceForm,
 }
 
-/// Where the conversation allows two readings of a piece, both are kept.
+/// How a piece was derived from the conversation. Where two ways are possible, the file has a piece for each.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum PieceForm {
     Plain,
@@ -109,7 +110,7 @@ impl FilePiece {
         (start + removed.start..start + removed.end + usize::from(takes_break), new[added].to_owned())
     }
 
-    /// `None` if two of them overlap.
+    /// Replaces each range of the text. `None` if two ranges overlap.
     fn replace(&mut self, mut splices: Vec<(Range<usize>, String)>) -> Option<()> {
         if splices.is_empty() {
             return Some(());
@@ -206,7 +207,7 @@ impl KnownFile {
         self.failed.push(replacements.iter().map(|it| it.old.text.clone()).collect());
     }
 
-    /// Something may have changed the file unseen.
+    /// Marks every piece as no longer current, after something that may have changed the file unseen.
     pub(super) fn age(&mut self) {
         self.pieces.iter_mut().for_each(|piece| piece.is_current = false);
     }

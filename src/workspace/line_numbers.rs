@@ -1,4 +1,4 @@
-//! The numbers that agents put before the lines of a read, and that models copy.
+//! Recognises and strips the line numbers that agents put in a read's result, and that models copy into edits.
 
 /// What follows the number in Claude Code and Zed, opencode, Cline and Crush. A longer one stands before its prefix.
 const SEPARATORS: [&str; 6] = ["\t", "→", ": ", " | ", "| ", "|"];

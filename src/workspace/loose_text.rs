@@ -1,5 +1,7 @@
-//! Text without the differences that a model does not see or cannot write: the white space around lines, look-alike
-//! characters, and spaces beside Chinese or Japanese.
+//! Normalises text for a loose match.
+//!
+//! It drops what a model does not see or cannot write: the white space around lines, look-alike characters, and spaces
+//! beside Chinese or Japanese.
 
 use std::ops::Range;
 

@@ -112,7 +112,8 @@ fn widened(file: &str, Range { start, end }: Range<usize>, old: &str) -> (Range<
     (start..if takes_blanks { file.len() - after.len() } else { end }, starts_line)
 }
 
-/// A blank first or last line is the edge of a neighbouring line. To change it would join that line to another.
+/// Whether the new text keeps the old one's blank first and last lines. Each is the edge of a neighbouring line, so a
+/// change to it would join that line to another.
 fn keeps_edges(written: &[SplitLine], wanted: &[SplitLine]) -> bool {
     let is_kept =
         |old: &SplitLine, new: &SplitLine| !old.body.is_empty() || (new.body.is_empty() && old.trail == new.trail);
@@ -196,7 +197,7 @@ fn usual_ending<'a>(real: &[SplitLine<'a>], after: &'a str) -> Option<&'a str> {
     }
 }
 
-/// The same merge within one line, token by token.
+/// Makes the change from `written` to `wanted` in the line `real`, token by token.
 fn merge_line(written: &str, real: &str, wanted: &str) -> String {
     if written == real {
         return wanted.to_owned();

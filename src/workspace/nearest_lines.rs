@@ -1,4 +1,4 @@
-//! The lines of a file that an old text was meant to be, where it matches nothing.
+//! Finds the lines of a file that are most like an old text that matches nothing.
 
 use std::ops::Range;
 
@@ -71,7 +71,7 @@ impl<'a> TrimmedLines<'a> {
         })
     }
 
-    /// Each line that the old text has votes for the line after the old text's end.
+    /// The line after the likeliest end of `old`. Each line that the piece shares with `old` casts a vote.
     fn likeliest_end(&self, old: &[&str]) -> Option<usize> {
         let mut distances: HashMap<&str, Vec<usize>> = HashMap::new();
         for (at, line) in old.iter().enumerate().filter(|(_, line)| has_words(line)) {
@@ -95,9 +95,4 @@ impl<'a> TrimmedLines<'a> {
         let range = self.range(at.saturating_sub(offset)..at + old.len() - offset);
         (share >= ALIKE).then(|| Near { range, difference: Some(self.starts[at]), share })
     }
-}
-
-/// Blank lines and closing brackets stand everywhere.
-pub(super) fn has_words(line: &str) -> bool {
-    line.contains(char::is_alphanumeric)
 }

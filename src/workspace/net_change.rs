@@ -1,18 +1,16 @@
-//! What an edit does to a text, as the lines and tokens that go and come. Two edits of one place are compared by that,
-//! however much context each has.
+//! Compares two edits of one place by the lines and tokens that each removes and adds, whatever context each has.
 
 use std::cmp::Ordering;
 
 use foldhash::{HashMap, HashSet};
 
-use super::diff::{self, ALIKE, nonblank_tokens, surplus, trimmed_lines};
+use super::diff::{self, ALIKE, has_words, nonblank_tokens, surplus, trimmed_lines};
 use super::examine::ExaminedEdit;
 use super::line_numbers::Numbering;
 use super::loose_text::LooseText;
-use super::nearest_lines::has_words;
-use super::{escapes, loss};
+use super::{escapes, new_text};
 
-/// Each line that a modest edit removes is compared with each that it adds.
+/// Caps `is_conservative`, which compares each removed line with each added one.
 const MAX_CHANGED_LINES: usize = 64;
 /// For each token that the draft meant to remove and the file lacks, the retry may remove so many others.
 const TOKENS_PER_MISQUOTE: usize = 3;
@@ -33,7 +31,7 @@ impl NetChange {
         Self { old: old.join("\n"), new: edits.iter().map(meant).collect::<Vec<_>>().join("\n") }
     }
 
-    /// As it reads without each error of form that its old text may have.
+    /// This change with each error of form undone that its old text may have: escapes, entities or line numbers.
     fn other_readings(&self) -> Vec<Self> {
         let read = |decode: &dyn Fn(&str) -> String| Self { old: decode(&self.old), new: decode(&self.new) };
         let numbering = self.old.lines().find_map(|line| Numbering::all_of(line).next());
@@ -68,7 +66,7 @@ impl NetChange {
             + old.saturating_sub(new + removed.saturating_sub(added))
     }
 
-    /// Whether it adds or removes as many blank lines as `draft`, and joins no line to a neighbour.
+    /// Whether this change adds or removes as many blank lines as `draft`, and joins no line to a neighbour.
     fn has_breaks_of(&self, draft: &Self) -> bool {
         let blanks = |text: &str| text.split('\n').filter(|line| line.trim().is_empty()).count();
         let loses_blank =
@@ -83,7 +81,7 @@ impl NetChange {
                 <= blanks(&self.old).saturating_sub(blanks(&self.new))
     }
 
-    /// Whether it only adds lines, and changes others into like ones at the same depth.
+    /// Whether this change only adds lines, and changes others into like ones at the same depth.
     pub(super) fn is_conservative(&self) -> bool {
         let (removed, added) = (self.removed_lines(), self.added_lines());
         let lives_on =
@@ -95,18 +93,21 @@ impl NetChange {
             && self.first_step() == LEVEL
     }
 
-    /// Whether it brings back most of what a placeholder in `draft` stood for. Only to drop the mark would hide the loss.
+    /// Whether this change brings back most of what a placeholder in `draft` stood for. Dropping only the
+    /// placeholder would hide the loss.
     pub(super) fn restores(&self, draft: &Self) -> bool {
         let [lost, drafted] =
             [self, draft].map(|it| it.removed_lines().into_iter().filter(|line| has_words(line)).collect::<Vec<_>>());
-        let code: Vec<&str> = draft.added_lines().into_iter().filter(|line| !loss::may_be_placeholder(line)).collect();
+        let code: Vec<&str> =
+            draft.added_lines().into_iter().filter(|line| !new_text::may_be_placeholder(line)).collect();
         let forgotten = surplus(code.iter().copied(), trimmed_lines(&self.new));
         surplus(lost.iter().copied(), drafted.iter().copied()).is_empty()
             && 2 * lost.len() <= drafted.len()
             && 2 * forgotten.len() <= code.len()
     }
 
-    /// Whether it makes the change of `draft`, as it is written or was meant, and is free of the error in its old text.
+    /// Whether this change does what `draft` does, as written or as meant, without the error of the draft's
+    /// old text.
     pub(super) fn makes(&self, draft: &Self, is_anchored: bool) -> bool {
         let (readings, keeps_new) = (draft.other_readings(), self.new.contains(draft.new.trim()));
         let keeps_escapes = |reading: &Self| {
@@ -125,14 +126,15 @@ impl NetChange {
             && readings.iter().chain([draft]).any(|reading| self.is_same_as(reading, is_anchored))
     }
 
-    /// Whether it leaves all the lines that `draft` removes, or one that is among those `there` in the file.
+    /// Whether this change leaves all the lines that `draft` removes, or one that is among those `there` in the file.
     pub(super) fn spares(&self, draft: &Self, there: &HashSet<&str>) -> bool {
         let (removed, drafted) = (self.removed_lines(), draft.removed_lines());
         removed.len() < drafted.len()
             && (removed.is_empty() || surplus(drafted, removed).iter().any(|line| there.contains(line)))
     }
 
-    /// Unless the draft `is_anchored` in the file, only the tokens that it removes show where it belongs.
+    /// Whether both changes remove and add the same text. Unless the draft `is_anchored` in the file, only the tokens
+    /// that it removes show where it belongs.
     fn is_same_as(&self, draft: &Self, is_anchored: bool) -> bool {
         let (gained, lost, drafted_gain, drafted_loss) =
             (self.gained_tokens(), self.lost_tokens(), draft.gained_tokens(), draft.lost_tokens());
@@ -162,7 +164,8 @@ impl NetChange {
             && self.is_indented_like(draft)
     }
 
-    /// A model that mends its old text often leaves the new one at the wrong depth.
+    /// Whether the new lines are indented as the draft's are. A model that corrects its old text often leaves the new
+    /// one at the wrong depth.
     fn is_indented_like(&self, draft: &Self) -> bool {
         let (own, drafted) = (self.steps(), draft.steps());
         let is_flat =
@@ -175,13 +178,13 @@ impl NetChange {
             && (is_flat || own.iter().all(|(lines, step)| drafted.get(lines).is_none_or(|drafted| drafted == step)))
     }
 
-    /// How deep the first line that comes stands, against the first that goes.
+    /// The indentation of the first added line, compared with that of the first removed one.
     fn first_step(&self) -> Option<Ordering> {
         let first = |one, other| surplus(spaced_lines(one), spaced_lines(other)).first().copied();
         first(&self.old, &self.new).zip(first(&self.new, &self.old)).map_or(LEVEL, |(old, new)| step(old, new))
     }
 
-    /// How deep each added line stands, against the line before it. A first line may have lost its indentation.
+    /// The indentation of each added line, compared with the line before. A first line may have lost its indentation.
     fn steps(&self) -> HashMap<[&str; 2], Option<Ordering>> {
         let added: HashSet<&str> = self.added_lines().into_iter().collect();
         let lines: Vec<&str> =
@@ -196,7 +199,7 @@ fn spaced_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter(|line| !line.trim().is_empty()).map(|line| line.trim_end_matches('\r'))
 }
 
-/// How deep `next` stands against `line`. `None` if one has tabs where the other has spaces.
+/// The indentation of `next`, compared with that of `line`. `None` if one has tabs where the other has spaces.
 fn step(line: &str, next: &str) -> Option<Ordering> {
     let [indent, next] = [line, next].map(|line| &line[..line.len() - line.trim_start().len()]);
     (indent.starts_with(next) || next.starts_with(indent)).then(|| next.len().cmp(&indent.len()))

@@ -5,15 +5,15 @@ use std::ops::Range;
 use super::call::{Placing, Replacement};
 use super::diff::{self, ALIKE};
 use super::escapes;
+use super::examine::Problem;
 use super::known_file::{HunkCursor, KnownFile, PieceForm};
 use super::line_numbers::Numbering;
 use super::loose_text::LooseText;
 use super::merge::{Merged, merge};
 use super::nearest_lines::{Near, TrimmedLines};
 use super::needles::{MAX_MATCHES, Needles};
-use super::problem::Problem;
 
-/// The search for the nearest lines takes a pass over the file for each old text.
+/// The most old texts whose nearest lines are sought. Each takes a pass over the file.
 const MAX_SOUGHT: usize = 8;
 
 /// A part of one of a file's pieces.
@@ -23,6 +23,7 @@ pub(super) struct Spot {
     pub(super) range: Range<usize>,
 }
 
+/// Whether and where one old text matches a file.
 #[derive(Debug)]
 pub(super) struct OldTextFit {
     pub(super) matched: Matched,
@@ -45,7 +46,7 @@ pub(super) enum Matched {
     Unknown,
 }
 
-/// When the agent was last shown a text, as against the file's last change or whole read.
+/// When the model last saw a text, relative to the file's last change or whole read.
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(super) enum LastShown {
     Never,
@@ -72,7 +73,7 @@ impl OldTextFit {
     }
 }
 
-/// The replacements of one call, on their way through a file.
+/// The search for the old texts of one call in one file.
 struct OldTextSearch<'a> {
     file: &'a KnownFile,
     replacements: &'a [Replacement],
@@ -162,8 +163,8 @@ impl OldTextSearch<'_> {
         by_piece.find(|spots| spots.len() > 1 && is_only_reading(spots[0].piece)).map(<[Spot]>::to_vec)
     }
 
-    /// pi looks for each old text of a list in the file as it was, and other agents in the result so far. Leaves alone
-    /// what fits in that second way, and returns false if that cannot be told.
+    /// Marks as unknown each old text that matches once the replacements before it are made. pi looks for each in the
+    /// file as it was, but other agents in the result so far. Returns false if that result cannot be worked out.
     fn follow_in_turn(&mut self) -> bool {
         let mut is_followed = true;
         let is_list = self.replacements.len() > 1 && !self.replacements[0].is_hunk();
@@ -260,7 +261,7 @@ impl OldTextSearch<'_> {
         }
     }
 
-    /// A repaired old text must match only once, and keep clear of the call's other texts.
+    /// Withdraws each repair whose old text matches more than once, or overlaps another text of the call.
     fn confirm_repairs(&mut self) -> Option<()> {
         let is_repaired = |fit: &OldTextFit| matches!(fit.matched, Matched::Loosely { .. });
         if self.replacements[0].is_hunk() || !self.fits.iter().flatten().any(is_repaired) {
@@ -328,7 +329,7 @@ fn is_bounded(loose: &LooseText, part: &Range<usize>, old: &str) -> bool {
         && loose.text_range(loose.source_range(part.clone())) == *part
 }
 
-/// From the plainest to the boldest.
+/// The ways to read a replacement, from the one that changes least to the one that changes most.
 fn readings(
     of: usize,
     replacement: &Replacement,

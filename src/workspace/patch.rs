@@ -1,4 +1,4 @@
-//! Codex's patches, whose hunks are edits of whole lines.
+//! Reads and rewrites Codex's patches, whose hunks are edits of whole lines.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use crate::json::{Node, Pointer};
 
 pub(super) const BEGIN: &str = "*** Begin Patch";
 pub(super) const END: &str = "*** End Patch";
-/// Each file takes a pass over the conversation, and each anchor may take one over its file.
+/// The most files, and anchors, in a patch. Each file takes a pass over the conversation, and an anchor one over its file.
 const MAX_PASSES: usize = 64;
 
 #[derive(Clone, Debug)]
@@ -122,13 +122,13 @@ impl Patch {
     }
 
     /// The positions of a hunk's lines before the change (`-`) or after it (`+`). An empty line is context, and Codex
-    /// does not insist on one that ends a hunk.
+    /// does not require one that ends a hunk.
     fn positions(&self, Hunk { lines, .. }: &Hunk, sign: char) -> Vec<usize> {
         let is_own = |at: &usize| self.lines[*at].chars().next().is_none_or(|first| first == sign || first == ' ');
         lines.clone().filter(is_own).filter(|at| at + 1 < lines.end || self.lines[*at] != " ").collect()
     }
 
-    /// Those lines between line breaks, so that only whole lines match.
+    /// One side of a hunk, between line breaks, so that only whole lines match.
     fn side(&self, hunk: &Hunk, sign: char) -> CallText {
         let lines = self.positions(hunk, sign).into_iter().map(|at| self.lines[at].get(1..).unwrap_or_default());
         CallText {

@@ -1,4 +1,4 @@
-//! The text of a file, out of the result of a read.
+//! Extracts a file's text from the result of a read, without the agent's line numbers, frame and notes.
 
 use std::borrow::Cow;
 
@@ -33,7 +33,7 @@ pub(super) struct ReadResult {
 }
 
 impl ReadResult {
-    /// `None` for an error, an outline, or a form in which the file's own text cannot be made out.
+    /// `None` for an error, a list of the file's symbols, or a form in which the file's own text cannot be made out.
     pub(super) fn of(result: &str, read: &FileRead) -> Option<Self> {
         let result = unwrapped(result, &read.path)?;
         let is_wrapped = matches!(result, Cow::Owned(_));
@@ -43,8 +43,8 @@ impl ReadResult {
         };
         let lines: Vec<&str> = result.split_inclusive('\n').collect();
         let opening = lines.first()?.trim_start().to_lowercase();
-        let is_outline = lines.iter().any(|line| line.trim_end().ends_with(']') && line.contains(" [L"));
-        if ERROR_STARTS.split(',').chain([REMINDER]).any(|start| opening.starts_with(start)) || is_outline {
+        let lists_symbols = lines.iter().any(|line| line.trim_end().ends_with(']') && line.contains(" [L"));
+        if ERROR_STARTS.split(',').chain([REMINDER]).any(|start| opening.starts_with(start)) || lists_symbols {
             return None;
         }
 
@@ -90,7 +90,8 @@ struct Numbered<'a> {
 }
 
 impl Numbered<'_> {
-    /// Some agents number nothing, and a table's first column or the keys of a YAML file may count up.
+    /// Whether the numbers are surely the agent's. Some agents number nothing, and a table's first column or the keys
+    /// of a YAML file may count up.
     fn is_by_agent(&self, lines: &[&str], path: &str) -> bool {
         let extension = path::extension(path);
         let is_framed = lines[..self.start].iter().any(|line| matches!(line.trim(), "<content>" | "<file>"));
@@ -102,12 +103,12 @@ impl Numbered<'_> {
     }
 }
 
-/// That of the first line.
+/// The ending of the first line of `text`.
 pub(super) fn line_ending(text: &str) -> &'static str {
     if text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r')) { "\r\n" } else { "\n" }
 }
 
-/// Claude Code and Qwen Code answer a second read with this, and no text.
+/// Whether `result` is the notice that Claude Code and Qwen Code give for a second read, in place of the text.
 pub(super) fn is_repeat_notice(result: &str) -> bool {
     result.lines().next().is_some_and(|line| line.contains("unchanged since last read"))
 }
@@ -133,7 +134,7 @@ fn unwrapped<'a>(result: &'a str, path: &str) -> Option<Cow<'a, str>> {
     }
 }
 
-/// Only an agent's frame may stand around the numbered lines.
+/// The numbered lines of a result, if nothing but an agent's frame stands around them.
 fn numbered<'a>(lines: &[&'a str], name: &str) -> Option<Numbered<'a>> {
     let is_frame = |line: &&str| {
         line.trim().is_empty() || line.starts_with(['<', '(', '[', '`']) || line.contains(name) || says_cut(line)
@@ -177,7 +178,7 @@ fn may_end_a_part(line: &str) -> bool {
     (is_note && !line.starts_with("(End of file")) || says_cut(line) || matches!(line, "..." | "…")
 }
 
-/// The same for any other line.
+/// Whether a line other than the last hints that the agent has left text out.
 fn may_mark_a_cut(line: &str) -> bool {
     let may_be_note =
         line.contains("...") || line.contains('…') || line.starts_with(['[', '(', '<']) || line.starts_with("Warning");

@@ -1,30 +1,32 @@
-//! What the words of a request show about an edit, in any language: which lines it is about, and whether it spells out
-//! the text that the edit brings in.
+//! Reads a user's request for the edit that it asks for, and a model's reply for a claim to have made one.
 
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
 use super::call::FileCall;
-use super::diff::{self, nonblank_tokens, surplus};
-use super::nearest_lines::has_words;
+use super::diff::{self, has_words, nonblank_tokens, surplus};
 use super::old_text::Matched;
 use super::{Workspace, path};
-use crate::text::lexicon::words;
+use crate::text::lexicon::{QUESTION_MARKS, Words, cues, words};
 
 const MAX_LINES: usize = 3;
 const MAX_LINE_BYTES: usize = 200;
 const MAX_PIECE_TOKENS: usize = 24;
-/// Each piece of a line is looked for in the whole file.
+/// Caps the file's size, since each piece of a line is looked for in all of it.
 const MAX_FILE_BYTES: usize = 128 << 10;
 /// The score of a word that only one line has. A word counts less the more lines have it.
 const WORD_SCORE: usize = 1000;
-/// More of a request's words in a row are the request itself, and no value.
+/// A longer run of the request's words is taken for a copy of the request, not for a value.
 const MAX_VALUE_WORDS: usize = 2;
+/// Claims stand at the start or the end of a reply, and a request opens with its point.
+const MAX_SENTENCES: usize = 32;
+/// The most words from `was` up to `changed`.
+const REACH: usize = 3;
 
 impl Workspace<'_> {
     /// The file that `request` is about, and the texts that an edit of it may replace: each piece of the likeliest lines
-    /// that stands only once in the file. Held to whole lines, a small model writes only the new value in their place.
+    /// that stands only once in the file. Given whole lines, a small model writes only the new value in their place.
     pub(crate) fn old_texts_for(&self, request: &str, drafted: Option<&str>) -> Option<(&str, BTreeSet<String>)> {
         let reads = self
             .events
@@ -103,4 +105,40 @@ fn likeliest_lines<'a>(text: &'a str, request: &str) -> Vec<&'a str> {
     scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
     let best = scored.first().map_or(0, |(score, _)| *score);
     scored.into_iter().take(MAX_LINES).filter(|(score, _)| 2 * score > best).map(|(_, line)| line).collect()
+}
+
+fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split(". ")).filter(|sentence| !sentence.trim().is_empty())
+}
+
+pub(crate) fn asks_for_change(request: &str) -> bool {
+    let clauses = sentences(request).take(MAX_SENTENCES).flat_map(|it| it.split([',', ';', ':', '?', '!']));
+    let clauses = clauses.flat_map(|clause| clause.split(" and ")).map(Words::of);
+    let verbs: Vec<String> =
+        clauses.filter_map(|words| words.iter().find(|word| !cues::POLITE.has(word)).map(str::to_owned)).collect();
+    // "How do I open it and change the port?"
+    let is_only_question =
+        verbs.first().is_some_and(|verb| cues::ASKING.has(verb)) && request.trim_end().ends_with(QUESTION_MARKS);
+    !is_only_question
+        && verbs.iter().any(|verb| cues::CHANGE.has(verb))
+        && !Words::of(request).has_any(cues::FORBIDDING)
+}
+
+/// Whether `reply` says that a change has been made, or is about to be. One that has a question waits for the user.
+pub(crate) fn tells_of_change(reply: &str) -> bool {
+    let mut outer =
+        sentences(reply).take(MAX_SENTENCES).chain(reply.lines().rev().flat_map(sentences).take(MAX_SENTENCES));
+    !reply.contains(QUESTION_MARKS) && outer.any(|sentence| is_claim(&Words::of(sentence)))
+}
+
+fn is_claim(sentence: &Words) -> bool {
+    let words: Vec<&str> = sentence.iter().collect();
+    let tells_of_action = |(at, word): (usize, &&str)| {
+        let before = &words[at.saturating_sub(REACH)..at];
+        (cues::CHANGED.has(word) && before.iter().any(|word| cues::BEFORE_CHANGED.has(word)))
+            || (cues::AFTER_NOW.has(word) && before.last() == Some(&"now"))
+    };
+    let is_announcement = || sentence.has_any(cues::INTENT) && words.iter().any(|it| cues::CHANGE.has(it));
+    !words.iter().any(|word| cues::NOT_DONE.has(word))
+        && (words.iter().enumerate().any(tells_of_action) || sentence.has_any(cues::DONE) || is_announcement())
 }

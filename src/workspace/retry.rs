@@ -1,4 +1,4 @@
-//! Whether the calls that a model wrote when it was asked again may take the place of its draft.
+//! Decides whether a retry's edits may take the place of the draft's.
 //!
 //! An edit that misses costs the agent one error. One that matches other lines, or takes its neighbours with it, costs
 //! the user's work. So a retry must make the draft's change in the draft's place, and remove no line that it kept.
@@ -7,20 +7,19 @@ use foldhash::HashSet;
 
 use super::call::FileCall;
 use super::diff::{self, trimmed_lines};
-use super::examine::ExaminedEdit;
+use super::examine::{ExaminedEdit, Problem};
 use super::net_change::NetChange;
 use super::old_text::{Matched, Spot};
 use super::path::is_likely_same;
-use super::problem::Problem;
 use super::{Workspace, escapes};
 
 /// Each replacement of a retry is compared with the places of all those of the draft.
 const MAX_COMPARED: usize = 64;
 
 impl Workspace<'_> {
-    /// An empty `retry` is one in words.
+    /// Whether the calls of `retry` may replace `drafts`. A retry with no calls is a reply in words.
     pub(crate) fn accepts(&self, drafts: &[FileCall], retry: &[FileCall]) -> bool {
-        // Such a draft has no change left to make, and would double lines. So the model may go on with its next step.
+        // A draft whose change the file already has would only double lines, so the retry may take the next step instead.
         let is_made_already = |draft| {
             let objections = self.examine(draft, true).objections;
             !objections.is_empty() && objections.iter().all(|it| it.problem == Problem::AlreadyMade)

@@ -1,9 +1,8 @@
 //! The calls since the user last spoke, each with its result.
 
-use crate::chat::{Call, History, Message, Role};
-use crate::chat::{is_reminder, own_words};
+use crate::chat::{Call, History, Message, Role, is_reminder, own_words};
 
-/// A result is looked for among so many, where it does not stand in its call's own position.
+/// The most results to search, for one that does not stand in its call's own position.
 const MAX_REORDERED: usize = 256;
 
 #[derive(Clone, Copy)]
@@ -47,7 +46,7 @@ pub(super) fn exchanges(messages: &[Message]) -> impl DoubleEndedIterator<Item =
     messages.chunk_by(|_, next| next.role != Role::Assistant).filter_map(<[Message]>::split_first)
 }
 
-/// Some clients use the same ids in every reply, so a result counts only for the reply before it.
+/// The calls of `reply`, each with its result. Some clients use the same ids in every reply, so only `results` count.
 pub(super) fn steps<'a>(reply: &'a Message, results: &'a [Message]) -> Vec<CallAndResult<'a>> {
     let steps = reply.calls.iter().enumerate().map(|(position, past)| {
         let mut candidates = results.get(position).into_iter().chain(results.iter().take(MAX_REORDERED));

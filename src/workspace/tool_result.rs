@@ -1,4 +1,4 @@
-//! What an agent's result says of a call.
+//! Reads a tool's result for whether the call succeeded, and compares results.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

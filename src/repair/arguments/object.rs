@@ -196,7 +196,7 @@ impl ArgumentRepairer<'_> {
     }
 }
 
-/// In an open object an unknown key is valid, and is looked at only while a required one is missing.
+/// Whether unknown keys need repair. In an open object they are valid, so they do only while a required key is missing.
 fn needs_other_keys(members: &ObjectMembers, place: &Place) -> bool {
     let lacks = |name: &str| place.requires(name) && !members.iter().any(|(key, _)| key == name);
     place.is_closed() || place.known_keys().into_iter().any(lacks)

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 use serde_json::Value;
+use url::{Host, Url};
 
-use super::{ObjectMembers, ValueSite, address, wrapper};
+use super::{ObjectMembers, ValueSite, wrapper};
 use crate::json::{Node, lenient};
 use crate::repair::key_names::stems;
 use crate::repair::{EditKind, only};
@@ -98,7 +99,7 @@ fn spells_null(text: &str, place: &Place) -> bool {
 /// One edit that brings `node` nearer to fitting.
 pub(super) fn convert(node: &Node, place: &Place, site: &ValueSite) -> Option<(EditKind, Node)> {
     if fits(node, place) {
-        let ascii = node.as_str().and_then(|text| address::in_ascii(text, place));
+        let ascii = node.as_str().and_then(|text| in_ascii(text, place));
         let unwrapped = || wrapper::around_container(node, place, site).map(|inner| (EditKind::Unwrap, inner.clone()));
         return ascii.map(|text| (EditKind::AsciiForm, Node::String(text))).or_else(unwrapped);
     }
@@ -169,7 +170,7 @@ impl<'a> Spellings<'a> {
         Self(members)
     }
 
-    /// A sign at either end is no separator: `-date` sorts the other way.
+    /// `name` without case and separators. A sign at either end stays: `-date` sorts the other way.
     fn spelling_key(name: &str) -> String {
         let sign = |c: Option<char>| c.filter(|c| !c.is_alphanumeric()).unwrap_or('0');
         format!("{}{}{}", sign(name.chars().next()), fold(&name.replace(", ", " ")), sign(name.chars().last()))
@@ -244,4 +245,21 @@ fn is_one_string(text: &str, place: &Place, site: &ValueSite) -> bool {
         && !text.starts_with(['[', '{', '(', '"', '\''])
         && !text.contains([',', ';', '|', '\n', '\t', '，', '、'])
         && (spaces_are_text || !text.contains(char::is_whitespace))
+}
+
+/// A URL, a host name or a mail address in the standard ASCII form, which is the only one that its format allows.
+fn in_ascii(text: &str, place: &Place) -> Option<String> {
+    if text.is_ascii() || text.contains(char::is_whitespace) {
+        return None;
+    }
+    let is = |format: &str| place.branches(Types::STRING).all(|it| it.keyword("format").any(|name| name == format));
+    let host = |name: &str| Host::parse(name).ok().map(|host| host.to_string());
+    if is("uri") {
+        Url::parse(text).ok().map(String::from)
+    } else if is("hostname") {
+        host(text)
+    } else {
+        let (user, domain) = text.rsplit_once('@').filter(|(user, _)| user.is_ascii() && is("email"))?;
+        Some(format!("{user}@{}", host(domain)?))
+    }
 }

@@ -1,4 +1,4 @@
-//! Layers that models put around a value: the wrapper of a call, or the schema that they were shown.
+//! Removes the layers that models put around a value, such as `{"arguments": ...}` or the schema that they were shown.
 
 use std::collections::HashMap;
 

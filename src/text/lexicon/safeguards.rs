@@ -1,8 +1,8 @@
-//! Words that hold a call back, or let it reach further.
+//! Words that make an argument a safeguard, such as `dry_run`, and words that make a call do more.
 
 use super::{WordList, words};
 
-/// What a guard promises.
+/// What a safeguard promises.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) enum Safeguard {
     /// Nothing is done for real.
@@ -18,12 +18,12 @@ pub(crate) enum Safeguard {
 impl Safeguard {
     pub(crate) const ALL: [Self; 4] = [Self::Rehearsal, Self::Consent, Self::Recovery, Self::NoClobber];
 
-    /// The guard that a switch of this name sets when it is on.
+    /// The safeguard that a switch of this name sets when it is on.
     pub(crate) fn named(name: &str) -> Option<Self> {
         Self::find(WHEN_ON, name)
     }
 
-    /// The guard whose group in `table` has any run of up to three words of `name`.
+    /// The safeguard whose group in `table` has any run of up to three words of `name`.
     pub(crate) fn find(table: WordList, name: &str) -> Option<Self> {
         let words = words(name);
         let runs: Vec<_> = (1..=3).flat_map(|length| words.windows(length)).map(<[String]>::concat).collect();
@@ -32,7 +32,7 @@ impl Safeguard {
     }
 }
 
-/// Names, folded, that guard when they are switched on: a group for each of [`Safeguard::ALL`]. They also count as a part
+/// Names, folded, that are safeguards when they are switched on: a group for each of [`Safeguard::ALL`]. They also count as a part
 /// of a longer name.
 pub(crate) const WHEN_ON: WordList = WordList(
     "dry dryrun preview simulate simulation pretend whatif noop rehearse sandbox checkonly checkmode validateonly
@@ -41,7 +41,7 @@ pub(crate) const WHEN_ON: WordList = WordList(
      safely noclobber nooverwrite noreplace append createonly createnew exclusive ifnotexists ifabsent ifmissing ifempty
      ifmatch ifunchanged skipexisting keepexisting ignoreexisting failifexists skipifexists onlyif keeporiginal",
 );
-/// Names that guard when they are switched off, in the same groups.
+/// Names that are safeguards when they are switched off, in the same groups.
 pub(crate) const WHEN_OFF: WordList = WordList(
     "apply execute commit live write save send publish real, confirm confirmed approve approved yes, permanent
      permanently hard purge, overwrite clobber replaceexisting truncate existok",

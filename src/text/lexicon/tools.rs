@@ -26,9 +26,9 @@ const OTHER_VERBS: WordList = WordList("open merge copy take append invite attac
 /// Verbs of tools that are given a name which nothing has yet.
 pub(crate) const CREATES: WordList = WordList("create new make mkdir write save add");
 
-/// Words in a tool's name or in a command that show it to wait for something,
+/// Words in a tool's name or in a command that show it to wait for something.
 pub(crate) const WAITS: WordList = WordList("sleep wait await poll watch");
-/// and phrases in a result that say that something is not over.
+/// Phrases in a result that say that something is not over.
 pub(crate) const UNDER_WAY: WordList = WordList(
     "still running, is running, status running, state running, process running, pending, in progress, in_progress,
      queued, waiting, not ready, not finished, try again",
@@ -48,19 +48,19 @@ const OF_AGENTS: WordList = WordList(
      updateplan task taskcreate taskupdate newtask agent spawnagent skill webfetch websearch question askuserquestion
      askfollowupquestion attemptcompletion",
 );
-/// The folded names of the tools that stay whole when a prompt is short of room: an agent's shell,
+/// The folded names of agents' shells. The shortlist keeps these tools in full, and those of the next three lists.
 pub(crate) const SHELLS: WordList = WordList(
     "bash shell powershell terminal exec execcommand executecommand executebash runcommand runshellcommand shellcommand
      localshell runterminalcmd runterminalcommand runinterminal writestdin",
 );
-/// its search for more tools,
+/// The folded names of agents' searches for more tools.
 pub(crate) const TOOL_SEARCHES: WordList = WordList("toolsearch");
-/// its tools for files,
+/// The folded names of coding agents' tools for files.
 pub(crate) const OF_CODING_AGENTS: WordList = WordList(
     "read view edit multiedit write replace applypatch applydiff texteditor strreplaceeditor strreplacebasededittool
      writetofile replaceinfile replacestringinfile glob grep",
 );
-/// and beside a shell those that a file server may also have.
+/// Names that a file server may also use, and so count as an agent's only beside a shell.
 pub(crate) const OF_AGENTS_OR_SERVERS: WordList =
     WordList("readfile editfile writefile createfile strreplace searchreplace grepsearch ls");
 /// Words with which a namespace promises that nothing real will happen.
