@@ -3,6 +3,7 @@
 use http::StatusCode;
 
 use super::{ApiError, ErrorKind, Request};
+use crate::json::nests_deeper;
 
 /// A bound in bytes.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -93,47 +94,5 @@ impl RequestLimits {
             _ => return Ok(()),
         };
         Err(ApiError::bad_request(self.schema.refusal(&subject)))
-    }
-}
-
-fn nests_deeper(json: &[u8], limit: usize) -> bool {
-    // Most requests have fewer brackets in all, and those are quick to count.
-    if b"[{".iter().map(|bracket| memchr::memchr_iter(*bracket, json).count()).sum::<usize>() <= limit {
-        return false;
-    }
-    let (mut rest, mut depth) = (json, 0_usize);
-    while let Some(byte) = rest.split_off_first() {
-        match byte {
-            b'"' => rest = after_string(rest),
-            b'[' | b'{' if depth == limit => return true,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    false
-}
-
-/// `json` starts inside a string.
-fn after_string(mut json: &[u8]) -> &[u8] {
-    while let Some(at) = memchr::memchr2(b'"', b'\\', json) {
-        match &json[at..] {
-            [b'\\', _, rest @ ..] => json = rest,
-            [_, rest @ ..] => return rest,
-            [] => break,
-        }
-    }
-    &[]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn brackets_in_strings_are_not_nesting() {
-        let json = br#"{"a": ["[[[\"[[[", "\\"], "b": [[]]}"#;
-        assert!(!nests_deeper(json, 3));
-        assert!(nests_deeper(json, 2));
     }
 }

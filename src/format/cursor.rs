@@ -4,6 +4,7 @@
 //! So whatever they decide on a prefix holds for every continuation, and no split of the stream changes a result.
 
 use crate::chat::Toolset;
+use crate::json::string_end;
 
 const MAX_NAME_BYTES: usize = 256;
 /// Namespaces that belong to a call syntax, not to the tool's name.
@@ -181,6 +182,13 @@ impl<'a> Cursor<'a> {
         };
         self.at += length + literal.len();
         Ok(&rest[..length])
+    }
+
+    /// Takes the rest of a string, with its closing `quote`. False if the text ends first.
+    pub(super) fn close_string(&mut self, quote: &str) -> Read<bool> {
+        let end = string_end(self.rest().as_bytes(), quote);
+        self.at += end.unwrap_or(self.rest().len());
+        if end.is_ok() { Ok(true) } else { self.out_of_text().map(|()| false) }
     }
 
     /// Reads the arguments of a call to `name`, and notes their [`Span`] even if they are not whole yet.

@@ -3,7 +3,6 @@
 //! Calls are in the form of the model's family where a grammar can hold that. Otherwise they are
 //! `{"tool_calls": [{"name", "arguments"}]}`. Text is always `{"answer": "..."}`, since Ollama can only constrain JSON.
 
-mod answer;
 mod reader;
 
 use serde_json::{Value, json};

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::fmt::Write;
 
 use super::Node;
+use super::scanner::{BracketScanner, leading_escape};
 
 /// Follows only quotes and brackets, so the text may turn out to be no JSON at all.
 #[derive(Debug, Default)]
@@ -14,25 +15,19 @@ pub(crate) struct Partial {
     text: String,
     /// For each bracket that is open, the one that closes it. The innermost is last.
     closers: String,
-    string_start: Option<usize>,
-    follows_backslash: bool,
+    scanner: BracketScanner,
 }
 
 impl Partial {
     pub(crate) fn push(&mut self, more: &str) {
-        for (index, byte) in more.bytes().enumerate() {
-            match (self.string_start, byte) {
-                _ if self.follows_backslash => self.follows_backslash = false,
-                (Some(_), b'\\') => self.follows_backslash = true,
-                (Some(_), b'"') => self.string_start = None,
-                (None, b'"') => self.string_start = Some(self.text.len() + index + 1),
-                (None, b'{') => self.closers.push('}'),
-                (None, b'[') => self.closers.push(']'),
-                (None, b'}' | b']') => _ = self.closers.pop(),
-                _ => {}
+        self.text.push_str(more);
+        while let Some(bracket) = self.scanner.next_in(self.text.as_bytes()) {
+            match bracket {
+                b'{' => self.closers.push('}'),
+                b'[' => self.closers.push(']'),
+                _ => _ = self.closers.pop(),
             }
         }
-        self.text.push_str(more);
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -41,7 +36,7 @@ impl Partial {
 
     /// If the text ends inside a string, where that string's content starts.
     pub(crate) fn open_string(&self) -> Option<usize> {
-        self.string_start
+        self.scanner.open_string
     }
 
     /// Where the characters that follow `from` in the open string end, but no later than `limit`. It stops before an
@@ -87,12 +82,9 @@ impl Partial {
 
 /// The bytes that spell the first character of a string's content.
 fn character_len(text: &str) -> Option<usize> {
-    /// `\n`, `\u00e9`, and a surrogate pair.
-    const ESCAPE_LENGTHS: [usize; 3] = [2, 6, 12];
-    let is_escape = |length: &usize| text.get(..*length).is_some_and(|it| Node::parse(&format!("\"{it}\"")).is_ok());
     match text.chars().next()? {
         '"' | '\0'..' ' => None,
-        '\\' => ESCAPE_LENGTHS.into_iter().find(is_escape),
+        '\\' => leading_escape(text).map(|(_, length)| length),
         plain => Some(plain.len_utf8()),
     }
 }

@@ -5,6 +5,7 @@
 use foldhash::HashMap;
 
 use super::Unenforced;
+use crate::json::string_end;
 
 pub(super) const START: &str = "start";
 const MAX_NESTING: usize = 32;
@@ -194,7 +195,7 @@ impl<'a> Reader<'a> {
         } else if self.eat("[") {
             Expr::Repeat(self.group("]")?.into(), 0, Some(1))
         } else if self.eat("/") {
-            let source = self.until('/').ok_or("the closing `/`")?;
+            let source = self.until("/").ok_or("the closing `/`")?;
             let flags = self.take_while(|c| "imslux".contains(c)).replace(['l', 'u'], "");
             Expr::Regex(if flags.is_empty() { source.to_owned() } else { format!("(?{flags}){source}") })
         } else if self.eat("\"") {
@@ -226,7 +227,7 @@ impl<'a> Reader<'a> {
 
     /// A string after its opening quote, as a regular expression.
     fn string(&mut self) -> Read<String> {
-        let (mut chars, mut regex) = (self.until('"').ok_or("the closing quote")?.chars(), String::new());
+        let (mut chars, mut regex) = (self.until("\"").ok_or("the closing quote")?.chars(), String::new());
         while let Some(c) = chars.next() {
             match (c, (c == '\\').then(|| chars.next()).flatten()) {
                 // These mean the same in a regular expression.
@@ -239,15 +240,10 @@ impl<'a> Reader<'a> {
     }
 
     /// The text before the next `end` that no backslash escapes. The `end` is consumed.
-    fn until(&mut self, end: char) -> Option<&'a str> {
-        let mut is_escaped = false;
-        let (text, rest) = self.rest.split_once(|c| {
-            let is_end = c == end && !is_escaped;
-            is_escaped = c == '\\' && !is_escaped;
-            is_end
-        })?;
+    fn until(&mut self, end: &str) -> Option<&'a str> {
+        let (text, rest) = self.rest.split_at(string_end(self.rest.as_bytes(), end).ok()?);
         self.rest = rest;
-        Some(text)
+        text.strip_suffix(end)
     }
 
     fn name(&mut self) -> Option<&'a str> {

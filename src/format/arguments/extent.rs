@@ -58,11 +58,5 @@ fn brackets(cursor: &mut Cursor<'_>) -> Read<()> {
 
 fn string(cursor: &mut Cursor<'_>, quote: char) -> Read<()> {
     cursor.advance()?;
-    loop {
-        cursor.take_while(|c| c != quote && c != '\\')?;
-        if cursor.advance()? != Some('\\') {
-            return Ok(());
-        }
-        cursor.advance()?;
-    }
+    cursor.close_string(quote.encode_utf8(&mut [0; 4])).map(drop)
 }

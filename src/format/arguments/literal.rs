@@ -65,10 +65,7 @@ fn string(cursor: &mut Cursor<'_>) -> Read<Option<String>> {
         cursor.advance()?;
     }
     let Some(quote) = cursor.eat_any(QUOTES)? else { return Ok(None) };
-    while !cursor.eat(quote)? {
-        cursor.eat("\\")?;
-        require(cursor.advance()?.is_some())?;
-    }
+    require(cursor.close_string(quote)?)?;
     match parse(cursor.since(start))? {
         Node::String(text) => Ok(Some(text)),
         _ => Err(Stop::Mismatch),

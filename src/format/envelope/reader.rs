@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use super::answer::AnswerDecoder;
 use crate::chat::{Call, Toolset};
 use crate::format::cursor::{Cursor, Ending};
 use crate::format::family::hermes;
 use crate::format::native::Native;
 use crate::format::piece::{Pace, Progress};
 use crate::format::{Piece, ReplyReader, Scanner, after_empty_thought};
-use crate::json::Fields;
+use crate::json::{Fields, StringDecoder};
 
 /// An empty thought, the opening of an answer and the whitespace that grammars allow fit in this.
 const MAX_OPENING_BYTES: usize = 256;
@@ -17,7 +16,7 @@ const FENCE: &str = "```json";
 
 enum State {
     Opening(String),
-    Answer(AnswerDecoder),
+    Answer(StringDecoder),
     /// JSON that is no answer, and the length at which it is worth reading again for its deltas.
     Json(String, usize),
     /// Calls in the model's own tags, or text with no envelope.
@@ -147,7 +146,7 @@ fn decide(opening: &str) -> Option<(State, String)> {
             None => return decided(State::Free, reply),
         }
     }
-    decided(State::Answer(AnswerDecoder::default()), rest)
+    decided(State::Answer(StringDecoder::default()), rest)
 }
 
 /// What follows the first bare quote of an answer. With no constraint, that may be more keys or more text.

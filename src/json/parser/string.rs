@@ -1,6 +1,7 @@
 //! Strings, and the question of what a backslash in one was meant to be.
 
 use super::{JsonParser, SyntaxError};
+use crate::json::string_end;
 
 /// Opening and closing quotes, the longest first.
 const LENIENT_QUOTES: [(&str, &str); 5] = [("\"\"\"", "\"\"\""), ("'''", "'''"), ("\"", "\""), ("'", "'"), ("“", "”")];
@@ -53,13 +54,10 @@ impl JsonParser<'_> {
 
     /// Python's `r"..."`, where a backslash stays but still keeps the next quote from closing the string.
     fn raw_until(&mut self, close: &str) -> Result<String, SyntaxError> {
-        let start = self.at;
-        while !self.eat(close) {
-            if self.next_char()? == '\\' {
-                self.next_char()?;
-            }
-        }
-        Ok(self.text[start..self.at - close.len()].to_owned())
+        let rest = self.rest();
+        let length = string_end(rest.as_bytes(), close).map_err(|_| SyntaxError::Truncated)?;
+        self.at += length;
+        Ok(rest[..length - close.len()].to_owned())
     }
 
     fn escaped_until(&mut self, close: &str) -> Result<String, SyntaxError> {
