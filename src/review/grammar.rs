@@ -96,7 +96,7 @@ fn keeps_users_value(old: &Call, new: &Call, spec: &GrammarSpec, setup: &Setup) 
     // A value may change its notation only where the schema asks for a form.
     let held = TextGrammar::cached(spec).ok().and_then(|grammar| constraint(&grammar, setup));
     let signature = Signature { schema: held.as_ref().map_or(plain.schema, |held| &held.schema), ..plain };
-    let [old, new] = [&old, &new].map(|arguments| argument::CallText::at(signature, arguments, &pointer()));
+    let [old, new] = [&old, &new].map(|arguments| argument::Argument::at(signature, arguments, &pointer()));
     old.zip(new).is_some_and(|(old, new)| is_same_value(&old, &new, setup.conversation()))
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::diff::{self, ALIKE, Stretch};
+use super::diff::{self, ALIKE, Stretch, has_words};
 
 /// A line that the old text has more often does not show where the old text stands.
 const MAX_REPEATS: usize = 4;

@@ -165,7 +165,7 @@ impl<'a> Spellings<'a> {
     pub(super) fn of(place: &Place<'a>) -> Self {
         let mut members: HashMap<_, IndexSet<_>> = HashMap::new();
         for member in place.members().filter_map(Value::as_str) {
-            members.entry(Self::outline(member)).or_default().insert(member);
+            members.entry(Self::spelling_key(member)).or_default().insert(member);
         }
         Self(members)
     }
@@ -178,7 +178,7 @@ impl<'a> Spellings<'a> {
 
     /// The one member that differs from `text` only in case and separators.
     pub(super) fn member(&self, text: &str, site: &ValueSite) -> Option<&'a str> {
-        let alike = self.0.get(&Self::outline(text))?;
+        let alike = self.0.get(&Self::spelling_key(text))?;
         let member = alike.get(text).or_else(|| only(alike))?;
         // The case of `m` and `b` tells units apart: `1M` and `1m`, `Mb` and `MB`.
         let is_measure = text.starts_with(|c: char| c.is_ascii_digit()) || keys::MEASURES.occurs_in(site.key);
