@@ -9,7 +9,7 @@ mod syntax;
 mod target;
 
 pub use gbnf::to_gbnf;
-pub(crate) use prepared::{Cache, Constraint, Prepared, Role, Strictness};
+pub(crate) use prepared::{Cache, Constraint, Prepared, SchemaRole, Strictness};
 pub(crate) use prompt_schema::{prompt_schema, restate_choices, without_silent_keywords};
 pub(crate) use subset::embed;
 pub use subset::to_schema;

@@ -12,7 +12,7 @@ pub(crate) use run::Run;
 
 use crate::backend::Tuning;
 use crate::chat::{ApiError, Request, ToolChoice};
-use crate::compile::{Cache, Role};
+use crate::compile::{Cache, SchemaRole};
 use crate::generation::{Enforcement, Prepare, ServerProfile};
 use crate::monitor::{Monitor, PROGRESS_SETTING};
 use crate::policy::{Policy, ToolMode};
@@ -134,8 +134,8 @@ impl Engine {
     fn prepare_for(&self, ServerProfile { target, enforcement, .. }: ServerProfile) -> Prepare {
         let (cache, monitor) = (self.cache.clone(), self.monitor.clone());
         Arc::new(move |text, role, unknown_keys| {
-            let is_strict = role == Role::Arguments && enforcement == Enforcement::StrictTools;
-            let role = if is_strict { Role::StrictArguments } else { role };
+            let is_strict = role == SchemaRole::Arguments && enforcement == Enforcement::StrictTools;
+            let role = if is_strict { SchemaRole::StrictArguments } else { role };
             let cached = cache.get(text, role, target, unknown_keys);
             monitor.count_cache_lookup(cached.is_some());
             cached.unwrap_or_else(|| offload(|| cache.compile(text, role, target, unknown_keys)))

@@ -32,7 +32,7 @@ pub(crate) use template::{Template, after_empty_thought, after_thought};
 
 use crate::chat::Toolset;
 use crate::compile::{Constraint, Prepared, Start, Strictness, Syntax, Target};
-use crate::grammar::{Expr, Grammar};
+use crate::gbnf::{Expr, Grammar};
 
 /// The tools that a reply may call, each with the schema of its arguments, and how much of those a constraint holds.
 pub(crate) struct Callable<'a> {

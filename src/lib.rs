@@ -6,12 +6,13 @@ mod bench;
 mod chat;
 pub mod cli;
 mod compile;
+mod custom_tool_grammar;
 mod engine;
 mod format;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod gbnf;
 mod generation;
-mod grammar;
 mod json;
 mod monitor;
 mod policy;
@@ -24,7 +25,6 @@ mod review;
 mod schema;
 mod server;
 mod text;
-mod text_grammar;
 mod turn;
 mod upstream;
 #[cfg(feature = "__workloads")]
@@ -33,5 +33,5 @@ pub mod workloads;
 mod workspace;
 
 pub use compile::{Compiled, Loosening, Target, to_gbnf, to_schema};
-pub use grammar::Grammar;
+pub use gbnf::Grammar;
 pub use schema::{Schema, SchemaError, UnknownKeys};

@@ -17,11 +17,11 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jsonschema::Validator;
 use serde_json::Value;
 
-pub(crate) use document::Document;
+pub(crate) use document::ResolvedSchema;
 pub(crate) use place::Place;
 pub(crate) use types::Types;
 pub(crate) use validator::ASSERTED_FORMATS;
-use violation::Findings;
+use violation::ViolationList;
 pub(crate) use violation::{Violation, listing};
 
 use crate::json::Pointer;
@@ -79,7 +79,7 @@ impl SchemaError {
 #[derive(Debug)]
 pub struct Schema {
     document: Value,
-    resolved: Document,
+    resolved: ResolvedSchema,
     unknown_keys: UnknownKeys,
     /// Built on first use, since most offered tools are never called.
     validator: OnceLock<Option<Validator>>,
@@ -93,7 +93,7 @@ impl Schema {
     ///
     /// If `document` is no schema at all, or is too deep or too large to work with.
     pub fn new(document: Value, unknown_keys: UnknownKeys) -> Result<Self, SchemaError> {
-        let resolved = Document::new(&document)?;
+        let resolved = ResolvedSchema::new(&document)?;
         let key_patterns = resolved.key_patterns().iter().map(|pattern| (pattern.clone(), OnceLock::new())).collect();
         Ok(Self { document, resolved, unknown_keys, validator: OnceLock::new(), key_patterns })
     }
@@ -103,7 +103,7 @@ impl Schema {
         &self.document
     }
 
-    pub(crate) fn resolved(&self) -> &Document {
+    pub(crate) fn resolved(&self) -> &ResolvedSchema {
         &self.resolved
     }
 
@@ -117,7 +117,7 @@ impl Schema {
 
     /// Empty if `instance` is valid and has no invented key.
     pub(crate) fn check(&self, instance: &Value) -> Vec<Violation> {
-        let mut findings = Findings::default();
+        let mut findings = ViolationList::default();
         findings.add_invented_keys(instance, &self.root(), &Pointer::root());
         let validator = self.validator.get_or_init(|| validator::build(self.resolved.root())).as_ref();
         if !validator.is_some_and(|validator| validator.is_valid(instance)) {

@@ -13,7 +13,7 @@ use self::cost::{CostFlags, Counter, Tokens};
 use self::input::{Input, InputFlags};
 use super::tool_file::{Entry, Skipped};
 use super::{Failure, TROUBLE, terminal};
-use crate::compile::lint::{self, Finding, SharedDefinitions};
+use crate::compile::lint::{self, LintFinding, SharedDefinitions};
 use crate::compile::{Loosening, Target, to_gbnf, to_schema};
 use crate::json::Pointer;
 use crate::schema::{Schema, SchemaError, UnknownKeys};
@@ -54,7 +54,7 @@ struct ServerTotal {
 #[derive(Serialize)]
 struct ToolReport<'a> {
     name: &'a str,
-    alone: PerServer<Vec<Finding>>,
+    alone: PerServer<Vec<LintFinding>>,
     /// `None` where there is an `error`.
     proxied: Option<Proxied>,
     error: Option<Unusable>,

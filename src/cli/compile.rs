@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::tool_file::{Entry, ToolFile};
 use super::{Failure, terminal};
 use crate::compile::{Compiled, Target, embed, prompt_schema, to_gbnf, to_schema};
-use crate::grammar::{Expr, Grammar};
+use crate::gbnf::{Expr, Grammar};
 use crate::schema::{Schema, SchemaError, UnknownKeys, listing};
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@
 mod array;
 mod automaton;
 mod chars;
-mod native;
+mod family_syntax;
 mod number;
 mod object;
 mod string;
@@ -16,10 +16,10 @@ mod unordered;
 
 use foldhash::HashMap;
 
-pub(super) use native::write_arguments;
+pub(super) use family_syntax::write_arguments;
 
 use super::{Compiled, Start, Syntax, Values};
-use crate::grammar::{Base, Expr, Grammar, RuleId};
+use crate::gbnf::{Base, Expr, Grammar, RuleId};
 use crate::schema::normal::{NodeId, Normal, Number, Omission, Shape};
 use crate::schema::{Schema, SchemaError};
 
@@ -60,7 +60,7 @@ pub fn to_gbnf(schema: &Schema) -> Result<Compiled<Grammar>, SchemaError> {
 }
 
 pub(super) fn write(normal: &Normal) -> Result<Compiled<Grammar>, SchemaError> {
-    let mut writer = Writer::of(normal, &Syntax::JSON);
+    let mut writer = GbnfWriter::of(normal, &Syntax::JSON);
     let root = writer.value(normal.root());
     if root.is_never() {
         return Err(SchemaError::new(crate::json::Pointer::root(), "no value can satisfy this schema"));
@@ -70,20 +70,20 @@ pub(super) fn write(normal: &Normal) -> Result<Compiled<Grammar>, SchemaError> {
 }
 
 #[derive(Clone)]
-enum Progress {
+enum RuleProgress {
     Waiting,
     /// The node was reached again while being written, so it has a rule that is defined later.
     Declared(RuleId),
     Written(Expr),
 }
 
-struct Writer<'a> {
+struct GbnfWriter<'a> {
     normal: &'a Normal<'a>,
     /// That of the objects and strings being written.
     syntax: &'a Syntax,
     grammar: Grammar,
     /// By node.
-    values: Vec<Progress>,
+    values: Vec<RuleProgress>,
     /// The node being written.
     node: NodeId,
     omissions: Vec<Omission>,
@@ -95,7 +95,7 @@ struct Writer<'a> {
     numbers: HashMap<&'a Number, Expr>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> GbnfWriter<'a> {
     /// A writer that has written every node of `normal`.
     fn of(normal: &'a Normal<'a>, syntax: &'a Syntax) -> Self {
         let order = normal.post_order();
@@ -103,7 +103,7 @@ impl<'a> Writer<'a> {
             normal,
             syntax,
             grammar: Grammar::new(),
-            values: vec![Progress::Waiting; normal.node_count()],
+            values: vec![RuleProgress::Waiting; normal.node_count()],
             node: normal.root(),
             omissions: Vec::new(),
             tracked: object::affordable_tracking(order.iter().flat_map(|id| &normal.node(*id).shapes)),
@@ -135,13 +135,13 @@ impl<'a> Writer<'a> {
             [Shape::Text(_)] => "string",
             _ => "value",
         };
-        let value = if let Progress::Declared(rule) = self.values[id.index()] {
+        let value = if let RuleProgress::Declared(rule) = self.values[id.index()] {
             self.grammar.define(rule, body);
             Expr::Rule(rule)
         } else {
             self.grammar.rule(name, body)
         };
-        self.values[id.index()] = Progress::Written(value);
+        self.values[id.index()] = RuleProgress::Written(value);
     }
 
     fn shape(&mut self, shape: &'a Shape) -> Expr {
@@ -150,7 +150,7 @@ impl<'a> Writer<'a> {
             Shape::Boolean(None) => Base::Boolean.into(),
             Shape::Boolean(Some(value)) => Expr::literal(&value.to_string()),
             Shape::Number(number) => self.number(number),
-            Shape::Text(text) if !self.is_json() => self.native_string(text),
+            Shape::Text(text) if !self.is_json() => self.family_string(text),
             Shape::Text(_) if shape.is_unconstrained() => Expr::string(),
             Shape::Text(text) => Expr::seq([Expr::literal("\""), self.open_string(text)]),
             Shape::Array(_) if shape.is_unconstrained() && self.is_json() => Base::Array.into(),
@@ -163,11 +163,11 @@ impl<'a> Writer<'a> {
     /// A short expression for the values of a node.
     fn value(&mut self, id: NodeId) -> Expr {
         match &self.values[id.index()] {
-            Progress::Written(value) => value.clone(),
-            Progress::Declared(rule) => Expr::Rule(*rule),
-            Progress::Waiting => {
+            RuleProgress::Written(value) => value.clone(),
+            RuleProgress::Declared(rule) => Expr::Rule(*rule),
+            RuleProgress::Waiting => {
                 let rule = self.grammar.declare("nested");
-                self.values[id.index()] = Progress::Declared(rule);
+                self.values[id.index()] = RuleProgress::Declared(rule);
                 Expr::Rule(rule)
             }
         }

@@ -39,7 +39,7 @@ pub(crate) enum Effect {
 }
 
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
-pub(crate) struct Finding {
+pub(crate) struct LintFinding {
     pub(crate) effect: Effect,
     /// The keyword or the subschema at fault.
     pub(crate) pointer: Pointer,
@@ -47,14 +47,14 @@ pub(crate) struct Finding {
 }
 
 #[derive(Default)]
-struct Findings(Vec<Finding>);
+struct LintFindings(Vec<LintFinding>);
 
-impl Findings {
+impl LintFindings {
     fn add(&mut self, effect: Effect, pointer: Pointer, reason: &'static str) {
-        self.0.push(Finding { effect, pointer, reason });
+        self.0.push(LintFinding { effect, pointer, reason });
     }
 
-    fn sorted(mut self) -> Vec<Finding> {
+    fn sorted(mut self) -> Vec<LintFinding> {
         self.0.sort();
         self.0.dedup();
         self.0

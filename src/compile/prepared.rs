@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::prompt_schema::{SHORT_BYTES, for_strict_tool, with_limits_in_words};
 use super::{Start, Syntax, Target, gbnf, prompt_schema, subset};
-use crate::grammar::Grammar;
+use crate::gbnf::Grammar;
 use crate::json::{Pointer, Raw, to_raw};
 use crate::schema::normal::{Keys, Normal, Retained};
 use crate::schema::{Schema, SchemaError, UnknownKeys};
@@ -33,7 +33,7 @@ impl Constraint {
 
 /// What a schema describes.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum SchemaRole {
     /// A call's arguments, which are an object even where the schema does not say so.
     Arguments,
     /// Arguments, for a server that shows the model the very schema that it builds its grammar from.
@@ -52,7 +52,7 @@ pub(crate) enum Strictness {
     Full,
 }
 
-type NativeKey = (&'static Syntax, Start, Strictness);
+type SyntaxKey = (&'static Syntax, Start, Strictness);
 
 #[derive(Debug)]
 pub(crate) struct Prepared {
@@ -60,22 +60,22 @@ pub(crate) struct Prepared {
     /// The copy that the server may see.
     pub(crate) prompt_schema: Raw,
     /// The copy for a server that would build a grammar from it.
-    pub(crate) worded: Raw,
+    pub(crate) described_schema: Raw,
     /// By [`Strictness`].
     constraints: [Constraint; 3],
     /// What stays under [`Strictness::Shape`] and under [`Strictness::Keys`].
     retained: [Retained; 2],
     /// The grammars that [`grammar_in`](Self::grammar_in) has written. There are few syntaxes, and a model has one.
-    native: Mutex<Vec<(NativeKey, Option<Arc<Grammar>>)>>,
+    by_syntax: Mutex<Vec<(SyntaxKey, Option<Arc<Grammar>>)>>,
     /// Whether a short value is sure to be checked in a short time.
     pub(crate) is_quick: bool,
 }
 
 impl Prepared {
-    fn new(key: &Key) -> Result<Self, SchemaError> {
+    fn new(key: &SchemaKey) -> Result<Self, SchemaError> {
         let unreadable = |error: serde_json::Error| SchemaError::new(Pointer::root(), error.to_string());
         let mut document: Value = serde_json::from_str(&key.text).map_err(unreadable)?;
-        if key.role != Role::Output {
+        if key.role != SchemaRole::Output {
             if document == true {
                 document = Value::Object(serde_json::Map::new());
             }
@@ -91,23 +91,23 @@ impl Prepared {
         };
         let copy = prompt_schema(&schema, key.target);
         let [shape, keys] = key.retained().map(|retained| match key.role {
-            Role::StrictArguments => {
+            SchemaRole::StrictArguments => {
                 Ok(Constraint::Schema(for_strict_tool(copy.clone(), retained.keys, key.unknown_keys)))
             }
-            Role::Arguments | Role::Output => write(&normal.relaxed(retained)),
+            SchemaRole::Arguments | SchemaRole::Output => write(&normal.relaxed(retained)),
         });
         let constraints = [shape?, keys?, write(&normal)?];
         // The text as we write it, so that no escape hides a keyword.
         let text = schema.document().to_string();
         let is_quick = text.len() <= MAX_QUICK_BYTES && !SLOW_KEYWORDS.iter().any(|keyword| text.contains(keyword));
-        let (prompt_schema, worded) = (to_raw(&copy), to_raw(&with_limits_in_words(copy)));
+        let (prompt_schema, described_schema) = (to_raw(&copy), to_raw(&with_limits_in_words(copy)));
         Ok(Self {
             schema: Arc::new(schema),
             prompt_schema,
-            worded,
+            described_schema,
             constraints,
             retained: key.retained(),
-            native: Mutex::default(),
+            by_syntax: Mutex::default(),
             is_quick,
         })
     }
@@ -123,34 +123,34 @@ impl Prepared {
         start: Start,
         strictness: Strictness,
     ) -> Option<Arc<Grammar>> {
-        let mut native = self.native.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut by_syntax = self.by_syntax.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (syntax, start, strictness);
-        if let Some((_, grammar)) = native.iter().find(|(known, _)| *known == key) {
+        if let Some((_, grammar)) = by_syntax.iter().find(|(known, _)| *known == key) {
             return grammar.clone();
         }
         let normal = Normal::new(&self.schema).ok()?;
         let relaxed = self.retained.get(strictness as usize).map(|retained| normal.relaxed(*retained));
         let grammar = gbnf::write_arguments(relaxed.as_ref().unwrap_or(&normal), syntax, start).map(Arc::new);
-        native.push((key, grammar.clone()));
+        by_syntax.push((key, grammar.clone()));
         grammar
     }
 }
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
-struct Key {
+struct SchemaKey {
     text: String,
-    role: Role,
+    role: SchemaRole,
     target: Target,
     unknown_keys: UnknownKeys,
 }
 
-impl Key {
+impl SchemaKey {
     /// What stays under [`Strictness::Shape`] and under [`Strictness::Keys`]. A limit that the prompt does not show stays,
     /// since the model could not keep to it.
     fn retained(&self) -> [Retained; 2] {
         // An output's schema is not in the prompt, so its keys and enums stay. Limits on one string or number still go,
         // since enforcing them would cut a fact short, and a retry's feedback states them.
-        let is_output = self.role == Role::Output;
+        let is_output = self.role == SchemaRole::Output;
         let first_keys = match self.target {
             _ if is_output => Keys::Exact,
             Target::LlamaCpp => Keys::Free,
@@ -164,40 +164,53 @@ impl Key {
 }
 
 /// A schema that does not compile is remembered too: it comes again with every request.
-type Entry = Result<Arc<Prepared>, SchemaError>;
+type CachedSchema = Result<Arc<Prepared>, SchemaError>;
 
 #[derive(Clone, Copy)]
-struct ByMemory;
+struct SchemaWeighter;
 
-impl quick_cache::Weighter<Key, Entry> for ByMemory {
-    fn weight(&self, key: &Key, entry: &Entry) -> u64 {
-        let compiled = entry.as_deref().map_or(1, |Prepared { prompt_schema, worded, constraints, .. }| {
-            let size = |constraint: &Constraint| match constraint {
-                // A grammar in a family's own syntax may be added later.
-                Constraint::Grammar(grammar) => 2 * grammar.size(),
-                Constraint::Schema(_) => prompt_schema.get().len() * MEMORY_PER_BYTE,
-            };
-            prompt_schema.get().len() + worded.get().len() + constraints.iter().map(size).sum::<usize>()
-        });
+impl quick_cache::Weighter<SchemaKey, CachedSchema> for SchemaWeighter {
+    fn weight(&self, key: &SchemaKey, entry: &CachedSchema) -> u64 {
+        let compiled =
+            entry.as_deref().map_or(1, |Prepared { prompt_schema, described_schema, constraints, .. }| {
+                let size = |constraint: &Constraint| match constraint {
+                    // A grammar in a family's own syntax may be added later.
+                    Constraint::Grammar(grammar) => 2 * grammar.size(),
+                    Constraint::Schema(_) => prompt_schema.get().len() * MEMORY_PER_BYTE,
+                };
+                prompt_schema.get().len() + described_schema.get().len() + constraints.iter().map(size).sum::<usize>()
+            });
         (key.text.len() * MEMORY_PER_BYTE + compiled) as u64
     }
 }
 
 pub(crate) struct Cache {
-    entries: quick_cache::sync::Cache<Key, Entry, ByMemory>,
+    entries: quick_cache::sync::Cache<SchemaKey, CachedSchema, SchemaWeighter>,
 }
 
 impl Cache {
     pub(crate) fn new(capacity_bytes: u64) -> Self {
-        Self { entries: quick_cache::sync::Cache::with_weighter(256, capacity_bytes, ByMemory) }
+        Self { entries: quick_cache::sync::Cache::with_weighter(256, capacity_bytes, SchemaWeighter) }
     }
 
-    pub(crate) fn get(&self, text: &str, role: Role, target: Target, unknown_keys: UnknownKeys) -> Option<Entry> {
-        self.entries.get(&Key { text: text.to_owned(), role, target, unknown_keys })
+    pub(crate) fn get(
+        &self,
+        text: &str,
+        role: SchemaRole,
+        target: Target,
+        unknown_keys: UnknownKeys,
+    ) -> Option<CachedSchema> {
+        self.entries.get(&SchemaKey { text: text.to_owned(), role, target, unknown_keys })
     }
 
-    pub(crate) fn compile(&self, text: &str, role: Role, target: Target, unknown_keys: UnknownKeys) -> Entry {
-        let key = Key { text: text.to_owned(), role, target, unknown_keys };
+    pub(crate) fn compile(
+        &self,
+        text: &str,
+        role: SchemaRole,
+        target: Target,
+        unknown_keys: UnknownKeys,
+    ) -> CachedSchema {
+        let key = SchemaKey { text: text.to_owned(), role, target, unknown_keys };
         let entry = Prepared::new(&key).map(Arc::new);
         self.entries.insert(key, entry.clone());
         entry
@@ -216,22 +229,22 @@ mod tests {
     #[test]
     fn an_entry_is_found_by_its_text_role_target_and_reading() {
         let cache = Cache::new(1 << 20);
-        let compiled = cache.compile(&schema(1), Role::Arguments, Target::Ollama, Reject).unwrap();
+        let compiled = cache.compile(&schema(1), SchemaRole::Arguments, Target::Ollama, Reject).unwrap();
         assert!(Arc::ptr_eq(
             &compiled,
-            &cache.get(&schema(1), Role::Arguments, Target::Ollama, Reject).unwrap().unwrap()
+            &cache.get(&schema(1), SchemaRole::Arguments, Target::Ollama, Reject).unwrap().unwrap()
         ));
-        assert!(cache.get(&schema(2), Role::Arguments, Target::Ollama, Reject).is_none());
-        assert!(cache.get(&schema(1), Role::Output, Target::Ollama, Reject).is_none());
-        assert!(cache.get(&schema(1), Role::Arguments, Target::LlamaCpp, Reject).is_none());
-        assert!(cache.get(&schema(1), Role::Arguments, Target::Ollama, Allow).is_none());
+        assert!(cache.get(&schema(2), SchemaRole::Arguments, Target::Ollama, Reject).is_none());
+        assert!(cache.get(&schema(1), SchemaRole::Output, Target::Ollama, Reject).is_none());
+        assert!(cache.get(&schema(1), SchemaRole::Arguments, Target::LlamaCpp, Reject).is_none());
+        assert!(cache.get(&schema(1), SchemaRole::Arguments, Target::Ollama, Allow).is_none());
     }
 
     #[test]
     fn the_cache_stays_under_its_cap() {
         let cache = Cache::new(200_000);
         for number in 0..500 {
-            cache.compile(&schema(number), Role::Arguments, Target::Generic, Reject).unwrap();
+            cache.compile(&schema(number), SchemaRole::Arguments, Target::Generic, Reject).unwrap();
         }
         assert!(cache.entries.weight() <= 200_000);
         assert!((1..500).contains(&cache.entries.len()));
@@ -245,7 +258,7 @@ mod tests {
             "shape": {"oneOf": [{"properties": {"kind": {"const": "dot"}}, "required": ["kind"], "type": "object"},
                 {"properties": {"kind": {"const": "box"}, "size": {"type": "number"}}, "required": ["kind"], "type": "object"}]}
         }}"#;
-        let prepared = Cache::new(1 << 20).compile(text, Role::Arguments, Target::LlamaCpp, Reject).unwrap();
+        let prepared = Cache::new(1 << 20).compile(text, SchemaRole::Arguments, Target::LlamaCpp, Reject).unwrap();
         for (arguments, accepted_by) in [
             (r#"{"n": 9, "code": "A", "tags": ["a"], "shape": {"kind": "box", "size": 1}}"#, 3),
             (r#"{"n": 5000}"#, 2),
@@ -273,7 +286,7 @@ mod tests {
                 Constraint::Grammar(grammar) => grammar.accepts("\"text\""),
                 Constraint::Schema(_) => panic!("llama.cpp takes a grammar"),
             };
-        assert!(!accepts_text(Role::Arguments));
-        assert!(accepts_text(Role::Output));
+        assert!(!accepts_text(SchemaRole::Arguments));
+        assert!(accepts_text(SchemaRole::Output));
     }
 }

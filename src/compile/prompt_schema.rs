@@ -4,23 +4,23 @@
 //! tell a model nothing. What the server would choke on or lose is rewritten, or else restated in a description. The
 //! copy is never used for validation.
 
+mod accessors;
 mod inline;
 mod llama;
 mod merge;
 mod ollama;
-mod prose;
+mod relaxed;
+mod sentences;
 mod strict;
 #[cfg(test)]
 mod tests;
-mod tree;
 mod unions;
-mod worded;
 
 use serde_json::{Value, json};
 
+pub(super) use accessors::SHORT_BYTES;
 pub(crate) use ollama::restate_choices;
 pub(super) use strict::for_strict_tool;
-pub(super) use tree::SHORT_BYTES;
 
 use super::Target;
 use super::target::converter::holds_reference;
@@ -55,7 +55,7 @@ pub(crate) fn without_silent_keywords(mut schema: Value) -> Value {
 
 /// `copy`, which came from [`prompt_schema`], with its limits in words only.
 pub(super) fn with_limits_in_words(mut copy: Value) -> Value {
-    copy.as_object_mut().into_iter().for_each(worded::restate_limits);
+    copy.as_object_mut().into_iter().for_each(relaxed::restate_limits);
     copy
 }
 

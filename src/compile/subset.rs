@@ -41,7 +41,7 @@ pub fn to_schema(schema: &Schema, target: Target) -> Result<Compiled<Value>, Sch
 }
 
 pub(super) fn write(normal: &Normal, target: Target) -> Compiled<Value> {
-    let mut writer = Writer::new(normal, target);
+    let mut writer = SubsetWriter::new(normal, target);
     let whole = writer.document();
     let (output, cut) = embed::fit(&[&whole], target, |bodies| bodies.into_iter().next().unwrap_or_else(any));
     if cut {
@@ -70,7 +70,7 @@ fn any_of(mut branches: Vec<Value>) -> Value {
     }
 }
 
-struct Writer<'a> {
+struct SubsetWriter<'a> {
     normal: &'a Normal<'a>,
     target: Target,
     /// By node: how many places use it. It is written in place only if that is one.
@@ -79,7 +79,7 @@ struct Writer<'a> {
     omissions: Vec<Omission>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> SubsetWriter<'a> {
     fn new(normal: &'a Normal<'a>, target: Target) -> Self {
         let mut uses = vec![0; normal.node_count()];
         let shapes = normal.post_order().into_iter().flat_map(|id| &normal.node(id).shapes);

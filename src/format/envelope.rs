@@ -13,7 +13,7 @@ use super::family::hermes;
 use super::native::Native;
 use super::{Callable, Template};
 use crate::compile::{Constraint, Target, embed};
-use crate::grammar::{Expr, Grammar};
+use crate::gbnf::{Expr, Grammar};
 
 #[derive(Clone, Copy, Debug)]
 enum Calls {

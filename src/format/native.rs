@@ -6,7 +6,7 @@ use super::Callable;
 use super::cursor::{Cursor, Read};
 use crate::chat::Call;
 use crate::compile::{Start, Syntax, Values};
-use crate::grammar::{Expr, Grammar};
+use crate::gbnf::{Expr, Grammar};
 use crate::json::Node;
 
 /// A reply is `open`, calls with `between` them, and `close`. A call is its name and its arguments, amid their texts.

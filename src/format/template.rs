@@ -2,7 +2,7 @@
 
 use super::family::{NATIVE, harmony, mistral};
 use super::native::{Native, Tags};
-use crate::grammar::Expr;
+use crate::gbnf::Expr;
 
 /// How a model family marks its thinking.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

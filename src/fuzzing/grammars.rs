@@ -1,6 +1,6 @@
 use crate::chat::GrammarSpec;
+use crate::custom_tool_grammar::CustomToolGrammar;
 use crate::schema::normal::automaton_of;
-use crate::text_grammar::TextGrammar;
 
 /// The Lark reader, the matcher and its repairs. The input is a grammar, a line `----`, and a text.
 pub fn grammars(input: &[u8]) {
@@ -8,7 +8,7 @@ pub fn grammars(input: &[u8]) {
     let (definition, text) = input.split_once("\n----\n").unwrap_or((&input, ""));
     for syntax in ["lark", "regex"] {
         let spec = GrammarSpec { syntax: syntax.to_owned(), definition: definition.to_owned() };
-        let Ok(grammar) = TextGrammar::new(&spec) else { continue };
+        let Ok(grammar) = CustomToolGrammar::new(&spec) else { continue };
         let Ok(mismatch) = grammar.mismatch(text) else { continue };
         if let Some(repaired) = mismatch.as_ref().and_then(|_| grammar.repair(text)) {
             assert!(!matches!(grammar.mismatch(&repaired), Ok(Some(_))), "the repair does not fit: {repaired:?}");

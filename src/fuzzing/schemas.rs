@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use crate::compile::{Target, prompt_schema, to_gbnf, to_schema};
-use crate::grammar::testing::{Engine, survives_as_floats};
+use crate::gbnf::testing::{Engine, survives_as_floats};
 use crate::schema::{Schema, UnknownKeys};
 
 /// The schema reader, the validator and the three compilers. The input is a schema.

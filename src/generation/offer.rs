@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::chat::{ApiError, Call, Delivery, Input, InputKind, Request, Tool, ToolChoice, ToolKind, ToolSpec, Toolset};
-use crate::compile::{Prepared, Role, Strictness};
+use crate::compile::{Prepared, SchemaRole, Strictness};
 use crate::format::Callable;
 use crate::json::Fields;
 use crate::prompt::Definition;
@@ -14,7 +14,8 @@ use crate::schema::{SchemaError, UnknownKeys};
 const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
 
 /// Compiles the text of a schema for the server at hand, most likely by way of a cache.
-pub(crate) type Prepare = Arc<dyn Fn(&str, Role, UnknownKeys) -> Result<Arc<Prepared>, SchemaError> + Send + Sync>;
+pub(crate) type Prepare =
+    Arc<dyn Fn(&str, SchemaRole, UnknownKeys) -> Result<Arc<Prepared>, SchemaError> + Send + Sync>;
 
 #[derive(Debug)]
 pub(crate) struct Offered {
@@ -61,14 +62,14 @@ impl Offer {
         }
         let prepare_closed = |spec: ToolSpec| {
             let name = ToolSpec::flat_name(spec.namespace.as_deref(), &spec.name);
-            let prepared = prepare(&parameters(&spec), Role::Arguments, unknown_keys(Some(&name))).ok()?;
+            let prepared = prepare(&parameters(&spec), SchemaRole::Arguments, unknown_keys(Some(&name))).ok()?;
             Some((name, Offered { spec, prepared }))
         };
         let closed = closed.into_iter().filter_map(prepare_closed).collect();
         let (mut tools, mut withdrawn) = (IndexMap::<String, Offered>::new(), Vec::new());
         for spec in specs {
             let name = ToolSpec::flat_name(spec.namespace.as_deref(), &spec.name);
-            let prepared = match prepare(&parameters(&spec), Role::Arguments, unknown_keys(Some(&name))) {
+            let prepared = match prepare(&parameters(&spec), SchemaRole::Arguments, unknown_keys(Some(&name))) {
                 Ok(prepared) => prepared,
                 Err(error) => {
                     withdrawn.push((name, error));
@@ -107,7 +108,7 @@ impl Offer {
         let output = request
             .output
             .as_ref()
-            .map(|output| prepare(output.schema.get(), Role::Output, unknown_keys(None)))
+            .map(|output| prepare(output.schema.get(), SchemaRole::Output, unknown_keys(None)))
             .transpose();
         let output =
             output.map_err(|error| ApiError::bad_request(format!("the output schema cannot be met: {error}")))?;

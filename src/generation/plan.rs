@@ -160,7 +160,7 @@ impl Plan {
                 OwnGrammar::AllTools => true,
             };
             let mut function =
-                tool.function(if gets_grammar { &prepared.worded } else { &prepared.prompt_schema }.clone());
+                tool.function(if gets_grammar { &prepared.described_schema } else { &prepared.prompt_schema }.clone());
             function.extend(spec.extra.clone());
             self.strict_tools.iter().for_each(|strict| strict.apply(&mut function));
             function

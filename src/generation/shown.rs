@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Offer, Prepare};
 use crate::chat::{ApiError, History, Request, Tool, Toolset};
-use crate::compile::{Prepared, Role, Strictness};
+use crate::compile::{Prepared, SchemaRole, Strictness};
 use crate::format::Callable;
 use crate::json::{Fields, Pointer};
 use crate::prompt::{self, Composed, Conditions, Definition, Demands, PromptSize, SEARCH_SCHEMA, Shortlist};
@@ -21,7 +21,7 @@ pub(super) struct OwnSchemas {
 impl OwnSchemas {
     fn new(prepare: &Prepare) -> Result<Self, ApiError> {
         let prepared = |text| {
-            prepare(text, Role::Arguments, UnknownKeys::Reject)
+            prepare(text, SchemaRole::Arguments, UnknownKeys::Reject)
                 .map_err(|error| ApiError::bad_request(error.to_string()))
         };
         Ok(Self { search: prepared(SEARCH_SCHEMA)?, any_arguments: prepared(r#"{"type":"object"}"#)? })

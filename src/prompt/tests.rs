@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Composed, Conditions, Definition, Demands, UnlistedCalls, compose, functions};
 use crate::chat::{History, Request, ToolSpec, Wire};
-use crate::compile::{Cache, Prepared, Role, Target};
+use crate::compile::{Cache, Prepared, SchemaRole, Target};
 use crate::json::{Quoted, to_raw};
 use crate::schema::UnknownKeys;
 
@@ -64,7 +64,7 @@ impl Case {
         let description = format!("{name} in full.{}", " Lorem ipsum.".repeat(45));
         let schema = json!({"type": "object", "properties": {"id": {"type": "string", "description": description}}});
         let prepared =
-            Cache::new(0).compile(&schema.to_string(), Role::Arguments, Target::Generic, UnknownKeys::Reject);
+            Cache::new(0).compile(&schema.to_string(), SchemaRole::Arguments, Target::Generic, UnknownKeys::Reject);
         let spec = ToolSpec { name: name.to_owned(), description: Some(Quoted::new(sentence)), ..ToolSpec::default() };
         self.tools.push((spec, prepared.unwrap()));
         &mut self.tools.last_mut().unwrap().0

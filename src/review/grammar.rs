@@ -8,13 +8,13 @@ use super::argument::{self, Signature};
 use super::doubt::{Advisory, Doubt, MAX_CALLS, Review};
 use super::revision::is_same_value;
 use crate::chat::{Call, GrammarSpec, ToolSpec};
-use crate::compile::{Prepared, Role};
+use crate::compile::{Prepared, SchemaRole};
+use crate::custom_tool_grammar::{CustomToolGrammar, Mismatch};
 use crate::json::{Fields, Node, Pointer};
 use crate::policy::CheckName;
 use crate::review::Setup;
 use crate::review::{Action, Change};
 use crate::schema::UnknownKeys;
-use crate::text_grammar::{Mismatch, TextGrammar};
 use crate::workspace::{CallText, FileCall};
 
 const NAME: CheckName = CheckName::Grammar;
@@ -30,7 +30,7 @@ impl Advisory for TextFitsGrammar {
         for position in 0..review.calls.len().min(MAX_CALLS) {
             let input = input_of(&review.calls[position].call, review.setup);
             let Some((spec, text)) = input.filter(|_| review.runs(NAME, Some(position))) else { continue };
-            match TextGrammar::cached(spec).and_then(|grammar| Ok((grammar.mismatch(&text)?, grammar))) {
+            match CustomToolGrammar::cached(spec).and_then(|grammar| Ok((grammar.mismatch(&text)?, grammar))) {
                 Ok((None, _)) => {}
                 Ok((Some(mismatch), grammar)) => {
                     let repaired = grammar.repair(&text).map(|text| vec![CallText { pointer: pointer(), text }]);
@@ -70,7 +70,7 @@ fn input_of<'a>(call: &Call, setup: &'a Setup) -> Option<(&'a GrammarSpec, Strin
     Some((spec, Fields::parse(call.arguments.as_bytes()).ok()?.peek(ToolSpec::TEXT_KEY)?))
 }
 
-fn doubt(mismatch: &Mismatch, grammar: &TextGrammar, position: usize, review: &Review) -> Doubt {
+fn doubt(mismatch: &Mismatch, grammar: &CustomToolGrammar, position: usize, review: &Review) -> Doubt {
     let tool = review.tool(position);
     let note = format!(
         "Your call to `{tool}` was not run, because {RULE}: {mismatch}. Make the call again, with the whole text \
@@ -82,10 +82,10 @@ fn doubt(mismatch: &Mismatch, grammar: &TextGrammar, position: usize, review: &R
 }
 
 /// The tool's schema with the grammar as a pattern, of which each server holds as much as it can.
-fn constraint(grammar: &TextGrammar, setup: &Setup) -> Option<Arc<Prepared>> {
+fn constraint(grammar: &CustomToolGrammar, setup: &Setup) -> Option<Arc<Prepared>> {
     let (key, text) = (ToolSpec::TEXT_KEY, json!({"type": "string", "pattern": grammar.pattern()?}));
     let schema = json!({"type": "object", "properties": {key: text}, "required": [key]});
-    (setup.prepare)(&schema.to_string(), Role::Arguments, UnknownKeys::Reject).ok()
+    (setup.prepare)(&schema.to_string(), SchemaRole::Arguments, UnknownKeys::Reject).ok()
 }
 
 fn keeps_users_value(old: &Call, new: &Call, spec: &GrammarSpec, setup: &Setup) -> bool {
@@ -94,7 +94,7 @@ fn keeps_users_value(old: &Call, new: &Call, spec: &GrammarSpec, setup: &Setup) 
         return false;
     };
     // A value may change its notation only where the schema asks for a form.
-    let held = TextGrammar::cached(spec).ok().and_then(|grammar| constraint(&grammar, setup));
+    let held = CustomToolGrammar::cached(spec).ok().and_then(|grammar| constraint(&grammar, setup));
     let signature = Signature { schema: held.as_ref().map_or(plain.schema, |held| &held.schema), ..plain };
     let [old, new] = [&old, &new].map(|arguments| argument::Argument::at(signature, arguments, &pointer()));
     old.zip(new).is_some_and(|(old, new)| is_same_value(&old, &new, setup.conversation()))

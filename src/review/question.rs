@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Setup;
 use crate::chat::Extra;
-use crate::compile::Role;
+use crate::compile::SchemaRole;
 use crate::format::after_thought;
 use crate::generation::{Plan, Planner};
 use crate::json::Fields;
@@ -21,7 +21,7 @@ pub(crate) struct Question(pub(super) String);
 impl Question {
     /// `has_thought` is whether the model has been seen to think in this turn.
     pub(super) fn plan(&self, has_thought: bool, planner: &Planner, setup: &Setup) -> Option<Plan> {
-        let answers = (setup.prepare)(ANSWERS, Role::Output, UnknownKeys::Reject).ok()?;
+        let answers = (setup.prepare)(ANSWERS, SchemaRole::Output, UnknownKeys::Reject).ok()?;
         Some(planner.question(format!("{} Answer \"Yes\" or \"No\".", self.0), &answers, has_thought))
     }
 }

@@ -1,6 +1,6 @@
 //! The one place that reads JSON Schema versions, references and legacy keywords.
 //!
-//! A [`Document`] is the client's schema rewritten as plain JSON Schema 2020-12, so that every reader may rely on this:
+//! A [`ResolvedSchema`] is the client's schema rewritten as plain JSON Schema 2020-12, so that every reader may rely on this:
 //!
 //! - A subschema is an object or a boolean, and each keyword holds a value of the kind that the specification gives it.
 //!   Counts are unsigned integers, `type` holds only the seven names, and `allOf`, `anyOf` and `oneOf` are not empty.
@@ -12,12 +12,12 @@
 //!   `definitions`, `dependencies`, `additionalItems`, `nullable`, and the boolean forms of `required`,
 //!   `exclusiveMinimum` and `exclusiveMaximum`.
 //!
-//! Annotations stay. What cannot be read is left out, which allows more and is listed in [`Document::ignored`].
+//! Annotations stay. What cannot be read is left out, which allows more and is listed in [`ResolvedSchema::ignored`].
 
 mod cycles;
-mod dialect;
 mod index;
 mod legacy_keywords;
+mod pattern_dialect;
 mod rewrite;
 #[cfg(test)]
 mod tests;
@@ -42,7 +42,7 @@ pub(crate) struct Ignored {
 
 /// What a `$ref` points at.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Target<'a> {
+pub(crate) struct RefTarget<'a> {
     pub(crate) schema: &'a Value,
     /// Where it stands in the client's schema.
     pub(crate) origin: &'a Pointer,
@@ -50,7 +50,7 @@ pub(crate) struct Target<'a> {
 
 /// A schema in one regular form.
 #[derive(Debug)]
-pub(crate) struct Document {
+pub(crate) struct ResolvedSchema {
     root: Value,
     /// By the text of the `$ref`.
     origins: HashMap<String, Pointer>,
@@ -59,7 +59,7 @@ pub(crate) struct Document {
     key_patterns: Vec<String>,
 }
 
-impl Document {
+impl ResolvedSchema {
     pub(crate) fn new(source: &Value) -> Result<Self, SchemaError> {
         let mut document = rewrite::document(source)?;
         cycles::cut(&mut document);
@@ -72,12 +72,12 @@ impl Document {
     }
 
     /// `Some` for the value of any `$ref` in this document.
-    pub(crate) fn resolve(&self, reference: &str) -> Option<Target<'_>> {
+    pub(crate) fn resolve(&self, reference: &str) -> Option<RefTarget<'_>> {
         let schema = match reference.strip_prefix(DEFS_PREFIX) {
             Some(name) => self.root.get("$defs")?.get(name)?,
             None => &self.root,
         };
-        Some(Target { schema, origin: self.origins.get(reference)? })
+        Some(RefTarget { schema, origin: self.origins.get(reference)? })
     }
 
     /// The schema that the value of a `$ref` leads to.
@@ -96,14 +96,14 @@ impl Document {
 
 /// JSON Schema drafts 4 to 7 differ from the later ones in how they read `$ref` and identifiers.
 #[derive(Clone, Copy, Eq, PartialEq)]
-enum Version {
+enum SchemaVersion {
     Four,
     SixOrSeven,
     /// Also a schema that names no version, or one that we don't know.
     Modern,
 }
 
-impl Version {
+impl SchemaVersion {
     fn of(root: &Value) -> Self {
         let uri = root.get("$schema").and_then(Value::as_str).unwrap_or_default();
         match uri.split_once("json-schema.org/draft-0").and_then(|(_, rest)| rest.chars().next()) {

@@ -1,6 +1,6 @@
 //! The first pass of the compiler: a schema as a graph of plain unions.
 //!
-//! Each [`Node`] is a union of [`Shape`]s, and each shape constrains one JSON type. References, `allOf`, `oneOf`, `not`,
+//! Each [`NormalNode`] is a union of [`Shape`]s, and each shape constrains one JSON type. References, `allOf`, `oneOf`, `not`,
 //! conditions, dependencies, `unevaluated*` and the rule on invented keys are all worked out here, so a writer sees none
 //! of them. The graph may have cycles, but only through an item or a property, and every node but [`NodeId::NEVER`] has
 //! a finite value.
@@ -9,9 +9,9 @@
 
 mod algebra;
 mod ambiguity;
+mod applicators;
 mod automaton;
 mod decimal;
-mod finish;
 mod format;
 mod intersect;
 mod keywords;
@@ -19,19 +19,19 @@ mod loosening;
 mod number;
 mod pattern;
 mod prune;
-mod read;
 mod relax;
 mod shape;
 mod subtract;
 mod tags;
 mod text;
+mod unfold;
 
 use serde_json::Value;
 
-pub(crate) use automaton::{Automaton, State};
+pub(crate) use automaton::{Automaton, AutomatonState};
 pub(crate) use decimal::Decimal;
 pub use loosening::Loosening;
-use loosening::{Note, Site};
+use loosening::{KeywordSite, LooseningNote};
 pub(crate) use pattern::automaton_of;
 pub(crate) use relax::{Keys, Retained};
 pub(crate) use shape::{Array, Bound, Contains, Count, Number, Object, Others, Property, Shape, Slot, Text};
@@ -56,14 +56,14 @@ impl NodeId {
 
 /// The values allowed at one place.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Node<'a> {
+pub(crate) struct NormalNode<'a> {
     /// They may overlap.
     pub(crate) shapes: Vec<Shape>,
     /// The subschemas that it was made from.
     sources: Vec<&'a Value>,
 }
 
-impl Node<'_> {
+impl NormalNode<'_> {
     /// Whether every value fits.
     pub(crate) fn is_any(&self) -> bool {
         self.shapes.len() == Shape::TYPES && self.shapes.iter().all(Shape::is_unconstrained)
@@ -74,9 +74,9 @@ impl Node<'_> {
 #[derive(Clone, Debug)]
 pub(crate) struct Normal<'a> {
     schema: &'a Schema,
-    nodes: Vec<Node<'a>>,
+    nodes: Vec<NormalNode<'a>>,
     root: NodeId,
-    notes: Vec<Note<'a>>,
+    notes: Vec<LooseningNote<'a>>,
 }
 
 /// Something that a writer could not express, for [`Normal::loosenings`].
@@ -91,7 +91,7 @@ pub(crate) struct Omission {
 impl<'a> Normal<'a> {
     /// Fails if no value can satisfy `schema`.
     pub(crate) fn new(schema: &'a Schema) -> Result<Self, SchemaError> {
-        let mut normal = finish::unfold(schema);
+        let mut normal = unfold::unfold(schema);
         prune::prune(&mut normal)?;
         ambiguity::limit(&mut normal);
         Ok(normal)
@@ -101,7 +101,7 @@ impl<'a> Normal<'a> {
         self.root
     }
 
-    pub(crate) fn node(&self, id: NodeId) -> &Node<'a> {
+    pub(crate) fn node(&self, id: NodeId) -> &NormalNode<'a> {
         &self.nodes[id.0]
     }
 
@@ -135,10 +135,10 @@ impl<'a> Normal<'a> {
         loosening::report(self.schema.resolved(), &self.notes.iter().copied().chain(located).collect::<Vec<_>>())
     }
 
-    fn locate(&self, Omission { node, keywords, reason }: Omission) -> Note<'a> {
+    fn locate(&self, Omission { node, keywords, reason }: Omission) -> LooseningNote<'a> {
         let site = self.holder(node, keywords, &["allOf", "anyOf", "oneOf", "then", "else"]);
         let keyword = keywords.first().copied().unwrap_or_default();
-        Note { site: site.unwrap_or(Site { schema: self.source(node), keyword }), reason }
+        LooseningNote { site: site.unwrap_or(KeywordSite { schema: self.source(node), keyword }), reason }
     }
 
     fn source(&self, id: NodeId) -> &'a Value {
@@ -146,13 +146,13 @@ impl<'a> Normal<'a> {
     }
 
     /// The nearest subschema behind a node that has one of `keywords`, looking through `$ref` and `through`.
-    fn holder(&self, id: NodeId, keywords: &[&'static str], through: &[&str]) -> Option<Site<'a>> {
+    fn holder(&self, id: NodeId, keywords: &[&'static str], through: &[&str]) -> Option<KeywordSite<'a>> {
         const MAX_VISITS: usize = 256;
         let mut queue = self.node(id).sources.clone();
         for visit in 0..MAX_VISITS {
             let schema = *queue.get(visit)?;
             if let Some(keyword) = keywords.iter().find(|keyword| schema.get(keyword).is_some()) {
-                return Some(Site { schema, keyword });
+                return Some(KeywordSite { schema, keyword });
             }
             queue.extend(self.schema.resolved().referred(schema.get("$ref")));
             for inner in through.iter().filter_map(|keyword| schema.get(keyword)) {

@@ -18,14 +18,14 @@ const MAX_SHAPES: usize = 512;
 type Keywords = Map<String, Value>;
 
 /// One way to satisfy a place: subschemas that must all hold. With none, anything fits.
-type Shape<'a> = Vec<&'a Keywords>;
+type Conjunction<'a> = Vec<&'a Keywords>;
 
 /// Every subschema that applies at one place of an instance.
 #[derive(Clone, Debug)]
 pub(crate) struct Place<'a> {
     schema: &'a Schema,
     /// One for each choice of union branches. With none, nothing fits.
-    shapes: Vec<Shape<'a>>,
+    shapes: Vec<Conjunction<'a>>,
     /// Whatever may apply, conditions and branches not taken included.
     applicable: Vec<&'a Keywords>,
     is_root: bool,
@@ -47,9 +47,9 @@ impl<'a> Place<'a> {
         let (mut shapes, mut is_crowded) = (Vec::new(), false);
         for parts in choices {
             let expand = |so_far, part| expand(schema, part, so_far, &mut is_crowded);
-            shapes.extend(parts.into_iter().fold(vec![Shape::new()], expand));
+            shapes.extend(parts.into_iter().fold(vec![Conjunction::new()], expand));
             if shapes.len() > MAX_SHAPES {
-                (shapes, is_crowded) = (vec![Shape::new()], true);
+                (shapes, is_crowded) = (vec![Conjunction::new()], true);
                 break;
             }
         }
@@ -66,7 +66,7 @@ impl<'a> Place<'a> {
     /// The place of the member `name`, if the value here is an object.
     pub(crate) fn key(&self, name: &str) -> Self {
         // A closed branch that lacks the key is not the one that was meant.
-        let could_hold = |shape: &Shape<'a>| !self.closes(shape) || shape.iter().any(|it| self.names(it, name));
+        let could_hold = |shape: &Conjunction<'a>| !self.closes(shape) || shape.iter().any(|it| self.names(it, name));
         let named = self.shapes_of(Types::OBJECT).any(could_hold);
         let shapes = self.shapes_of(Types::OBJECT).filter(|shape| !named || could_hold(shape));
         self.child(shapes, |keywords| {
@@ -94,7 +94,7 @@ impl<'a> Place<'a> {
 
     fn child<'s>(
         &self,
-        shapes: impl Iterator<Item = &'s Shape<'a>>,
+        shapes: impl Iterator<Item = &'s Conjunction<'a>>,
         select: impl Fn(&'a Keywords) -> Vec<&'a Value>,
     ) -> Self
     where
@@ -110,13 +110,13 @@ impl<'a> Place<'a> {
         self.routes
     }
 
-    fn shapes_of(&self, types: Types) -> impl Iterator<Item = &Shape<'a>> {
+    fn shapes_of(&self, types: Types) -> impl Iterator<Item = &Conjunction<'a>> {
         self.shapes.iter().filter(move |shape| types_of(shape).intersects(types))
     }
 
     /// One place for each branch of the unions here, which knows only that branch's keys.
     pub(crate) fn branches(&self, types: Types) -> impl Iterator<Item = Self> {
-        let branch = |shape: &Shape<'a>| Self { shapes: vec![shape.clone()], applicable: shape.clone(), ..*self };
+        let branch = |shape: &Conjunction<'a>| Self { shapes: vec![shape.clone()], applicable: shape.clone(), ..*self };
         self.shapes_of(types).map(branch)
     }
 
@@ -162,7 +162,7 @@ impl<'a> Place<'a> {
 
     /// Whether every object here must have `name`.
     pub(crate) fn requires(&self, name: &str) -> bool {
-        let requires = |shape: &Shape| shape.iter().any(|it| strings(it.get("required")).any(|key| key == name));
+        let requires = |shape: &Conjunction| shape.iter().any(|it| strings(it.get("required")).any(|key| key == name));
         let mut shapes = self.shapes_of(Types::OBJECT).peekable();
         shapes.peek().is_some() && shapes.all(requires)
     }
@@ -181,7 +181,7 @@ impl<'a> Place<'a> {
     /// Whether a key that is not [known](Self::knows) is a fault.
     pub(crate) fn is_closed(&self) -> bool {
         let invited = self.applicable.iter().any(|keywords| other_keys(keywords).any(|schema| *schema != false));
-        let closed = |shape: &Shape| {
+        let closed = |shape: &Conjunction| {
             is_false(shape, "additionalProperties")
                 || (!invited && (is_false(shape, "unevaluatedProperties") || self.lists_its_keys(shape)))
         };
@@ -200,12 +200,12 @@ impl<'a> Place<'a> {
         branches.peek().is_some() && branches.all(|keywords| self.lists_its_keys(&vec![*keywords]))
     }
 
-    fn closes(&self, shape: &Shape) -> bool {
+    fn closes(&self, shape: &Conjunction) -> bool {
         let silent = || shape.iter().all(|keywords| other_keys(keywords).next().is_none());
         is_false(shape, "additionalProperties") || (self.lists_its_keys(shape) && silent())
     }
 
-    fn lists_its_keys(&self, shape: &Shape) -> bool {
+    fn lists_its_keys(&self, shape: &Conjunction) -> bool {
         let mut lists = shape.iter().filter_map(|keywords| keywords.get("properties")?.as_object());
         self.schema.unknown_keys() == UnknownKeys::Reject && lists.any(|list| self.is_root || !list.is_empty())
     }
@@ -226,9 +226,9 @@ impl<'a> Place<'a> {
 fn expand<'a>(
     schema: &'a Schema,
     part: &'a Value,
-    mut shapes: Vec<Shape<'a>>,
+    mut shapes: Vec<Conjunction<'a>>,
     is_crowded: &mut bool,
-) -> Vec<Shape<'a>> {
+) -> Vec<Conjunction<'a>> {
     let Some(keywords) = part.as_object() else { return if *part == false { Vec::new() } else { shapes } };
     for shape in &mut shapes {
         if !shape.iter().any(|known| ptr::eq(*known, keywords)) {
@@ -291,7 +291,7 @@ fn other_keys(keywords: &Keywords) -> impl Iterator<Item = &Value> {
     ["additionalProperties", "unevaluatedProperties"].into_iter().filter_map(|keyword| keywords.get(keyword))
 }
 
-fn is_false(shape: &Shape, keyword: &str) -> bool {
+fn is_false(shape: &Conjunction, keyword: &str) -> bool {
     shape.iter().any(|keywords| keywords.get(keyword).is_some_and(|schema| *schema == false))
 }
 

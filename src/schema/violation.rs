@@ -61,14 +61,14 @@ pub(crate) fn listing(items: impl IntoIterator<Item = impl ToString>) -> String 
 
 /// Gathers violations, one for each pointer and keyword.
 #[derive(Default)]
-pub(super) struct Findings {
+pub(super) struct ViolationList {
     seen: HashSet<(Pointer, &'static str)>,
     pub(super) violations: Vec<Violation>,
     /// How often the validator would come back to a value that it has seen, as counted while looking for invented keys.
     revisits: usize,
 }
 
-impl Findings {
+impl ViolationList {
     fn is_full(&self) -> bool {
         self.violations.len() >= MAX_VIOLATIONS
     }

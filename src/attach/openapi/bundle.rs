@@ -237,7 +237,7 @@ impl<'a> Bundler<'a> {
         if let Some(root) = root.as_object_mut() {
             root.insert("$defs".to_owned(), defs.into());
         }
-        let plain = schema::Document::new(&root)?;
+        let plain = schema::ResolvedSchema::new(&root)?;
         let keyword = plain.ignored().first().map(|it| it.pointer.with_trailing_token(&it.keyword));
         Ok((plain.root().clone(), Unchecked { is_shallow, keyword }))
     }

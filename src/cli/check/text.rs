@@ -6,7 +6,7 @@ use super::cost::Tokens;
 use super::{Enforcement, Report, ServerTotal, ToolReport};
 use crate::cli::terminal;
 use crate::compile::Loosening;
-use crate::compile::lint::{Effect, Finding};
+use crate::compile::lint::{Effect, LintFinding};
 
 /// The answer comes first, and then each tool.
 pub(super) fn render(report: &Report) -> String {
@@ -84,12 +84,12 @@ impl Page {
         }
     }
 
-    fn alone(&mut self, heading: &str, findings: &[Finding], if_none: &str) {
+    fn alone(&mut self, heading: &str, findings: &[LintFinding], if_none: &str) {
         if findings.is_empty() {
             return self.line(format_args!("  {heading}: {if_none}"));
         }
         self.line(format_args!("  {heading}"));
-        for Finding { effect, pointer, reason } in findings {
+        for LintFinding { effect, pointer, reason } in findings {
             let label = match effect {
                 Effect::FailsRequest => "fails the request",
                 Effect::Misread => "misread",

@@ -1,15 +1,15 @@
 //! Arrays: tuples, counts, `contains`, and sets of listed values.
 
 use super::unordered::{Group, Punctuation, Unordered};
-use super::{TOO_LARGE, Writer, chars};
+use super::{GbnfWriter, TOO_LARGE, chars};
 use crate::compile::Values;
-use crate::grammar::{Base, Expr};
+use crate::gbnf::{Base, Expr};
 use crate::schema::normal::{Array, Contains, Count, NodeId, Shape};
 
 /// `contains` takes a rule for each number of items with each number of hits.
 const MAX_CONTAINS_RULES: u64 = 1024;
 
-impl Writer<'_> {
+impl GbnfWriter<'_> {
     pub(super) fn array(&mut self, array: &Array) -> Expr {
         let mut length = array.length;
         if array.unique {

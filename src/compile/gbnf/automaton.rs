@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::grammar::{Expr, Grammar};
+use crate::gbnf::{Expr, Grammar};
 use crate::schema::normal::Automaton;
 
 /// This also bounds how deeply expressions nest.

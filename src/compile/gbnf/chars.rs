@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
-use crate::grammar::{Base, Expr, Grammar};
+use crate::gbnf::{Base, Expr, Grammar};
 
-type Ranges = Vec<RangeInclusive<char>>;
+type CharRanges = Vec<RangeInclusive<char>>;
 
 /// What may stand in a string as itself.
 const RAW: [RangeInclusive<char>; 3] = [' '..='!', '#'..='[', ']'..=char::MAX];
@@ -28,13 +28,13 @@ pub(super) fn escaped(text: &str) -> String {
 /// Remembers the rules for classes, since an automaton uses a few of them many times.
 #[derive(Default)]
 pub(super) struct Chars {
-    classes: HashMap<Ranges, Expr>,
-    code_units: HashMap<Ranges, Expr>,
+    classes: HashMap<CharRanges, Expr>,
+    code_units: HashMap<CharRanges, Expr>,
 }
 
 impl Chars {
     /// One character within `ranges`, which are sorted.
-    pub(super) fn class(&mut self, grammar: &mut Grammar, ranges: Ranges) -> Expr {
+    pub(super) fn class(&mut self, grammar: &mut Grammar, ranges: CharRanges) -> Expr {
         if ranges == ['\0'..=char::MAX] {
             return Base::Char.into();
         }
@@ -54,7 +54,7 @@ impl Chars {
     }
 
     /// What may follow a backslash.
-    fn escape(&mut self, grammar: &mut Grammar, ranges: &Ranges) -> Expr {
+    fn escape(&mut self, grammar: &mut Grammar, ranges: &CharRanges) -> Expr {
         let short = SHORT_ESCAPES.iter().filter(|(c, _)| ranges.iter().any(|range| range.contains(c)));
         let short = Expr::class(short.map(|(_, letter)| *letter..=*letter));
         let pair = ranges.last().is_some_and(|last| *last.start() <= '\u{10000}' && *last.end() == char::MAX);
@@ -70,7 +70,7 @@ impl Chars {
 }
 
 pub(super) fn within<'a>(
-    ranges: &'a Ranges,
+    ranges: &'a CharRanges,
     limits: &'a [RangeInclusive<char>],
 ) -> impl Iterator<Item = RangeInclusive<char>> {
     let clip = |range: &'a RangeInclusive<char>| {
@@ -88,7 +88,7 @@ fn hex_digits(ranges: &[(u32, u32)], width: u32) -> Expr {
         return Expr::never();
     }
     let span = 1 << (4 * (width - 1));
-    let mut branches: Vec<(Vec<(u32, u32)>, Ranges)> = Vec::new();
+    let mut branches: Vec<(Vec<(u32, u32)>, CharRanges)> = Vec::new();
     for (start, digit) in (0..).step_by(span as usize).zip("0123456789abcdef".chars()) {
         let inside = ranges.iter().filter(|(first, last)| *first < start + span && *last >= start);
         let rest: Vec<_> =

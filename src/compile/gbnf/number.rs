@@ -5,8 +5,8 @@
 
 mod digits;
 
-use super::{TOO_LARGE, Writer, automaton};
-use crate::grammar::{Base, Expr};
+use super::{GbnfWriter, TOO_LARGE, automaton};
+use crate::gbnf::{Base, Expr};
 use crate::schema::normal::{Bound, Decimal, Number};
 
 /// How far a run of digits may go on once the bounds have nothing more to say about it.
@@ -16,7 +16,7 @@ const EXPONENTS: (i32, i32) = (-323, 307);
 /// Programs write plain digits for the numbers with these powers of ten.
 const PLAIN_EXPONENTS: std::ops::Range<i32> = -4..16;
 
-impl<'a> Writer<'a> {
+impl<'a> GbnfWriter<'a> {
     pub(super) fn number(&mut self, number: &'a Number) -> Expr {
         if let Some(values) = &number.values {
             return self.listed_numbers(values);

@@ -4,9 +4,9 @@
 //! twice. With very many required keys, several share a counter: all must still be there unless one comes twice.
 
 use super::unordered::{Group, Punctuation, Unordered};
-use super::{TOO_LARGE, Writer, chars};
+use super::{GbnfWriter, TOO_LARGE, chars};
 use crate::compile::{Start, Syntax};
-use crate::grammar::{Base, Expr};
+use crate::gbnf::{Base, Expr};
 use crate::schema::normal::{Count, NodeId, Object, Shape, Text};
 
 /// The most keys whose presence the grammar tracks. Tracking 8 takes 256 rules and about 25 kB.
@@ -16,7 +16,7 @@ const EXTRA_REQUIRED: usize = 2;
 /// What all the objects of one schema should take together.
 const MAX_RULES: usize = 4096;
 
-struct Member<'a> {
+struct ObjectKey<'a> {
     name: &'a str,
     value: NodeId,
     required: bool,
@@ -39,7 +39,7 @@ pub(super) fn affordable_tracking<'a>(shapes: impl Iterator<Item = &'a Shape>) -
     (2..=MAX_TRACKED).rev().find(|tracked| rules(*tracked) <= MAX_RULES).unwrap_or(1)
 }
 
-impl Writer<'_> {
+impl GbnfWriter<'_> {
     pub(super) fn object(&mut self, object: &Object, start: Start) -> Expr {
         let (required, mut optional): (Vec<_>, Vec<_>) = members(object).partition(|member| member.required);
         let other = self.other_member(object);
@@ -73,7 +73,7 @@ impl Writer<'_> {
         members.write(&mut self.grammar, &punctuation)
     }
 
-    fn required_groups(&mut self, required: &[Member]) -> Vec<Group> {
+    fn required_groups(&mut self, required: &[ObjectKey]) -> Vec<Group> {
         let tracked = if self.is_full() { 0 } else { self.tracked };
         let mut size = 1;
         if required.len() > tracked + EXTRA_REQUIRED {
@@ -89,7 +89,7 @@ impl Writer<'_> {
         required.chunks(size).map(|members| self.group(members)).collect()
     }
 
-    fn group(&mut self, members: &[Member]) -> Group {
+    fn group(&mut self, members: &[ObjectKey]) -> Group {
         let member = self.any_member(members);
         let name = if let [only] = members { only.name } else { "required" };
         Group {
@@ -100,7 +100,7 @@ impl Writer<'_> {
     }
 
     /// One of `members`, from the first letter of its key.
-    fn any_member(&mut self, members: &[Member]) -> Expr {
+    fn any_member(&mut self, members: &[ObjectKey]) -> Expr {
         let spelt =
             |name| if self.is_json() { chars::escaped(name) + "\"" } else { [name, self.syntax.after_key].concat() };
         let keys: Vec<String> = members.iter().map(|member| spelt(member.name)).collect();
@@ -136,17 +136,17 @@ impl Writer<'_> {
         if self.is_json() {
             Expr::seq([Base::Colon.into(), self.value(value), Expr::space()])
         } else {
-            self.native_value(value)
+            self.family_value(value)
         }
     }
 }
 
 /// The keys that can be named one by one: those of `properties`, and those that `propertyNames` lists.
-fn members(object: &Object) -> impl Iterator<Item = Member<'_>> {
-    let listed = object.properties.iter().map(|(name, it)| Member { name, value: it.value, required: it.required });
+fn members(object: &Object) -> impl Iterator<Item = ObjectKey<'_>> {
+    let listed = object.properties.iter().map(|(name, it)| ObjectKey { name, value: it.value, required: it.required });
     let named = object.others.iter().flat_map(|others| {
         let names = others.keys.values.iter().flatten().filter(|name| !object.properties.contains_key(*name));
-        names.map(|name| Member { name, value: others.value, required: false })
+        names.map(|name| ObjectKey { name, value: others.value, required: false })
     });
     listed.filter(|member| member.value != NodeId::NEVER).chain(named)
 }

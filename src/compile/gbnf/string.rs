@@ -1,15 +1,15 @@
 //! Strings: listed values, lengths, patterns and formats.
 
-use super::{TOO_LARGE, Writer, automaton, chars};
-use crate::grammar::{Base, Expr};
-use crate::schema::normal::{Automaton, Count, State, Text};
+use super::{GbnfWriter, TOO_LARGE, automaton, chars};
+use crate::gbnf::{Base, Expr};
+use crate::schema::normal::{Automaton, AutomatonState, Count, Text};
 
 /// A pattern with a length takes a state for each state of the pattern at each length.
 const MAX_SIZED_STATES: u64 = 4096;
 /// A pattern such as `^[a-z]+$` may take more, since its states fold into one repetition.
 const MAX_FOLDED_LENGTH: u64 = 16_384;
 
-impl Writer<'_> {
+impl GbnfWriter<'_> {
     /// A string after its opening quote.
     pub(super) fn open_string(&mut self, text: &Text) -> Expr {
         let any = || Expr::from(Base::Char).repeat(text.length.min, text.length.max);
@@ -41,7 +41,7 @@ impl Writer<'_> {
         let min = if length.min > shortest { length.min } else { 0 };
         let max = length.max.filter(|max| longest.is_none_or(|longest| longest > *max));
         let states = strings.states().len() as u64;
-        let folds = states <= 2 && strings.states().iter().flat_map(State::targets).all(|target| *target == 0);
+        let folds = states <= 2 && strings.states().iter().flat_map(AutomatonState::targets).all(|target| *target == 0);
         let affordable = if folds { MAX_FOLDED_LENGTH } else { MAX_SIZED_STATES / states };
         let attempt = |max: Option<u64>| (max.unwrap_or(min) <= affordable).then(|| strings.with_length(min, max))?;
         self.states += states * affordable.min(max.unwrap_or(min));

@@ -3,7 +3,7 @@ mod properties;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::grammar::testing::Engine;
+use crate::gbnf::testing::Engine;
 use crate::schema::UnknownKeys;
 
 /// A schema with its grammar loaded.

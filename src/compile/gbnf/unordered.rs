@@ -4,7 +4,7 @@
 //! rules. Members can share a counter instead, or go uncounted. Either way every order stays allowed, and the only
 //! thing lost is that a member may come twice.
 
-use crate::grammar::{Expr, Grammar};
+use crate::gbnf::{Expr, Grammar};
 use crate::schema::normal::Count;
 
 /// Members that share one counter.

@@ -8,12 +8,12 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::Effect::{self, FailsRequest, Misread, NotEnforced};
-use super::{Finding, Findings, limits};
+use super::{LintFinding, LintFindings, limits};
 use crate::compile::target::converter::{FORMATS, MAX_OPEN_KEY_CHARS};
 use crate::json::Pointer;
 use crate::schema::subschemas::under;
 
-type Node = Map<String, Value>;
+type Keywords = Map<String, Value>;
 
 /// The grammar parser refuses a higher minimum count, and drops a higher maximum.
 const MAX_REPETITIONS: u64 = 2000;
@@ -27,8 +27,8 @@ const MAX_TYPES: usize = 16;
 pub(crate) struct SharedDefinitions<'a>(HashMap<&'a str, &'a Value>);
 
 /// Lints the next tool of a request.
-pub(crate) fn on_llama<'a>(schema: &'a Value, shared: &mut SharedDefinitions<'a>) -> Vec<Finding> {
-    let mut linter = Linter { root: schema, shared, pending: Vec::new(), findings: Findings::default() };
+pub(crate) fn on_llama<'a>(schema: &'a Value, shared: &mut SharedDefinitions<'a>) -> Vec<LintFinding> {
+    let mut linter = Linter { root: schema, shared, pending: Vec::new(), findings: LintFindings::default() };
     if !schema.is_null() {
         linter.pending.push((Pointer::root(), schema));
     }
@@ -47,7 +47,7 @@ pub(crate) fn on_llama<'a>(schema: &'a Value, shared: &mut SharedDefinitions<'a>
 
 /// What the converter takes a subschema for. A kind that several keywords can give names the one that did.
 #[derive(Clone, Copy, Eq, PartialEq)]
-enum Kind {
+enum ConverterKind {
     Reference,
     Union(&'static str),
     Types,
@@ -63,8 +63,8 @@ enum Kind {
     Unknown,
 }
 
-impl Kind {
-    fn of(node: &Node) -> Self {
+impl ConverterKind {
+    fn of(node: &Keywords) -> Self {
         let stated = node.get("type").unwrap_or(&Value::Null);
         match first_of(node, &["$ref", "oneOf", "anyOf"]) {
             Some("$ref") => Self::Reference,
@@ -74,7 +74,7 @@ impl Kind {
         }
     }
 
-    fn with_type(node: &Node, stated: &Value) -> Self {
+    fn with_type(node: &Keywords, stated: &Value) -> Self {
         if let Some(listing) = first_of(node, &["const", "enum"]) {
             return Self::Listing(listing);
         }
@@ -97,60 +97,65 @@ impl Kind {
     }
 }
 
-fn first_of(node: &Node, keywords: &[&'static str]) -> Option<&'static str> {
+fn first_of(node: &Keywords, keywords: &[&'static str]) -> Option<&'static str> {
     keywords.iter().copied().find(|keyword| node.contains_key(*keyword))
 }
 
-fn has_known_format(node: &Node) -> bool {
+fn has_known_format(node: &Keywords) -> bool {
     node.get("format").and_then(Value::as_str).is_some_and(|name| FORMATS.contains(&name))
 }
 
 /// The keyword that keeps `root` from being a plain object, the only kind that gives an XML call its parameters.
-fn hides_parameters(root: &Node) -> Option<&'static str> {
-    match Kind::of(root) {
-        Kind::Reference => Some("$ref"),
-        Kind::Union(keyword) | Kind::Listing(keyword) => Some(keyword),
-        Kind::Types => Some("type"),
-        Kind::AllOf => Some("allOf"),
+fn hides_parameters(root: &Keywords) -> Option<&'static str> {
+    match ConverterKind::of(root) {
+        ConverterKind::Reference => Some("$ref"),
+        ConverterKind::Union(keyword) | ConverterKind::Listing(keyword) => Some(keyword),
+        ConverterKind::Types => Some("type"),
+        ConverterKind::AllOf => Some("allOf"),
         _ => None,
     }
 }
 
 /// Whether a subschema becomes a rule under its own name. A plain scalar uses the rule of its type.
-fn makes_a_rule(node: &Node) -> bool {
-    match Kind::of(node) {
-        Kind::Number | Kind::BooleanOrNull => false,
-        Kind::Text | Kind::Integer => node.iter().any(|(key, value)| key != "type" && limits(key, value)),
+fn makes_a_rule(node: &Keywords) -> bool {
+    match ConverterKind::of(node) {
+        ConverterKind::Number | ConverterKind::BooleanOrNull => false,
+        ConverterKind::Text | ConverterKind::Integer => {
+            node.iter().any(|(key, value)| key != "type" && limits(key, value))
+        }
         _ => true,
     }
 }
 
-fn listed_keys(node: &Node) -> impl Iterator<Item = &str> {
-    node.get("properties").and_then(Value::as_object).into_iter().flat_map(Node::keys).map(String::as_str)
+fn listed_keys(node: &Keywords) -> impl Iterator<Item = &str> {
+    node.get("properties").and_then(Value::as_object).into_iter().flat_map(Keywords::keys).map(String::as_str)
 }
 
-fn required_keys(node: &Node) -> impl Iterator<Item = &str> {
+fn required_keys(node: &Keywords) -> impl Iterator<Item = &str> {
     node.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
-fn is_open(object: &Node) -> bool {
+fn is_open(object: &Keywords) -> bool {
     object.get("additionalProperties").map_or(!object.contains_key("properties"), |others| *others != false)
 }
 
 /// Whether the converter's merge of these members of an `allOf` allows what they allow together.
-fn merges_rightly(members: &[&Node]) -> bool {
-    let kinds = || members.iter().map(|member| Kind::of(member));
-    let limiting: Vec<Kind> = kinds().filter(|kind| *kind != Kind::Any).collect();
+fn merges_rightly(members: &[&Keywords]) -> bool {
+    let kinds = || members.iter().map(|member| ConverterKind::of(member));
+    let limiting: Vec<ConverterKind> = kinds().filter(|kind| *kind != ConverterKind::Any).collect();
     match limiting[..] {
-        [] | [Kind::Union(_) | Kind::Types] => false,
-        _ if limiting.contains(&Kind::Listing("enum")) => kinds().all(|kind| kind == Kind::Listing("enum")),
-        _ if limiting.iter().all(|kind| *kind == Kind::Object) => {
+        [] | [ConverterKind::Union(_) | ConverterKind::Types] => false,
+        _ if limiting.contains(&ConverterKind::Listing("enum")) => {
+            kinds().all(|kind| kind == ConverterKind::Listing("enum"))
+        }
+        _ if limiting.iter().all(|kind| *kind == ConverterKind::Object) => {
             let required: HashSet<&str> = members.iter().flat_map(|member| required_keys(member)).collect();
             let listed: HashSet<&str> = members.iter().flat_map(|member| listed_keys(member)).collect();
-            required == listed && !members.iter().filter(|it| Kind::of(it) == Kind::Object).all(|it| is_open(it))
+            required == listed
+                && !members.iter().filter(|it| ConverterKind::of(it) == ConverterKind::Object).all(|it| is_open(it))
         }
         [_] => true,
-        _ => limiting.iter().all(|kind| matches!(kind, Kind::Integer | Kind::Number)),
+        _ => limiting.iter().all(|kind| matches!(kind, ConverterKind::Integer | ConverterKind::Number)),
     }
 }
 
@@ -158,7 +163,7 @@ struct Linter<'a, 'request> {
     root: &'a Value,
     shared: &'request mut SharedDefinitions<'a>,
     pending: Vec<(Pointer, &'a Value)>,
-    findings: Findings,
+    findings: LintFindings,
 }
 
 impl<'a> Linter<'a, '_> {
@@ -169,7 +174,7 @@ impl<'a> Linter<'a, '_> {
         if node.get("nullable") == Some(&Value::Bool(true)) {
             self.findings.add(Misread, at.with_trailing_token("nullable"), "null is forbidden; list it in type");
         }
-        let read = self.convert(Kind::of(node), node, at);
+        let read = self.convert(ConverterKind::of(node), node, at);
         for (keyword, _) in node.iter().filter(|(keyword, value)| limits(keyword, value)) {
             if keyword != "type" && !read.contains(&keyword.as_str()) {
                 self.findings.add(NotEnforced, at.with_trailing_token(keyword), "ignored here");
@@ -178,39 +183,39 @@ impl<'a> Linter<'a, '_> {
     }
 
     /// Returns the keywords that the converter reads.
-    fn convert(&mut self, kind: Kind, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
+    fn convert(&mut self, kind: ConverterKind, node: &'a Keywords, at: &Pointer) -> Vec<&'static str> {
         match kind {
-            Kind::Reference => self.reference(&node["$ref"], at.with_trailing_token("$ref")),
-            Kind::Union(keyword) => {
+            ConverterKind::Reference => self.reference(&node["$ref"], at.with_trailing_token("$ref")),
+            ConverterKind::Union(keyword) => {
                 if !self.list(node, keyword, at).is_empty() {
                     self.pending.extend(under(node, keyword, at));
                 }
                 vec![keyword]
             }
-            Kind::Types => {
+            ConverterKind::Types => {
                 let types = self.list(node, "type", at).iter().take(MAX_TYPES);
-                types.flat_map(|stated| self.convert(Kind::with_type(node, stated), node, at)).collect()
+                types.flat_map(|stated| self.convert(ConverterKind::with_type(node, stated), node, at)).collect()
             }
-            Kind::Listing(keyword) => {
+            ConverterKind::Listing(keyword) => {
                 if keyword == "enum" {
                     self.list(node, keyword, at);
                 }
                 vec![keyword]
             }
-            Kind::AllOf => self.all_of(node, at),
-            Kind::Object => self.object(node, at),
-            Kind::Array => self.array(node, at),
-            Kind::Text => self.text(node, at),
-            Kind::Integer => self.integer(node, at),
-            Kind::Number | Kind::BooleanOrNull | Kind::Any => Vec::new(),
-            Kind::Unknown => {
+            ConverterKind::AllOf => self.all_of(node, at),
+            ConverterKind::Object => self.object(node, at),
+            ConverterKind::Array => self.array(node, at),
+            ConverterKind::Text => self.text(node, at),
+            ConverterKind::Integer => self.integer(node, at),
+            ConverterKind::Number | ConverterKind::BooleanOrNull | ConverterKind::Any => Vec::new(),
+            ConverterKind::Unknown => {
                 self.findings.add(FailsRequest, at.with_trailing_token("type"), "is not a JSON type");
                 Vec::new()
             }
         }
     }
 
-    fn list(&mut self, node: &'a Node, keyword: &str, at: &Pointer) -> &'a [Value] {
+    fn list(&mut self, node: &'a Keywords, keyword: &str, at: &Pointer) -> &'a [Value] {
         let items = node.get(keyword).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
         if items.is_empty() {
             self.findings.add(FailsRequest, at.with_trailing_token(keyword), "must be a list that is not empty");
@@ -243,14 +248,14 @@ impl<'a> Linter<'a, '_> {
         })
     }
 
-    fn all_of(&mut self, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
+    fn all_of(&mut self, node: &'a Keywords, at: &Pointer) -> Vec<&'static str> {
         if !self.list(node, "allOf", at).is_empty() {
             let members = under(node, "allOf", at);
             let target = |member: &'a Value| {
                 let chain = std::iter::successors(Some(member), |it| Some(self.follow(it.get("$ref")?)?.1));
                 chain.take(MAX_HOPS).last()?.as_object()
             };
-            let targets: Vec<&Node> = members.iter().filter_map(|(_, member)| target(member)).collect();
+            let targets: Vec<&Keywords> = members.iter().filter_map(|(_, member)| target(member)).collect();
             if !merges_rightly(&targets) {
                 let reason = "becomes a closed object that requires every property of its members";
                 self.findings.add(Misread, at.with_trailing_token("allOf"), reason);
@@ -260,7 +265,7 @@ impl<'a> Linter<'a, '_> {
         vec!["allOf"]
     }
 
-    fn object(&mut self, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
+    fn object(&mut self, node: &'a Keywords, at: &Pointer) -> Vec<&'static str> {
         match node.get("properties") {
             None | Some(Value::Object(_)) => self.pending.extend(under(node, "properties", at)),
             Some(_) => self.findings.add(FailsRequest, at.with_trailing_token("properties"), "must be an object"),
@@ -296,7 +301,7 @@ impl<'a> Linter<'a, '_> {
                     "the keys that it allows are forbidden",
                 );
             }
-            let lists_none = node.get("properties").and_then(Value::as_object).is_some_and(Node::is_empty);
+            let lists_none = node.get("properties").and_then(Value::as_object).is_some_and(Keywords::is_empty);
             if !at.is_root() && lists_none && !node.contains_key("additionalProperties") {
                 self.findings.add(Misread, at.with_trailing_token("properties"), "only an empty object is allowed");
             }
@@ -315,7 +320,7 @@ impl<'a> Linter<'a, '_> {
         }
     }
 
-    fn array(&mut self, node: &'a Node, at: &Pointer) -> Vec<&'static str> {
+    fn array(&mut self, node: &'a Keywords, at: &Pointer) -> Vec<&'static str> {
         let read = vec!["items", "prefixItems", "additionalItems", "minItems", "maxItems"];
         if let Some(keyword) = first_of(node, &["items", "prefixItems"]) {
             self.pending.extend(under(node, keyword, at));
@@ -349,7 +354,7 @@ impl<'a> Linter<'a, '_> {
         read
     }
 
-    fn text(&mut self, node: &Node, at: &Pointer) -> Vec<&'static str> {
+    fn text(&mut self, node: &Keywords, at: &Pointer) -> Vec<&'static str> {
         for keyword in ["pattern", "format"] {
             if node.get(keyword).is_some_and(|value| !value.is_string()) {
                 self.findings.add(FailsRequest, at.with_trailing_token(keyword), "must be a string");
@@ -371,7 +376,7 @@ impl<'a> Linter<'a, '_> {
     }
 
     /// The count under `keyword`, if the converter reads it as written. It keeps only 32 bits, with a sign.
-    fn count(&mut self, node: &Node, keyword: &str, at: &Pointer) -> Option<u64> {
+    fn count(&mut self, node: &Keywords, keyword: &str, at: &Pointer) -> Option<u64> {
         let (effect, reason) = match node.get(keyword)?.as_u64() {
             Some(count) if count < 1 << 31 => return Some(count),
             Some(count) if count & (1 << 31) == 0 => (Misread, "is cut to 32 bits"),
@@ -388,7 +393,7 @@ impl<'a> Linter<'a, '_> {
     }
 
     /// An exclusive bound is read only where there is no inclusive one.
-    fn integer(&mut self, node: &Node, at: &Pointer) -> Vec<&'static str> {
+    fn integer(&mut self, node: &Keywords, at: &Pointer) -> Vec<&'static str> {
         const I64_END: f64 = 9_223_372_036_854_775_808.0;
         let sides = [["minimum", "exclusiveMinimum"], ["maximum", "exclusiveMaximum"]];
         let read: Vec<_> = sides.iter().filter_map(|side| first_of(node, side)).collect();

@@ -2,20 +2,20 @@
 
 use serde_json::Value;
 
-use super::{Effect, Finding, Findings, limits};
+use super::{Effect, LintFinding, LintFindings, limits};
 use crate::json::Pointer;
 use crate::schema::subschemas::under;
 
 const KEPT_AT_ROOT: [&str; 4] = ["type", "properties", "required", "items"];
 const KEPT_BELOW: [&str; 7] = ["type", "description", "enum", "anyOf", "properties", "required", "items"];
 
-pub(crate) fn on_ollama(schema: &Value) -> Vec<Finding> {
-    let mut findings = Findings::default();
+pub(crate) fn on_ollama(schema: &Value) -> Vec<LintFinding> {
+    let mut findings = LintFindings::default();
     visit(schema, &Pointer::root(), &mut findings);
     findings.sorted()
 }
 
-fn visit(schema: &Value, at: &Pointer, findings: &mut Findings) {
+fn visit(schema: &Value, at: &Pointer, findings: &mut LintFindings) {
     let node = match schema {
         Value::Object(node) => node,
         Value::Null => return,

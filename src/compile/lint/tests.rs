@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::Effect::{self, FailsRequest, Hidden, Misread, NotEnforced};
-use super::{Finding, SharedDefinitions, keywords_used, on_llama, on_ollama};
+use super::{LintFinding, SharedDefinitions, keywords_used, on_llama, on_ollama};
 use crate::compile::{Target, prompt_schema};
 use crate::schema::{Schema, UnknownKeys};
 
@@ -10,7 +10,7 @@ fn tool(argument: &Value) -> Value {
 }
 
 /// Each effect, with its pointer from the argument down.
-fn brief(findings: &[Finding]) -> Vec<(Effect, &str)> {
+fn brief(findings: &[LintFinding]) -> Vec<(Effect, &str)> {
     findings.iter().map(|it| (it.effect, it.pointer.as_str().trim_start_matches("/properties/x"))).collect()
 }
 

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::accessors::{Keywords, describe, is_annotation, replace, short_json};
 use super::merge::{flatten, merge};
-use super::tree::{Node, describe, is_annotation, replace, short_json};
-use crate::schema::Document;
+use crate::schema::ResolvedSchema;
 use crate::schema::subschemas::{Holds, holds};
 
 /// Bytes that inlining may always take, however small the schema.
@@ -18,10 +18,10 @@ const BASE_BUDGET: usize = 8192;
 const MAX_DEPTH: usize = 24;
 
 /// The root of `document` with no references, and with boolean schemas only where every server reads them.
-pub(super) fn inline(document: &Document) -> Node {
+pub(super) fn inline(document: &ResolvedSchema) -> Keywords {
     let size = document.root().to_string().len();
     let run = |repeats, budget| {
-        let shown = HashMap::from([("#", Shown { place: String::new(), open: true })]);
+        let shown = HashMap::from([("#", InlinedAt { place: String::new(), open: true })]);
         let mut inliner = Inliner { document, shown, repeats, budget, losses: 0 };
         let root = inliner.schema(document.root(), "", 0);
         (root, inliner.budget > 0)
@@ -33,9 +33,9 @@ pub(super) fn inline(document: &Document) -> Node {
 }
 
 struct Inliner<'a> {
-    document: &'a Document,
+    document: &'a ResolvedSchema,
     /// By reference, where each target was last written out.
-    shown: HashMap<&'a str, Shown>,
+    shown: HashMap<&'a str, InlinedAt>,
     /// Whether a large target is written out again at each use.
     repeats: bool,
     /// About how many more bytes may be written.
@@ -44,7 +44,7 @@ struct Inliner<'a> {
     losses: usize,
 }
 
-struct Shown {
+struct InlinedAt {
     /// The path of keys to it, as in `filter.rules`.
     place: String,
     /// Whether it is still being written.
@@ -52,8 +52,8 @@ struct Shown {
 }
 
 impl<'a> Inliner<'a> {
-    fn schema(&mut self, schema: &'a Value, place: &str, depth: usize) -> Node {
-        let mut node = Node::new();
+    fn schema(&mut self, schema: &'a Value, place: &str, depth: usize) -> Keywords {
+        let mut node = Keywords::new();
         let Value::Object(source) = schema else {
             self.losses += usize::from(*schema == false);
             return node;
@@ -90,7 +90,7 @@ impl<'a> Inliner<'a> {
         self.spend(keyword.len());
         Some(match (holds(keyword), value) {
             (Holds::NamedSchemas, Value::Object(named)) => {
-                let mut copy = Node::new();
+                let mut copy = Keywords::new();
                 for (name, schema) in named {
                     self.spend(name.len());
                     let schema_copy = self.schema(schema, &place_of(place, name), depth);
@@ -102,7 +102,7 @@ impl<'a> Inliner<'a> {
             }
             (Holds::Schemas, Value::Array(list)) => {
                 let possible = list.iter().filter(|schema| **schema != false || !matches!(keyword, "anyOf" | "oneOf"));
-                let copy: Vec<Node> = possible.map(|schema| self.schema(schema, place, depth)).collect();
+                let copy: Vec<Keywords> = possible.map(|schema| self.schema(schema, place, depth)).collect();
                 Some(copy).filter(|copy| !copy.is_empty())?.into()
             }
             (Holds::Schemas, Value::Bool(true)) if keyword == "items" => json!({}),
@@ -121,9 +121,9 @@ impl<'a> Inliner<'a> {
         self.budget = self.budget.saturating_sub(bytes + 2);
     }
 
-    /// A copy of what `reference` points at. If it is only an outline, `holder` is told where the rest is.
-    fn target(&mut self, reference: &'a str, place: &str, depth: usize, holder: &mut Node) -> Node {
-        let Some(target) = self.document.resolve(reference).map(|target| target.schema) else { return Node::new() };
+    /// A copy of what `reference` points at. If it is only an stub, `holder` is told where the rest is.
+    fn target(&mut self, reference: &'a str, place: &str, depth: usize, holder: &mut Keywords) -> Keywords {
+        let Some(target) = self.document.resolve(reference).map(|target| target.schema) else { return Keywords::new() };
         let earlier = self.shown.get(reference);
         let is_leaf = || short_json(target).is_some_and(|json| !json.contains("\"$ref\""));
         let wanted = earlier.is_none_or(|earlier| !earlier.open && (self.repeats || is_leaf()));
@@ -135,9 +135,9 @@ impl<'a> Inliner<'a> {
             }
             self.losses += 1;
             self.spend(64);
-            return outline(target);
+            return stub(target);
         }
-        self.shown.insert(reference, Shown { place: place.to_owned(), open: true });
+        self.shown.insert(reference, InlinedAt { place: place.to_owned(), open: true });
         let copy = self.schema(target, place, depth);
         self.shown.entry(reference).and_modify(|shown| shown.open = false);
         copy
@@ -151,8 +151,8 @@ fn place_of(parent: &str, key: &str) -> String {
 }
 
 /// A schema with the type of `schema` that allows any content.
-fn outline(schema: &Value) -> Node {
-    let mut node = Node::from_iter(schema.get("type").map(|kind| ("type".to_owned(), kind.clone())));
+fn stub(schema: &Value) -> Keywords {
+    let mut node = Keywords::from_iter(schema.get("type").map(|kind| ("type".to_owned(), kind.clone())));
     if schema["type"] == "array" {
         node.insert("items".to_owned(), json!({}));
     } else if schema.get("properties").is_some() {

@@ -6,9 +6,11 @@
 
 use serde_json::{Value, json};
 
+use super::accessors::{
+    Keywords, children_mut, describe, has_any, has_type, list, property_names, replace, short_json,
+};
 use super::merge::flatten;
-use super::prose::move_to_description;
-use super::tree::{Node, children_mut, describe, has_any, has_type, list, property_names, replace, short_json};
+use super::sentences::move_to_description;
 use super::unions::{self, UNIONS, either};
 use crate::compile::target::converter::{
     CONVERTED, MAX_ITEMS, MAX_LENGTH, holds_reference, reads_integer_bound, takes_key,
@@ -16,7 +18,7 @@ use crate::compile::target::converter::{
 use crate::compile::target::pattern::{self, Escapes};
 use crate::schema::UnknownKeys;
 
-pub(super) fn adapt_root(root: &mut Node, unknown_keys: UnknownKeys) {
+pub(super) fn adapt_root(root: &mut Keywords, unknown_keys: UnknownKeys) {
     flatten(root);
     for note in unions::fold(root) {
         describe(root, &note);
@@ -35,11 +37,11 @@ pub(super) fn adapt_root(root: &mut Node, unknown_keys: UnknownKeys) {
 }
 
 /// Adapts a schema below the root.
-pub(super) fn adapt(node: &mut Node, unknown_keys: UnknownKeys) {
+pub(super) fn adapt(node: &mut Keywords, unknown_keys: UnknownKeys) {
     adapt_node(node, unknown_keys, false);
 }
 
-fn adapt_node(node: &mut Node, unknown_keys: UnknownKeys, is_root: bool) {
+fn adapt_node(node: &mut Keywords, unknown_keys: UnknownKeys, is_root: bool) {
     flatten(node);
     if unions::refines_object(node) {
         for note in unions::fold(node) {
@@ -81,7 +83,7 @@ fn adapt_node(node: &mut Node, unknown_keys: UnknownKeys, is_root: bool) {
 }
 
 /// The converter ignores what stands beside a union, and guesses the type of a branch that has none.
-fn pass_type_to_branches(node: &mut Node) {
+fn pass_type_to_branches(node: &mut Keywords) {
     let Some(kind) = node.get("type").cloned() else { return };
     for keyword in UNIONS {
         for branch in children_mut(node, keyword) {
@@ -92,7 +94,7 @@ fn pass_type_to_branches(node: &mut Node) {
     }
 }
 
-fn adapt_string(node: &mut Node) {
+fn adapt_string(node: &mut Keywords) {
     if let Some(source) = node.get("pattern").and_then(Value::as_str).filter(|it| !pattern::works_as_written(it)) {
         match pattern::rewrite(source, Escapes::Refuse) {
             Some(rewritten) => node["pattern"] = rewritten.into(),
@@ -102,7 +104,7 @@ fn adapt_string(node: &mut Node) {
     limit_counts(node, ["minLength", "maxLength"], MAX_LENGTH);
 }
 
-fn limit_counts(node: &mut Node, keywords: [&str; 2], limit: u64) {
+fn limit_counts(node: &mut Keywords, keywords: [&str; 2], limit: u64) {
     let [min, max] = keywords.map(|keyword| node.get(keyword).and_then(Value::as_u64));
     // A minimum above the maximum hangs b9222's grammar parser, and 1.0 refuses it.
     let crossed = min.zip(max).is_some_and(|(min, max)| min > max);
@@ -113,7 +115,7 @@ fn limit_counts(node: &mut Node, keywords: [&str; 2], limit: u64) {
     }
 }
 
-fn adapt_integer(node: &mut Node) {
+fn adapt_integer(node: &mut Keywords) {
     if has_type(node, "integer") {
         for keyword in ["minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"] {
             if !node.get(keyword).is_some_and(reads_integer_bound) {
@@ -124,7 +126,7 @@ fn adapt_integer(node: &mut Node) {
 }
 
 /// The converter gives a tuple its exact length, and applies `items` beside it to every item.
-fn adapt_array(node: &mut Node) {
+fn adapt_array(node: &mut Keywords) {
     let length = list(node, "prefixItems").len();
     let closed = node.get("items") == Some(&Value::Bool(false));
     let count = |keyword| node.get(keyword).and_then(Value::as_u64).and_then(|n| usize::try_from(n).ok());
@@ -145,7 +147,7 @@ fn adapt_array(node: &mut Node) {
 }
 
 /// The converter takes only the keys in `properties`, unless `additionalProperties` says otherwise.
-fn open_object(node: &mut Node, unknown_keys: UnknownKeys, is_root: bool) {
+fn open_object(node: &mut Keywords, unknown_keys: UnknownKeys, is_root: bool) {
     let stated = node.get("additionalProperties");
     if stated.is_none() && !node.contains_key("properties") {
         return;
@@ -163,7 +165,7 @@ fn open_object(node: &mut Node, unknown_keys: UnknownKeys, is_root: bool) {
 
 /// Where a key would break the grammar, the converter is pointed at a union that takes any object, and so skips
 /// `properties`. The model still reads them.
-fn shield_awkward_keys(node: &mut Node) {
+fn shield_awkward_keys(node: &mut Keywords) {
     let open = node.get("additionalProperties").is_some_and(|others| *others != false);
     if !property_names(node).all(|name| takes_key(name, open)) {
         let kind = node.get("type").cloned().unwrap_or_else(|| "object".into());
@@ -173,7 +175,7 @@ fn shield_awkward_keys(node: &mut Node) {
 
 /// The root can have no union for a shield. A key breaks the grammar only where it must be told from unlisted keys,
 /// so those are left to tooljig's own constraint. To the converter, a silent object is closed.
-fn close_around_awkward_keys(root: &mut Node) {
+fn close_around_awkward_keys(root: &mut Keywords) {
     if property_names(root).any(|name| name == "$ref") {
         // This key cannot stay listed, so only an open object takes it.
         root.insert("additionalProperties".to_owned(), Value::Bool(true));
@@ -185,7 +187,7 @@ fn close_around_awkward_keys(root: &mut Node) {
 }
 
 /// On b9222, a `$ref` key fails the request even as a property's name or inside a default.
-fn remove_stray_references(node: &mut Node) {
+fn remove_stray_references(node: &mut Keywords) {
     if node.get_mut("properties").and_then(|it| it.as_object_mut()?.shift_remove("$ref")).is_some() {
         describe(node, "Also takes the key \"$ref\".");
     }

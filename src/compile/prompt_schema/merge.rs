@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::tree::{Node, has_any, is_annotation};
+use super::accessors::{Keywords, has_any, is_annotation};
 use crate::schema::subschemas::{Holds, IN_PLACE, children, holds};
 
 /// Keywords that change one another's meaning, so that a schema's set of them moves whole or not at all.
@@ -19,7 +19,7 @@ const GROUPS: [&[&str]; 4] = [
 const MAX_MEMBERS: usize = 64;
 
 /// Folds the members of `allOf` into `node`. Keywords that have no joint form stay behind in it.
-pub(super) fn flatten(node: &mut Node) {
+pub(super) fn flatten(node: &mut Keywords) {
     let Some(Value::Array(mut members)) = node.shift_remove("allOf") else { return };
     if members.len() > MAX_MEMBERS {
         node.insert("allOf".to_owned(), members.split_off(MAX_MEMBERS).into());
@@ -33,8 +33,8 @@ pub(super) fn flatten(node: &mut Node) {
 }
 
 /// Adds `other` to `node`, whose annotations win.
-pub(super) fn merge(node: &mut Node, mut other: Node) {
-    let mut rest = Node::new();
+pub(super) fn merge(node: &mut Keywords, mut other: Keywords) {
+    let mut rest = Keywords::new();
     for group in GROUPS {
         let only_items = group.contains(&"items") && ![&*node, &other].iter().any(|n| n.contains_key("prefixItems"));
         if has_any(node, group) && !only_items {
@@ -117,7 +117,7 @@ fn join_types(ours: &mut Value, theirs: &Value) {
 }
 
 /// The schemas that apply to the same value as `node`, always or under some condition.
-pub(super) fn companions(node: &Node) -> impl Iterator<Item = &Node> {
+pub(super) fn companions(node: &Keywords) -> impl Iterator<Item = &Keywords> {
     let in_place = IN_PLACE.into_iter().filter_map(|keyword| Some(children(keyword, node.get(keyword)?)));
     in_place.flatten().filter_map(Value::as_object)
 }

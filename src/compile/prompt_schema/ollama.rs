@@ -4,13 +4,13 @@
 
 use serde_json::{Value, json};
 
+use super::accessors::{Keywords, children_mut, describe, list, replace, short_json};
 use super::merge::flatten;
-use super::tree::{Node, children_mut, describe, list, replace, short_json};
 use super::unions::{self, either, members};
-use super::{llama, prose};
+use super::{llama, sentences};
 use crate::schema::UnknownKeys;
 
-pub(super) fn adapt_root(root: &mut Node, unknown_keys: UnknownKeys) {
+pub(super) fn adapt_root(root: &mut Keywords, unknown_keys: UnknownKeys) {
     flatten(root);
     let mut notes = unions::fold(root);
     unions::admit_companions(root);
@@ -32,7 +32,7 @@ pub(super) fn adapt_root(root: &mut Node, unknown_keys: UnknownKeys) {
     }
 }
 
-fn adapt(node: &mut Node, name: &str, unknown_keys: UnknownKeys) {
+fn adapt(node: &mut Keywords, name: &str, unknown_keys: UnknownKeys) {
     flatten(node);
     // Generated titles only repeat the key.
     let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
@@ -61,7 +61,7 @@ fn adapt(node: &mut Node, name: &str, unknown_keys: UnknownKeys) {
     adapt_children(node, unknown_keys);
 }
 
-fn adapt_children(node: &mut Node, unknown_keys: UnknownKeys) {
+fn adapt_children(node: &mut Keywords, unknown_keys: UnknownKeys) {
     node.retain(|keyword, value| !binds_wrongly(keyword, value));
     for (name, child) in node.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
         if let Value::Object(child) = child {
@@ -85,7 +85,7 @@ fn binds_wrongly(keyword: &str, value: &Value) -> bool {
 }
 
 /// Sentences for the keywords of `node` that never reach the prompt.
-fn restated(node: &Node) -> impl Iterator<Item = String> {
+fn restated(node: &Keywords) -> impl Iterator<Item = String> {
     let description = node.get("description").and_then(Value::as_str).unwrap_or_default().to_lowercase();
     node.iter()
         .filter(move |(keyword, _)| match keyword.as_str() {
@@ -93,15 +93,15 @@ fn restated(node: &Node) -> impl Iterator<Item = String> {
             "default" => !description.contains("default"),
             _ => true,
         })
-        .filter_map(|(keyword, value)| prose::sentence(keyword, value))
+        .filter_map(|(keyword, value)| sentences::sentence(keyword, value))
 }
 
 /// Restates the enums and unions below `node` for the renderers of Gemma 4 and gpt-oss (0.33). Both show a union only
 /// as its types. Gemma 4's `shows_string_enums`, and no other enums.
-pub(crate) fn restate_choices(node: &mut Node, shows_string_enums: bool) {
+pub(crate) fn restate_choices(node: &mut Keywords, shows_string_enums: bool) {
     for property in children_mut(node, "properties") {
         let is_shown = shows_string_enums && property.get("type").is_some_and(|kind| kind == "string");
-        let listed = property.get("enum").filter(|_| !is_shown).and_then(|values| prose::sentence("enum", values));
+        let listed = property.get("enum").filter(|_| !is_shown).and_then(|values| sentences::sentence("enum", values));
         if let Some(note) = listed.or_else(|| union_in_words(list(property, "anyOf"))) {
             describe(property, &note);
         }
@@ -115,12 +115,12 @@ fn union_in_words(branches: &[Value]) -> Option<String> {
     if nodes().all(|branch| branch.keys().all(|keyword| keyword == "type")) {
         return None;
     }
-    let values = |branch: &Node| match members(branch) {
+    let values = |branch: &Keywords| match members(branch) {
         Some(values) => Some(values.to_vec()),
         None => branch.get("type").is_some_and(|kind| kind == "null").then(|| vec![Value::Null]),
     };
     match nodes().map(values).collect::<Option<Vec<_>>>() {
-        Some(values) => prose::sentence("enum", &values.concat().into()),
+        Some(values) => sentences::sentence("enum", &values.concat().into()),
         None => short_json(&branches.into()).map(|json| format!("Schema \"anyOf\": {json}.")),
     }
 }

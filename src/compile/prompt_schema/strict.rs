@@ -4,9 +4,9 @@
 
 use serde_json::{Value, json};
 
-use super::prose::move_to_description;
-use super::tree::{Node, children_mut, describe, has_type};
-use super::worded::restate_value_limits;
+use super::accessors::{Keywords, children_mut, describe, has_type};
+use super::relaxed::restate_value_limits;
+use super::sentences::move_to_description;
 use crate::compile::target::converter::CONVERTED;
 use crate::schema::UnknownKeys;
 use crate::schema::normal::Keys;
@@ -17,7 +17,7 @@ pub(in crate::compile) fn for_strict_tool(mut copy: Value, keys: Keys, unknown_k
     copy
 }
 
-fn relax(node: &mut Node, keys: Keys, unknown_keys: UnknownKeys) {
+fn relax(node: &mut Keywords, keys: Keys, unknown_keys: UnknownKeys) {
     restate_value_limits(node);
     let mut is_open = keys != Keys::Exact;
     for keyword in ["contains", "minContains", "maxContains", "propertyNames", "patternProperties"] {

@@ -7,22 +7,22 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
+use super::accessors::{Keywords, add_property, children_mut, has_any, list, required, short_json};
 use super::merge::{companions, flatten};
-use super::prose;
-use super::tree::{Node, add_property, children_mut, has_any, list, required, short_json};
+use super::sentences;
 
 pub(super) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 const FAN_OUT: usize = 16;
 
 /// Whether a union on `node` adds to an object that `node` itself describes.
-pub(super) fn refines_object(node: &Node) -> bool {
+pub(super) fn refines_object(node: &Keywords) -> bool {
     let names_keys = |branch: &Value| branch.as_object().is_some_and(|it| has_any(it, &["properties", "required"]));
     has_any(node, &["properties", "required", "patternProperties"])
         || (node.contains_key("anyOf") && list(node, "oneOf").iter().any(names_keys))
 }
 
 /// Moves the keys of each union's branches into `node`. Returns what the unions said, in words.
-pub(super) fn fold(node: &mut Node) -> Vec<String> {
+pub(super) fn fold(node: &mut Keywords) -> Vec<String> {
     let mut notes = Vec::new();
     for keyword in UNIONS {
         let Some(Value::Array(listed)) = node.shift_remove(keyword) else { continue };
@@ -31,7 +31,7 @@ pub(super) fn fold(node: &mut Node) -> Vec<String> {
             flatten(&mut branch);
             branches.push(branch);
         }
-        notes.push(prose::choice(keyword, &branches, node));
+        notes.push(sentences::choice(keyword, &branches, node));
         for branch in &mut branches {
             fold(branch);
         }
@@ -40,11 +40,11 @@ pub(super) fn fold(node: &mut Node) -> Vec<String> {
     notes
 }
 
-fn into_node(schema: Value) -> Option<Node> {
+fn into_node(schema: Value) -> Option<Keywords> {
     if let Value::Object(node) = schema { Some(node) } else { None }
 }
 
-fn hoist(node: &mut Node, branches: &[Node]) {
+fn hoist(node: &mut Keywords, branches: &[Keywords]) {
     let mut variants = IndexMap::<&str, Vec<&Value>>::new();
     for (name, schema) in branches.iter().filter_map(|branch| branch.get("properties")?.as_object()).flatten() {
         variants.entry(name).or_default().push(schema);
@@ -94,7 +94,7 @@ pub(super) fn either<'a>(schemas: impl IntoIterator<Item = &'a Value>) -> Value 
         ([only], _) => (*only).clone(),
         (_, Some(members)) => {
             let members: IndexSet<&Value> = members.into_iter().flatten().collect();
-            let mut node = Node::new();
+            let mut node = Keywords::new();
             if members.iter().all(|member| member.is_string()) {
                 node.insert("type".to_owned(), "string".into());
             }
@@ -106,20 +106,21 @@ pub(super) fn either<'a>(schemas: impl IntoIterator<Item = &'a Value>) -> Value 
 }
 
 /// The values that `const` or `enum` allows.
-pub(super) fn members(node: &Node) -> Option<&[Value]> {
+pub(super) fn members(node: &Keywords) -> Option<&[Value]> {
     node.get("const").map(std::slice::from_ref).or_else(|| node.get("enum")?.as_array().map(Vec::as_slice))
 }
 
 /// Lists in `node` the keys that only its conditions and leftover members name.
-pub(super) fn admit_companions(node: &mut Node) {
+pub(super) fn admit_companions(node: &mut Keywords) {
     let keywords = ["allOf", "if", "then", "else", "dependentSchemas", "dependentRequired", "required"];
-    let others: Node = keywords.iter().filter_map(|key| Some(((*key).to_owned(), node.get(*key)?.clone()))).collect();
+    let others: Keywords =
+        keywords.iter().filter_map(|key| Some(((*key).to_owned(), node.get(*key)?.clone()))).collect();
     admit_keys(node, &others, FAN_OUT);
 }
 
 /// Makes `node` take every key that `other` names, at any depth. `other` may not apply, so any value will do.
 /// `fan_out` caps the union branches that get a copy of each key, which keeps the work linear.
-fn admit_keys(node: &mut Node, other: &Node, fan_out: usize) {
+fn admit_keys(node: &mut Keywords, other: &Keywords, fan_out: usize) {
     for keyword in UNIONS {
         for branch in children_mut(node, keyword).take(fan_out) {
             admit_keys(branch, other, 0);
@@ -136,7 +137,7 @@ fn admit_keys(node: &mut Node, other: &Node, fan_out: usize) {
     }
 }
 
-fn admit_own_keys(node: &mut Node, other: &Node, fan_out: usize) {
+fn admit_own_keys(node: &mut Keywords, other: &Keywords, fan_out: usize) {
     let properties = other.get("properties").and_then(Value::as_object);
     for (name, theirs) in properties.into_iter().flatten() {
         if let (Some(Value::Object(ours)), Value::Object(theirs)) = (node["properties"].get_mut(name), theirs) {
@@ -153,7 +154,8 @@ fn admit_own_keys(node: &mut Node, other: &Node, fan_out: usize) {
     let dependent = dependent.flat_map(|(name, needs)| {
         std::iter::once(name.as_str()).chain(needs.as_array().into_iter().flatten().filter_map(Value::as_str))
     });
-    for name in properties.into_iter().flat_map(Node::keys).map(String::as_str).chain(required(other)).chain(dependent)
+    for name in
+        properties.into_iter().flat_map(Keywords::keys).map(String::as_str).chain(required(other)).chain(dependent)
     {
         add_property(node, name, || unlisted.clone());
     }

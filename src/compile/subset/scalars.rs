@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{TOO_LARGE, UNSUPPORTED, Writer};
+use super::{SubsetWriter, TOO_LARGE, UNSUPPORTED};
 use crate::compile::Target;
 use crate::compile::target::converter::{FORMATS, MAX_LENGTH, reads_integer_bound};
 use crate::compile::target::pattern::{self, Escapes};
@@ -30,7 +30,7 @@ pub(super) fn is_small(shape: &Shape) -> bool {
     }
 }
 
-impl Writer<'_> {
+impl SubsetWriter<'_> {
     pub(super) fn number(&mut self, id: NodeId, number: &Number) -> Value {
         if let Some(values) = &number.values {
             return json!({"type": "number", "enum": values.iter().copied().map(Decimal::to_json).collect::<Value>()});

@@ -34,7 +34,7 @@ pub(in crate::compile) fn rewrite(source: &str, escapes: Escapes) -> Option<Stri
         return None;
     }
     let hir = regex_syntax::parse(&jsonschema_regex::to_rust_regex(source).ok()?).ok()?;
-    let mut writer = Writer { out: "^".to_owned(), escapes, repetitions: 0 };
+    let mut writer = PatternWriter { out: "^".to_owned(), escapes, repetitions: 0 };
     writer.search(&hir, true, true)?;
     Some(writer.out + "$")
 }
@@ -76,13 +76,13 @@ fn has_plain_syntax(source: &str) -> bool {
 }
 
 /// The parser's nesting limit bounds the recursion.
-struct Writer {
+struct PatternWriter {
     out: String,
     escapes: Escapes,
     repetitions: u32,
 }
 
-impl Writer {
+impl PatternWriter {
     /// Writes a part of the pattern. At an edge of the pattern that has no anchor, any text may stand.
     fn search(&mut self, hir: &Hir, first: bool, last: bool) -> Option<()> {
         if hir.properties().look_set().is_empty() {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::chat::{Call, Tool};
-use crate::compile::{Cache, Prepared, Role, Strictness};
+use crate::compile::{Cache, Prepared, SchemaRole, Strictness};
 use crate::format::{CallDelta, Format, Piece, ReplyReader};
 use crate::schema::UnknownKeys;
 
@@ -10,7 +10,7 @@ const ADD: &str = r#"{"properties": {"a": {"type": "integer"}}, "required": ["a"
 const CALL: &str = r#"{"name": "add", "arguments": {"a": 1}}"#;
 
 fn add(target: Target) -> Arc<Prepared> {
-    Cache::new(1 << 20).compile(ADD, Role::Arguments, target, UnknownKeys::Reject).unwrap()
+    Cache::new(1 << 20).compile(ADD, SchemaRole::Arguments, target, UnknownKeys::Reject).unwrap()
 }
 
 fn accepts(target: Target, envelope: Envelope, text: &str) -> bool {

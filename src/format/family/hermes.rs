@@ -15,7 +15,7 @@ use crate::format::arguments::extent::{self, UNFINISHED};
 use crate::format::cursor::{Cursor, Form, Read, require, without_namespace};
 use crate::format::native::Native;
 use crate::format::run;
-use crate::grammar::{Expr, Grammar};
+use crate::gbnf::{Expr, Grammar};
 use crate::json::{Node, lenient};
 
 const TAGS: Tags = Tags { open: "<tool_call>", close: "</tool_call>", read, body: grammar };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::chat::Tool;
-use crate::compile::{Cache, Constraint, Prepared, Role, Start, Strictness, Target};
+use crate::compile::{Cache, Constraint, Prepared, SchemaRole, Start, Strictness, Target};
 use crate::format::{CallDelta, Callable, Envelope, Format, Piece, Template};
 use crate::json::Node;
 use crate::schema::UnknownKeys;
@@ -51,7 +51,9 @@ fn arguments() -> Value {
 }
 
 fn compile(schema: &Value) -> Arc<Prepared> {
-    Cache::new(1 << 20).compile(&schema.to_string(), Role::Arguments, Target::LlamaCpp, UnknownKeys::Reject).unwrap()
+    Cache::new(1 << 20)
+        .compile(&schema.to_string(), SchemaRole::Arguments, Target::LlamaCpp, UnknownKeys::Reject)
+        .unwrap()
 }
 
 fn tool() -> Arc<Prepared> {

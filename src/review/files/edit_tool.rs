@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use crate::chat::Call;
-use crate::compile::{Prepared, Role};
+use crate::compile::{Prepared, SchemaRole};
 use crate::json::Pointer;
 use crate::review::Setup;
 use crate::review::explanation::MAX_QUOTED_CHARS;
@@ -39,7 +39,7 @@ impl<'a> EditTool<'a> {
     fn held_to(&self, path: &str, old_texts: &BTreeSet<String>, setup: &Setup) -> Option<Arc<Prepared>> {
         let choices = [(&self.path, json!([path])), (&self.old, json!(old_texts))];
         let schema = schema_of(&self.blank, &Pointer::root(), &choices);
-        (setup.prepare)(&schema.to_string(), Role::Arguments, UnknownKeys::Reject).ok()
+        (setup.prepare)(&schema.to_string(), SchemaRole::Arguments, UnknownKeys::Reject).ok()
     }
 }
 

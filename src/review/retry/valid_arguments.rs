@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::compile::{Prepared, Role};
+use crate::compile::{Prepared, SchemaRole};
 use crate::json::{Node, Pointer};
 use crate::repair::Fault;
 use crate::review::Setup;
@@ -50,6 +50,6 @@ impl RestSchema {
     }
 
     pub(super) fn compile(self, setup: &Setup) -> Option<Arc<Prepared>> {
-        (setup.prepare)(&self.document.to_string(), Role::Arguments, self.unknown_keys).ok()
+        (setup.prepare)(&self.document.to_string(), SchemaRole::Arguments, self.unknown_keys).ok()
     }
 }

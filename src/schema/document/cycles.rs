@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::{DEFS_PREFIX, Document, Ignored};
+use super::{DEFS_PREFIX, Ignored, ResolvedSchema};
 use crate::schema::subschemas::{IN_PLACE, children_mut};
 
 /// Subschemas inside one another that all apply to the same value.
@@ -21,8 +21,8 @@ struct Extent {
     size: usize,
 }
 
-pub(super) fn cut(document: &mut Document) {
-    let Document { root, origins, ignored, .. } = document;
+pub(super) fn cut(document: &mut ResolvedSchema) {
+    let ResolvedSchema { root, origins, ignored, .. } = document;
     let Some(top) = root.as_object_mut() else { return };
     let defs = if let Some(Value::Object(defs)) = top.shift_remove("$defs") { defs } else { Map::new() };
     let mut walk = Walk { defs, extents: HashMap::from([("#".to_owned(), None)]), cuts: Vec::new() };

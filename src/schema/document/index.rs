@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use referencing::uri;
 use serde_json::{Map, Value};
 
-use super::Version;
+use super::SchemaVersion;
 use crate::json::Pointer;
 
 /// The base of a schema with no `$id`. It names nothing that could be fetched.
@@ -26,18 +26,18 @@ struct Resource {
     dynamic_anchors: HashMap<String, Pointer>,
 }
 
-pub(super) struct Index<'a> {
+pub(super) struct ReferenceIndex<'a> {
     source: &'a Value,
-    version: Version,
+    version: SchemaVersion,
     resources: HashMap<Pointer, Resource>,
     by_uri: HashMap<String, Pointer>,
     /// Definitions at any depth, by name. `None` where several share the name.
     definitions: HashMap<String, Option<Pointer>>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> ReferenceIndex<'a> {
     /// The caller has checked the depth of `source`.
-    pub(super) fn new(source: &'a Value, version: Version) -> Self {
+    pub(super) fn new(source: &'a Value, version: SchemaVersion) -> Self {
         let mut index =
             Self { source, version, resources: HashMap::new(), by_uri: HashMap::new(), definitions: HashMap::new() };
         index.add_resource(&Pointer::root(), DEFAULT_BASE.to_owned());
@@ -83,8 +83,8 @@ impl<'a> Index<'a> {
     /// Records the identifiers of `schema`, and gives the resource that it belongs to.
     fn register<'p>(&mut self, schema: &Map<String, Value>, at: &'p Pointer, mut resource: &'p Pointer) -> &'p Pointer {
         let text = |keyword| schema.get(keyword).and_then(Value::as_str);
-        let hidden = self.version != Version::Modern && text("$ref").is_some() && !at.is_root();
-        let old_id = text("id").filter(|id| self.version == Version::Four || at.is_root() || id.starts_with('#'));
+        let hidden = self.version != SchemaVersion::Modern && text("$ref").is_some() && !at.is_root();
+        let old_id = text("id").filter(|id| self.version == SchemaVersion::Four || at.is_root() || id.starts_with('#'));
         let (address, fragment) = split_fragment(text("$id").or(old_id).filter(|_| !hidden).unwrap_or_default());
         if !address.is_empty()
             && let Some(uri) = self.absolute(resource, address)

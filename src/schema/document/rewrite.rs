@@ -5,8 +5,8 @@ use std::collections::{HashMap, VecDeque};
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
-use super::index::{DynamicScope, Index};
-use super::{DEFS_PREFIX, Document, Ignored, Version, dialect, legacy_keywords};
+use super::index::{DynamicScope, ReferenceIndex};
+use super::{DEFS_PREFIX, Ignored, ResolvedSchema, SchemaVersion, legacy_keywords, pattern_dialect};
 use crate::json::Pointer;
 use crate::schema::subschemas::{Holds, holds};
 use crate::schema::{SchemaError, validator};
@@ -21,9 +21,9 @@ const NO_ENGINE: &str = "the pattern is not a regular expression that can be com
 const UNRESOLVED: &str = "the reference leads to nothing in this schema, and nothing is fetched";
 const INEXACT_PART: &str = "a part of it could not be read";
 
-type Object = Map<String, Value>;
+type Keywords = Map<String, Value>;
 
-pub(super) fn document(source: &Value) -> Result<Document, SchemaError> {
+pub(super) fn document(source: &Value) -> Result<ResolvedSchema, SchemaError> {
     let top = Pointer::root();
     if !source.is_object() && !source.is_boolean() {
         return Err(SchemaError::new(top, "a schema must be an object or a boolean"));
@@ -31,8 +31,8 @@ pub(super) fn document(source: &Value) -> Result<Document, SchemaError> {
     if deeper_than(source, MAX_DEPTH) {
         return Err(SchemaError::new(top, format!("the schema is nested more than {MAX_DEPTH} deep")));
     }
-    let version = Version::of(source);
-    let index = Index::new(source, version);
+    let version = SchemaVersion::of(source);
+    let index = ReferenceIndex::new(source, version);
     let scope = index.enter(&top, &DynamicScope::new());
     let mut rewriter = Rewriter {
         index,
@@ -45,7 +45,7 @@ pub(super) fn document(source: &Value) -> Result<Document, SchemaError> {
         subschemas: 0,
     };
     let mut root = rewriter.schema(source, &top, &scope)?;
-    let mut defs = Object::new();
+    let mut defs = Keywords::new();
     while let Some((name, at, scope)) = rewriter.pending.pop_front() {
         let target = rewriter.index.get(&at).unwrap_or(&Value::Bool(true));
         defs.insert(name, rewriter.schema(target, &at, &scope)?);
@@ -56,7 +56,7 @@ pub(super) fn document(source: &Value) -> Result<Document, SchemaError> {
     let Rewriter { origins, mut ignored, key_patterns, .. } = rewriter;
     ignored.sort_by(|a, b| (&a.pointer, &a.keyword).cmp(&(&b.pointer, &b.keyword)));
     ignored.dedup();
-    Ok(Document { root, origins, ignored, key_patterns: key_patterns.into_iter().collect() })
+    Ok(ResolvedSchema { root, origins, ignored, key_patterns: key_patterns.into_iter().collect() })
 }
 
 fn deeper_than(value: &Value, levels: usize) -> bool {
@@ -68,8 +68,8 @@ fn deeper_than(value: &Value, levels: usize) -> bool {
 }
 
 struct Rewriter<'a> {
-    index: Index<'a>,
-    version: Version,
+    index: ReferenceIndex<'a>,
+    version: SchemaVersion,
     /// The new `$ref` of each target. One that is reached under two dynamic scopes means two things, and has two.
     references: HashMap<(Pointer, DynamicScope), String>,
     origins: HashMap<String, Pointer>,
@@ -81,11 +81,11 @@ struct Rewriter<'a> {
 }
 
 /// One subschema while it is copied.
-struct Site<'a> {
-    source: &'a Object,
+struct SubschemaCopy<'a> {
+    source: &'a Keywords,
     at: &'a Pointer,
     scope: &'a DynamicScope,
-    out: Object,
+    out: Keywords,
     /// Conditions whose keyword may be taken.
     extra: Vec<Value>,
     /// Something that named keys was left out, so no key may be called unknown.
@@ -117,9 +117,9 @@ impl Rewriter<'_> {
         }
     }
 
-    fn object(&mut self, source: &Object, at: &Pointer, scope: &DynamicScope) -> Result<Value, SchemaError> {
-        let mut site = Site { source, at, scope, out: Object::new(), extra: Vec::new(), open: false };
-        let only_reference = self.version != Version::Modern && source.get("$ref").is_some_and(Value::is_string);
+    fn object(&mut self, source: &Keywords, at: &Pointer, scope: &DynamicScope) -> Result<Value, SchemaError> {
+        let mut site = SubschemaCopy { source, at, scope, out: Keywords::new(), extra: Vec::new(), open: false };
+        let only_reference = self.version != SchemaVersion::Modern && source.get("$ref").is_some_and(Value::is_string);
         for (keyword, value) in source {
             let hidden = only_reference && !matches!(keyword.as_str(), "$ref" | "title" | "description" | "default");
             let unset = value.is_null() && !matches!(keyword.as_str(), "const" | "default");
@@ -130,7 +130,7 @@ impl Rewriter<'_> {
                 site.out.insert(keyword.clone(), value);
             }
         }
-        let Site { mut out, extra, open, .. } = site;
+        let SubschemaCopy { mut out, extra, open, .. } = site;
         for condition in extra {
             legacy_keywords::also_require(&mut out, condition);
         }
@@ -147,7 +147,12 @@ impl Rewriter<'_> {
     }
 
     /// The new value of `keyword`, if it keeps its name.
-    fn keyword(&mut self, keyword: &str, value: &Value, site: &mut Site) -> Result<Option<Value>, SchemaError> {
+    fn keyword(
+        &mut self,
+        keyword: &str,
+        value: &Value,
+        site: &mut SubschemaCopy,
+    ) -> Result<Option<Value>, SchemaError> {
         let (at, scope) = (site.at, site.scope);
         Ok(match (keyword, value) {
             ("$ref" | "$dynamicRef" | "$recursiveRef", _) => {
@@ -252,7 +257,7 @@ impl Rewriter<'_> {
             .collect()
     }
 
-    fn pattern_properties(&mut self, members: &Object, site: &mut Site) -> Result<Value, SchemaError> {
+    fn pattern_properties(&mut self, members: &Keywords, site: &mut SubschemaCopy) -> Result<Value, SchemaError> {
         let usable: Vec<_> = members.iter().filter_map(|(written, it)| Some((written, usable(written)?, it))).collect();
         if usable.len() < members.len() {
             site.open = true;
@@ -266,8 +271,8 @@ impl Rewriter<'_> {
             .collect()
     }
 
-    fn dependencies(&mut self, keyword: &str, members: &Object, site: &mut Site) -> Result<(), SchemaError> {
-        let (mut required, mut schemas) = (Object::new(), Object::new());
+    fn dependencies(&mut self, keyword: &str, members: &Keywords, site: &mut SubschemaCopy) -> Result<(), SchemaError> {
+        let (mut required, mut schemas) = (Keywords::new(), Keywords::new());
         for (name, dependency) in members {
             if let Some(names) = legacy_keywords::names(dependency) {
                 required.insert(name.clone(), names.into());
@@ -295,7 +300,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    fn tuple(&mut self, keyword: &str, items: &[Value], site: &mut Site) -> Result<(), SchemaError> {
+    fn tuple(&mut self, keyword: &str, items: &[Value], site: &mut SubschemaCopy) -> Result<(), SchemaError> {
         if !items.is_empty() {
             site.out
                 .insert("prefixItems".to_owned(), self.list(items, &site.at.with_trailing_token(keyword), site.scope)?);
@@ -309,7 +314,12 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    fn branches(&mut self, keyword: &str, branches: &[Value], site: &mut Site) -> Result<Option<Value>, SchemaError> {
+    fn branches(
+        &mut self,
+        keyword: &str,
+        branches: &[Value],
+        site: &mut SubschemaCopy,
+    ) -> Result<Option<Value>, SchemaError> {
         let before = self.ignored.len();
         let branches = self.list(branches, &site.at.with_trailing_token(keyword), site.scope)?;
         if keyword != "oneOf" || self.ignored.len() == before {
@@ -320,7 +330,7 @@ impl Rewriter<'_> {
         Ok(self.ignore(keyword, site.at, INEXACT_PART))
     }
 
-    fn reference(&mut self, keyword: &str, value: &Value, site: &mut Site) {
+    fn reference(&mut self, keyword: &str, value: &Value, site: &mut SubschemaCopy) {
         let dynamic = (keyword != "$ref").then_some(site.scope);
         let Some(target) = value.as_str().and_then(|text| self.index.find(text, site.at, dynamic)) else {
             site.open = true;
@@ -356,7 +366,7 @@ impl Rewriter<'_> {
     }
 }
 
-fn has_broken_key_pattern(source: &Object) -> bool {
+fn has_broken_key_pattern(source: &Keywords) -> bool {
     let patterns = source.get("patternProperties").and_then(Value::as_object);
     patterns.is_some_and(|patterns| !patterns.keys().all(|pattern| usable(pattern).is_some()))
 }
@@ -364,7 +374,7 @@ fn has_broken_key_pattern(source: &Object) -> bool {
 /// `pattern` in a form that the validator takes, if it has one.
 fn usable(pattern: &str) -> Option<String> {
     let as_written = validator::compiles(pattern).then(|| pattern.to_owned());
-    as_written.or_else(|| Some(dialect::strict(pattern)).filter(|strict| validator::compiles(strict)))
+    as_written.or_else(|| Some(pattern_dialect::strict(pattern)).filter(|strict| validator::compiles(strict)))
 }
 
 /// Whether a keyword that is copied unread is worth keeping, and cannot upset the validator.

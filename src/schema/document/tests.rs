@@ -1,17 +1,17 @@
 use serde_json::{Value, json};
 
-use super::Document;
+use super::ResolvedSchema;
 
 #[track_caller]
 fn reads_as(source: &Value, wanted: &Value) {
-    let document = Document::new(source).unwrap();
+    let document = ResolvedSchema::new(source).unwrap();
     assert_eq!(document.root(), wanted);
     assert_eq!(document.ignored(), []);
 }
 
 /// What is left of `source`, and the pointer of each keyword that was ignored.
 fn loosened(source: &Value) -> (Value, Vec<String>) {
-    let document = Document::new(source).unwrap();
+    let document = ResolvedSchema::new(source).unwrap();
     (
         document.root().clone(),
         document.ignored().iter().map(|it| it.pointer.with_trailing_token(&it.keyword).to_string()).collect(),
@@ -85,7 +85,7 @@ fn every_kind_of_local_reference_resolves() {
             {"$ref": "#/$defs/pasted"},
         ],
     });
-    let document = Document::new(&source).unwrap();
+    let document = ResolvedSchema::new(&source).unwrap();
     for (index, branch) in document.root()["anyOf"].as_array().unwrap().iter().enumerate() {
         let target = document.resolve(branch["$ref"].as_str().unwrap()).unwrap();
         assert_eq!(target.schema["const"], index);
@@ -121,7 +121,7 @@ fn cuts_only_cycles_that_consume_nothing() {
 
 #[test]
 fn what_is_no_schema_is_an_error_with_a_pointer() {
-    let pointer = |source| Document::new(&source).unwrap_err().pointer().to_owned();
+    let pointer = |source| ResolvedSchema::new(&source).unwrap_err().pointer().to_owned();
     assert_eq!(pointer(json!([1])), "");
     assert_eq!(pointer(json!({"properties": {"a": {"type": 12}}})), "/properties/a/type");
     assert_eq!(pointer(json!({"properties": "a"})), "/properties");

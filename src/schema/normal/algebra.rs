@@ -1,7 +1,7 @@
 //! Sets of values as conjunctions of terms, expanded into shapes only on demand.
 //!
 //! To intersect two nodes is to join their terms, which needs no look inside them. That is what lets `allOf` and `not`
-//! work through recursive schemas. Here a [`NodeId`] is such a conjunction; `finish` renumbers the ones in use.
+//! work through recursive schemas. Here a [`NodeId`] is such a conjunction; `unfold` renumbers the ones in use.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -12,9 +12,9 @@ use foldhash::{HashMap, HashMapExt};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::read::Scope;
-use super::{Automaton, NodeId, Note, Shape, Site, pattern};
-use crate::schema::Document;
+use super::applicators::ReadScope;
+use super::{Automaton, KeywordSite, LooseningNote, NodeId, Shape, pattern};
+use crate::schema::ResolvedSchema;
 
 /// Combining unions may give this many shapes. Each one that a text could still be costs llama.cpp its own stacks.
 pub(super) const MAX_SHAPES: usize = 48;
@@ -37,9 +37,9 @@ enum Term {
 }
 
 #[derive(Clone, Copy)]
-struct Origin<'a> {
+struct TermOrigin<'a> {
     /// The subschema, the constant, or the keyword that negated.
-    site: Site<'a>,
+    site: KeywordSite<'a>,
     negations: usize,
 }
 
@@ -47,16 +47,16 @@ struct Origin<'a> {
 pub(super) struct Expansion<'a> {
     pub(super) shapes: Vec<Shape>,
     /// Empty if the shapes are exact, given exact children.
-    pub(super) notes: Vec<Note<'a>>,
+    pub(super) notes: Vec<LooseningNote<'a>>,
 }
 
 pub(super) struct Algebra<'a> {
-    pub(super) document: &'a Document,
+    pub(super) document: &'a ResolvedSchema,
     /// The keyword being applied, which takes the blame for a loosening.
-    pub(super) site: Site<'a>,
-    pub(super) notes: Vec<Note<'a>>,
+    pub(super) site: KeywordSite<'a>,
+    pub(super) notes: Vec<LooseningNote<'a>>,
     pub(super) depth: usize,
-    terms: IndexMap<Term, Origin<'a>, RandomState>,
+    terms: IndexMap<Term, TermOrigin<'a>, RandomState>,
     /// Sorted indices into `terms`.
     nodes: IndexSet<Vec<usize>, RandomState>,
     expansions: HashMap<NodeId, Rc<Expansion<'a>>>,
@@ -66,14 +66,14 @@ pub(super) struct Algebra<'a> {
 }
 
 impl<'a> Algebra<'a> {
-    pub(super) fn new(document: &'a Document) -> Self {
-        let site = Site { schema: document.root(), keyword: "type" };
+    pub(super) fn new(document: &'a ResolvedSchema) -> Self {
+        let site = KeywordSite { schema: document.root(), keyword: "type" };
         Self {
             document,
             site,
             notes: Vec::new(),
             depth: 0,
-            terms: IndexMap::from_iter([(Term::Never, Origin { site, negations: 0 })]),
+            terms: IndexMap::from_iter([(Term::Never, TermOrigin { site, negations: 0 })]),
             nodes: IndexSet::from_iter([Vec::new(), vec![0]]),
             expansions: HashMap::new(),
             emptiness: HashMap::new(),
@@ -137,11 +137,11 @@ impl<'a> Algebra<'a> {
     fn node(&mut self, term: Term, schema: &'a Value, negations: usize) -> NodeId {
         let entry = self.terms.entry(term);
         let index = entry.index();
-        entry.or_insert(Origin { site: Site { schema, ..self.site }, negations });
+        entry.or_insert(TermOrigin { site: KeywordSite { schema, ..self.site }, negations });
         NodeId(self.nodes.insert_full(vec![index]).0)
     }
 
-    fn terms(&self, node: NodeId) -> impl Iterator<Item = (Term, Origin<'a>)> {
+    fn terms(&self, node: NodeId) -> impl Iterator<Item = (Term, TermOrigin<'a>)> {
         self.nodes[node.0]
             .iter()
             .filter_map(|index| self.terms.get_index(*index))
@@ -174,11 +174,11 @@ impl<'a> Algebra<'a> {
         expansion
     }
 
-    fn apply(&mut self, so_far: Option<Vec<Shape>>, term: Term, origin: Origin<'a>) -> Vec<Shape> {
+    fn apply(&mut self, so_far: Option<Vec<Shape>>, term: Term, origin: TermOrigin<'a>) -> Vec<Shape> {
         self.site = origin.site;
         let own = match term {
             Term::Never => Vec::new(),
-            Term::Schema(_) => self.read(origin.site.schema, Scope::ALL),
+            Term::Schema(_) => self.read(origin.site.schema, ReadScope::ALL),
             Term::Equal(_) => self.constants(std::slice::from_ref(origin.site.schema)),
             Term::Not(negated) => {
                 let mut shapes = so_far.unwrap_or_else(Shape::all);
@@ -235,7 +235,7 @@ impl<'a> Algebra<'a> {
     }
 
     /// Runs `job`, and returns its loosenings instead of recording them.
-    pub(super) fn apart<T>(&mut self, job: impl FnOnce(&mut Self) -> T) -> (T, Vec<Note<'a>>) {
+    pub(super) fn apart<T>(&mut self, job: impl FnOnce(&mut Self) -> T) -> (T, Vec<LooseningNote<'a>>) {
         let (site, outer) = (self.site, mem::take(&mut self.notes));
         let result = job(self);
         self.site = site;
@@ -243,7 +243,7 @@ impl<'a> Algebra<'a> {
     }
 
     pub(super) fn loosen(&mut self, reason: &'static str) {
-        self.notes.push(Note { site: self.site, reason });
+        self.notes.push(LooseningNote { site: self.site, reason });
     }
 
     /// Gives up on narrowing `wider`, after an attempt that outgrew its budget.

@@ -7,7 +7,7 @@
 use foldhash::{HashMap, HashMapExt};
 use indexmap::IndexSet;
 
-use super::{Array, Count, Node, NodeId, Normal, Object, Omission, Others, Property, Shape, Text, prune};
+use super::{Array, Count, NodeId, Normal, NormalNode, Object, Omission, Others, Property, Shape, Text, prune};
 
 const MAX_READINGS: usize = 512;
 /// The levels of objects and arrays over which readings are counted.
@@ -41,13 +41,13 @@ fn merge(normal: &mut Normal, crowded: Vec<NodeId>) {
     }
     while let Some(parts) = merger.unions.get_index(normal.nodes.len() - merger.first_union).cloned() {
         let shapes = merger.cover(parts.iter().flat_map(|part| &normal.nodes[part.0].shapes));
-        normal.nodes.push(Node { shapes, sources: normal.nodes[parts[0].0].sources.clone() });
+        normal.nodes.push(NormalNode { shapes, sources: normal.nodes[parts[0].0].sources.clone() });
     }
 }
 
 /// The nodes to merge, found from the inside out so that they are few.
-fn crowded(nodes: &[Node]) -> Vec<NodeId> {
-    let branches = |node: &Node| objects(node.shapes.iter()).len() > 1 || array_readings(node, |_| 1) > 1;
+fn crowded(nodes: &[NormalNode]) -> Vec<NodeId> {
+    let branches = |node: &NormalNode| objects(node.shapes.iter()).len() > 1 || array_readings(node, |_| 1) > 1;
     if !nodes.iter().any(branches) {
         return Vec::new();
     }
@@ -66,7 +66,7 @@ fn crowded(nodes: &[Node]) -> Vec<NodeId> {
 }
 
 /// The readings inside the value of the worst key.
-fn object_readings(node: &Node, of: impl Fn(NodeId) -> usize) -> usize {
+fn object_readings(node: &NormalNode, of: impl Fn(NodeId) -> usize) -> usize {
     let objects = objects(node.shapes.iter());
     let (mut any_key, mut by_key) = (0, HashMap::<&str, usize>::new());
     for object in &objects {
@@ -79,7 +79,7 @@ fn object_readings(node: &Node, of: impl Fn(NodeId) -> usize) -> usize {
     objects.len().max(any_key + by_key.into_values().max().unwrap_or(0))
 }
 
-fn array_readings(node: &Node, of: impl Fn(NodeId) -> usize) -> usize {
+fn array_readings(node: &NormalNode, of: impl Fn(NodeId) -> usize) -> usize {
     let worst_item = |array: &Array| match &array.contains {
         Some(contains) => contains.slots.iter().map(|slot| of(slot.hit) + of(slot.miss)).fold(1, usize::max),
         None => array.prefix.iter().chain([&array.rest]).map(|item| of(*item)).fold(1, usize::max),

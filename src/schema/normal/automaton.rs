@@ -15,17 +15,17 @@ const MAX_SIZE: usize = 60_000;
 /// States are in post-order: an edge leads to an earlier state, unless it closes a cycle.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Automaton {
-    states: Vec<State<usize>>,
+    states: Vec<AutomatonState<usize>>,
 }
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
-pub(crate) struct State<S> {
+pub(crate) struct AutomatonState<S> {
     pub(crate) accepting: bool,
     /// Sorted. Each entry covers the characters from its own up to the next entry's.
     pub(crate) edges: Vec<(char, Option<S>)>,
 }
 
-impl<S: Clone + PartialEq> State<S> {
+impl<S: Clone + PartialEq> AutomatonState<S> {
     /// A state with edges on single characters, which come sorted.
     pub(crate) fn on_chars(accepting: bool, moves: impl IntoIterator<Item = (char, Option<S>)>) -> Self {
         let mut edges = Vec::new();
@@ -60,7 +60,7 @@ impl<S: Clone + PartialEq> State<S> {
         moves
     }
 
-    pub(crate) fn map<T: PartialEq>(&self, mut f: impl FnMut(&S) -> Option<T>) -> State<T> {
+    pub(crate) fn map<T: PartialEq>(&self, mut f: impl FnMut(&S) -> Option<T>) -> AutomatonState<T> {
         let mut edges: Vec<(char, Option<T>)> = Vec::new();
         for (start, target) in &self.edges {
             let target = target.as_ref().and_then(&mut f);
@@ -68,18 +68,21 @@ impl<S: Clone + PartialEq> State<S> {
                 edges.push((*start, target));
             }
         }
-        State { accepting: self.accepting, edges }
+        AutomatonState { accepting: self.accepting, edges }
     }
 }
 
 impl Automaton {
     /// Every string.
     pub(crate) fn all() -> Self {
-        Self { states: vec![State { accepting: true, edges: vec![('\0', Some(0))] }] }
+        Self { states: vec![AutomatonState { accepting: true, edges: vec![('\0', Some(0))] }] }
     }
 
     /// The automaton of all that `step` reaches from `start`. `None` if that is too much.
-    pub(crate) fn explore<S: Clone + Eq + Hash>(start: S, mut step: impl FnMut(&S) -> State<S>) -> Option<Self> {
+    pub(crate) fn explore<S: Clone + Eq + Hash>(
+        start: S,
+        mut step: impl FnMut(&S) -> AutomatonState<S>,
+    ) -> Option<Self> {
         let mut seen = IndexSet::with_hasher(RandomState::default());
         seen.insert(start);
         let (mut states, mut size) = (Vec::new(), 0);
@@ -108,11 +111,11 @@ impl Automaton {
                 }
                 first += run.len();
             }
-            State::on_chars(accepting, moves)
+            AutomatonState::on_chars(accepting, moves)
         })
     }
 
-    pub(crate) fn states(&self) -> &[State<usize>] {
+    pub(crate) fn states(&self) -> &[AutomatonState<usize>] {
         &self.states
     }
 
@@ -147,7 +150,7 @@ impl Automaton {
                 (pair.1.is_some() || !wanted).then_some(pair)
             };
             let accepting = ours.accepting && theirs.is_some_and(|state| state.accepting) == wanted;
-            State { accepting, edges: starts.into_iter().map(|c| (c, target(c))).collect() }
+            AutomatonState { accepting, edges: starts.into_iter().map(|c| (c, target(c))).collect() }
         })
     }
 
@@ -160,7 +163,7 @@ impl Automaton {
                 None => Some(min.min(length + 1)),
             };
             let state = self.states[at].map(|target| Some((*target, next?)));
-            State { accepting: state.accepting && length >= min, ..state }
+            AutomatonState { accepting: state.accepting && length >= min, ..state }
         })
     }
 
@@ -194,7 +197,7 @@ impl Automaton {
 }
 
 /// Drops the edges to states that cannot reach acceptance. If the start cannot, drops everything.
-fn without_dead_ends(states: &[State<usize>]) -> Vec<State<usize>> {
+fn without_dead_ends(states: &[AutomatonState<usize>]) -> Vec<AutomatonState<usize>> {
     let mut sources = vec![Vec::new(); states.len()];
     for (index, state) in states.iter().enumerate() {
         state.targets().for_each(|target| sources[*target].push(index));
@@ -213,14 +216,14 @@ fn without_dead_ends(states: &[State<usize>]) -> Vec<State<usize>> {
 }
 
 /// Renumbers the states that the first one reaches, merging those with equal futures outside of longer cycles.
-fn post_order(states: &[State<usize>]) -> Vec<State<usize>> {
+fn post_order(states: &[AutomatonState<usize>]) -> Vec<AutomatonState<usize>> {
     #[derive(Clone, Eq, Hash, PartialEq)]
     enum Target {
         Itself,
         Placed(usize),
         Open(usize),
     }
-    let mut merged: IndexSet<State<Target>, RandomState> = IndexSet::default();
+    let mut merged: IndexSet<AutomatonState<Target>, RandomState> = IndexSet::default();
     let mut places = vec![None; states.len()];
     let mut entered = vec![false; states.len()];
     let mut path: Vec<_> = states.first().map(|start| (0, start.targets())).into_iter().collect();
@@ -248,7 +251,7 @@ fn post_order(states: &[State<usize>]) -> Vec<State<usize>> {
         places[index] = Some(same_loop.unwrap_or_else(|| merged.insert_full(state).0));
         path.pop();
     }
-    let resolve = |(index, state): (usize, &State<Target>)| {
+    let resolve = |(index, state): (usize, &AutomatonState<Target>)| {
         state.map(|target| match *target {
             Target::Itself => Some(index),
             Target::Placed(place) => Some(place),

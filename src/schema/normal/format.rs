@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Automaton, pattern};
 
-pub(super) struct Format {
+pub(super) struct StringFormat {
     pub(super) name: &'static str,
     /// What the automaton leaves to validation, if anything.
     pub(super) unchecked: Option<&'static str>,
@@ -15,20 +15,20 @@ pub(super) struct Format {
 const LABELS: Option<&str> = Some("the lengths of its parts and its punycode are not checked");
 const IP_LITERAL: Option<&str> = Some("an IPv6 address in brackets is checked only for its characters");
 
-static FORMATS: [Format; 10] = [
-    Format::new("date", None, date),
-    Format::new("time", None, || TIME.to_owned()),
-    Format::new("date-time", None, || format!("{}[Tt]{TIME}", date())),
-    Format::new("duration", None, duration),
-    Format::new("uuid", None, || format!("{HEX}{{8}}(-{HEX}{{4}}){{3}}-{HEX}{{12}}")),
-    Format::new("ipv4", None, ipv4),
-    Format::new("ipv6", None, ipv6),
-    Format::new("hostname", LABELS, || format!(r"{LABEL}(\.{LABEL})*")),
-    Format::new("email", LABELS, email),
-    Format::new("uri", IP_LITERAL, uri),
+static FORMATS: [StringFormat; 10] = [
+    StringFormat::new("date", None, date),
+    StringFormat::new("time", None, || TIME.to_owned()),
+    StringFormat::new("date-time", None, || format!("{}[Tt]{TIME}", date())),
+    StringFormat::new("duration", None, duration),
+    StringFormat::new("uuid", None, || format!("{HEX}{{8}}(-{HEX}{{4}}){{3}}-{HEX}{{12}}")),
+    StringFormat::new("ipv4", None, ipv4),
+    StringFormat::new("ipv6", None, ipv6),
+    StringFormat::new("hostname", LABELS, || format!(r"{LABEL}(\.{LABEL})*")),
+    StringFormat::new("email", LABELS, email),
+    StringFormat::new("uri", IP_LITERAL, uri),
 ];
 
-impl Format {
+impl StringFormat {
     const fn new(name: &'static str, unchecked: Option<&'static str>, expression: fn() -> String) -> Self {
         Self { name, unchecked, expression, automaton: OnceLock::new() }
     }
@@ -108,7 +108,7 @@ mod tests {
             256.1.1.1 :: ::1 1:2:3:4:5:6:7:8 1:2:3:4:5:6:7 1::2::3 ::ffff:1.2.3.4 1:2:3:4:5:6:7:: \
             a-b.example -a.example a.b@example.org a..b@example.org https://u@[::1]:80/a%20b?c=d#e http://a/%zz \
             urn:x:y //host/path ../a 123e4567-E89B-12d3-a456-426614174000 123e4567e89b12d3a456426614174000";
-        for format in crate::schema::ASSERTED_FORMATS.map(|name| Format::named(name).unwrap()) {
+        for format in crate::schema::ASSERTED_FORMATS.map(|name| StringFormat::named(name).unwrap()) {
             let validator = jsonschema::options().should_validate_formats(true).build(&json!({"format": format.name}));
             let (validator, automaton) = (validator.unwrap(), format.automaton().unwrap());
             for text in texts.split(' ').chain([""]) {

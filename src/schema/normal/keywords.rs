@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::algebra::{Algebra, TOO_COMPLEX};
-use super::format::Format;
-use super::read::{Keywords, Scope};
+use super::applicators::{Keywords, ReadScope};
+use super::format::StringFormat;
 use super::{
     Array, Automaton, Bound, Contains, Count, Decimal, NodeId, Number, Object, Others, Property, Shape, Slot, Text,
 };
@@ -83,7 +83,7 @@ impl<'a> Algebra<'a> {
 
     fn text(&mut self, keywords: &'a Keywords) -> Text {
         let mut text = Text { length: count(keywords, "minLength", "maxLength"), ..Text::default() };
-        if let Some(format) = self.enter(keywords, "format").and_then(Value::as_str).and_then(Format::named) {
+        if let Some(format) = self.enter(keywords, "format").and_then(Value::as_str).and_then(StringFormat::named) {
             (text.automaton, text.format) = (format.automaton(), Some(format.name));
             format.unchecked.into_iter().for_each(|reason| self.loosen(reason));
         }
@@ -150,7 +150,7 @@ impl<'a> Algebra<'a> {
             }
         }
         let Some(names) = self.enter(keywords, "propertyNames") else { return Some(object) };
-        let others = self.read(names, Scope::KEYS).into_iter().filter_map(|shape| match shape {
+        let others = self.read(names, ReadScope::KEYS).into_iter().filter_map(|shape| match shape {
             Shape::Text(keys) => Some(Others { keys, value: NodeId::ANY, evaluated: false }),
             _ => None,
         });

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashMapExt};
 use serde_json::Value;
 
 use crate::json::Pointer;
-use crate::schema::Document;
+use crate::schema::ResolvedSchema;
 
 /// A keyword that a compiled schema does not enforce in full.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
@@ -39,19 +39,19 @@ impl fmt::Display for Loosening {
 
 /// One keyword of one subschema. Its pointer is worked out only if something is reported.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Site<'a> {
+pub(super) struct KeywordSite<'a> {
     pub(super) schema: &'a Value,
     pub(super) keyword: &'static str,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Note<'a> {
-    pub(super) site: Site<'a>,
+pub(super) struct LooseningNote<'a> {
+    pub(super) site: KeywordSite<'a>,
     pub(super) reason: &'static str,
 }
 
 /// `notes` and what the document itself left out, sorted and each once.
-pub(super) fn report(document: &Document, notes: &[Note]) -> Vec<Loosening> {
+pub(super) fn report(document: &ResolvedSchema, notes: &[LooseningNote]) -> Vec<Loosening> {
     let mut all: Vec<_> =
         document.ignored().iter().map(|it| Loosening::new(&it.keyword, &it.pointer, it.reason)).collect();
     let holders = pointers(document, notes.iter().map(|note| note.site.schema));
@@ -62,7 +62,10 @@ pub(super) fn report(document: &Document, notes: &[Note]) -> Vec<Loosening> {
 }
 
 /// Where each of `schemas`, which are parts of `document`, stands in the client's schema.
-pub(super) fn pointers<'a>(document: &Document, schemas: impl Iterator<Item = &'a Value> + Clone) -> Vec<Pointer> {
+pub(super) fn pointers<'a>(
+    document: &ResolvedSchema,
+    schemas: impl Iterator<Item = &'a Value> + Clone,
+) -> Vec<Pointer> {
     let mut found = HashMap::new();
     found.extend(schemas.clone().map(|schema| (ptr::from_ref(schema), Pointer::root())));
     if found.is_empty() {

@@ -12,7 +12,7 @@ use regex_automata::nfa::thompson;
 use regex_automata::util::start;
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Look};
 
-use super::automaton::{Automaton, State};
+use super::automaton::{Automaton, AutomatonState};
 
 const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_BUILD_BYTES: usize = 1 << 20;
@@ -90,8 +90,8 @@ pub(crate) fn automaton_of(hir: &Hir) -> Result<Automaton, &'static str> {
     let has_matched = |at| accepts(at) && alphabet.runs.iter().all(|(_, symbol)| step(at, *symbol).is_none());
     let unless_matched = |at: Option<_>| at.filter(|at| !has_matched(*at));
     Automaton::explore(unless_matched(Some(start)), |at| match *at {
-        None => State { accepting: true, edges: vec![('\0', Some(None))] },
-        Some(at) => State {
+        None => AutomatonState { accepting: true, edges: vec![('\0', Some(None))] },
+        Some(at) => AutomatonState {
             accepting: accepts(at),
             edges: alphabet
                 .runs
@@ -103,7 +103,7 @@ pub(crate) fn automaton_of(hir: &Hir) -> Result<Automaton, &'static str> {
     .ok_or(TOO_LARGE)
 }
 
-type Ranges = Vec<(char, char)>;
+type CharPairs = Vec<(char, char)>;
 
 struct Alphabet {
     /// The first character of each run of characters, with their symbol. The runs cover all of Unicode.
@@ -115,7 +115,7 @@ impl Alphabet {
     fn new(hir: &Hir) -> Option<Self> {
         // Word characters get word bytes as their symbols, so that `\b` still works.
         let looks = hir.properties().look_set();
-        let mut word = Ranges::new();
+        let mut word = CharPairs::new();
         if looks.contains_word() {
             let class = if looks.contains_word_unicode() { r"\w" } else { "[0-9A-Za-z_]" };
             word = ranges(&regex_syntax::parse(class).ok()?)?;
@@ -162,7 +162,7 @@ impl Alphabet {
     }
 }
 
-fn collect_classes(hir: &Hir, classes: &mut BTreeSet<Ranges>) {
+fn collect_classes(hir: &Hir, classes: &mut BTreeSet<CharPairs>) {
     if let HirKind::Literal(text) = hir.kind() {
         classes.extend(String::from_utf8_lossy(&text.0).chars().map(|c| vec![(c, c)]));
     }
@@ -170,7 +170,7 @@ fn collect_classes(hir: &Hir, classes: &mut BTreeSet<Ranges>) {
     hir.kind().subs().iter().for_each(|sub| collect_classes(sub, classes));
 }
 
-fn ranges(hir: &Hir) -> Option<Ranges> {
+fn ranges(hir: &Hir) -> Option<CharPairs> {
     let HirKind::Class(class) = hir.kind() else { return None };
     Some(match class {
         Class::Unicode(class) => class.iter().map(|range| (range.start(), range.end())).collect(),

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::{Automaton, Decimal, NodeId};
 
-/// One alternative of a [`Node`](super::Node).
+/// One alternative of a [`NormalNode`](super::NormalNode).
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Shape {
     Null,

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::schema::{Document, Types};
+use crate::schema::{ResolvedSchema, Types};
 
 /// Whether no value of these `types` fits two of `branches`.
-pub(super) fn tell_apart(branches: &[Value], types: Types, document: &Document) -> bool {
+pub(super) fn tell_apart(branches: &[Value], types: Types, document: &ResolvedSchema) -> bool {
     let branches: Vec<&Value> = branches.iter().map(|it| document.referred(it.get("$ref")).unwrap_or(it)).collect();
     let required = |branch: &Value| branch["required"].as_array().cloned().unwrap_or_default();
     let is_tag = |key: &Value| {

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::schema::normal::{Automaton, Bound, Decimal, Number, State};
+use crate::schema::normal::{Automaton, AutomatonState, Bound, Decimal, Number};
 
 /// Digits on either side of the point that are compared with a bound. Longer numbers take an exponent.
 const MAX_COMPARED: i32 = 40;
@@ -12,7 +12,7 @@ const MAX_MODULUS: i128 = 128;
 pub(super) const MAX_STATES: usize = 1000;
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-enum Part {
+enum NumberPart {
     Start,
     /// A lone zero, which no digit may follow.
     Zero,
@@ -22,8 +22,8 @@ enum Part {
 }
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-struct Reading {
-    part: Part,
+struct DigitState {
+    part: NumberPart,
     /// Digits in this part, up to where the count stops mattering.
     digits: i32,
     /// Against the lower and the upper bound. Before the point it compares leading digits, whatever the lengths.
@@ -32,7 +32,7 @@ struct Reading {
     remainder: Option<i128>,
 }
 
-struct Reader {
+struct DigitReader {
     bounds: [Option<Bound>; 2],
     /// Steps count units of `10^-scale`.
     scale: i32,
@@ -52,7 +52,7 @@ pub(super) fn automaton(number: &Number) -> Option<Automaton> {
     let unit = Decimal::from_scaled(1, scale)?;
     let modulus = steps().try_fold(unit, |common, step| common.lcm(*step))?.scaled(scale)?;
     let bounds = || number.min.iter().chain(&number.max).map(|bound| bound.value);
-    let reader = Reader {
+    let reader = DigitReader {
         bounds: [number.min, number.max],
         scale: scale.cast_signed(),
         step: number.multiple_of.and_then(|step| step.scaled(scale)),
@@ -61,11 +61,11 @@ pub(super) fn automaton(number: &Number) -> Option<Automaton> {
         whole_digits: bounds().map(whole_digits).max().unwrap_or(0) + 1,
         fraction_digits: bounds().map(Decimal::decimals).fold(scale, u32::max).cast_signed(),
     };
-    let start = Reading { part: Part::Start, digits: 0, order: [Ordering::Equal; 2], remainder: Some(0) };
+    let start = DigitState { part: NumberPart::Start, digits: 0, order: [Ordering::Equal; 2], remainder: Some(0) };
     let automaton = Automaton::explore(start, |&at| {
-        let point = matches!(at.part, Part::Zero | Part::Whole).then(|| reader.point(at));
+        let point = matches!(at.part, NumberPart::Zero | NumberPart::Whole).then(|| reader.point(at));
         let digits = ('0'..='9').zip(0..).map(|(c, digit)| (c, reader.digit(at, digit)));
-        State::on_chars(reader.accepts(at), [('.', point)].into_iter().chain(digits))
+        AutomatonState::on_chars(reader.accepts(at), [('.', point)].into_iter().chain(digits))
     });
     automaton.filter(|automaton| automaton.states().len() <= MAX_STATES)
 }
@@ -74,25 +74,25 @@ fn whole_digits(value: Decimal) -> i32 {
     value.magnitude().unwrap_or(0).max(0) + 1
 }
 
-impl Reader {
+impl DigitReader {
     /// Each bound's new order, by `compare`. Where there is no bound, the order stays as it began.
-    fn ordered(&self, at: Reading, compare: impl Fn(Ordering, Decimal) -> Ordering) -> [Ordering; 2] {
+    fn ordered(&self, at: DigitState, compare: impl Fn(Ordering, Decimal) -> Ordering) -> [Ordering; 2] {
         [0, 1].map(|side| self.bounds[side].map_or(at.order[side], |bound| compare(at.order[side], bound.value)))
     }
 
-    fn point(&self, at: Reading) -> Reading {
+    fn point(&self, at: DigitState) -> DigitState {
         let order = self.ordered(at, |order, bound| at.digits.cmp(&whole_digits(bound)).then(order));
-        Reading { part: Part::Point, digits: 0, order, ..at }
+        DigitState { part: NumberPart::Point, digits: 0, order, ..at }
     }
 
-    fn digit(&self, at: Reading, digit: u8) -> Option<Reading> {
+    fn digit(&self, at: DigitState, digit: u8) -> Option<DigitState> {
         let shifted_in = at.remainder.map(|remainder| (remainder * 10 + i128::from(digit)) % self.modulus);
         let compared = |order: Ordering, bound: Decimal, place| order.then(u64::from(digit).cmp(&bound.digit(place)));
         let count = at.digits + 1;
         let next = match at.part {
-            Part::Zero => return None,
-            Part::Start | Part::Whole => Reading {
-                part: if at.part == Part::Start && digit == 0 { Part::Zero } else { Part::Whole },
+            NumberPart::Zero => return None,
+            NumberPart::Start | NumberPart::Whole => DigitState {
+                part: if at.part == NumberPart::Start && digit == 0 { NumberPart::Zero } else { NumberPart::Whole },
                 digits: if self.modulus == 1 { count.min(self.whole_digits) } else { count },
                 order: self.ordered(at, |order, bound| match whole_digits(bound) - count {
                     ..0 => Ordering::Greater,
@@ -100,22 +100,23 @@ impl Reader {
                 }),
                 remainder: shifted_in,
             },
-            Part::Point | Part::Fraction => Reading {
-                part: Part::Fraction,
+            NumberPart::Point | NumberPart::Fraction => DigitState {
+                part: NumberPart::Fraction,
                 digits: count.min(self.fraction_digits),
                 order: self.ordered(at, |order, bound| compared(order, bound, -count)),
                 remainder: if count <= self.scale { shifted_in } else { at.remainder.filter(|_| digit == 0) },
             },
         };
-        let longest = if self.modulus > 1 && next.part == Part::Whole { MAX_WITH_REMAINDER } else { MAX_COMPARED };
+        let longest =
+            if self.modulus > 1 && next.part == NumberPart::Whole { MAX_WITH_REMAINDER } else { MAX_COMPARED };
         (next.digits <= longest && (self.step.is_none() || next.remainder.is_some())).then_some(next)
     }
 
-    fn accepts(&self, at: Reading) -> bool {
+    fn accepts(&self, at: DigitState) -> bool {
         let end = match at.part {
-            Part::Start | Part::Point => return false,
-            Part::Zero | Part::Whole => self.point(at),
-            Part::Fraction => at,
+            NumberPart::Start | NumberPart::Point => return false,
+            NumberPart::Zero | NumberPart::Whole => self.point(at),
+            NumberPart::Fraction => at,
         };
         let more_to_come = |bound: Decimal| end.digits.cmp(&bound.decimals().cast_signed()).min(Ordering::Equal);
         let order = self.ordered(end, |order, bound| order.then(more_to_come(bound)));

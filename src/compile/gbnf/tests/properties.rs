@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 use super::to_gbnf;
-use crate::grammar::testing::{Engine, survives_as_floats};
+use crate::gbnf::testing::{Engine, survives_as_floats};
 use crate::schema::{Schema, UnknownKeys};
 
 const KEYS: [&str; 5] = ["a", "b", "ab", "x1", "é\""];

@@ -7,20 +7,21 @@ use super::repetition_fault;
 use crate::compile::lint::Effect::{self, FailsRequest, Misread, NotEnforced};
 use crate::compile::target::pattern::{Escapes, META, rewrite};
 
-type Fault = (Effect, &'static str);
+type PatternProblem = (Effect, &'static str);
 
-const UNANCHORED: Fault = (NotEnforced, "must start with ^ and end with $, or any string is allowed");
-const UNREAD: Fault =
+const UNANCHORED: PatternProblem = (NotEnforced, "must start with ^ and end with $, or any string is allowed");
+const UNREAD: PatternProblem =
     (NotEnforced, r"has syntax that the server lacks, such as \d or a lookahead, so any string is allowed");
-const INVALID: Fault = (FailsRequest, "is not a regular expression");
-const SPLIT: Fault = (FailsRequest, "repeats a character outside ASCII; put that in parentheses");
-const BREAKS_JSON: Fault = (Misread, "can match a quote or a backslash, which the grammar leaves unescaped");
-const REGROUPED: Fault = (Misread, "has a quantifier or a | that the server applies to other text; add parentheses");
+const INVALID: PatternProblem = (FailsRequest, "is not a regular expression");
+const SPLIT: PatternProblem = (FailsRequest, "repeats a character outside ASCII; put that in parentheses");
+const BREAKS_JSON: PatternProblem = (Misread, "can match a quote or a backslash, which the grammar leaves unescaped");
+const REGROUPED: PatternProblem =
+    (Misread, "has a quantifier or a | that the server applies to other text; add parentheses");
 
 /// The worst that becomes of `source`.
-pub(super) fn fault(source: &str) -> Option<Fault> {
+pub(super) fn fault(source: &str) -> Option<PatternProblem> {
     let Some(body) = source.strip_prefix('^').and_then(|rest| rest.strip_suffix('$')) else { return Some(UNANCHORED) };
-    let mut scanner = Scanner { rest: body.chars(), depth: 0, last: Last::Nothing, worst: None };
+    let mut scanner = PatternLinter { rest: body.chars(), depth: 0, last: Last::Nothing, worst: None };
     scanner.scan().err().or(scanner.worst)
 }
 
@@ -38,17 +39,17 @@ enum Last {
     Quantifier,
 }
 
-struct Scanner<'a> {
+struct PatternLinter<'a> {
     rest: Chars<'a>,
     depth: usize,
     last: Last,
     /// The worst fault so far, which holds only if the converter reads the pattern to its end.
-    worst: Option<Fault>,
+    worst: Option<PatternProblem>,
 }
 
-impl Scanner<'_> {
+impl PatternLinter<'_> {
     /// Fails where the converter stops reading.
-    fn scan(&mut self) -> Result<(), Fault> {
+    fn scan(&mut self) -> Result<(), PatternProblem> {
         loop {
             let start = self.rest.as_str();
             let Some(c) = self.rest.next() else { return if self.depth == 0 { Ok(()) } else { Err(INVALID) } };
@@ -60,7 +61,7 @@ impl Scanner<'_> {
         }
     }
 
-    fn item(&mut self, first: char) -> Result<Last, Fault> {
+    fn item(&mut self, first: char) -> Result<Last, PatternProblem> {
         Ok(match first {
             '^' | '$' | ']' | '}' => return Err(UNREAD),
             '.' => Last::Atom,
@@ -96,7 +97,7 @@ impl Scanner<'_> {
         })
     }
 
-    fn class(&mut self) -> Result<Last, Fault> {
+    fn class(&mut self) -> Result<Last, PatternProblem> {
         loop {
             match self.rest.next().ok_or(INVALID)? {
                 ']' => return Ok(Last::Atom),
@@ -107,7 +108,7 @@ impl Scanner<'_> {
     }
 
     /// Reads past an escape that GBNF has, or one of the characters in `also`.
-    fn escape(&mut self, also: &str) -> Result<(), Fault> {
+    fn escape(&mut self, also: &str) -> Result<(), PatternProblem> {
         let digits = match self.rest.next().ok_or(INVALID)? {
             'x' => 2,
             'u' => 4,
@@ -122,7 +123,7 @@ impl Scanner<'_> {
         }
     }
 
-    fn quantifier(&mut self, first: char) -> Result<Last, Fault> {
+    fn quantifier(&mut self, first: char) -> Result<Last, PatternProblem> {
         if first == '{' {
             let (counts, rest) = self.rest.as_str().split_once('}').ok_or(UNREAD)?;
             self.rest = rest.chars();
@@ -142,7 +143,7 @@ impl Scanner<'_> {
         Ok(if matches!(first, '*' | '?') { Last::Atom } else { Last::Quantifier })
     }
 
-    fn note(&mut self, fault: Fault) {
+    fn note(&mut self, fault: PatternProblem) {
         self.worst = Some(self.worst.map_or(fault, |worst| worst.min(fault)));
     }
 }

@@ -11,7 +11,7 @@ use regex_syntax::hir::Hir;
 
 use super::Unenforced;
 use super::expand::{FIRST_SYMBOL, symbol};
-use crate::schema::normal::{Automaton, State, automaton_of};
+use crate::schema::normal::{Automaton, AutomatonState, automaton_of};
 
 /// The last character that is no symbol. It stands in for those of the text that are.
 const LAST_CHAR: char = '\u{10FEFF}';
@@ -32,8 +32,9 @@ impl Rule {
     /// `count` is the number of rules in the grammar.
     pub(super) fn new(expression: &Hir, count: usize) -> Result<Self, Unenforced> {
         let automaton = automaton_of(expression).map_err(|_| Unenforced::TooLarge)?;
-        let calls =
-            |state: &State<usize>| (1..count).filter_map(|rule| Some((rule, state.target(symbol(rule))?))).collect();
+        let calls = |state: &AutomatonState<usize>| {
+            (1..count).filter_map(|rule| Some((rule, state.target(symbol(rule))?))).collect()
+        };
         let calls = automaton.states().iter().map(calls).collect();
         Ok(Self { start: automaton.start().ok_or(Unenforced::Empty)?, calls, automaton })
     }
@@ -54,53 +55,53 @@ struct Item {
 }
 
 /// All the ways in which the text so far can be read. It stays valid after a step, so several steps can be tried.
-pub(super) struct Place(Vec<Item>);
+pub(super) struct MatchState(Vec<Item>);
 
 pub(super) struct Matcher<'a> {
     rules: &'a [Rule],
-    /// For each place at which rules began: each such rule, with the item that goes on once it has ended.
+    /// For each position at which rules began: each such rule, with the item that goes on once it has ended.
     callers: Vec<Vec<(usize, Item)>>,
     steps_left: usize,
 }
 
 impl<'a> Matcher<'a> {
-    /// The matcher for a text of this length, and the place before that text.
-    pub(super) fn start(rules: &'a [Rule], bytes: usize) -> Result<(Self, Place), Unenforced> {
+    /// The matcher for a text of this length, and the position before that text.
+    pub(super) fn start(rules: &'a [Rule], bytes: usize) -> Result<(Self, MatchState), Unenforced> {
         let steps_left = bytes.saturating_mul(STEPS_PER_BYTE).clamp(MIN_STEPS, MAX_STEPS);
         let mut matcher = Self { rules, callers: Vec::new(), steps_left };
-        let place = matcher.close(vec![Item { rule: 0, state: rules[0].start, origin: 0 }])?;
-        Ok((matcher, place))
+        let position = matcher.close(vec![Item { rule: 0, state: rules[0].start, origin: 0 }])?;
+        Ok((matcher, position))
     }
 
-    /// The place after `c`. `None` if `c` cannot come next.
-    pub(super) fn step(&mut self, place: &Place, c: char) -> Result<Option<Place>, Unenforced> {
+    /// The position after `c`. `None` if `c` cannot come next.
+    pub(super) fn step(&mut self, position: &MatchState, c: char) -> Result<Option<MatchState>, Unenforced> {
         let advanced = |item: &Item| Some(Item { state: self.state(*item).target(c.min(LAST_CHAR))?, ..*item });
-        let items: Vec<Item> = place.0.iter().filter_map(advanced).collect();
+        let items: Vec<Item> = position.0.iter().filter_map(advanced).collect();
         (!items.is_empty()).then(|| self.close(items)).transpose()
     }
 
     /// Whether the text may end here.
-    pub(super) fn accepts(&self, place: &Place) -> bool {
-        place.0.iter().any(|item| item.rule == 0 && self.state(*item).accepting)
+    pub(super) fn accepts(&self, position: &MatchState) -> bool {
+        position.0.iter().any(|item| item.rule == 0 && self.state(*item).accepting)
     }
 
     /// The characters that may come next, in order. The ranges may overlap.
-    pub(super) fn next_chars(&self, place: &Place) -> Vec<RangeInclusive<char>> {
-        let ranges = place.0.iter().flat_map(|item| self.state(*item).moves()).flat_map(|(_, ranges)| ranges);
+    pub(super) fn next_chars(&self, position: &MatchState) -> Vec<RangeInclusive<char>> {
+        let ranges = position.0.iter().flat_map(|item| self.state(*item).moves()).flat_map(|(_, ranges)| ranges);
         let mut ranges: Vec<_> = ranges.filter(|range| *range.start() < FIRST_SYMBOL).collect();
         ranges.sort_by_key(|range| (*range.start(), *range.end()));
         ranges.dedup();
         ranges
     }
 
-    fn state(&self, item: Item) -> &'a State<usize> {
+    fn state(&self, item: Item) -> &'a AutomatonState<usize> {
         &self.rules[item.rule].automaton.states()[item.state]
     }
 
     /// Adds the rules that may begin here, and the callers of those that may end here.
-    fn close(&mut self, items: Vec<Item>) -> Result<Place, Unenforced> {
+    fn close(&mut self, items: Vec<Item>) -> Result<MatchState, Unenforced> {
         if self.rules.len() == 1 {
-            return Ok(Place(items));
+            return Ok(MatchState(items));
         }
         let here = self.callers.len();
         let mut items: IndexSet<Item, RandomState> = items.into_iter().collect();
@@ -125,6 +126,6 @@ impl<'a> Matcher<'a> {
         if !callers.is_empty() {
             self.callers.push(callers);
         }
-        Ok(Place(items.into_iter().collect()))
+        Ok(MatchState(items.into_iter().collect()))
     }
 }

@@ -46,29 +46,29 @@ pub(crate) enum Unenforced {
 }
 
 #[derive(Debug)]
-pub(crate) struct TextGrammar {
+pub(crate) struct CustomToolGrammar {
     /// The start, and then each rule that is part of a recursion. The other rules are written into these.
     rules: Vec<Rule>,
     pattern: Option<String>,
 }
 
 /// A grammar that cannot be read is remembered too: it comes again with every request.
-type Entry = Result<Arc<TextGrammar>, Unenforced>;
+type CachedGrammar = Result<Arc<CustomToolGrammar>, Unenforced>;
 
 #[derive(Clone, Copy)]
-struct ByMemory;
+struct GrammarWeighter;
 
-impl Weighter<GrammarSpec, Entry> for ByMemory {
-    fn weight(&self, spec: &GrammarSpec, entry: &Entry) -> u64 {
-        let compiled = entry.as_deref().map_or(0, TextGrammar::size);
-        (size_of::<(GrammarSpec, Entry)>() + spec.syntax.len() + spec.definition.len() + compiled) as u64
+impl Weighter<GrammarSpec, CachedGrammar> for GrammarWeighter {
+    fn weight(&self, spec: &GrammarSpec, entry: &CachedGrammar) -> u64 {
+        let compiled = entry.as_deref().map_or(0, CustomToolGrammar::size);
+        (size_of::<(GrammarSpec, CachedGrammar)>() + spec.syntax.len() + spec.definition.len() + compiled) as u64
     }
 }
 
-impl TextGrammar {
-    pub(crate) fn cached(spec: &GrammarSpec) -> Entry {
-        static CACHE: LazyLock<Cache<GrammarSpec, Entry, ByMemory>> =
-            LazyLock::new(|| Cache::with_weighter(16, CACHE_BYTES, ByMemory));
+impl CustomToolGrammar {
+    pub(crate) fn cached(spec: &GrammarSpec) -> CachedGrammar {
+        static CACHE: LazyLock<Cache<GrammarSpec, CachedGrammar, GrammarWeighter>> =
+            LazyLock::new(|| Cache::with_weighter(16, CACHE_BYTES, GrammarWeighter));
         CACHE.get(spec).unwrap_or_else(|| {
             let entry = Self::new(spec).map(Arc::new);
             CACHE.insert(spec.clone(), entry.clone());
@@ -96,14 +96,14 @@ impl TextGrammar {
 
     /// `None` if `text` fits. This takes time in proportion to the text.
     pub(crate) fn mismatch(&self, text: &str) -> Result<Option<Mismatch>, Unenforced> {
-        let (mut matcher, mut place) = Matcher::start(&self.rules, text.len())?;
+        let (mut matcher, mut position) = Matcher::start(&self.rules, text.len())?;
         for (offset, c) in text.char_indices() {
-            match matcher.step(&place, c)? {
-                Some(next) => place = next,
-                None => return Mismatch::new(text, offset, &mut matcher, &place).map(Some),
+            match matcher.step(&position, c)? {
+                Some(next) => position = next,
+                None => return Mismatch::new(text, offset, &mut matcher, &position).map(Some),
             }
         }
-        (!matcher.accepts(&place)).then(|| Mismatch::new(text, text.len(), &mut matcher, &place)).transpose()
+        (!matcher.accepts(&position)).then(|| Mismatch::new(text, text.len(), &mut matcher, &position)).transpose()
     }
 
     /// The same texts as one regular expression, for a schema's `pattern`. `None` if the grammar is recursive.

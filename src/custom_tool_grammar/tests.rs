@@ -14,11 +14,11 @@ fn spec(syntax: &str, definition: &str) -> GrammarSpec {
     GrammarSpec { syntax: syntax.to_owned(), definition: definition.to_owned() }
 }
 
-fn lark(definition: &str) -> TextGrammar {
-    TextGrammar::new(&spec("lark", definition)).expect(definition)
+fn lark(definition: &str) -> CustomToolGrammar {
+    CustomToolGrammar::new(&spec("lark", definition)).expect(definition)
 }
 
-fn fits(grammar: &TextGrammar, text: &str) -> bool {
+fn fits(grammar: &CustomToolGrammar, text: &str) -> bool {
     grammar.mismatch(text).unwrap().is_none()
 }
 
@@ -60,7 +60,7 @@ fn each_part_of_larks_syntax_is_read() {
 
 #[test]
 fn a_regular_expression_must_match_the_whole_text() {
-    let grammar = TextGrammar::new(&spec("regex", r"^(?P<year>\d{4})-Q[1-4]$|never")).unwrap();
+    let grammar = CustomToolGrammar::new(&spec("regex", r"^(?P<year>\d{4})-Q[1-4]$|never")).unwrap();
     let texts = ["2026-Q4", "never", "in 2026-Q4", "2026-Q4\n", "never!"];
     assert_eq!(texts.map(|text| fits(&grammar, text)), [true, true, false, false, false]);
 }
@@ -163,7 +163,7 @@ fn a_grammar_that_cannot_be_read_says_why() {
         ("lark", &doubling, "it is too large"),
         ("lark", &chain, "it is too large"),
     ] {
-        assert_eq!(TextGrammar::new(&spec(syntax, definition)).unwrap_err().to_string(), reason);
+        assert_eq!(CustomToolGrammar::new(&spec(syntax, definition)).unwrap_err().to_string(), reason);
     }
 }
 
@@ -187,7 +187,7 @@ fn the_pattern_compiles_to_an_exact_constraint() {
 
 #[test]
 fn a_grammar_is_compiled_once() {
-    let compile = |syntax| TextGrammar::cached(&spec(syntax, "start: \"once\"")).unwrap();
+    let compile = |syntax| CustomToolGrammar::cached(&spec(syntax, "start: \"once\"")).unwrap();
     assert!(Arc::ptr_eq(&compile("lark"), &compile("lark")));
     assert!(!Arc::ptr_eq(&compile("lark"), &compile("regex")));
 }

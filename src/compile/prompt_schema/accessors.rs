@@ -11,42 +11,45 @@ use crate::schema::subschemas;
 pub(in crate::compile) const SHORT_BYTES: usize = 400;
 
 /// One schema object.
-pub(super) type Node = Map<String, Value>;
+pub(super) type Keywords = Map<String, Value>;
 
-pub(super) fn property_names(node: &Node) -> impl Iterator<Item = &String> {
+pub(super) fn property_names(node: &Keywords) -> impl Iterator<Item = &String> {
     node.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys)
 }
 
-pub(super) fn required(node: &Node) -> impl Iterator<Item = &str> {
+pub(super) fn required(node: &Keywords) -> impl Iterator<Item = &str> {
     list(node, "required").iter().filter_map(Value::as_str)
 }
 
-pub(super) fn list<'a>(node: &'a Node, keyword: &str) -> &'a [Value] {
+pub(super) fn list<'a>(node: &'a Keywords, keyword: &str) -> &'a [Value] {
     node.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-pub(super) fn has_any(node: &Node, keywords: &[&str]) -> bool {
+pub(super) fn has_any(node: &Keywords, keywords: &[&str]) -> bool {
     keywords.iter().any(|keyword| node.contains_key(*keyword))
 }
 
-pub(super) fn has_type(node: &Node, name: &str) -> bool {
+pub(super) fn has_type(node: &Keywords, name: &str) -> bool {
     node.get("type").is_some_and(|kind| kind == name) || list(node, "type").iter().any(|kind| kind == name)
 }
 
 /// The schema objects directly under `keyword`.
-pub(super) fn children_mut<'a>(node: &'a mut Node, keyword: &str) -> impl Iterator<Item = &'a mut Node> + use<'a> {
+pub(super) fn children_mut<'a>(
+    node: &'a mut Keywords,
+    keyword: &str,
+) -> impl Iterator<Item = &'a mut Keywords> + use<'a> {
     let children = node.get_mut(keyword).map(|value| subschemas::children_mut(keyword, value));
     children.into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
-pub(super) fn add_property(node: &mut Node, name: &str, schema: impl FnOnce() -> Value) {
+pub(super) fn add_property(node: &mut Keywords, name: &str, schema: impl FnOnce() -> Value) {
     if let Value::Object(properties) = node.entry("properties").or_insert_with(|| json!({})) {
         properties.entry(name).or_insert_with(schema);
     }
 }
 
 /// Puts `new` in the place of the keyword `old`.
-pub(super) fn replace(node: &mut Node, old: &str, new: &str, value: Value) {
+pub(super) fn replace(node: &mut Keywords, old: &str, new: &str, value: Value) {
     node.shift_remove(new);
     let index = node.keys().position(|key| key == old).unwrap_or(node.len());
     node.shift_remove(old);
@@ -54,7 +57,7 @@ pub(super) fn replace(node: &mut Node, old: &str, new: &str, value: Value) {
 }
 
 /// Adds a sentence to the description, unless it is there already.
-pub(super) fn describe(node: &mut Node, sentence: &str) {
+pub(super) fn describe(node: &mut Keywords, sentence: &str) {
     let before = node.get("description").and_then(Value::as_str).unwrap_or_default().trim_end();
     if !before.contains(sentence) {
         let gap = match before.chars().last() {

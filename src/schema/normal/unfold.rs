@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::algebra::{Algebra, TOO_COMPLEX, TOO_LARGE};
-use super::{Array, Automaton, Node, NodeId, Normal, Object, Others, Shape, Site, Slot, Text};
+use super::{Array, Automaton, KeywordSite, NodeId, Normal, NormalNode, Object, Others, Shape, Slot, Text};
 use crate::schema::{Place, Schema, UnknownKeys};
 
 /// Past this many nodes, a value may be anything.
@@ -33,7 +33,7 @@ struct Unfolder<'a> {
 }
 
 /// What the objects of one union share. Each answer takes a pass over all the branches.
-struct Members<'a> {
+struct UnionKeys<'a> {
     known: IndexSet<&'a str>,
     /// The known keys that an object gets even if it does not list them.
     lent: Vec<&'a str>,
@@ -42,7 +42,7 @@ struct Members<'a> {
     ids: HashMap<(NodeId, String), NodeId>,
 }
 
-impl<'a> Members<'a> {
+impl<'a> UnionKeys<'a> {
     fn new(shapes: &[Shape], place: Option<&Place<'a>>) -> Self {
         let objects = || shapes.iter().filter_map(|shape| if let Shape::Object(it) = shape { Some(it) } else { None });
         let place = place.filter(|_| objects().next().is_some());
@@ -57,7 +57,7 @@ impl<'a> Members<'a> {
 }
 
 pub(super) fn unfold(schema: &Schema) -> Normal<'_> {
-    let mut nodes = vec![Node { shapes: Shape::all(), ..Node::default() }, Node::default()];
+    let mut nodes = vec![NormalNode { shapes: Shape::all(), ..NormalNode::default() }, NormalNode::default()];
     let mut algebra = Algebra::new(schema.resolved());
     let root = algebra.schema(schema.resolved().root());
     let mut unfolder = Unfolder {
@@ -72,9 +72,9 @@ pub(super) fn unfold(schema: &Schema) -> Normal<'_> {
     while let Some((conjunction, mut shapes, mut place)) = unfolder.pending.pop_front() {
         let sources = unfolder.algebra.sources(conjunction);
         let schema = sources.first().copied().unwrap_or(schema.resolved().root());
-        let mut members = Members::new(&shapes, place.as_ref());
+        let mut members = UnionKeys::new(&shapes, place.as_ref());
         for shape in &mut shapes {
-            unfolder.algebra.site = Site { schema, keyword: "properties" };
+            unfolder.algebra.site = KeywordSite { schema, keyword: "properties" };
             if place.take_if(|_| unfolder.algebra.is_spent()).is_some() {
                 unfolder.algebra.loosen(TOO_LARGE);
             }
@@ -84,7 +84,7 @@ pub(super) fn unfold(schema: &Schema) -> Normal<'_> {
                 _ => {}
             }
         }
-        nodes.push(Node { shapes, sources });
+        nodes.push(NormalNode { shapes, sources });
     }
     Normal { schema, nodes, root, notes: unfolder.algebra.notes }
 }
@@ -129,7 +129,7 @@ impl<'a> Unfolder<'a> {
         id
     }
 
-    fn object(&mut self, object: &mut Object, place: Option<&Place<'a>>, members: &mut Members<'a>) {
+    fn object(&mut self, object: &mut Object, place: Option<&Place<'a>>, members: &mut UnionKeys<'a>) {
         if let Some(place) = place {
             self.apply_known_keys(object, place, members);
         }
@@ -145,7 +145,7 @@ impl<'a> Unfolder<'a> {
     }
 
     /// Lists the keys that `place` knows, and if it is closed, forbids the rest.
-    fn apply_known_keys(&mut self, object: &mut Object, place: &Place<'a>, members: &Members) {
+    fn apply_known_keys(&mut self, object: &mut Object, place: &Place<'a>, members: &UnionKeys) {
         for &name in members.lent.iter().filter(|_| !object.others.is_empty()) {
             if !object.properties.contains_key(name) {
                 object.properties.insert(name.to_owned(), object.property(name));

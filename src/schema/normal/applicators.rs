@@ -3,28 +3,28 @@
 use serde_json::{Map, Value};
 
 use super::algebra::{Algebra, MAX_SHAPES, TOO_COMPLEX, TOO_LARGE};
-use super::{NodeId, Object, Property, Shape, Site, tags};
+use super::{KeywordSite, NodeId, Object, Property, Shape, tags};
 use crate::schema::Types;
 
 pub(super) type Keywords = Map<String, Value>;
 
 /// What the subschemas around this one have settled.
 #[derive(Clone, Copy)]
-pub(super) struct Scope {
+pub(super) struct ReadScope {
     /// Values of other types are ruled out already.
     pub(super) types: Types,
     /// An `unevaluated*` keyword will ask which branches matched.
     annotated: bool,
 }
 
-impl Scope {
+impl ReadScope {
     pub(super) const ALL: Self = Self { types: Types::ANY, annotated: false };
     pub(super) const KEYS: Self = Self { types: Types::STRING, annotated: false };
 }
 
 impl<'a> Algebra<'a> {
     /// The document has bounded this recursion.
-    pub(super) fn read(&mut self, schema: &'a Value, scope: Scope) -> Vec<Shape> {
+    pub(super) fn read(&mut self, schema: &'a Value, scope: ReadScope) -> Vec<Shape> {
         let Some(keywords) = schema.as_object() else {
             return if *schema == false { Vec::new() } else { Shape::all() };
         };
@@ -38,7 +38,7 @@ impl<'a> Algebra<'a> {
         self.depth += 1;
         let unevaluated = keywords.keys().any(|keyword| keyword.starts_with("unevaluated"));
         let types = scope.types & keywords.get("type").map_or(Types::ANY, Types::declared);
-        let scope = Scope { types, annotated: scope.annotated || unevaluated };
+        let scope = ReadScope { types, annotated: scope.annotated || unevaluated };
 
         let mut shapes = self.plain(keywords, types);
         // Negations come last, where most is known about the value, so that they split it least.
@@ -46,7 +46,7 @@ impl<'a> Algebra<'a> {
             ["const", "enum", "$ref", "allOf", "anyOf", "dependentRequired", "dependentSchemas", "oneOf", "if", "not"]
         {
             if let Some(value) = keywords.get(keyword) {
-                self.site = Site { schema, keyword };
+                self.site = KeywordSite { schema, keyword };
                 self.applicator(&mut shapes, value, scope);
             }
         }
@@ -58,7 +58,7 @@ impl<'a> Algebra<'a> {
         shapes
     }
 
-    fn applicator(&mut self, shapes: &mut Vec<Shape>, value: &'a Value, scope: Scope) {
+    fn applicator(&mut self, shapes: &mut Vec<Shape>, value: &'a Value, scope: ReadScope) {
         let list = value.as_array().map_or(&[][..], Vec::as_slice);
         match self.site.keyword {
             keyword @ ("const" | "enum") => {
@@ -74,7 +74,8 @@ impl<'a> Algebra<'a> {
             "oneOf" => self.one_of(shapes, list, scope),
             "if" => self.condition(shapes, value, scope),
             "not" => {
-                let (excluded, notes) = self.apart(|algebra| algebra.read(value, Scope { annotated: false, ..scope }));
+                let (excluded, notes) =
+                    self.apart(|algebra| algebra.read(value, ReadScope { annotated: false, ..scope }));
                 self.remove(shapes, &excluded, notes.is_empty());
             }
             _ => value
@@ -85,14 +86,14 @@ impl<'a> Algebra<'a> {
         }
     }
 
-    fn require(&mut self, shapes: &mut Vec<Shape>, schemas: impl IntoIterator<Item = &'a Value>, scope: Scope) {
+    fn require(&mut self, shapes: &mut Vec<Shape>, schemas: impl IntoIterator<Item = &'a Value>, scope: ReadScope) {
         for schema in schemas {
             let part = self.read(schema, scope);
             self.narrow(shapes, &part);
         }
     }
 
-    fn any_of(&mut self, shapes: &mut Vec<Shape>, branches: &'a [Value], scope: Scope) {
+    fn any_of(&mut self, shapes: &mut Vec<Shape>, branches: &'a [Value], scope: ReadScope) {
         let mut union: Vec<Shape> = Vec::new();
         for branch in branches {
             let branch = self.read(branch, scope);
@@ -110,7 +111,7 @@ impl<'a> Algebra<'a> {
         self.narrow(shapes, &union);
     }
 
-    fn one_of(&mut self, shapes: &mut Vec<Shape>, branches: &'a [Value], scope: Scope) {
+    fn one_of(&mut self, shapes: &mut Vec<Shape>, branches: &'a [Value], scope: ReadScope) {
         let mut read = |branch| self.apart(|algebra| algebra.read(branch, scope));
         let branches: Vec<_> = branches.iter().map(&mut read).collect();
         let limit = MAX_SHAPES.max(shapes.len() + branches.iter().map(|(branch, _)| branch.len()).sum::<usize>());
@@ -135,7 +136,7 @@ impl<'a> Algebra<'a> {
         *shapes = union;
     }
 
-    fn condition(&mut self, shapes: &mut Vec<Shape>, condition: &'a Value, scope: Scope) {
+    fn condition(&mut self, shapes: &mut Vec<Shape>, condition: &'a Value, scope: ReadScope) {
         let (then, otherwise) = (self.site.schema.get("then"), self.site.schema.get("else"));
         if then.is_none() && otherwise.is_none() && !scope.annotated {
             return;
@@ -152,7 +153,7 @@ impl<'a> Algebra<'a> {
     }
 
     /// If an object has `key`, it needs `then`: more keys, or a subschema.
-    fn dependency(&mut self, shapes: &mut Vec<Shape>, key: &str, then: &'a Value, scope: Scope) {
+    fn dependency(&mut self, shapes: &mut Vec<Shape>, key: &str, then: &'a Value, scope: ReadScope) {
         let with = |value, required, keys: &[&str]| {
             let property = Property { value, required, evaluated: false };
             let properties = keys.iter().map(|key| ((*key).to_owned(), property)).collect();

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Writer, automaton, chars};
+use super::{GbnfWriter, automaton, chars};
 use crate::compile::{Start, Syntax, Values};
-use crate::grammar::{Expr, Grammar};
+use crate::gbnf::{Expr, Grammar};
 use crate::schema::normal::{Count, NodeId, Normal, Shape, Text};
 
 /// llama.cpp takes a NUL for the end of the text.
@@ -17,7 +17,7 @@ const QUOTED_KEY: [RangeInclusive<char>; 2] = [' '..=';', '='..=char::MAX];
 /// The grammar of the object that `normal` describes, from `start` on. `None` if `normal` allows any other value.
 pub(in crate::compile) fn write_arguments(normal: &Normal, syntax: &Syntax, start: Start) -> Option<Grammar> {
     let nested = if matches!(syntax.values, Values::QuotedBy(_)) { syntax } else { &Syntax::JSON };
-    let mut writer = Writer::of(normal, nested);
+    let mut writer = GbnfWriter::of(normal, nested);
     writer.syntax = syntax;
     let object =
         |shape: &Shape| if let Shape::Object(object) = shape { Some(writer.object(object, start)) } else { None };
@@ -26,9 +26,9 @@ pub(in crate::compile) fn write_arguments(normal: &Normal, syntax: &Syntax, star
     Some(writer.grammar)
 }
 
-impl Writer<'_> {
+impl GbnfWriter<'_> {
     /// A member's value, and what follows it.
-    pub(super) fn native_value(&mut self, id: NodeId) -> Expr {
+    pub(super) fn family_value(&mut self, id: NodeId) -> Expr {
         let (shapes, after_value) = (&self.normal.node(id).shapes, Expr::literal(self.syntax.after_value));
         if matches!(self.syntax.values, Values::QuotedBy(_)) {
             return self.value(id);
@@ -49,12 +49,12 @@ impl Writer<'_> {
             choices.push(self.value(id));
         }
         let texts = shapes.iter().filter_map(|shape| if let Shape::Text(text) = shape { Some(text) } else { None });
-        let strings = Expr::alt(texts.map(|text| self.native_string(text)));
+        let strings = Expr::alt(texts.map(|text| self.family_string(text)));
         self.grammar.rule("argument", Expr::alt([Expr::seq([Expr::alt(choices), after_value]), strings]))
     }
 
     /// A string, and what ends it.
-    pub(super) fn native_string(&mut self, text: &Text) -> Expr {
+    pub(super) fn family_string(&mut self, text: &Text) -> Expr {
         // A string with no listed values and no pattern must stop at its end mark, or it could swallow later arguments.
         // Its length is then left to validation.
         let is_free = text.values.is_none() && text.automaton.is_none();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::tree::{Node, SHORT_BYTES, describe, required, short_json};
+use super::accessors::{Keywords, SHORT_BYTES, describe, required, short_json};
 use super::unions::members;
 
 const MAX_CHOICE_BYTES: usize = 4000;
@@ -12,7 +12,7 @@ const MAX_CHOICE_BYTES: usize = 4000;
 const HUGE: f64 = 2_147_483_647.0;
 
 /// Takes `keyword` out of `node` and says it in the description instead.
-pub(super) fn move_to_description(node: &mut Node, keyword: &str) {
+pub(super) fn move_to_description(node: &mut Keywords, keyword: &str) {
     if let Some(sentence) = node.shift_remove(keyword).and_then(|value| sentence(keyword, &value)) {
         describe(node, &sentence);
     }
@@ -67,7 +67,7 @@ pub(super) fn sentence(keyword: &str, value: &Value) -> Option<String> {
 }
 
 /// The branches of a union that refines the object `parent`, as the sets of keys to choose from.
-pub(super) fn choice(keyword: &str, branches: &[Node], parent: &Node) -> String {
+pub(super) fn choice(keyword: &str, branches: &[Keywords], parent: &Keywords) -> String {
     let mut text = format!("Give {} of:", if keyword == "oneOf" { "exactly one" } else { "one" });
     for (index, branch) in branches.iter().enumerate() {
         if text.len() > MAX_CHOICE_BYTES {
@@ -80,9 +80,9 @@ pub(super) fn choice(keyword: &str, branches: &[Node], parent: &Node) -> String 
     text + "."
 }
 
-fn branch_summary(branch: &Node, parent: &Node) -> String {
+fn branch_summary(branch: &Keywords, parent: &Keywords) -> String {
     let needed: HashSet<&str> = required(branch).collect();
-    let empty = Node::new();
+    let empty = Keywords::new();
     let properties = branch.get("properties").and_then(Value::as_object).unwrap_or(&empty);
     let listed = properties.iter().map(|(name, schema)| {
         let optional = if needed.contains(name.as_str()) { "" } else { "optional " };

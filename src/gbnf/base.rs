@@ -27,17 +27,17 @@ pub(crate) enum Base {
     Integer,
 }
 
-struct Definition {
+struct BaseRule {
     name: &'static str,
     line: &'static str,
     uses: Vec<&'static str>,
 }
 
-static DEFINITIONS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+static DEFINITIONS: LazyLock<Vec<BaseRule>> = LazyLock::new(|| {
     let rules = || SOURCE.lines().filter_map(|line| Some((line, line.split_once(" ::= ")?)));
     let is_rule = |word: &&str| rules().any(|(_, (name, _))| name == *word);
     let uses = |body: &'static str| body.split([' ', '(', ')', '*', '?', '{']).filter(is_rule).collect();
-    rules().map(|(line, (name, body))| Definition { name, line, uses: uses(body) }).collect()
+    rules().map(|(line, (name, body))| BaseRule { name, line, uses: uses(body) }).collect()
 });
 
 /// The lines that define the rules named in `wanted` and all that they use, in the file's order.

@@ -27,7 +27,7 @@ const MAX_NAME_CHARS: usize = 24;
 #[derive(Clone, Debug)]
 pub struct Grammar {
     /// Each body with its name. A body refers only to earlier rules, so equal rules are found by hashing.
-    rules: IndexMap<Body, String, RandomState>,
+    rules: IndexMap<RuleBody, String, RandomState>,
     /// The bodies of the rules that were declared first, which may refer to any rule.
     deferred: Vec<Expr>,
     root: Expr,
@@ -35,7 +35,7 @@ pub struct Grammar {
 }
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
-enum Body {
+enum RuleBody {
     Known(Expr),
     Deferred(usize),
 }
@@ -61,18 +61,18 @@ impl Grammar {
             return body;
         }
         self.lower(&mut body);
-        Expr::Rule(self.insert(name, Body::Known(body)))
+        Expr::Rule(self.insert(name, RuleBody::Known(body)))
     }
 
     /// A rule that can be used before [`define`](Self::define) gives its body.
     pub(crate) fn declare(&mut self, name: &str) -> RuleId {
         self.deferred.push(Expr::never());
-        self.insert(name, Body::Deferred(self.deferred.len() - 1))
+        self.insert(name, RuleBody::Deferred(self.deferred.len() - 1))
     }
 
     pub(crate) fn define(&mut self, rule: RuleId, mut body: Expr) {
         self.lower(&mut body);
-        if let Some((&Body::Deferred(slot), _)) = self.rules.get_index(rule.0) {
+        if let Some((&RuleBody::Deferred(slot), _)) = self.rules.get_index(rule.0) {
             self.size += body.size();
             self.deferred[slot] = body;
         }
@@ -83,13 +83,13 @@ impl Grammar {
         let mut ids = Vec::with_capacity(other.rules.len());
         for (body, name) in &other.rules {
             let id = match body {
-                Body::Known(expr) => self.insert(name, Body::Known(expr.renumbered(&ids))),
-                Body::Deferred(_) => self.declare(name),
+                RuleBody::Known(expr) => self.insert(name, RuleBody::Known(expr.renumbered(&ids))),
+                RuleBody::Deferred(_) => self.declare(name),
             };
             ids.push(id);
         }
         for (body, &id) in other.rules.keys().zip(&ids) {
-            if let Body::Deferred(slot) = body {
+            if let RuleBody::Deferred(slot) = body {
                 self.define(id, other.deferred[*slot].renumbered(&ids));
             }
         }
@@ -120,13 +120,13 @@ impl Grammar {
 
     fn body(&self, rule: RuleId) -> Option<(&str, &Expr)> {
         self.rules.get_index(rule.0).map(|(body, name)| match body {
-            Body::Known(expr) => (name.as_str(), expr),
-            Body::Deferred(slot) => (name.as_str(), &self.deferred[*slot]),
+            RuleBody::Known(expr) => (name.as_str(), expr),
+            RuleBody::Deferred(slot) => (name.as_str(), &self.deferred[*slot]),
         })
     }
 
-    fn insert(&mut self, name: &str, body: Body) -> RuleId {
-        let size = if let Body::Known(expr) = &body { expr.size() } else { 0 };
+    fn insert(&mut self, name: &str, body: RuleBody) -> RuleId {
+        let size = if let RuleBody::Known(expr) = &body { expr.size() } else { 0 };
         let entry = self.rules.entry(body);
         let id = RuleId(entry.index());
         entry.or_insert_with(|| {

@@ -4,8 +4,8 @@
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::prose::move_to_description;
-use super::tree::{Node, children_mut, describe, has_any, has_type, property_names, replace};
+use super::accessors::{Keywords, children_mut, describe, has_any, has_type, property_names, replace};
+use super::sentences::move_to_description;
 use super::unions::members;
 use crate::compile::target::converter::{CONVERTED, takes_key};
 
@@ -27,7 +27,7 @@ const LIMITS: [&str; 14] = [
     "maxProperties",
 ];
 
-pub(super) fn restate_limits(node: &mut Node) {
+pub(super) fn restate_limits(node: &mut Keywords) {
     restate_value_limits(node);
     open(node);
     for keyword in CONVERTED {
@@ -36,7 +36,7 @@ pub(super) fn restate_limits(node: &mut Node) {
 }
 
 /// Restates the limits on this node's own value, and leaves its keys and its children alone.
-pub(super) fn restate_value_limits(node: &mut Node) {
+pub(super) fn restate_value_limits(node: &mut Keywords) {
     restate_members(node);
     if has_type(node, "integer") && !has_type(node, "number") {
         let kinds = node.get_mut("type").map(|kind| match kind {
@@ -55,7 +55,7 @@ pub(super) fn restate_value_limits(node: &mut Node) {
     }
 }
 
-fn restate_members(node: &mut Node) {
+fn restate_members(node: &mut Keywords) {
     let Some(members) = members(node).map(<[Value]>::to_vec) else { return };
     let keyword = if node.contains_key("const") { "const" } else { "enum" };
     if !has_any(node, &["type", "anyOf", "oneOf"]) {
@@ -82,7 +82,7 @@ fn type_name(value: &Value) -> &'static str {
 }
 
 /// Lets a closed object take other keys: a grammar that forbids an invented `dry_run` turns a preview into a real run.
-fn open(node: &mut Node) {
+fn open(node: &mut Keywords) {
     let is_closed = node.get("additionalProperties").map_or(node.contains_key("properties"), |others| *others == false);
     if is_closed && property_names(node).all(|name| takes_key(name, true)) {
         node.insert("additionalProperties".to_owned(), Value::Bool(true));

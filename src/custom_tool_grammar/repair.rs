@@ -1,9 +1,9 @@
 //! Repairs with one reading. They change only what wraps a text and how its lines end, and never add a word.
 
-use super::TextGrammar;
+use super::CustomToolGrammar;
 use super::matcher::Matcher;
 
-impl TextGrammar {
+impl CustomToolGrammar {
     /// What was meant by a `text` that does not fit, if that fits.
     pub(crate) fn repair(&self, text: &str) -> Option<String> {
         let steps: [fn(&str) -> Option<String>; 4] = [unescaped, with_line_feeds, unfenced, outside_heredoc];
@@ -30,21 +30,21 @@ impl TextGrammar {
     /// The text, if it fits once each empty line that the grammar refuses has one space. A diff marks an unchanged
     /// empty line so, and models drop a space at the end of a line.
     fn with_blank_lines_padded(&self, text: &str) -> Option<String> {
-        let (mut matcher, mut place) = Matcher::start(&self.rules, text.len()).ok()?;
+        let (mut matcher, mut position) = Matcher::start(&self.rules, text.len()).ok()?;
         let mut padded = String::with_capacity(text.len());
         for c in text.chars() {
-            place = match matcher.step(&place, c).ok()? {
+            position = match matcher.step(&position, c).ok()? {
                 Some(next) => next,
                 None if c == '\n' && padded.ends_with('\n') => {
                     padded.push(' ');
-                    let after_space = matcher.step(&place, ' ').ok()??;
+                    let after_space = matcher.step(&position, ' ').ok()??;
                     matcher.step(&after_space, c).ok()??
                 }
                 None => return None,
             };
             padded.push(c);
         }
-        matcher.accepts(&place).then_some(padded)
+        matcher.accepts(&position).then_some(padded)
     }
 }
 

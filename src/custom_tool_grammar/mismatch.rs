@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use super::Unenforced;
-use super::matcher::{Matcher, Place};
+use super::matcher::{MatchState, Matcher};
 use crate::text::excerpt;
 
 const MAX_EXPECTED: usize = 12;
@@ -25,8 +25,13 @@ pub(crate) struct Mismatch {
 }
 
 impl Mismatch {
-    /// `place` is the one at `offset`.
-    pub(super) fn new(text: &str, offset: usize, matcher: &mut Matcher, place: &Place) -> Result<Self, Unenforced> {
+    /// `position` is the one at `offset`.
+    pub(super) fn new(
+        text: &str,
+        offset: usize,
+        matcher: &mut Matcher,
+        position: &MatchState,
+    ) -> Result<Self, Unenforced> {
         let (read, rest) = text.split_at(offset);
         let before = read.rsplit('\n').next().unwrap_or_default();
         let shown_from = before.char_indices().nth_back(MAX_QUOTED_CHARS).map_or(0, |(index, _)| index);
@@ -35,7 +40,7 @@ impl Mismatch {
             line: read.matches('\n').count() + 1,
             before: before[shown_from..].to_owned(),
             found: excerpt(found, MAX_QUOTED_CHARS),
-            expected: expected(matcher, place)?,
+            expected: expected(matcher, position)?,
         })
     }
 }
@@ -52,11 +57,11 @@ impl fmt::Display for Mismatch {
     }
 }
 
-fn expected(matcher: &mut Matcher, place: &Place) -> Result<Vec<String>, Unenforced> {
-    let (wide, narrow): (Vec<_>, Vec<_>) = matcher.next_chars(place).into_iter().partition(is_wide);
+fn expected(matcher: &mut Matcher, position: &MatchState) -> Result<Vec<String>, Unenforced> {
+    let (wide, narrow): (Vec<_>, Vec<_>) = matcher.next_chars(position).into_iter().partition(is_wide);
     let mut expected = Vec::new();
     for first in each_char(narrow) {
-        add_words(matcher, place, String::new(), first, &mut expected)?;
+        add_words(matcher, position, String::new(), first, &mut expected)?;
     }
     if wide.iter().any(|range| range.contains(&'0') && range.contains(&'a')) {
         expected.push("more text".to_owned());
@@ -65,7 +70,7 @@ fn expected(matcher: &mut Matcher, place: &Place) -> Result<Vec<String>, Unenfor
         let ranges: String = wide.iter().take(MAX_RANGES).map(show).collect();
         expected.push(format!("a character in [{}]", ranges.escape_debug()));
     }
-    expected.extend(matcher.accepts(place).then(|| "the end of the text".to_owned()));
+    expected.extend(matcher.accepts(position).then(|| "the end of the text".to_owned()));
     Ok(expected)
 }
 
@@ -73,20 +78,21 @@ fn expected(matcher: &mut Matcher, place: &Place) -> Result<Vec<String>, Unenfor
 /// choice of keywords.
 fn add_words(
     matcher: &mut Matcher,
-    place: &Place,
+    position: &MatchState,
     mut word: String,
     next: char,
     words: &mut Vec<String>,
 ) -> Result<(), Unenforced> {
-    let Some(place) = matcher.step(place, next)?.filter(|_| words.len() < MAX_EXPECTED) else { return Ok(()) };
+    let Some(position) = matcher.step(position, next)?.filter(|_| words.len() < MAX_EXPECTED) else { return Ok(()) };
     word.push(next);
-    let ranges = matcher.next_chars(&place);
-    let ends = next == '\n' || word.len() >= MAX_QUOTED_CHARS || matcher.accepts(&place) || ranges.iter().any(is_wide);
+    let ranges = matcher.next_chars(&position);
+    let ends =
+        next == '\n' || word.len() >= MAX_QUOTED_CHARS || matcher.accepts(&position) || ranges.iter().any(is_wide);
     let choices = if ends { Vec::new() } else { each_char(ranges) };
     match choices[..] {
-        [only] if only != '\n' => add_words(matcher, &place, word, only, words),
+        [only] if only != '\n' => add_words(matcher, &position, word, only, words),
         [_, _, ..] if choices.iter().all(|c| c.is_alphabetic()) => {
-            choices.into_iter().try_for_each(|c| add_words(matcher, &place, word.clone(), c, words))
+            choices.into_iter().try_for_each(|c| add_words(matcher, &position, word.clone(), c, words))
         }
         _ => {
             words.push(format!("{word:?}"));

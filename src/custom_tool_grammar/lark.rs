@@ -13,30 +13,33 @@ const MAX_NESTING: usize = 32;
 const DECIMAL: &str = r"[0-9]+\.[0-9]*|\.[0-9]+";
 
 #[derive(Debug)]
-pub(super) enum Expr {
+pub(super) enum LarkExpr {
     /// A string, a range or a regular expression, in the syntax of the `regex` crate.
     Regex(String),
     Name(String),
-    Sequence(Vec<Expr>),
-    Choice(Vec<Expr>),
-    Repeat(Box<Expr>, u32, Option<u32>),
+    Sequence(Vec<LarkExpr>),
+    Choice(Vec<LarkExpr>),
+    Repeat(Box<LarkExpr>, u32, Option<u32>),
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Lark {
     /// Rules and terminals.
-    pub(super) definitions: HashMap<String, Expr>,
+    pub(super) definitions: HashMap<String, LarkExpr>,
     /// What `%ignore` allows between terminals.
-    pub(super) ignored: Vec<Expr>,
+    pub(super) ignored: Vec<LarkExpr>,
 }
 
 impl Lark {
     pub(super) fn of_regex(source: &str) -> Self {
-        Self { definitions: HashMap::from_iter([(START.to_owned(), Expr::Regex(source.to_owned()))]), ignored: vec![] }
+        Self {
+            definitions: HashMap::from_iter([(START.to_owned(), LarkExpr::Regex(source.to_owned()))]),
+            ignored: vec![],
+        }
     }
 
     pub(super) fn read(source: &str) -> Result<Self, Unenforced> {
-        let mut reader = Reader { rest: source.trim_start_matches('\u{FEFF}'), nesting: 0, lark: Self::default() };
+        let mut reader = LarkParser { rest: source.trim_start_matches('\u{FEFF}'), nesting: 0, lark: Self::default() };
         match reader.statements() {
             Ok(()) => Ok(reader.lark),
             Err(expected) => {
@@ -84,17 +87,17 @@ fn common(name: &str) -> Option<String> {
 }
 
 /// The error is what was expected.
-type Read<T> = Result<T, &'static str>;
+type LarkResult<T> = Result<T, &'static str>;
 
-struct Reader<'a> {
+struct LarkParser<'a> {
     rest: &'a str,
     /// How many brackets are open. Inside one, a line may end anywhere.
     nesting: usize,
     lark: Lark,
 }
 
-impl<'a> Reader<'a> {
-    fn statements(&mut self) -> Read<()> {
+impl<'a> LarkParser<'a> {
+    fn statements(&mut self) -> LarkResult<()> {
         loop {
             self.skip(true);
             if self.rest.is_empty() {
@@ -117,7 +120,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn definition(&mut self) -> Read<()> {
+    fn definition(&mut self) -> LarkResult<()> {
         self.rest = self.rest.trim_start_matches(['?', '!']);
         let name = self.name().ok_or("a rule, `%import` or `%ignore`")?;
         if self.eat(".") {
@@ -129,7 +132,7 @@ impl<'a> Reader<'a> {
         self.lark.definitions.insert(name.to_owned(), body).map_or(Ok(()), |_| Err("one definition of each name"))
     }
 
-    fn import(&mut self) -> Read<()> {
+    fn import(&mut self) -> LarkResult<()> {
         self.expect("common", "the module `common`")?;
         let is_list = self.eat("(");
         if !is_list {
@@ -139,7 +142,7 @@ impl<'a> Reader<'a> {
             let name = self.name().unwrap_or_default();
             let regex = common(name).ok_or("a terminal of `common`")?;
             let alias = if self.eat("->") { self.name().ok_or("a name")? } else { name };
-            self.lark.definitions.entry(alias.to_owned()).or_insert(Expr::Regex(regex));
+            self.lark.definitions.entry(alias.to_owned()).or_insert(LarkExpr::Regex(regex));
             if !is_list || self.eat(")") {
                 return Ok(());
             }
@@ -147,14 +150,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn choice(&mut self) -> Read<Expr> {
+    fn choice(&mut self) -> LarkResult<LarkExpr> {
         let mut choices = Vec::new();
         loop {
             let mut parts = Vec::new();
             while let Some(atom) = self.atom()? {
                 parts.push(self.repeated(atom)?);
             }
-            choices.push(Expr::Sequence(parts));
+            choices.push(LarkExpr::Sequence(parts));
             if self.eat("->") {
                 self.name().ok_or("an alias")?;
             }
@@ -163,12 +166,12 @@ impl<'a> Reader<'a> {
             self.skip(true);
             if !self.eat("|") {
                 self.rest = line_end;
-                return Ok(Expr::Choice(choices));
+                return Ok(LarkExpr::Choice(choices));
             }
         }
     }
 
-    fn repeated(&mut self, atom: Expr) -> Read<Expr> {
+    fn repeated(&mut self, atom: LarkExpr) -> LarkResult<LarkExpr> {
         let (min, max) = if self.eat("?") {
             (0, Some(1))
         } else if self.eat("*") {
@@ -186,21 +189,25 @@ impl<'a> Reader<'a> {
         } else {
             return Ok(atom);
         };
-        if max.is_some_and(|max| max < min) { Err("a rising range") } else { Ok(Expr::Repeat(atom.into(), min, max)) }
+        if max.is_some_and(|max| max < min) {
+            Err("a rising range")
+        } else {
+            Ok(LarkExpr::Repeat(atom.into(), min, max))
+        }
     }
 
-    fn atom(&mut self) -> Read<Option<Expr>> {
+    fn atom(&mut self) -> LarkResult<Option<LarkExpr>> {
         Ok(Some(if self.eat("(") {
             self.group(")")?
         } else if self.eat("[") {
-            Expr::Repeat(self.group("]")?.into(), 0, Some(1))
+            LarkExpr::Repeat(self.group("]")?.into(), 0, Some(1))
         } else if self.eat("/") {
             let source = self.until("/").ok_or("the closing `/`")?;
             let flags = self.take_while(|c| "imslux".contains(c)).replace(['l', 'u'], "");
-            Expr::Regex(if flags.is_empty() { source.to_owned() } else { format!("(?{flags}){source}") })
+            LarkExpr::Regex(if flags.is_empty() { source.to_owned() } else { format!("(?{flags}){source}") })
         } else if self.eat("\"") {
             let text = self.string()?;
-            Expr::Regex(if self.eat("..") {
+            LarkExpr::Regex(if self.eat("..") {
                 self.expect("\"", "the end of the range")?;
                 format!("[{text}-{}]", self.string()?)
             } else if let Some(rest) = self.rest.strip_prefix('i').filter(|rest| !rest.starts_with(is_in_name)) {
@@ -210,11 +217,11 @@ impl<'a> Reader<'a> {
                 text
             })
         } else {
-            return Ok(self.name().map(|name| Expr::Name(name.to_owned())));
+            return Ok(self.name().map(|name| LarkExpr::Name(name.to_owned())));
         }))
     }
 
-    fn group(&mut self, close: &str) -> Read<Expr> {
+    fn group(&mut self, close: &str) -> LarkResult<LarkExpr> {
         if self.nesting == MAX_NESTING {
             return Err("fewer levels of brackets");
         }
@@ -226,7 +233,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A string after its opening quote, as a regular expression.
-    fn string(&mut self) -> Read<String> {
+    fn string(&mut self) -> LarkResult<String> {
         let (mut chars, mut regex) = (self.until("\"").ok_or("the closing quote")?.chars(), String::new());
         while let Some(c) = chars.next() {
             match (c, (c == '\\').then(|| chars.next()).flatten()) {
@@ -257,7 +264,7 @@ impl<'a> Reader<'a> {
         (!digits.is_empty()).then(|| digits.parse().unwrap_or(u32::MAX))
     }
 
-    fn expect(&mut self, token: &str, expected: &'static str) -> Read<()> {
+    fn expect(&mut self, token: &str, expected: &'static str) -> LarkResult<()> {
         self.eat(token).then_some(()).ok_or(expected)
     }
 

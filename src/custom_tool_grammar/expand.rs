@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use regex_syntax::hir::{Capture, Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
 
 use super::Unenforced;
-use super::lark::{Expr, Lark, START, is_terminal};
+use super::lark::{Lark, LarkExpr, START, is_terminal};
 use crate::text::excerpt;
 
 pub(super) const FIRST_SYMBOL: char = '\u{10FF00}';
@@ -69,28 +69,28 @@ impl<'a> Expander<'a> {
         expanded
     }
 
-    fn expand(&mut self, expr: &'a Expr, in_terminal: bool, depth: usize) -> Result<Hir, Unenforced> {
+    fn expand(&mut self, expr: &'a LarkExpr, in_terminal: bool, depth: usize) -> Result<Hir, Unenforced> {
         self.grow(1)?;
         if depth > MAX_DEPTH {
             return Err(Unenforced::TooLarge);
         }
-        let is_token = matches!(expr, Expr::Regex(_)) || matches!(expr, Expr::Name(name) if is_terminal(name));
+        let is_token = matches!(expr, LarkExpr::Regex(_)) || matches!(expr, LarkExpr::Name(name) if is_terminal(name));
         if is_token && !in_terminal {
             return Ok(Hir::concat(vec![self.ignored(depth)?, self.expand(expr, true, depth)?]));
         }
-        let mut each = |parts: &'a [Expr]| -> Result<Vec<Hir>, Unenforced> {
+        let mut each = |parts: &'a [LarkExpr]| -> Result<Vec<Hir>, Unenforced> {
             parts.iter().map(|part| self.expand(part, in_terminal, depth + 1)).collect()
         };
         Ok(match expr {
-            Expr::Sequence(parts) => Hir::concat(each(parts)?),
-            Expr::Choice(choices) => Hir::alternation(each(choices)?),
-            Expr::Repeat(part, min, max) => repeat(self.expand(part, in_terminal, depth + 1)?, *min, *max),
-            Expr::Regex(source) if source.len() > MAX_REGEX_BYTES => return Err(Unenforced::TooLarge),
-            Expr::Regex(source) => {
+            LarkExpr::Sequence(parts) => Hir::concat(each(parts)?),
+            LarkExpr::Choice(choices) => Hir::alternation(each(choices)?),
+            LarkExpr::Repeat(part, min, max) => repeat(self.expand(part, in_terminal, depth + 1)?, *min, *max),
+            LarkExpr::Regex(source) if source.len() > MAX_REGEX_BYTES => return Err(Unenforced::TooLarge),
+            LarkExpr::Regex(source) => {
                 let parsed = regex_syntax::ParserBuilder::new().nest_limit(MAX_REGEX_DEPTH).build().parse(source);
                 self.regex(&parsed.map_err(|_| Unenforced::Regex(excerpt(source, MAX_QUOTED_CHARS)))?)?
             }
-            Expr::Name(name) => {
+            LarkExpr::Name(name) => {
                 let cycle = self.open.iter().skip_while(|open| *open != name);
                 self.recursive.extend(cycle);
                 match self.recursive.get_index_of(name.as_str()) {
