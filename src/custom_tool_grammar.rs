@@ -1,4 +1,4 @@
-//! The Lark grammar or regular expression of a tool that takes text: whether a text fits it, and where it does not.
+//! Checks a custom tool's input against its Lark grammar or regular expression, and says where it does not fit.
 //!
 //! A grammar is read without a lexer, so a text fits if any split into terminals does. That accepts all that a greedy
 //! lexer would, and so raises no false alarm.

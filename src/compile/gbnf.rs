@@ -79,17 +79,18 @@ enum RuleProgress {
 
 struct GbnfWriter<'a> {
     normal: &'a Normal<'a>,
-    /// That of the objects and strings being written.
+    /// The syntax of the objects and strings being written.
     syntax: &'a Syntax,
     grammar: Grammar,
-    /// By node.
+    /// For each node, how far its rule has been written.
     values: Vec<RuleProgress>,
     /// The node being written.
     node: NodeId,
     omissions: Vec<Omission>,
     /// How many members of one object or set may each be followed on their own.
     tracked: usize,
-    /// Of the automata built so far. One that folds into a short rule, or is given up, has still taken time.
+    /// The states of the automata built so far. One that folds into a short rule, or is given up, has still
+    /// taken time.
     states: u64,
     chars: chars::Chars,
     numbers: HashMap<&'a Number, Expr>,

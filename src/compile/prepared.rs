@@ -41,25 +41,27 @@ pub(crate) enum SchemaRole {
     Output,
 }
 
-/// How much of a schema a constraint holds. A grammar cannot refuse a value: it bends the value until it fits.
+/// How much of a schema a constraint enforces. A grammar cannot refuse a value: it changes the value until it fits.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Strictness {
-    /// Nesting and JSON types, for a first generation.
+    /// Nesting and JSON types, for a draft.
     Shape,
     /// The keys too, for a retry that may have to write a value of the user's.
     Keys,
-    /// All that the server can hold, for a retry of the model's own values.
+    /// All that the server can enforce, for a retry of the model's own values.
     Full,
 }
 
 type SyntaxKey = (&'static Syntax, Start, Strictness);
 
+/// A schema with its copies and constraints. They are built together, because only the cache's miss runs off the
+/// serving thread, and the cache weighs an entry once.
 #[derive(Debug)]
 pub(crate) struct Prepared {
     pub(crate) schema: Arc<Schema>,
     /// The copy that the server may see.
     pub(crate) prompt_schema: Raw,
-    /// The copy for a server that would build a grammar from it.
+    /// The copy with its limits in words only, for a server that would build a grammar from it.
     pub(crate) described_schema: Raw,
     /// By [`Strictness`].
     constraints: [Constraint; 3],
@@ -251,7 +253,7 @@ mod tests {
     }
 
     #[test]
-    fn each_strictness_holds_more_of_a_call() {
+    fn each_strictness_enforces_more_of_a_call() {
         let text = r#"{"required": ["n"], "properties": {
             "n": {"type": "integer", "maximum": 9}, "code": {"type": "string", "pattern": "^A$"},
             "tags": {"type": "array", "items": {"enum": ["a"]}, "maxItems": 1, "uniqueItems": true},

@@ -11,7 +11,6 @@ mod merge;
 mod ollama;
 mod relaxed;
 mod sentences;
-mod strict;
 #[cfg(test)]
 mod tests;
 mod unions;
@@ -20,10 +19,10 @@ use serde_json::{Value, json};
 
 pub(super) use accessors::SHORT_BYTES;
 pub(crate) use ollama::restate_choices;
-pub(super) use strict::for_strict_tool;
+pub(super) use relaxed::{for_strict_tool, with_limits_in_words};
 
 use super::Target;
-use super::target::converter::holds_reference;
+use super::target::holds_reference;
 use crate::schema::{Schema, subschemas};
 
 /// The `parameters` to send to `target` for a tool with this schema. It holds no reference and no definitions.
@@ -51,12 +50,6 @@ pub(crate) fn without_silent_keywords(mut schema: Value) -> Value {
         }
     }
     schema
-}
-
-/// `copy`, which came from [`prompt_schema`], with its limits in words only.
-pub(super) fn with_limits_in_words(mut copy: Value) -> Value {
-    copy.as_object_mut().into_iter().for_each(relaxed::restate_limits);
-    copy
 }
 
 /// Whether `sent` is `copy` with at most some keywords that no server acts on, which reading it has left out.

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 pub(crate) use embed::embed;
 
-use super::target::converter::{MAX_ITEMS, takes_key};
+use super::target::{MAX_ITEMS, takes_key};
 use super::{Compiled, Target};
 use crate::schema::normal::{Array, Count, NodeId, Normal, Object, Omission, Shape, Text};
 use crate::schema::{Schema, SchemaError};

@@ -15,7 +15,7 @@ const MAX_RANGES: usize = 4;
 
 #[derive(Debug, Eq, PartialEq)]
 pub(crate) struct Mismatch {
-    /// From 1.
+    /// The line number, from 1.
     pub(crate) line: usize,
     /// The last characters of that line that fit.
     before: String,

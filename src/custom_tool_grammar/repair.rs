@@ -1,4 +1,4 @@
-//! Repairs with one reading. They change only what wraps a text and how its lines end, and never add a word.
+//! Repairs a custom tool's input. Only what wraps the text and how its lines end may change, and no word is added.
 
 use super::CustomToolGrammar;
 use super::matcher::Matcher;

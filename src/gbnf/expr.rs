@@ -1,4 +1,4 @@
-//! The right-hand side of a rule. The constructors simplify, so "never" and "empty" each have one form.
+//! The right-hand side of a GBNF rule. The constructors simplify, so "never" and "empty" each have one form.
 
 use std::ops::RangeInclusive;
 

@@ -22,7 +22,6 @@ mod prune;
 mod relax;
 mod shape;
 mod subtract;
-mod tags;
 mod text;
 mod unfold;
 
@@ -37,6 +36,7 @@ pub(crate) use relax::{Keys, Retained};
 pub(crate) use shape::{Array, Bound, Contains, Count, Number, Object, Others, Property, Shape, Slot, Text};
 
 use super::{Schema, SchemaError};
+use crate::schema::subschemas::one_or_many;
 
 /// A node of one [`Normal`].
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -156,7 +156,7 @@ impl<'a> Normal<'a> {
             }
             queue.extend(self.schema.resolved().referred(schema.get("$ref")));
             for inner in through.iter().filter_map(|keyword| schema.get(keyword)) {
-                queue.extend(inner.as_array().map_or(std::slice::from_ref(inner), Vec::as_slice));
+                queue.extend(one_or_many(inner));
             }
         }
         None

@@ -9,13 +9,11 @@ use std::ptr;
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
-use super::subschemas::{IN_PLACE, children};
+use super::subschemas::{IN_PLACE, Keywords, children, list, listed_values, one_or_many, required};
 use super::{Schema, Types, UnknownKeys};
 
 /// Caps the product of unions. A union that would give more shapes is read as allowing anything.
 const MAX_SHAPES: usize = 512;
-
-type Keywords = Map<String, Value>;
 
 /// One way to satisfy a place: subschemas that must all hold. With none, anything fits.
 type Conjunction<'a> = Vec<&'a Keywords>;
@@ -146,13 +144,13 @@ impl<'a> Place<'a> {
 
     /// The values that `enum` and `const` list here. Another branch may allow more: see [`Self::listed_types`].
     pub(crate) fn members(&self) -> impl Iterator<Item = &'a Value> {
-        self.shapes.iter().filter_map(|shape| shape.iter().find_map(|keywords| listed(keywords))).flatten()
+        self.shapes.iter().filter_map(|shape| shape.iter().find_map(|keywords| listed_values(keywords))).flatten()
     }
 
     /// The types of which only the listed members are allowed.
     pub(crate) fn listed_types(&self) -> Types {
-        let free = self.shapes.iter().filter(|shape| shape.iter().all(|keywords| listed(keywords).is_none()));
-        self.types().without(free.map(|shape| types_of(shape)).collect())
+        let free = self.shapes.iter().filter(|shape| shape.iter().all(|keywords| listed_values(keywords).is_none()));
+        self.types().difference(free.map(|shape| types_of(shape)).collect())
     }
 
     /// The value of `keyword` in each subschema that may apply.
@@ -162,7 +160,7 @@ impl<'a> Place<'a> {
 
     /// Whether every object here must have `name`.
     pub(crate) fn requires(&self, name: &str) -> bool {
-        let requires = |shape: &Conjunction| shape.iter().any(|it| strings(it.get("required")).any(|key| key == name));
+        let requires = |shape: &Conjunction| shape.iter().any(|it| required(it).any(|key| key == name));
         let mut shapes = self.shapes_of(Types::OBJECT).peekable();
         shapes.peek().is_some() && shapes.all(requires)
     }
@@ -235,7 +233,7 @@ fn expand<'a>(
             shape.push(keywords);
         }
     }
-    for part in schema.resolved().referred(keywords.get("$ref")).into_iter().chain(list(keywords.get("allOf"))) {
+    for part in schema.resolved().referred(keywords.get("$ref")).into_iter().chain(list(keywords, "allOf")) {
         shapes = expand(schema, part, shapes, is_crowded);
     }
     for union in ["anyOf", "oneOf"].into_iter().filter_map(|keyword| keywords.get(keyword)?.as_array()) {
@@ -265,25 +263,15 @@ fn applicable<'a>(schema: &'a Schema, roots: Vec<&'a Value>) -> Vec<&'a Keywords
     found
 }
 
-fn list(value: Option<&Value>) -> impl Iterator<Item = &Value> {
-    value.and_then(Value::as_array).into_iter().flatten()
-}
-
-fn strings(value: Option<&Value>) -> impl Iterator<Item = &str> {
-    list(value).filter_map(Value::as_str)
-}
-
-fn listed(keywords: &Keywords) -> Option<&[Value]> {
-    keywords.get("const").map(std::slice::from_ref).or_else(|| keywords.get("enum")?.as_array().map(Vec::as_slice))
-}
-
 /// The keys that a subschema names without giving them a schema.
 fn mentioned(keywords: &Keywords) -> impl Iterator<Item = &str> {
     let dependent =
         ["dependentRequired", "dependentSchemas"].into_iter().filter_map(|it| keywords.get(it)?.as_object());
-    let dependent = dependent.flatten().flat_map(|(key, needs)| strings(Some(needs)).chain([key.as_str()]));
-    let in_members = listed(keywords).into_iter().flatten().filter_map(Value::as_object).flat_map(Map::keys);
-    strings(keywords.get("required")).chain(dependent).chain(in_members.map(String::as_str))
+    let dependent = dependent
+        .flatten()
+        .flat_map(|(key, needs)| one_or_many(needs).iter().filter_map(Value::as_str).chain([key.as_str()]));
+    let in_members = listed_values(keywords).into_iter().flatten().filter_map(Value::as_object).flat_map(Map::keys);
+    required(keywords).chain(dependent).chain(in_members.map(String::as_str))
 }
 
 /// What a subschema says of the keys that it does not name.
@@ -298,6 +286,6 @@ fn is_false(shape: &Conjunction, keyword: &str) -> bool {
 fn types_of(shape: &[&Keywords]) -> Types {
     shape.iter().fold(Types::ANY, |types, keywords| {
         let declared = keywords.get("type").map_or(Types::ANY, Types::declared);
-        types & declared & listed(keywords).map_or(Types::ANY, |members| members.iter().map(Types::of).collect())
+        types & declared & listed_values(keywords).map_or(Types::ANY, |members| members.iter().map(Types::of).collect())
     })
 }

@@ -1,4 +1,4 @@
-//! Which keywords hold subschemas, and the walk from a schema to them.
+//! Reads a schema object: which keywords hold subschemas, and the walk to them.
 
 use std::slice;
 
@@ -9,6 +9,10 @@ use crate::json::Pointer;
 /// The keywords whose subschemas describe the same value as their parent, always or under some condition.
 pub(crate) const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas"];
 
+/// One schema object.
+pub(crate) type Keywords = Map<String, Value>;
+
+/// What the value of a keyword is.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Holds {
     /// One schema, or a list of them.
@@ -62,7 +66,7 @@ pub(crate) fn children_mut<'a>(keyword: &str, value: &'a mut Value) -> impl Iter
 }
 
 /// The subschemas under one keyword of the schema at `at`, each with its own pointer.
-pub(crate) fn under<'a>(node: &'a Map<String, Value>, keyword: &str, at: &Pointer) -> Vec<(Pointer, &'a Value)> {
+pub(crate) fn under<'a>(node: &'a Keywords, keyword: &str, at: &Pointer) -> Vec<(Pointer, &'a Value)> {
     let Some(value) = node.get(keyword) else { return Vec::new() };
     let at = at.with_trailing_token(keyword);
     match (holds(keyword), value) {
@@ -75,4 +79,42 @@ pub(crate) fn under<'a>(node: &'a Map<String, Value>, keyword: &str, at: &Pointe
         (Holds::Schemas, only) => vec![(at, only)],
         _ => Vec::new(),
     }
+}
+
+/// The `value` of `keyword` with each subschema replaced by what `copy` gives, or left out for `None`. `copy` is
+/// told the subschema's name, if it has one. `None` if `value` holds no subschema, or is a boolean one.
+pub(crate) fn copy_children<'a, E>(
+    keyword: &str,
+    value: &'a Value,
+    mut copy: impl FnMut(Option<&'a str>, &'a Value) -> Result<Option<Value>, E>,
+) -> Option<Result<Value, E>> {
+    let mut copy = |name, schema| copy(name, schema).transpose();
+    match (holds(keyword), value) {
+        (Holds::NamedSchemas, Value::Object(named)) => {
+            Some(named.iter().filter_map(|(name, it)| Some(copy(Some(name), it)?.map(|it| (name, it)))).collect())
+        }
+        (Holds::Schemas, Value::Array(list)) => Some(list.iter().filter_map(|it| copy(None, it)).collect()),
+        (Holds::Schemas, Value::Object(_)) => copy(None, value),
+        _ => None,
+    }
+}
+
+/// The values that `const` or `enum` allows.
+pub(crate) fn listed_values(node: &Keywords) -> Option<&[Value]> {
+    node.get("const").map(slice::from_ref).or_else(|| node.get("enum")?.as_array().map(Vec::as_slice))
+}
+
+/// The list under `keyword`, or an empty one.
+pub(crate) fn list<'a>(node: &'a Keywords, keyword: &str) -> &'a [Value] {
+    node.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// The keys that `required` names.
+pub(crate) fn required(node: &Keywords) -> impl Iterator<Item = &str> {
+    list(node, "required").iter().filter_map(Value::as_str)
+}
+
+/// The items of a list, or any other value as a list of one.
+pub(crate) fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(slice::from_ref(value), Vec::as_slice)
 }

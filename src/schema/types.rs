@@ -1,5 +1,6 @@
 //! Sets of JSON types.
 
+use crate::schema::subschemas::one_or_many;
 use serde_json::Value;
 
 bitflags::bitflags! {
@@ -38,7 +39,7 @@ impl Types {
 
     /// The types that the value of a `type` keyword allows.
     pub(crate) fn declared(keyword: &Value) -> Self {
-        let names = keyword.as_array().map_or(std::slice::from_ref(keyword), Vec::as_slice);
+        let names = one_or_many(keyword);
         names.iter().filter_map(Value::as_str).map(Self::named).collect()
     }
 
@@ -54,11 +55,6 @@ impl Types {
         }
     }
 
-    #[must_use]
-    pub(crate) fn without(self, other: Self) -> Self {
-        self - other
-    }
-
     /// Such as "a string or null".
     pub(crate) fn in_words(self) -> String {
         let mut left = self;
@@ -66,7 +62,7 @@ impl Types {
         for (types, _, text) in Self::NAMED {
             if left.contains(types) {
                 words.push(text);
-                left = left.without(types);
+                left = left.difference(types);
             }
         }
         words.join(" or ")

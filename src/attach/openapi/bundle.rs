@@ -12,7 +12,7 @@ use super::document::{Document, Unusable, flag, items};
 use super::names;
 use crate::json::Pointer;
 use crate::schema;
-use crate::schema::subschemas::{Holds, children_mut, holds};
+use crate::schema::subschemas::{children_mut, copy_children};
 
 /// For the schemas that are written in an operation itself, or in one definition.
 const MAX_OWN_BYTES: usize = 256 << 10;
@@ -148,40 +148,33 @@ impl<'a> Bundler<'a> {
         family: &[&'a Value],
         tally: &mut Tally<'a>,
     ) -> Result<Option<Value>, Unusable> {
-        Ok(Some(match (keyword, holds(keyword), value) {
-            ("$ref", _, Value::String(reference)) => {
+        Ok(Some(match (keyword, value) {
+            ("$ref", Value::String(reference)) => {
                 tally.spend(reference.len())?;
                 tally.references.push(reference);
                 format!("#/$defs/{}", self.name(reference)).into()
             }
-            ("unevaluatedProperties", ..) if !self.direction.closes => return Ok(None),
-            ("required", _, Value::Array(names)) => {
+            ("unevaluatedProperties", _) if !self.direction.closes => return Ok(None),
+            ("required", Value::Array(names)) => {
                 tally.spend(weight(value, MAX_OWN_BYTES))?;
                 names.iter().filter(|name| !self.omits(family, name.as_str().unwrap_or_default())).cloned().collect()
             }
-            ("allOf", _, Value::Array(parts)) => {
+            ("allOf", Value::Array(parts)) => {
                 parts.iter().map(|part| self.copy_within(part, family, tally)).collect::<Result<_, _>>()?
             }
-            (_, Holds::NamedSchemas, Value::Object(members)) => {
-                let mut copy = Map::new();
-                for (name, member) in members {
-                    tally.spend(name.len() + 4)?;
-                    if keyword != "properties" || !self.omits(family, name) {
-                        copy.insert(name.clone(), self.copy(member, tally)?);
-                    }
-                }
-                copy.into()
-            }
-            (_, Holds::Schemas, Value::Array(list)) => {
-                list.iter().map(|item| self.copy(item, tally)).collect::<Result<_, _>>()?
-            }
-            (_, Holds::Schemas, Value::Object(_)) => self.copy(value, tally)?,
-            ("nullable" | "x-nullable", ..) => (flag(value) == Some(true)).into(),
-            ("example" | "examples", ..) if weight(value, MAX_EXAMPLE_BYTES) > MAX_EXAMPLE_BYTES => return Ok(None),
-            ("discriminator" | "xml" | "externalDocs" | "definitions" | "id" | "readOnly" | "writeOnly", ..)
-            | ("properties", _, Value::Null) => return Ok(None),
+            ("nullable" | "x-nullable", _) => (flag(value) == Some(true)).into(),
+            ("example" | "examples", _) if weight(value, MAX_EXAMPLE_BYTES) > MAX_EXAMPLE_BYTES => return Ok(None),
+            ("discriminator" | "xml" | "externalDocs" | "definitions" | "id" | "readOnly" | "writeOnly", _)
+            | ("properties", Value::Null) => return Ok(None),
             _ if keyword.starts_with('$') || keyword.starts_with("x-") => return Ok(None),
-            _ => tally.data(value)?,
+            _ => {
+                let copy = copy_children(keyword, value, |name, schema| {
+                    tally.spend(name.map_or(0, |name| name.len() + 4))?;
+                    let is_omitted = keyword == "properties" && name.is_some_and(|name| self.omits(family, name));
+                    (!is_omitted).then(|| self.copy(schema, tally)).transpose()
+                });
+                copy.unwrap_or_else(|| tally.data(value))?
+            }
         }))
     }
 

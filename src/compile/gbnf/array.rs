@@ -1,4 +1,4 @@
-//! Arrays: tuples, counts, `contains`, and sets of listed values.
+//! Writes arrays as GBNF: tuples, counts, `contains`, and sets of listed values.
 
 use super::unordered::{Group, Punctuation, Unordered};
 use super::{GbnfWriter, TOO_LARGE, chars};

@@ -1,4 +1,4 @@
-//! An automaton as rules: one for each state, except that a short state with one way in is written in place.
+//! Writes an automaton as GBNF: a rule for each state, but a short state with one way in is written in place.
 
 use std::ops::RangeInclusive;
 

@@ -1,4 +1,4 @@
-//! A call's arguments in a family's own [`Syntax`]: bare keys, and strings that nothing escapes.
+//! Writes GBNF for arguments in a family's own [`Syntax`]: bare keys, and strings that nothing escapes.
 
 use std::ops::RangeInclusive;
 

@@ -1,4 +1,4 @@
-//! Numbers with exact bounds and steps.
+//! Writes numbers as GBNF, with exact bounds and steps.
 //!
 //! Plain digits are read by an automaton that compares them with each bound as they come. An exponent moves the point
 //! after the digits are read, so it is allowed only behind one leading digit, which is how programs write it.

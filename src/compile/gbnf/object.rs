@@ -1,4 +1,4 @@
-//! Objects, with their keys in any order.
+//! Writes objects as GBNF, with their keys in any order.
 //!
 //! A small object follows each key, and is exact. A larger one follows its required keys, and lets an optional key come
 //! twice. With very many required keys, several share a counter: all must still be there unless one comes twice.

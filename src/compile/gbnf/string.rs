@@ -1,4 +1,4 @@
-//! Strings: listed values, lengths, patterns and formats.
+//! Writes strings as GBNF: listed values, lengths, patterns and formats.
 
 use super::{GbnfWriter, TOO_LARGE, automaton, chars};
 use crate::gbnf::{Base, Expr};

@@ -1,4 +1,4 @@
-//! Members in any order: the keys of an object, or the items of a set.
+//! Writes GBNF for members in any order: the keys of an object, or the items of a set.
 //!
 //! A grammar can know which members it has seen only by being in a different rule, so following `n` members takes `2^n`
 //! rules. Members can share a counter instead, or go uncounted. Either way every order stays allowed, and the only
@@ -22,7 +22,7 @@ pub(super) struct Unordered {
     pub(super) filler: Expr,
     /// How many of those may come in a row.
     pub(super) max_run: Option<u64>,
-    /// Of all members.
+    /// How many members there may be in all.
     pub(super) count: Count,
 }
 

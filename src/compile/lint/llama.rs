@@ -1,19 +1,16 @@
-//! llama.cpp 1.0 gives each subschema one kind, by the first keyword that it knows, and ignores the keywords of
-//! other kinds.
+//! Lints a schema for llama.cpp 1.0, whose converter reads only the keywords of one kind in each subschema.
 
 mod pattern;
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Effect::{self, FailsRequest, Misread, NotEnforced};
 use super::{LintFinding, LintFindings, limits};
-use crate::compile::target::converter::{FORMATS, MAX_OPEN_KEY_CHARS};
+use crate::compile::target::{FORMATS, MAX_OPEN_KEY_CHARS};
 use crate::json::Pointer;
-use crate::schema::subschemas::under;
-
-type Keywords = Map<String, Value>;
+use crate::schema::subschemas::{Keywords, under};
 
 /// The grammar parser refuses a higher minimum count, and drops a higher maximum.
 const MAX_REPETITIONS: u64 = 2000;

@@ -1,4 +1,4 @@
-//! Ollama 0.24 binds a tool's schema to a struct with a few fields. It never constrains a call.
+//! Lints a schema for Ollama 0.24, which keeps a few of its keywords and never constrains a call.
 
 use serde_json::Value;
 

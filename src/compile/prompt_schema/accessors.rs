@@ -1,28 +1,17 @@
-//! Small edits to a schema held as JSON, all of which keep the order of its keys.
+//! Small reads and edits of a schema held as JSON. The edits keep the order of its keys.
 
 use std::io::Cursor;
 
 use serde_json::{Map, Value, json};
 
-use crate::schema::subschemas;
+use crate::schema::subschemas::{self, Keywords, list};
 
 /// The longest rule that is restated in a description. A longer one costs more prompt than the retry that it might
 /// save.
 pub(in crate::compile) const SHORT_BYTES: usize = 400;
 
-/// One schema object.
-pub(super) type Keywords = Map<String, Value>;
-
 pub(super) fn property_names(node: &Keywords) -> impl Iterator<Item = &String> {
     node.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys)
-}
-
-pub(super) fn required(node: &Keywords) -> impl Iterator<Item = &str> {
-    list(node, "required").iter().filter_map(Value::as_str)
-}
-
-pub(super) fn list<'a>(node: &'a Keywords, keyword: &str) -> &'a [Value] {
-    node.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 pub(super) fn has_any(node: &Keywords, keywords: &[&str]) -> bool {

@@ -4,13 +4,14 @@
 //! Recursion, and repeats that would bloat the prompt, become a note that names the place where the shape is shown.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 
 use serde_json::{Value, json};
 
-use super::accessors::{Keywords, describe, is_annotation, replace, short_json};
+use super::accessors::{describe, is_annotation, replace, short_json};
 use super::merge::{flatten, merge};
 use crate::schema::ResolvedSchema;
-use crate::schema::subschemas::{Holds, holds};
+use crate::schema::subschemas::{Keywords, copy_children};
 
 /// Bytes that inlining may always take, however small the schema.
 const BASE_BUDGET: usize = 8192;
@@ -88,33 +89,28 @@ impl<'a> Inliner<'a> {
 
     fn keyword(&mut self, keyword: &str, value: &'a Value, place: &str, depth: usize) -> Option<Value> {
         self.spend(keyword.len());
-        Some(match (holds(keyword), value) {
-            (Holds::NamedSchemas, Value::Object(named)) => {
-                let mut copy = Keywords::new();
-                for (name, schema) in named {
+        let copy = copy_children(keyword, value, |name, schema| {
+            if *schema == false && matches!(keyword, "anyOf" | "oneOf") {
+                return Ok::<_, Infallible>(None);
+            }
+            let place = match name {
+                Some(name) => {
                     self.spend(name.len());
-                    let schema_copy = self.schema(schema, &place_of(place, name), depth);
-                    if *schema != false {
-                        copy.insert(name.clone(), schema_copy.into());
-                    }
+                    &place_of(place, name)
                 }
-                copy.into()
-            }
-            (Holds::Schemas, Value::Array(list)) => {
-                let possible = list.iter().filter(|schema| **schema != false || !matches!(keyword, "anyOf" | "oneOf"));
-                let copy: Vec<Keywords> = possible.map(|schema| self.schema(schema, place, depth)).collect();
-                Some(copy).filter(|copy| !copy.is_empty())?.into()
-            }
-            (Holds::Schemas, Value::Bool(true)) if keyword == "items" => json!({}),
-            (Holds::Schemas, Value::Object(_)) if keyword == "items" => {
-                self.schema(value, &format!("{place}[]"), depth).into()
-            }
-            (Holds::Schemas, Value::Object(_)) => self.schema(value, place, depth).into(),
-            _ => {
+                None if keyword == "items" => &format!("{place}[]"),
+                None => place,
+            };
+            Ok(Some(self.schema(schema, place, depth).into()).filter(|_| name.is_none() || *schema != false))
+        });
+        match copy {
+            Some(Ok(copy)) => Some(copy).filter(|copy| *copy != json!([])),
+            None if keyword == "items" && *value == true => Some(json!({})),
+            None => {
                 self.spend(value.to_string().len());
-                value.clone()
+                Some(value.clone())
             }
-        })
+        }
     }
 
     fn spend(&mut self, bytes: usize) {

@@ -1,4 +1,4 @@
-//! llama.cpp shows the copy to the model whole, and also builds its own grammar from it.
+//! Adapts a prompt schema for llama.cpp, which shows it to the model whole and also builds its own grammar from it.
 //!
 //! That grammar must load, on b9222 and on 1.0, and must let valid arguments through. Keywords that the converter
 //! merely ignores stay. The root stays a plain object, since the families with XML calls get no parameters from any
@@ -6,17 +6,14 @@
 
 use serde_json::{Value, json};
 
-use super::accessors::{
-    Keywords, children_mut, describe, has_any, has_type, list, property_names, replace, short_json,
-};
+use super::accessors::{children_mut, describe, has_any, has_type, property_names, replace, short_json};
 use super::merge::flatten;
 use super::sentences::move_to_description;
 use super::unions::{self, UNIONS, either};
-use crate::compile::target::converter::{
-    CONVERTED, MAX_ITEMS, MAX_LENGTH, holds_reference, reads_integer_bound, takes_key,
-};
 use crate::compile::target::pattern::{self, Escapes};
+use crate::compile::target::{CONVERTED, MAX_ITEMS, MAX_LENGTH, holds_reference, reads_integer_bound, takes_key};
 use crate::schema::UnknownKeys;
+use crate::schema::subschemas::{Keywords, list};
 
 pub(super) fn adapt_root(root: &mut Keywords, unknown_keys: UnknownKeys) {
     flatten(root);

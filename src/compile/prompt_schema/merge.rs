@@ -1,11 +1,11 @@
-//! Two schemas that both apply, written as one. The result takes every value that fits both.
+//! Merges two schemas that both apply into one, which takes every value that fits both.
 
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::accessors::{Keywords, has_any, is_annotation};
-use crate::schema::subschemas::{Holds, IN_PLACE, children, holds};
+use super::accessors::{has_any, is_annotation};
+use crate::schema::subschemas::{Holds, IN_PLACE, Keywords, children, holds, one_or_many};
 
 /// Keywords that change one another's meaning, so that a schema's set of them moves whole or not at all.
 const GROUPS: [&[&str]; 4] = [
@@ -99,13 +99,12 @@ fn join_schemas(ours: &mut Value, theirs: Value) {
 }
 
 fn join_types(ours: &mut Value, theirs: &Value) {
-    let names = |kind: &Value| kind.as_array().cloned().unwrap_or_else(|| vec![kind.clone()]);
-    let (left, right) = (names(ours), names(theirs));
+    let (left, right) = (one_or_many(ours), one_or_many(theirs));
     let admits =
         |side: &[Value], name: &Value| side.iter().any(|kind| kind == name || (kind == "number" && name == "integer"));
     let mut both = Vec::new();
-    for name in left.iter().chain(&right) {
-        if admits(&left, name) && admits(&right, name) && !both.contains(name) {
+    for name in left.iter().chain(right) {
+        if admits(left, name) && admits(right, name) && !both.contains(name) {
             both.push(name.clone());
         }
     }

@@ -1,14 +1,15 @@
-//! Ollama (0.24 to 0.33) binds a tool's schema to a struct with a few fields, and silently drops the rest.
+//! Adapts a prompt schema for Ollama (0.24 to 0.33), which keeps a few keywords and silently drops the rest.
 //!
 //! Dropped keywords stay in the copy, where they do no harm, and are restated in a description.
 
 use serde_json::{Value, json};
 
-use super::accessors::{Keywords, children_mut, describe, list, replace, short_json};
+use super::accessors::{children_mut, describe, replace, short_json};
 use super::merge::flatten;
-use super::unions::{self, either, members};
+use super::unions::{self, either};
 use super::{llama, sentences};
 use crate::schema::UnknownKeys;
+use crate::schema::subschemas::{Keywords, list, listed_values};
 
 pub(super) fn adapt_root(root: &mut Keywords, unknown_keys: UnknownKeys) {
     flatten(root);
@@ -115,7 +116,7 @@ fn union_in_words(branches: &[Value]) -> Option<String> {
     if nodes().all(|branch| branch.keys().all(|keyword| keyword == "type")) {
         return None;
     }
-    let values = |branch: &Keywords| match members(branch) {
+    let values = |branch: &Keywords| match listed_values(branch) {
         Some(values) => Some(values.to_vec()),
         None => branch.get("type").is_some_and(|kind| kind == "null").then(|| vec![Value::Null]),
     };

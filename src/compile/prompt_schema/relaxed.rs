@@ -1,13 +1,17 @@
-//! The copy for a server that builds a grammar of its own from it. That grammar would bend a value to fit, so each
-//! limit is taken out of the keywords and restated in a description.
+//! Prompt schemas whose limits stand only in descriptions, for servers that build their own grammar from them.
+//!
+//! Such a grammar would change a value until it fits. vLLM and SGLang compile a strict tool with xgrammar, which also
+//! forbids every key and item that a schema does not mention.
 
 use indexmap::IndexSet;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::accessors::{Keywords, children_mut, describe, has_any, has_type, property_names, replace};
+use super::accessors::{children_mut, describe, has_any, has_type, property_names, replace};
 use super::sentences::move_to_description;
-use super::unions::members;
-use crate::compile::target::converter::{CONVERTED, takes_key};
+use crate::compile::target::{CONVERTED, takes_key};
+use crate::schema::UnknownKeys;
+use crate::schema::normal::Keys;
+use crate::schema::subschemas::{Keywords, listed_values};
 
 /// `default` is no limit, but Gemma 4's template hides it as it hides the others.
 const LIMITS: [&str; 14] = [
@@ -27,7 +31,13 @@ const LIMITS: [&str; 14] = [
     "maxProperties",
 ];
 
-pub(super) fn restate_limits(node: &mut Keywords) {
+/// `copy`, which came from [`prompt_schema`](super::prompt_schema), with its limits in words only.
+pub(in crate::compile) fn with_limits_in_words(mut copy: Value) -> Value {
+    copy.as_object_mut().into_iter().for_each(restate_limits);
+    copy
+}
+
+fn restate_limits(node: &mut Keywords) {
     restate_value_limits(node);
     open(node);
     for keyword in CONVERTED {
@@ -36,7 +46,7 @@ pub(super) fn restate_limits(node: &mut Keywords) {
 }
 
 /// Restates the limits on this node's own value, and leaves its keys and its children alone.
-pub(super) fn restate_value_limits(node: &mut Keywords) {
+fn restate_value_limits(node: &mut Keywords) {
     restate_members(node);
     if has_type(node, "integer") && !has_type(node, "number") {
         let kinds = node.get_mut("type").map(|kind| match kind {
@@ -56,7 +66,7 @@ pub(super) fn restate_value_limits(node: &mut Keywords) {
 }
 
 fn restate_members(node: &mut Keywords) {
-    let Some(members) = members(node).map(<[Value]>::to_vec) else { return };
+    let Some(members) = listed_values(node).map(<[Value]>::to_vec) else { return };
     let keyword = if node.contains_key("const") { "const" } else { "enum" };
     if !has_any(node, &["type", "anyOf", "oneOf"]) {
         let kinds: IndexSet<&str> = members.iter().map(type_name).collect();
@@ -87,5 +97,42 @@ fn open(node: &mut Keywords) {
     if is_closed && property_names(node).all(|name| takes_key(name, true)) {
         node.insert("additionalProperties".to_owned(), Value::Bool(true));
         describe(node, "Use only the listed keys.");
+    }
+}
+
+/// `copy`, which came from [`prompt_schema`](super::prompt_schema), as a constraint that limits no value.
+pub(in crate::compile) fn for_strict_tool(mut copy: Value, keys: Keys, unknown_keys: UnknownKeys) -> Value {
+    copy.as_object_mut().into_iter().for_each(|root| relax(root, keys, unknown_keys));
+    copy
+}
+
+fn relax(node: &mut Keywords, keys: Keys, unknown_keys: UnknownKeys) {
+    restate_value_limits(node);
+    let mut is_open = keys != Keys::Exact;
+    for keyword in ["contains", "minContains", "maxContains", "propertyNames", "patternProperties"] {
+        if node.contains_key(keyword) {
+            move_to_description(node, keyword);
+            if keyword == "patternProperties" {
+                node.shift_remove("additionalProperties");
+                is_open = true;
+            }
+        }
+    }
+    let has_keys = node.contains_key("properties");
+    if has_keys || has_type(node, "object") {
+        let given = node.get("additionalProperties");
+        let is_closed = given.map_or(has_keys && unknown_keys == UnknownKeys::Reject, |others| *others == false);
+        if !given.is_some_and(Value::is_object) {
+            node.insert("additionalProperties".to_owned(), Value::Bool(is_open || !is_closed));
+        }
+        if is_closed && keys != Keys::Exact {
+            describe(node, "Use only the listed keys.");
+        }
+    }
+    if node.contains_key("prefixItems") && !node.get("items").is_some_and(Value::is_object) {
+        node.insert("items".to_owned(), json!({}));
+    }
+    for keyword in CONVERTED.into_iter().chain(["allOf"]) {
+        children_mut(node, keyword).for_each(|child| relax(child, keys, unknown_keys));
     }
 }

@@ -1,11 +1,11 @@
-//! Keywords said in a few words, for a description.
+//! Restates a schema's keywords as short sentences, for a description.
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::accessors::{Keywords, SHORT_BYTES, describe, required, short_json};
-use super::unions::members;
+use super::accessors::{SHORT_BYTES, describe, short_json};
+use crate::schema::subschemas::{Keywords, listed_values, required};
 
 const MAX_CHOICE_BYTES: usize = 4000;
 /// Bounds from here on come from a number type's range, and tell a model nothing.
@@ -87,7 +87,7 @@ fn branch_summary(branch: &Keywords, parent: &Keywords) -> String {
     let listed = properties.iter().map(|(name, schema)| {
         let optional = if needed.contains(name.as_str()) { "" } else { "optional " };
         let refines = parent.get("properties").is_some_and(|own| own.get(name).is_some_and(|own| own != schema));
-        match (schema.as_object().and_then(members), short_json(schema)) {
+        match (schema.as_object().and_then(listed_values), short_json(schema)) {
             (Some([only]), _) => format!("{name} = {only}"),
             (_, Some(json)) if refines => format!("{optional}{name}: {json}"),
             _ => format!("{optional}{name}"),

@@ -7,9 +7,10 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::accessors::{Keywords, add_property, children_mut, has_any, list, required, short_json};
+use super::accessors::{add_property, children_mut, has_any, short_json};
 use super::merge::{companions, flatten};
 use super::sentences;
+use crate::schema::subschemas::{Keywords, list, listed_values, one_or_many, required};
 
 pub(super) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 const FAN_OUT: usize = 16;
@@ -69,11 +70,7 @@ fn hoist(node: &mut Keywords, branches: &[Keywords]) {
     }
 
     let types: Option<Vec<&Value>> = branches.iter().map(|branch| branch.get("type")).collect();
-    let types: IndexSet<&Value> = types
-        .into_iter()
-        .flatten()
-        .flat_map(|kind| kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice))
-        .collect();
+    let types: IndexSet<&Value> = types.into_iter().flatten().flat_map(one_or_many).collect();
     if !node.contains_key("type") && !types.is_empty() {
         let kind = if types.len() == 1 { types[0].clone() } else { types.into_iter().cloned().collect() };
         node.shift_insert(0, "type".to_owned(), kind);
@@ -88,7 +85,8 @@ pub(super) fn either<'a>(schemas: impl IntoIterator<Item = &'a Value>) -> Value 
     if distinct.iter().any(|schema| **schema == true || **schema == json!({})) {
         distinct.clear();
     }
-    let members: Option<Vec<&[Value]>> = distinct.iter().map(|schema| schema.as_object().and_then(members)).collect();
+    let members: Option<Vec<&[Value]>> =
+        distinct.iter().map(|schema| schema.as_object().and_then(listed_values)).collect();
     match (distinct.as_slice(), members) {
         ([], _) => json!({}),
         ([only], _) => (*only).clone(),
@@ -103,11 +101,6 @@ pub(super) fn either<'a>(schemas: impl IntoIterator<Item = &'a Value>) -> Value 
         }
         (_, None) => json!({"anyOf": distinct}),
     }
-}
-
-/// The values that `const` or `enum` allows.
-pub(super) fn members(node: &Keywords) -> Option<&[Value]> {
-    node.get("const").map(std::slice::from_ref).or_else(|| node.get("enum")?.as_array().map(Vec::as_slice))
 }
 
 /// Lists in `node` the keys that only its conditions and leftover members name.

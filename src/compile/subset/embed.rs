@@ -1,4 +1,4 @@
-//! Several compiled schemas in one envelope, within the server's size limit.
+//! Joins several compiled schemas into one, within the server's size limit.
 
 use serde_json::{Map, Value};
 

@@ -1,11 +1,11 @@
-//! Numbers and strings.
+//! Writes numbers and strings in a server's subset of JSON Schema.
 
 use serde_json::{Value, json};
 
 use super::{SubsetWriter, TOO_LARGE, UNSUPPORTED};
 use crate::compile::Target;
-use crate::compile::target::converter::{FORMATS, MAX_LENGTH, reads_integer_bound};
 use crate::compile::target::pattern::{self, Escapes};
+use crate::compile::target::{FORMATS, MAX_LENGTH, reads_integer_bound};
 use crate::schema::normal::{Bound, Count, Decimal, NodeId, Number, Shape, Text};
 
 const MINIMUM: &[&str] = &["minimum", "exclusiveMinimum"];

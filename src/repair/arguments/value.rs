@@ -190,7 +190,7 @@ impl<'a> Spellings<'a> {
 
 fn from_container(node: &Node, place: &Place, site: &ValueSite) -> Option<(EditKind, Node)> {
     let is_document = keys::DOCUMENTS.has(&stems(site.key).concat());
-    let takes_text = place.types().without(place.listed_types()).contains(Types::STRING);
+    let takes_text = place.types().difference(place.listed_types()).contains(Types::STRING);
     let takes_json = takes_text && wants_json(place, site, is_document);
     // In a list of objects that have a key `value` or `items`, the object is the one item.
     let item = place.item(0);

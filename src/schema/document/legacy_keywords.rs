@@ -1,6 +1,7 @@
 //! Other ways to write a keyword: those of older JSON Schema versions, of OpenAPI, and of people.
 
-use serde_json::{Map, Number, Value, json};
+use crate::schema::subschemas::{Keywords, one_or_many};
+use serde_json::{Number, Value, json};
 
 /// The specification's name for a type, or `None` for `any` and for names that say nothing certain.
 pub(super) fn type_name(written: &str) -> Option<&'static str> {
@@ -30,13 +31,13 @@ pub(super) fn count(value: &Value) -> Option<u64> {
 
 /// The strings of a list, each once. One string is a list of one.
 pub(super) fn names(value: &Value) -> Option<Vec<&str>> {
-    let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let listed = one_or_many(value);
     let names: Option<indexmap::IndexSet<_>> = listed.iter().map(Value::as_str).collect();
     names.map(Vec::from_iter)
 }
 
 /// JSON Schema draft 3's `required: true` on a property. Beside `properties` of its own it is read the same way.
-pub(super) fn hoist_required(source: &Map<String, Value>, out: &mut Map<String, Value>) {
+pub(super) fn hoist_required(source: &Keywords, out: &mut Keywords) {
     let properties = source.get("properties").and_then(Value::as_object).into_iter().flatten();
     let marked: Vec<_> = properties.filter(|(_, property)| property["required"] == true).collect();
     if !marked.is_empty() {
@@ -48,7 +49,7 @@ pub(super) fn hoist_required(source: &Map<String, Value>, out: &mut Map<String, 
 }
 
 /// JSON Schema draft 4's `exclusiveMinimum: true`, which changes the meaning of `minimum`.
-pub(super) fn exclusive_bounds(source: &Map<String, Value>, out: &mut Map<String, Value>) {
+pub(super) fn exclusive_bounds(source: &Keywords, out: &mut Keywords) {
     for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
         if source.get(exclusive) == Some(&Value::Bool(true))
             && let Some(bound) = out.shift_remove(inclusive)
@@ -59,8 +60,8 @@ pub(super) fn exclusive_bounds(source: &Map<String, Value>, out: &mut Map<String
 }
 
 /// An `enum` of strings on a list of strings. No list could satisfy it, so it is meant for the items.
-pub(super) fn enum_of_items(out: &mut Map<String, Value>) {
-    let has_type = |schema: &Map<String, Value>, name| schema.get("type").is_some_and(|own| own == name);
+pub(super) fn enum_of_items(out: &mut Keywords) {
+    let has_type = |schema: &Keywords, name| schema.get("type").is_some_and(|own| own == name);
     let lists_strings = |members: &Vec<Value>| !members.is_empty() && members.iter().all(Value::is_string);
     let holds_strings = out.get("items").and_then(Value::as_object).is_some_and(|items| has_type(items, "string"));
     if has_type(out, "array")
@@ -74,7 +75,7 @@ pub(super) fn enum_of_items(out: &mut Map<String, Value>) {
 }
 
 /// OpenAPI's `nullable: true`.
-pub(super) fn allow_null(mut schema: Map<String, Value>) -> Map<String, Value> {
+pub(super) fn allow_null(mut schema: Keywords) -> Keywords {
     if ["$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"].iter().any(|keyword| schema.contains_key(*keyword)) {
         let annotations = ["title", "description", "default"].map(|keyword| schema.shift_remove_entry(keyword));
         let union = ("anyOf".to_owned(), json!([schema, {"type": "null"}]));
@@ -91,7 +92,7 @@ pub(super) fn allow_null(mut schema: Map<String, Value>) -> Map<String, Value> {
 }
 
 /// Adds a condition that has no keyword of its own to stand under.
-pub(super) fn also_require(schema: &mut Map<String, Value>, condition: Value) {
+pub(super) fn also_require(schema: &mut Keywords, condition: Value) {
     if let Value::Array(all) = schema.entry("allOf").or_insert_with(|| json!([])) {
         all.push(condition);
     }

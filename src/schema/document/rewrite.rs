@@ -3,12 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 
 use indexmap::IndexSet;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::index::{DynamicScope, ReferenceIndex};
 use super::{DEFS_PREFIX, Ignored, ResolvedSchema, SchemaVersion, legacy_keywords, pattern_dialect};
 use crate::json::Pointer;
-use crate::schema::subschemas::{Holds, holds};
+use crate::schema::subschemas::{Holds, Keywords, holds};
 use crate::schema::{SchemaError, validator};
 
 /// Levels of JSON, which every reader of a document may recurse over.
@@ -20,8 +20,6 @@ const UNREADABLE: &str = "its value is not of the kind that the keyword takes";
 const NO_ENGINE: &str = "the pattern is not a regular expression that can be compiled within the limits";
 const UNRESOLVED: &str = "the reference leads to nothing in this schema, and nothing is fetched";
 const INEXACT_PART: &str = "a part of it could not be read";
-
-type Keywords = Map<String, Value>;
 
 pub(super) fn document(source: &Value) -> Result<ResolvedSchema, SchemaError> {
     let top = Pointer::root();
@@ -277,14 +275,8 @@ impl Rewriter<'_> {
             if let Some(names) = legacy_keywords::names(dependency) {
                 required.insert(name.clone(), names.into());
             } else {
-                schemas.insert(
-                    name.clone(),
-                    self.schema(
-                        dependency,
-                        &site.at.with_trailing_token(keyword).with_trailing_token(name),
-                        site.scope,
-                    )?,
-                );
+                let at = site.at.concat(&Pointer::from_tokens([keyword, name]));
+                schemas.insert(name.clone(), self.schema(dependency, &at, site.scope)?);
             }
         }
         for (modern, members) in [("dependentRequired", required), ("dependentSchemas", schemas)] {
@@ -302,14 +294,12 @@ impl Rewriter<'_> {
 
     fn tuple(&mut self, keyword: &str, items: &[Value], site: &mut SubschemaCopy) -> Result<(), SchemaError> {
         if !items.is_empty() {
-            site.out
-                .insert("prefixItems".to_owned(), self.list(items, &site.at.with_trailing_token(keyword), site.scope)?);
+            let prefix = self.list(items, &site.at.with_trailing_token(keyword), site.scope)?;
+            site.out.insert("prefixItems".to_owned(), prefix);
         }
         if let Some(rest) = site.source.get("additionalItems").filter(|_| keyword == "items") {
-            site.out.insert(
-                "items".to_owned(),
-                self.schema(rest, &site.at.with_trailing_token("additionalItems"), site.scope)?,
-            );
+            let rest = self.schema(rest, &site.at.with_trailing_token("additionalItems"), site.scope)?;
+            site.out.insert("items".to_owned(), rest);
         }
         Ok(())
     }

@@ -52,7 +52,7 @@ pub(super) struct Expansion<'a> {
 
 pub(super) struct Algebra<'a> {
     pub(super) document: &'a ResolvedSchema,
-    /// The keyword being applied, which takes the blame for a loosening.
+    /// The keyword being applied, to which a loosening is attributed.
     pub(super) site: KeywordSite<'a>,
     pub(super) notes: Vec<LooseningNote<'a>>,
     pub(super) depth: usize,

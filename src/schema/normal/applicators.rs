@@ -1,12 +1,13 @@
 //! Turns one subschema into shapes, working out the keywords that apply other subschemas to the same value.
 
-use serde_json::{Map, Value};
+use std::collections::HashSet;
+
+use serde_json::Value;
 
 use super::algebra::{Algebra, MAX_SHAPES, TOO_COMPLEX, TOO_LARGE};
-use super::{KeywordSite, NodeId, Object, Property, Shape, tags};
-use crate::schema::Types;
-
-pub(super) type Keywords = Map<String, Value>;
+use super::{KeywordSite, NodeId, Object, Property, Shape};
+use crate::schema::subschemas::listed_values;
+use crate::schema::{ResolvedSchema, Types};
 
 /// What the subschemas around this one have settled.
 #[derive(Clone, Copy)]
@@ -23,7 +24,7 @@ impl ReadScope {
 }
 
 impl<'a> Algebra<'a> {
-    /// The document has bounded this recursion.
+    /// The shapes that fit `schema`. The resolved schema has bounded this recursion.
     pub(super) fn read(&mut self, schema: &'a Value, scope: ReadScope) -> Vec<Shape> {
         let Some(keywords) = schema.as_object() else {
             return if *schema == false { Vec::new() } else { Shape::all() };
@@ -68,7 +69,7 @@ impl<'a> Algebra<'a> {
             "$ref" => self.require(shapes, self.document.referred(Some(value)), scope),
             "allOf" => self.require(shapes, list, scope),
             "anyOf" => self.any_of(shapes, list, scope),
-            "oneOf" if !scope.annotated && tags::tell_apart(list, scope.types, self.document) => {
+            "oneOf" if !scope.annotated && is_tagged(list, scope.types, self.document) => {
                 self.any_of(shapes, list, scope);
             }
             "oneOf" => self.one_of(shapes, list, scope),
@@ -177,4 +178,26 @@ impl<'a> Algebra<'a> {
         }
         *shapes = first;
     }
+}
+
+/// Whether a constant tells the branches of a `oneOf` apart, for values of these `types`. Such a union needs no
+/// comparison of each branch with every other.
+fn is_tagged(branches: &[Value], types: Types, document: &ResolvedSchema) -> bool {
+    let branches: Vec<&Value> = branches.iter().map(|it| document.referred(it.get("$ref")).unwrap_or(it)).collect();
+    let required = |branch: &Value| branch["required"].as_array().cloned().unwrap_or_default();
+    let is_tag = |key: &Value| {
+        let takes_only_objects = |branch: &Value| types == Types::OBJECT || branch["type"] == "object";
+        branches.iter().all(|branch| takes_only_objects(branch) && required(branch).contains(key))
+            && are_distinct(branches.iter().map(|branch| &branch["properties"][key.as_str().unwrap_or_default()]))
+    };
+    are_distinct(branches.iter().copied()) || branches.first().is_some_and(|first| required(first).iter().any(is_tag))
+}
+
+/// Whether each schema lists its values, and no value is listed twice. `1` and `1.0` are one value, so floats never count.
+fn are_distinct<'a>(mut schemas: impl Iterator<Item = &'a Value>) -> bool {
+    let mut seen = HashSet::new();
+    schemas.all(|schema| {
+        let listed = schema.as_object().and_then(listed_values);
+        listed.is_some_and(|values| values.iter().all(|it| (it.is_string() || it.is_i64()) && seen.insert(it)))
+    })
 }

@@ -6,12 +6,13 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::algebra::{Algebra, TOO_COMPLEX};
-use super::applicators::{Keywords, ReadScope};
+use super::applicators::ReadScope;
 use super::format::StringFormat;
 use super::{
     Array, Automaton, Bound, Contains, Count, Decimal, NodeId, Number, Object, Others, Property, Shape, Slot, Text,
 };
 use crate::schema::Types;
+use crate::schema::subschemas::{Keywords, list, required};
 
 impl<'a> Algebra<'a> {
     /// One shape for each of `types` that the keywords leave a value of.
@@ -57,7 +58,7 @@ impl<'a> Algebra<'a> {
         shapes
     }
 
-    /// The value of `keyword`, which takes the blame for what is loosened next.
+    /// The value of `keyword`, to which the next loosening is attributed.
     fn enter(&mut self, keywords: &'a Keywords, keyword: &'static str) -> Option<&'a Value> {
         keywords.get(keyword).inspect(|_| self.site.keyword = keyword)
     }
@@ -100,8 +101,7 @@ impl<'a> Algebra<'a> {
     }
 
     fn array(&mut self, keywords: &'a Keywords) -> Array {
-        let tuple = keywords.get("prefixItems").and_then(Value::as_array).into_iter().flatten();
-        let prefix: Vec<_> = tuple.map(|item| self.schema(item)).collect();
+        let prefix: Vec<_> = list(keywords, "prefixItems").iter().map(|item| self.schema(item)).collect();
         self.spend(prefix.len());
         let rest = keywords.get("items").map(|items| self.schema(items));
         let contains = self.enter(keywords, "contains").map(|wanted| {
@@ -141,7 +141,7 @@ impl<'a> Algebra<'a> {
             Some(schema) => self.evaluate_keys(&mut object, schema),
             None => {}
         }
-        for name in keywords.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str) {
+        for name in required(keywords) {
             match object.properties.get_mut(name) {
                 Some(property) => property.required = true,
                 None => {
@@ -199,7 +199,8 @@ impl<'a> Algebra<'a> {
         }
     }
 
-    /// `exact` is whether all else in this subschema was. A keyword that was left out might have evaluated anything.
+    /// Applies the `unevaluated*` keywords, if the rest of the subschema was `exact`. A keyword that was left out might
+    /// have evaluated anything.
     pub(super) fn unevaluated(&mut self, shapes: &mut [Shape], keywords: &'a Keywords, exact: bool) {
         for shape in shapes {
             let keyword = match shape {

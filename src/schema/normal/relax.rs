@@ -2,7 +2,7 @@
 
 use super::{Array, Count, NodeId, Normal, Number, Object, Others, Shape, Text, ambiguity, prune};
 
-/// What a relaxed schema still holds, beside nesting and JSON types.
+/// What a relaxed schema still enforces, beside nesting and JSON types.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Retained {
     pub(crate) keys: Keys,

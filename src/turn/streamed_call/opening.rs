@@ -74,7 +74,7 @@ fn last_value<'n, 's>(node: &'n Node, place: Place<'s>) -> (&'n Node, Place<'s>)
 
 /// Whether a string that fits here still fits however it goes on.
 fn takes_any_text(place: &Place) -> bool {
-    place.types().without(place.listed_types()).contains(Types::STRING)
+    place.types().difference(place.listed_types()).contains(Types::STRING)
         && ["pattern", "format", "not"].iter().all(|keyword| place.keyword(keyword).next().is_none())
         && place.keyword("maxLength").all(|length| length.as_u64().is_some_and(|length| length >= AMPLE_LENGTH))
 }
