@@ -118,9 +118,9 @@ pub(crate) fn review_value(text: &str, schema: &Schema, mode: Mode) -> CallVerdi
     let mut repairer = ArgumentRepairer::default();
     repairer.repair(&mut value, schema);
     edits.extend(repairer.into_edits());
-    let repaired = Call::new("", value.to_string());
-    match check_text(&repaired.arguments, schema) {
-        Ok(_) => CallVerdict::Repaired { calls: vec![repaired], edits },
+    let call = Call::new("", value.to_string());
+    match check_text(&call.arguments, schema) {
+        Ok(_) => CallVerdict::Repaired { calls: vec![call], edits },
         Err(violations) => fault(Some(value), violations),
     }
 }
@@ -201,6 +201,7 @@ impl Edit {
     }
 }
 
+/// `docs/replies.md` has an example of each kind.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(into = "&str")]
 #[strum(serialize_all = "snake_case")]
@@ -222,10 +223,4 @@ pub(crate) enum EditKind {
     WrapInList,
     EnumSpelling,
     AsciiForm,
-}
-
-impl EditKind {
-    pub(crate) fn as_str(self) -> &'static str {
-        self.into()
-    }
 }
