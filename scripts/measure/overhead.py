@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Measures the latency that tooljig adds, beside toolrails, in front of an Ollama that answers at once. Linux only.
+"""Measures the latency that tooljig adds, beside toolrails, in front of a server that answers at once. Linux only.
 
+The server poses first as a plain OpenAI-compatible one, and then as Ollama.
 Each request goes direct and through both proxies in turn, over connections that stay open, and is timed to the last
 byte of the reply. What a proxy adds is its median less the direct one.
 """
@@ -90,12 +91,12 @@ def medians(ports: list[int], request: Json, call: Call, rounds: int, burst: int
     return [statistics.median(measured[WARM_UP:]) for measured in times]
 
 
-def compare(label: str, request: Json, call: Call, arguments: argparse.Namespace) -> None:
+def compare(label: str, request: Json, call: Call, as_ollama: bool, arguments: argparse.Namespace) -> None:
     reply = Reply(calls=[call])
-    with scripted.in_process(lambda _: reply, as_ollama=True) as url:
+    with scripted.in_process(lambda _: reply, as_ollama) as url:
         peer_command = [arguments.toolrails, "--ollama", url, "--port", "@PORT@"]
         with launch.tooljig(arguments.tooljig, url) as ours, launch.listen(peer_command) as peer:
-            print(f"{label}, {len(json.dumps(request))} bytes:")
+            print(f"{label}, {len(json.dumps(request))} bytes, {'Ollama' if as_ollama else 'plain server'}:")
             ports = [urlsplit(url).port or 0, ours.port, peer.port]
             for burst in BURSTS:
                 direct, *through = medians(ports, request, call, arguments.rounds, burst)
@@ -115,11 +116,11 @@ def main() -> None:
     parser.add_argument("requests", nargs="*", type=Path, help="Chat Completions bodies, beside the small one")
     parser.add_argument("--rounds", type=int, default=2000)
     arguments = parser.parse_args()
-    compare("small", SMALL, valid_call(SMALL), arguments)
-    for path in arguments.requests:
-        request = json.loads(path.read_text())
-        compare(path.name, request, valid_call(request), arguments)
-    compare("an edit", {**SMALL, "messages": after_reads(100_000), "tools": EDIT_TOOLS}, EDIT, arguments)
+    requests = {"small": SMALL} | {path.name: json.loads(path.read_text()) for path in arguments.requests}
+    cases = [(label, request, valid_call(request)) for label, request in requests.items()]
+    cases.append(("an edit", {**SMALL, "messages": after_reads(100_000), "tools": EDIT_TOOLS}, EDIT))
+    for case, as_ollama in itertools.product(cases, [False, True]):
+        compare(*case, as_ollama, arguments)
 
 
 if __name__ == "__main__":
