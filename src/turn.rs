@@ -6,6 +6,7 @@
 mod call_ids;
 mod choice;
 mod collector;
+mod conclusion;
 mod outbox;
 mod streamed_call;
 #[cfg(test)]
@@ -23,10 +24,10 @@ use streamed_call::StreamedCall;
 use thought::ThoughtMeter;
 
 use crate::chat::{ApiError, Event, Extra, Request, Summary, Usage};
-use crate::generation::{Failure, Output, Part, Plan, Planner, Preferences, Prepare, Profiles};
+use crate::generation::{Output, Part, Plan, Planner, Preferences, Prepare, Profiles};
 use crate::policy::{Constrain, Policy, ToolMode};
 use crate::prompt::PromptSize;
-use crate::record::{Action, CallExcerpt, Change, Record, TurnStep};
+use crate::record::{Action, Change, Record};
 use crate::review::Setup;
 
 /// The generation that is under way.
@@ -150,97 +151,6 @@ impl Turn {
     /// As [`work_bytes`](Self::work_bytes), for [`push`](Self::push).
     pub(crate) fn push_bytes(&self) -> Option<usize> {
         self.streamed.as_ref().map_or(Some(0), StreamedCall::work_bytes)
-    }
-
-    /// Ends the current generation, which may have failed.
-    pub(crate) fn conclude(&mut self, result: Result<(), Failure>) -> Result<(), ApiError> {
-        self.advance_choices(result).map_err(|error| self.planner.explain(error))?;
-        match (&mut self.streamed, self.choices.get_mut(&0)) {
-            (Some(streamed), Some(choice)) if choice.is_done() => streamed.close(&mut choice.outbox, &mut self.record),
-            _ => Ok(()),
-        }
-    }
-
-    fn advance_choices(&mut self, result: Result<(), Failure>) -> Result<(), ApiError> {
-        let Some(Running { plan, choice: index, mut collectors, usage, deltas }) = self.running.take() else {
-            return Ok(());
-        };
-        let Self { setup, planner, choices, call_ids, record, .. } = self;
-        let has_tools = setup.offer.shows_tools();
-        let plans_again = match &result {
-            Err(Failure::Other(error) | Failure::ConstraintRefused(error))
-                if collectors.is_empty() && planner.mend_request(&plan, error)? =>
-            {
-                true
-            }
-            Err(Failure::ConstraintRefused(_)) => planner.note_refused(&plan),
-            Err(Failure::BudgetRefused(_)) => planner.note_budget_refused(&plan),
-            Err(Failure::NoTools(_)) if has_tools && setup.policy.tool_mode == ToolMode::Auto => {
-                planner.prompt_for_tools()?
-            }
-            _ => false,
-        };
-        if plans_again {
-            if let Err(failure) = result {
-                record.add_step(TurnStep::new(&plan, index, Some(&failure.into_error().message)));
-            }
-            record.add(planner.take_amendments().into_iter().map(Change::from));
-            // Nothing was generated, so the same step is planned again.
-            record.generations -= 1;
-            choices.retain(|_, choice| {
-                !plan.is_draft || !choice.outbox.reasoning.is_empty() || !choice.outbox.text.is_empty()
-            });
-            return Ok(());
-        }
-
-        // The server does not count a generation that was closed early, or that failed.
-        let usage = usage.unwrap_or(Usage { completion_tokens: deltas, wire: self.usage.wire, ..Usage::default() });
-        record.spent.add(usage.prompt_tokens, usage.completion_tokens);
-        self.usage.add(usage);
-        // A failure can come before any part of any choice.
-        let choice = choices.entry(index).or_insert_with(|| Choice::new(setup));
-        let mut thoughts = collectors.values().filter_map(|collector| collector.thought.as_ref());
-        record.add(thoughts.clone().filter_map(ThoughtMeter::change));
-        if thoughts.any(ThoughtMeter::has_ended) {
-            // The choice keeps its state, so the same step is planned again.
-            planner.end_thought(&choice.outbox.reasoning);
-            return Ok(());
-        }
-        let is_cut_off = matches!(result, Err(Failure::CutOff(_)));
-        let parser_error = match result {
-            Ok(()) | Err(Failure::CutOff(_)) => None,
-            // The reply at hand is valid, and an advisory check must not cost the client that.
-            Err(failure) if choice.has_fallback() => {
-                record.add_step(TurnStep::new(&plan, index, Some(&failure.into_error().message)));
-                return choice.fall_back(setup, call_ids, record);
-            }
-            Err(Failure::Unparsed(error)) if has_tools || setup.offer.output.is_some() => Some(error.message),
-            Err(failure) => return Err(failure.into_error()),
-        };
-        let collector = collectors.entry(index).or_insert_with(|| Collector::new(&plan, &choice.outbox, setup));
-        if is_cut_off {
-            collector.cut_off();
-        }
-        for (index, collector) in collectors {
-            let Some(choice) = choices.get_mut(&index) else { continue };
-            let mut generated = collector.finish(parser_error.clone(), &mut choice.outbox, setup)?;
-            planner.note_reply(&plan, !generated.candidate.calls.is_empty(), || generated.is_unreadable(plan.format));
-            record.add_step(generated.step(&plan, index));
-            if generated.said(&choice.outbox).map_or(Ok(false), |said| planner.takes_detour(&plan, &said))? {
-                // The choice keeps its state, so the same step is planned again.
-                record.add(planner.take_amendments().into_iter().map(Change::from));
-                continue;
-            }
-            if let Err(error) = choice.advance(generated, &plan, setup, call_ids, record) {
-                // The events that are still held would begin the reply, and cost the error its status.
-                choices.clear();
-                return Err(error);
-            }
-            if setup.offer.output.is_some() && choice.is_done() && record.delivered.count == 0 {
-                record.answer.get_or_insert_with(|| CallExcerpt::new("", &choice.outbox.text).into());
-            }
-        }
-        Ok(())
     }
 
     /// The events since the last time, each with the index of its choice. Those that a failure would take back wait.

@@ -32,7 +32,9 @@ pub(super) trait Advisory {
 
     /// Whether `answer`, in which no check finds anything, may take the place of the calls that this check `doubted`.
     /// An empty answer is one in words.
-    fn accepts(&self, doubted: &[&Call], answer: &[&Call], setup: &Setup) -> bool;
+    fn accepts(&self, _doubted: &[&Call], _answer: &[&Call], _: &Setup) -> bool {
+        true
+    }
 
     /// Whether a call of an accepted answer is wanted, where that may take a question. `text` is the doubted reply's.
     fn is_wanted(&self, _text: &str, _: &Call, _: &mut Pass) -> Result<bool, Question> {

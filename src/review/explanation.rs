@@ -64,8 +64,8 @@ pub(crate) fn after_calls(text: &str, what_ran: &str) -> Option<String> {
 /// What is wrong, and what was tried. `repair` is `None` where there was nothing to repair.
 pub(super) fn explain(cause: &str, retries: u32, repair: Option<Mode>) -> String {
     let repaired = if repair == Some(Mode::Repair) { "repair and " } else { "" };
-    let plural = if retries == 1 { "" } else { "s" };
-    format!("tooljig: {cause}. Tried: {repaired}{retries} regeneration{plural}.\n{LAST_LINE}")
+    let noun = if retries == 1 { "retry" } else { "retries" };
+    format!("tooljig: {cause}. Tried: {repaired}{retries} {noun}.\n{LAST_LINE}")
 }
 
 pub(crate) fn explain_withdrawal(tool: &str, cause: &str) -> String {

@@ -10,7 +10,6 @@ use super::argument::Argument;
 use super::doubt::{Advisory, Doubt, Review, Suspect};
 use super::evidence::Conversation;
 use super::{Setup, explanation};
-use crate::chat::Call;
 use crate::json::Node;
 use crate::policy::CheckName;
 use crate::repair::only;
@@ -56,10 +55,6 @@ impl Advisory for CopiesAreExact {
                 review.doubts.push(doubt);
             }
         }
-    }
-
-    fn accepts(&self, _: &[&Call], _: &[&Call], _: &Setup) -> bool {
-        true
     }
 }
 

@@ -1,12 +1,10 @@
 //! The one way to ask the model again: why, with which feedback, and under which constraint.
 
-mod carry_over;
-mod continuation;
 mod feedback;
-mod valid_arguments;
+mod kept_arguments;
 
-pub(super) use carry_over::CarryOver;
-use continuation::Continuation;
+pub(super) use kept_arguments::CarryOver;
+use kept_arguments::Continuation;
 
 use super::calls::{CallList, Faulty};
 use super::doubt::Doubted;

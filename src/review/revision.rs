@@ -241,12 +241,13 @@ impl<'a> Revision<'a, '_> {
         if hold == Hold::Free {
             return Ok(());
         }
-        let is_cut = matches!(keyword, Some("maxLength" | "minLength")) && conversation.evidence(old) == Evidence::Said;
+        let evidence = conversation.evidence(old);
+        let is_cut = matches!(keyword, Some("maxLength" | "minLength")) && evidence == Evidence::Said;
         let (key, [before, after]) = (&new.key, [old.value, new.value].map(quoted));
         let question = match Likeness::of(old, new, conversation) {
             // A grammar pads a text that is too short with punctuation, which would pass for another spelling.
             Likeness::Same if !is_cut || keyword != Some("minLength") => None,
-            Likeness::Unclear if !is_cut && (old.is_choice() || conversation.evidence(old) > Evidence::None) => {
+            Likeness::Unclear if !is_cut && (old.is_choice() || evidence > Evidence::None) => {
                 Some(format!("For `{key}`, is {after} the same thing as {before}, which I asked for?"))
             }
             likeness if hold == Hold::Vouched || (likeness == Likeness::Unclear && !is_cut) => {
@@ -261,7 +262,7 @@ impl<'a> Revision<'a, '_> {
             }
         };
         question.map_or(Ok(()), |question| self.keep_if_vouched(question, old, new))?;
-        self.vouched.extend((conversation.evidence(old) > Evidence::None).then(|| new.pointer.clone()));
+        self.vouched.extend((evidence > Evidence::None).then(|| new.pointer.clone()));
         Ok(())
     }
 

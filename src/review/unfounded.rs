@@ -9,7 +9,6 @@ use super::argument::Argument;
 use super::doubt::{Advisory, Doubt, Review, Suspect};
 use super::evidence::{Conversation, Evidence, Source};
 use super::{Setup, explanation};
-use crate::chat::Call;
 use crate::json::Node;
 use crate::policy::CheckName;
 use crate::text::lexicon::{Words, cues, keys, regex, split_words, words};
@@ -55,10 +54,6 @@ impl Advisory for ValuesHaveEvidence {
             doubts.push(Doubt::new(NAME, Some(position), rule, note).about(&argument));
         }
         review.doubts.extend(doubts);
-    }
-
-    fn accepts(&self, _: &[&Call], _: &[&Call], _: &Setup) -> bool {
-        true
     }
 }
 

@@ -4,18 +4,17 @@
 //! the turn delivers can be spelt as its rest. If it cannot, the call is withdrawn: the reply ends in an error, since
 //! pi runs an unfinished call after any finish reason.
 
-mod first_call;
 mod opening;
 
 use std::sync::Arc;
 
-pub(super) use first_call::FirstCall;
 use http::StatusCode;
 use opening::Opening;
 
 use super::CallIds;
 use super::outbox::Outbox;
 use crate::chat::{ApiError, Call, CallPart, Delivery, ErrorKind, Event, Input};
+use crate::format::CallDelta;
 use crate::json::{Fields, Partial};
 use crate::record::{Action, CallExcerpts, Change, Record};
 use crate::review::{Setup, explanation};
@@ -26,6 +25,33 @@ const LONG_BYTES: usize = 128;
 const HELD_BYTES: usize = 128;
 /// Each long string costs a check of the whole call so far.
 const MAX_STRINGS: usize = 32;
+
+/// The first call of a draft, as far as the model has written it.
+///
+/// No later call can be streamed. Clients run calls in the order of their arrival, and the calls before it could not
+/// be sent yet, since they are checked only once the reply has ended.
+#[derive(Debug, Default)]
+pub(super) enum FirstCall {
+    #[default]
+    Awaited,
+    /// The tool's name and the arguments.
+    Open(String, Partial),
+    Over,
+}
+
+impl FirstCall {
+    pub(super) fn push<C>(&mut self, delta: &CallDelta<C>) {
+        match (&mut *self, delta) {
+            (Self::Awaited, CallDelta::Start(name)) => *self = Self::Open(name.clone(), Partial::default()),
+            (Self::Open(_, arguments), CallDelta::Arguments(more)) => arguments.push(more),
+            _ => *self = Self::Over,
+        }
+    }
+
+    fn so_far(&self) -> Option<(&str, &Partial)> {
+        if let Self::Open(name, arguments) = self { Some((name, arguments)) } else { None }
+    }
+}
 
 /// What the client has had of the call.
 struct Sent {

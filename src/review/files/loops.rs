@@ -3,7 +3,6 @@
 use super::{Advisory, CheckName, Doubt, MAX_CALLS, Review};
 use crate::chat::Call;
 use crate::json::Node;
-use crate::review::Setup;
 use crate::review::explanation::MAX_QUOTED_CHARS;
 use crate::text::excerpt;
 use crate::text::lexicon::{Words, tools};
@@ -49,11 +48,6 @@ impl Advisory for NoLoop {
             );
             review.doubts.push(Doubt::new(NAME, Some(position), rule, note));
         }
-    }
-
-    /// Words end a loop as well as another call does.
-    fn accepts(&self, _: &[&Call], _: &[&Call], _: &Setup) -> bool {
-        true
     }
 }
 

@@ -1,8 +1,6 @@
 //! After a tool's result, a reply must have a call or some text. An agent takes an empty one for the end of its task.
 
 use super::{Advisory, CheckName, Doubt, Review};
-use crate::chat::Call;
-use crate::review::Setup;
 
 const NAME: CheckName = CheckName::Stall;
 const RULE: &str = "the reply to a tool's result has no call and no text";
@@ -16,9 +14,5 @@ impl Advisory for NoStall {
         if is_empty && review.runs(NAME, None) && review.setup.request.history.awaits_next_step() {
             review.doubts.push(Doubt::new(NAME, None, RULE, NOTE.to_owned()));
         }
-    }
-
-    fn accepts(&self, _: &[&Call], _: &[&Call], _: &Setup) -> bool {
-        true
     }
 }
