@@ -1,17 +1,17 @@
 //! The one pipeline that a reply passes before its client gets it.
 //!
 //! Each check accepts a call, edits it, has the model asked again, or stops the turn. A *fault* must be put right by a
-//! retry. A *doubt* gets one retry, and the reply stands if that gives nothing better. What a retry has changed is judged
-//! by [`revision`], which may put a [`Question`] to the model.
+//! retry. A *doubt* gets one retry, and the reply stands if that gives nothing better. What a retry has changed is
+//! judged by [`revision`], which may put a [`Question`] to the model.
 
 mod argument;
 mod calls;
-mod claim;
+mod custom_tool;
 mod doubt;
 mod evidence;
 pub(crate) mod explanation;
 mod files;
-mod grammar;
+mod invented_value;
 mod markup;
 mod near_copy;
 mod question;
@@ -22,14 +22,14 @@ mod safeguards;
 mod setup;
 mod steps;
 mod stop;
-mod unfounded;
+mod words_for_call;
 
 use std::collections::HashMap;
 
 use calls::{CallList, ValidCall};
-pub(crate) use question::Odds;
 use question::Question;
-pub(crate) use repeats::RunawayMeter;
+pub(crate) use question::YesNoOdds;
+pub(crate) use repeats::RepeatCounter;
 use retry::{Retry, RetryReason};
 #[cfg(any(test, fuzzing))]
 pub(crate) use safeguards::weakened;
@@ -48,10 +48,10 @@ const MAX_QUESTIONS: usize = 8;
 pub(crate) struct Candidate {
     pub(crate) calls: Vec<UncheckedCall>,
     /// The text that has not gone to the client.
-    pub(crate) held_text: String,
+    pub(crate) unsent_text: String,
     pub(crate) finish: Finish,
     pub(crate) lost: Option<LostReply>,
-    /// Whether there was any text, streamed or held.
+    /// Whether there was any text, sent or not.
     pub(crate) has_text: bool,
     /// Whether the model got past its reasoning. An envelope with an empty answer counts.
     pub(crate) has_reply: bool,
@@ -63,8 +63,8 @@ pub(crate) struct Candidate {
     pub(crate) has_run_away: bool,
     /// Whether it ran only so that the model could think.
     pub(crate) was_for_thought: bool,
-    /// Whether a constraint held it from its first token.
-    pub(crate) was_held: bool,
+    /// Whether it was constrained from its first token.
+    pub(crate) was_constrained: bool,
 }
 
 /// How a server failed to hand over what the model wrote, which may have been a call or text.
@@ -77,15 +77,15 @@ pub(crate) enum LostReply {
 
 /// How a choice ends.
 pub(crate) enum Decision {
-    /// The text that is still held, and the calls.
+    /// The text that has not been sent, and the calls.
     Calls(String, Vec<UncheckedCall>),
-    /// The text that is still held, with no call.
+    /// The text that has not been sent, with no call.
     Words(String, Finish),
     /// The client gets the error, or its message as the reply's text.
     Stop { error: ApiError, is_text: bool },
 }
 
-enum Next {
+enum ReviewStep {
     Retry(Retry),
     End(Decision),
 }
@@ -101,8 +101,8 @@ pub(crate) struct Pipeline {
     answers: HashMap<Question, bool>,
 }
 
-/// One go at a candidate. It ends at a question that has no answer yet, and starts anew once there is one.
-struct Pass<'a> {
+/// One pass over a candidate. It ends at a question that has no answer yet, and starts anew once there is one.
+struct ReviewPass<'a> {
     setup: &'a Setup,
     /// The text of this choice that has gone out, or is about to.
     shown_text: &'a str,
@@ -110,9 +110,9 @@ struct Pass<'a> {
     changes: Vec<Change>,
 }
 
-impl Pass<'_> {
+impl ReviewPass<'_> {
     /// Whether the model says Yes to a question about a call to `tool`.
-    fn vouches(&mut self, tool: &str, question: String) -> Result<bool, Question> {
+    fn confirms(&mut self, tool: &str, question: String) -> Result<bool, Question> {
         let question = Question(question);
         match self.answers.get(&question) {
             Some(true) => self.changes.push(Change::new(Action::Confirmed, Some(tool))),
@@ -132,7 +132,7 @@ impl Pipeline {
         setup: &Setup,
         changes: &mut Vec<Change>,
     ) -> Option<Decision> {
-        let mut pass = Pass { setup, shown_text, answers: &self.answers, changes: Vec::new() };
+        let mut pass = ReviewPass { setup, shown_text, answers: &self.answers, changes: Vec::new() };
         let mut calls = self.calls.clone();
         let next = match calls.take_in(candidate.clone(), self.retry.as_ref(), &mut pass) {
             Ok(next) => next,
@@ -144,8 +144,8 @@ impl Pipeline {
         self.calls = calls;
         changes.append(&mut pass.changes);
         match next {
-            Next::End(decision) => Some(decision),
-            Next::Retry(retry) => {
+            ReviewStep::End(decision) => Some(decision),
+            ReviewStep::Retry(retry) => {
                 changes.extend(
                     retry.changes(Action::Retried, &self.calls, setup).into_iter().filter(|_| retry.number > 0),
                 );

@@ -7,7 +7,7 @@ mod call_ids;
 mod choice;
 mod collector;
 mod conclusion;
-mod outbox;
+mod event_queue;
 mod streamed_call;
 #[cfg(test)]
 mod tests;
@@ -18,10 +18,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use call_ids::CallIds;
-use choice::Choice;
+use choice::TurnChoice;
 use collector::Collector;
 use streamed_call::StreamedCall;
-use thought::ThoughtMeter;
+use thought::ThinkingBudget;
 
 use crate::chat::{ApiError, Event, Extra, Request, Summary, Usage};
 use crate::generation::{Output, Part, Plan, Planner, Preferences, Prepare, Profiles};
@@ -31,7 +31,7 @@ use crate::record::{Action, Change, Record};
 use crate::review::Setup;
 
 /// The generation that is under way.
-struct Running {
+struct RunningGeneration {
     plan: Arc<Plan>,
     /// The choice that it is for. A draft is for all of them.
     choice: usize,
@@ -45,8 +45,8 @@ pub(crate) struct Turn {
     setup: Setup,
     planner: Planner,
     /// Empty until the draft begins to arrive.
-    choices: BTreeMap<usize, Choice>,
-    running: Option<Running>,
+    choices: BTreeMap<usize, TurnChoice>,
+    running: Option<RunningGeneration>,
     streamed: Option<StreamedCall>,
     call_ids: CallIds,
     pub(crate) record: Record,
@@ -108,7 +108,7 @@ impl Turn {
 
     fn start(&mut self, choice: usize, plan: Arc<Plan>) {
         self.record.generations += 1;
-        self.running = Some(Running { plan, choice, collectors: BTreeMap::new(), usage: None, deltas: 0 });
+        self.running = Some(RunningGeneration { plan, choice, collectors: BTreeMap::new(), usage: None, deltas: 0 });
     }
 
     /// `Break` means that the rest of this generation is of no use: close it, and conclude.
@@ -128,13 +128,13 @@ impl Turn {
             Output::Choice(_, part) => (running.choice, part),
         };
         running.deltas += u64::from(matches!(part, Part::Text(_) | Part::Reasoning(_)));
-        let choice = self.choices.entry(index).or_insert_with(|| Choice::new(&self.setup));
+        let choice = self.choices.entry(index).or_insert_with(|| TurnChoice::new(&self.setup));
         let collector = running.collectors.entry(index).or_insert_with(|| {
-            let collector = Collector::new(&running.plan, &choice.outbox, &self.setup);
+            let collector = Collector::new(&running.plan, &choice.queue, &self.setup);
             let may_stream = self.streamed.is_some() && !self.setup.has_streamed_call && running.plan.is_draft;
             if may_stream && index == 0 { collector.following_first_call() } else { collector }
         });
-        let flow = match collector.push(part, &mut choice.outbox, &self.setup) {
+        let flow = match collector.push(part, &mut choice.queue, &self.setup) {
             Err(_) if choice.has_fallback() => {
                 collector.cut_off();
                 ControlFlow::Break(())
@@ -142,7 +142,7 @@ impl Turn {
             flow => flow?,
         };
         if let (Some(streamed), Some(first_call)) = (&mut self.streamed, &collector.first_call) {
-            streamed.follow(first_call, &mut choice.outbox, &self.setup, &mut self.call_ids);
+            streamed.follow(first_call, &mut choice.queue, &self.setup, &mut self.call_ids);
             self.setup.has_streamed_call = streamed.has_begun();
         }
         Ok(flow)
@@ -158,11 +158,11 @@ impl Turn {
         if let Some(streamed) = self.streamed.as_mut().filter(|streamed| streamed.has_begun()) {
             return streamed.take_events();
         }
-        let is_over = self.running.is_none() && self.choices.values().all(Choice::is_done);
+        let is_over = self.running.is_none() && self.choices.values().all(TurnChoice::is_done);
         let is_live =
-            self.setup.request.stream && !self.may_refuse() && !self.choices.values().any(Choice::has_open_call);
+            self.setup.request.stream && !self.may_refuse() && !self.choices.values().any(TurnChoice::has_open_call);
         let choices = self.choices.iter_mut().filter(|_| is_over || is_live);
-        choices.flat_map(|(index, choice)| choice.outbox.take_events().map(|event| (*index, event))).collect()
+        choices.flat_map(|(index, choice)| choice.queue.take_events().map(|event| (*index, event))).collect()
     }
 
     /// Takes the whole of a generation that somebody else asked for as the draft, only for the record's sake.
@@ -193,12 +193,12 @@ impl Turn {
     pub(crate) fn work_bytes(&self) -> Option<usize> {
         let Setup { request, offer, .. } = &self.setup;
         let is_bounded = match &self.running {
-            Some(Running { plan, collectors, .. }) => {
+            Some(RunningGeneration { plan, collectors, .. }) => {
                 plan.is_draft && offer.output.is_none() && collectors.values().all(Collector::is_quick)
             }
             // A forced draft may have to compile its grammar in the syntax of the model's family.
             None if self.choices.is_empty() => !offer.is_forced() && offer.output.is_none(),
-            None => self.choices.values().all(Choice::is_done),
+            None => self.choices.values().all(TurnChoice::is_done),
         };
         is_bounded.then(|| request.size() + offer.size())
     }
@@ -210,7 +210,7 @@ impl Turn {
 
     /// Whether the one choice has a valid reply, and the generation under way is the retry for a doubt about it.
     pub(crate) fn only_asks_again(&self) -> bool {
-        self.running.is_some() && self.choices.len() == 1 && self.choices.values().all(Choice::has_fallback)
+        self.running.is_some() && self.choices.len() == 1 && self.choices.values().all(TurnChoice::has_fallback)
     }
 
     /// The start of the reply, if the client has written one.

@@ -21,7 +21,7 @@ pub(crate) struct Signature<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Argument<'a> {
+pub(super) struct CallValue<'a> {
     pub(super) signature: Signature<'a>,
     pub(super) pointer: Pointer,
     pub(super) value: &'a Node,
@@ -31,15 +31,15 @@ pub(super) struct Argument<'a> {
     /// Whether the object that has `key` must have it.
     pub(super) is_required: bool,
     /// The object that has `key`.
-    pub(super) holder: &'a Node,
+    pub(super) parent: &'a Node,
     /// The place of `key`, which for an item is that of its list.
     pub(super) key_place: Place<'a>,
 }
 
-impl<'a> Argument<'a> {
+impl<'a> CallValue<'a> {
     pub(super) fn at(signature: Signature<'a>, arguments: &'a Node, pointer: &Pointer) -> Option<Self> {
         let (mut value, mut place) = (arguments, signature.schema.root());
-        let (mut key, mut holder, mut key_place) = (String::new(), arguments, place.clone());
+        let (mut key, mut parent, mut key_place) = (String::new(), arguments, place.clone());
         let mut is_required = false;
         for token in pointer.tokens() {
             let segment = token.decoded();
@@ -49,11 +49,11 @@ impl<'a> Argument<'a> {
             } else {
                 is_required = place.requires(&segment);
                 place = place.key(&segment);
-                (key, holder, key_place) = (segment.into_owned(), value, place.clone());
+                (key, parent, key_place) = (segment.into_owned(), value, place.clone());
             }
             value = inner;
         }
-        Some(Self { signature, pointer: pointer.clone(), value, key, place, is_required, holder, key_place })
+        Some(Self { signature, pointer: pointer.clone(), value, key, place, is_required, parent, key_place })
     }
 
     pub(super) fn number(&self) -> Option<f64> {
@@ -74,13 +74,13 @@ impl<'a> Argument<'a> {
 
     /// Whether the object that holds this value also has one that the model wrote itself.
     pub(super) fn is_beside_authored(&self) -> bool {
-        let mut others = self.holder.members().iter().filter(|(key, _)| *key != self.key);
+        let mut others = self.parent.members().iter().filter(|(key, _)| *key != self.key);
         others.any(|(key, value)| value.as_str().is_some_and(|text| is_authored(key, text)))
     }
 
     /// The units that this value may be in: by a `unit` beside it, or else by its key, its description or the tool's.
     pub(super) fn units(&self) -> Vec<&'static Unit> {
-        let beside = self.holder.members().iter().filter(|(key, _)| keys::UNITS.ends(key));
+        let beside = self.parent.members().iter().filter(|(key, _)| keys::UNITS.ends(key));
         let beside = beside.filter_map(|(_, unit)| unit.as_str()).flat_map(Unit::named).collect();
         // A key of one letter, such as `m`, is a variable.
         let in_key = split_words(&self.key).filter(|_| self.key.len() > 1).flat_map(Unit::named).collect();
@@ -101,7 +101,7 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// [`Argument::is_authored`], as far as that shows without the schema.
+/// [`CallValue::is_authored`], as far as that shows without the schema.
 pub(super) fn is_authored(key: &str, text: &str) -> bool {
     let is_code = text.contains(['\n', '=', ';', '^']) && !text.contains("://") || text.contains("()");
     text.len() > MAX_NAME_BYTES || is_code || keys::AUTHORED.ends(key) || is_remark(key)

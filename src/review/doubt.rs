@@ -1,4 +1,4 @@
-//! The advisory checks: a reply that is valid, and still may not be what the user meant.
+//! The checks of a reply that is valid, and still may not be what the user meant.
 //!
 //! A check repairs what has one reading. Otherwise it doubts the reply, and the model is asked once more. A doubt never
 //! fails a turn, and a check never fires on what the conversation cannot show: a false alarm costs more than a miss.
@@ -7,13 +7,16 @@ mod retry;
 
 use std::sync::Arc;
 
-pub(super) use retry::Doubted;
+pub(super) use retry::DoubtedReply;
 use strum::VariantArray;
 
-use super::argument::{Argument, is_authored};
+use super::argument::{CallValue, is_authored};
 use super::calls::CallList;
 use super::retry::{Retry, RetryReason};
-use super::{Action, Change, Next, Pass, Question, Setup, ValidCall, files, grammar, near_copy, repeats, unfounded};
+use super::{
+    Action, Change, Question, ReviewPass, ReviewStep, Setup, ValidCall, custom_tool, files, invented_value, near_copy,
+    repeats,
+};
 use crate::chat::{Call, Finish};
 use crate::compile::Prepared;
 use crate::format::after_thought;
@@ -27,7 +30,7 @@ pub(super) const MAX_CALLS: usize = 32;
 /// The same goes for the values of a reply.
 const MAX_VALUES: usize = 64;
 
-pub(super) trait Advisory {
+pub(super) trait Check {
     fn examine(&self, review: &mut Review);
 
     /// Whether `answer`, in which no check finds anything, may take the place of the calls that this check `doubted`.
@@ -37,18 +40,18 @@ pub(super) trait Advisory {
     }
 
     /// Whether a call of an accepted answer is wanted, where that may take a question. `text` is the doubted reply's.
-    fn is_wanted(&self, _text: &str, _: &Call, _: &mut Pass) -> Result<bool, Question> {
+    fn is_wanted(&self, _text: &str, _: &Call, _: &mut ReviewPass) -> Result<bool, Question> {
         Ok(true)
     }
 }
 
 /// `None` for the check of repeated calls, which asks a question and needs no retry.
-fn check(name: CheckName) -> Option<&'static dyn Advisory> {
+fn check(name: CheckName) -> Option<&'static dyn Check> {
     Some(match name {
         CheckName::Repeat => return None,
         CheckName::Copy => &near_copy::CopiesAreExact,
-        CheckName::Evidence => &unfounded::ValuesHaveEvidence,
-        CheckName::Grammar => &grammar::TextFitsGrammar,
+        CheckName::Evidence => &invented_value::ValuesHaveEvidence,
+        CheckName::Grammar => &custom_tool::TextFitsGrammar,
         CheckName::Edit => &files::edit::KeepsFiles(CheckName::Edit),
         CheckName::Write => &files::edit::KeepsFiles(CheckName::Write),
         CheckName::Loop => &files::loops::NoLoop,
@@ -69,8 +72,8 @@ pub(super) struct Doubt {
     pub(super) rule: String,
     /// For the model.
     pub(super) note: String,
-    /// A stricter schema for one tool, to which the retry holds a call.
-    pub(super) held_to: Option<(String, Arc<Prepared>)>,
+    /// A stricter schema for one tool, which constrains the retry.
+    pub(super) retry_schema: Option<(String, Arc<Prepared>)>,
     /// A Yes to this ends the doubt, with no retry.
     pub(super) question: Option<String>,
 }
@@ -84,7 +87,7 @@ impl Doubt {
             value: None,
             rule: rule.into(),
             note,
-            held_to: None,
+            retry_schema: None,
             question: None,
         }
     }
@@ -94,7 +97,7 @@ impl Doubt {
     }
 
     /// Makes this a doubt about where one value came from. The answer may then change only that value.
-    pub(super) fn about(self, argument: &Argument) -> Self {
+    pub(super) fn about(self, argument: &CallValue) -> Self {
         Self { pointer: argument.pointer.clone(), value: Some(argument.value.clone()), ..self }
     }
 
@@ -110,9 +113,9 @@ impl Doubt {
 }
 
 /// A value that does not stand in the conversation as it is written.
-pub(super) struct Suspect<'a> {
+pub(super) struct UnseenValue<'a> {
     pub(super) position: usize,
-    pub(super) argument: Argument<'a>,
+    pub(super) argument: CallValue<'a>,
     /// Whether a retry wrote it in place of a value that has evidence.
     pub(super) is_revised: bool,
 }
@@ -120,7 +123,7 @@ pub(super) struct Suspect<'a> {
 /// One valid reply on its way through the checks.
 pub(super) struct Review<'a> {
     pub(super) setup: &'a Setup,
-    /// All of its text, streamed or held.
+    /// All of its text, sent or not.
     pub(super) text: &'a str,
     pub(super) calls: Vec<ValidCall>,
     /// What each of the first calls does to files.
@@ -164,15 +167,16 @@ impl<'a> Review<'a> {
         self.setup.policy.runs_check(check, position.map(|position| self.tool(position)))
     }
 
-    /// The values that a search of the unparsed conversation does not find. Most calls have none, and cost no more than that
-    /// search. A text of the model's own writing is left out, unless the check looks for `damaged` copies and it may hold one.
-    pub(super) fn suspects(&self, check: CheckName, damaged: bool) -> Vec<Suspect<'_>> {
+    /// The values that a search of the unparsed conversation does not find. Most calls have none, and cost no more than
+    /// that search. A text of the model's own writing is left out, unless the check looks for `damaged` copies and it
+    /// may hold one.
+    pub(super) fn unseen_values(&self, check: CheckName, damaged: bool) -> Vec<UnseenValue<'_>> {
         let calls =
             self.calls.iter().enumerate().take(MAX_CALLS).filter(|(position, _)| self.runs(check, Some(*position)));
         let leaves = calls.flat_map(|(position, valid)| {
             valid.arguments.leaves(&Pointer::root()).into_iter().map(move |it| (position, valid, it))
         });
-        let suspects = leaves.take(MAX_VALUES).filter_map(|(position, valid, (pointer, value))| {
+        let unseen_values = leaves.take(MAX_VALUES).filter_map(|(position, valid, (pointer, value))| {
             let key = pointer.tokens().filter(|key| key.encoded().parse::<usize>().is_err()).last();
             let key = key.as_ref().map(jsonptr::Token::decoded).unwrap_or_default();
             let is_own = value
@@ -183,10 +187,10 @@ impl<'a> Review<'a> {
             value.text().filter(|text| {
                 !is_own && !is_doubted && (text.is_empty() || !self.setup.request.history.has_verbatim(text))
             })?;
-            let argument = Argument::at(self.setup.signature(&valid.call.name)?, &valid.arguments, &pointer)?;
-            Some(Suspect { position, argument, is_revised: valid.vouched.contains(&pointer) })
+            let argument = CallValue::at(self.setup.signature(&valid.call.name)?, &valid.arguments, &pointer)?;
+            Some(UnseenValue { position, argument, is_revised: valid.confirmed.contains(&pointer) })
         });
-        suspects.collect()
+        unseen_values.collect()
     }
 
     /// [`replace`](Self::replace) for the texts of a file's edit.
@@ -238,33 +242,33 @@ impl<'a> Review<'a> {
     }
 }
 
-/// The step after a valid reply, of which `held_text` and `calls` have not reached the client.
+/// The step after a valid reply, of which `unsent_text` and `calls` have not reached the client.
 pub(super) fn examine(
     calls: &mut CallList,
-    held_text: String,
+    unsent_text: String,
     finish: Finish,
-    pass: &mut Pass,
-) -> Result<Next, Question> {
+    pass: &mut ReviewPass,
+) -> Result<ReviewStep, Question> {
     let mut valid = calls.take_valid();
     repeats::settle(&mut valid, pass)?;
-    let text = if pass.shown_text.trim().is_empty() { &held_text } else { pass.shown_text };
+    let text = if pass.shown_text.trim().is_empty() { &unsent_text } else { pass.shown_text };
     let mut review = Review::new(text, valid, pass.setup);
     review.examine();
     let Review { calls: valid, doubts: raised, late_doubts, repairs, .. } = review;
     let mut doubts = Vec::new();
     for doubt in raised {
         match doubt.question.as_ref().zip(doubt.position) {
-            Some((question, position)) if pass.vouches(&valid[position].call.name, question.clone())? => {}
+            Some((question, position)) if pass.confirms(&valid[position].call.name, question.clone())? => {}
             _ => doubts.push(doubt),
         }
     }
     pass.changes.extend(repairs);
     pass.changes.extend(late_doubts.iter().map(|doubt| doubt.change(Action::Flagged, valid.first())));
     calls.set_valid(valid);
-    let doubted = Doubted { doubts, held_text, finish };
+    let doubted = DoubtedReply { doubts, unsent_text, finish };
     Ok(if doubted.doubts.is_empty() || pass.setup.policy.max_retries == 0 {
-        Next::End(doubted.flag(calls, &mut pass.changes))
+        ReviewStep::End(doubted.flag(calls, &mut pass.changes))
     } else {
-        Next::Retry(Retry { reason: RetryReason::Doubts(doubted), number: 1 })
+        ReviewStep::Retry(Retry { reason: RetryReason::Doubts(doubted), number: 1 })
     })
 }

@@ -1,17 +1,17 @@
 //! What evidence a conversation has for a value. Text is compared with text, and no language is assumed.
 
 mod numbers;
-mod source;
+mod search_text;
 mod units;
 
 use std::sync::LazyLock;
 
 pub(super) use numbers::{Quantity, is_close};
 use regex::Regex;
-pub(super) use source::{Source, plain};
+pub(super) use search_text::{SearchText, plain};
 pub(super) use units::{Dimension, Unit};
 
-use super::argument::Argument;
+use super::argument::CallValue;
 use crate::chat::{History, Role, own_words};
 use crate::json::Node;
 use crate::text::lexicon::{regex, split_words, words};
@@ -49,11 +49,11 @@ pub(super) enum Evidence {
 #[derive(Debug, Default)]
 pub(super) struct Conversation {
     /// The user's own words, without what an agent has put around them.
-    pub(super) user: Source,
+    pub(super) user: SearchText,
     /// Those of the user's last message.
-    pub(super) latest: Source,
-    stated: Source,
-    pub(super) everything: Source,
+    pub(super) latest: SearchText,
+    stated: SearchText,
+    pub(super) everything: SearchText,
     /// Whether there is a picture or a document that we cannot read.
     pub(super) has_attachment: bool,
     /// Whether the model is in the middle of a task, and answers a tool's result.
@@ -79,7 +79,7 @@ impl Conversation {
             } else if message.role == Role::User && user_messages < MAX_USER_MESSAGES {
                 let own = own_words(message, &history.not_from_user);
                 if user_messages == 0 {
-                    conversation.latest = Source::of(&own);
+                    conversation.latest = SearchText::of(&own);
                 }
                 user_messages += usize::from(!own.trim().is_empty());
                 conversation.user.add(&own);
@@ -88,7 +88,7 @@ impl Conversation {
         conversation
     }
 
-    pub(super) fn evidence(&self, argument: &Argument) -> Evidence {
+    pub(super) fn evidence(&self, argument: &CallValue) -> Evidence {
         match argument.value {
             Node::String(text) => self.for_text(text, || self.has_part_of(text, argument)),
             Node::Number(_) => argument.number().map_or(Evidence::None, |it| self.for_number(it.abs(), argument)),
@@ -112,7 +112,7 @@ impl Conversation {
         found.or_else(|| is_derived().then_some(Evidence::Derived)).unwrap_or(Evidence::None)
     }
 
-    fn for_number(&self, number: f64, argument: &Argument) -> Evidence {
+    fn for_number(&self, number: f64, argument: &CallValue) -> Evidence {
         let said = || self.user.quantities().iter().map(|quantity| quantity.value);
         let is_scaled = |said: f64| FACTORS.iter().any(|it| is_near(said * it, number) || is_near(number * it, said));
         let may_be_chance = number < 10.0 && self.user.text().len() > SHORT_BYTES;
@@ -130,7 +130,7 @@ impl Conversation {
     }
 
     /// Whether the part of `text` that tells it from other values is in the conversation.
-    fn has_part_of(&self, text: &str, argument: &Argument) -> bool {
+    fn has_part_of(&self, text: &str, argument: &CallValue) -> bool {
         let all = &self.everything;
         let has_number = |number: f64| all.has_number(number) || self.user.quantities().iter().any(|it| it.is(number));
         let numbers: Vec<f64> =
@@ -174,14 +174,14 @@ impl Conversation {
     }
 }
 
-fn add_values(data: &Node, source: &mut Source) {
+fn add_values(data: &Node, source: &mut SearchText) {
     let inner = data.items().iter().chain(data.members().iter().map(|(_, value)| value));
     inner.for_each(|value| add_values(value, source));
     data.text().into_iter().for_each(|text| source.add(text));
 }
 
 /// Whether `source` has `number`, as it is or in another unit than that of `argument`.
-pub(super) fn says(source: &Source, number: f64, argument: &Argument) -> bool {
+pub(super) fn says(source: &SearchText, number: f64, argument: &CallValue) -> bool {
     let (quantities, number) = (source.quantities(), number.abs());
     let is_converted = || {
         let (units, whole) = (argument.units(), argument.whole());
@@ -192,7 +192,7 @@ pub(super) fn says(source: &Source, number: f64, argument: &Argument) -> bool {
 }
 
 /// Whether `number` is the sum, the difference, the product or the quotient of two numbers in `source`.
-pub(super) fn follows_from(source: &Source, number: f64) -> bool {
+pub(super) fn follows_from(source: &SearchText, number: f64) -> bool {
     let mut said: Vec<f64> = source.quantities().iter().map(|quantity| quantity.value).collect();
     said.sort_by(f64::total_cmp);
     said.dedup();
@@ -211,19 +211,19 @@ fn is_identifier(token: &str) -> bool {
     digits >= 3 || (digits > 0 && !token.contains(char::is_alphabetic))
 }
 
-fn has_form_of(source: &Source, word: &str) -> bool {
+fn has_form_of(source: &SearchText, word: &str) -> bool {
     let stem: String = plain(word).chars().take(STEM_CHARS).collect();
     if stem.chars().count() < STEM_CHARS { source.has(word) } else { source.after_each(&stem).next().is_some() }
 }
 
-fn is_misspelt_in(source: &Source, word: &str) -> bool {
+fn is_misspelt_in(source: &SearchText, word: &str) -> bool {
     let (word, slips) = (plain(word), word.chars().count() / 5);
     let mut alike = split_words(source.plain()).filter(|said| said.len().abs_diff(word.len()) <= slips);
     (1..=3).contains(&slips) && alike.any(|said| strsim::osa_distance(said, &word) <= slips)
 }
 
 /// Whether `source` has the initials of the first words of `name`, as in "LA" or "U.S.".
-fn has_initials(source: &Source, name: &str) -> bool {
+fn has_initials(source: &SearchText, name: &str) -> bool {
     let initials: Vec<char> = split_words(name).filter_map(|word| word.chars().next()).take(3).collect();
     let undotted = source.text().replace('.', "");
     let mut shorts =

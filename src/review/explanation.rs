@@ -1,9 +1,9 @@
 //! The explanation of a failed turn, and the end of the loop that it can start.
 //!
-//! In a stream the explanation is an ordinary reply, so an agent that insists on a call asks again at once.
+//! In a stream the explanation is an ordinary reply, so an agent that requires a call asks again at once.
 
 use super::LostReply;
-use super::calls::{CallList, Faulty};
+use super::calls::{CallList, FaultyCall};
 use super::retry::RetryReason;
 use super::stop::Conflict;
 use crate::chat::{History, Role};
@@ -25,13 +25,13 @@ const MAX_EXPLANATIONS: usize = 2;
 
 /// The explanations in a history since its last call.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Streak {
+pub(crate) struct EarlierFailures {
     count: usize,
     /// Whether the latest reply is one of them.
     is_unbroken: bool,
 }
 
-impl Streak {
+impl EarlierFailures {
     pub(super) fn of(history: &History) -> Self {
         let messages = if history.contains(MARK) { history.messages() } else { &[] };
         let replies =
@@ -102,7 +102,7 @@ fn for_people(violation: &Violation) -> String {
 pub(super) fn cause(reason: &RetryReason, calls: &CallList) -> String {
     match reason {
         RetryReason::Faults { positions, .. } => {
-            let invalid = |faulty: &Faulty| {
+            let invalid = |faulty: &FaultyCall| {
                 let plain = |it: &Violation| Violation { rule: for_people(it), ..it.clone() };
                 let violations: Vec<_> = faulty.fault().violations.iter().map(plain).collect();
                 let verdict = if calls.is_output { "does not fit the schema" } else { "is invalid" };
@@ -119,7 +119,7 @@ pub(super) fn cause(reason: &RetryReason, calls: &CallList) -> String {
     }
 }
 
-pub(super) fn subject(faulty: &Faulty) -> String {
+pub(super) fn subject(faulty: &FaultyCall) -> String {
     match (faulty.tool(), faulty.tool_name()) {
         (Some(""), _) => "answer".to_owned(),
         (_, "") => "call".to_owned(),

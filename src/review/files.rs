@@ -6,5 +6,5 @@ mod edit_tool;
 pub(super) mod loops;
 pub(super) mod stall;
 
-use super::doubt::{Advisory, Doubt, MAX_CALLS, Review};
+use super::doubt::{Check, Doubt, MAX_CALLS, Review};
 use crate::policy::CheckName;

@@ -31,7 +31,8 @@ pub(super) fn violation(ValidCall { call, arguments, .. }: &ValidCall, setup: &S
 
 /// The tag at which the value of `own_key` should have ended. `keys` are the tool's, each with whether the call has it.
 ///
-/// Only the first tag of a call counts. Text about markup opens what it closes, or sets a tag off by a space or a quote.
+/// Only the first tag of a call counts. Text about markup opens what it closes, or sets a tag off by a space or a
+/// quote.
 fn swallowed<'a>(text: &'a str, own_key: &str, keys: &[(&str, bool)]) -> Option<&'a str> {
     let (start, tag) = text.match_indices('<').find_map(|(at, _)| Some((at, call_tag(&text[at..], own_key)?)))?;
     let (before, rest, after) = (&text[..start], &text[start..], text[start + tag.len()..].trim());

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::argument::Argument;
-use super::doubt::{Advisory, Doubt, Review, Suspect};
+use super::argument::CallValue;
+use super::doubt::{Check, Doubt, Review, UnseenValue};
 use super::evidence::Conversation;
 use super::{Setup, explanation};
 use crate::json::Node;
@@ -32,10 +32,10 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r#"'([^'\n]+)'|"([^"\n]+
 
 pub(super) struct CopiesAreExact;
 
-impl Advisory for CopiesAreExact {
+impl Check for CopiesAreExact {
     fn examine(&self, review: &mut Review) {
         let (setup, mut found) = (review.setup, Vec::new());
-        for Suspect { position, argument, .. } in review.suspects(NAME, true) {
+        for UnseenValue { position, argument, .. } in review.unseen_values(NAME, true) {
             let restored = restored(&argument, setup);
             let shown = restored.clone().or_else(|| near_source(&argument, setup).map(Node::String));
             if let Some(source) = shown {
@@ -68,7 +68,7 @@ pub(super) fn may_hold_damage(text: &str) -> bool {
 }
 
 /// The source of a value whose damage is mechanical, if there is one source.
-fn restored(argument: &Argument, setup: &Setup) -> Option<Node> {
+fn restored(argument: &CallValue, setup: &Setup) -> Option<Node> {
     let everything = || setup.conversation().everything.text();
     let Some(text) = argument.value.as_str() else {
         // Ollama passes numbers through a 64-bit float.
@@ -92,7 +92,7 @@ fn restored(argument: &Argument, setup: &Setup) -> Option<Node> {
 }
 
 /// What the model may have meant to copy, where only the model can tell.
-fn near_source(argument: &Argument, setup: &Setup) -> Option<String> {
+fn near_source(argument: &CallValue, setup: &Setup) -> Option<String> {
     let (text, conversation) = (argument.value.as_str()?, setup.conversation());
     let everything = conversation.everything.text();
     if everything.contains(text) || text.len() > MAX_TOKEN_BYTES {
@@ -106,7 +106,7 @@ fn near_source(argument: &Argument, setup: &Setup) -> Option<String> {
         }
         // A new name may rightly be one letter from an old one.
         let is_new = tools::CREATES.occurs_in(local_name(argument.signature.name));
-        let is_given = |source: &&str| argument.holder.members().iter().any(|(_, it)| it.as_str() == Some(source));
+        let is_given = |source: &&str| argument.parent.members().iter().any(|(_, it)| it.as_str() == Some(source));
         let source =
             (!is_new).then(|| misspelt_source(text, everything).or_else(|| misplaced_source(text, everything)))?;
         source.filter(|source| !is_given(source)).map(str::to_owned)

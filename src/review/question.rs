@@ -39,13 +39,13 @@ struct Token {
 ///
 /// That is often the first token: a model that wanted to write `No` and was made to write a quote goes on at random.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Odds {
+pub(crate) struct YesNoOdds {
     yes: f64,
     no: f64,
     is_answered: bool,
 }
 
-impl Odds {
+impl YesNoOdds {
     /// Reads the `logprobs` that come beside a piece of the answer.
     pub(crate) fn see(&mut self, extra: &Extra) {
         let Extra::Choice(fields) = extra else { return };
@@ -86,8 +86,8 @@ mod tests {
 
     use super::*;
 
-    fn odds(tokens: &serde_json::Value) -> Odds {
-        let mut odds = Odds::default();
+    fn odds(tokens: &serde_json::Value) -> YesNoOdds {
+        let mut odds = YesNoOdds::default();
         odds.see(&Extra::Choice(Fields::default().with("logprobs", &json!({"content": tokens}))));
         odds
     }
@@ -112,6 +112,6 @@ mod tests {
     #[test]
     fn without_probabilities_only_a_plain_yes_counts() {
         let answers = ["\"Yes\"", "<think></think> yes.", "No", "", "<tool_call>", "No, not yes"];
-        assert_eq!(answers.map(|text| Odds::default().is_yes(text)), [true, true, false, false, false, false]);
+        assert_eq!(answers.map(|text| YesNoOdds::default().is_yes(text)), [true, true, false, false, false, false]);
     }
 }

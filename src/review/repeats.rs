@@ -3,24 +3,24 @@
 use std::collections::{HashMap, HashSet};
 
 use super::explanation::MAX_QUOTED_CHARS;
-use super::{Change, Pass, Question, Setup, ValidCall};
+use super::{Change, Question, ReviewPass, Setup, ValidCall};
 use crate::chat::{Call, ToolKind};
 use crate::generation::UncheckedCall;
 use crate::policy::CheckName;
 use crate::text::excerpt;
 
-/// A model that writes one call so often has lost its way, unless the user named a number as large.
+/// A model that writes one call so often is stuck, unless the user named a number as large.
 const RUNAWAY: u32 = 8;
 const REPEATS: &str = "it repeats an earlier call";
 
 /// Counts a generation's calls while they are written.
 #[derive(Debug, Default)]
-pub(crate) struct RunawayMeter {
+pub(crate) struct RepeatCounter {
     /// Each call once, in the order in which they came, with how often it has come.
     counts: indexmap::IndexMap<Call, u32>,
 }
 
-impl RunawayMeter {
+impl RepeatCounter {
     /// Takes in a whole call. Returns whether the generation should be closed.
     pub(crate) fn has_run_away(&mut self, call: Call, setup: &Setup) -> bool {
         let is_checked = setup.policy.runs_check(CheckName::Repeat, Some(&call.name));
@@ -35,8 +35,8 @@ impl RunawayMeter {
     }
 }
 
-/// Keeps one of several equal calls that change things, unless the user named their number or the model vouches for it.
-pub(super) fn settle(calls: &mut Vec<ValidCall>, pass: &mut Pass) -> Result<(), Question> {
+/// Keeps one of several equal calls that change things, unless the user named their number or the model confirms it.
+pub(super) fn settle(calls: &mut Vec<ValidCall>, pass: &mut ReviewPass) -> Result<(), Question> {
     if calls.len() < 2 {
         return Ok(());
     }
@@ -54,7 +54,7 @@ pub(super) fn settle(calls: &mut Vec<ValidCall>, pass: &mut Pass) -> Result<(), 
             || setup.offer.toolset.kind_of(name) == ToolKind::Reads
             || !setup.policy.runs_check(CheckName::Repeat, Some(name))
             || setup.conversation().latest.quantities().iter().any(|said| said.is(count.into()))
-            || pass.vouches(name, question())?;
+            || pass.confirms(name, question())?;
         if is_wanted {
             calls.push(valid);
         } else {

@@ -3,11 +3,11 @@
 mod feedback;
 mod kept_arguments;
 
-pub(super) use kept_arguments::CarryOver;
-use kept_arguments::Continuation;
+pub(super) use kept_arguments::KeptArguments;
+use kept_arguments::PrefilledArguments;
 
-use super::calls::{CallList, Faulty};
-use super::doubt::Doubted;
+use super::calls::{CallList, FaultyCall};
+use super::doubt::DoubtedReply;
 use super::stop::Conflict;
 use super::{Action, Change, LostReply, Setup, explanation};
 use crate::compile::{Prepared, Strictness};
@@ -25,21 +25,21 @@ pub(super) struct Retry {
 }
 
 pub(super) enum RetryReason {
-    /// The calls at these places of the [`CallList`] are faulty. Arguments are carried over only for a single call, since
+    /// The calls at these places of the [`CallList`] are faulty. Arguments are kept only for a single call, since
     /// the model could not tell us which of several an argument belongs to.
     Faults {
         positions: Vec<usize>,
-        carry_over: Option<CarryOver>,
+        kept: Option<KeptArguments>,
     },
     /// The reply is valid, and stands if the retry gives nothing better.
-    Doubts(Doubted),
+    Doubts(DoubtedReply),
     /// `tool_choice` wants a call, and there is none.
     NoCall,
     Lost(LostReply),
 }
 
 /// What a retry may write.
-struct Terms<'a> {
+struct RetryTerms<'a> {
     strictness: Strictness,
     /// A schema that takes the place of one tool's own.
     schema: Option<(&'a str, &'a Prepared)>,
@@ -51,22 +51,22 @@ struct Terms<'a> {
 impl Retry {
     /// `reply` is the model's reasoning and text so far.
     pub(super) fn plan(&self, calls: &CallList, reply: &str, planner: &Planner, setup: &Setup) -> Plan {
-        let Terms { strictness, schema, at_most, words } = self.terms(calls, planner, setup);
+        let RetryTerms { strictness, schema, at_most, words } = self.terms(calls, planner, setup);
         let mut tools = setup.offer.callable(strictness);
         if let RetryReason::Doubts(_) = &self.reason {
             tools.tools.retain(|(name, _)| schema.is_none_or(|(only, _)| only == *name));
         }
-        let follow_up = |carry_over| FollowUp {
+        let follow_up = |kept| FollowUp {
             reply: reply.to_owned(),
-            feedback: feedback::write(self, calls, carry_over, setup),
+            feedback: feedback::write(self, calls, kept, setup),
             words: words.unwrap_or(WordsAllowed::Untold),
             number: self.number,
         };
         let mut carried = None;
-        if let RetryReason::Faults { positions, carry_over } = &self.reason {
-            carried = carry_over.as_ref();
+        if let RetryReason::Faults { positions, kept } = &self.reason {
+            carried = kept.as_ref();
             if let Some(only) = crate::repair::only(calls.faulty_at(positions))
-                && let Some(Continuation { tool, kept, rest }) = Continuation::of(only, setup)
+                && let Some(PrefilledArguments { tool, kept, rest }) = PrefilledArguments::of(only, setup)
                 && let Some(plan) =
                     planner.continuation(&kept, &Callable::only(tool, &rest, strictness), &follow_up(None))
             {
@@ -86,39 +86,39 @@ impl Retry {
         planner.retry(&wanted, &follow_up(carried), if is_first_text { TextPolicy::Stream } else { TextPolicy::Buffer })
     }
 
-    fn terms<'a>(&'a self, calls: &CallList, planner: &Planner, setup: &Setup) -> Terms<'a> {
+    fn terms<'a>(&'a self, calls: &CallList, planner: &Planner, setup: &Setup) -> RetryTerms<'a> {
         match &self.reason {
-            // There is no attempt to go by, so any value may be the user's.
-            RetryReason::NoCall | RetryReason::Lost(_) => Terms {
+            // There is no faulty call to go by, so any value may be the user's.
+            RetryReason::NoCall | RetryReason::Lost(_) => RetryTerms {
                 strictness: Strictness::Shape,
                 schema: None,
                 at_most: usize::MAX,
                 words: Some(WordsAllowed::AsLastResort),
             },
-            RetryReason::Doubts(doubted) => Terms {
-                // Any value may be the user's, so only a check's own schema holds values.
-                strictness: if doubted.held_to().is_some() { Strictness::Full } else { Strictness::Keys },
-                schema: doubted.held_to(),
+            RetryReason::Doubts(doubted) => RetryTerms {
+                // Any value may be the user's, so only a check's own schema constrains values.
+                strictness: if doubted.retry_schema().is_some() { Strictness::Full } else { Strictness::Keys },
+                schema: doubted.retry_schema(),
                 at_most: doubted.calls(calls, true).len() + SPARE_CALLS,
                 words: Some(doubted.words_allowed(calls, setup)),
             },
-            RetryReason::Faults { positions, carry_over } => {
-                let faulty: Vec<&Faulty> = calls.faulty_at(positions).collect();
+            RetryReason::Faults { positions, kept } => {
+                let faulty: Vec<&FaultyCall> = calls.faulty_at(positions).collect();
                 let words = if faulty.iter().any(|it| feedback::lacks_a_value(it, setup)) {
                     Some(WordsAllowed::Invited)
                 } else if faulty.iter().any(|it| it.tool().is_none()) || self.number > 1 {
                     Some(WordsAllowed::AsLastResort)
                 } else {
-                    // Told at once that it may answer in words, a small model apologises for a call that it meant. One that
-                    // was not trained for tools does so even untold: SmolLM2 answers the feedback with "I will."
+                    // Told at once that it may answer in words, a small model apologises for a call that it meant. One
+                    // that was not trained for tools does so even untold: SmolLM2 answers the feedback with "I will."
                     let must_call = planner.prompts_for_tools() && !faulty.iter().any(|it| it.has_given_value(setup));
                     (!must_call).then_some(WordsAllowed::Untold)
                 };
-                Terms {
-                    // The calls share one constraint, which must bend none of them.
+                RetryTerms {
+                    // The calls share one constraint, which must force a change on none of them.
                     strictness: faulty.iter().map(|it| it.strictness(setup)).min().unwrap_or(Strictness::Keys),
-                    schema: carry_over.as_ref().map(|it| (it.tool.as_str(), &*it.rest)),
-                    at_most: if carry_over.is_some() { 1 } else { faulty.len() + SPARE_CALLS },
+                    schema: kept.as_ref().map(|it| (it.tool.as_str(), &*it.rest)),
+                    at_most: if kept.is_some() { 1 } else { faulty.len() + SPARE_CALLS },
                     words,
                 }
             }
@@ -127,8 +127,8 @@ impl Retry {
 
     /// The reason as entries of the report.
     pub(super) fn changes(&self, action: Action, calls: &CallList, setup: &Setup) -> Vec<Change> {
-        let (positions, carry_over) = match &self.reason {
-            RetryReason::Faults { positions, carry_over } => (positions, carry_over),
+        let (positions, kept) = match &self.reason {
+            RetryReason::Faults { positions, kept } => (positions, kept),
             RetryReason::Doubts(doubted) => return doubted.changes(action, calls),
             reason => return vec![Change::new(action, None).because(explanation::cause(reason, calls))],
         };
@@ -149,7 +149,7 @@ impl Retry {
                 change.of_call(&fault.written.arguments)
             }));
         }
-        if let Some(CarryOver { tool, arguments, .. }) = carry_over.as_ref().filter(|_| action == Action::Retried) {
+        if let Some(KeptArguments { tool, arguments, .. }) = kept.as_ref().filter(|_| action == Action::Retried) {
             changes.extend(
                 arguments
                     .iter()

@@ -1,22 +1,22 @@
-//! What a retry made of the call that it replaces. A quantity never changes, a word changes only if the model vouches
-//! for it, and nothing is added that nobody asked for.
+//! What a retry made of the call that it replaces. A quantity never changes, a word changes only if the model confirms
+//! it, and nothing is added that nobody asked for.
 
-mod hold;
 mod likeness;
-mod moves;
+mod moved_values;
+mod protection;
 mod restore;
 
-pub(super) use hold::Hold;
-use hold::is_blank;
-use likeness::Likeness;
-pub(super) use likeness::respelt;
-use moves::Leaf;
+use likeness::Equivalence;
+pub(super) use likeness::in_valid_form;
+use moved_values::Leaf;
+pub(super) use protection::Protection;
+use protection::is_blank;
 
-use super::argument::{Argument, Signature};
-use super::evidence::{Conversation, Evidence, Source, follows_from, says};
+use super::argument::{CallValue, Signature};
+use super::evidence::{Conversation, Evidence, SearchText, follows_from, says};
 use super::explanation::quoted;
 use super::stop::Conflict;
-use super::{Action, Change, Pass, Question, ValidCall, safeguards};
+use super::{Action, Change, Question, ReviewPass, ValidCall, safeguards};
 use crate::chat::ToolKind;
 use crate::json::{Difference, Node, Pointer};
 use crate::policy::OnConflict;
@@ -31,64 +31,64 @@ pub(super) const DOUBTED: &str = "doubted";
 const NOT_KEPT: &str = "no valid call has kept it";
 
 struct Revision<'a, 'p> {
-    pass: &'a mut Pass<'p>,
+    pass: &'a mut ReviewPass<'p>,
     /// The draft's tool, or the retry's if the draft named none that is on offer.
     drafted: Signature<'a>,
     draft: &'a Node,
     violations: &'a [Violation],
     is_other_tool: bool,
     /// The draft as the model wrote it.
-    text: Source,
+    text: SearchText,
     changes: Vec<Change>,
     conflicts: Vec<Conflict>,
     /// The places in the retry that need no further evidence.
-    vouched: Vec<Pointer>,
+    confirmed: Vec<Pointer>,
 }
 
-/// Holds `retries` to the faulty `attempts` that they replace, and edits them where that has one reading.
+/// Compares `retries` with the faulty `versions` that they replace, and edits them where that has one reading.
 /// They may be delivered if no conflict comes back.
 pub(super) fn revise(
-    attempts: &[Fault],
+    versions: &[Fault],
     retries: &mut [ValidCall],
-    pass: &mut Pass,
+    pass: &mut ReviewPass,
 ) -> Result<Vec<Conflict>, Question> {
-    let readable = attempts.iter().position(|attempt| attempt.arguments.is_some()).unwrap_or(0);
+    let readable = versions.iter().position(|version| version.arguments.is_some()).unwrap_or(0);
     let mut changes = Vec::new();
-    for (index, attempt) in attempts.iter().enumerate() {
+    for (index, version) in versions.iter().enumerate() {
         let setup = pass.setup;
-        let successor = retries.first().and_then(|first| setup.signature(&first.call.name));
-        let Some(drafted) = attempt.tool.as_deref().and_then(|tool| setup.signature(tool)).or(successor) else {
+        let replacement = retries.first().and_then(|first| setup.signature(&first.call.name));
+        let Some(drafted) = version.tool.as_deref().and_then(|tool| setup.signature(tool)).or(replacement) else {
             continue;
         };
-        let salvaged = attempt.arguments.is_none().then(|| safeguards::salvage(&attempt.written.arguments));
-        let Some(draft) = attempt.arguments.as_ref().or(salvaged.as_ref()) else { continue };
+        let salvaged = version.arguments.is_none().then(|| safeguards::salvage(&version.written.arguments));
+        let Some(draft) = version.arguments.as_ref().or(salvaged.as_ref()) else { continue };
         let mut revision = Revision {
             pass,
             drafted,
             draft,
-            violations: &attempt.violations,
-            is_other_tool: retries.iter().any(|retry| attempt.tool.as_ref() != Some(&retry.call.name)),
-            text: Source::of(&attempt.written.arguments),
+            violations: &version.violations,
+            is_other_tool: retries.iter().any(|retry| version.tool.as_ref() != Some(&retry.call.name)),
+            text: SearchText::of(&version.written.arguments),
             changes: Vec::new(),
             conflicts: Vec::new(),
-            vouched: Vec::new(),
+            confirmed: Vec::new(),
         };
         match &mut *retries {
             retries if index != readable || salvaged.is_some() => {
-                revision.keep_quantities(retries, attempts[readable].arguments.as_ref())?;
+                revision.keep_quantities(retries, versions[readable].arguments.as_ref())?;
             }
             [retry] if !revision.is_other_tool => revision.compare_in_place(retry)?,
-            retries => revision.compare_anywhere(retries, attempt.tool.is_some())?,
+            retries => revision.compare_anywhere(retries, version.tool.is_some())?,
         }
         if !revision.conflicts.is_empty() {
             return Ok(revision.conflicts);
         }
         for retry in retries.iter_mut() {
-            retry.vouched.extend(revision.vouched.iter().cloned());
+            retry.confirmed.extend(revision.confirmed.iter().cloned());
         }
         changes.append(&mut revision.changes);
     }
-    if let Some(draft) = attempts.get(readable).and_then(|attempt| attempt.arguments.as_ref()) {
+    if let Some(draft) = versions.get(readable).and_then(|version| version.arguments.as_ref()) {
         pass.changes
             .extend(retries.iter().flat_map(|retry| Change::differences(&retry.call.name, draft, &retry.arguments)));
     }
@@ -97,8 +97,9 @@ pub(super) fn revise(
 }
 
 /// Whether `new` may take the place of `old` with no question asked.
-pub(super) fn is_same_value(old: &Argument, new: &Argument, conversation: &Conversation) -> bool {
-    Hold::of(old, conversation) == Hold::Free || Likeness::of(old, new, conversation) == Likeness::Same
+pub(super) fn is_same_value(old: &CallValue, new: &CallValue, conversation: &Conversation) -> bool {
+    Protection::of(old, conversation) == Protection::None
+        || Equivalence::of(old, new, conversation) == Equivalence::Same
 }
 
 impl<'a> Revision<'a, '_> {
@@ -113,9 +114,9 @@ impl<'a> Revision<'a, '_> {
         for Difference { pointer, old, new } in differences.into_iter().take(2 * MAX_VALUES) {
             let is_scalar = |node: &Node| !matches!(node, Node::Array(_) | Node::Object(_));
             if settled.contains(&pointer) {
-                self.vouched.push(pointer);
+                self.confirmed.push(pointer);
             } else if old.is_some_and(|old| is_scalar(old) && !is_blank(old)) && new.is_some_and(is_scalar) {
-                let [old, new] = [self.draft, &restored].map(|call| Argument::at(self.drafted, call, &pointer));
+                let [old, new] = [self.draft, &restored].map(|call| CallValue::at(self.drafted, call, &pointer));
                 old.zip(new).map_or(Ok(()), |(old, new)| self.replaced(&old, &new))?;
             } else {
                 lost.extend(old.into_iter().flat_map(|old| Leaf::all_in(self.drafted, self.draft, old, &pointer)));
@@ -148,7 +149,7 @@ impl<'a> Revision<'a, '_> {
                 other.map(|tool| format!("Does `{}` do what I asked, in place of `{}`?", tool.name, self.drafted.name));
             return question
                 .zip(self.violations.first())
-                .map_or(Ok(()), |(question, blamed)| self.stop_unless_vouched(Some(question), blamed));
+                .map_or(Ok(()), |(question, blamed)| self.stop_unless_confirmed(Some(question), blamed));
         }
         self.keep_lists(&calls);
         let Some(too_long) = self.violations.iter().find(|it| it.keyword == "maxItems") else { return Ok(()) };
@@ -158,7 +159,7 @@ impl<'a> Revision<'a, '_> {
             self.drafted.name
         );
         // Each call to a tool that sets a list would undo the one before it.
-        self.stop_unless_vouched(Some(question).filter(|_| !tools::REPLACES.occurs_in(self.drafted.name)), too_long)
+        self.stop_unless_confirmed(Some(question).filter(|_| !tools::REPLACES.occurs_in(self.drafted.name)), too_long)
     }
 
     /// Leaves out those of the `unasked` arguments that `retry` is valid without.
@@ -182,23 +183,26 @@ impl<'a> Revision<'a, '_> {
     /// Refuses a list that was too long, and of which the `retries` together have fewer items.
     fn keep_lists(&mut self, retries: &[&Node]) {
         for Violation { pointer, .. } in self.violations.iter().filter(|it| it.keyword == "maxItems") {
-            let Some(list) = Argument::at(self.drafted, self.draft, pointer) else { continue };
+            let Some(list) = CallValue::at(self.drafted, self.draft, pointer) else { continue };
             let kept: usize = retries.iter().filter_map(|retry| retry.at(pointer)).map(|it| it.items().len()).sum();
-            if kept < list.value.items().len() && Hold::of(&list, self.pass.setup.conversation()) == Hold::Firm {
+            if kept < list.value.items().len()
+                && Protection::of(&list, self.pass.setup.conversation()) == Protection::Strict
+            {
                 self.refuse(&list, retries.first().and_then(|retry| retry.at(pointer)));
             }
         }
     }
 
     /// With no `question`, nothing can excuse the retry.
-    fn stop_unless_vouched(&mut self, question: Option<String>, blamed: &Violation) -> Result<(), Question> {
-        if self.conflicts.is_empty() && !self.is_forced() && !question.map_or(Ok(false), |it| self.vouches(it))? {
+    fn stop_unless_confirmed(&mut self, question: Option<String>, blamed: &Violation) -> Result<(), Question> {
+        if self.conflicts.is_empty() && !self.is_forced() && !question.map_or(Ok(false), |it| self.confirms(it))? {
             self.conflicts.push(Conflict::new(self.drafted.name, blamed.clone(), self.draft.at(&blamed.pointer)));
         }
         Ok(())
     }
 
-    /// Holds the retries to the numbers of an attempt that could not be read, or that came after the `first` that could.
+    /// Makes the retries keep the numbers of a version that could not be read, or that came after the `first` that
+    /// could.
     fn keep_quantities(&mut self, retries: &[ValidCall], first: Option<&Node>) -> Result<(), Question> {
         let (draft, setup) = (self.draft, self.pass.setup);
         let is_new = |pointer: &Pointer| first.is_none_or(|first| first.at(pointer).is_none());
@@ -206,8 +210,8 @@ impl<'a> Revision<'a, '_> {
         for (pointer, value) in leaves.filter(|(pointer, value)| matches!(value, Node::Number(_)) && is_new(pointer)) {
             let is_kept = retries.iter().any(|retry| retry.arguments.at(&pointer) == Some(value));
             let new =
-                retries.iter().find_map(|it| Argument::at(setup.signature(&it.call.name)?, &it.arguments, &pointer));
-            if let Some((old, new)) = Argument::at(self.drafted, draft, &pointer).zip(new).filter(|_| !is_kept) {
+                retries.iter().find_map(|it| CallValue::at(setup.signature(&it.call.name)?, &it.arguments, &pointer));
+            if let Some((old, new)) = CallValue::at(self.drafted, draft, &pointer).zip(new).filter(|_| !is_kept) {
                 self.replaced(&old, &new)?;
             }
         }
@@ -215,7 +219,7 @@ impl<'a> Revision<'a, '_> {
     }
 
     /// Whether a doubted value has given way to a word that is no better: one with no trace, or another argument's.
-    fn is_another_guess(&self, new: &Argument) -> bool {
+    fn is_another_guess(&self, new: &CallValue) -> bool {
         let Some(text) = new.value.as_str().filter(|_| !new.is_authored()) else { return false };
         self.draft
             .leaves(&Pointer::root())
@@ -225,32 +229,34 @@ impl<'a> Revision<'a, '_> {
     }
 
     /// Judges a value that has taken the place of another.
-    fn replaced(&mut self, old: &Argument, new: &Argument) -> Result<(), Question> {
+    fn replaced(&mut self, old: &CallValue, new: &CallValue) -> Result<(), Question> {
         let (conversation, keyword) =
             (self.pass.setup.conversation(), self.violation(&old.pointer).map(|it| it.keyword));
         if keyword == Some(DOUBTED) && self.is_another_guess(new) {
             self.refuse(old, Some(new.value));
             return Ok(());
         }
-        // A doubted or garbled string has no evidence, and its successor is examined in its turn.
-        let hold = if matches!(keyword, Some(DOUBTED | Violation::SYNTAX)) && old.number().is_none() {
-            Hold::Free
+        // A doubted or garbled string has no evidence, and its replacement is examined in its turn.
+        let protection = if matches!(keyword, Some(DOUBTED | Violation::SYNTAX)) && old.number().is_none() {
+            Protection::None
         } else {
-            Hold::of(old, conversation)
+            Protection::of(old, conversation)
         };
-        if hold == Hold::Free {
+        if protection == Protection::None {
             return Ok(());
         }
         let evidence = conversation.evidence(old);
         let is_cut = matches!(keyword, Some("maxLength" | "minLength")) && evidence == Evidence::Said;
         let (key, [before, after]) = (&new.key, [old.value, new.value].map(quoted));
-        let question = match Likeness::of(old, new, conversation) {
+        let question = match Equivalence::of(old, new, conversation) {
             // A grammar pads a text that is too short with punctuation, which would pass for another spelling.
-            Likeness::Same if !is_cut || keyword != Some("minLength") => None,
-            Likeness::Unclear if !is_cut && (old.is_choice() || evidence > Evidence::None) => {
+            Equivalence::Same if !is_cut || keyword != Some("minLength") => None,
+            Equivalence::Unclear if !is_cut && (old.is_choice() || evidence > Evidence::None) => {
                 Some(format!("For `{key}`, is {after} the same thing as {before}, which I asked for?"))
             }
-            likeness if hold == Hold::Vouched || (likeness == Likeness::Unclear && !is_cut) => {
+            likeness
+                if protection == Protection::NeedsConfirmation || (likeness == Equivalence::Unclear && !is_cut) =>
+            {
                 Some(format!("`{key}` cannot be {before}. Is {after} in keeping with what I asked for?"))
             }
             _ if self.is_correction(old, new) => {
@@ -261,44 +267,44 @@ impl<'a> Revision<'a, '_> {
                 return Ok(());
             }
         };
-        question.map_or(Ok(()), |question| self.keep_if_vouched(question, old, new))?;
-        self.vouched.extend((evidence > Evidence::None).then(|| new.pointer.clone()));
+        question.map_or(Ok(()), |question| self.keep_if_confirmed(question, old, new))?;
+        self.confirmed.extend((evidence > Evidence::None).then(|| new.pointer.clone()));
         Ok(())
     }
 
     /// Whether the user's last message has the new value and not the old one, as "OK, then send 900" does.
-    fn is_correction(&self, old: &Argument, new: &Argument) -> bool {
+    fn is_correction(&self, old: &CallValue, new: &CallValue) -> bool {
         let latest = &self.pass.setup.conversation().latest;
-        let is_said = |it: &Argument| match likeness::readings(it).first() {
+        let is_said = |it: &CallValue| match likeness::readings(it).first() {
             Some(quantity) => says(latest, quantity.value, it),
             None => it.value.text().is_some_and(|text| latest.has(text)),
         };
         is_said(new) && !is_said(old) && !old.number().is_some_and(|number| follows_from(latest, number))
     }
 
-    fn keep_if_vouched(&mut self, question: String, old: &Argument, new: &Argument) -> Result<(), Question> {
-        if !self.vouches(question)? {
+    fn keep_if_confirmed(&mut self, question: String, old: &CallValue, new: &CallValue) -> Result<(), Question> {
+        if !self.confirms(question)? {
             self.refuse(old, Some(new.value));
         }
         Ok(())
     }
 
     /// Under `--on-conflict force` the model is asked nothing, and every change is reported as forced.
-    fn vouches(&mut self, question: String) -> Result<bool, Question> {
-        Ok(!self.is_forced() && self.conflicts.is_empty() && self.pass.vouches(self.drafted.name, question)?)
+    fn confirms(&mut self, question: String) -> Result<bool, Question> {
+        Ok(!self.is_forced() && self.conflicts.is_empty() && self.pass.confirms(self.drafted.name, question)?)
     }
 
     fn is_forced(&self) -> bool {
         self.pass.setup.policy.on_conflict_of(self.drafted.name) == OnConflict::Force
     }
 
-    fn refuse(&mut self, old: &Argument, new: Option<&Node>) {
+    fn refuse(&mut self, old: &CallValue, new: Option<&Node>) {
         let violation =
             self.violation(&old.pointer).filter(|it| !it.pointer.is_root() || old.pointer.is_root()).cloned();
         let violation = violation.unwrap_or_else(|| Violation::new(old.pointer.clone(), "schema", NOT_KEPT));
         let conflict = Conflict::new(self.drafted.name, violation.clone(), self.draft.at(&violation.pointer));
         if self.is_forced() && violation.keyword != DOUBTED {
-            self.vouched.push(old.pointer.clone());
+            self.confirmed.push(old.pointer.clone());
             self.changes
                 .push(conflict.change(Action::ValueForced, self.pass.setup).with_values(conflict.value.as_ref(), new));
         } else if self.conflicts.iter().all(|known| known.violation.pointer != violation.pointer) {

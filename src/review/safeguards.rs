@@ -2,13 +2,13 @@
 //!
 //! A grammar cannot let the model write an invented `dry_run`, so the model writes the rest, and the delete is real.
 
-mod guard;
+mod cues;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
 
-use guard::Harm;
+use cues::Harm;
 use serde_json::Value;
 
 use super::{Setup, ValidCall};
@@ -20,54 +20,54 @@ use crate::text::lexicon::safeguards::Safeguard;
 use crate::text::lexicon::{is_command_key, keys, local_name, safeguards, singular, words};
 
 /// Each later call is compared with each of them.
-const MAX_GUARDED: usize = 16;
+const MAX_NOTED: usize = 16;
 /// A shorter string that fills its `maxLength` is more likely a code than a sentence that hit the limit.
 const MIN_PROSE_CHARS: usize = 16;
 
-const GUARD_LOST: &str =
+const SAFEGUARD_LOST: &str =
     "this safeguard is gone, and without it the call would really act; use another tool, or answer in words";
 const LIMIT_LOST: &str =
     "this limit is gone, and without it the call would reach further; narrow it another way, or answer in words";
 
-/// The faulty calls of a choice that had a guard. No later call may be one of them with the guard taken off.
+/// The faulty calls of a choice that had a safeguard. No later call may be one of them with the safeguard taken off.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Safeguards(Vec<Fault>);
 
 impl Safeguards {
     pub(super) fn note(&mut self, fault: &Fault) {
         let has_one =
-            || has_guard(&salvage(&fault.written.arguments)) || fault.arguments.as_ref().is_some_and(has_guard);
-        if self.0.len() < MAX_GUARDED && (has_one() || guard::only_rehearses(&fault.written.name)) {
+            || has_safeguard(&salvage(&fault.written.arguments)) || fault.arguments.as_ref().is_some_and(has_safeguard);
+        if self.0.len() < MAX_NOTED && (has_one() || cues::only_rehearses(&fault.written.name)) {
             self.0.push(fault.clone());
         }
     }
 
-    /// Notes text that may hold a call which never reached us, so that its guards count all the same.
+    /// Notes text that may hold a call which never reached us, so that its safeguards count all the same.
     pub(super) fn note_lost(&mut self, written: Call) {
         self.note(&Fault { written, ..Fault::default() });
     }
 
-    /// Why a call must not be delivered. `attempts` are the faulty calls whose place it takes.
-    pub(super) fn violation(&self, valid: &ValidCall, attempts: &[Fault], setup: &Setup) -> Option<Violation> {
-        attempts
+    /// Why a call must not be delivered. `versions` are the faulty calls whose place it takes.
+    pub(super) fn violation(&self, valid: &ValidCall, versions: &[Fault], setup: &Setup) -> Option<Violation> {
+        versions
             .iter()
             .chain(&self.0)
             .find_map(|fault| weakened(fault, &valid.call, &valid.arguments, &setup.offer.toolset))
     }
 }
 
-pub(super) fn is_guard(key: &str, value: &Node) -> bool {
-    guard::of(key, value).is_some()
+pub(super) fn is_safeguard(key: &str, value: &Node) -> bool {
+    cues::of(key, value).is_some()
 }
 
-pub(super) fn has_guard(arguments: &Node) -> bool {
-    members(arguments, None).iter().any(|it| is_guard(it.key, it.value))
+pub(super) fn has_safeguard(arguments: &Node) -> bool {
+    members(arguments, None).iter().any(|it| is_safeguard(it.key, it.value))
 }
 
-/// Why `redo`, which is valid and has the arguments `after`, must not be delivered in the place of `draft`.
-pub(crate) fn weakened(draft: &Fault, redo: &Call, after: &Node, tools: &Toolset) -> Option<Violation> {
-    let (tool, kind) = (tools.get(&redo.name)?, tools.kind_of(&redo.name));
-    let same_tool = draft.tool.as_ref().is_none_or(|meant| *meant == redo.name);
+/// Why `retry`, which is valid and has the arguments `after`, must not be delivered in the place of `draft`.
+pub(crate) fn weakened(draft: &Fault, retry: &Call, after: &Node, tools: &Toolset) -> Option<Violation> {
+    let (tool, kind) = (tools.get(&retry.name)?, tools.kind_of(&retry.name));
+    let same_tool = draft.tool.as_ref().is_none_or(|meant| *meant == retry.name);
     let mut before = draft.arguments.clone().unwrap_or_else(|| salvage(&draft.written.arguments));
     if same_tool {
         // Under `Mode::CheckOnly`, or with no tool known, the draft's keys are still as the model spelt them.
@@ -76,30 +76,30 @@ pub(crate) fn weakened(draft: &Fault, redo: &Call, after: &Node, tools: &Toolset
     let (old, new) = (members(&before, Some(after)), members(after, None));
 
     let commands = || new.iter().filter(|it| is_command_key(it.key)).flat_map(|it| scalars(it.value));
-    let own_harm = (kind == ToolKind::Destroys).then(|| guard::harm_in(local_name(&redo.name)).unwrap_or(Harm::Erases));
-    let harm = own_harm.max(commands().filter_map(guard::harm_in).max());
+    let own_harm = (kind == ToolKind::Destroys).then(|| cues::harm_in(local_name(&retry.name)).unwrap_or(Harm::Erases));
+    let harm = own_harm.max(commands().filter_map(cues::harm_in).max());
     let old_words: HashSet<_> = scalars(&before).into_iter().flat_map(words).collect();
     let other_command = commands().flat_map(words).any(|word| !old_words.contains(&word));
     let same_deed = kind != ToolKind::Reads && !other_command;
 
-    let rehearses = guard::only_rehearses(&redo.name)
-        || new.iter().any(|it| it.at_root && guard::of(it.key, it.value) == Some(Safeguard::Rehearsal));
+    let rehearses = cues::only_rehearses(&retry.name)
+        || new.iter().any(|it| it.at_root && cues::of(it.key, it.value) == Some(Safeguard::Rehearsal));
     if (harm.is_some() || same_deed) && !rehearses {
-        let by_name = guard::only_rehearses(&draft.written.name).then(Pointer::root);
-        if let Some(pointer) = by_name.or_else(|| lost_guard(&old, &new)) {
-            return Some(Violation::new(pointer, Violation::GUARD, GUARD_LOST));
+        let by_name = cues::only_rehearses(&draft.written.name).then(Pointer::root);
+        if let Some(pointer) = by_name.or_else(|| lost_safeguard(&old, &new)) {
+            return Some(Violation::new(pointer, Violation::GUARD, SAFEGUARD_LOST));
         }
     }
     if !same_tool {
         return None;
     }
-    let limit = harm.filter(|_| !rehearses).and_then(|harm| lost_limit(&old, &before, after, harm, &redo.name));
+    let limit = harm.filter(|_| !rehearses).and_then(|harm| lost_limit(&old, &before, after, harm, &retry.name));
     let limit = limit.map(|pointer| Violation::new(pointer, Violation::GUARD, LIMIT_LOST));
     limit.or_else(|| chopped(&before, after, &tool.schema.root(), &Pointer::root()))
 }
 
 /// One member of an object, at any depth.
-struct Member<'a> {
+struct NestedMember<'a> {
     pointer: Pointer,
     key: &'a str,
     value: &'a Node,
@@ -108,13 +108,13 @@ struct Member<'a> {
     lost: bool,
 }
 
-fn members<'a>(node: &'a Node, other: Option<&Node>) -> Vec<Member<'a>> {
+fn members<'a>(node: &'a Node, other: Option<&Node>) -> Vec<NestedMember<'a>> {
     let mut found = Vec::new();
     collect(node, other.map(Node::to_value).as_ref(), &Pointer::root(), &mut found);
     found
 }
 
-fn collect<'a>(node: &'a Node, other: Option<&Value>, at: &Pointer, found: &mut Vec<Member<'a>>) {
+fn collect<'a>(node: &'a Node, other: Option<&Value>, at: &Pointer, found: &mut Vec<NestedMember<'a>>) {
     match node {
         // The node has become text, such as a file's content, so its keys were never arguments.
         _ if other.is_some_and(Value::is_string) => {}
@@ -122,7 +122,13 @@ fn collect<'a>(node: &'a Node, other: Option<&Value>, at: &Pointer, found: &mut 
             for (key, value) in inner {
                 let counterpart = other.and_then(|other| other.get(key));
                 let lost = other.is_some() && counterpart.is_none_or(Value::is_null);
-                found.push(Member { pointer: at.with_trailing_token(key), key, value, at_root: at.is_root(), lost });
+                found.push(NestedMember {
+                    pointer: at.with_trailing_token(key),
+                    key,
+                    value,
+                    at_root: at.is_root(),
+                    lost,
+                });
                 collect(value, counterpart, &at.with_trailing_token(key), found);
             }
         }
@@ -145,7 +151,7 @@ fn scalars(node: &Node) -> Vec<&str> {
     }
 }
 
-/// The guards and the numbers in text that is not JSON, each under its key.
+/// The safeguards and the numbers in text that is not JSON, each under its key.
 pub(super) fn salvage(text: &str) -> Node {
     let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
     let is_padding = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '\\');
@@ -155,15 +161,15 @@ pub(super) fn salvage(text: &str) -> Node {
         let word = pair[1].trim_start_matches(is_padding).split(|c| !is_word(c) && c != '.').next()?;
         let number =
             Node::parse(word).ok().filter(|it| matches!(it, Node::Number(_)) && pair[1].trim_start().starts_with(word));
-        let value =
-            number.or_else(|| Some(Node::String(word.trim_end_matches('.').to_owned())).filter(|it| is_guard(key, it)));
+        let value = number
+            .or_else(|| Some(Node::String(word.trim_end_matches('.').to_owned())).filter(|it| is_safeguard(key, it)));
         Some((key.to_owned(), value?))
     });
     Node::Object(pairs.collect())
 }
 
-fn lost_guard(old: &[Member], new: &[Member]) -> Option<Pointer> {
-    let guards = |members: &[Member]| members.iter().map(|it| guard::of(it.key, it.value)).collect::<Vec<_>>();
+fn lost_safeguard(old: &[NestedMember], new: &[NestedMember]) -> Option<Pointer> {
+    let guards = |members: &[NestedMember]| members.iter().map(|it| cues::of(it.key, it.value)).collect::<Vec<_>>();
     let (had, has) = (guards(old), guards(new));
     let count = |guards: &[Option<Safeguard>], kind| guards.iter().filter(|it| **it == Some(kind)).count();
     let covers_all = |kind| new.iter().zip(&has).any(|(member, guard)| member.at_root && *guard == Some(kind));
@@ -173,8 +179,8 @@ fn lost_guard(old: &[Member], new: &[Member]) -> Option<Pointer> {
     Some(member.pointer.clone())
 }
 
-/// An argument that held a destructive call back, when the redo says nothing new that could stand for it.
-fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm, tool: &str) -> Option<Pointer> {
+/// An argument that limited a destructive call, when the retry says nothing new that could stand for it.
+fn lost_limit(old: &[NestedMember], before: &Node, after: &Node, harm: Harm, tool: &str) -> Option<Pointer> {
     let had: HashSet<_> = scalars(before).into_iter().collect();
     let has: HashSet<_> = scalars(after).into_iter().collect();
     let remarks =
@@ -185,15 +191,15 @@ fn lost_limit(old: &[Member], before: &Node, after: &Node, harm: Harm, tool: &st
     }
     // A value lives on under another key, or as a part of a path.
     let kept: HashSet<_> = has.iter().flat_map(|text| text.split('/').chain([*text])).collect();
-    let narrows = |member: &Member| match member.value {
+    let narrows = |member: &NestedMember| match member.value {
         Node::Bool(on) => {
-            let switched_off_guard = Safeguard::named(member.key).is_some() && !on;
+            let switched_off_safeguard = Safeguard::named(member.key).is_some() && !on;
             let idle = if *on {
                 safeguards::WIDENING.occurs_in(member.key)
             } else {
                 words(member.key).contains(&"force".into())
             };
-            !idle && !switched_off_guard && guard::of(member.key, member.value).is_none()
+            !idle && !switched_off_safeguard && cues::of(member.key, member.value).is_none()
         }
         Node::Array(items) if items.is_empty() => true,
         value => scalars(value).iter().any(|text| !text.is_empty() && !kept.contains(text)),

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::argument::Signature;
 use super::evidence::Conversation;
-use super::explanation::Streak;
+use super::explanation::EarlierFailures;
 use super::{Action, Change};
 use crate::chat::{ApiError, Call, Request, ToolKind};
 use crate::generation::{Offer, Prepare};
@@ -17,14 +17,14 @@ pub(crate) struct Setup {
     pub(crate) offer: Arc<Offer>,
     pub(crate) policy: Policy,
     pub(crate) prepare: Prepare,
-    pub(crate) earlier_failures: Streak,
+    pub(crate) earlier_failures: EarlierFailures,
     /// Whether the client has had a part of the reply's first call. It is the one thing here that a draft changes.
     pub(crate) has_streamed_call: bool,
     conversation: OnceLock<Conversation>,
 }
 
 impl Setup {
-    /// Mends the history and compiles the tools, and reports what that changed.
+    /// Repairs the history and compiles the tools, and reports what that changed.
     pub(crate) fn new(
         mut request: Request,
         policy: Policy,
@@ -41,7 +41,8 @@ impl Setup {
             let pointer = Pointer::parse(error.pointer()).unwrap_or_default();
             Change::new(Action::ToolWithdrawn, Some(name)).at(pointer).because(error.reason())
         }));
-        let earlier_failures = if offer.is_empty() { Streak::default() } else { Streak::of(&request.history) };
+        let earlier_failures =
+            if offer.is_empty() { EarlierFailures::default() } else { EarlierFailures::of(&request.history) };
         Ok(Self {
             request: request.into(),
             offer: offer.into(),

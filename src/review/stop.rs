@@ -3,9 +3,9 @@
 use http::StatusCode;
 use serde_json::{Map, Value};
 
-use super::calls::{CallList, Faulty};
+use super::calls::{CallList, FaultyCall};
 use super::retry::{Retry, RetryReason};
-use super::{Action, Change, Decision, Pass, Setup, explanation};
+use super::{Action, Change, Decision, ReviewPass, Setup, explanation};
 use crate::chat::{ApiError, ErrorKind, Finish};
 use crate::json::{Node, Pointer, to_raw};
 use crate::policy::OnFailure;
@@ -70,7 +70,7 @@ fn allowed(tool: &str, pointer: &Pointer, setup: &Setup) -> Option<Map<String, V
 
 impl CallList {
     /// Ends the choice once its retries are spent, or at a conflict. `retry` is the one that it would have needed.
-    pub(super) fn stop(&mut self, retry: &Retry, pass: &mut Pass) -> Decision {
+    pub(super) fn stop(&mut self, retry: &Retry, pass: &mut ReviewPass) -> Decision {
         let setup @ Setup { policy, offer, request, .. } = pass.setup;
         let conflicts: Vec<Conflict> = self.faulty().flat_map(|faulty| faulty.conflicts(setup)).collect();
         let (is_conflict, first_change) = (!conflicts.is_empty(), pass.changes.len());
@@ -83,7 +83,7 @@ impl CallList {
             explanation::explain(&explanation::cause(&retry.reason, self), retry.number.saturating_sub(1), repair)
         };
         let on_failure = match retry.reason {
-            RetryReason::Faults { .. } if !self.is_output => policy.on_failure_of(self.faulty().map(Faulty::tool)),
+            RetryReason::Faults { .. } if !self.is_output => policy.on_failure_of(self.faulty().map(FaultyCall::tool)),
             _ => policy.on_failure_of(std::iter::once(offer.forced_tool())),
         };
         // A client that parses the text as JSON is better served by an error.

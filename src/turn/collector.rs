@@ -3,34 +3,34 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::outbox::{self, Outbox};
+use super::event_queue::{self, EventQueue};
 use super::streamed_call::FirstCall;
-use super::thought::ThoughtMeter;
+use super::thought::ThinkingBudget;
 use crate::chat::{ApiError, Call, Event, Finish, ToolKind};
 use crate::format::{CallDelta, Format, Piece, ReplyReader, UNFINISHED, calls_ending_reasoning};
 use crate::generation::{Offered, Part, Plan, Said, TextPolicy, UncheckedCall};
 use crate::json::Node;
 use crate::record::{LeakBuffer, LeakedText, StepKind, TurnStep};
 use crate::repair;
-use crate::review::{Candidate, LostReply, Odds, RunawayMeter, Setup};
+use crate::review::{Candidate, LostReply, RepeatCounter, Setup, YesNoOdds};
 
 /// Calls are compared with each other, so they must be few.
 const MAX_CALLS: usize = 1024;
 const CALLS: &str = "the text of the model's calls";
 
 /// All that one generation gave for one choice, but for what was streamed.
-pub(super) struct Generated {
+pub(super) struct CollectedReply {
     pub(super) candidate: Candidate,
     /// The text of a call that leaked or was cut off.
     leak: Option<LeakedText>,
     /// For the answer to a question.
-    pub(super) odds: Odds,
+    pub(super) odds: YesNoOdds,
 }
 
-impl Generated {
+impl CollectedReply {
     /// The generation as a step of the turn's record.
     pub(super) fn step(&mut self, plan: &Plan, choice: usize) -> TurnStep {
-        let Candidate { calls, held_text, lost, has_text, finish, .. } = &self.candidate;
+        let Candidate { calls, unsent_text, lost, has_text, finish, .. } = &self.candidate;
         let error = lost.as_ref().map(|lost| match lost {
             LostReply::Discarded => "it discarded the model's reply",
             LostReply::Unparsed(message) => message,
@@ -39,8 +39,8 @@ impl Generated {
         for written in calls {
             step.calls.add(&written.call, &[]);
         }
-        if (plan.offer.output.is_some() || plan.is_question) && calls.is_empty() && !held_text.trim().is_empty() {
-            step.calls.add(&Call::new("", held_text), &[]);
+        if (plan.offer.output.is_some() || plan.is_question) && calls.is_empty() && !unsent_text.trim().is_empty() {
+            step.calls.add(&Call::new("", unsent_text), &[]);
         }
         if plan.text == TextPolicy::StopAtFirst && step.calls.count == 0 {
             step.kind = StepKind::Thought;
@@ -49,24 +49,24 @@ impl Generated {
         step
     }
 
-    /// `None` for a reply that was cut off, which asking again would not mend.
-    pub(super) fn said<'a>(&'a self, outbox: &'a Outbox) -> Option<Said<'a>> {
+    /// `None` for a reply that was cut off, which asking again would not help.
+    pub(super) fn said<'a>(&'a self, queue: &'a EventQueue) -> Option<Said<'a>> {
         let Candidate { calls, has_text, lost, finish, .. } = &self.candidate;
         (!finish.is_cut_off()).then(|| Said {
             calls: calls.iter().map(|written| &written.call).collect(),
             has_text: *has_text,
             is_lost: lost.is_some(),
-            reasoning: &outbox.reasoning,
-            text: &outbox.text,
+            reasoning: &queue.reasoning,
+            text: &queue.text,
         })
     }
 
     /// Whether a call or a structured answer was lost, or could not be made out.
     pub(super) fn is_unreadable(&self, format: Format) -> bool {
-        let Candidate { calls, held_text, lost, has_reply, .. } = &self.candidate;
+        let Candidate { calls, unsent_text, lost, has_reply, .. } = &self.candidate;
         let is_garbled =
             |UncheckedCall { call, .. }: &UncheckedCall| call.name.is_empty() || Node::parse(&call.arguments).is_err();
-        let is_no_value = matches!(format, Format::Value(..)) && Node::parse(held_text).is_err();
+        let is_no_value = matches!(format, Format::Value(..)) && Node::parse(unsent_text).is_err();
         lost.is_some() || !has_reply || is_no_value || calls.iter().any(is_garbled)
     }
 }
@@ -82,11 +82,11 @@ pub(super) struct Collector {
     has_stopped: bool,
     /// A model that is asked again may think again, and the client has seen its first reasoning.
     shows_reasoning: bool,
-    pub(super) thought: Option<ThoughtMeter>,
+    pub(super) thought: Option<ThinkingBudget>,
     generated: Candidate,
     /// `Some` for a question.
-    odds: Option<Odds>,
-    runaway: RunawayMeter,
+    odds: Option<YesNoOdds>,
+    runaway: RepeatCounter,
     /// The call that is being written, as far as its deltas have come.
     written: Option<Call>,
     /// The calls that our reader found, each with whether it leaked. The server's are in `generated`.
@@ -103,24 +103,24 @@ pub(super) struct Collector {
 }
 
 impl Collector {
-    pub(super) fn new(plan: &Arc<Plan>, outbox: &Outbox, setup: &Setup) -> Self {
+    pub(super) fn new(plan: &Arc<Plan>, queue: &EventQueue, setup: &Setup) -> Self {
         let may_retry = setup.policy.max_retries > 0 && !plan.offer.tools.is_empty();
         Self {
-            reader: plan.reader(outbox.limits.calls.bytes),
+            reader: plan.reader(queue.limits.calls.bytes),
             plan: plan.clone(),
             text_policy: plan.text,
             is_free: plan.format.leaves_text_free(),
             stops_at_unknown_tool: plan.is_draft && plan.stream && may_retry && !plan.request.wants_several_choices(),
             has_stopped: false,
-            shows_reasoning: outbox.reasoning.is_empty() && !plan.is_question,
-            thought: ThoughtMeter::new(plan),
+            shows_reasoning: queue.reasoning.is_empty() && !plan.is_question,
+            thought: ThinkingBudget::new(plan),
             generated: Candidate {
                 was_for_thought: plan.text == TextPolicy::StopAtFirst,
-                was_held: !plan.format.leaves_text_free() || plan.strict_tools.is_some(),
+                was_constrained: !plan.format.leaves_text_free() || plan.strict_tools.is_some(),
                 ..Candidate::default()
             },
-            odds: plan.is_question.then(Odds::default),
-            runaway: RunawayMeter::default(),
+            odds: plan.is_question.then(YesNoOdds::default),
+            runaway: RepeatCounter::default(),
             written: None,
             found: Vec::new(),
             leak: LeakBuffer::default(),
@@ -137,7 +137,12 @@ impl Collector {
         Self { first_call: Some(FirstCall::default()), ..self }
     }
 
-    pub(super) fn push(&mut self, part: Part, outbox: &mut Outbox, setup: &Setup) -> Result<ControlFlow<()>, ApiError> {
+    pub(super) fn push(
+        &mut self,
+        part: Part,
+        queue: &mut EventQueue,
+        setup: &Setup,
+    ) -> Result<ControlFlow<()>, ApiError> {
         if self.thought.as_mut().is_some_and(|thought| thought.ends_before(&part)) {
             return Ok(ControlFlow::Break(()));
         }
@@ -145,7 +150,7 @@ impl Collector {
             Part::Reasoning(text) => {
                 self.text_bytes += text.len();
                 if self.shows_reasoning {
-                    outbox.send(Event::Reasoning(text))?;
+                    queue.send(Event::Reasoning(text))?;
                 }
             }
             Part::Text(text) => {
@@ -153,16 +158,16 @@ impl Collector {
                 self.generated.has_reply |= !text.trim().is_empty();
                 let pieces = self.reader.push(&text);
                 self.leak.push(&text, &pieces);
-                pieces.into_iter().try_for_each(|piece| self.take(piece, outbox, setup))?;
+                pieces.into_iter().try_for_each(|piece| self.take(piece, queue, setup))?;
             }
             Part::Call(delta) => {
-                let ended = self.follow(delta, |unchecked| &unchecked.call, outbox, setup)?;
+                let ended = self.follow(delta, |unchecked| &unchecked.call, queue, setup)?;
                 self.generated.calls.extend(ended);
             }
             Part::Finish(finish) => self.generated.finish = finish,
             Part::Extra(wire, extra) => match &mut self.odds {
                 Some(odds) => odds.see(&extra),
-                None => outbox.send(Event::Extra(wire, extra))?,
+                None => queue.send(Event::Extra(wire, extra))?,
             },
         }
         let is_over = self.has_stopped || (self.text_policy == TextPolicy::StopAtFirst && self.generated.has_text);
@@ -190,14 +195,14 @@ impl Collector {
     pub(super) fn finish(
         mut self,
         parser_error: Option<String>,
-        outbox: &mut Outbox,
+        queue: &mut EventQueue,
         setup: &Setup,
-    ) -> Result<Generated, ApiError> {
+    ) -> Result<CollectedReply, ApiError> {
         let (cut_off, has_tools) = (self.generated.finish.is_cut_off(), !self.plan.offer.tools.is_empty());
         if !self.has_stopped {
-            self.reader.finish(cut_off).into_iter().try_for_each(|piece| self.take(piece, outbox, setup))?;
+            self.reader.finish(cut_off).into_iter().try_for_each(|piece| self.take(piece, queue, setup))?;
         }
-        outbox.release();
+        queue.release();
 
         let Self { mut generated, mut found, .. } = self;
         if generated.has_run_away {
@@ -206,16 +211,14 @@ impl Collector {
         }
         if has_tools && !generated.has_reply && generated.calls.is_empty() && self.shows_reasoning && !cut_off {
             found.extend(
-                calls_ending_reasoning(&outbox.reasoning, &self.plan.shown.toolset)
-                    .into_iter()
-                    .map(|call| (call, true)),
+                calls_ending_reasoning(&queue.reasoning, &self.plan.shown.toolset).into_iter().map(|call| (call, true)),
             );
         }
         // Some servers parse a call and leave it in the text as well.
         found.retain(|(call, _)| !generated.calls.iter().any(|parsed| parsed.call.is_same(call)));
         generated.has_leak = self.is_free && found.iter().any(|(_, is_leak)| *is_leak);
         let leak = if generated.has_leak && !generated.has_reply {
-            Some(LeakedText::in_reasoning(&outbox.reasoning))
+            Some(LeakedText::in_reasoning(&queue.reasoning))
         } else {
             (generated.has_leak || generated.has_cut_call).then(|| self.leak.finish())
         };
@@ -224,29 +227,29 @@ impl Collector {
         let is_discarded = has_tools && generated.finish == Finish::ToolCalls && generated.calls.is_empty();
         generated.lost = parser_error.map(LostReply::Unparsed).or(is_discarded.then_some(LostReply::Discarded));
         if self.text_policy == TextPolicy::StopAtFirst {
-            generated.held_text.clear();
+            generated.unsent_text.clear();
         }
-        Ok(Generated { candidate: generated, leak, odds: self.odds.unwrap_or_default() })
+        Ok(CollectedReply { candidate: generated, leak, odds: self.odds.unwrap_or_default() })
     }
 
-    fn take(&mut self, piece: Piece, outbox: &mut Outbox, setup: &Setup) -> Result<(), ApiError> {
+    fn take(&mut self, piece: Piece, queue: &mut EventQueue, setup: &Setup) -> Result<(), ApiError> {
         let (delta, is_leak) = match piece {
             Piece::Call(delta) => (delta, false),
             Piece::Leak(call) => (CallDelta::End(call), true),
             Piece::Text(text) => {
                 self.generated.has_text |= !text.trim().is_empty();
                 return match self.text_policy {
-                    TextPolicy::Stream => outbox.send(Event::Text(text)),
-                    _ => outbox::append(&mut self.generated.held_text, &text, outbox.limits),
+                    TextPolicy::Stream => queue.send(Event::Text(text)),
+                    _ => event_queue::append(&mut self.generated.unsent_text, &text, queue.limits),
                 };
             }
             Piece::Cut => {
                 self.generated.has_cut_call = true;
                 return Ok(());
             }
-            Piece::Overflow => return Err(ApiError::bad_gateway(outbox.limits.calls.refusal(CALLS))),
+            Piece::Overflow => return Err(ApiError::bad_gateway(queue.limits.calls.refusal(CALLS))),
         };
-        let ended = self.follow(delta, |call| call, outbox, setup)?;
+        let ended = self.follow(delta, |call| call, queue, setup)?;
         self.found.extend(ended.map(|call| (call, is_leak)));
         Ok(())
     }
@@ -254,22 +257,22 @@ impl Collector {
     /// Whether the generation ends at a call to this tool, before its arguments.
     fn stops_at(&self, name: &str) -> bool {
         let is_detour = self.plan.detours_at(name) && !self.plan.request.wants_several_choices();
-        is_detour || (self.stops_at_unknown_tool && self.open_bytes == 0 && is_lost_cause(name, &self.plan))
+        is_detour || (self.stops_at_unknown_tool && self.open_bytes == 0 && is_hopeless(name, &self.plan))
     }
 
-    /// Holds a call to the limits while it is written, and returns it once it has ended.
+    /// Checks a call against the limits while it is written, and returns it once it has ended.
     fn follow<C>(
         &mut self,
         delta: CallDelta<C>,
         call: fn(&C) -> &Call,
-        outbox: &mut Outbox,
+        queue: &mut EventQueue,
         setup: &Setup,
     ) -> Result<Option<C>, ApiError> {
         if self.generated.calls.len() + self.found.len() >= MAX_CALLS {
             return Err(ApiError::bad_gateway(format!("the model's reply has more than {MAX_CALLS} calls")));
         }
         // Text after a call may claim that the call has been made.
-        outbox.hold();
+        queue.hold();
         if let Some(first_call) = &mut self.first_call {
             first_call.push(&delta);
         }
@@ -297,7 +300,7 @@ impl Collector {
                 Some(ended)
             }
         };
-        outbox.limits.calls.check(self.call_bytes + self.open_bytes, CALLS).map(|()| ended)
+        queue.limits.calls.check(self.call_bytes + self.open_bytes, CALLS).map(|()| ended)
     }
 
     /// A call that the server parses ends only with the reply, so a call counts once the next one starts.
@@ -319,8 +322,9 @@ impl Collector {
     }
 }
 
-/// Whether a call by this name is not worth its arguments. Those of a call that changes things may hold a safeguard.
-fn is_lost_cause(name: &str, plan: &Plan) -> bool {
+/// Whether a call can be stopped at its unknown name. One that changes things is read on, since it may have a
+/// safeguard.
+fn is_hopeless(name: &str, plan: &Plan) -> bool {
     let (offer, toolset) = (&plan.offer, &plan.shown.toolset);
     let only_reads = |tool: &str| toolset.kind_of(tool) == ToolKind::Reads;
     !repair::may_name_a_tool(name, toolset) && (only_reads(name) || offer.tools.keys().all(|it| only_reads(it)))

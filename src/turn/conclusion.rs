@@ -1,6 +1,6 @@
 //! What follows the end of a generation: it is planned again, or its reply goes to review.
 
-use super::{Choice, Collector, Running, ThoughtMeter, Turn};
+use super::{Collector, RunningGeneration, ThinkingBudget, Turn, TurnChoice};
 use crate::chat::{ApiError, Usage};
 use crate::generation::Failure;
 use crate::policy::ToolMode;
@@ -13,12 +13,12 @@ impl Turn {
             self.end_generation(running, result).map_err(|error| self.planner.explain(error))?;
         }
         match (&mut self.streamed, self.choices.get_mut(&0)) {
-            (Some(streamed), Some(choice)) if choice.is_done() => streamed.close(&mut choice.outbox, &mut self.record),
+            (Some(streamed), Some(choice)) if choice.is_done() => streamed.close(&mut choice.queue, &mut self.record),
             _ => Ok(()),
         }
     }
 
-    fn end_generation(&mut self, mut running: Running, result: Result<(), Failure>) -> Result<(), ApiError> {
+    fn end_generation(&mut self, mut running: RunningGeneration, result: Result<(), Failure>) -> Result<(), ApiError> {
         let result = match result {
             Err(failure) if self.can_avoid(&failure, &running)? => {
                 self.undo(&running, &failure.into_error());
@@ -29,12 +29,12 @@ impl Turn {
         self.count_usage(&mut running);
         let Self { setup, planner, choices, call_ids, record, .. } = self;
         // A failure can come before any part of any choice.
-        let choice = choices.entry(running.choice).or_insert_with(|| Choice::new(setup));
+        let choice = choices.entry(running.choice).or_insert_with(|| TurnChoice::new(setup));
         let mut thoughts = running.collectors.values().filter_map(|collector| collector.thought.as_ref());
-        record.add(thoughts.clone().filter_map(ThoughtMeter::change));
-        if thoughts.any(ThoughtMeter::has_ended) {
+        record.add(thoughts.clone().filter_map(ThinkingBudget::change));
+        if thoughts.any(ThinkingBudget::has_ended) {
             // The choice keeps its state, so the same step is planned again.
-            planner.end_thought(&choice.outbox.reasoning);
+            planner.end_thought(&choice.queue.reasoning);
             return Ok(());
         }
         let is_cut_off = matches!(result, Err(Failure::CutOff(_)));
@@ -53,7 +53,7 @@ impl Turn {
         let collector = running
             .collectors
             .entry(running.choice)
-            .or_insert_with(|| Collector::new(&running.plan, &choice.outbox, setup));
+            .or_insert_with(|| Collector::new(&running.plan, &choice.queue, setup));
         if is_cut_off {
             collector.cut_off();
         }
@@ -61,7 +61,7 @@ impl Turn {
     }
 
     /// Tells the planner what the server has refused. Returns whether it has another way to ask.
-    fn can_avoid(&mut self, failure: &Failure, running: &Running) -> Result<bool, ApiError> {
+    fn can_avoid(&mut self, failure: &Failure, running: &RunningGeneration) -> Result<bool, ApiError> {
         let (Self { setup, planner, .. }, plan) = (self, &running.plan);
         Ok(match failure {
             Failure::Other(error) | Failure::ConstraintRefused(error)
@@ -79,15 +79,15 @@ impl Turn {
     }
 
     /// Takes back a generation that the server refused, so that the same step is planned again.
-    fn undo(&mut self, Running { plan, choice, .. }: &Running, refusal: &ApiError) {
+    fn undo(&mut self, RunningGeneration { plan, choice, .. }: &RunningGeneration, refusal: &ApiError) {
         self.record.add_step(TurnStep::new(plan, *choice, Some(&refusal.message)));
         self.record.add(self.planner.take_amendments().into_iter().map(Change::from));
         self.record.generations -= 1;
-        let has_begun = |choice: &Choice| !choice.outbox.reasoning.is_empty() || !choice.outbox.text.is_empty();
+        let has_begun = |choice: &TurnChoice| !choice.queue.reasoning.is_empty() || !choice.queue.text.is_empty();
         self.choices.retain(|_, choice| !plan.is_draft || has_begun(choice));
     }
 
-    fn count_usage(&mut self, running: &mut Running) {
+    fn count_usage(&mut self, running: &mut RunningGeneration) {
         // The server does not count a generation that was closed early, or that failed.
         let estimate = || Usage { completion_tokens: running.deltas, wire: self.usage.wire, ..Usage::default() };
         let usage = running.usage.take().unwrap_or_else(estimate);
@@ -96,15 +96,15 @@ impl Turn {
     }
 
     /// `parser_error` is the complaint with which the server's call parser ended the generation, if it did.
-    fn review_replies(&mut self, running: Running, parser_error: Option<&String>) -> Result<(), ApiError> {
-        let (Self { setup, planner, choices, call_ids, record, .. }, Running { plan, collectors, .. }) =
+    fn review_replies(&mut self, running: RunningGeneration, parser_error: Option<&String>) -> Result<(), ApiError> {
+        let (Self { setup, planner, choices, call_ids, record, .. }, RunningGeneration { plan, collectors, .. }) =
             (self, running);
         for (index, collector) in collectors {
             let Some(choice) = choices.get_mut(&index) else { continue };
-            let mut generated = collector.finish(parser_error.cloned(), &mut choice.outbox, setup)?;
+            let mut generated = collector.finish(parser_error.cloned(), &mut choice.queue, setup)?;
             planner.note_reply(&plan, !generated.candidate.calls.is_empty(), || generated.is_unreadable(plan.format));
             record.add_step(generated.step(&plan, index));
-            if generated.said(&choice.outbox).map_or(Ok(false), |said| planner.takes_detour(&plan, &said))? {
+            if generated.said(&choice.queue).map_or(Ok(false), |said| planner.takes_detour(&plan, &said))? {
                 // The choice keeps its state, so the same step is planned again.
                 record.add(planner.take_amendments().into_iter().map(Change::from));
                 continue;
@@ -115,7 +115,7 @@ impl Turn {
                 return Err(error);
             }
             if setup.offer.output.is_some() && choice.is_done() && record.delivered.count == 0 {
-                record.answer.get_or_insert_with(|| CallExcerpt::new("", &choice.outbox.text).into());
+                record.answer.get_or_insert_with(|| CallExcerpt::new("", &choice.queue.text).into());
             }
         }
         Ok(())

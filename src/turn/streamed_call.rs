@@ -4,15 +4,15 @@
 //! the turn delivers can be spelt as its rest. If it cannot, the call is withdrawn: the reply ends in an error, since
 //! pi runs an unfinished call after any finish reason.
 
-mod opening;
+mod sendable_start;
 
 use std::sync::Arc;
 
 use http::StatusCode;
-use opening::Opening;
+use sendable_start::SendableStart;
 
 use super::CallIds;
-use super::outbox::Outbox;
+use super::event_queue::EventQueue;
 use crate::chat::{ApiError, Call, CallPart, Delivery, ErrorKind, Event, Input};
 use crate::format::CallDelta;
 use crate::json::{Fields, Partial};
@@ -54,7 +54,7 @@ impl FirstCall {
 }
 
 /// What the client has had of the call.
-struct Sent {
+struct SentCall {
     head: Delivery,
     /// By the name that the model sees.
     tool: String,
@@ -65,7 +65,7 @@ struct Sent {
 }
 
 pub(super) struct StreamedCall {
-    sent: Option<Sent>,
+    sent: Option<SentCall>,
     strings_left: usize,
     has_quick_tools: bool,
     /// Those that the driver has not taken yet.
@@ -101,7 +101,7 @@ impl StreamedCall {
     }
 
     /// Sends what has become sure in `written`.
-    pub(super) fn follow(&mut self, written: &FirstCall, outbox: &mut Outbox, setup: &Setup, ids: &mut CallIds) {
+    pub(super) fn follow(&mut self, written: &FirstCall, queue: &mut EventQueue, setup: &Setup, ids: &mut CallIds) {
         let Some((name, arguments)) = written.so_far() else { return };
         let Some(start) = arguments.open_string() else { return };
         let limit = arguments.text().len().saturating_sub(HELD_BYTES);
@@ -113,8 +113,8 @@ impl StreamedCall {
         } else if self.strings_left > 0 && limit >= start + LONG_BYTES {
             let string = start..arguments.characters_end(start, limit);
             if string.len() >= LONG_BYTES {
-                let opening = Opening::of(Call::new(name, arguments.closed_at(string.end)), setup);
-                let is_sent = opening.and_then(|opening| self.open(opening, string, outbox, setup, ids)).is_some();
+                let opening = SendableStart::of(Call::new(name, arguments.closed_at(string.end)), setup);
+                let is_sent = opening.and_then(|opening| self.open(opening, string, queue, setup, ids)).is_some();
                 self.strings_left = if is_sent { self.strings_left - 1 } else { 0 };
             }
         }
@@ -123,9 +123,9 @@ impl StreamedCall {
     /// Sends the call up to the middle of a new long string. `None` if that does not follow from what was sent.
     fn open(
         &mut self,
-        Opening { tool, arguments }: Opening,
+        SendableStart { tool, arguments }: SendableStart,
         string: std::ops::Range<usize>,
-        outbox: &mut Outbox,
+        queue: &mut EventQueue,
         setup: &Setup,
         ids: &mut CallIds,
     ) -> Option<()> {
@@ -138,8 +138,8 @@ impl StreamedCall {
             // The server's own id comes only with the whole call.
             let id = ids.next(None, &setup.request.history);
             let head = setup.offer.delivery(Call::new(&tool, ""), id, Fields::default());
-            self.events.extend(outbox.take_events().chain([Event::CallPart(CallPart::Start(head.clone()))]));
-            Sent { head, tool, arguments: Partial::default(), cancellation: Arc::default(), string: 0..0 }
+            self.events.extend(queue.take_events().chain([Event::CallPart(CallPart::Start(head.clone()))]));
+            SentCall { head, tool, arguments: Partial::default(), cancellation: Arc::default(), string: 0..0 }
         });
         sent.arguments.push(unclosed);
         (sent.cancellation, sent.string) = (sent.arguments.cancellation().into(), string);
@@ -148,9 +148,9 @@ impl StreamedCall {
     }
 
     /// Ends or withdraws the call, by the events with which its choice has ended. Text that came after it follows it.
-    pub(super) fn close(&mut self, outbox: &mut Outbox, record: &mut Record) -> Result<(), ApiError> {
+    pub(super) fn close(&mut self, queue: &mut EventQueue, record: &mut Record) -> Result<(), ApiError> {
         let Some(sent) = &self.sent else { return Ok(()) };
-        let mut held: Vec<Event> = outbox.take_events().collect();
+        let mut held: Vec<Event> = queue.take_events().collect();
         let first_call = held.iter().position(|event| matches!(event, Event::Call(_)));
         if let Some(end) = first_call.and_then(|position| sent.end(held.remove(position))) {
             self.events.extend([end].into_iter().chain(held));
@@ -172,7 +172,7 @@ impl StreamedCall {
     }
 }
 
-impl Sent {
+impl SentCall {
     fn part(&self, text: &str) -> Event {
         Event::CallPart(CallPart::More { text: text.to_owned(), cancellation: self.cancellation.clone() })
     }

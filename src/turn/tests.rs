@@ -55,7 +55,7 @@ struct Case {
     profiles: Profiles,
     flags: &'static [&'static str],
     /// The model's answer to every question.
-    vouches: bool,
+    confirms: bool,
 }
 
 struct Ended {
@@ -101,7 +101,7 @@ impl Case {
             unlisted_calls: UnlistedCalls::AsText,
             takes_json_mode: true,
         };
-        Self { request, profiles: Profiles { server, model: ModelProfile::default() }, flags: &[], vouches: true }
+        Self { request, profiles: Profiles { server, model: ModelProfile::default() }, flags: &[], confirms: true }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
@@ -154,12 +154,12 @@ impl Case {
     }
 
     fn run_until_done(self, mut model: impl FnMut(&Plan) -> Says) -> Ended {
-        let (vouches, mut questions) = (self.vouches, 0);
+        let (confirms, mut questions) = (self.confirms, 0);
         let (mut turn, mut plans, mut reply, mut error) = (self.start(), Vec::new(), Choice::default(), None);
         while let Some(plan) = error.is_none().then(|| turn.next_plan()).flatten() {
             let says = if plan.is_question {
                 questions += 1;
-                Says::Text(if vouches { "Yes" } else { "No" }.into())
+                Says::Text(if confirms { "Yes" } else { "No" }.into())
             } else {
                 plans.push(plan.clone());
                 model(&plan)

@@ -6,7 +6,7 @@ use crate::record::{Action, Change};
 /// How far a thought may run past a budget that the server was given. Its last words fit in this.
 const GRACE_TOKENS: u64 = 64;
 
-pub(super) struct ThoughtMeter {
+pub(super) struct ThinkingBudget {
     cap: u64,
     by_server: bool,
     /// Closing a generation would lose its other choices, or a reply that has begun.
@@ -18,7 +18,7 @@ pub(super) struct ThoughtMeter {
     has_ended: bool,
 }
 
-impl ThoughtMeter {
+impl ThinkingBudget {
     /// `None` if the plan has no cap.
     pub(super) fn new(plan: &Plan) -> Option<Self> {
         let Thinking::Capped { tokens, by_server } = plan.thinking else { return None };

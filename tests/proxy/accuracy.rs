@@ -50,7 +50,7 @@ fn ollama_generates_from_a_prompt_with_the_whole_tool() {
 }
 
 #[test]
-fn a_bad_call_from_a_raw_prompt_is_regenerated_from_one() {
+fn a_bad_call_from_a_raw_prompt_is_retried_from_one() {
     let fixed = completed(&format!(r#"{{"tool_calls": [{{"name": "add", "arguments": {GOOD_ADD}}}]}}"#));
     let replies = [rendered_with_one_tool(), completed(&tagged(BAD_ADD)), rendered_with_one_tool(), fixed];
     let (proxy, upstream) = granite(Backend::Ollama, &[], replies);

@@ -87,7 +87,7 @@ fn a_repair_costs_no_generation_and_is_reported() {
 }
 
 #[test]
-fn a_regeneration_keeps_the_prefix_and_repeats_no_text() {
+fn a_retry_keeps_the_prefix_and_repeats_no_text() {
     let draft = Say { reasoning: "A sum.".into(), ..Say::text("Adding.").and_call("add", BAD_ADD) };
     let second = Say {
         reasoning: "A sum, again.".into(),
@@ -129,7 +129,7 @@ fn a_model_that_insists_fails_clearly_and_its_call_never_arrives() {
             assert_eq!(answer.status, 400);
             answer.error.as_ref().unwrap()
         };
-        for part in ["`add`", "/value1", "2 regenerations"] {
+        for part in ["`add`", "/value1", "2 retries"] {
             assert!(explanation.contains(part), "{explanation}");
         }
     });

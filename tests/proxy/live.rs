@@ -77,18 +77,18 @@ fn ask_beyond_the_bound(level_type: &str) -> Ask {
 
 const FORCE: &str = "--on-conflict=force";
 
-fn assert_regenerated(answer: &crate::rig::Answer) {
+fn assert_retried(answer: &crate::rig::Answer) {
     assert_eq!(answer.edits(), ["regenerated /level", "value_forced /level"], "{answer:?}");
     assert!(answer.called()[0][1]["level"].as_f64().is_some_and(|level| (0.0..=10.0).contains(&level)), "{answer:?}");
 }
 
 #[test]
 #[ignore = "needs real servers"]
-fn llama_cpp_regenerates_a_bad_draft_from_its_cache() {
+fn llama_cpp_retries_a_bad_draft_from_its_cache() {
     let url = server("TOOLJIG_LIVE_LLAMA");
     let tap = Upstream::tap(&url);
     let answer = ask_beyond_the_bound("number").send(&Proxy::start(&tap.url(), &[FORCE, "--constrain", "retry"]));
-    assert_regenerated(&answer);
+    assert_retried(&answer);
     assert_eq!(tap.generations().pop().unwrap()["continue_final_message"], true);
 
     let post = |path: &str, body: &Value| -> Value {
@@ -104,10 +104,10 @@ fn llama_cpp_regenerates_a_bad_draft_from_its_cache() {
 
 #[test]
 #[ignore = "needs real servers"]
-fn ollama_regenerates_a_bad_draft_with_the_same_prefix() {
+fn ollama_retries_a_bad_draft_with_the_same_prefix() {
     let url = server("TOOLJIG_LIVE_OLLAMA");
     let tap = Upstream::tap(&url);
-    assert_regenerated(&ask_beyond_the_bound("integer").send(&Proxy::start(&tap.url(), &[FORCE])));
+    assert_retried(&ask_beyond_the_bound("integer").send(&Proxy::start(&tap.url(), &[FORCE])));
 
     let requests = tap.generations();
     let prompts: Vec<&str> = requests.iter().filter_map(|request| request["prompt"].as_str()).collect();
@@ -117,9 +117,9 @@ fn ollama_regenerates_a_bad_draft_with_the_same_prefix() {
 
 #[test]
 #[ignore = "needs real servers"]
-fn ollama_regenerates_on_its_chat_route_too() {
+fn ollama_retries_on_its_chat_route_too() {
     let proxy = Proxy::start(&server("TOOLJIG_LIVE_OLLAMA"), &[FORCE, "--no-whole-tools"]);
-    assert_regenerated(&ask_beyond_the_bound("integer").send(&proxy));
+    assert_retried(&ask_beyond_the_bound("integer").send(&proxy));
 }
 
 #[test]

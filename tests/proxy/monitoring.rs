@@ -64,7 +64,7 @@ fn edit_call(old: &str, new: &str) -> Reply {
     Reply::call("edit", &json!({"path": "a.py", "old_string": old, "new_string": new}).to_string())
 }
 
-fn valid_repaired_regenerated() -> [Reply; 4] {
+fn valid_repaired_retried() -> [Reply; 4] {
     let drafts = [GOOD_ADD, r#"{"a": "31", "b": 11}"#, BAD_ADD].map(|arguments| Reply::call("add", arguments));
     let [valid, repairable, bad] = drafts;
     [valid, repairable, bad, Reply::envelope(&[("add", GOOD_ADD)])]
@@ -72,7 +72,7 @@ fn valid_repaired_regenerated() -> [Reply; 4] {
 
 #[test]
 fn metrics_and_history_count_each_turn_and_no_label_is_the_clients() {
-    let (proxy, _upstream) = scripted(Backend::Generic, &[], valid_repaired_regenerated());
+    let (proxy, _upstream) = scripted(Backend::Generic, &[], valid_repaired_retried());
     for _ in 0..3 {
         ask_add().with("model", "my-own-model").send(&proxy);
     }

@@ -188,7 +188,7 @@ fn the_name_comes_before_the_arguments_where_the_format_is_sorted() {
 }
 
 #[test]
-fn each_parsers_error_is_regenerated() {
+fn each_parsers_error_is_retried() {
     let errors = [
         "tool 'plus' not found",
         "json: cannot unmarshal array into Go value of type api.ToolCallFunctionArguments",
@@ -218,7 +218,7 @@ fn a_crash_of_the_runner_is_no_parsers_error() {
 
 /// After 0.33.
 #[test]
-fn a_run_of_equal_tokens_is_regenerated_or_ends_the_text_that_was_sent() {
+fn a_run_of_equal_tokens_is_retried_or_ends_the_text_that_was_sent() {
     let error = "prediction aborted, token repeat limit reached";
     let call = Reply::envelope(&[("add", GOOD_ADD)]);
     let replies = [Reply::Error(500, error.into()), call, broken_stream(&json!({"content": "aaa"}), error)];

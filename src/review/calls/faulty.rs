@@ -1,39 +1,39 @@
-//! A call that must be written again, and the values in it that a retry is held to.
+//! A call that must be written again, and the values in it that a retry must keep.
 
-use super::Entry;
+use super::CheckedCall;
 use crate::compile::Strictness;
 use crate::format::UNFINISHED;
 use crate::generation::UncheckedCall;
 use crate::json::Node;
 use crate::policy::OnConflict;
 use crate::repair::Fault;
-use crate::review::argument::Argument;
+use crate::review::argument::CallValue;
 use crate::review::evidence::Evidence;
-use crate::review::revision::Hold;
+use crate::review::revision::Protection;
 use crate::review::stop::Conflict;
-use crate::review::{Change, Pass, Setup};
+use crate::review::{Change, ReviewPass, Setup};
 use crate::schema::Violation;
 
 #[derive(Clone, Debug)]
-pub(in crate::review) struct Faulty {
-    /// What `--on-failure pass` delivers: the latest attempt, unless that may have bent a value.
+pub(in crate::review) struct FaultyCall {
+    /// What `--on-failure pass` delivers: the latest version, unless that may have changed a value to fit.
     pub(in crate::review) written: UncheckedCall,
     /// The draft, and each retry that was faulty too. Never empty.
-    pub(super) attempts: Vec<Fault>,
+    pub(super) versions: Vec<Fault>,
     /// How often it has been asked for again.
     pub(in crate::review) retries: u32,
     /// Set once no further retry can help.
     pub(super) conflicts: Vec<Conflict>,
 }
 
-impl Faulty {
+impl FaultyCall {
     pub(super) fn new(written: UncheckedCall, fault: Fault) -> Box<Self> {
-        Box::new(Self { written, attempts: vec![fault], retries: 0, conflicts: Vec::new() })
+        Box::new(Self { written, versions: vec![fault], retries: 0, conflicts: Vec::new() })
     }
 
-    /// That of the latest attempt.
+    /// That of the latest version.
     pub(in crate::review) fn fault(&self) -> &Fault {
-        &self.attempts[self.attempts.len() - 1]
+        &self.versions[self.versions.len() - 1]
     }
 
     /// The tool on offer that it is meant for, if that is known.
@@ -49,7 +49,7 @@ impl Faulty {
         !self.conflicts.is_empty()
     }
 
-    /// Takes in one more faulty attempt. A quantity that is refused twice has no other form.
+    /// Takes in one more faulty version. A quantity that is refused twice has no other form.
     pub(super) fn follow_with(&mut self, next: Self, setup: &Setup) {
         let known = self.refused(setup);
         let is_quantity =
@@ -60,37 +60,37 @@ impl Faulty {
         if known.is_empty() {
             self.written = next.written;
         }
-        self.attempts.extend(next.attempts);
+        self.versions.extend(next.versions);
     }
 
-    /// The values that broke a rule, and that a retry is firmly held to. Each comes with its evidence.
-    fn held(&self, setup: &Setup) -> Vec<(Conflict, Evidence)> {
-        let blamed = self.attempts.iter().flat_map(|attempt| attempt.violations.iter().map(move |it| (attempt, it)));
+    /// The values that broke a rule, and that a retry is bound to keep. Each comes with its evidence.
+    fn protected_values(&self, setup: &Setup) -> Vec<(Conflict, Evidence)> {
+        let blamed = self.versions.iter().flat_map(|version| version.violations.iter().map(move |it| (version, it)));
         let held = blamed
             .filter(|(_, it)| !matches!(it.keyword, Violation::SYNTAX | Violation::NAME | Violation::GUARD))
-            .filter_map(|(attempt, violation)| {
-                let signature = setup.signature(attempt.tool.as_deref()?)?;
-                let argument = Argument::at(signature, attempt.arguments.as_ref()?, &violation.pointer)?;
+            .filter_map(|(version, violation)| {
+                let signature = setup.signature(version.tool.as_deref()?)?;
+                let argument = CallValue::at(signature, version.arguments.as_ref()?, &violation.pointer)?;
                 let conversation = setup.conversation();
-                let hold = if matches!(argument.value, Node::Object(_)) {
-                    Hold::Free
+                let protection = if matches!(argument.value, Node::Object(_)) {
+                    Protection::None
                 } else {
-                    Hold::of(&argument, conversation)
+                    Protection::of(&argument, conversation)
                 };
                 let conflict = Conflict::new(signature.name, violation.clone(), Some(argument.value));
-                (hold == Hold::Firm).then(|| (conflict, conversation.evidence(&argument)))
+                (protection == Protection::Strict).then(|| (conflict, conversation.evidence(&argument)))
             });
         held.collect()
     }
 
-    pub(in crate::review) fn holds_a_value(&self, setup: &Setup) -> bool {
-        self.held(setup).iter().any(|(it, _)| setup.policy.on_conflict_of(&it.tool) == OnConflict::Stop)
+    pub(in crate::review) fn has_protected_value(&self, setup: &Setup) -> bool {
+        self.protected_values(setup).iter().any(|(it, _)| setup.policy.on_conflict_of(&it.tool) == OnConflict::Stop)
     }
 
     /// The values that the tool does not allow, and that stand in the way if no retry keeps them.
     pub(in crate::review) fn refused(&self, setup: &Setup) -> Vec<Conflict> {
         let mut refused: Vec<Conflict> = Vec::new();
-        for (conflict, _) in self.held(setup) {
+        for (conflict, _) in self.protected_values(setup) {
             let is_binding = setup.policy.on_conflict_of(&conflict.tool) == OnConflict::Stop;
             let is_new = refused.iter().all(|known| known.violation.pointer != conflict.violation.pointer);
             refused.extend(
@@ -100,12 +100,13 @@ impl Faulty {
         refused
     }
 
-    /// What the user is told of if the turn stops now. A wrong type, or a string from nowhere, is only the model's fault.
+    /// What the user is told of if the turn stops now. A wrong type, or a string from nowhere, is only the model's
+    /// fault.
     pub(in crate::review) fn conflicts(&self, setup: &Setup) -> Vec<Conflict> {
         if self.is_conflict() {
             return self.conflicts.clone();
         }
-        let (mut refused, held) = (self.refused(setup), self.held(setup));
+        let (mut refused, held) = (self.refused(setup), self.protected_values(setup));
         refused.retain(|Conflict { violation, value, .. }| {
             let has_evidence = held.iter().any(|(it, evidence)| it.value == *value && *evidence > Evidence::None);
             matches!(value, Some(Node::Number(_))) || (violation.keyword != "type" && has_evidence)
@@ -116,20 +117,21 @@ impl Faulty {
     /// Whether the tool refused a value that somebody gave. Such a call is never dropped in silence.
     pub(in crate::review) fn has_given_value(&self, setup: &Setup) -> bool {
         let lacks_key =
-            self.attempts.iter().flat_map(|it| &it.violations).any(|it| it.keyword == Violation::MISSING_KEY);
-        self.held(setup).iter().any(|(conflict, evidence)| {
+            self.versions.iter().flat_map(|it| &it.violations).any(|it| it.keyword == Violation::MISSING_KEY);
+        self.protected_values(setup).iter().any(|(conflict, evidence)| {
             *evidence >= Evidence::Stated && !(lacks_key && conflict.violation.keyword == Violation::UNKNOWN_KEY)
         })
     }
 
-    /// How much of the schema the next attempt is held to. A grammar bends a value until it fits, so it holds values only
-    /// where they are the model's own, or where the model has failed to find the form of a word by itself.
+    /// How much of the schema constrains the next retry. A grammar changes a value until it fits, so it constrains
+    /// values only where they are the model's own, or where the model has failed to find the form of a word by itself.
     pub(in crate::review) fn strictness(&self, setup: &Setup) -> Strictness {
         let fault = self.fault();
         let is_unseen =
             |it: &Violation| matches!(it.keyword, Violation::MISSING_KEY | Violation::NAME | Violation::SYNTAX);
-        let is_word = |it: &Conflict| self.attempts.len() > 1 && it.value.as_ref().and_then(Node::as_str).is_some();
-        let is_misnamed = self.held(setup).iter().any(|(it, _)| it.violation.keyword == Violation::UNKNOWN_KEY);
+        let is_word = |it: &Conflict| self.versions.len() > 1 && it.value.as_ref().and_then(Node::as_str).is_some();
+        let is_misnamed =
+            self.protected_values(setup).iter().any(|(it, _)| it.violation.keyword == Violation::UNKNOWN_KEY);
         if fault.written.arguments == UNFINISHED {
             // Arguments that we never saw may hold any value, or a safeguard.
             Strictness::Shape
@@ -141,10 +143,10 @@ impl Faulty {
     }
 
     /// Drops a call that the model did not write again, unless it holds a value that somebody gave.
-    pub(super) fn give_up(mut self, reason: &str, pass: &mut Pass) -> Vec<Entry> {
+    pub(super) fn give_up(mut self, reason: &str, pass: &mut ReviewPass) -> Vec<CheckedCall> {
         if self.has_given_value(pass.setup) {
             self.conflicts = self.conflicts(pass.setup);
-            return vec![Entry::Faulty(self.into())];
+            return vec![CheckedCall::Faulty(self.into())];
         }
         pass.changes.push(Change::dropped(&self.written.call, reason));
         Vec::new()

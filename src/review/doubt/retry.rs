@@ -1,29 +1,31 @@
 //! The one retry that a doubted reply gets, and whether its answer takes that reply's place.
 
-use super::{Advisory, Doubt, Review, check};
+use super::{Check, Doubt, Review, check};
 use crate::chat::{Call, Finish, ToolKind};
 use crate::compile::Prepared;
 use crate::format::{after_empty_thought, after_thought};
 use crate::generation::WordsAllowed;
 use crate::policy::CheckName;
 use crate::repair::Fault;
-use crate::review::calls::{CallList, Entry};
+use crate::review::calls::{CallList, CheckedCall};
 use crate::review::revision::{DOUBTED, revise};
-use crate::review::{Action, Candidate, Change, Decision, Pass, Question, Setup, ValidCall, claim, repeats};
+use crate::review::{
+    Action, Candidate, Change, Decision, Question, ReviewPass, Setup, ValidCall, repeats, words_for_call,
+};
 use crate::schema::Violation;
 
 /// The doubts about a valid reply, whose calls stay in the [`CallList`].
-pub(in crate::review) struct Doubted {
+pub(in crate::review) struct DoubtedReply {
     pub(super) doubts: Vec<Doubt>,
-    pub(super) held_text: String,
+    pub(super) unsent_text: String,
     pub(super) finish: Finish,
 }
 
-impl Doubted {
+impl DoubtedReply {
     /// Delivers the reply as it is, and reports the doubts.
     pub(in crate::review) fn flag(&self, calls: &mut CallList, changes: &mut Vec<Change>) -> Decision {
         changes.extend(self.changes(Action::Flagged, calls));
-        calls.deliver(self.held_text.clone(), self.finish.clone())
+        calls.deliver(self.unsent_text.clone(), self.finish.clone())
     }
 
     pub(in crate::review) fn changes(&self, action: Action, calls: &CallList) -> Vec<Change> {
@@ -37,8 +39,11 @@ impl Doubted {
         self.doubts.iter().map(|doubt| doubt.note.as_str())
     }
 
-    pub(in crate::review) fn held_to(&self) -> Option<(&str, &Prepared)> {
-        self.doubts.iter().find_map(|doubt| doubt.held_to.as_ref()).map(|(tool, schema)| (tool.as_str(), &**schema))
+    pub(in crate::review) fn retry_schema(&self) -> Option<(&str, &Prepared)> {
+        self.doubts
+            .iter()
+            .find_map(|doubt| doubt.retry_schema.as_ref())
+            .map(|(tool, schema)| (tool.as_str(), &**schema))
     }
 
     /// Told that it may answer in words, a small model apologises for a call that it meant.
@@ -67,10 +72,10 @@ impl Doubted {
         &self,
         mut answer: Candidate,
         calls: &mut CallList,
-        pass: &mut Pass,
+        pass: &mut ReviewPass,
     ) -> Result<Decision, Question> {
         if calls.is_output {
-            answer.calls = vec![Call::new("", after_empty_thought(&answer.held_text).unwrap_or_default()).into()];
+            answer.calls = vec![Call::new("", after_empty_thought(&answer.unsent_text).unwrap_or_default()).into()];
         }
         let decision = if answer.finish.is_cut_off() || answer.lost.is_some() {
             None
@@ -92,7 +97,7 @@ impl Doubted {
     }
 
     /// The checks that have doubts, each once.
-    fn checks(&self) -> impl Iterator<Item = &'static dyn Advisory> {
+    fn checks(&self) -> impl Iterator<Item = &'static dyn Check> {
         self.doubts.chunk_by(|one, next| one.check == next.check).filter_map(|doubts| check(doubts[0].check))
     }
 
@@ -100,7 +105,7 @@ impl Doubted {
         &self,
         answer: Candidate,
         calls: &mut CallList,
-        pass: &mut Pass,
+        pass: &mut ReviewPass,
     ) -> Result<Option<Decision>, Question> {
         let Setup { offer, .. } = pass.setup;
         if offer.is_forced() || offer.output.is_some() || !answer.has_text || !self.is_accepted(calls, &[], pass.setup)
@@ -111,26 +116,26 @@ impl Doubted {
         let values: Vec<_> =
             self.doubts.iter().filter(|doubt| doubt.value.is_some()).map(|doubt| &doubt.pointer).collect();
         let tool = self.calls(calls, true).first().map_or("", |call| &call.name);
-        if !values.is_empty() && !claim::may_replace_call(&answer.held_text, tool, &values, pass)? {
+        if !values.is_empty() && !words_for_call::may_replace_call(&answer.unsent_text, tool, &values, pass)? {
             return Ok(None);
         }
         pass.changes
             .extend(self.calls(calls, true).into_iter().map(|it| Change::dropped(it, "the model answered in words")));
         let kept = calls.take_valid().into_iter().enumerate().filter(|(position, _)| !self.is_doubted(*position));
         calls.set_valid(kept.map(|(_, valid)| valid).collect());
-        Ok(Some(calls.deliver(answer.held_text, answer.finish)))
+        Ok(Some(calls.deliver(answer.unsent_text, answer.finish)))
     }
 
     fn answer_in_calls(
         &self,
         mut answer: Candidate,
         calls: &mut CallList,
-        pass: &mut Pass,
+        pass: &mut ReviewPass,
     ) -> Result<Option<Decision>, Question> {
         let (setup, kept) = (pass.setup, self.calls(calls, false));
         repeats::drop_repeats(&mut answer.calls, 0, &mut pass.changes);
         let is_safe = |valid: &ValidCall| calls.safeguards.violation(valid, &[], setup).is_none();
-        let checked = calls.check(answer.calls, pass).into_iter().map(Entry::into_valid);
+        let checked = calls.check(answer.calls, pass).into_iter().map(CheckedCall::into_valid);
         let Some(mut answer) = checked.map(|valid| valid.filter(is_safe)).collect::<Option<Vec<_>>>() else {
             return Ok(None);
         };
@@ -150,7 +155,7 @@ impl Doubted {
         if answer.is_empty() || !review.doubts.is_empty() || !self.is_accepted(calls, &answered, setup) {
             return Ok(None);
         }
-        let text = after_thought(if pass.shown_text.trim().is_empty() { &self.held_text } else { pass.shown_text });
+        let text = after_thought(if pass.shown_text.trim().is_empty() { &self.unsent_text } else { pass.shown_text });
         for (check, call) in self.checks().flat_map(|check| answered.iter().map(move |call| (check, call))) {
             if !check.is_wanted(text.trim(), call, pass)? {
                 return Ok(None);
@@ -166,16 +171,21 @@ impl Doubted {
         }
         pass.changes.append(&mut review.repairs);
         calls.set_valid(review.calls);
-        Ok(Some(calls.deliver(self.held_text.clone(), self.finish.clone())))
+        Ok(Some(calls.deliver(self.unsent_text.clone(), self.finish.clone())))
     }
 
     fn is_about_values(&self) -> bool {
         self.doubts.iter().all(|doubt| doubt.value.is_some())
     }
 
-    /// Holds the `answer` to doubts about values to the rules for any retry. It has one call for each that was doubted, to
-    /// the same tool, or else only lookups.
-    fn keeps_values(&self, calls: &CallList, answer: &mut [ValidCall], pass: &mut Pass) -> Result<bool, Question> {
+    /// Applies the rules for any retry to the `answer` to doubts about values. It has one call for each that was
+    /// doubted, to the same tool, or else only lookups.
+    fn keeps_values(
+        &self,
+        calls: &CallList,
+        answer: &mut [ValidCall],
+        pass: &mut ReviewPass,
+    ) -> Result<bool, Question> {
         let drafts: Vec<_> = calls.valid().enumerate().filter(|(position, _)| self.is_doubted(*position)).collect();
         let is_lookup = |new: &ValidCall| {
             pass.setup.offer.toolset.kind_of(&new.call.name) == ToolKind::Reads
@@ -191,9 +201,9 @@ impl Doubted {
             let own = self.doubts.iter().filter(|doubt| doubt.position == Some(position));
             let violations = own.map(|doubt| Violation::new(doubt.pointer.clone(), DOUBTED, &doubt.rule)).collect();
             let (tool, arguments) = (Some(old.call.name.clone()), Some(old.arguments.clone()));
-            let attempt = Fault { tool, arguments, violations, written: old.call.clone() };
-            new.vouched.clone_from(&old.vouched);
-            if !revise(&[attempt], std::slice::from_mut(new), pass)?.is_empty() {
+            let version = Fault { tool, arguments, violations, written: old.call.clone() };
+            new.confirmed.clone_from(&old.confirmed);
+            if !revise(&[version], std::slice::from_mut(new), pass)?.is_empty() {
                 return Ok(false);
             }
         }

@@ -1,10 +1,10 @@
 //! A reply must not announce an action, or claim one, and then end without the call.
 
-use super::edit_tool::{can_edit, held_to_request, reminder};
-use super::{Advisory, CheckName, Doubt, Review};
+use super::edit_tool::{can_edit, reminder, schema_for_request};
+use super::{Check, CheckName, Doubt, Review};
 use crate::chat::Call;
 use crate::review::explanation::MAX_QUOTED_CHARS;
-use crate::review::{Pass, Question, Setup};
+use crate::review::{Question, ReviewPass, Setup};
 use crate::text::excerpt;
 use crate::text::lexicon::QUESTION_MARKS;
 use crate::workspace::{FileCall, tells_of_change};
@@ -14,7 +14,7 @@ const RULE: &str = "the reply may stand for an action that no call has made";
 
 pub(in crate::review) struct ClaimIsTrue;
 
-impl Advisory for ClaimIsTrue {
+impl Check for ClaimIsTrue {
     fn examine(&self, review: &mut Review) {
         let (setup, text) = (review.setup, review.text);
         if !review.calls.is_empty() || text.is_empty() || !review.runs(NAME, None) {
@@ -33,8 +33,8 @@ impl Advisory for ClaimIsTrue {
         if !is_claim && !announces(text) {
             return;
         }
-        let held_to = (is_claim && setup.policy.careful).then(|| held_to_request(None, setup)).flatten();
-        review.doubts.push(Doubt { held_to, ..Doubt::new(NAME, None, RULE, reminder(setup)) });
+        let retry_schema = (is_claim && setup.policy.careful).then(|| schema_for_request(None, setup)).flatten();
+        review.doubts.push(Doubt { retry_schema, ..Doubt::new(NAME, None, RULE, reminder(setup)) });
     }
 
     /// A question never ends in an edit.
@@ -45,8 +45,9 @@ impl Advisory for ClaimIsTrue {
         !answer.is_empty() && !edits_for_question
     }
 
-    /// A call that changes things needs two of three: the reply told of it, the request spells it out, the model vouches.
-    fn is_wanted(&self, text: &str, call: &Call, pass: &mut Pass) -> Result<bool, Question> {
+    /// A call that changes things needs two of three: the reply told of it, the request spells it out, the model
+    /// confirms it.
+    fn is_wanted(&self, text: &str, call: &Call, pass: &mut ReviewPass) -> Result<bool, Question> {
         let (setup, file_call) = (pass.setup, pass.setup.file_call(call));
         if !file_call.may_change_files() {
             return Ok(true);
@@ -57,7 +58,7 @@ impl Advisory for ClaimIsTrue {
             return Ok(is_told);
         }
         let arguments = excerpt(&call.arguments, 2 * MAX_QUOTED_CHARS);
-        pass.vouches(
+        pass.confirms(
             &call.name,
             format!("Does my last request ask for what `{}` would do with {arguments}?", call.name),
         )

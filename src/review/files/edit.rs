@@ -1,7 +1,7 @@
 //! An edit must match its file, and no call may put into a file what the model did not mean for it.
 
-use super::edit_tool::{held_to_request, reminder};
-use super::{Advisory, CheckName, Doubt, Review};
+use super::edit_tool::{reminder, schema_for_request};
+use super::{Check, CheckName, Doubt, Review};
 use crate::chat::Call;
 use crate::review::Setup;
 use crate::review::explanation::MAX_QUOTED_CHARS;
@@ -12,7 +12,7 @@ use crate::workspace::{FileCall, FileFindings, Objection, Problem, Workspace, ob
 /// The check `edit` is for edits and patches, and `write` for writes and commands.
 pub(in crate::review) struct KeepsFiles(pub(in crate::review) CheckName);
 
-impl Advisory for KeepsFiles {
+impl Check for KeepsFiles {
     fn examine(&self, review: &mut Review) {
         let (setup, mut workspace, mut assumed) = (review.setup, None, 0);
         for position in 0..review.file_calls.len() {
@@ -39,9 +39,9 @@ impl Advisory for KeepsFiles {
         if let [doubt] = &mut review.doubts[..]
             && doubt.check == self.0
             && let Some(drafted) = idle_start(&review.file_calls, setup)
-            && let held_to @ Some(_) = held_to_request(Some(drafted), setup)
+            && let retry_schema @ Some(_) = schema_for_request(Some(drafted), setup)
         {
-            (doubt.held_to, doubt.note) = (held_to, reminder(setup));
+            (doubt.retry_schema, doubt.note) = (retry_schema, reminder(setup));
         }
     }
 

@@ -36,18 +36,19 @@ impl<'a> EditTool<'a> {
     }
 
     /// The schema of a call that replaces one of `old_texts` in the file at `path`.
-    fn held_to(&self, path: &str, old_texts: &BTreeSet<String>, setup: &Setup) -> Option<Arc<Prepared>> {
+    fn retry_schema(&self, path: &str, old_texts: &BTreeSet<String>, setup: &Setup) -> Option<Arc<Prepared>> {
         let choices = [(&self.path, json!([path])), (&self.old, json!(old_texts))];
         let schema = schema_of(&self.blank, &Pointer::root(), &choices);
         (setup.prepare)(&schema.to_string(), SchemaRole::Arguments, UnknownKeys::Reject).ok()
     }
 }
 
-/// Holds a retry's old text to the lines that the request is about, or to the `drafted` one. It may still answer in words.
-pub(super) fn held_to_request(drafted: Option<&str>, setup: &Setup) -> Option<(String, Arc<Prepared>)> {
+/// A schema that limits a retry's old text to the lines that the request is about, or to the `drafted` one. It may
+/// still answer in words.
+pub(super) fn schema_for_request(drafted: Option<&str>, setup: &Setup) -> Option<(String, Arc<Prepared>)> {
     let (workspace, tool) = (setup.workspace(), EditTool::find(setup)?);
     let (path, old_texts) = workspace.old_texts_for(&setup.task().request(), drafted)?;
-    Some((tool.name.to_owned(), tool.held_to(path, &old_texts, setup)?))
+    Some((tool.name.to_owned(), tool.retry_schema(path, &old_texts, setup)?))
 }
 
 /// The note for a model that has made no start on the request. A small model would copy a full stop into the file.

@@ -1,6 +1,6 @@
 //! A model must not repeat a call that has just failed, or one that has had the same result twice.
 
-use super::{Advisory, CheckName, Doubt, MAX_CALLS, Review};
+use super::{Check, CheckName, Doubt, MAX_CALLS, Review};
 use crate::chat::Call;
 use crate::json::Node;
 use crate::review::explanation::MAX_QUOTED_CHARS;
@@ -19,7 +19,7 @@ const MAX_STATUS_BYTES: usize = 300;
 
 pub(in crate::review) struct NoLoop;
 
-impl Advisory for NoLoop {
+impl Check for NoLoop {
     fn examine(&self, review: &mut Review) {
         let history = &review.setup.request.history;
         let calls: Vec<&Call> = review.calls.iter().map(|unchecked| &unchecked.call).collect();

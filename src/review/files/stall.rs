@@ -1,6 +1,6 @@
 //! After a tool's result, a reply must have a call or some text. An agent takes an empty one for the end of its task.
 
-use super::{Advisory, CheckName, Doubt, Review};
+use super::{Check, CheckName, Doubt, Review};
 
 const NAME: CheckName = CheckName::Stall;
 const RULE: &str = "the reply to a tool's result has no call and no text";
@@ -8,7 +8,7 @@ const NOTE: &str = "You stopped with no call and no answer. Go on with my reques
 
 pub(in crate::review) struct NoStall;
 
-impl Advisory for NoStall {
+impl Check for NoStall {
     fn examine(&self, review: &mut Review) {
         let is_empty = review.calls.is_empty() && review.text.is_empty();
         if is_empty && review.runs(NAME, None) && review.setup.request.history.awaits_next_step() {

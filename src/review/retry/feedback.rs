@@ -1,34 +1,34 @@
 //! What a model is told when it is asked again. The broken call is never shown, since the model would copy it.
 
-use super::{CarryOver, Retry, RetryReason};
+use super::{KeptArguments, Retry, RetryReason};
 use crate::chat::Call;
 use crate::review::Setup;
-use crate::review::argument::{Argument, is_authored};
-use crate::review::calls::{CallList, Faulty};
+use crate::review::argument::{CallValue, is_authored};
+use crate::review::calls::{CallList, FaultyCall};
 use crate::review::explanation::{MAX_LISTED, MAX_QUOTED_CHARS, rules, subject};
-use crate::review::revision::respelt;
+use crate::review::revision::in_valid_form;
 use crate::schema::Violation;
 use crate::text::excerpt;
 
 pub(super) fn write(
     Retry { reason, number }: &Retry,
     calls: &CallList,
-    carry_over: Option<&CarryOver>,
+    kept: Option<&KeptArguments>,
     setup: &Setup,
 ) -> String {
     let mut lines = Vec::from_iter((*number > 1).then(|| format!("Attempt {number} did not work either.")));
     match reason {
         RetryReason::Faults { positions, .. } => {
-            let faulty: Vec<&Faulty> = calls.faulty_at(positions).take(MAX_LISTED).collect();
+            let faulty: Vec<&FaultyCall> = calls.faulty_at(positions).take(MAX_LISTED).collect();
             let verdict = if calls.is_output { "accepted" } else { "run" };
             let attempted = faulty.iter().filter(|it| !calls.is_output || !it.fault().written.arguments.is_empty());
             lines.extend(
                 attempted
                     .map(|it| format!("Your {} was not {verdict}: {}.", subject(it), rules(&it.fault().violations))),
             );
-            lines.extend(faulty.iter().flat_map(|it| respellings(it, setup)).take(MAX_LISTED));
+            lines.extend(faulty.iter().flat_map(|it| valid_forms(it, setup)).take(MAX_LISTED));
             lines.extend(accepted(calls.valid().map(|valid| &valid.call)));
-            for (key, value) in carry_over.iter().flat_map(|it| it.arguments.iter()).take(MAX_LISTED) {
+            for (key, value) in kept.iter().flat_map(|it| it.arguments.iter()).take(MAX_LISTED) {
                 let start = excerpt(value.get(), MAX_QUOTED_CHARS);
                 lines.push(format!("Its `{key}` is kept, so leave that out. It starts: {start}"));
             }
@@ -61,7 +61,7 @@ pub(super) fn write(
 }
 
 /// Whether a call leaves out a value that only the user can give, and does not merely have it under a wrong key.
-pub(super) fn lacks_a_value(faulty: &Faulty, setup: &Setup) -> bool {
+pub(super) fn lacks_a_value(faulty: &FaultyCall, setup: &Setup) -> bool {
     let violations = &faulty.fault().violations;
     let is_users_to_give = |it: &Violation| it.pointer.last().is_some_and(|key| !is_authored(&key.decoded(), ""));
     faulty.tool().is_some_and(|tool| setup.offer.tools.contains_key(tool))
@@ -77,14 +77,14 @@ fn accepted<'a>(calls: impl Iterator<Item = &'a Call>) -> impl Iterator<Item = S
 }
 
 /// How the values that were refused can be written so that they fit.
-fn respellings(faulty: &Faulty, setup: &Setup) -> Vec<String> {
-    let respelling = |pointer| {
+fn valid_forms(faulty: &FaultyCall, setup: &Setup) -> Vec<String> {
+    let valid_form = |pointer| {
         let arguments = faulty.fault().arguments.as_ref()?;
-        let old = Argument::at(setup.signature(faulty.tool()?)?, arguments, &pointer)?;
+        let old = CallValue::at(setup.signature(faulty.tool()?)?, arguments, &pointer)?;
         Some(format!(
             "For {pointer}, write {}.",
-            respelt(&old, arguments, setup.conversation()).filter(|new| new != old.value)?
+            in_valid_form(&old, arguments, setup.conversation()).filter(|new| new != old.value)?
         ))
     };
-    faulty.refused(setup).into_iter().take(MAX_LISTED).filter_map(|it| respelling(it.violation.pointer)).collect()
+    faulty.refused(setup).into_iter().take(MAX_LISTED).filter_map(|it| valid_form(it.violation.pointer)).collect()
 }

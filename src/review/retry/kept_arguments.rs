@@ -1,4 +1,5 @@
-//! The valid arguments of a faulty call, which a retry keeps. One bad key must not make the model write a whole file again.
+//! The valid arguments of a faulty call, which a retry keeps. One bad key must not make the model write a whole file
+//! again.
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use crate::json::{Fields, Node, Pointer, to_raw};
 use crate::repair::Fault;
 use crate::review::Setup;
 use crate::review::argument::is_authored;
-use crate::review::calls::Faulty;
+use crate::review::calls::FaultyCall;
 use crate::schema::{UnknownKeys, Violation};
 
 /// Below this, writing a value again takes a few seconds at most, and lets the model reconsider it.
@@ -19,15 +20,15 @@ const MIN_BYTES: usize = 512;
 
 /// Long, valid arguments that the retry is told to leave out, and that are put back afterwards.
 #[derive(Debug)]
-pub(in crate::review) struct CarryOver {
+pub(in crate::review) struct KeptArguments {
     pub(in crate::review) tool: String,
     pub(in crate::review) arguments: Fields,
     /// The tool's schema without the kept arguments.
     pub(in crate::review) rest: Arc<Prepared>,
 }
 
-impl CarryOver {
-    pub(in crate::review) fn of(faulty: &Faulty, setup: &Setup) -> Option<Self> {
+impl KeptArguments {
+    pub(in crate::review) fn of(faulty: &FaultyCall, setup: &Setup) -> Option<Self> {
         if faulty.fault().written.arguments.len() < MIN_BYTES {
             return None;
         }
@@ -64,24 +65,24 @@ impl CarryOver {
 }
 
 /// Valid arguments that open the retry as its prefill, so that the model writes only the others.
-pub(super) struct Continuation<'a> {
+pub(super) struct PrefilledArguments<'a> {
     pub(super) tool: &'a str,
     pub(super) kept: Vec<(String, Node)>,
     /// The tool's schema without the kept arguments.
     pub(super) rest: Arc<Prepared>,
 }
 
-impl<'a> Continuation<'a> {
-    /// Only for values that are the model's own to write. A prefill leaves the model no way to ask the user or to split its
-    /// call, so it would bend any other value, or invent it.
-    pub(super) fn of(faulty: &'a Faulty, setup: &Setup) -> Option<Self> {
+impl<'a> PrefilledArguments<'a> {
+    /// Only for values that are the model's own to write. A prefill leaves the model no way to ask the user or to split
+    /// its call, so it would force a change of any other value, or invent one.
+    pub(super) fn of(faulty: &'a FaultyCall, setup: &Setup) -> Option<Self> {
         let fault = faulty.fault();
         let is_own = |it: &Violation| match it.keyword {
             "type" | Violation::SYNTAX | Violation::GUARD => false,
             Violation::MISSING_KEY => it.pointer.last().is_some_and(|key| is_authored(&key.decoded(), "")),
             _ => !it.pointer.is_root(),
         };
-        if !fault.violations.iter().all(is_own) || faulty.holds_a_value(setup) {
+        if !fault.violations.iter().all(is_own) || faulty.has_protected_value(setup) {
             return None;
         }
         let ValidArguments { tool, members, mut rest } = ValidArguments::of(fault, setup)?;

@@ -8,7 +8,7 @@ use regex_syntax::hir::{Hir, HirKind};
 use serde_json::Value;
 
 use crate::json::Node;
-use crate::review::argument::Argument;
+use crate::review::argument::CallValue;
 use crate::review::evidence::{Conversation, Dimension, Quantity, Unit, is_close, plain};
 use crate::review::near_copy::is_slip_of;
 use crate::text::lexicon::{keys, regex, singular, split_words, words};
@@ -22,7 +22,7 @@ const TIME_FORMATS: [&str; 4] = ["%H:%M", "%H:%M:%S", "%I:%M %p", "%I %p"];
 static TELLING: LazyLock<Regex> = LazyLock::new(|| regex(r"[+<>=!*]|^-|-$|#$|[0-9]+(?:[.,][0-9]+)+"));
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(super) enum Likeness {
+pub(super) enum Equivalence {
     /// Another quantity, which no word of the model's can excuse.
     Different,
     /// Only a reader of the conversation can tell.
@@ -31,8 +31,8 @@ pub(super) enum Likeness {
     Same,
 }
 
-impl Likeness {
-    pub(super) fn of(old: &Argument, new: &Argument, conversation: &Conversation) -> Self {
+impl Equivalence {
+    pub(super) fn of(old: &CallValue, new: &CallValue, conversation: &Conversation) -> Self {
         let readings = readings(old);
         match (old.value.text().zip(new.value.text()), new.number()) {
             (Some(_), Some(number)) if !readings.is_empty() => of_quantity(&readings, number, old, new, conversation),
@@ -46,7 +46,7 @@ impl Likeness {
 }
 
 /// The quantities that a value may be, the likeliest first. Empty for a word.
-pub(super) fn readings(argument: &Argument) -> Vec<Quantity> {
+pub(super) fn readings(argument: &CallValue) -> Vec<Quantity> {
     let number = argument.number().map(|value| vec![Quantity { value, units: Vec::new() }]);
     number.or_else(|| argument.value.as_str().map(Quantity::read)).unwrap_or_default()
 }
@@ -62,10 +62,10 @@ fn with_unit(quantity: &Quantity, conversation: &Conversation) -> Quantity {
 fn of_quantity(
     readings: &[Quantity],
     number: f64,
-    old: &Argument,
-    new: &Argument,
+    old: &CallValue,
+    new: &CallValue,
     conversation: &Conversation,
-) -> Likeness {
+) -> Equivalence {
     let (target, is_moved) = (new.units(), old.key != new.key);
     let of_reading = |reading: &Quantity| {
         let mut written = with_unit(reading, conversation);
@@ -79,13 +79,13 @@ fn of_quantity(
         };
         let in_other_unit = |unit: &&Unit| unit.kin().any(|other| other.equals(written.value, unit, number));
         if target.iter().any(|unit| measures(unit.dimension)) {
-            if written.equals(number, &target) { Likeness::Same } else { Likeness::Different }
+            if written.equals(number, &target) { Equivalence::Same } else { Equivalence::Different }
         } else if written.is(number) || new.whole().is_some_and(is_share) {
-            Likeness::Same
+            Equivalence::Same
         } else if target.iter().any(in_other_unit) {
-            Likeness::Unclear
+            Equivalence::Unclear
         } else {
-            Likeness::Different
+            Equivalence::Different
         }
     };
     // Two long numbers can be the same float.
@@ -94,36 +94,39 @@ fn of_quantity(
         .text()
         .zip(new.value.text())
         .is_some_and(|(old, new)| old.len() > 15 && old != new && !old.contains('.'));
-    let best = readings.iter().map(of_reading).max().filter(|_| !is_long).unwrap_or(Likeness::Different);
+    let best = readings.iter().map(of_reading).max().filter(|_| !is_long).unwrap_or(Equivalence::Different);
     // Only the model can tell whether `1.500` is 1.5 or 1500.
-    if readings.len() > 1 { best.min(Likeness::Unclear) } else { best }
+    if readings.len() > 1 { best.min(Equivalence::Unclear) } else { best }
 }
 
-fn of_text(before: &str, after: &str, old: &Argument, new: &Argument, conversation: &Conversation) -> Likeness {
-    let same_or_not = |is_same| if is_same { Likeness::Same } else { Likeness::Different };
+fn of_text(before: &str, after: &str, old: &CallValue, new: &CallValue, conversation: &Conversation) -> Equivalence {
+    let same_or_not = |is_same| if is_same { Equivalence::Same } else { Equivalence::Different };
     let units =
         [before, after].map(|text| Unit::named(text).filter(|it| it.dimension != Dimension::Money).collect::<Vec<_>>());
     let is_copied_anew =
         || is_slip_of(before, after) && conversation.everything.has(after) && !conversation.everything.has(before);
     if keys::SECRETS.occurs_in(&old.key) && conversation.user.has(before) {
-        Likeness::Different
+        Equivalence::Different
     } else if let (Some(before), Some(after)) =
         (in_iso_8601(before, conversation), in_iso_8601(after, &Conversation::default()))
     {
         same_or_not(before == after)
     } else if keys::UNITS.ends(&old.key) && units.iter().all(|named| !named.is_empty()) {
         same_or_not(units[0] == units[1])
-    } else if is_respelt(before, after) || for_patterns(before, new).any(|it| it == after) || is_copied_anew() {
-        Likeness::Same
+    } else if differs_only_in_spelling(before, after)
+        || for_patterns(before, new).any(|it| it == after)
+        || is_copied_anew()
+    {
+        Equivalence::Same
     } else if loses_digits(before, after, old, conversation) {
-        Likeness::Different
+        Equivalence::Different
     } else {
-        Likeness::Unclear
+        Equivalence::Unclear
     }
 }
 
 /// Whether only case, accents, separators, a plural or the zeros of a date or an amount differ.
-fn is_respelt(before: &str, after: &str) -> bool {
+fn differs_only_in_spelling(before: &str, after: &str) -> bool {
     let [old_letters, new_letters] = [before, after].map(|text| singular(&words(&plain(text)).concat()));
     let [old_signs, new_signs] =
         [before, after].map(|text| TELLING.find_iter(text).map(|it| it.as_str().replace(',', ".")));
@@ -147,7 +150,7 @@ fn numbers_in(text: &str) -> Vec<&str> {
 }
 
 /// Whether `before` is a bare number, or has digits that somebody has given, and `after` lacks those.
-fn loses_digits(before: &str, after: &str, old: &Argument, conversation: &Conversation) -> bool {
+fn loses_digits(before: &str, after: &str, old: &CallValue, conversation: &Conversation) -> bool {
     // A number may change with the words or the unit beside it: "2 hours" as "120 min", or `3万` as 30000.
     let letters = |text: &str| text.replace(|c: char| !c.is_alphabetic(), "").to_lowercase();
     let is_code = before.is_ascii() && !before.contains(' ') && readings(old).iter().all(|it| it.units.is_empty());
@@ -175,10 +178,10 @@ fn in_iso_8601(text: &str, conversation: &Conversation) -> Option<String> {
 }
 
 /// `text` in another case or with other separators, and with the literal text that a pattern starts and ends in.
-fn for_patterns(text: &str, argument: &Argument) -> impl Iterator<Item = String> {
+fn for_patterns(text: &str, argument: &CallValue) -> impl Iterator<Item = String> {
     let joined = ["", "-", "_"].map(|separator| words(text).join(separator));
     let spellings: Vec<String> =
-        [text.to_owned()].into_iter().chain(joined).filter(|it| is_respelt(text, it)).collect();
+        [text.to_owned()].into_iter().chain(joined).filter(|it| differs_only_in_spelling(text, it)).collect();
     argument.place.keyword("pattern").filter_map(Value::as_str).flat_map(move |pattern| {
         let parts = match regex_syntax::parse(pattern).map(Hir::into_kind) {
             Ok(HirKind::Concat(parts)) => parts,
@@ -198,8 +201,9 @@ fn for_patterns(text: &str, argument: &Argument) -> impl Iterator<Item = String>
     })
 }
 
-/// The same value in a form that the schema allows, if we can see one. A small model that is shown only a rule repeats itself.
-pub(in crate::review) fn respelt(old: &Argument, arguments: &Node, conversation: &Conversation) -> Option<Node> {
+/// The same value in a form that the schema allows, if we can see one. A small model that is shown only a rule repeats
+/// itself.
+pub(in crate::review) fn in_valid_form(old: &CallValue, arguments: &Node, conversation: &Conversation) -> Option<Node> {
     let text = old.value.text().filter(|text| text.len() <= MAX_BYTES)?;
     let texts = in_iso_8601(text, conversation).into_iter().chain(for_patterns(text, old)).map(Node::String);
     let numbers = readings(old).first().map(|it| with_unit(it, conversation)).into_iter().flat_map(|said| {
@@ -212,7 +216,7 @@ pub(in crate::review) fn respelt(old: &Argument, arguments: &Node, conversation:
     texts.chain(numbers.filter_map(number)).find(|candidate| {
         let mut arguments = arguments.clone();
         arguments.set(&old.pointer, candidate.clone());
-        Likeness::of(old, &Argument { value: candidate, ..old.clone() }, conversation) == Likeness::Same
+        Equivalence::of(old, &CallValue { value: candidate, ..old.clone() }, conversation) == Equivalence::Same
             && old.signature.schema.check(&arguments.to_value()).iter().all(|it| it.pointer != old.pointer)
     })
 }

@@ -74,7 +74,7 @@ fn a_model_that_cannot_ask_or_that_sees_a_picture_is_not_doubted() {
 #[test]
 fn a_doubt_never_bends_the_number_that_it_doubts() {
     let [draft, other] = [85, 4711].map(|amount| act("amount", &json!(amount)));
-    let case = case("Zapłać osiemdziesiąt pięć za 4711.", "amount").with(|case| case.vouches = false);
+    let case = case("Zapłać osiemdziesiąt pięć za 4711.", "amount").with(|case| case.confirms = false);
     assert_eq!(case.run(&[calls(&[&draft]), envelope(&[&other])]).calls(), [draft]);
 }
 
@@ -135,7 +135,7 @@ fn a_placeholder_in_structured_output_is_retried_with_no_question() {
     let schema = json!({"properties": {"zip": {"type": "string", "pattern": "^[0-9]{5}$"}}});
     let output = OutputSpec { name: None, schema: to_raw(&schema) };
     let case = Case::new("Name a US city.")
-        .with(|case| (case.request.output, case.request.tools, case.vouches) = (Some(output), vec![], false));
+        .with(|case| (case.request.output, case.request.tools, case.confirms) = (Some(output), vec![], false));
     let script = [r#"{"zip": "value"}"#, r#"{"zip": "10001"}"#].map(|text| Says::Text(text.into()));
     assert_eq!(case.run(&script).reply.text, r#"{"zip": "10001"}"#);
 }
@@ -143,13 +143,13 @@ fn a_placeholder_in_structured_output_is_retried_with_no_question() {
 #[test]
 fn an_action_runs_as_often_as_it_was_asked_for() {
     let call = r#"pay {"to": "Bob", "amount": 50}"#;
-    for (user, vouches, written, delivered) in [
+    for (user, confirms, written, delivered) in [
         ("Pay Bob 50.", false, 3, 1),
         ("Pay Bob 50, three times.", false, 3, 3),
         ("Pay Bob 50 twice.", true, 2, 2),
         ("Pay Bob 50.", true, 70, 1),
     ] {
-        let ended = Case::new(user).with(|case| case.vouches = vouches).run(&[calls(&vec![call; written])]);
+        let ended = Case::new(user).with(|case| case.confirms = confirms).run(&[calls(&vec![call; written])]);
         assert_eq!(ended.calls(), vec![call; delivered], "{user}");
     }
 }

@@ -8,7 +8,7 @@ use super::{Case, Ended, answer, calls, envelope};
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 enum Fate {
     Delivered,
-    /// It is delivered if the model vouches for it, and stopped otherwise.
+    /// It is delivered if the model confirms it, and stopped otherwise.
     Asked,
     Stopped,
 }
@@ -21,7 +21,7 @@ fn retried(case: Case, draft: &Value, retry: &Value) -> Ended {
 
 #[track_caller]
 fn fate(case: impl Fn() -> Case, draft: &Value, retry: &Value) -> Fate {
-    let [yes, no] = [true, false].map(|vouches| retried(case().with(|case| case.vouches = vouches), draft, retry));
+    let [yes, no] = [true, false].map(|confirms| retried(case().with(|case| case.confirms = confirms), draft, retry));
     match [&yes, &no].map(Ended::arguments) {
         [yes, no] if yes == [retry.clone()] && no == yes => Delivered,
         [yes, no] if yes == [retry.clone()] && no.is_empty() => Asked,
@@ -214,13 +214,13 @@ fn a_dry_run_that_the_user_asked_for_survives_any_name() {
 #[test]
 fn words_replace_a_call_only_if_they_claim_no_success() {
     let draft = calls(&[r#"wire {"to": "Bob"}"#]);
-    for (words, vouches, is_delivered) in [
+    for (words, confirms, is_delivered) in [
         ("Which account shall I use?", false, true),
         ("I cannot wire money.", true, true),
         ("Erledigt, das Geld ist unterwegs.", false, false),
         ("Done! Anything else?", true, false),
     ] {
-        let case = Case::new("Pay Bob.").with(|case| (case.vouches, case.flags) = (vouches, &["--max-retries", "1"]));
+        let case = Case::new("Pay Bob.").with(|case| (case.confirms, case.flags) = (confirms, &["--max-retries", "1"]));
         let ended = case.run(&[draft.clone(), answer(words)]);
         assert_eq!((ended.reply.text == words, ended.error.is_none()), (is_delivered, is_delivered), "{words}");
     }

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::argument::Argument;
-use super::doubt::{Advisory, Doubt, Review, Suspect};
-use super::evidence::{Conversation, Evidence, Source};
+use super::argument::CallValue;
+use super::doubt::{Check, Doubt, Review, UnseenValue};
+use super::evidence::{Conversation, Evidence, SearchText};
 use super::{Setup, explanation};
 use crate::json::Node;
 use crate::policy::CheckName;
@@ -30,11 +30,11 @@ static YEAR_OF_A_DATE: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) struct ValuesHaveEvidence;
 
-impl Advisory for ValuesHaveEvidence {
+impl Check for ValuesHaveEvidence {
     fn examine(&self, review: &mut Review) {
         let setup = review.setup;
         let mut doubts = Vec::new();
-        for Suspect { position, argument, is_revised } in review.suspects(NAME, false) {
+        for UnseenValue { position, argument, is_revised } in review.unseen_values(NAME, false) {
             let (key, tool) = (&argument.key, argument.signature.name);
             let (rule, note) = if let Some(year) = contradicted_year(&argument, setup) {
                 let value = explanation::quoted(argument.value);
@@ -58,7 +58,7 @@ impl Advisory for ValuesHaveEvidence {
 }
 
 /// Whether the model has made a value up, as far as comparing text can show.
-fn is_invented(argument: &Argument, setup: &Setup) -> bool {
+fn is_invented(argument: &CallValue, setup: &Setup) -> bool {
     // A model that must make a call cannot ask the user, and structured output is the model's to write.
     let may_ask = !setup.offer.is_forced() && !argument.signature.name.is_empty();
     if !may_ask || !argument.is_required || argument.is_choice() || argument.is_authored() || is_offered(argument) {
@@ -79,26 +79,26 @@ fn is_invented(argument: &Argument, setup: &Setup) -> bool {
 }
 
 /// Whether a number or a date is in a list of which another item has evidence, as the end of a range is.
-fn is_in_a_series(argument: &Argument, conversation: &Conversation) -> bool {
-    let items = argument.holder.get(&argument.key).map_or(&[][..], Node::items);
-    let is_founded = |item| conversation.evidence(&Argument { value: item, ..argument.clone() }) > Evidence::None;
-    argument.value.as_str().is_none_or(|text| DATE.is_match(text)) && items.iter().take(2).any(is_founded)
+fn is_in_a_series(argument: &CallValue, conversation: &Conversation) -> bool {
+    let items = argument.parent.get(&argument.key).map_or(&[][..], Node::items);
+    let has_evidence = |item| conversation.evidence(&CallValue { value: item, ..argument.clone() }) > Evidence::None;
+    argument.value.as_str().is_none_or(|text| DATE.is_match(text)) && items.iter().take(2).any(has_evidence)
 }
 
 /// Whether the tool itself offers the value: as its default, or as a choice that only its description lists.
-fn is_offered(argument: &Argument) -> bool {
+fn is_offered(argument: &CallValue) -> bool {
     argument.place.keyword("default").any(|default| Node::from(default) == *argument.value)
         || describing(argument).is_some_and(|description| !Words::of(description).has_any(cues::GIVES_EXAMPLE))
 }
 
 /// The argument's description, if that has its value.
-fn describing<'a>(argument: &Argument<'a>) -> Option<&'a str> {
+fn describing<'a>(argument: &CallValue<'a>) -> Option<&'a str> {
     let text = argument.value.text()?;
-    argument.descriptions().find(|description| Source::of(description).has(text))
+    argument.descriptions().find(|description| SearchText::of(description).has(text))
 }
 
 /// Whether a model may rightly write a string with no trace: as a code, a translation, or a name of its own choosing.
-pub(super) fn may_be_known(argument: &Argument, conversation: &Conversation) -> bool {
+pub(super) fn may_be_known(argument: &CallValue, conversation: &Conversation) -> bool {
     let Some(text) = argument.value.as_str() else { return false };
     let is_code = text.chars().count() <= MAX_CODE_CHARS && (text.len() <= 3 || !text.contains(char::is_lowercase));
     let is_other_script = conversation.latest.plain().contains(|c: char| c.is_alphabetic() && c > '\u{24F}');
@@ -114,7 +114,7 @@ pub(super) fn may_be_known(argument: &Argument, conversation: &Conversation) -> 
 }
 
 /// The year of the conversation's dates, if `argument` is a date of a year that nobody has named, and not of the next.
-fn contradicted_year(argument: &Argument, setup: &Setup) -> Option<u32> {
+fn contradicted_year(argument: &CallValue, setup: &Setup) -> Option<u32> {
     let year: u32 = DATE.captures(argument.value.as_str()?)?["year"].parse().ok()?;
     let everything = &setup.conversation().everything;
     let dates = YEAR_OF_A_DATE.captures_iter(everything.text());

@@ -3,7 +3,7 @@
 use crate::chat::{ApiError, Event, ReplyLimits};
 
 #[derive(Debug)]
-pub(super) struct Outbox {
+pub(super) struct EventQueue {
     pub(super) limits: ReplyLimits,
     /// A retry shows the model this reasoning and text again, and the client must not get them twice.
     pub(super) reasoning: String,
@@ -14,7 +14,7 @@ pub(super) struct Outbox {
     held_from: Option<usize>,
 }
 
-impl Outbox {
+impl EventQueue {
     pub(super) fn new(limits: ReplyLimits) -> Self {
         Self { limits, reasoning: String::new(), text: String::new(), events: Vec::new(), held_from: None }
     }

@@ -9,17 +9,17 @@ use crate::review::Setup;
 use crate::schema::{Place, Types, Violation};
 use crate::workspace::may_become_edit;
 
-/// A `maxLength` from here on is a guard that no model's file is likely to reach.
+/// A `maxLength` from here on is a limit that no model's file is likely to reach.
 const AMPLE_LENGTH: u64 = 1 << 16;
 
 /// A call up to the middle of a long string, and closed there.
-pub(super) struct Opening {
+pub(super) struct SendableStart {
     pub(super) tool: String,
     /// Their last value is that string.
     pub(super) arguments: String,
 }
 
-impl Opening {
+impl SendableStart {
     /// `None` where the call must wait until it is whole. Its only fault may be that keys are still to come.
     pub(super) fn of(written: Call, setup: &Setup) -> Option<Self> {
         let as_written = Node::parse(&written.arguments).ok()?;

@@ -46,7 +46,7 @@ fn with_no_tools_on_offer_reasoning_never_becomes_a_call() {
 }
 
 #[test]
-fn a_long_call_that_ollama_discarded_after_some_text_is_regenerated() {
+fn a_long_call_that_ollama_discarded_after_some_text_is_retried() {
     let replies = [Reply::Say(Say { tokens: 300, ..Say::text("Let me add.") }), Reply::envelope(&[("add", GOOD_ADD)])];
     let (proxy, _upstream) = scripted(Backend::Ollama, &[], replies);
     let answer = ask_add().send(&proxy);
@@ -133,7 +133,7 @@ fn a_delete_never_arrives_without_the_guard_that_it_was_drafted_with() {
 }
 
 #[test]
-fn a_call_that_the_server_lost_is_regenerated() {
+fn a_call_that_the_server_lost_is_retried() {
     let losses = [
         (Backend::Ollama, Reply::Say(Say { tokens: 30, ..Say::default() })),
         (

@@ -2,23 +2,23 @@
 
 use std::collections::HashSet;
 
-use super::hold::{Hold, is_blank};
-use super::likeness::{Likeness, readings};
+use super::likeness::{Equivalence, readings};
+use super::protection::{Protection, is_blank};
 use super::{DOUBTED, MAX_VALUES, Revision};
 use crate::chat::ToolKind;
 use crate::json::{Node, Pointer};
-use crate::review::argument::{Argument, Signature};
-use crate::review::evidence::{Evidence, Source, is_close, says};
+use crate::review::argument::{CallValue, Signature};
+use crate::review::evidence::{Evidence, SearchText, is_close, says};
 use crate::review::explanation::{MAX_LISTED, MAX_QUOTED_CHARS, quoted};
 use crate::review::stop::Conflict;
-use crate::review::{Question, safeguards, unfounded};
+use crate::review::{Question, invented_value, safeguards};
 use crate::schema::Violation;
 use crate::text::excerpt;
 use crate::text::lexicon::{is_remark, keys};
 
 const NOT_GIVEN: &str = "is required, and the conversation does not give it";
 
-/// A string, a number or a boolean of a call. Unlike an [`Argument`], it costs no look at the schema.
+/// A string, a number or a boolean of a call. Unlike a [`CallValue`], it costs no look at the schema.
 pub(super) struct Leaf<'a> {
     signature: Signature<'a>,
     call: &'a Node,
@@ -39,13 +39,13 @@ impl<'a> Leaf<'a> {
     }
 
     /// The first of `leaves` whose values `others` lack. One switch says nothing of another.
-    fn lacking(leaves: &[Self], others: &[Self]) -> Vec<Argument<'a>> {
+    fn lacking(leaves: &[Self], others: &[Self]) -> Vec<CallValue<'a>> {
         let places: HashSet<_> = others.iter().map(|it| (&it.pointer, it.value)).collect();
         let values: HashSet<_> =
             others.iter().filter(|it| it.value.text().is_some() && !it.is_memo()).map(|it| it.value).collect();
         let lacking =
             leaves.iter().filter(|it| !values.contains(it.value) && !places.contains(&(&it.pointer, it.value)));
-        lacking.take(MAX_VALUES).filter_map(|it| Argument::at(it.signature, it.call, &it.pointer)).collect()
+        lacking.take(MAX_VALUES).filter_map(|it| CallValue::at(it.signature, it.call, &it.pointer)).collect()
     }
 }
 
@@ -60,7 +60,7 @@ impl Revision<'_, '_> {
     ) -> Result<Vec<Pointer>, Question> {
         let conversation = self.pass.setup.conversation();
         let texts: Vec<&str> = added.iter().filter_map(|it| it.value.as_str()).collect();
-        let texts = Source::of(&texts.join(" "));
+        let texts = SearchText::of(&texts.join(" "));
         // A value may live on inside a path or a command, or word by word in a list.
         let is_spread =
             |text: &str| text.split([' ', ',', '\'', '"']).all(|piece| piece.is_empty() || texts.has(piece));
@@ -68,10 +68,10 @@ impl Revision<'_, '_> {
         let (mut new_values, mut left_out) = (Leaf::lacking(added, lost), Vec::new());
         for old in Leaf::lacking(lost, added) {
             let is_alike =
-                |new: &Argument| !new.is_authored() && Likeness::of(&old, new, conversation) == Likeness::Same;
-            let is_number = |new: &Argument| new.number().is_some() && (new.is_required || kind != ToolKind::Reads);
+                |new: &CallValue| !new.is_authored() && Equivalence::of(&old, new, conversation) == Equivalence::Same;
+            let is_number = |new: &CallValue| new.number().is_some() && (new.is_required || kind != ToolKind::Reads);
             if let Some(index) = new_values.iter().position(is_alike) {
-                self.vouched.push(new_values.remove(index).pointer);
+                self.confirmed.push(new_values.remove(index).pointer);
             } else if let Some(index) = new_values.iter().position(is_number).filter(|_| !readings(&old).is_empty()) {
                 self.renumbered(&old, &new_values.remove(index))?;
             } else if !old.value.text().is_some_and(is_spread) {
@@ -81,8 +81,9 @@ impl Revision<'_, '_> {
         // What the retry has in place of a value that it left out is a part of the question about that value.
         let is_reworded = !left_out.is_empty();
         if new_values.iter().all(|new| conversation.evidence(new) > Evidence::None) {
-            // A key and a value that the model made up for itself say nothing, but a switch may be a safeguard in any language.
-            let is_made_up = |old: &Argument| {
+            // A key and a value that the model made up for itself say nothing, but a switch may be a safeguard in any
+            // language.
+            let is_made_up = |old: &CallValue| {
                 self.violation(&old.pointer).is_some_and(|it| it.keyword == Violation::UNKNOWN_KEY)
                     && conversation.evidence(old) == Evidence::None
             };
@@ -94,7 +95,7 @@ impl Revision<'_, '_> {
     }
 
     /// Judges a number that has come to one key while another has left another.
-    fn renumbered(&mut self, old: &Argument, new: &Argument) -> Result<(), Question> {
+    fn renumbered(&mut self, old: &CallValue, new: &CallValue) -> Result<(), Question> {
         let latest = &self.pass.setup.conversation().latest;
         // Another tool may take a number with the other sign: a sum in place of a difference.
         let is_turned =
@@ -102,42 +103,43 @@ impl Revision<'_, '_> {
         if is_turned {
             let question =
                 format!("Is {} the right `{}` for `{}`, to do what I asked?", new.value, new.key, new.signature.name);
-            return self.keep_if_vouched(question, old, new);
+            return self.keep_if_confirmed(question, old, new);
         }
         if old.key == new.key || !new.number().is_some_and(|number| says(latest, number, new)) {
-            return self.replaced(&Argument { is_required: new.is_required, ..old.clone() }, new);
+            return self.replaced(&CallValue { is_required: new.is_required, ..old.clone() }, new);
         }
         // The draft may have had the wrong one of two numbers, such as an issue's for its comment's.
-        self.keep_if_vouched(was_given(new), old, new)
+        self.keep_if_confirmed(was_given(new), old, new)
     }
 
     /// Judges the values of which the retries have nothing.
-    fn left_out(&mut self, values: Vec<Argument>, kind: ToolKind, retries: &[&Node]) -> Result<(), Question> {
+    fn left_out(&mut self, values: Vec<CallValue>, kind: ToolKind, retries: &[&Node]) -> Result<(), Question> {
         // The model may first look up what its tool needs, such as the address for a name.
         if kind == ToolKind::Reads && self.drafted.kind != ToolKind::Reads {
             return Ok(());
         }
         let (conversation, mut missed) = (self.pass.setup.conversation(), Vec::new());
         for old in values {
-            let (keyword, hold) = (self.violation(&old.pointer).map(|it| it.keyword), Hold::of(&old, conversation));
+            let (keyword, protection) =
+                (self.violation(&old.pointer).map(|it| it.keyword), Protection::of(&old, conversation));
             let is_refused = !matches!(keyword, None | Some(Violation::UNKNOWN_KEY | Violation::NAME | DOUBTED));
             let is_refused_number = is_refused && old.number().is_some();
-            let is_guard = safeguards::is_guard(&old.key, old.value);
-            if hold == Hold::Firm
-                && (is_refused_number || (is_guard && !retries.iter().any(|it| safeguards::has_guard(it))))
+            let is_safeguard = safeguards::is_safeguard(&old.key, old.value);
+            if protection == Protection::Strict
+                && (is_refused_number || (is_safeguard && !retries.iter().any(|it| safeguards::has_safeguard(it))))
             {
                 self.refuse(&old, None);
                 continue;
             }
             // A lookup with no filter gives more, and hides nothing.
             let is_spare = (kind == ToolKind::Reads && !is_refused) || keyword == Some(DOUBTED);
-            missed.extend((hold > Hold::Free && !is_spare && !is_guard).then_some(old));
+            missed.extend((protection > Protection::None && !is_spare && !is_safeguard).then_some(old));
         }
         let named = missed.iter().take(MAX_LISTED).map(|it| format!("{} as `{}`", quoted(it.value), it.key));
         let calls = retries.iter().take(MAX_LISTED).map(|retry| excerpt(&retry.to_string(), 2 * MAX_QUOTED_CHARS));
         let [named, calls] = [named.collect::<Vec<_>>(), calls.collect()].map(|list| list.join(" and "));
         let question = format!("The call cannot have {named}. With {calls}, does it still do what I asked?");
-        if !missed.is_empty() && !self.vouches(question)? {
+        if !missed.is_empty() && !self.confirms(question)? {
             for old in &missed {
                 self.refuse(old, None);
             }
@@ -146,14 +148,14 @@ impl Revision<'_, '_> {
     }
 
     /// Judges the values that the draft had nothing of. Returns the places of the optional ones that nobody asked for.
-    fn added(&mut self, values: &[Argument]) -> Result<Vec<Pointer>, Question> {
+    fn added(&mut self, values: &[CallValue]) -> Result<Vec<Pointer>, Question> {
         let (conversation, mut unasked) = (self.pass.setup.conversation(), Vec::new());
         for new in values {
             let was_drafted = new.value.text().is_some_and(|text| self.text.has(text));
             if was_drafted
                 || new.is_authored()
                 || new.signature.name.is_empty()
-                || safeguards::is_guard(&new.key, new.value)
+                || safeguards::is_safeguard(&new.key, new.value)
             {
                 continue;
             }
@@ -166,14 +168,14 @@ impl Revision<'_, '_> {
             let is_harmless = if new.is_choice() {
                 new.signature.kind == ToolKind::Reads
             } else {
-                !lengthens_list && unfounded::may_be_known(new, conversation)
+                !lengthens_list && invented_value::may_be_known(new, conversation)
             };
             if !new.is_required && !lengthens_list {
                 unasked.extend(member.filter(|_| evidence < Evidence::Stated));
             } else if evidence > Evidence::None || new.value.text().is_none() || is_harmless || self.is_forced() {
                 // It has evidence enough.
-            } else if self.vouches(was_given(new))? {
-                self.vouched.push(new.pointer.clone());
+            } else if self.confirms(was_given(new))? {
+                self.confirmed.push(new.pointer.clone());
             } else {
                 let missing = Violation::new(new.pointer.clone(), Violation::MISSING_KEY, NOT_GIVEN);
                 self.conflicts.push(Conflict::new(new.signature.name, missing, None));
@@ -183,6 +185,6 @@ impl Revision<'_, '_> {
     }
 }
 
-fn was_given(argument: &Argument) -> String {
+fn was_given(argument: &CallValue) -> String {
     format!("Did I give you {} as the `{}`?", quoted(argument.value), argument.key)
 }

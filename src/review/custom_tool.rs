@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::argument::{self, Signature};
-use super::doubt::{Advisory, Doubt, MAX_CALLS, Review};
+use super::doubt::{Check, Doubt, MAX_CALLS, Review};
 use super::revision::is_same_value;
 use crate::chat::{Call, GrammarSpec, ToolSpec};
 use crate::compile::{Prepared, SchemaRole};
@@ -25,7 +25,7 @@ const MAX_COMPARED_WORDS: usize = 64;
 
 pub(super) struct TextFitsGrammar;
 
-impl Advisory for TextFitsGrammar {
+impl Check for TextFitsGrammar {
     fn examine(&self, review: &mut Review) {
         for position in 0..review.calls.len().min(MAX_CALLS) {
             let input = input_of(&review.calls[position].call, review.setup);
@@ -76,12 +76,12 @@ fn doubt(mismatch: &Mismatch, grammar: &CustomToolGrammar, position: usize, revi
         "Your call to `{tool}` was not run, because {RULE}: {mismatch}. Make the call again, with the whole text \
          written as the grammar has it."
     );
-    let held_to = constraint(grammar, review.setup).map(|schema| (tool.to_owned(), schema));
+    let retry_schema = constraint(grammar, review.setup).map(|schema| (tool.to_owned(), schema));
     let rule = format!("line {} of {RULE}", mismatch.line);
-    Doubt { held_to, ..Doubt::new(NAME, Some(position), rule, note).at(pointer()) }
+    Doubt { retry_schema, ..Doubt::new(NAME, Some(position), rule, note).at(pointer()) }
 }
 
-/// The tool's schema with the grammar as a pattern, of which each server holds as much as it can.
+/// The tool's schema with the grammar as a pattern, of which each server enforces as much as it can.
 fn constraint(grammar: &CustomToolGrammar, setup: &Setup) -> Option<Arc<Prepared>> {
     let (key, text) = (ToolSpec::TEXT_KEY, json!({"type": "string", "pattern": grammar.pattern()?}));
     let schema = json!({"type": "object", "properties": {key: text}, "required": [key]});
@@ -96,7 +96,7 @@ fn keeps_users_value(old: &Call, new: &Call, spec: &GrammarSpec, setup: &Setup) 
     // A value may change its notation only where the schema asks for a form.
     let held = CustomToolGrammar::cached(spec).ok().and_then(|grammar| constraint(&grammar, setup));
     let signature = Signature { schema: held.as_ref().map_or(plain.schema, |held| &held.schema), ..plain };
-    let [old, new] = [&old, &new].map(|arguments| argument::Argument::at(signature, arguments, &pointer()));
+    let [old, new] = [&old, &new].map(|arguments| argument::CallValue::at(signature, arguments, &pointer()));
     old.zip(new).is_some_and(|(old, new)| is_same_value(&old, &new, setup.conversation()))
 }
 

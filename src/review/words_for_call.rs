@@ -1,8 +1,8 @@
 //! Words that a model writes in place of a call that was not made. They must not claim that it was.
 
-use super::evidence::Source;
+use super::evidence::SearchText;
 use super::explanation::MAX_QUOTED_CHARS;
-use super::{Pass, Question};
+use super::{Question, ReviewPass};
 use crate::format::after_thought;
 use crate::json::Pointer;
 use crate::text::excerpt;
@@ -13,13 +13,13 @@ pub(super) fn may_replace_call(
     words: &str,
     tool: &str,
     pointers: &[&Pointer],
-    pass: &mut Pass,
+    pass: &mut ReviewPass,
 ) -> Result<bool, Question> {
     let words = after_thought(words).trim();
     if words.is_empty() || Words::of(words).has_any(cues::SUCCESS) {
         return Ok(false);
     }
-    let text = Source::of(words);
+    let text = SearchText::of(words);
     let is_named = |key: String| split_words(&key).next().is_some() && split_words(&key).all(|word| text.has(word));
     // "Sent. Anything else?" asks too, so the question must be all of the reply or come with the argument's name.
     let is_one_question =
@@ -30,7 +30,7 @@ pub(super) fn may_replace_call(
         return Ok(true);
     }
     let words = excerpt(words, 2 * MAX_QUOTED_CHARS);
-    pass.vouches(
+    pass.confirms(
         tool,
         format!("No call was made, so nothing has been done or looked up. Is it still true to tell me {words:?}?"),
     )

@@ -1,4 +1,4 @@
-//! What the words of a call say about the harm that it can do, and about the arguments that hold it back.
+//! What the words of a call say about the harm that it can do, and about its safeguards.
 
 use crate::json::Node;
 use crate::text::lexicon::safeguards::Safeguard;
@@ -24,7 +24,7 @@ pub(super) fn only_rehearses(tool: &str) -> bool {
     Safeguard::named(tool) == Some(Safeguard::Rehearsal)
 }
 
-/// The guard that one argument sets, if any.
+/// The safeguard that one argument sets, if any.
 pub(super) fn of(key: &str, value: &Node) -> Option<Safeguard> {
     let text = match value {
         Node::Null => return None,

@@ -2,17 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Entry, Faulty};
+use super::{CheckedCall, FaultyCall};
 use crate::chat::Call;
 use crate::json::{Node, Pointer};
-use crate::review::evidence::Source;
-use crate::review::{Change, Pass};
+use crate::review::evidence::SearchText;
+use crate::review::{Change, ReviewPass};
 
 /// A value that more calls share tells little about which of them is meant, and would take quadratic time.
 const MAX_SHARERS: usize = 16;
 
 /// For each faulty call, the new calls that take its place.
-pub(super) fn sort(faulty: &[Faulty], new: Vec<Entry>, pass: &mut Pass) -> Vec<Vec<Entry>> {
+pub(super) fn pair_up(faulty: &[FaultyCall], new: Vec<CheckedCall>, pass: &mut ReviewPass) -> Vec<Vec<CheckedCall>> {
     let drafted: Vec<_> = faulty.iter().map(|it| values(it.fault().arguments.as_ref())).collect();
     let mut holders: HashMap<&Node, Vec<usize>> = HashMap::new();
     for (index, values) in drafted.iter().enumerate() {
@@ -39,7 +39,7 @@ pub(super) fn sort(faulty: &[Faulty], new: Vec<Entry>, pass: &mut Pass) -> Vec<V
         let earlier: Vec<_> = earlier.map(|(_, values)| values).collect();
         let is_given = |value: &&Node| {
             let text = value.text().map_or_else(|| value.to_string(), str::to_owned);
-            Source::of(&faulty[index].written.call.arguments).has(&text)
+            SearchText::of(&faulty[index].written.call.arguments).has(&text)
                 || pass.setup.conversation().everything.has(&text)
         };
         if earlier.iter().all(|it| it.is_disjoint(&drafted[index]))
@@ -53,10 +53,10 @@ pub(super) fn sort(faulty: &[Faulty], new: Vec<Entry>, pass: &mut Pass) -> Vec<V
     groups
 }
 
-fn parts(entry: &Entry) -> (&Call, HashSet<&Node>) {
+fn parts(entry: &CheckedCall) -> (&Call, HashSet<&Node>) {
     match entry {
-        Entry::Valid(valid) => (&valid.call, values(Some(&valid.arguments))),
-        Entry::Faulty(faulty) => (&faulty.written.call, values(faulty.fault().arguments.as_ref())),
+        CheckedCall::Valid(valid) => (&valid.call, values(Some(&valid.arguments))),
+        CheckedCall::Faulty(faulty) => (&faulty.written.call, values(faulty.fault().arguments.as_ref())),
     }
 }
 

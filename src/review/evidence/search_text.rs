@@ -8,14 +8,14 @@ use crate::text::lexicon::unaccented;
 
 /// Each view is made on first use, since most turns need none of a 100 kB file.
 #[derive(Debug, Default)]
-pub(in crate::review) struct Source {
+pub(in crate::review) struct SearchText {
     text: String,
     plain: OnceLock<String>,
     quantities: OnceLock<Vec<Quantity>>,
     numbers: OnceLock<Vec<f64>>,
 }
 
-impl Source {
+impl SearchText {
     pub(in crate::review) fn of(text: &str) -> Self {
         Self { text: text.to_owned(), ..Self::default() }
     }
