@@ -8,7 +8,7 @@ mod state;
 use std::sync::Arc;
 
 use self::state::LoopState;
-use super::{Globs, Registry, Runner, Scope};
+use super::{Catalog, Globs, Registry, Runner, Scope};
 use crate::chat::{ApiError, Event, Request, Summary, ToolChoice, Wire};
 use crate::engine::{Caller, Engine, Run};
 use crate::recording::Round;
@@ -22,25 +22,25 @@ pub(crate) struct AttachHeaders {
     pub(crate) runner: Option<Runner>,
 }
 
-pub(crate) enum Turns {
-    One(Box<Run>),
-    Attached(Box<ToolLoop>),
+pub(crate) struct Turns {
+    /// The turn under way. `None` once the last turn of a tool loop has ended.
+    run: Option<Box<Run>>,
+    /// `None` if no attached tool is on offer.
+    tool_loop: Option<Box<ToolLoop>>,
 }
 
-pub(crate) struct ToolLoop {
+struct ToolLoop {
     engine: Arc<Engine>,
     registry: Arc<Registry>,
     caller: Caller,
     scope: Scope,
     state: LoopState,
-    phase: LoopPhase,
 }
 
-enum LoopPhase {
-    Generating(Box<Run>),
-    /// The turn has ended, and its attached calls are due.
-    Calling(Box<Run>),
-    Done,
+impl From<Box<Run>> for Turns {
+    fn from(run: Box<Run>) -> Self {
+        Self { run: Some(run), tool_loop: None }
+    }
 }
 
 impl Turns {
@@ -52,7 +52,7 @@ impl Turns {
         caller: Caller,
         headers: AttachHeaders,
     ) -> Result<Self, ApiError> {
-        let one = async |request, caller| Ok(Self::One(Box::new(engine.begin(request, caller).await?)));
+        let one = async |request, caller| Ok(Box::new(engine.begin(request, caller).await?).into());
         if registry.is_empty() {
             return one(request, caller).await;
         }
@@ -67,128 +67,99 @@ impl Turns {
             return one(request, caller).await;
         }
 
-        let mut state = LoopState::new(request, runner, registry.rules().max_rounds);
-        let phase = begin_round(engine, state.next_request(&catalog), &caller).await?;
-        let (engine, registry) = (engine.clone(), registry.clone());
-        Ok(Self::Attached(Box::new(ToolLoop { engine, registry, caller, scope, state, phase })))
+        let state = LoopState::new(request, runner, registry.rules().max_rounds);
+        let mut tool_loop =
+            Box::new(ToolLoop { engine: engine.clone(), registry: registry.clone(), caller, scope, state });
+        Ok(Self { run: Some(tool_loop.begin_round(&catalog).await?), tool_loop: Some(tool_loop) })
     }
 
     /// The one turn, if the server's own response is all that a client of `wire` needs.
-    pub(crate) fn into_relayed(self, wire: Option<Wire>) -> Result<Box<Run>, Self> {
-        match self {
-            Self::One(run) if run.can_relay(wire) => Ok(run),
-            turns => Err(turns),
-        }
+    pub(crate) fn into_relayed(mut self, wire: Option<Wire>) -> Result<Box<Run>, Self> {
+        self.run.take_if(|run| self.tool_loop.is_none() && run.can_relay(wire)).ok_or(self)
     }
 
-    /// See [`Run::fail`].
-    pub(crate) fn fail(&mut self, error: &ApiError) {
-        match self {
-            Self::One(run) => run.fail(error),
-            Self::Attached(tool_loop) => {
-                if let LoopPhase::Generating(run) = &mut tool_loop.phase {
-                    run.fail(error);
-                }
+    /// Ends the reply with `error`, and returns it as the client is to get it.
+    pub(crate) fn fail(&mut self, mut error: ApiError) -> ApiError {
+        if let Some(tool_loop) = &self.tool_loop {
+            error = tool_loop.state.explain(error);
+        }
+        if let Some(run) = &mut self.run {
+            run.fail(&error);
+        }
+        error
+    }
+
+    /// See [`Run::stop_asking`]. A tool loop does not go on past a deadline, since it would run more calls.
+    pub(crate) fn stop_asking(&mut self, error: &ApiError) -> bool {
+        self.tool_loop.is_none() && self.run.as_mut().is_some_and(|run| run.stop_asking(error))
+    }
+
+    /// The next events for the client, or `None` at the end. An error must go through [`fail`](Self::fail). Once
+    /// dropped, this future cannot be resumed.
+    pub(crate) async fn next(&mut self) -> Result<Option<ChoiceEvents>, ApiError> {
+        while let Some(run) = &mut self.run {
+            let events = run.next().await?;
+            let Some(tool_loop) = &mut self.tool_loop else { return Ok(events) };
+            if let Some(events) = events {
+                tool_loop.state.push(events);
+            } else if let Some(ended) = self.run.take() {
+                // Boxed, or every plain turn's future would have this one's size.
+                self.run = Box::pin(tool_loop.run_calls(ended)).await?;
+            }
+            let events = tool_loop.state.take_events();
+            if !events.is_empty() {
+                return Ok(Some(events));
             }
         }
-    }
-
-    /// See [`Run::stop_asking`].
-    pub(crate) fn stop_asking(&mut self, error: &ApiError) -> bool {
-        match self {
-            Self::One(run) => run.stop_asking(error),
-            Self::Attached(_) => false,
-        }
-    }
-
-    /// The next events for the client, or `None` at the end. Once dropped, this future cannot be resumed.
-    pub(crate) async fn next(&mut self) -> Result<Option<ChoiceEvents>, ApiError> {
-        match self {
-            Self::One(run) => run.next().await,
-            Self::Attached(tool_loop) => tool_loop.next().await.map_err(|error| tool_loop.state.explain(error)),
-        }
+        Ok(None)
     }
 
     /// See [`Turn::may_refuse`](crate::turn::Turn::may_refuse).
     pub(crate) fn may_refuse(&self) -> bool {
-        match self {
-            Self::One(run) => run.may_refuse(),
-            Self::Attached(tool_loop) => matches!(&tool_loop.phase, LoopPhase::Generating(run) if run.may_refuse()),
-        }
+        self.run.as_ref().is_some_and(|run| run.may_refuse())
     }
 
     /// See [`Run::repeated_prefill`]. With attached tools, this is known only before the first events.
     pub(crate) fn repeated_prefill(&self) -> Option<&str> {
-        match self {
-            Self::One(run) => run.repeated_prefill(),
-            Self::Attached(tool_loop) => match &tool_loop.phase {
-                LoopPhase::Generating(run) => run.repeated_prefill(),
-                LoopPhase::Calling(_) | LoopPhase::Done => None,
-            },
-        }
+        self.run.as_ref()?.repeated_prefill()
     }
 
     pub(crate) fn summary(&self) -> Summary {
-        match self {
-            Self::One(run) => run.summary(),
-            Self::Attached(tool_loop) => tool_loop.state.summary(),
-        }
+        let of_rounds = self.tool_loop.as_ref().map(|tool_loop| tool_loop.state.summary());
+        of_rounds.or_else(|| self.run.as_ref().map(|run| run.summary())).unwrap_or_default()
     }
 }
 
 impl ToolLoop {
-    async fn next(&mut self) -> Result<Option<ChoiceEvents>, ApiError> {
-        loop {
-            let events = self.state.take_events();
-            if !events.is_empty() {
-                return Ok(Some(events));
-            }
-            match &mut self.phase {
-                LoopPhase::Generating(run) => {
-                    if let Some(events) = run.next().await? {
-                        self.state.push(events);
-                    } else {
-                        self.state.end_turn(run.summary().usage, run.record(), run.context_left());
-                        if let LoopPhase::Generating(run) = std::mem::replace(&mut self.phase, LoopPhase::Done) {
-                            self.phase = LoopPhase::Calling(run);
-                        }
-                    }
-                }
-                // Boxed, or every plain turn's future would have this one's size.
-                LoopPhase::Calling(_) => self.phase = Box::pin(self.run_calls()).await?,
-                LoopPhase::Done => return Ok(None),
-            }
-        }
+    async fn begin_round(&mut self, catalog: &Catalog) -> Result<Box<Run>, ApiError> {
+        let request = self.state.next_request(catalog);
+        let round = self.caller.original.is_some().then(|| Round::of(&request));
+        let mut run = Box::new(self.engine.begin(request, self.caller.clone()).await?);
+        run.traffic.round = round;
+        Ok(run)
     }
 
-    /// One after the other, since a model that writes a file and then reads it means that order.
-    async fn run_calls(&mut self) -> Result<LoopPhase, ApiError> {
-        // The turn is recorded once its calls have run.
-        if let LoopPhase::Calling(mut run) = std::mem::replace(&mut self.phase, LoopPhase::Done) {
-            while let Some(due) = self.state.next_call() {
-                let tool = due.call.name.clone();
-                let call = async {
-                    let answer = self.registry.call(&due.call, &self.scope).await;
-                    self.state.answer(due, answer)
-                };
-                run.watch_call(&tool, call).await;
-            }
+    /// Runs the attached calls of a turn that has ended, and returns the next turn if one is due. The calls run one
+    /// after the other, since a model that writes a file and then reads it means that order.
+    async fn run_calls(&mut self, mut ended: Box<Run>) -> Result<Option<Box<Run>>, ApiError> {
+        self.state.end_turn(ended.summary().usage, ended.record(), ended.context_left());
+        while let Some(due) = self.state.next_call() {
+            let tool = due.call.name.clone();
+            let call = async {
+                let answer = self.registry.call(&due.call, &self.scope).await;
+                self.state.answer(due, answer)
+            };
+            ended.watch_call(&tool, call).await;
         }
+        // The monitor gets the turn's record now, with its calls.
+        drop(ended);
         if self.state.end_round()?.is_break() {
-            return Ok(LoopPhase::Done);
+            return Ok(None);
         }
         // The calls may have changed the tools.
-        let request = self.state.next_request(&self.registry.catalog(&self.scope).await);
-        begin_round(&self.engine, request, &self.caller).await
+        let catalog = self.registry.catalog(&self.scope).await;
+        self.begin_round(&catalog).await.map(Some)
     }
-}
-
-/// A recording of the turn also gets what the loop has added to the client's request.
-async fn begin_round(engine: &Arc<Engine>, request: Request, caller: &Caller) -> Result<LoopPhase, ApiError> {
-    let round = caller.original.is_some().then(|| Round::of(&request));
-    let mut run = Box::new(engine.begin(request, caller.clone()).await?);
-    run.traffic.round = round;
-    Ok(LoopPhase::Generating(run))
 }
 
 /// Who runs attached calls. The user's setting counts only for a client with tools, since no other could run a call.

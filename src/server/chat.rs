@@ -105,7 +105,7 @@ async fn start(
     match turns.into_relayed(protocol.native_wire()) {
         Ok(mut run) => {
             let response = with_deadline(&mut cutoff, run.relay()).await.inspect_err(|error| run.fail(error))?;
-            let Some(response) = response else { return Ok(Started::Checked(Turns::One(run), cutoff)) };
+            let Some(response) = response else { return Ok(Started::Checked(run.into(), cutoff)) };
             let bounds = Bounds { size: app.limits.relayed, cutoff, keep_alive };
             Ok(Started::Relayed(relay::within(response, Some(bounds), Some(run))))
         }

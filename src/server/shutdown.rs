@@ -78,7 +78,7 @@ pub(super) async fn next_events(
     loop {
         match with_deadline(cutoff, turns.next()).await {
             Err(error) if turns.stop_asking(&error) => *cutoff = Box::pin(std::future::pending()),
-            next => return next.inspect_err(|error| turns.fail(error)),
+            next => return next.map_err(|error| turns.fail(error)),
         }
     }
 }

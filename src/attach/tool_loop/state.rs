@@ -40,6 +40,8 @@ struct LoopRound {
     /// Whether the client has already had a call of its own, in parts.
     has_streamed_call: bool,
     due: VecDeque<PastCall>,
+    /// The tool whose call has begun, and has no answer yet.
+    running: Option<String>,
     answered: Vec<(PastCall, String)>,
 }
 
@@ -188,7 +190,7 @@ impl LoopState {
             let call = AttachedCall::new(&due.call.name, CallOutcome::Refused, None);
             self.add_result(due, call, &Outcome::error("nothing was done: the results so far are too long"));
         }
-        self.round.due.pop_front()
+        self.round.due.pop_front().inspect(|due| self.round.running = Some(due.call.name.clone()))
     }
 
     pub(super) fn answer(&mut self, due: PastCall, answer: Result<(Outcome, Vec<Edit>), Refusal>) -> AttachedCall {
@@ -199,6 +201,7 @@ impl LoopState {
             Err(refusal) => (CallOutcome::Refused, Some(refusal.to_string()), Outcome::error(refusal), Vec::new()),
         };
         let call = AttachedCall { edits, ..AttachedCall::new(&due.call.name, ending, error.as_deref()) };
+        self.round.running = None;
         self.add_result(due, call.clone(), &outcome);
         call
     }
@@ -265,10 +268,10 @@ impl LoopState {
         Summary { usage: self.usage.clone(), report: self.record.field() }
     }
 
-    /// Which tools have run, in words. `None` if none has.
+    /// Which tools have run or may have, in words. `None` if none has.
     fn what_ran(&self) -> Option<String> {
         let ran = self.record.attached_calls.iter().filter(|call| call.outcome != CallOutcome::Refused);
-        let ran: IndexSet<&str> = ran.map(|call| call.tool.as_str()).collect();
+        let ran: IndexSet<&str> = ran.map(|call| call.tool.as_str()).chain(self.round.running.as_deref()).collect();
         (!ran.is_empty()).then(|| format!("these attached tools have already run: {}", listing(ran)))
     }
 

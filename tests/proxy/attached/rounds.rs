@@ -226,6 +226,19 @@ fn a_failure_after_a_tool_has_run_does_not_invite_a_retry() {
 }
 
 #[test]
+fn a_deadline_after_or_during_a_call_does_not_invite_a_retry() {
+    for tool in ["echo", "hang"] {
+        let flags = ["--mcp", &awkward(""), "--turn-timeout", "3"];
+        let (proxy, _) = scripted(Backend::Generic, &flags, [Reply::call(tool, "{}"), Reply::Silence]);
+        // This waits for the tool server to start, which the turn's time would otherwise have to cover.
+        assert!(super::list(&proxy, &[]).iter().any(|name| name == tool));
+        let answer = ask().send(&proxy);
+        assert_eq!(answer.status, 424);
+        assert!(answer.error.is_some_and(|error| error.contains("--turn-timeout") && error.contains(tool)));
+    }
+}
+
+#[test]
 fn a_stream_is_kept_alive_during_a_call_and_a_client_that_leaves_ends_the_loop() {
     let flags = ["--mcp", &awkward(""), "--keep-alive", "0.02", "--tool-timeout", "2"];
     let calls = Reply::Say(Say::text("Wait.").and_call("hang", "{}").and_call("crash", "{}"));
