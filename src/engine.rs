@@ -1,6 +1,6 @@
 //! The async driver of [`Turn`]: it sends each plan to the model server, and feeds the reply back.
 
-mod run;
+mod driver;
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 use tokio::sync::watch;
 
-pub(crate) use run::Run;
+pub(crate) use driver::TurnDriver;
 
 use crate::backend::Tuning;
 use crate::chat::{ApiError, Request, ToolChoice};

@@ -14,8 +14,8 @@ use serde_json::Value;
 
 pub(crate) use folder::Folder;
 pub(crate) use playback::Playback;
-pub(crate) use reply::{RecordedError, Reply};
-pub(crate) use round::Round;
+pub(crate) use reply::{RecordedError, RecordedReply};
+pub(crate) use round::RecordedRound;
 pub(crate) use traffic::Traffic;
 
 use crate::backend::{Kind, ProbeAnswer};
@@ -49,13 +49,13 @@ pub(crate) struct Recording {
     /// As in the reply's `tooljig` field.
     pub(crate) edits: Vec<Fields>,
     /// `None` if the reply went out unread, or the client left.
-    pub(crate) reply: Option<Reply>,
+    pub(crate) reply: Option<RecordedReply>,
     /// The client's body.
     pub(crate) request: Raw,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) round: Option<Round>,
-    pub(crate) server: Server,
-    pub(crate) generations: Vec<Generation>,
+    pub(crate) round: Option<RecordedRound>,
+    pub(crate) server: RecordedServer,
+    pub(crate) generations: Vec<RecordedExchange>,
 }
 
 /// Those of the proxy's settings that shape a turn and are not at their defaults, as words of a command line.
@@ -69,7 +69,7 @@ pub(crate) struct Settings {
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-pub(crate) struct Server {
+pub(crate) struct RecordedServer {
     pub(crate) kind: Kind,
     /// What it had said about the model.
     pub(crate) answers: Vec<ProbeAnswer>,
@@ -77,7 +77,7 @@ pub(crate) struct Server {
 
 /// One request to the server, and its response.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Generation {
+pub(crate) struct RecordedExchange {
     pub(crate) path: String,
     /// Whether it only asked for the prompt that the next one generates from.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -88,12 +88,12 @@ pub(crate) struct Generation {
     pub(crate) content_type: String,
     /// The body, in the pieces that it arrived in.
     pub(crate) received: Vec<String>,
-    pub(crate) end: End,
+    pub(crate) end: ResponseEnd,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum End {
+pub(crate) enum ResponseEnd {
     Whole,
     /// tooljig closed the connection, since it had no use for the rest.
     Closed,

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use self::state::LoopState;
 use super::{Catalog, Globs, Registry, Runner, Scope};
 use crate::chat::{ApiError, Event, Request, Summary, ToolChoice, Wire};
-use crate::engine::{Caller, Engine, Run};
-use crate::recording::Round;
+use crate::engine::{Caller, Engine, TurnDriver};
+use crate::recording::RecordedRound;
 
 type ChoiceEvents = Vec<(usize, Event)>;
 
@@ -24,7 +24,7 @@ pub(crate) struct AttachHeaders {
 
 pub(crate) struct Turns {
     /// The turn under way. `None` once the last turn of a tool loop has ended.
-    run: Option<Box<Run>>,
+    run: Option<Box<TurnDriver>>,
     /// `None` if no attached tool is on offer.
     tool_loop: Option<Box<ToolLoop>>,
 }
@@ -37,8 +37,8 @@ struct ToolLoop {
     state: LoopState,
 }
 
-impl From<Box<Run>> for Turns {
-    fn from(run: Box<Run>) -> Self {
+impl From<Box<TurnDriver>> for Turns {
+    fn from(run: Box<TurnDriver>) -> Self {
         Self { run: Some(run), tool_loop: None }
     }
 }
@@ -74,7 +74,7 @@ impl Turns {
     }
 
     /// The one turn, if the server's own response is all that a client of `wire` needs.
-    pub(crate) fn into_relayed(mut self, wire: Option<Wire>) -> Result<Box<Run>, Self> {
+    pub(crate) fn into_relayed(mut self, wire: Option<Wire>) -> Result<Box<TurnDriver>, Self> {
         self.run.take_if(|run| self.tool_loop.is_none() && run.can_relay(wire)).ok_or(self)
     }
 
@@ -89,7 +89,7 @@ impl Turns {
         error
     }
 
-    /// See [`Run::stop_asking`]. A tool loop does not go on past a deadline, since it would run more calls.
+    /// See [`TurnDriver::stop_asking`]. A tool loop does not go on past a deadline, since it would run more calls.
     pub(crate) fn stop_asking(&mut self, error: &ApiError) -> bool {
         self.tool_loop.is_none() && self.run.as_mut().is_some_and(|run| run.stop_asking(error))
     }
@@ -119,7 +119,7 @@ impl Turns {
         self.run.as_ref().is_some_and(|run| run.may_refuse())
     }
 
-    /// See [`Run::repeated_prefill`]. With attached tools, this is known only before the first events.
+    /// See [`TurnDriver::repeated_prefill`]. With attached tools, this is known only before the first events.
     pub(crate) fn repeated_prefill(&self) -> Option<&str> {
         self.run.as_ref()?.repeated_prefill()
     }
@@ -131,9 +131,9 @@ impl Turns {
 }
 
 impl ToolLoop {
-    async fn begin_round(&mut self, catalog: &Catalog) -> Result<Box<Run>, ApiError> {
+    async fn begin_round(&mut self, catalog: &Catalog) -> Result<Box<TurnDriver>, ApiError> {
         let request = self.state.next_request(catalog);
-        let round = self.caller.original.is_some().then(|| Round::of(&request));
+        let round = self.caller.original.is_some().then(|| RecordedRound::of(&request));
         let mut run = Box::new(self.engine.begin(request, self.caller.clone()).await?);
         run.traffic.round = round;
         Ok(run)
@@ -141,7 +141,7 @@ impl ToolLoop {
 
     /// Runs the attached calls of a turn that has ended, and returns the next turn if one is due. The calls run one
     /// after the other, since a model that writes a file and then reads it means that order.
-    async fn run_calls(&mut self, mut ended: Box<Run>) -> Result<Option<Box<Run>>, ApiError> {
+    async fn run_calls(&mut self, mut ended: Box<TurnDriver>) -> Result<Option<Box<TurnDriver>>, ApiError> {
         self.state.end_turn(ended.summary().usage, ended.record(), ended.context_left());
         while let Some(due) = self.state.next_call() {
             let tool = due.call.name.clone();

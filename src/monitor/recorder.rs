@@ -24,7 +24,7 @@ impl RecordingFile {
     }
 }
 
-type Named = (Arc<RecordingFile>, Recording);
+type QueuedRecording = (Arc<RecordingFile>, Recording);
 
 pub(crate) struct Recorder {
     /// Those of the turns that start now.
@@ -33,14 +33,14 @@ pub(crate) struct Recorder {
     pub(super) takes_all: bool,
     pub(super) folder: Option<Folder>,
     /// It is dropped before `writer`, which ends that thread.
-    queue: SyncSender<Named>,
-    _writer: Writer,
+    queue: SyncSender<QueuedRecording>,
+    _writer: RecorderThread,
 }
 
 /// Waits, when it is dropped, for the files that are still to be written.
-struct Writer(Option<JoinHandle<()>>);
+struct RecorderThread(Option<JoinHandle<()>>);
 
-impl Drop for Writer {
+impl Drop for RecorderThread {
     fn drop(&mut self) {
         let _ = self.0.take().map(JoinHandle::join);
     }
@@ -59,15 +59,21 @@ impl Recorder {
                 }
             }
         };
-        let writer = Writer(Some(std::thread::Builder::new().spawn(write)?));
+        let writer = RecorderThread(Some(std::thread::Builder::new().spawn(write)?));
         Ok(Self { takes_all, folder: Some(folder), _writer: writer, ..recorder })
     }
 
     /// Hands every turn's recording to the caller.
-    pub(crate) fn to_channel(settings: Settings) -> (Self, Receiver<Named>) {
+    pub(crate) fn to_channel(settings: Settings) -> (Self, Receiver<QueuedRecording>) {
         let (queue, recordings) = mpsc::sync_channel(QUEUED);
         (
-            Self { settings: Mutex::new(settings.into()), takes_all: true, folder: None, queue, _writer: Writer(None) },
+            Self {
+                settings: Mutex::new(settings.into()),
+                takes_all: true,
+                folder: None,
+                queue,
+                _writer: RecorderThread(None),
+            },
             recordings,
         )
     }

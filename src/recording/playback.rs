@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use http::StatusCode;
 use serde_json::Value;
 
-use super::{End, Generation, Recording};
+use super::{RecordedExchange, Recording, ResponseEnd};
 use crate::backend::{CONTEXT_OPTION, ProbeAnswer};
 use crate::chat::ApiError;
 use crate::json::Fields;
@@ -16,22 +16,22 @@ const RAN_OUT: &str = "the turn asks for more than the recording holds; with --u
 
 pub(crate) struct Playback {
     answers: Vec<ProbeAnswer>,
-    state: Mutex<State>,
+    state: Mutex<PlaybackState>,
 }
 
 #[derive(Default)]
-struct State {
-    generations: VecDeque<Generation>,
+struct PlaybackState {
+    generations: VecDeque<RecordedExchange>,
     served: usize,
     /// How the last generation that was served ends.
-    end: Option<End>,
+    end: Option<ResponseEnd>,
     remarks: Vec<String>,
     has_run_out: bool,
 }
 
 impl Playback {
     pub(crate) fn new(recording: &Recording) -> Self {
-        let state = State { generations: recording.generations.clone().into(), ..State::default() };
+        let state = PlaybackState { generations: recording.generations.clone().into(), ..PlaybackState::default() };
         Self { answers: recording.server.answers.clone(), state: Mutex::new(state) }
     }
 
@@ -49,27 +49,27 @@ impl Playback {
     pub(crate) fn cause_of_break(&self) -> Option<ApiError> {
         let mut state = self.state();
         match state.end.take()? {
-            End::Whole => None,
-            End::Broken(error) => Some((&error).into()),
-            End::Closed => Some(state.run_out()),
+            ResponseEnd::Whole => None,
+            ResponseEnd::Broken(error) => Some((&error).into()),
+            ResponseEnd::Closed => Some(state.run_out()),
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, PlaybackState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl State {
+impl PlaybackState {
     fn run_out(&mut self) -> ApiError {
         self.has_run_out = true;
         ApiError::bad_gateway(RAN_OUT)
     }
 
     fn generate(&mut self, path: &str, asked: &Fields) -> Result<Canned, ApiError> {
-        let keys_of = |generation: &Generation| Fields::of(&generation.sent).unwrap_or_default();
+        let keys_of = |generation: &RecordedExchange| Fields::of(&generation.sent).unwrap_or_default();
         // A question for the prompt has keys that no generation has, and its answer is of no use to one.
-        let fits = |next: &mut Generation| {
+        let fits = |next: &mut RecordedExchange| {
             next.path == path && (!next.prepares || keys_of(next).iter().all(|(key, _)| asked.has(key)))
         };
         self.end = None;
@@ -82,11 +82,11 @@ impl State {
                 "Request {number} to the server differs from the recorded one in: {keys}. It got the recorded reply."
             ));
         }
-        let Generation { status, content_type, received, end, .. } = generation;
+        let RecordedExchange { status, content_type, received, end, .. } = generation;
         let Some(status) = status.and_then(|status| StatusCode::from_u16(status).ok()) else {
-            return Err(if let End::Broken(error) = &end { error.into() } else { self.run_out() });
+            return Err(if let ResponseEnd::Broken(error) = &end { error.into() } else { self.run_out() });
         };
-        let is_whole = matches!(end, End::Whole);
+        let is_whole = matches!(end, ResponseEnd::Whole);
         self.end = Some(end);
         Ok(Canned { status, content_type, pieces: received, is_whole })
     }

@@ -6,24 +6,24 @@ use serde::{Deserialize, Serialize};
 use crate::chat::{self, ApiError, Delivery, ErrorKind, Finish, Input, ToolSpec};
 
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
-pub(crate) struct Reply {
-    pub(crate) choices: Vec<Choice>,
+pub(crate) struct RecordedReply {
+    pub(crate) choices: Vec<RecordedChoice>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) error: Option<RecordedError>,
 }
 
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub(crate) struct Choice {
+pub(crate) struct RecordedChoice {
     pub(crate) reasoning: String,
     pub(crate) text: String,
-    pub(crate) calls: Vec<Call>,
+    pub(crate) calls: Vec<RecordedCall>,
     /// As Chat Completions has it.
     pub(crate) finish: String,
 }
 
 /// It has no id, since a server draws those anew.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub(crate) struct Call {
+pub(crate) struct RecordedCall {
     pub(crate) name: String,
     pub(crate) arguments: String,
 }
@@ -34,11 +34,11 @@ pub(crate) struct RecordedError {
     pub(crate) message: String,
 }
 
-impl Reply {
+impl RecordedReply {
     pub(crate) fn new(choices: Vec<chat::Choice>, error: Option<&ApiError>) -> Self {
         let call = |Delivery { name, namespace, input, .. }| {
             let (Input::Json(arguments) | Input::Text(arguments)) = input;
-            Call { name: ToolSpec::flat_name(namespace.as_deref(), &name), arguments }
+            RecordedCall { name: ToolSpec::flat_name(namespace.as_deref(), &name), arguments }
         };
         let choice = |chat::Choice { reasoning, text, calls, finish, .. }| {
             let finish = match finish {
@@ -48,7 +48,7 @@ impl Reply {
                 Finish::Length => "length".to_owned(),
                 Finish::Other(reason) => reason,
             };
-            Choice { reasoning, text, calls: calls.into_iter().map(call).collect(), finish }
+            RecordedChoice { reasoning, text, calls: calls.into_iter().map(call).collect(), finish }
         };
         Self { choices: choices.into_iter().map(choice).collect(), error: error.map(RecordedError::from) }
     }

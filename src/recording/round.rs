@@ -6,17 +6,17 @@ use crate::chat::{History, Request, ToolChoice, ToolKind, ToolSpec};
 use crate::json::{Quoted, Raw};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Round {
+pub(crate) struct RecordedRound {
     /// The client's messages, and the calls and results of the earlier rounds.
     messages: Vec<Raw>,
     /// The client's tools, and then the attached ones.
-    tools: Vec<Tool>,
+    tools: Vec<RecordedTool>,
     /// `None` for the client's own.
-    tool_choice: Option<Choice>,
+    tool_choice: Option<RecordedToolChoice>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-struct Tool {
+struct RecordedTool {
     name: String,
     description: Option<String>,
     parameters: Option<Raw>,
@@ -29,14 +29,14 @@ struct Tool {
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Choice {
+enum RecordedToolChoice {
     Auto,
     None,
 }
 
-impl Round {
+impl RecordedRound {
     pub(crate) fn of(request: &Request) -> Self {
-        let tool = |spec: &ToolSpec| Tool {
+        let tool = |spec: &ToolSpec| RecordedTool {
             name: spec.name.clone(),
             description: spec.description.as_ref().map(Quoted::decode),
             parameters: spec.parameters.clone(),
@@ -44,8 +44,8 @@ impl Round {
             kind: spec.kind,
         };
         let tool_choice = match request.tool_choice {
-            ToolChoice::Auto => Some(Choice::Auto),
-            ToolChoice::None => Some(Choice::None),
+            ToolChoice::Auto => Some(RecordedToolChoice::Auto),
+            ToolChoice::None => Some(RecordedToolChoice::None),
             ToolChoice::Required | ToolChoice::Named(_) => None,
         };
         Self { messages: request.history.raw().to_vec(), tools: request.tools.iter().map(tool).collect(), tool_choice }
@@ -56,17 +56,19 @@ impl Round {
         let not_from_user = request.history.not_from_user.clone();
         request.history = History::new(request.wire, self.messages.clone(), not_from_user).into();
         let attached = self.tools.iter().skip(request.tools.len());
-        request.tools.extend(attached.map(|Tool { name, description, parameters, is_closed, kind }| ToolSpec {
-            name: name.clone(),
-            description: description.as_deref().map(Quoted::new),
-            parameters: parameters.clone(),
-            is_closed: *is_closed,
-            kind: *kind,
-            ..ToolSpec::default()
+        request.tools.extend(attached.map(|RecordedTool { name, description, parameters, is_closed, kind }| {
+            ToolSpec {
+                name: name.clone(),
+                description: description.as_deref().map(Quoted::new),
+                parameters: parameters.clone(),
+                is_closed: *is_closed,
+                kind: *kind,
+                ..ToolSpec::default()
+            }
         }));
         match self.tool_choice {
-            Some(Choice::Auto) => request.tool_choice = ToolChoice::Auto,
-            Some(Choice::None) => request.tool_choice = ToolChoice::None,
+            Some(RecordedToolChoice::Auto) => request.tool_choice = ToolChoice::Auto,
+            Some(RecordedToolChoice::None) => request.tool_choice = ToolChoice::None,
             None => {}
         }
     }

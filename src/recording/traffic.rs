@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{Response, header};
 use tracing::Level;
 
-use super::{End, FORMAT, Generation, Recording, Reply, Round, Server, Settings};
+use super::{FORMAT, RecordedExchange, RecordedReply, RecordedRound, RecordedServer, Recording, ResponseEnd, Settings};
 use crate::chat::{ApiError, Choice, Event};
 use crate::json::{Fields, Raw, to_raw};
 use crate::record::{Record, TurnEnding};
@@ -22,8 +22,8 @@ pub(crate) struct Traffic {
     request: Bytes,
     /// `None` if nothing is kept.
     settings: Option<Arc<Settings>>,
-    pub(crate) round: Option<Round>,
-    generations: Vec<Generation>,
+    pub(crate) round: Option<RecordedRound>,
+    generations: Vec<RecordedExchange>,
     /// Whether the last generation's response is still coming.
     is_open: bool,
     /// The start of a character whose end is in the next piece.
@@ -40,12 +40,12 @@ impl Traffic {
     }
 
     pub(crate) fn send(&mut self, path: &str, body: &[u8], prepares: bool) {
-        self.end(End::Closed);
+        self.end(ResponseEnd::Closed);
         log(&self.id, || format!("The server's {path} is sent: {}", String::from_utf8_lossy(body)));
         if self.has_room(body.len()) {
             let (path, sent, content_type) = (path.to_owned(), json_or_text(body), String::new());
-            let (received, end) = (Vec::new(), End::Closed);
-            self.generations.push(Generation { path, prepares, sent, status: None, content_type, received, end });
+            let (received, end) = (Vec::new(), ResponseEnd::Closed);
+            self.generations.push(RecordedExchange { path, prepares, sent, status: None, content_type, received, end });
             self.is_open = true;
         }
     }
@@ -76,7 +76,7 @@ impl Traffic {
     }
 
     /// Ends the generation under way, if there is one.
-    pub(crate) fn end(&mut self, end: End) {
+    pub(crate) fn end(&mut self, end: ResponseEnd) {
         let rest = std::mem::take(&mut self.split);
         let Some(generation) = self.generations.last_mut().filter(|_| self.is_open) else { return };
         generation.received.extend((!rest.is_empty()).then(|| String::from_utf8_lossy(&rest).into_owned()));
@@ -88,7 +88,7 @@ impl Traffic {
     }
 
     pub(crate) fn break_off(&mut self, error: &ApiError) {
-        self.end(End::Broken(error.into()));
+        self.end(ResponseEnd::Broken(error.into()));
     }
 
     /// `events` go to the client.
@@ -101,7 +101,7 @@ impl Traffic {
     }
 
     /// The recording has no time yet, which the monitor sets.
-    pub(crate) fn into_recording(self, record: &Record, server: Server) -> Option<Recording> {
+    pub(crate) fn into_recording(self, record: &Record, server: RecordedServer) -> Option<Recording> {
         let settings = Arc::unwrap_or_clone(self.settings?);
         if self.bytes > MAX_BYTES {
             tracing::warn!(id = %self.id, reason = "it is too large", "a turn was not recorded");
@@ -119,7 +119,7 @@ impl Traffic {
             settings,
             steps: record.lines(0),
             edits: record.changes.iter().filter_map(|change| Fields::of(&to_raw(change))).collect(),
-            reply: has_reply.then(|| Reply::new(self.choices, record.error())),
+            reply: has_reply.then(|| RecordedReply::new(self.choices, record.error())),
             request: json_or_text(&self.request),
             round: self.round,
             server,
@@ -127,7 +127,7 @@ impl Traffic {
         })
     }
 
-    fn open(&mut self) -> Option<&mut Generation> {
+    fn open(&mut self) -> Option<&mut RecordedExchange> {
         self.generations.last_mut().filter(|_| self.is_open)
     }
 

@@ -9,7 +9,7 @@ use super::relay::Watcher;
 use super::{Answer, App, Request, forward, relay, respond};
 use crate::backend;
 use crate::chat::{ApiError, ReplyLimits, Wire};
-use crate::engine::{Caller, Run};
+use crate::engine::{Caller, TurnDriver};
 use crate::generation::{Failure, Output};
 use crate::protocol::{FRAMINGS, Protocol, Stamp, observed};
 use crate::upstream::{full, headers};
@@ -56,7 +56,7 @@ pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request,
 }
 
 /// It judges the reply when it is dropped, so that the client never waits for that.
-struct Observer(Option<(Run, ReplyCopy)>);
+struct Observer(Option<(TurnDriver, ReplyCopy)>);
 
 struct ReplyCopy {
     status: StatusCode,

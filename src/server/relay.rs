@@ -12,7 +12,7 @@ use hyper::body::{Body as _, Frame, SizeHint};
 use super::respond;
 use super::shutdown::Cutoff;
 use crate::chat::{ApiError, Limit};
-use crate::engine::Run;
+use crate::engine::TurnDriver;
 use crate::protocol::{FRAMINGS, StreamFraming};
 use crate::upstream::{self, Body, BoxError, IdleTimer, headers};
 
@@ -37,7 +37,7 @@ pub(super) trait Watcher: Send + Sync {
     fn end(&mut self, result: Result<(), &ApiError>);
 }
 
-impl Watcher for Run {
+impl Watcher for TurnDriver {
     fn see(&mut self, bytes: &Bytes) {
         self.see_relayed(bytes);
     }

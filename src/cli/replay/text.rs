@@ -1,6 +1,6 @@
 //! What `replay` prints. The lines are still to be escaped for the terminal.
 
-use crate::recording::{Generation, RecordedError, Recording, Reply};
+use crate::recording::{RecordedError, RecordedExchange, RecordedReply, Recording};
 
 pub(super) fn steps(recorded: &Recording, replayed: &Recording, with_bodies: bool) -> Vec<String> {
     let Recording { id, time, protocol, outcome, .. } = recorded;
@@ -23,7 +23,7 @@ pub(super) fn steps(recorded: &Recording, replayed: &Recording, with_bodies: boo
     lines
 }
 
-fn bodies((index, Generation { path, sent, status, received, .. }): (usize, &Generation)) -> Vec<String> {
+fn bodies((index, RecordedExchange { path, sent, status, received, .. }): (usize, &RecordedExchange)) -> Vec<String> {
     let mut lines = vec![format!("Request {} to {path}:", index + 1), format!("  {sent}")];
     lines.extend(status.map(|status| format!("The server answered {status}:")));
     lines.extend(received.concat().lines().filter(|line| !line.is_empty()).map(|line| format!("  {line}")));
@@ -47,7 +47,7 @@ pub(super) fn replies(recorded: &Recording, replayed: &Recording, is_same: Optio
     lines
 }
 
-fn reply(Reply { choices, error }: &Reply) -> Vec<String> {
+fn reply(RecordedReply { choices, error }: &RecordedReply) -> Vec<String> {
     let mut lines = Vec::new();
     let mut add = |label: &str, text: &str| {
         let labels = [label].into_iter().chain(std::iter::repeat(""));

@@ -5,14 +5,14 @@ use std::time::Instant;
 use bytes::Bytes;
 use http::Response;
 
-use super::{Run, State};
+use super::{DriverState, TurnDriver};
 use crate::chat::{ApiError, Wire};
 use crate::generation::Output;
 use crate::record::TurnEnding;
-use crate::recording::End;
+use crate::recording::ResponseEnd;
 use crate::upstream::Body;
 
-impl Run {
+impl TurnDriver {
     /// Whether the server's own response is all that a client of `wire` needs.
     pub(crate) fn can_relay(&self, wire: Option<Wire>) -> bool {
         self.turn.is_plain() && wire == Some(self.server.kind.wire())
@@ -32,9 +32,9 @@ impl Run {
         };
         self.busy += began.elapsed();
         self.state = match &opened {
-            Ok(Some(_)) => State::Relaying,
-            Ok(None) => State::Idle,
-            Err(error) => State::failed(error.clone()),
+            Ok(Some(_)) => DriverState::Relaying,
+            Ok(None) => DriverState::Idle,
+            Err(error) => DriverState::failed(error.clone()),
         };
         opened
     }
@@ -43,7 +43,7 @@ impl Run {
     pub(crate) fn see_forwarded<B>(&mut self, path: &str, body: &[u8], sent: &Result<Response<B>, ApiError>) {
         self.traffic.send(path, body, false);
         self.traffic.receive_head(sent);
-        self.state = sent.as_ref().map_or_else(|error| State::failed(error.clone()), |_| State::Relaying);
+        self.state = sent.as_ref().map_or_else(|error| DriverState::failed(error.clone()), |_| DriverState::Relaying);
     }
 
     /// A piece of the response has gone out. In a stream, each is about a token.
@@ -53,14 +53,14 @@ impl Run {
     }
 
     pub(crate) fn end_relay(&mut self) {
-        self.traffic.end(End::Whole);
-        self.state = State::Ended(TurnEnding::Relayed);
+        self.traffic.end(ResponseEnd::Whole);
+        self.state = DriverState::Ended(TurnEnding::Relayed);
     }
 
     /// Checks a reply that the client already has.
     pub(crate) fn observe(&mut self, outputs: Vec<Output>) {
         // A failure is in the record, and there is no client to tell.
         let _ = self.turn.observe(outputs);
-        self.state = State::Ended(TurnEnding::Observed);
+        self.state = DriverState::Ended(TurnEnding::Observed);
     }
 }

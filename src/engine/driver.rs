@@ -18,7 +18,7 @@ use crate::chat::{ApiError, Event, Finish, Request, Summary};
 use crate::generation::{Failure, Output};
 use crate::monitor::{PROGRESS_SETTING, TurnProgress, log_steps};
 use crate::record::{AttachedCall, CallOutcome, Record, StepKind, TurnEnding};
-use crate::recording::{self, End, Traffic};
+use crate::recording::{RecordedServer, ResponseEnd, Traffic};
 use crate::turn::Turn;
 use crate::upstream::{self, Body, Described, Server};
 
@@ -29,7 +29,7 @@ const USAGE_WAIT: Duration = Duration::from_secs(1);
 /// Reading a byte of a model's text takes about as long as copying so many.
 const TEXT_COST: usize = 32;
 
-enum State {
+enum DriverState {
     /// Between generations.
     Idle,
     /// With the time at which the reply was first seen to be finished.
@@ -41,19 +41,19 @@ enum State {
     Ended(TurnEnding),
 }
 
-impl State {
+impl DriverState {
     fn failed(error: ApiError) -> Self {
         Self::Ended(TurnEnding::Failed(error))
     }
 }
 
-pub(crate) struct Run {
+pub(crate) struct TurnDriver {
     engine: Arc<Engine>,
     server: Arc<Server>,
     model: Arc<Described>,
     turn: Turn,
     caller: Caller,
-    state: State,
+    state: DriverState,
     progress: TurnProgress,
     pub(crate) traffic: Traffic,
     /// How many steps `-v` has logged.
@@ -67,7 +67,7 @@ pub(crate) struct Run {
 
 impl Engine {
     /// Sets a turn up. Nothing is generated yet.
-    pub(crate) async fn begin(self: &Arc<Self>, request: Request, caller: Caller) -> Result<Run, ApiError> {
+    pub(crate) async fn begin(self: &Arc<Self>, request: Request, caller: Caller) -> Result<TurnDriver, ApiError> {
         let started = Instant::now();
         let load_command = request.load_command().map(|reason| (reason, request.wire));
         let keep = |body| Traffic::new(&caller.id, body, self.monitor.recorded_settings());
@@ -82,19 +82,32 @@ impl Engine {
         }
         let state = match load_command {
             // A server of another protocol would refuse the command, and has its model loaded anyway.
-            Some((reason, wire)) if wire != server.kind.wire() => State::Answered(reason),
-            _ => State::Idle,
+            Some((reason, wire)) if wire != server.kind.wire() => DriverState::Answered(reason),
+            _ => DriverState::Idle,
         };
         let (engine, busy, drafting, logged_steps) = (self.clone(), started.elapsed(), Duration::ZERO, 0);
-        Ok(Run { engine, server, model, turn, caller, state, progress, traffic, logged_steps, started, busy, drafting })
+        Ok(TurnDriver {
+            engine,
+            server,
+            model,
+            turn,
+            caller,
+            state,
+            progress,
+            traffic,
+            logged_steps,
+            started,
+            busy,
+            drafting,
+        })
     }
 }
 
-impl Run {
+impl TurnDriver {
     /// Ends the turn with an error that the client gets from elsewhere, such as a deadline's.
     pub(crate) fn fail(&mut self, error: &ApiError) {
         self.traffic.break_off(error);
-        self.state = State::failed(error.clone());
+        self.state = DriverState::failed(error.clone());
     }
 
     /// After a deadline, ends the turn with the valid reply that an advisory check doubted, if it has one.
@@ -111,15 +124,15 @@ impl Run {
                 return Ok(Some(events));
             }
             let began = Instant::now();
-            let step = match std::mem::replace(&mut self.state, State::Idle) {
-                State::Idle => self.generate().await,
-                State::Reading(body, reader, finished) => self.read(body, reader, finished).await,
-                State::Answered(reason) => {
-                    self.state = State::Ended(TurnEnding::Finished);
+            let step = match std::mem::replace(&mut self.state, DriverState::Idle) {
+                DriverState::Idle => self.generate().await,
+                DriverState::Reading(body, reader, finished) => self.read(body, reader, finished).await,
+                DriverState::Answered(reason) => {
+                    self.state = DriverState::Ended(TurnEnding::Finished);
                     return Ok(Some(vec![(0, Event::Finish(Finish::Other(reason.to_owned())))]));
                 }
-                State::Ended(TurnEnding::Failed(error)) => {
-                    self.state = State::failed(error.clone());
+                DriverState::Ended(TurnEnding::Failed(error)) => {
+                    self.state = DriverState::failed(error.clone());
                     return Err(error);
                 }
                 end => {
@@ -128,7 +141,7 @@ impl Run {
                 }
             };
             self.busy += began.elapsed();
-            self.state = step.unwrap_or_else(State::failed);
+            self.state = step.unwrap_or_else(DriverState::failed);
         }
     }
 
@@ -186,14 +199,14 @@ impl Run {
         .transpose()
     }
 
-    async fn generate(&mut self) -> Result<State, ApiError> {
-        let Some(mut generation) = self.generation()? else { return Ok(State::Ended(TurnEnding::Finished)) };
+    async fn generate(&mut self) -> Result<DriverState, ApiError> {
+        let Some(mut generation) = self.generation()? else { return Ok(DriverState::Ended(TurnEnding::Finished)) };
         upstream::headers::forbid_replay(&mut self.caller.headers);
         match self.open(&mut *generation).await {
             Ok(response) => {
                 let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
                 let reader = generation.reader(content_type.unwrap_or_default());
-                Ok(State::Reading(response.into_body(), reader, None))
+                Ok(DriverState::Reading(response.into_body(), reader, None))
             }
             Err(failure) => self.conclude(Err(failure)),
         }
@@ -204,7 +217,7 @@ impl Run {
         mut body: Body,
         mut reader: Box<dyn Reader>,
         mut finished: Option<Instant>,
-    ) -> Result<State, ApiError> {
+    ) -> Result<DriverState, ApiError> {
         let mut outputs = Vec::new();
         let asked = Instant::now();
         // Some servers never end the body, or break it off, once the reply is whole.
@@ -236,7 +249,7 @@ impl Run {
                 ControlFlow::Break(Err(Failure::Other(error)))
             }
             None => {
-                self.traffic.end(End::Whole);
+                self.traffic.end(ResponseEnd::Whole);
                 ControlFlow::Break(offload_if_large(Some(reader.held_bytes()), || reader.end(&mut outputs)))
             }
         };
@@ -253,30 +266,30 @@ impl Run {
         }
         self.progress.set_tool(self.turn.open_call());
         match flow {
-            ControlFlow::Continue(()) => Ok(State::Reading(body, reader, finished)),
+            ControlFlow::Continue(()) => Ok(DriverState::Reading(body, reader, finished)),
             ControlFlow::Break(result) => self.conclude(result),
         }
     }
 
-    fn conclude(&mut self, result: Result<(), Failure>) -> Result<State, ApiError> {
+    fn conclude(&mut self, result: Result<(), Failure>) -> Result<DriverState, ApiError> {
         let concluded = offload_if_large(self.turn.work_bytes(), || self.turn.conclude(result));
         self.note_end_of_generation();
-        concluded.map(|()| State::Idle)
+        concluded.map(|()| DriverState::Idle)
     }
 
     fn note_end_of_generation(&mut self) {
-        self.traffic.end(End::Closed);
+        self.traffic.end(ResponseEnd::Closed);
         self.progress.set_tool(self.turn.open_call());
         self.logged_steps = log_steps(&self.caller.id, &self.turn.record, self.logged_steps);
     }
 }
 
 /// The monitor gets a turn's record however the turn ends.
-impl Drop for Run {
+impl Drop for TurnDriver {
     fn drop(&mut self) {
         self.note_end_of_generation();
         let mut record = self.turn.take_record();
-        if let State::Ended(ending) = &mut self.state {
+        if let DriverState::Ended(ending) = &mut self.state {
             record.ending = std::mem::take(ending);
         }
         let is_timed = !matches!(record.ending, TurnEnding::Cancelled | TurnEnding::Observed);
@@ -286,7 +299,7 @@ impl Drop for Run {
         record.elapsed = self.started.elapsed();
         record.added = is_timed.then(|| self.busy.saturating_sub(self.drafting));
         self.engine.monitor.add(record, |record| {
-            let server = recording::Server { kind: self.server.kind, answers: self.model.answers.clone() };
+            let server = RecordedServer { kind: self.server.kind, answers: self.model.answers.clone() };
             std::mem::take(&mut self.traffic).into_recording(record, server)
         });
     }

@@ -4,15 +4,15 @@ use std::time::Instant;
 
 use http::{Response, StatusCode, header};
 
-use super::Run;
+use super::TurnDriver;
 use crate::backend::Generation;
 use crate::chat::ApiError;
 use crate::engine::{ChatPath, offload_if_large};
 use crate::generation::Failure;
-use crate::recording::End;
+use crate::recording::ResponseEnd;
 use crate::upstream::{self, Body};
 
-impl Run {
+impl TurnDriver {
     /// Sends the generation's requests until the server takes one.
     pub(super) async fn open(&mut self, generation: &mut dyn Generation) -> Result<Response<Body>, Failure> {
         let server = self.server.clone();
@@ -47,7 +47,7 @@ impl Run {
             let body = upstream::read_document(address, response.into_body()).await;
             let body = body.inspect_err(|error| self.traffic.break_off(error)).map_err(Failure::Other)?;
             self.traffic.receive(&body);
-            self.traffic.end(End::Whole);
+            self.traffic.end(ResponseEnd::Whole);
             if is_preparing {
                 offload_if_large(Some(body.len()), || generation.prepare(&body));
             } else {
