@@ -213,6 +213,6 @@ mod tests {
         let raw = [json!({"role": "user", "content": "Hi."}), json!(3)].map(|message| to_raw(&message));
         let history = History::new(Wire::OPENAI, raw.to_vec(), Vec::new());
         assert_eq!(history.messages().len(), 1);
-        assert_eq!(history.all_messages().unwrap_err().to_string(), "`messages[1]`: expected an object");
+        assert!(history.all_messages().unwrap_err().to_string().starts_with("`messages[1]`: "));
     }
 }

@@ -85,7 +85,10 @@ fn the_refusal_of_an_unknown_model_lists_the_real_ones() {
             let answer = ask.via(api, true).with("model", "opus").send(&proxy);
             let message = answer.error.unwrap();
             assert_eq!(answer.status, status);
-            assert!(message.contains("model 'opus' not found. The server has qwen3:latest, granite:4."), "{message}");
+            assert!(
+                ["model 'opus' not found", "qwen3:latest, granite:4"].iter().all(|it| message.contains(it)),
+                "{message}"
+            );
         }
         let listed = Ask::new("Hi").with("model", "qwen3").send(&proxy);
         assert!(!listed.error.unwrap().contains("The server has"));

@@ -11,7 +11,7 @@ use super::ChoiceEvents;
 use crate::attach::{Catalog, Entry, Outcome, Refusal, Runner};
 use crate::chat::{
     ApiError, Call, CallPart, Delivery, Event, Finish, Input, Message, PastCall, Request, Role, Summary, ToolChoice,
-    ToolSpec, Usage,
+    ToolSpec, Usage, short_call_id,
 };
 use crate::json::to_raw;
 use crate::prompt::cut_to_tokens;
@@ -157,8 +157,8 @@ impl LoopState {
     }
 
     fn take_call(&mut self, Delivery { id, name, input, .. }: Delivery) {
-        // Each turn counts its ids from the start. Nine letters and digits suit every template.
-        let id = if self.call_ids.contains(&id) { format!("r{:08}", self.call_ids.len()) } else { id };
+        // Each turn counts its ids from the start.
+        let id = if self.call_ids.contains(&id) { short_call_id("r", self.call_ids.len()) } else { id };
         self.call_ids.insert(id.clone());
         let (Input::Json(arguments) | Input::Text(arguments)) = input;
         self.round.due.push_back(PastCall { id: Some(id), call: Call::new(name, arguments) });

@@ -7,7 +7,7 @@ use super::workspace::TaskWorkspace;
 use super::{CodingTask, FileTexts};
 use crate::bench::reply::{BenchReply, ReceivedCall};
 use crate::bench::route::{ModelClient, RouteKind};
-use crate::chat::ApiError;
+use crate::chat::{ApiError, short_call_id};
 
 pub(super) const INSTRUCTION: &str = "You are a coding agent in the user's project. Work on its files with your tools. \
     WantedChange only what the user asks for. When you are done, or if the user only asks a question, reply in one sentence.";
@@ -101,8 +101,7 @@ impl<'a> AgentRun<'a> {
             })
         };
         let results = reply.calls.iter().map(run).collect();
-        // Mistral's templates take only ids of nine letters and digits.
         let start = self.messages.len();
-        self.messages.extend(reply.with_results(results, |index| format!("call{:05}", start + index)));
+        self.messages.extend(reply.with_results(results, |index| short_call_id("call", start + index)));
     }
 }

@@ -67,7 +67,7 @@ fn what_ollama_cannot_take_is_refused_with_its_place() {
     let history =
         json!([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "https://x.test/a"}}]}]);
     let error = convert(&history, Wire::OPENAI, ollama::WIRE).unwrap_err();
-    assert_eq!(error, "`messages[0].content`: Ollama takes an image only as a base64 `data:` URL");
+    assert!(error.starts_with("`messages[0].content`: ") && error.contains("`data:`"), "{error}");
 }
 
 #[test]

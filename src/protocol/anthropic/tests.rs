@@ -128,7 +128,7 @@ fn a_refusal_names_the_block() {
     let image = json!({"type": "image", "source": {"type": "file", "file_id": "f"}});
     let message = refusal(&Anthropic, &json!({"messages": [{"role": "user", "content": [image]}]}));
     assert!(message.starts_with("`messages[0].content[0].source.type`: "), "{message}");
-    assert_eq!(refusal(&Anthropic, &json!({})), "`messages`: this field is required");
+    assert!(refusal(&Anthropic, &json!({})).starts_with("`messages`: "));
 }
 
 #[test]

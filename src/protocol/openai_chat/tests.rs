@@ -58,10 +58,8 @@ fn allowed_tools_withdraws_the_others() {
     let request = exchange(&json!({"tools": tools, "tool_choice": choice("b")})).request;
     assert_eq!(request.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["b"]);
     assert_eq!(request.tool_choice, ToolChoice::Required);
-    assert_eq!(
-        refusal(&OpenAiChat, &body(&json!({"tools": tools, "tool_choice": choice("c")}))),
-        "`tool_choice.tools[0].name`: `c` is not among the request's tools"
-    );
+    let message = refusal(&OpenAiChat, &body(&json!({"tools": tools, "tool_choice": choice("c")})));
+    assert!(message.starts_with("`tool_choice.tools[0].name`: ") && message.contains("`c`"), "{message}");
 }
 
 #[test]

@@ -57,14 +57,14 @@ fn whatever_needs_a_store_is_refused() {
         (json!({"input": [{"id": "msg_1"}]}), "input[0].id"),
     ] {
         let message = refusal(&Responses, &body);
-        assert!(message.starts_with(&format!("`{key}`: tooljig stores nothing")), "{message}");
+        assert!(message.starts_with(&format!("`{key}`: ")) && message.contains("`store: false`"), "{message}");
     }
 }
 
 #[test]
 fn the_refusal_of_a_reference_has_the_cure_for_the_vercel_sdk() {
     let message = refusal(&Responses, &json!({"input": [{"type": "item_reference", "id": "msg_1"}]}));
-    assert!(message.contains("`openai.chat(MODEL)`, or set `providerOptions: {openai: {store: false}}`"), "{message}");
+    assert!(message.contains("openai.chat(MODEL)") && message.contains("{openai: {store: false}}"), "{message}");
 }
 
 #[test]

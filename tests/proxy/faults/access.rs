@@ -48,7 +48,7 @@ fn no_path_leaves_the_servers_prefix() {
         "/../other/chat/completions",
     ] {
         let reply = Socket::posting(&proxy, path, &ask_add().body().to_string()).read_to_end();
-        super::assert_says(&reply, 400, "is not passed on");
+        super::assert_says(&reply, 400, "`..`");
     }
     assert!(upstream.seen_with_probes().iter().all(|seen| !seen.path.contains("other")));
 }

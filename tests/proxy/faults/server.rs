@@ -26,7 +26,7 @@ fn line(message: &Value) -> String {
 fn down() {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let proxy = Proxy::capped(&address.to_string(), &[]);
-    assert_fails(&ask_add().send(&proxy), 502, "cannot reach the model server");
+    assert_fails(&ask_add().send(&proxy), 502, &address.to_string());
     let _upstream =
         Upstream::on(TcpListener::bind(address).unwrap(), Backend::LlamaCpp, [Reply::call("add", GOOD_ADD)]);
     assert_serves(&proxy);

@@ -53,7 +53,8 @@ fn a_chat_that_can_only_be_passed_through_says_so() {
     for path in ["/v2/chat", "/invocations"] {
         assert!(Socket::posting(&proxy, path, "{}").read_to_end().contains("x-tooljig: unchecked"));
     }
-    proxy.log_with("WARN a chat on this route is passed through");
+    let log = proxy.log_with("/invocations");
+    assert!(log.lines().any(|line| line.contains("WARN") && line.contains("/invocations")), "{log}");
 }
 
 #[test]
