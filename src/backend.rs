@@ -3,7 +3,7 @@
 //! An adapter does no I/O. It turns a [`Plan`](crate::generation::Plan) into a request, and the response into [`Output`]s or the next request.
 
 mod chat_completions;
-mod failure;
+mod errors;
 mod generic;
 mod kind;
 pub(crate) mod llama_cpp;
@@ -16,17 +16,17 @@ mod prompt;
 mod sglang;
 mod vllm;
 
-pub(crate) use kind::{CHAT_PATHS, Kind, Model, USUAL_PORTS};
+pub(crate) use kind::{CHAT_PATHS, ServedModel, ServerKind, USUAL_PORTS};
 pub(crate) use ollama::{CONTEXT_OPTION, ContextWindows, generate};
-pub(crate) use probe::{ModelCard, Probe, ProbeAnswer, identify, listed_models};
+pub(crate) use probe::{ModelInfo, Probe, ProbeAnswer, identify, listed_models};
 pub(crate) use prompt::ToolDefinition;
 
 use crate::chat::{Limit, ReplyLimits, Wire};
-use crate::generation::{Failure, Output};
+use crate::generation::{GenerationError, Output};
 
 /// What the user can set about how servers are asked.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Tuning {
+pub(crate) struct BackendConfig {
     /// The largest context that we ask Ollama for.
     pub(crate) max_context: u64,
     /// Whether tool turns on Ollama keep its default repetition penalty.
@@ -44,7 +44,7 @@ pub(crate) struct Post {
 }
 
 /// One generation on one server.
-pub(crate) trait Generation: Send {
+pub(crate) trait ServerGeneration: Send {
     fn request(&self) -> Post;
 
     /// Whether [`request`](Self::request) generates nothing, and its response is for [`prepare`](Self::prepare).
@@ -56,17 +56,17 @@ pub(crate) trait Generation: Send {
     fn prepare(&mut self, _body: &[u8]) {}
 
     /// Reads an error response. `Ok` means that [`request`](Self::request) has changed and is worth sending again.
-    fn refused(&mut self, status: http::StatusCode, body: &[u8]) -> Result<(), Failure>;
+    fn refused(&mut self, status: http::StatusCode, body: &[u8]) -> Result<(), GenerationError>;
 
     /// The server has taken the request.
     fn accepted(&self) {}
 
     /// A reader for the body of a successful response.
-    fn reader(&self, content_type: &str) -> Box<dyn Reader>;
+    fn reader(&self, content_type: &str) -> Box<dyn ResponseReader>;
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Progress {
+pub(crate) enum ReadProgress {
     Open,
     /// Each choice so far has its finish reason. The usage may still come.
     Finished,
@@ -74,17 +74,17 @@ pub(crate) enum Progress {
     Ended,
 }
 
-pub(crate) trait Reader: Send + Sync {
+pub(crate) trait ResponseReader: Send + Sync {
     /// What came before a failure is in `out` all the same.
-    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure>;
+    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), GenerationError>;
 
-    fn progress(&self) -> Progress;
+    fn progress(&self) -> ReadProgress;
 
     /// How much is left for [`end`](Self::end) to parse.
     fn held_bytes(&self) -> usize;
 
     /// The body has ended. After this, every choice that was begun has had its [`Part::Finish`].
-    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure>;
+    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), GenerationError>;
 }
 
 /// Ends a reply that never does, whatever its frames hold.
@@ -94,20 +94,20 @@ struct Metered<R> {
     limit: Limit,
 }
 
-impl<R: Reader + 'static> Metered<R> {
-    fn boxed(reader: R, limit: Limit) -> Box<dyn Reader> {
+impl<R: ResponseReader + 'static> Metered<R> {
+    fn boxed(reader: R, limit: Limit) -> Box<dyn ResponseReader> {
         Box::new(Self { reader, bytes: 0, limit })
     }
 }
 
-impl<R: Reader> Reader for Metered<R> {
-    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+impl<R: ResponseReader> ResponseReader for Metered<R> {
+    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), GenerationError> {
         self.bytes = self.bytes.saturating_add(bytes.len());
-        self.limit.check(self.bytes, "the model server's reply").map_err(Failure::Other)?;
+        self.limit.check(self.bytes, "the model server's reply").map_err(GenerationError::Other)?;
         self.reader.push(bytes, out)
     }
 
-    fn progress(&self) -> Progress {
+    fn progress(&self) -> ReadProgress {
         self.reader.progress()
     }
 
@@ -115,13 +115,13 @@ impl<R: Reader> Reader for Metered<R> {
         self.reader.held_bytes()
     }
 
-    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure> {
+    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), GenerationError> {
         self.reader.end(out)
     }
 }
 
 /// A reader for the reply that a server gave to somebody else's request.
-pub(crate) fn reader(wire: Wire, streamed: bool, limits: ReplyLimits) -> Box<dyn Reader> {
+pub(crate) fn reader(wire: Wire, streamed: bool, limits: ReplyLimits) -> Box<dyn ResponseReader> {
     if wire == ollama::WIRE {
         Box::new(ollama::LineReader::new(streamed, true, limits.line))
     } else {

@@ -10,15 +10,15 @@ use tokio::sync::watch;
 
 pub(crate) use driver::TurnDriver;
 
-use crate::backend::Tuning;
+use crate::backend::BackendConfig;
 use crate::chat::{ApiError, Request, ToolChoice};
 use crate::compile::{Cache, SchemaRole};
-use crate::generation::{Enforcement, Prepare, ServerProfile};
+use crate::generation::{CallEnforcement, Prepare, ServerProfile};
 use crate::monitor::{Monitor, PROGRESS_SETTING};
 use crate::policy::{Policy, ToolMode};
 use crate::turn::Turn;
 use crate::upstream::tokenizer::{self, Tokenizer};
-use crate::upstream::{Alias, Client, Described, Detector, Location, Server};
+use crate::upstream::{Alias, DescribedModel, Detector, HttpClient, ModelServer, ServerLocation};
 
 /// Room for a few thousand tools of the usual size.
 const CACHE_BYTES: u64 = 128 << 20;
@@ -27,7 +27,7 @@ const CACHE_BYTES: u64 = 128 << 20;
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(crate) policy: Policy,
-    pub(crate) tuning: Tuning,
+    pub(crate) backend_config: BackendConfig,
     pub(crate) aliases: Vec<Alias>,
 }
 
@@ -54,17 +54,17 @@ pub(crate) enum ChatPath {
 }
 
 pub(crate) struct Engine {
-    pub(crate) client: Client,
+    pub(crate) client: HttpClient,
     pub(crate) detector: Detector,
     pub(crate) monitor: Arc<Monitor>,
     cache: Arc<Cache>,
     /// Each turn takes a copy, so that it can be replaced while turns run.
     policy: watch::Sender<Policy>,
-    tuning: Tuning,
+    backend_config: BackendConfig,
 }
 
 impl Engine {
-    pub(crate) fn new(client: Client, location: Location, settings: Settings, monitor: Monitor) -> Self {
+    pub(crate) fn new(client: HttpClient, location: ServerLocation, settings: Settings, monitor: Monitor) -> Self {
         Self {
             detector: Detector::new(client.clone(), location)
                 .with_aliases(settings.aliases)
@@ -73,7 +73,7 @@ impl Engine {
             monitor: Arc::new(monitor),
             cache: Arc::new(Cache::new(CACHE_BYTES)),
             policy: watch::Sender::new(settings.policy),
-            tuning: settings.tuning,
+            backend_config: settings.backend_config,
         }
     }
 
@@ -86,7 +86,7 @@ impl Engine {
     ) -> Result<u64, ApiError> {
         let (server, model, turn) = self.set_up(request, caller).await?;
         let (plan, probe) = (turn.unconstrained_plan(), self.detector.probe(&server.address, &caller.headers));
-        match model.count_tokens(server.kind, &probe, &plan, self.tuning).await? {
+        match model.count_tokens(server.kind, &probe, &plan, self.backend_config).await? {
             Some(count) => Ok(count),
             None => offload(|| tokenizer::count_prompt(&plan, tokenizer)),
         }
@@ -97,8 +97,8 @@ impl Engine {
         (self.monitor.records() || tracing::enabled!(tracing::Level::TRACE)).then(|| body.clone())
     }
 
-    pub(crate) fn tuning(&self) -> Tuning {
-        self.tuning
+    pub(crate) fn backend_config(&self) -> BackendConfig {
+        self.backend_config
     }
 
     /// For the turns that start from now on.
@@ -115,7 +115,7 @@ impl Engine {
         &self,
         mut request: Request,
         caller: &Caller,
-    ) -> Result<(Arc<Server>, Arc<Described>, Turn), ApiError> {
+    ) -> Result<(Arc<ModelServer>, Arc<DescribedModel>, Turn), ApiError> {
         let server = self.detector.server(&caller.headers).await?;
         let model = self.detector.model(&server, &request.model, &caller.headers).await?;
         // A reply without tools may be relayed, and would then carry the progress to the client.
@@ -125,7 +125,7 @@ impl Engine {
         }
         let policy = self.policy.borrow().for_model(&request.model);
         let turn = offload_if_large(Some(request.size()), || {
-            let profiles = model.profiles(&request, self.tuning);
+            let profiles = model.profiles(&request, self.backend_config);
             Turn::new(request, profiles, policy, &caller.id, self.prepare_for(profiles.server))
         })?;
         Ok((server, model, turn))
@@ -134,7 +134,7 @@ impl Engine {
     fn prepare_for(&self, ServerProfile { target, enforcement, .. }: ServerProfile) -> Prepare {
         let (cache, monitor) = (self.cache.clone(), self.monitor.clone());
         Arc::new(move |text, role, unknown_keys| {
-            let is_strict = role == SchemaRole::Arguments && enforcement == Enforcement::StrictTools;
+            let is_strict = role == SchemaRole::Arguments && enforcement == CallEnforcement::StrictTools;
             let role = if is_strict { SchemaRole::StrictArguments } else { role };
             let cached = cache.get(text, role, target, unknown_keys);
             monitor.count_cache_lookup(cached.is_some());

@@ -1,34 +1,34 @@
 //! How a model is asked to write its reply, and how that reply is read.
 //!
-//! One [`Format`] gives the constraint, the instruction and the reader, so the three cannot disagree.
+//! One [`ReplyFormat`] gives the constraint, the instruction and the reader, so the three cannot disagree.
 
 mod arguments;
+mod call_syntax;
 mod cursor;
 mod echo;
 mod envelope;
 mod family;
-mod native;
-mod piece;
-mod prose;
-mod run;
+mod markdown;
 mod scanner;
+mod segment;
+mod sequence;
+mod surroundings;
 mod template;
 #[cfg(test)]
 mod tests;
-mod unknown;
-mod wording;
+mod unknown_markup;
 
 use std::sync::Arc;
 
 pub(crate) use arguments::extent::UNFINISHED;
+use call_syntax::{CallSyntax, Tags};
 pub(crate) use echo::WithoutEcho;
 pub(crate) use envelope::Envelope;
 use envelope::EnvelopeReader;
-use native::{Native, Tags};
-pub(crate) use piece::{CallDelta, Piece};
-use scanner::Scanner;
+use scanner::CallScanner;
 pub(crate) use scanner::calls_ending_reasoning;
-pub(crate) use template::{Template, after_empty_thought, after_thought};
+pub(crate) use segment::{CallDelta, ReplySegment};
+pub(crate) use template::{ChatTemplate, after_empty_thought, after_thought};
 
 use crate::chat::Toolset;
 use crate::compile::{Constraint, Prepared, Start, Strictness, Syntax, Target};
@@ -54,7 +54,7 @@ impl<'a> Callable<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Format {
+pub(crate) enum ReplyFormat {
     /// Text alone, since no tool is on offer.
     Text,
     /// Text, and calls that the server parses. Our reader looks only for calls that leak into the text.
@@ -66,19 +66,19 @@ pub(crate) enum Format {
     /// Calls or an answer, constrained from the first token.
     Envelope(Envelope),
     /// The rest of a call whose start is prefilled.
-    Continued(&'static Native, Start),
+    Continued(&'static CallSyntax, Start),
     /// One JSON value, or the rest of an object whose brace is prefilled: structured output.
-    Value(Template, Start),
+    Value(ChatTemplate, Start),
 }
 
-impl Format {
+impl ReplyFormat {
     /// `None` where the reply is free, or the server takes no constraint that could hold this format.
     pub(crate) fn constraint(self, target: Target, tools: &Callable) -> Option<Constraint> {
         let grammar = match self {
             Self::Tagged(tags) if target.takes_grammar() => tags.lazy_grammar(tools),
             Self::Text | Self::ServerParsed | Self::Tagged(_) | Self::Unparsed => return None,
             Self::Envelope(envelope) => return Some(envelope.constraint(target, tools)),
-            Self::Continued(native, start) => native.rest(tools, start)?,
+            Self::Continued(call_syntax, start) => call_syntax.rest(tools, start)?,
             Self::Value(template, Start::Whole) => {
                 let constraint = tools.iter().next()?.1.constraint(tools.strictness);
                 let Constraint::Grammar(value) = constraint else { return Some(constraint.clone()) };
@@ -95,8 +95,9 @@ impl Format {
     }
 
     /// Whether the reply is held to the form of the model's family, from its first token.
-    pub(crate) fn is_native(self) -> bool {
-        matches!(self, Self::Continued(..)) || matches!(self, Self::Envelope(envelope) if envelope.native().is_some())
+    pub(crate) fn uses_family_syntax(self) -> bool {
+        matches!(self, Self::Continued(..))
+            || matches!(self, Self::Envelope(envelope) if envelope.call_syntax().is_some())
     }
 
     /// What the model must be told of this format beyond its prompt. No server shows the model a constraint.
@@ -107,11 +108,11 @@ impl Format {
     pub(crate) fn reader(self, tools: Arc<Toolset>, max_held_bytes: usize) -> Box<dyn ReplyReader> {
         match self {
             Self::Text | Self::Value(..) => Box::new(Verbatim),
-            Self::ServerParsed => Box::new(Scanner::new(tools, None, max_held_bytes)),
-            Self::Tagged(tags) => Box::new(Scanner::new(tools, Some(tags), max_held_bytes)),
-            Self::Unparsed => Box::new(Scanner::new(tools, None, max_held_bytes).in_place_of_parser()),
-            Self::Envelope(envelope) => Box::new(EnvelopeReader::new(tools, envelope.native(), max_held_bytes)),
-            Self::Continued(native, _) => Box::new(EnvelopeReader::new(tools, Some(native), max_held_bytes)),
+            Self::ServerParsed => Box::new(CallScanner::new(tools, None, max_held_bytes)),
+            Self::Tagged(tags) => Box::new(CallScanner::new(tools, Some(tags), max_held_bytes)),
+            Self::Unparsed => Box::new(CallScanner::new(tools, None, max_held_bytes).in_place_of_parser()),
+            Self::Envelope(envelope) => Box::new(EnvelopeReader::new(tools, envelope.call_syntax(), max_held_bytes)),
+            Self::Continued(call_syntax, _) => Box::new(EnvelopeReader::new(tools, Some(call_syntax), max_held_bytes)),
         }
     }
 
@@ -128,23 +129,23 @@ impl Format {
 
 /// Splits the streamed text of one reply into text and calls. How the stream is cut up changes no text and no call.
 pub(crate) trait ReplyReader: Send + Sync {
-    fn push(&mut self, text: &str) -> Vec<Piece>;
+    fn push(&mut self, text: &str) -> Vec<ReplySegment>;
 
     /// Gives a call's deltas sooner and in smaller pieces, which takes more work.
     fn read_often(&mut self) {}
 
     /// Decides what is still held. `cut_off` is whether the token limit ended the generation.
-    fn finish(&mut self, cut_off: bool) -> Vec<Piece>;
+    fn finish(&mut self, cut_off: bool) -> Vec<ReplySegment>;
 }
 
 struct Verbatim;
 
 impl ReplyReader for Verbatim {
-    fn push(&mut self, text: &str) -> Vec<Piece> {
-        vec![Piece::Text(text.to_owned())]
+    fn push(&mut self, text: &str) -> Vec<ReplySegment> {
+        vec![ReplySegment::Text(text.to_owned())]
     }
 
-    fn finish(&mut self, _: bool) -> Vec<Piece> {
+    fn finish(&mut self, _: bool) -> Vec<ReplySegment> {
         Vec::new()
     }
 }

@@ -9,8 +9,8 @@ mod profile;
 mod shown;
 
 pub(crate) use offer::{Offer, Offered, Prepare};
-pub(crate) use output::{Failure, Output, Part, UncheckedCall};
+pub(crate) use output::{GenerationError, Output, OutputPart, UncheckedCall};
 pub(crate) use plan::{Plan, Sampling, StrictTools, TextPolicy, Thinking};
-pub(crate) use planner::{Amendment, FollowUp, Planner, Preferences, Said, Wanted, WordsAllowed};
-pub(crate) use profile::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
-pub(crate) use shown::Shown;
+pub(crate) use planner::{Amendment, FollowUp, GeneratedReply, Planner, Preferences, WantedReply, WordsAllowed};
+pub(crate) use profile::{CallEnforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
+pub(crate) use shown::ShownPrompt;

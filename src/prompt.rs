@@ -3,12 +3,12 @@
 //! [`compose`] is a pure function of the request and of what we know of the server. Each of its steps depends only on
 //! the messages so far, so a conversation's next prompt extends this one and the server's cache holds.
 
-mod demands;
 mod follow_up;
-mod lookup;
 mod prompted;
 mod ranking;
-mod settings;
+mod refused_settings;
+mod requirements;
+mod search;
 mod shortlist;
 mod size;
 #[cfg(test)]
@@ -16,12 +16,12 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use demands::Demands;
 pub(crate) use follow_up::follow_up;
-pub(crate) use lookup::Lookup;
 pub(crate) use prompted::EXAMPLE_ANSWERS;
-use ranking::Requests;
-pub(crate) use settings::drop_refused_setting;
+use ranking::UserWords;
+pub(crate) use refused_settings::drop_refused_setting;
+pub(crate) use requirements::Requirements;
+pub(crate) use search::ToolSearch;
 pub(crate) use shortlist::{Detail, SEARCH_SCHEMA, Shortlist};
 pub(crate) use size::{PromptSize, TOKENS_PER_IMAGE, cut_to_tokens, estimate_tokens, explain_overflow, stated_context};
 
@@ -31,14 +31,14 @@ use crate::json::{FieldError, Fields, Pointer, Raw};
 
 /// A tool that the model is to know of.
 #[derive(Clone, Copy)]
-pub(crate) struct Definition<'a> {
+pub(crate) struct PromptTool<'a> {
     /// The name that the model sees.
     pub(crate) name: &'a str,
     pub(crate) spec: &'a ToolSpec,
     pub(crate) prepared: &'a Prepared,
 }
 
-impl Definition<'_> {
+impl PromptTool<'_> {
     /// The tool's `function` object, with `schema` for its parameters.
     pub(crate) fn function(&self, schema: Raw) -> Fields {
         let mut function = self.spec.function(self.name);
@@ -71,11 +71,11 @@ pub(crate) struct Conditions {
     pub(crate) context: Option<u64>,
     pub(crate) max_tool_tokens: Option<u64>,
     pub(crate) unlisted_calls: UnlistedCalls,
-    pub(crate) demands: Demands,
+    pub(crate) requirements: Requirements,
     /// Whether the history must describe the tools, since the model's template has none.
     pub(crate) is_prompted: bool,
     /// Those that the model has made in this turn.
-    pub(crate) lookups: Vec<Lookup>,
+    pub(crate) searches: Vec<ToolSearch>,
 }
 
 #[derive(Debug, Default)]
@@ -84,48 +84,48 @@ pub(crate) struct Composed {
     /// `None` where every tool is listed whole.
     pub(crate) shortlist: Option<Shortlist>,
     /// Each demand that the client's history did not meet, with the first message at fault.
-    pub(crate) mended: Vec<(Demands, Pointer)>,
+    pub(crate) repaired: Vec<(Requirements, Pointer)>,
 }
 
 pub(crate) fn compose(
     request: &Request,
-    tools: &[Definition],
+    tools: &[PromptTool],
     conditions: &Conditions,
 ) -> Result<Composed, FieldError> {
     let history = &request.history;
     let mut shortlist = Shortlist::choose(request, tools, conditions);
-    let demands = conditions.demands.concerning(history);
+    let requirements = conditions.requirements.concerning(history);
     let is_prompted = conditions.is_prompted && (!tools.is_empty() || history.uses_tools());
-    if shortlist.is_none() && demands.is_empty() && !is_prompted {
+    if shortlist.is_none() && requirements.is_empty() && !is_prompted {
         return Ok(Composed { history: history.clone(), ..Composed::default() });
     }
 
     let mut entries = history.entries()?;
     if let Some(shortlist) = &mut shortlist {
-        entries = lookup::insert_definitions(entries, shortlist, tools, Requests::of(history), &conditions.lookups);
+        entries = search::insert_definitions(entries, shortlist, tools, UserWords::of(history), &conditions.searches);
     }
     if is_prompted {
-        let functions = functions(tools, shortlist.as_ref(), false, Definition::whole);
+        let functions = functions(tools, shortlist.as_ref(), false, PromptTool::whole);
         let messages = entries.into_iter().map(|entry| entry.message.into_owned());
         entries = prompted::rewrite(messages, &functions).into_iter().map(Entry::from).collect();
     }
-    let mended = demands.meet(&mut entries, history);
+    let repaired = requirements.meet(&mut entries, history);
     let history = history.with_entries(&entries)?.map_or_else(|| history.clone(), Arc::new);
-    Ok(Composed { history, shortlist, mended })
+    Ok(Composed { history, shortlist, repaired })
 }
 
 /// The `function` object of each tool that is listed. `whole` writes that of a tool that is listed whole.
 /// With `lists_seen`, those that the model has seen only in the history are listed too.
 pub(crate) fn functions<'a>(
-    tools: &[Definition<'a>],
+    tools: &[PromptTool<'a>],
     shortlist: Option<&Shortlist>,
     lists_seen: bool,
-    whole: impl Fn(&Definition<'a>) -> Fields,
+    whole: impl Fn(&PromptTool<'a>) -> Fields,
 ) -> Vec<Fields> {
     let Some(shortlist) = shortlist else { return tools.iter().map(whole).collect() };
     let function = |(position, detail): (usize, Detail)| match detail {
         Detail::Whole => whole(&tools[position]),
-        Detail::Outline => shortlist::outline(&tools[position]),
+        Detail::Signature => shortlist::signature(&tools[position]),
     };
     shortlist.search_function().into_iter().chain(shortlist.listed(lists_seen).map(function)).collect()
 }

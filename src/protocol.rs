@@ -54,7 +54,7 @@ pub(crate) trait Protocol: Sync {
     fn name(&self) -> &'static str;
 
     /// The server format that is this very protocol, if there is one. Such a server's replies can be relayed.
-    fn native_wire(&self) -> Option<Wire> {
+    fn wire(&self) -> Option<Wire> {
         None
     }
 
@@ -67,14 +67,14 @@ pub(crate) trait Protocol: Sync {
 /// A request, and the writer of its reply.
 pub(crate) struct Exchange {
     pub(crate) request: Request,
-    pub(crate) writer: Box<dyn Writer>,
+    pub(crate) writer: Box<dyn ReplyWriter>,
     /// The types of the tools that were left out because only their vendor can run them, such as `web_search`.
     pub(crate) hosted_tools: Vec<String>,
 }
 
 /// Writes one reply: either [`whole`](Self::whole), or a stream that ends with [`end`](Self::end) or
 /// [`fail`](Self::fail). Any of the stream methods can be the first one called.
-pub(crate) trait Writer: Send {
+pub(crate) trait ReplyWriter: Send {
     /// The JSON body of a reply that is not streamed.
     fn whole(&mut self, reply: Reply) -> Vec<u8>;
 

@@ -18,7 +18,7 @@ pub(crate) use reply::{RecordedError, RecordedReply};
 pub(crate) use round::RecordedRound;
 pub(crate) use traffic::Traffic;
 
-use crate::backend::{Kind, ProbeAnswer};
+use crate::backend::{ProbeAnswer, ServerKind};
 use crate::chat::Request;
 use crate::json::{Fields, Raw};
 use crate::protocol::{self, Stamp};
@@ -70,7 +70,7 @@ pub(crate) struct Settings {
 
 #[derive(Debug, Deserialize, Serialize)]
 pub(crate) struct RecordedServer {
-    pub(crate) kind: Kind,
+    pub(crate) kind: ServerKind,
     /// What it had said about the model.
     pub(crate) answers: Vec<ProbeAnswer>,
 }

@@ -26,17 +26,17 @@ use hyper::body::Incoming;
 use completion::CompletionRoute;
 use connection::Admission;
 pub(crate) use connection::serve;
-pub(crate) use guard::{Guard, Key, Pattern, Sites};
+pub(crate) use guard::{AccessGuard, ApiKey, Pattern, Sites};
 use ollama_catalog::CatalogRoute;
-use route::{Chat, Route};
-pub(crate) use shutdown::{Phase, Shutdown};
+use route::{ChatRoute, RequestPath};
+pub(crate) use shutdown::{Shutdown, ShutdownPhase};
 
 use crate::attach::Registry;
 use crate::backend::llama_cpp;
 use crate::chat::{ApiError, ErrorKind, Limit, RequestLimits};
 use crate::engine::{ChatPath, Engine};
 use crate::protocol::Protocol;
-use crate::upstream::Body;
+use crate::upstream::HttpBody;
 use crate::upstream::tokenizer::Tokenizer;
 
 const ID_CHARS: usize = 20;
@@ -44,9 +44,9 @@ const ID_CHARS: usize = 20;
 const HEALTH: [&str; 2] = ["tooljig", "health"];
 
 /// A client's request, whose body is still to be read.
-type Request = http::Request<Incoming>;
+type HttpRequest = http::Request<Incoming>;
 /// What a route gives. [`handle`] writes an error in the client's protocol.
-type Answer = Result<Response<Body>, ApiError>;
+type RouteResult = Result<Response<HttpBody>, ApiError>;
 
 pub(crate) struct App {
     pub(crate) engine: Arc<Engine>,
@@ -57,7 +57,7 @@ pub(crate) struct App {
     pub(crate) tokenizer: Option<Tokenizer>,
     /// Whether chat is only watched, and never changed.
     pub(crate) observes: bool,
-    pub(crate) guard: Guard,
+    pub(crate) guard: AccessGuard,
     pub(crate) limits: Limits,
     pub(crate) shutdown: Shutdown,
 }
@@ -87,9 +87,9 @@ impl Limits {
     }
 }
 
-async fn handle(app: &Arc<App>, mut request: Request, peer: IpAddr, admission: Admission) -> Response<Body> {
+async fn handle(app: &Arc<App>, mut request: HttpRequest, peer: IpAddr, admission: Admission) -> Response<HttpBody> {
     let id: String = std::iter::repeat_with(fastrand::alphanumeric).take(ID_CHARS).collect();
-    let path = Route::of(request.uri().path());
+    let path = RequestPath::of(request.uri().path());
     let segments = path.segments();
     let protocol = route::protocol(&segments);
     let refuse = |error: ApiError| {
@@ -130,18 +130,18 @@ async fn dispatch(
     app: &Arc<App>,
     protocol: &'static dyn Protocol,
     segments: &[&str],
-    request: Request,
+    request: HttpRequest,
     id: &str,
-) -> Answer {
+) -> RouteResult {
     match route::chat(segments).filter(|_| request.method() == Method::POST) {
-        Some(Chat::Unknown) => return forward::unchecked_chat(app, request, id).await,
+        Some(ChatRoute::Unknown) => return forward::unchecked_chat(app, request, id).await,
         Some(_) if app.observes => return observe::answer(app, protocol, request, id).await,
-        Some(Chat::Usual) => return chat::answer(app, protocol, request, None, id).await,
-        Some(Chat::Prefixed) => {
+        Some(ChatRoute::Usual) => return chat::answer(app, protocol, request, None, id).await,
+        Some(ChatRoute::Prefixed) => {
             let path = ChatPath::Asked(forward::path(request.uri())?.to_owned());
             return chat::answer(app, protocol, request, Some(path), id).await;
         }
-        Some(Chat::Translated) => {
+        Some(ChatRoute::Translated) => {
             let path = ChatPath::Guessed(route::completions_beside(forward::path(request.uri())?));
             return chat::answer(app, protocol, request, Some(path), id).await;
         }

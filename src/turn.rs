@@ -24,7 +24,7 @@ use streamed_call::StreamedCall;
 use thought::ThinkingBudget;
 
 use crate::chat::{ApiError, Event, Extra, Request, Summary, Usage};
-use crate::generation::{Output, Part, Plan, Planner, Preferences, Prepare, Profiles};
+use crate::generation::{Output, OutputPart, Plan, Planner, Preferences, Prepare, Profiles};
 use crate::policy::{Constrain, Policy, ToolMode};
 use crate::prompt::PromptSize;
 use crate::record::{Action, Change, Record};
@@ -70,7 +70,7 @@ impl Turn {
         let preferences = Preferences {
             constrains_drafts: constrain == Constrain::Always,
             prompts_for_tools: tool_mode == ToolMode::Prompt
-                || (tool_mode == ToolMode::Auto && !profiles.model.native_tools),
+                || (tool_mode == ToolMode::Auto && !profiles.model.template_has_tools),
             max_tool_tokens,
         };
         let mut planner = Planner::new(setup.request.clone(), setup.offer.clone(), profiles, preferences, prepare)?;
@@ -122,12 +122,12 @@ impl Turn {
             Output::Choice(index, part) if running.plan.is_draft => (index, part),
             Output::Choice(0, part) if running.plan.is_question => (running.choice, part),
             // A later generation is for one choice, and its extra fields describe tokens that the client does not see.
-            Output::Choice(1.., _) | Output::Choice(_, Part::Extra(_, Extra::Choice(_) | Extra::Message(_))) => {
+            Output::Choice(1.., _) | Output::Choice(_, OutputPart::Extra(_, Extra::Choice(_) | Extra::Message(_))) => {
                 return Ok(ControlFlow::Continue(()));
             }
             Output::Choice(_, part) => (running.choice, part),
         };
-        running.deltas += u64::from(matches!(part, Part::Text(_) | Part::Reasoning(_)));
+        running.deltas += u64::from(matches!(part, OutputPart::Text(_) | OutputPart::Reasoning(_)));
         let choice = self.choices.entry(index).or_insert_with(|| TurnChoice::new(&self.setup));
         let collector = running.collectors.entry(index).or_insert_with(|| {
             let collector = Collector::new(&running.plan, &choice.queue, &self.setup);

@@ -28,8 +28,8 @@ use serde_json::Value;
 
 pub(crate) use address::Address;
 pub(crate) use canned::{Canned, Responder};
-pub(crate) use detect::{Described, Detector, Location, Server};
-use masking::Key;
+pub(crate) use detect::{DescribedModel, Detector, ModelServer, ServerLocation};
+use masking::KeyMask;
 pub(crate) use models::Alias;
 pub(crate) use presence::{Condition, Presence};
 use timeout::{Connector, Stalled};
@@ -44,20 +44,20 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_DOCUMENT_BYTES: usize = 32 << 20;
 
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
-pub(crate) type Body = BoxBody<Bytes, BoxError>;
-type Http = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Body>;
+pub(crate) type HttpBody = BoxBody<Bytes, BoxError>;
+type Http = hyper_util::client::legacy::Client<HttpsConnector<Connector>, HttpBody>;
 
-pub(crate) fn full(bytes: impl Into<Bytes>) -> Body {
+pub(crate) fn full(bytes: impl Into<Bytes>) -> HttpBody {
     boxed(Full::new(bytes.into()))
 }
 
 pub(crate) fn streamed<E: Into<BoxError> + 'static>(
     chunks: impl Stream<Item = Result<Bytes, E>> + Send + Sync + 'static,
-) -> Body {
+) -> HttpBody {
     boxed(StreamBody::new(chunks.map_ok(Frame::data)))
 }
 
-fn boxed(body: impl hyper::body::Body<Data = Bytes, Error: Into<BoxError>> + Send + Sync + 'static) -> Body {
+fn boxed(body: impl hyper::body::Body<Data = Bytes, Error: Into<BoxError>> + Send + Sync + 'static) -> HttpBody {
     body.map_err(Into::into).boxed()
 }
 
@@ -71,7 +71,7 @@ pub(crate) fn cryptography() -> rustls::crypto::CryptoProvider {
 pub(crate) struct TlsError(BoxError);
 
 #[derive(Clone)]
-pub(crate) struct Client {
+pub(crate) struct HttpClient {
     pooled: Http,
     /// Opens a connection for each request, so it never meets one that the server has closed.
     unpooled: Http,
@@ -79,7 +79,7 @@ pub(crate) struct Client {
     responder: Option<Arc<dyn Responder>>,
 }
 
-impl Client {
+impl HttpClient {
     /// The system's root certificates are loaded only `with_roots`, since a bare container may have none.
     pub(crate) fn new(with_roots: bool) -> Result<Self, TlsError> {
         Self::with_silence_limit(with_roots, None)
@@ -121,14 +121,14 @@ impl Client {
         method: Method,
         path: &str,
         mut headers: HeaderMap,
-        body: Body,
-    ) -> Result<Response<Body>, ApiError> {
+        body: HttpBody,
+    ) -> Result<Response<HttpBody>, ApiError> {
         if address.authorization.is_some() {
             // Our key could not be masked in a compressed error.
             headers.remove(header::ACCEPT_ENCODING);
         }
         let request = request(address, method, path, headers, body)?;
-        let key = Key::of(request.headers(), address);
+        let key = KeyMask::of(request.headers(), address);
         // The body streams, so it could not be sent a second time.
         let response = self.unpooled.request(request).await.map_err(|error| unreachable(address, &error))?;
         masking::masked(response.map(boxed), key).await.map_err(|error| broken_off(address, &*error))
@@ -136,7 +136,7 @@ impl Client {
 
     /// Sends to the request's own URL, and follows redirects within `root`. The error names no URL, since a query may
     /// hold a key.
-    pub(crate) async fn exchange(&self, request: Request<Bytes>, root: &str) -> Result<Response<Body>, String> {
+    pub(crate) async fn exchange(&self, request: Request<Bytes>, root: &str) -> Result<Response<HttpBody>, String> {
         // A service's operation must not run twice.
         fetch::fetch(&self.unpooled, request, root).await.map_err(|error| root_cause(&*error))
     }
@@ -148,7 +148,7 @@ impl Client {
         path: &str,
         headers: &HeaderMap,
         body: Option<Vec<u8>>,
-    ) -> Result<Response<Body>, ApiError> {
+    ) -> Result<Response<HttpBody>, ApiError> {
         if let Some(responder) = &self.responder {
             return Ok(responder.respond(path, &body.unwrap_or_default())?.into_response());
         }
@@ -157,7 +157,7 @@ impl Client {
         let request =
             || request(address, method.clone(), path, headers::for_own_request(headers, &method), body.clone());
         let (first, sent) = (request()?, Instant::now());
-        let key = Key::of(first.headers(), address);
+        let key = KeyMask::of(first.headers(), address);
         let response = match fetch::fetch(&self.pooled, first, &address.root).await {
             // Some servers close a connection after each stream, and do not say so. Generating twice does no harm.
             Err(error) if fetch::was_closed(&*error) && sent.elapsed() < IDLE_TIMEOUT => {
@@ -217,12 +217,12 @@ fn unreachable(address: &Address, error: &(dyn std::error::Error + 'static)) -> 
     failure(&format!("cannot reach the model server at {address}"), error)
 }
 
-pub(crate) async fn read_document(address: &Address, body: Body) -> Result<Bytes, ApiError> {
+pub(crate) async fn read_document(address: &Address, body: HttpBody) -> Result<Bytes, ApiError> {
     collect(body).await.map(Collected::to_bytes).map_err(|error| broken_off(address, &*error))
 }
 
 /// Not an `async fn`, since rustc cannot tell that one is `Send` when it holds a future with a boxed error.
-fn collect(body: Body) -> impl Future<Output = Result<Collected<Bytes>, BoxError>> + Send {
+fn collect(body: HttpBody) -> impl Future<Output = Result<Collected<Bytes>, BoxError>> + Send {
     Limited::new(body, MAX_DOCUMENT_BYTES).collect()
 }
 

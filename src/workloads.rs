@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Kind, Model, Tuning};
+use crate::backend::{BackendConfig, ServedModel, ServerKind};
 use crate::chat::{Call, ReplyLimits, Tool, Toolset};
 use crate::compile::{Cache, Target};
 use crate::generation::Prepare;
@@ -30,9 +30,9 @@ pub fn reviewer(schema: serde_json::Value) -> impl Fn(&str) -> usize {
 
 /// Runs a streamed Chat Completions turn, from the client's body and llama.cpp's events to the client's bytes.
 pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
-    let (cache, model) = (Arc::new(Cache::new(1 << 20)), Model::unknown(Kind::LlamaCpp));
+    let (cache, model) = (Arc::new(Cache::new(1 << 20)), ServedModel::unknown(ServerKind::LlamaCpp));
     let limits = ReplyLimits::default();
-    let tuning = Tuning { max_context: 0, keep_repeat_penalty: false, whole_tools: false, limits };
+    let backend_config = BackendConfig { max_context: 0, keep_repeat_penalty: false, whole_tools: false, limits };
     let policy = Policy {
         constrain: Constrain::Retry,
         careful: false,
@@ -57,9 +57,9 @@ pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
         });
         let stamp = Stamp { id: "id".to_owned(), time: jiff::Timestamp::UNIX_EPOCH };
         let Exchange { request, mut writer, .. } = OpenAiChat.read(body, stamp).unwrap();
-        let profiles = model.profiles(&request, tuning);
+        let profiles = model.profiles(&request, backend_config);
         let mut turn = Turn::new(request, profiles, policy.clone(), "id", prepare).unwrap();
-        let mut reader = model.start(&turn.next_plan().unwrap(), tuning).unwrap().reader("text/event-stream");
+        let mut reader = model.start(&turn.next_plan().unwrap(), backend_config).unwrap().reader("text/event-stream");
 
         let (mut outputs, mut bytes) = (Vec::new(), Vec::new());
         for event in events.iter().map(Some).chain([None]) {

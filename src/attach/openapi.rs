@@ -42,7 +42,7 @@ use super::Outcome;
 use super::connection::Listed;
 use super::tool::Definition;
 use crate::upstream::http_url::UrlError;
-use crate::upstream::{self, Client};
+use crate::upstream::{self, HttpClient};
 
 const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -78,7 +78,7 @@ pub(crate) struct Service {
     setting: Setting,
     /// The operations that were listed last.
     api: Mutex<Option<Arc<Api>>>,
-    client: Client,
+    client: HttpClient,
 }
 
 impl Service {
@@ -90,7 +90,7 @@ impl Service {
         headers: HeaderMap,
     ) -> Result<Self, String> {
         // Only the document knows whether the service needs TLS, and a bare container has no roots.
-        let client = Client::new(true).or_else(|_| Client::new(false)).map_err(|error| error.to_string())?;
+        let client = HttpClient::new(true).or_else(|_| HttpClient::new(false)).map_err(|error| error.to_string())?;
         let (name, shown) = (name.to_owned(), urls::for_display(source));
         let (document, setting) =
             read(source, base_url, headers, &client).await.map_err(|it| format!("{shown}: {it}"))?;
@@ -135,7 +135,7 @@ async fn read(
     source: &str,
     base_url: Option<&str>,
     headers: HeaderMap,
-    client: &Client,
+    client: &HttpClient,
 ) -> Result<(Document, Setting), Cause> {
     let base = base_url.map(urls::parse).transpose().map_err(Cause::BaseUrl)?;
     let location = source.contains("://").then(|| urls::parse(source)).transpose().map_err(Cause::Source)?;
@@ -188,7 +188,7 @@ fn read_beside(main: &Url, file: &Url, max_bytes: usize) -> Result<Vec<u8>, Caus
 
 /// The headers are meant for the service, and its document may be kept anywhere. So they are sent only to the base
 /// URL's host or, if there is no base URL, to a host that asks for credentials.
-async fn fetch(location: &Url, setting: &Setting, client: &Client, max_bytes: usize) -> Result<Vec<u8>, Cause> {
+async fn fetch(location: &Url, setting: &Setting, client: &HttpClient, max_bytes: usize) -> Result<Vec<u8>, Cause> {
     let (base, headers) = (setting.base.as_ref(), &setting.headers);
     let get = async |headers: HeaderMap| {
         let request = Request::get(location.as_str()).body(Vec::new());
@@ -212,7 +212,7 @@ async fn fetch(location: &Url, setting: &Setting, client: &Client, max_bytes: us
 }
 
 async fn exchange(
-    client: &Client,
+    client: &HttpClient,
     request: Request<Vec<u8>>,
     root: &str,
     max_bytes: usize,

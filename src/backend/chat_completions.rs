@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 pub(super) use reader::ChunkReader;
 
 use super::prompt::Prompt;
-use super::{Generation, Metered, Post, Reader, ToolDefinition};
+use super::{Metered, Post, ResponseReader, ServerGeneration, ToolDefinition};
 use crate::chat::{ApiError, ErrorKind, ReplyLimits, Request, Wire};
 use crate::compile::Constraint;
-use crate::generation::{Failure, Plan};
+use crate::generation::{GenerationError, Plan};
 use crate::json::Fields;
 
 pub(super) const PATH: &str = "/v1/chat/completions";
@@ -29,7 +29,7 @@ pub(crate) struct Quirks {
     pub(super) set_thinking_budget: fn(&mut Fields, u32),
 }
 
-pub(super) struct Completion {
+pub(super) struct ChatCompletion {
     pub(super) prompt: Prompt,
     /// The other fields.
     pub(super) body: Fields,
@@ -40,7 +40,7 @@ pub(super) struct Completion {
     limits: ReplyLimits,
 }
 
-impl Completion {
+impl ChatCompletion {
     pub(super) fn new(plan: &Plan, quirks: Quirks, limits: ReplyLimits) -> Result<Self, ApiError> {
         let (request, is_constrained) = (&plan.request, plan.constraint.is_some() || plan.strict_tools.is_some());
         let (mut prompt, mut body) = (Prompt::of(plan, Wire::OPENAI)?, Fields::default());
@@ -129,29 +129,29 @@ fn set_tool_choice(body: &mut Fields, tools: &mut Vec<ToolDefinition>, plan: &Pl
     body.set_some("tool_choice", choice);
 }
 
-impl Generation for Completion {
+impl ServerGeneration for ChatCompletion {
     fn request(&self) -> Post {
         Post { path: PATH, body: self.prompt.with(&self.body).to_bytes() }
     }
 
-    fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
-        Err(match Failure::read(Some(status), body) {
+    fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), GenerationError> {
+        Err(match GenerationError::read(Some(status), body) {
             // Servers refuse all kinds of constraint, each in its own words. apfel refuses any union.
-            Failure::Other(error)
+            GenerationError::Other(error)
                 if self.is_constrained
                     && error.kind == ErrorKind::Upstream
                     && matches!(error.status.as_u16(), 400 | 422) =>
             {
-                Failure::ConstraintRefused(error)
+                GenerationError::ConstraintRefused(error)
             }
-            Failure::Other(error) if self.prefill.is_some() && status == StatusCode::INTERNAL_SERVER_ERROR => {
-                Failure::ConstraintRefused(error)
+            GenerationError::Other(error) if self.prefill.is_some() && status == StatusCode::INTERNAL_SERVER_ERROR => {
+                GenerationError::ConstraintRefused(error)
             }
             failure => failure,
         })
     }
 
-    fn reader(&self, content_type: &str) -> Box<dyn Reader> {
+    fn reader(&self, content_type: &str) -> Box<dyn ResponseReader> {
         let streamed = content_type.starts_with("text/event-stream");
         let reader = ChunkReader::new(streamed, self.forbids_thought, self.limits);
         match &self.prefill {

@@ -4,18 +4,18 @@ use serde_json::Value;
 
 use super::Probe;
 use super::chat_completions::Quirks;
-use super::failure::Phrases;
+use super::errors::ErrorPhrases;
 use super::probe::LOAD_TIMEOUT;
 use crate::chat::ApiError;
 use crate::compile::Target;
-use crate::generation::{Enforcement, OwnGrammar, ServerProfile};
+use crate::generation::{CallEnforcement, OwnGrammar, ServerProfile};
 use crate::prompt::UnlistedCalls;
 
 pub(super) const PROFILE: ServerProfile = ServerProfile {
     target: Target::Generic,
     own_grammar: OwnGrammar::StrictTools,
     parses_calls: true,
-    enforcement: Enforcement::Constraint,
+    enforcement: CallEnforcement::Constraint,
     continues_prefill: false,
     sorts_keys: false,
     takes_thinking_budget: false,
@@ -26,8 +26,8 @@ pub(super) const PROFILE: ServerProfile = ServerProfile {
 pub(super) const QUIRKS: Quirks =
     Quirks { takes_named_choice: true, constrains_under_none: true, set_thinking_budget: |_, _| {} };
 
-pub(super) const ERRORS: Phrases =
-    Phrases { unparsed_call: &[], no_tools: &[], context_full: &["context window"], recurring: &[] };
+pub(super) const ERRORS: ErrorPhrases =
+    ErrorPhrases { unparsed_call: &[], no_tools: &[], context_full: &["context window"], recurring: &[] };
 
 /// These name themselves as their models' owner, and also use Ollama's port or imitate its routes.
 pub(super) fn is_named(owner: &str) -> bool {

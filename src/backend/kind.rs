@@ -1,21 +1,21 @@
 //! The kinds of server. Each method hands over to the adapter of its kind.
 
-use super::chat_completions::{self, Completion, Quirks};
-use super::failure::Phrases;
+use super::chat_completions::{self, ChatCompletion, Quirks};
+use super::errors::ErrorPhrases;
 use super::llama_cpp::LlamaModel;
-use super::llama_swap::Behind;
+use super::llama_swap::SwappedModelProbe;
 use super::ollama::{ContextWindows, OllamaModel};
 use super::probe::SHORT_TIMEOUT;
 use super::{
-    Generation, ModelCard, Probe, Tuning, generic, listed_models, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama,
-    sglang, vllm,
+    BackendConfig, ModelInfo, Probe, ServerGeneration, generic, listed_models, llama_cpp, llama_swap, lm_studio,
+    mlx_lm, ollama, sglang, vllm,
 };
 use crate::chat::{ApiError, Request, Wire};
 use crate::generation::{ModelProfile, Plan, Profiles};
 
 #[derive(Clone, Copy, Debug, serde::Deserialize, Eq, PartialEq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+pub(crate) enum ServerKind {
     LlamaCpp,
     LlamaSwap,
     Ollama,
@@ -32,10 +32,10 @@ pub(crate) const USUAL_PORTS: [u16; 5] = [8080, 11434, 1234, 8000, 30000];
 pub(crate) const CHAT_PATHS: [&str; 2] = [chat_completions::PATH, ollama::CHAT_PATH];
 
 /// The errors of every kind are looked for on every server, since servers wrap each other.
-pub(super) const ERRORS: [Phrases; 5] =
+pub(super) const ERRORS: [ErrorPhrases; 5] =
     [llama_cpp::ERRORS, ollama::ERRORS, vllm::ERRORS, sglang::ERRORS, generic::ERRORS];
 
-impl Kind {
+impl ServerKind {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::LlamaCpp => "llama.cpp",
@@ -96,42 +96,47 @@ impl Kind {
         probe: &impl Probe,
         name: &str,
         windows: &ContextWindows,
-    ) -> Result<Option<Model>, ApiError> {
+    ) -> Result<Option<ServedModel>, ApiError> {
         Ok(match self {
-            Self::LlamaCpp => llama_cpp::describe(probe, name).await?.map(Model::LlamaCpp),
-            Self::Ollama => ollama::describe(probe, name, windows).await?.map(Model::Ollama),
+            Self::LlamaCpp => llama_cpp::describe(probe, name).await?.map(ServedModel::LlamaCpp),
+            Self::Ollama => ollama::describe(probe, name, windows).await?.map(ServedModel::Ollama),
             Self::LlamaSwap => llama_swap::describe(probe, name).await?,
             Self::Vllm | Self::Sglang => probe.document("/v1/models", None, SHORT_TIMEOUT).await?.map(|listing| {
                 let context =
-                    listed_models(&listing).into_iter().find(|card| card.name == name).and_then(|it| it.context);
-                Model::unknown(self).with_context(context)
+                    listed_models(&listing).into_iter().find(|info| info.name == name).and_then(|it| it.context);
+                ServedModel::unknown(self).with_context(context)
             }),
             Self::LmStudio | Self::MlxLm | Self::Generic => None,
         })
     }
 
     /// What the server says about a model, which may load it. The context is the most that a turn can have.
-    pub(crate) async fn card(self, probe: &impl Probe, name: &str, max_context: u64) -> Result<ModelCard, ApiError> {
+    pub(crate) async fn model_info(
+        self,
+        probe: &impl Probe,
+        name: &str,
+        max_context: u64,
+    ) -> Result<ModelInfo, ApiError> {
         let listing = probe.document("/v1/models", None, SHORT_TIMEOUT).await?.unwrap_or_default();
-        let listed = listed_models(&listing).into_iter().find(|card| card.name == name);
-        let mut card = listed.unwrap_or_else(|| ModelCard { name: name.to_owned(), ..ModelCard::default() });
+        let listed = listed_models(&listing).into_iter().find(|info| info.name == name);
+        let mut info = listed.unwrap_or_else(|| ModelInfo { name: name.to_owned(), ..ModelInfo::default() });
         match self {
-            Self::LlamaCpp | Self::LlamaSwap => llama_cpp::load_card(probe, &mut card).await?,
-            Self::Ollama => ollama::complete_card(probe, &mut card, max_context).await?,
+            Self::LlamaCpp | Self::LlamaSwap => llama_cpp::load_info(probe, &mut info).await?,
+            Self::Ollama => ollama::complete_info(probe, &mut info, max_context).await?,
             Self::Vllm | Self::Sglang | Self::LmStudio | Self::MlxLm | Self::Generic => {}
         }
-        Ok(card)
+        Ok(info)
     }
 
     /// Adds to a listed model what the server says of it without loading it.
-    pub(crate) async fn complete_card(self, probe: &impl Probe, card: &mut ModelCard) -> Result<(), ApiError> {
-        if self == Self::LlamaCpp && card.loaded { llama_cpp::complete_card(probe, card).await } else { Ok(()) }
+    pub(crate) async fn complete_info(self, probe: &impl Probe, info: &mut ModelInfo) -> Result<(), ApiError> {
+        if self == Self::LlamaCpp && info.loaded { llama_cpp::complete_info(probe, info).await } else { Ok(()) }
     }
 }
 
 /// A model on a server, with what that server says about it.
 #[derive(Debug)]
-pub(crate) enum Model {
+pub(crate) enum ServedModel {
     LlamaCpp(LlamaModel),
     Ollama(OllamaModel),
     MlxLm,
@@ -139,18 +144,18 @@ pub(crate) enum Model {
     Undescribed(Profiles, Quirks),
 }
 
-impl Model {
-    pub(crate) fn unknown(server: Kind) -> Self {
+impl ServedModel {
+    pub(crate) fn unknown(server: ServerKind) -> Self {
         let undescribed =
             |server, quirks| Self::Undescribed(Profiles { server, model: ModelProfile::default() }, quirks);
         match server {
-            Kind::LlamaCpp => Self::LlamaCpp(LlamaModel::default()),
-            Kind::Ollama => Self::Ollama(OllamaModel::default()),
-            Kind::Vllm => undescribed(vllm::PROFILE, vllm::QUIRKS),
-            Kind::Sglang => undescribed(sglang::PROFILE, sglang::QUIRKS),
-            Kind::LmStudio => undescribed(lm_studio::PROFILE, lm_studio::QUIRKS),
-            Kind::MlxLm => Self::MlxLm,
-            Kind::LlamaSwap | Kind::Generic => undescribed(generic::PROFILE, generic::QUIRKS),
+            ServerKind::LlamaCpp => Self::LlamaCpp(LlamaModel::default()),
+            ServerKind::Ollama => Self::Ollama(OllamaModel::default()),
+            ServerKind::Vllm => undescribed(vllm::PROFILE, vllm::QUIRKS),
+            ServerKind::Sglang => undescribed(sglang::PROFILE, sglang::QUIRKS),
+            ServerKind::LmStudio => undescribed(lm_studio::PROFILE, lm_studio::QUIRKS),
+            ServerKind::MlxLm => Self::MlxLm,
+            ServerKind::LlamaSwap | ServerKind::Generic => undescribed(generic::PROFILE, generic::QUIRKS),
         }
     }
 
@@ -161,21 +166,21 @@ impl Model {
         self
     }
 
-    pub(crate) fn profiles(&self, request: &Request, tuning: Tuning) -> Profiles {
+    pub(crate) fn profiles(&self, request: &Request, config: BackendConfig) -> Profiles {
         match self {
             Self::LlamaCpp(model) => model.profiles(request),
-            Self::Ollama(model) => model.profiles(request, tuning),
+            Self::Ollama(model) => model.profiles(request, config),
             Self::MlxLm => Profiles { server: mlx_lm::PROFILE, model: ModelProfile::default() },
             Self::Undescribed(profiles, _) => *profiles,
         }
     }
 
-    pub(crate) fn start(&self, plan: &Plan, tuning: Tuning) -> Result<Box<dyn Generation>, ApiError> {
+    pub(crate) fn start(&self, plan: &Plan, config: BackendConfig) -> Result<Box<dyn ServerGeneration>, ApiError> {
         Ok(match self {
-            Self::LlamaCpp(model) => Box::new(model.start(plan, tuning)?),
-            Self::Ollama(model) => Box::new(ollama::Chat::new(plan, model, tuning)?),
-            Self::MlxLm => Box::new(mlx_lm::start(plan, tuning)?),
-            Self::Undescribed(_, quirks) => Box::new(Completion::new(plan, *quirks, tuning.limits)?),
+            Self::LlamaCpp(model) => Box::new(model.start(plan, config)?),
+            Self::Ollama(model) => Box::new(ollama::OllamaGeneration::new(plan, model, config)?),
+            Self::MlxLm => Box::new(mlx_lm::start(plan, config)?),
+            Self::Undescribed(_, quirks) => Box::new(ChatCompletion::new(plan, *quirks, config.limits)?),
         })
     }
 
@@ -187,24 +192,24 @@ impl Model {
     /// The server's own count of the tokens in a plan's prompt, if it gives one. `probe` leads to a `server`.
     pub(crate) async fn count_tokens(
         &self,
-        server: Kind,
+        server: ServerKind,
         probe: &impl Probe,
         plan: &Plan,
-        tuning: Tuning,
+        config: BackendConfig,
     ) -> Result<Option<u64>, ApiError> {
-        if server == Kind::LlamaSwap {
-            self.count_on(&Behind { probe, model: &plan.request.model }, plan, tuning).await
+        if server == ServerKind::LlamaSwap {
+            self.count_on(&SwappedModelProbe { probe, model: &plan.request.model }, plan, config).await
         } else {
-            self.count_on(probe, plan, tuning).await
+            self.count_on(probe, plan, config).await
         }
     }
 
-    async fn count_on(&self, probe: &impl Probe, plan: &Plan, tuning: Tuning) -> Result<Option<u64>, ApiError> {
+    async fn count_on(&self, probe: &impl Probe, plan: &Plan, config: BackendConfig) -> Result<Option<u64>, ApiError> {
         match self {
-            Self::LlamaCpp(model) => model.count_tokens(probe, plan, tuning).await,
+            Self::LlamaCpp(model) => model.count_tokens(probe, plan, config).await,
             Self::Ollama(_) | Self::MlxLm => Ok(None),
             Self::Undescribed(_, quirks) => {
-                generic::tokenize(probe, &Completion::new(plan, *quirks, tuning.limits)?.for_counting()).await
+                generic::tokenize(probe, &ChatCompletion::new(plan, *quirks, config.limits)?.for_counting()).await
             }
         }
     }

@@ -7,16 +7,16 @@
 
 use serde_json::{Value, json};
 
-use super::chat_completions::{Completion, Quirks};
-use super::failure::Phrases;
+use super::chat_completions::{ChatCompletion, Quirks};
+use super::errors::ErrorPhrases;
 use super::probe::{LOAD_TIMEOUT, SHORT_TIMEOUT};
-use super::{ModelCard, Probe, Tuning, generic};
+use super::{BackendConfig, ModelInfo, Probe, generic};
 use crate::chat::{ApiError, Request};
 use crate::compile::Target;
-use crate::format::Template;
-use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Plan, Profiles, ServerProfile, Thinking};
+use crate::format::ChatTemplate;
+use crate::generation::{CallEnforcement, ModelProfile, OwnGrammar, Plan, Profiles, ServerProfile, Thinking};
 use crate::json::Fields;
-use crate::prompt::{Demands, UnlistedCalls};
+use crate::prompt::{Requirements, UnlistedCalls};
 
 const PROFILE: ServerProfile = ServerProfile {
     target: Target::LlamaCpp,
@@ -25,7 +25,7 @@ const PROFILE: ServerProfile = ServerProfile {
     continues_prefill: true,
     sorts_keys: false,
     takes_thinking_budget: true,
-    enforcement: Enforcement::Constraint,
+    enforcement: CallEnforcement::Constraint,
     unlisted_calls: UnlistedCalls::AsText,
     takes_json_mode: true,
 };
@@ -37,7 +37,7 @@ const EFFORTS: [&str; 6] = ["minimal", "low", "medium", "high", "xhigh", "max"];
 /// The server's own default for `top_logprobs`.
 const TOP_LOGPROBS: u64 = 20;
 
-pub(super) const ERRORS: Phrases = Phrases {
+pub(super) const ERRORS: ErrorPhrases = ErrorPhrases {
     unparsed_call: &["failed to parse input at pos", "does not match the expected", "failed to parse tool call"],
     no_tools: &["requires --jinja"],
     context_full: &["exceeds the available context size"],
@@ -81,21 +81,21 @@ pub(super) async fn describe(probe: &impl Probe, name: &str) -> Result<Option<Ll
 }
 
 /// Adds what `/props` says. Editors ask about every model in the list, so the router must not load this one to answer.
-pub(super) async fn complete_card(probe: &impl Probe, card: &mut ModelCard) -> Result<(), ApiError> {
-    fill_card(probe, &format!("{}&autoload=false", props_path(&card.name)), card).await
+pub(super) async fn complete_info(probe: &impl Probe, info: &mut ModelInfo) -> Result<(), ApiError> {
+    fill_info(probe, &format!("{}&autoload=false", props_path(&info.name)), info).await
 }
 
-/// Like [`complete_card`], for a model that is about to be used, so the router may load it.
-pub(super) async fn load_card(probe: &impl Probe, card: &mut ModelCard) -> Result<(), ApiError> {
-    fill_card(probe, &props_path(&card.name), card).await
+/// Like [`complete_info`], for a model that is about to be used, so the router may load it.
+pub(super) async fn load_info(probe: &impl Probe, info: &mut ModelInfo) -> Result<(), ApiError> {
+    fill_info(probe, &props_path(&info.name), info).await
 }
 
-async fn fill_card(probe: &impl Probe, path: &str, card: &mut ModelCard) -> Result<(), ApiError> {
+async fn fill_info(probe: &impl Probe, path: &str, info: &mut ModelInfo) -> Result<(), ApiError> {
     let props = probe.document(path, None, LOAD_TIMEOUT).await?.unwrap_or_default();
     let model = read_props(&props).profile;
-    card.context = model.context.or(card.context);
-    card.vision = props["modalities"]["vision"] == true;
-    (card.tools, card.thinks) = (model.native_tools, model.thinks);
+    info.context = model.context.or(info.context);
+    info.vision = props["modalities"]["vision"] == true;
+    (info.tools, info.thinks) = (model.template_has_tools, model.thinks);
     Ok(())
 }
 
@@ -115,22 +115,22 @@ pub(super) fn read_props(props: &Value) -> LlamaModel {
     // Some models ship a second template, which llama.cpp uses when there are tools. The caps don't cover it.
     let tool_template = props["chat_template_tool_use"].as_str().filter(|template| !template.is_empty());
     let source = tool_template.or(props["chat_template"].as_str()).unwrap_or_default();
-    let (template, caps) = (Template::read(source), &props["chat_template_caps"]);
+    let (template, caps) = (ChatTemplate::read(source), &props["chat_template_caps"]);
     let lacks = |cap: &str| tool_template.is_none() && caps[cap] == false;
     // The server knows LFM2 and LFM2.5 by these markers, and has a parser for them whatever the caps say.
     let is_lfm = ["<|tool_list_start|>", "List of tools: "].iter().any(|marker| source.contains(marker));
     let hides_past_calls = lacks("supports_tool_calls") && is_lfm;
-    let native_tools = hides_past_calls || !(lacks("supports_tools") || lacks("supports_tool_calls"));
+    let template_has_tools = hides_past_calls || !(lacks("supports_tools") || lacks("supports_tool_calls"));
     let rejected = caps["reasoning_effort_rejected"].as_array();
     let is_rejected = |level: &&str| rejected.is_some_and(|levels| levels.iter().any(|it| it == level));
     let context = props["default_generation_settings"]["n_ctx"].as_u64().filter(|size| *size > 0);
-    let mut demands = Demands::of_template(source);
-    demands.set(Demands::NO_IMAGES, props["modalities"]["vision"] == false);
-    if native_tools && lacks("supports_parallel_tool_calls") {
-        demands |= Demands::ONE_CALL;
+    let mut requirements = Requirements::of_template(source);
+    requirements.set(Requirements::NO_IMAGES, props["modalities"]["vision"] == false);
+    if template_has_tools && lacks("supports_parallel_tool_calls") {
+        requirements |= Requirements::ONE_CALL;
     }
     LlamaModel {
-        profile: ModelProfile { native_tools, thinks: template.thinks(), template, context, demands },
+        profile: ModelProfile { template_has_tools, thinks: template.thinks(), template, context, requirements },
         hides_past_calls,
         rejected_efforts: EFFORTS.into_iter().filter(is_rejected).collect(),
         // `/props` has no version. 1.0 has this list, and b9222 does not.
@@ -141,16 +141,17 @@ pub(super) fn read_props(props: &Value) -> LlamaModel {
 impl LlamaModel {
     pub(super) fn profiles(&self, request: &Request) -> Profiles {
         // Prompted tools show the model its earlier calls, without which their results make no sense.
-        let native_tools = self.profile.native_tools && !(self.hides_past_calls && request.history.uses_tools());
-        Profiles { server: PROFILE, model: ModelProfile { native_tools, ..self.profile } }
+        let template_has_tools =
+            self.profile.template_has_tools && !(self.hides_past_calls && request.history.uses_tools());
+        Profiles { server: PROFILE, model: ModelProfile { template_has_tools, ..self.profile } }
     }
 
-    pub(super) fn start(&self, plan: &Plan, tuning: Tuning) -> Result<Completion, ApiError> {
+    pub(super) fn start(&self, plan: &Plan, config: BackendConfig) -> Result<ChatCompletion, ApiError> {
         let grammar: String = plan.request.settings.peek("grammar").unwrap_or_default();
         if !self.survives_llguidance && grammar.trim_start().starts_with("%llguidance") {
             return Err(ApiError::bad_request("`grammar`: a `%llguidance` grammar would abort llama.cpp"));
         }
-        let mut completion = Completion::new(plan, QUIRKS, tuning.limits)?;
+        let mut completion = ChatCompletion::new(plan, QUIRKS, config.limits)?;
         let body = &mut completion.body;
         let effort = body.peek::<String>("reasoning_effort");
         body.set_some("reasoning_effort", effort.and_then(|effort| self.replacement(&effort)));
@@ -171,9 +172,9 @@ impl LlamaModel {
         &self,
         probe: &impl Probe,
         plan: &Plan,
-        tuning: Tuning,
+        config: BackendConfig,
     ) -> Result<Option<u64>, ApiError> {
-        let mut chat = self.start(plan, tuning)?;
+        let mut chat = self.start(plan, config)?;
         // Without "none", the server would build its tool grammar too.
         chat.body.set("tool_choice", "none");
         let chat = chat.for_counting();

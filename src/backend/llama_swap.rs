@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::probe::{LOAD_TIMEOUT, named_by};
-use super::{Kind, Model, Probe, llama_cpp};
+use super::{Probe, ServedModel, ServerKind, llama_cpp};
 use crate::chat::ApiError;
 
 pub(super) const OWNER: &str = "llama-swap";
@@ -18,12 +18,12 @@ pub(super) const OWNER: &str = "llama-swap";
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 /// The way to one model's own server.
-pub(super) struct Behind<'a, P> {
+pub(super) struct SwappedModelProbe<'a, P> {
     pub(super) probe: &'a P,
     pub(super) model: &'a str,
 }
 
-impl<P: Probe> Probe for Behind<'_, P> {
+impl<P: Probe> Probe for SwappedModelProbe<'_, P> {
     async fn ask(
         &self,
         path: &str,
@@ -35,17 +35,17 @@ impl<P: Probe> Probe for Behind<'_, P> {
     }
 }
 
-pub(super) async fn describe(probe: &impl Probe, name: &str) -> Result<Option<Model>, ApiError> {
+pub(super) async fn describe(probe: &impl Probe, name: &str) -> Result<Option<ServedModel>, ApiError> {
     let Some(props) = probe.ask(&llama_cpp::props_path(name), None, LOAD_TIMEOUT).await? else { return Ok(None) };
     if props.status().is_success() && props.body()["chat_template"].is_string() {
-        return Ok(Some(Model::LlamaCpp(llama_cpp::read_props(props.body()))));
+        return Ok(Some(ServedModel::LlamaCpp(llama_cpp::read_props(props.body()))));
     }
     // A model that has failed to start would be started again by a second question.
     if !(props.status().is_success() || props.status() == StatusCode::NOT_FOUND) {
         return Ok(None);
     }
-    let listing = Behind { probe, model: name }.ask("/v1/models", None, LOAD_TIMEOUT).await?;
-    Ok(listing.map(|listing| Model::unknown(named_by(&listing).unwrap_or(Kind::Generic))))
+    let listing = SwappedModelProbe { probe, model: name }.ask("/v1/models", None, LOAD_TIMEOUT).await?;
+    Ok(listing.map(|listing| ServedModel::unknown(named_by(&listing).unwrap_or(ServerKind::Generic))))
 }
 
 /// The progress report that llama-swap can stream as reasoning while a model loads. It is none of the model's output.

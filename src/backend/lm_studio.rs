@@ -7,7 +7,7 @@
 
 use super::chat_completions::Quirks;
 use super::generic;
-use crate::generation::{Enforcement, OwnGrammar, ServerProfile};
+use crate::generation::{CallEnforcement, OwnGrammar, ServerProfile};
 use crate::prompt::UnlistedCalls;
 
 pub(super) const OWNER: &str = "organization_owner";
@@ -15,7 +15,7 @@ pub(super) const OWNER: &str = "organization_owner";
 /// llama.cpp builds its grammar from every tool, strict or not.
 pub(super) const PROFILE: ServerProfile = ServerProfile {
     own_grammar: OwnGrammar::AllTools,
-    enforcement: Enforcement::StrictTools,
+    enforcement: CallEnforcement::StrictTools,
     unlisted_calls: UnlistedCalls::Lost,
     takes_json_mode: false,
     ..generic::PROFILE

@@ -7,16 +7,16 @@
 
 use http::{HeaderMap, header};
 
-use super::chat_completions::Completion;
-use super::{Tuning, generic};
+use super::chat_completions::ChatCompletion;
+use super::{BackendConfig, generic};
 use crate::chat::ApiError;
-use crate::generation::{Enforcement, OwnGrammar, Plan, ServerProfile};
+use crate::generation::{CallEnforcement, OwnGrammar, Plan, ServerProfile};
 
 /// The limit of a checked turn whose client sets none. The server has no value for "no limit".
 const MAX_TOKENS: u64 = 32_768;
 
 pub(super) const PROFILE: ServerProfile =
-    ServerProfile { own_grammar: OwnGrammar::Never, enforcement: Enforcement::Nothing, ..generic::PROFILE };
+    ServerProfile { own_grammar: OwnGrammar::Never, enforcement: CallEnforcement::Nothing, ..generic::PROFILE };
 
 /// mlx-lm never names itself. It is Python's own HTTP server, allows any method, and lists models with no owner.
 pub(super) fn is_recognised(banner: &str, owner: &str, headers: &HeaderMap) -> bool {
@@ -24,8 +24,8 @@ pub(super) fn is_recognised(banner: &str, owner: &str, headers: &HeaderMap) -> b
     banner.starts_with("BaseHTTP/") && owner.is_empty() && allows_any_method
 }
 
-pub(super) fn start(plan: &Plan, tuning: Tuning) -> Result<Completion, ApiError> {
-    let mut completion = Completion::new(plan, generic::QUIRKS, tuning.limits)?;
+pub(super) fn start(plan: &Plan, config: BackendConfig) -> Result<ChatCompletion, ApiError> {
+    let mut completion = ChatCompletion::new(plan, generic::QUIRKS, config.limits)?;
     let body = &mut completion.body;
     if !(plan.offer.is_empty() || body.has("max_tokens") || body.has("max_completion_tokens")) {
         body.set("max_tokens", &MAX_TOKENS);

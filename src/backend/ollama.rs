@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-pub(super) use chat::Chat;
+pub(super) use chat::OllamaGeneration;
 pub(super) use errors::ERRORS;
 use num_ctx::ContextWindow;
 pub(crate) use num_ctx::ContextWindows;
@@ -28,11 +28,11 @@ use wire::Think;
 pub(crate) use wire::WIRE;
 
 use super::probe::SHORT_TIMEOUT;
-use super::{ModelCard, Probe, Tuning};
+use super::{BackendConfig, ModelInfo, Probe};
 use crate::chat::{ApiError, Request};
 use crate::compile::Target;
-use crate::format::Template;
-use crate::generation::{Enforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
+use crate::format::ChatTemplate;
+use crate::generation::{CallEnforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
 use crate::json::Fields;
 use crate::prompt::UnlistedCalls;
 
@@ -44,12 +44,12 @@ pub(crate) const CONTEXT_OPTION: &str = "num_ctx";
 pub(super) const UNREAD_KEYS: [&str; 2] = ["license", "tensors"];
 
 /// Major, minor and patch.
-type Version = [u32; 3];
+type OllamaVersion = [u32; 3];
 
-const BUNDLES_LLAMA_SERVER: Version = [0, 30, 0];
+const BUNDLES_LLAMA_SERVER: OllamaVersion = [0, 30, 0];
 /// From this version, `think: false` makes `format` hold from the first token under a built-in parser.
 /// Before it, `think: false` switches `format` off.
-const CONSTRAINS_AT_ONCE: Version = [0, 31, 2];
+const CONSTRAINS_AT_ONCE: OllamaVersion = [0, 31, 2];
 
 /// The code built into Ollama that reads a model's output in place of its template.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -63,7 +63,7 @@ enum Builtin {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct OllamaModel {
     profile: ModelProfile,
-    version: Version,
+    version: OllamaVersion,
     builtin: Option<Builtin>,
     think: Think,
     takes_raw_prompt: bool,
@@ -77,27 +77,27 @@ pub(crate) struct OllamaModel {
 }
 
 impl OllamaModel {
-    pub(super) fn profiles(&self, request: &Request, tuning: Tuning) -> Profiles {
+    pub(super) fn profiles(&self, request: &Request, config: BackendConfig) -> Profiles {
         // Ollama does not say which models go to llama-server's chat route.
         let may_use_llama_server = self.builtin.is_none() && self.version >= BUNDLES_LLAMA_SERVER;
         let server = ServerProfile {
             target: Target::Ollama,
             own_grammar: if may_use_llama_server { OwnGrammar::AllTools } else { OwnGrammar::Never },
-            parses_calls: !self.uses_raw_prompt(request, tuning),
+            parses_calls: !self.uses_raw_prompt(request, config),
             continues_prefill: false,
-            enforcement: Enforcement::Constraint,
+            enforcement: CallEnforcement::Constraint,
             sorts_keys: may_use_llama_server,
             takes_thinking_budget: false,
             unlisted_calls: UnlistedCalls::Lost,
             takes_json_mode: true,
         };
         let own_size = request.settings.peek::<Fields>("options").and_then(|options| options.peek("num_ctx"));
-        let context = own_size.filter(|size| *size > 0).or_else(|| num_ctx::largest(self, tuning.max_context));
+        let context = own_size.filter(|size| *size > 0).or_else(|| num_ctx::largest(self, config.max_context));
         Profiles { server, model: ModelProfile { context, ..self.profile } }
     }
 
-    fn uses_raw_prompt(&self, request: &Request, tuning: Tuning) -> bool {
-        tuning.whole_tools && self.takes_raw_prompt && raw_prompt::suits(request)
+    fn uses_raw_prompt(&self, request: &Request, config: BackendConfig) -> bool {
+        config.whole_tools && self.takes_raw_prompt && raw_prompt::suits(request)
     }
 }
 
@@ -136,10 +136,10 @@ pub(super) async fn describe(
 }
 
 /// Adds what `/api/show` says. The context is the one that we would grow this model's to.
-pub(super) async fn complete_card(probe: &impl Probe, card: &mut ModelCard, max_context: u64) -> Result<(), ApiError> {
-    if let Some(show) = probe.document("/api/show", Some(&json!({"model": card.name})), SHORT_TIMEOUT).await? {
-        card.context = num_ctx::largest(&read_model(&full_name(&card.name), "", &show, Arc::default()), max_context);
-        card.vision = show["capabilities"].as_array().is_some_and(|list| list.iter().any(|it| it == "vision"));
+pub(super) async fn complete_info(probe: &impl Probe, info: &mut ModelInfo, max_context: u64) -> Result<(), ApiError> {
+    if let Some(show) = probe.document("/api/show", Some(&json!({"model": info.name})), SHORT_TIMEOUT).await? {
+        info.context = num_ctx::largest(&read_model(&full_name(&info.name), "", &show, Arc::default()), max_context);
+        info.vision = show["capabilities"].as_array().is_some_and(|list| list.iter().any(|it| it == "vision"));
     }
     Ok(())
 }
@@ -172,7 +172,7 @@ fn read_model(name: &str, version_text: &str, show: &Value, window: Arc<ContextW
     let architecture = info["general.architecture"].as_str().unwrap_or_default();
     let builtin = read_builtin(show["modelfile"].as_str().unwrap_or_default(), architecture);
     let source = show["template"].as_str().unwrap_or_default();
-    let template = Template::read(source);
+    let template = ChatTemplate::read(source);
     let is_recent = version >= BUNDLES_LLAMA_SERVER;
     let think = match has("thinking") {
         Some(true) if is_recent => Think::UpToMax,
@@ -185,7 +185,7 @@ fn read_model(name: &str, version_text: &str, show: &Value, window: Arc<ContextW
     let is_cloud = show["remote_host"].is_string() || name.ends_with(":cloud") || name.ends_with("-cloud");
     OllamaModel {
         profile: ModelProfile {
-            native_tools: has("tools").unwrap_or(true),
+            template_has_tools: has("tools").unwrap_or(true),
             thinks,
             template,
             ..ModelProfile::default()
@@ -213,7 +213,7 @@ fn read_builtin(modelfile: &str, architecture: &str) -> Option<Builtin> {
 }
 
 /// A release candidate counts as its release, and a part that is no number as 0.
-fn read_version(text: &str) -> Version {
+fn read_version(text: &str) -> OllamaVersion {
     let mut parts = text.split(['.', '-', '+']);
     [(); 3].map(|()| parts.next().and_then(|part| part.parse().ok()).unwrap_or(0))
 }

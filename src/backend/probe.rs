@@ -6,7 +6,7 @@ use http::{Response, StatusCode, header};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Kind, generic, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama, sglang, vllm};
+use super::{ServerKind, generic, llama_cpp, llama_swap, lm_studio, mlx_lm, ollama, sglang, vllm};
 use crate::chat::ApiError;
 use crate::json::{Raw, to_raw};
 
@@ -61,16 +61,16 @@ impl ProbeAnswer {
 /// `None` if the server is too busy or too guarded to tell. At an address that `is_guessed`, anything may be listening.
 pub(crate) async fn identify(
     probe: &impl Probe,
-    given: Option<Kind>,
+    given: Option<ServerKind>,
     is_guessed: bool,
-) -> Result<Option<(Kind, Vec<String>)>, ApiError> {
+) -> Result<Option<(ServerKind, Vec<String>)>, ApiError> {
     let Some(listing) = probe.ask("/v1/models", None, SHORT_TIMEOUT).await? else {
         return Ok(identify_without_list(probe).await?.map(|kind| (given.unwrap_or(kind), Vec::new())));
     };
     let (entries, mut kind) = (listing.body()["data"].as_array(), named_by(&listing));
     if kind.is_none() && (given.is_none() || is_guessed) {
         let Some(is_ollama) = ollama::answers(probe).await? else { return Ok(None) };
-        kind = is_ollama.then_some(Kind::Ollama);
+        kind = is_ollama.then_some(ServerKind::Ollama);
     }
     // An Ollama with no models has `"data": null`.
     let has_list = entries.is_some() || listing.body()["object"] == "list";
@@ -78,36 +78,39 @@ pub(crate) async fn identify(
     let models = entries.into_iter().flatten().filter_map(|model| model["id"].as_str().map(str::to_owned));
     let chosen = match (given, kind) {
         // These are servers of the kind that the user has named, with faults or routes of their own.
-        (Some(Kind::LlamaCpp), Some(found @ Kind::LlamaSwap))
-        | (Some(Kind::Generic), Some(found @ (Kind::Vllm | Kind::Sglang | Kind::LmStudio | Kind::MlxLm))) => found,
-        _ => given.or(kind).unwrap_or(Kind::Generic),
+        (Some(ServerKind::LlamaCpp), Some(found @ ServerKind::LlamaSwap))
+        | (
+            Some(ServerKind::Generic),
+            Some(found @ (ServerKind::Vllm | ServerKind::Sglang | ServerKind::LmStudio | ServerKind::MlxLm)),
+        ) => found,
+        _ => given.or(kind).unwrap_or(ServerKind::Generic),
     };
     Ok((kind.is_some() || has_list || lacks_route).then(|| (chosen, models.collect())))
 }
 
 /// Ollama reads every model's file for its list, which can take long. Its version, like llama.cpp's settings, is at hand.
-async fn identify_without_list(probe: &impl Probe) -> Result<Option<Kind>, ApiError> {
+async fn identify_without_list(probe: &impl Probe) -> Result<Option<ServerKind>, ApiError> {
     match ollama::answers(probe).await? {
-        Some(true) => Ok(Some(Kind::Ollama)),
+        Some(true) => Ok(Some(ServerKind::Ollama)),
         Some(false) => Ok(probe.ask("/props", None, SHORT_TIMEOUT).await?.and_then(|props| {
-            named_by(&props).or_else(|| props.body()["chat_template"].is_string().then_some(Kind::LlamaCpp))
+            named_by(&props).or_else(|| props.body()["chat_template"].is_string().then_some(ServerKind::LlamaCpp))
         })),
         None => Ok(None),
     }
 }
 
 /// The kind of server that its answer to `/v1/models` gives away.
-pub(super) fn named_by(listing: &Response<Value>) -> Option<Kind> {
+pub(super) fn named_by(listing: &Response<Value>) -> Option<ServerKind> {
     let banner = listing.headers().get(header::SERVER).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let owner = listing.body()["data"][0]["owned_by"].as_str().unwrap_or_default();
     Some(match owner {
-        _ if llama_cpp::is_named(banner, owner) => Kind::LlamaCpp,
-        llama_swap::OWNER => Kind::LlamaSwap,
-        vllm::OWNER => Kind::Vllm,
-        sglang::OWNER => Kind::Sglang,
-        lm_studio::OWNER => Kind::LmStudio,
-        _ if mlx_lm::is_recognised(banner, owner, listing.headers()) => Kind::MlxLm,
-        _ if generic::is_named(owner) => Kind::Generic,
+        _ if llama_cpp::is_named(banner, owner) => ServerKind::LlamaCpp,
+        llama_swap::OWNER => ServerKind::LlamaSwap,
+        vllm::OWNER => ServerKind::Vllm,
+        sglang::OWNER => ServerKind::Sglang,
+        lm_studio::OWNER => ServerKind::LmStudio,
+        _ if mlx_lm::is_recognised(banner, owner, listing.headers()) => ServerKind::MlxLm,
+        _ if generic::is_named(owner) => ServerKind::Generic,
         _ => return None,
     })
 }
@@ -115,7 +118,7 @@ pub(super) fn named_by(listing: &Response<Value>) -> Option<Kind> {
 /// What a server reports about one of its models. `None` is what it does not say.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
-pub(crate) struct ModelCard {
+pub(crate) struct ModelInfo {
     pub(crate) name: String,
     /// Seconds since the Unix epoch.
     pub(crate) created: Option<i64>,
@@ -130,11 +133,11 @@ pub(crate) struct ModelCard {
 }
 
 /// The models in the answer to `/v1/models`, with what llama.cpp, its router, vLLM and LM Studio add to it.
-pub(crate) fn listed_models(listing: &Value) -> Vec<ModelCard> {
-    let card = |entry: &Value| {
+pub(crate) fn listed_models(listing: &Value) -> Vec<ModelInfo> {
+    let info = |entry: &Value| {
         let contexts =
             [&entry["meta"]["n_ctx"], &entry["max_model_len"], &entry["context_length"], &entry["meta"]["n_ctx_train"]];
-        Some(ModelCard {
+        Some(ModelInfo {
             name: entry["id"].as_str()?.to_owned(),
             created: entry["created"].as_i64(),
             bytes: entry["meta"]["size"].as_u64(),
@@ -142,8 +145,8 @@ pub(crate) fn listed_models(listing: &Value) -> Vec<ModelCard> {
             context: contexts.into_iter().find_map(Value::as_u64),
             loaded: entry["status"]["value"].as_str().is_none_or(|status| status == "loaded"),
             tools: true,
-            ..ModelCard::default()
+            ..ModelInfo::default()
         })
     };
-    listing["data"].as_array().into_iter().flatten().filter_map(card).collect()
+    listing["data"].as_array().into_iter().flatten().filter_map(info).collect()
 }

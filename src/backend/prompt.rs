@@ -22,7 +22,7 @@ pub(crate) struct ToolDefinition {
 }
 
 #[derive(Serialize)]
-pub(super) struct Body<'a> {
+pub(super) struct PostBody<'a> {
     #[serde(flatten)]
     fields: &'a Fields,
     #[serde(flatten)]
@@ -34,8 +34,8 @@ impl Prompt {
         Ok(Self { messages: plan.messages(wire)?.into_owned(), tools: ToolDefinition::all_of(plan) })
     }
 
-    pub(super) fn with<'a>(&'a self, fields: &'a Fields) -> Body<'a> {
-        Body { fields, prompt: self }
+    pub(super) fn with<'a>(&'a self, fields: &'a Fields) -> PostBody<'a> {
+        PostBody { fields, prompt: self }
     }
 }
 
@@ -50,7 +50,7 @@ impl ToolDefinition {
     }
 }
 
-impl Body<'_> {
+impl PostBody<'_> {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let Prompt { messages, tools } = self.prompt;
         let entries = messages.iter().map(|message| message.get().len()).chain(tools.iter().map(ToolDefinition::size));

@@ -6,16 +6,16 @@
 //! - It refuses a `response_format` beside a forced choice. Under `auto` the format wins.
 
 use super::chat_completions::Quirks;
-use super::failure::Phrases;
+use super::errors::ErrorPhrases;
 use super::generic;
-use crate::generation::{Enforcement, ServerProfile};
+use crate::generation::{CallEnforcement, ServerProfile};
 use crate::json::Fields;
 use crate::prompt::UnlistedCalls;
 
 pub(super) const OWNER: &str = "sglang";
 
 pub(super) const PROFILE: ServerProfile = ServerProfile {
-    enforcement: Enforcement::StrictTools,
+    enforcement: CallEnforcement::StrictTools,
     takes_thinking_budget: true,
     unlisted_calls: UnlistedCalls::Lost,
     ..generic::PROFILE
@@ -23,7 +23,7 @@ pub(super) const PROFILE: ServerProfile = ServerProfile {
 
 pub(super) const QUIRKS: Quirks = Quirks { constrains_under_none: false, set_thinking_budget, ..generic::QUIRKS };
 
-pub(super) const ERRORS: Phrases = Phrases {
+pub(super) const ERRORS: ErrorPhrases = ErrorPhrases {
     unparsed_call: &[],
     no_tools: &[],
     context_full: &["longer than the model's context length"],

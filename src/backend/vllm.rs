@@ -6,16 +6,16 @@
 //! - `/tokenize` takes the chat request itself.
 
 use super::chat_completions::Quirks;
-use super::failure::Phrases;
+use super::errors::ErrorPhrases;
 use super::generic;
-use crate::generation::{Enforcement, ServerProfile};
+use crate::generation::{CallEnforcement, ServerProfile};
 
 pub(super) const OWNER: &str = "vllm";
 /// Refused by name unless the reasoning parser knows the marks of a thought.
 pub(super) const THINKING_BUDGET: &str = "thinking_token_budget";
 
 pub(super) const PROFILE: ServerProfile =
-    ServerProfile { enforcement: Enforcement::StrictTools, takes_thinking_budget: true, ..generic::PROFILE };
+    ServerProfile { enforcement: CallEnforcement::StrictTools, takes_thinking_budget: true, ..generic::PROFILE };
 
 pub(super) const QUIRKS: Quirks = Quirks {
     constrains_under_none: false,
@@ -23,7 +23,7 @@ pub(super) const QUIRKS: Quirks = Quirks {
     ..generic::QUIRKS
 };
 
-pub(super) const ERRORS: Phrases = Phrases {
+pub(super) const ERRORS: ErrorPhrases = ErrorPhrases {
     unparsed_call: &["unexpected tokens remaining in message header"],
     no_tools: &["requires --enable-auto-tool-choice", "requires --tool-call-parser"],
     context_full: &["maximum context length"],

@@ -10,7 +10,7 @@ use super::reply::BenchReply;
 use super::score::violations;
 use crate::chat::{ApiError, Message, Wire};
 use crate::json::to_raw;
-use crate::upstream::{self, Address, Client};
+use crate::upstream::{self, Address, HttpClient};
 
 const CHAT: &str = "/v1/chat/completions";
 
@@ -35,7 +35,7 @@ pub(crate) enum RouteKind {
 }
 
 pub(crate) struct ModelClient {
-    pub(crate) http: Client,
+    pub(crate) http: HttpClient,
     pub(crate) server: Address,
     pub(crate) model: String,
     pub(crate) max_tokens: u32,

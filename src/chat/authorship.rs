@@ -31,7 +31,7 @@ static LISTING: LazyLock<Regex> =
 static LIST_NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*[0-9]{1,2}[.)] "));
 
 #[derive(Debug, Default)]
-struct Parts {
+struct UserMessageParts {
     /// The request itself.
     own: String,
     /// Text that the user put in beside it, such as code or a log.
@@ -42,15 +42,15 @@ struct Parts {
 
 /// Whether a message in the user's role holds nothing but an agent's instructions.
 pub(crate) fn is_reminder(message: &Message, not_from_user: &[String]) -> bool {
-    let Parts { own, pasted, attached } = Parts::of_message(message, not_from_user);
+    let UserMessageParts { own, pasted, attached } = UserMessageParts::of_message(message, not_from_user);
     message.attachments.is_empty() && [own, pasted, attached].iter().all(|part| part.trim().is_empty())
 }
 
 pub(crate) fn own_words(message: &Message, not_from_user: &[String]) -> String {
-    Parts::of_message(message, not_from_user).own
+    UserMessageParts::of_message(message, not_from_user).own
 }
 
-impl Parts {
+impl UserMessageParts {
     /// `not_from_user` is text that stands in a user's message only because a chat template has no other place for it.
     fn of_message(message: &Message, not_from_user: &[String]) -> Self {
         let foreign = not_from_user.iter().rev().take(MAX_FOREIGN_TEXTS);

@@ -2,7 +2,7 @@
 //!
 //! A history never changes. Each method that adds to one or mends it returns a new history.
 
-mod mend;
+mod broken_calls;
 
 use std::borrow::Cow;
 use std::sync::{LazyLock, OnceLock};
@@ -85,12 +85,12 @@ impl History {
     }
 
     /// The history with its broken calls mended, and where each of them is. `None` if no call is broken.
-    pub(crate) fn mended(&self) -> Option<(Self, Vec<Pointer>)> {
+    pub(crate) fn with_calls_repaired(&self) -> Option<(Self, Vec<Pointer>)> {
         let (mut copy, mut places) = (None, Vec::new());
         for (index, raw) in self.raw.iter().enumerate().filter(|(_, raw)| has_calls(raw)) {
-            if let Some((message, mended)) = mend::mend(index, raw, self.wire) {
+            if let Some((message, repaired)) = broken_calls::repair(index, raw, self.wire) {
                 copy.get_or_insert_with(|| self.raw.clone())[index] = message;
-                places.extend(mended);
+                places.extend(repaired);
             }
         }
         copy.map(|raw| (self.with_raw(raw), places))

@@ -28,10 +28,10 @@ impl Role {
     /// That of a message in either wire format.
     pub(super) fn of(message: &Raw) -> Option<Self> {
         #[derive(serde::Deserialize)]
-        struct Head {
+        struct RoleOnly {
             role: String,
         }
-        serde_json::from_str::<Head>(message.get()).ok().map(|head| Self::from(head.role.as_str()))
+        serde_json::from_str::<RoleOnly>(message.get()).ok().map(|head| Self::from(head.role.as_str()))
     }
 }
 

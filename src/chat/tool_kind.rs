@@ -46,7 +46,7 @@ mod tests {
     use crate::json::Fields;
 
     #[test]
-    fn only_the_first_verb_of_a_name_shows_a_lookup() {
+    fn only_the_first_verb_of_a_name_shows_that_a_tool_reads() {
         for (kind, names) in [
             (Reads, "get_order mcp__shop__listOrders weather.get list_trash"),
             (Changes, "change_order_status buy_show_tickets email_mailing_list get_or_create search_replace zahlung"),

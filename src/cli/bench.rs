@@ -19,7 +19,7 @@ use crate::bench::{
     self, BenchRoute, BenchSummary, ModelClient, Results, RunSetup, Suite, amount, chart, conclusion, order, table,
 };
 use crate::schema::listing;
-use crate::upstream::{Address, Client, Detector, Location};
+use crate::upstream::{Address, Detector, HttpClient, ServerLocation};
 
 /// A large model on a CPU can take this long over one reply.
 const SILENCE_LIMIT: Duration = Duration::from_hours(1);
@@ -177,9 +177,9 @@ impl BenchArgs {
 
     async fn connect(&self) -> Result<(ModelClient, Vec<BenchRoute>, RunSetup), Failure> {
         let authorization = bearer(self.upstream_api_key.as_deref(), "--upstream-api-key")?;
-        let location = Location::new(self.upstream.as_ref(), &self.candidates, authorization.as_ref());
+        let location = ServerLocation::new(self.upstream.as_ref(), &self.candidates, authorization.as_ref());
         let needs_roots = location.addresses.iter().chain(&self.routes.proxy).any(Address::is_https);
-        let client = Client::with_silence_limit(needs_roots, Some(SILENCE_LIMIT))?;
+        let client = HttpClient::with_silence_limit(needs_roots, Some(SILENCE_LIMIT))?;
         let server = Detector::new(client.clone(), location).server(&HeaderMap::new()).await?;
 
         let first = server.models.iter().find(|name| !name.to_lowercase().contains("embed"));

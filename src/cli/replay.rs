@@ -15,7 +15,7 @@ use crate::engine::{Caller, Engine};
 use crate::monitor::{Monitor, Recorder};
 use crate::protocol;
 use crate::recording::{Playback, Recording};
-use crate::upstream::{Address, Client, Location};
+use crate::upstream::{Address, HttpClient, ServerLocation};
 
 /// The status when the reply is not the recorded one.
 const DIFFERS: u8 = 1;
@@ -87,12 +87,12 @@ async fn replay(args: &Args, recorded: &Recording, playback: Option<Arc<Playback
     let engine_settings =
         turn_flags::read(&settings).map_err(|cause| format!("its settings cannot be used: {cause}"))?;
     let (client, location) = if let Some(playback) = playback.clone() {
-        let location = Location::new(Some(&PLAYBACK_ADDRESS.parse()?), &[], None);
-        (Client::answered_by(playback)?, Location { kind: Some(recorded.server.kind), ..location })
+        let location = ServerLocation::new(Some(&PLAYBACK_ADDRESS.parse()?), &[], None);
+        (HttpClient::answered_by(playback)?, ServerLocation { kind: Some(recorded.server.kind), ..location })
     } else {
         let authorization = bearer(args.upstream_api_key.as_deref(), "--upstream-api-key")?;
-        let location = Location::new(args.upstream.as_ref(), &[], authorization.as_ref());
-        (Client::new(location.addresses.iter().any(Address::is_https))?, location)
+        let location = ServerLocation::new(args.upstream.as_ref(), &[], authorization.as_ref());
+        (HttpClient::new(location.addresses.iter().any(Address::is_https))?, location)
     };
     let (sink, recordings) = Recorder::to_channel(settings);
     let monitor = Monitor::new(false).with_recorder(Some(sink));

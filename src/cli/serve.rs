@@ -43,14 +43,14 @@ use watch::{Log, WatchFlags};
 use super::Failure;
 use super::config::File;
 use crate::attach::Registry;
-use crate::backend::{Kind, Tuning};
+use crate::backend::{BackendConfig, ServerKind};
 use crate::engine::{Engine, Settings};
 use crate::policy::Policy;
 use crate::recording;
 use crate::schema::listing;
-use crate::server::{self, App, Guard, Shutdown};
+use crate::server::{self, AccessGuard, App, Shutdown};
 use crate::upstream::tokenizer::Tokenizer;
-use crate::upstream::{Address, Alias, Client, Location};
+use crate::upstream::{Address, Alias, HttpClient, ServerLocation};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -145,14 +145,14 @@ enum BackendFlag {
 }
 
 impl BackendFlag {
-    fn kind(self) -> Option<Kind> {
+    fn kind(self) -> Option<ServerKind> {
         match self {
             Self::Auto => None,
-            Self::LlamaCpp => Some(Kind::LlamaCpp),
-            Self::Ollama => Some(Kind::Ollama),
-            Self::Vllm => Some(Kind::Vllm),
-            Self::Sglang => Some(Kind::Sglang),
-            Self::Openai => Some(Kind::Generic),
+            Self::LlamaCpp => Some(ServerKind::LlamaCpp),
+            Self::Ollama => Some(ServerKind::Ollama),
+            Self::Vllm => Some(ServerKind::Vllm),
+            Self::Sglang => Some(ServerKind::Sglang),
+            Self::Openai => Some(ServerKind::Generic),
         }
     }
 }
@@ -196,13 +196,13 @@ impl Args {
     fn settings(&self) -> Result<Settings, Failure> {
         let limits = self.limits.of_replies();
         let policy = Policy { limits, rules: self.tables.rules()?, ..self.policy.clone() };
-        let tuning = Tuning {
+        let backend_config = BackendConfig {
             max_context: self.max_context,
             keep_repeat_penalty: self.keep_repeat_penalty,
             whole_tools: !self.no_whole_tools,
             limits,
         };
-        Ok(Settings { policy, tuning, aliases: self.alias.clone() })
+        Ok(Settings { policy, backend_config, aliases: self.alias.clone() })
     }
 
     /// The settings as a recording has them.
@@ -210,21 +210,21 @@ impl Args {
         self.turn_flags.clone().into_settings(&self.tables)
     }
 
-    fn location(&self, own: SocketAddr) -> Result<Location, Failure> {
+    fn location(&self, own: SocketAddr) -> Result<ServerLocation, Failure> {
         if let Some(address) = self.upstream.as_ref().filter(|address| address.leads_to(own)) {
             return Err(format!("--upstream {address} is tooljig itself").into());
         }
         let authorization = self.access.upstream_authorization()?;
-        let mut location = Location::new(self.upstream.as_ref(), &self.candidates, authorization.as_ref());
+        let mut location = ServerLocation::new(self.upstream.as_ref(), &self.candidates, authorization.as_ref());
         location.addresses.retain(|address| !address.leads_to(own));
-        Ok(Location { kind: self.backend.kind(), ..location })
+        Ok(ServerLocation { kind: self.backend.kind(), ..location })
     }
 
     /// Builds the proxy, and starts its attached tools.
-    fn app(&self, location: Location, guard: Guard) -> Result<Arc<App>, Failure> {
+    fn app(&self, location: ServerLocation, guard: AccessGuard) -> Result<Arc<App>, Failure> {
         let tokenizer = self.tokenizer.as_deref().map(Tokenizer::load).transpose()?;
         let needs_roots = location.addresses.iter().any(Address::is_https);
-        let client = Client::with_silence_limit(needs_roots, Some(self.limits.upstream_timeout))?;
+        let client = HttpClient::with_silence_limit(needs_roots, Some(self.limits.upstream_timeout))?;
         Ok(Arc::new(App {
             engine: Arc::new(Engine::new(client, location, self.settings()?, self.watch.monitor(self.recorded())?)),
             registry: Arc::new(Registry::start(self.attached()?)?),

@@ -13,14 +13,14 @@ use http_body_util::BodyExt;
 use tokio::time::timeout;
 
 use super::{Caller, Engine, offload_if_large};
-use crate::backend::{Generation, Progress, Reader};
+use crate::backend::{ReadProgress, ResponseReader, ServerGeneration};
 use crate::chat::{ApiError, Event, Finish, Request, Summary};
-use crate::generation::{Failure, Output};
+use crate::generation::{GenerationError, Output};
 use crate::monitor::{PROGRESS_SETTING, TurnProgress, log_steps};
 use crate::record::{AttachedCall, CallOutcome, Record, StepKind, TurnEnding};
 use crate::recording::{RecordedServer, ResponseEnd, Traffic};
 use crate::turn::Turn;
-use crate::upstream::{self, Body, Described, Server};
+use crate::upstream::{self, DescribedModel, HttpBody, ModelServer};
 
 /// After a reply's last event, its body has so long to end. That keeps the connection for the next request.
 const END_WAIT: Duration = Duration::from_millis(100);
@@ -33,7 +33,7 @@ enum DriverState {
     /// Between generations.
     Idle,
     /// With the time at which the reply was first seen to be finished.
-    Reading(Body, Box<dyn Reader>, Option<Instant>),
+    Reading(HttpBody, Box<dyn ResponseReader>, Option<Instant>),
     /// Nothing is to be generated, and the client gets this finish reason.
     Answered(&'static str),
     /// The server's response is on its way to the client, unread.
@@ -49,8 +49,8 @@ impl DriverState {
 
 pub(crate) struct TurnDriver {
     engine: Arc<Engine>,
-    server: Arc<Server>,
-    model: Arc<Described>,
+    server: Arc<ModelServer>,
+    model: Arc<DescribedModel>,
     turn: Turn,
     caller: Caller,
     state: DriverState,
@@ -112,7 +112,7 @@ impl TurnDriver {
 
     /// After a deadline, ends the turn with the valid reply that an advisory check doubted, if it has one.
     pub(crate) fn stop_asking(&mut self, error: &ApiError) -> bool {
-        self.turn.only_asks_again() && self.conclude(Err(Failure::Other(error.clone()))).is_ok()
+        self.turn.only_asks_again() && self.conclude(Err(GenerationError::Other(error.clone()))).is_ok()
     }
 
     /// The next events for the client, or `None` at the end. Once dropped, this future cannot be resumed.
@@ -190,11 +190,11 @@ impl TurnDriver {
         }
     }
 
-    fn generation(&mut self) -> Result<Option<Box<dyn Generation>>, ApiError> {
+    fn generation(&mut self) -> Result<Option<Box<dyn ServerGeneration>>, ApiError> {
         offload_if_large(self.turn.work_bytes(), || {
             let plan = self.turn.next_plan()?;
             self.progress.begin_generation(StepKind::of(&plan));
-            Some(self.model.start(&plan, self.engine.tuning))
+            Some(self.model.start(&plan, self.engine.backend_config))
         })
         .transpose()
     }
@@ -214,23 +214,23 @@ impl TurnDriver {
 
     async fn read(
         &mut self,
-        mut body: Body,
-        mut reader: Box<dyn Reader>,
+        mut body: HttpBody,
+        mut reader: Box<dyn ResponseReader>,
         mut finished: Option<Instant>,
     ) -> Result<DriverState, ApiError> {
         let mut outputs = Vec::new();
         let asked = Instant::now();
         // Some servers never end the body, or break it off, once the reply is whole.
         let frame = match reader.progress() {
-            Progress::Ended => {
+            ReadProgress::Ended => {
                 let _ = timeout(END_WAIT, body.frame()).await;
                 None
             }
-            Progress::Finished if !self.turn.wants_several_choices() => {
+            ReadProgress::Finished if !self.turn.wants_several_choices() => {
                 let rest = USAGE_WAIT.saturating_sub(finished.get_or_insert(asked).elapsed());
                 timeout(rest, body.frame()).await.ok().flatten().filter(Result::is_ok)
             }
-            Progress::Finished | Progress::Open => body.frame().await,
+            ReadProgress::Finished | ReadProgress::Open => body.frame().await,
         };
         self.note_wait(asked);
         let flow = match frame {
@@ -246,7 +246,7 @@ impl TurnDriver {
                 self.engine.detector.expire();
                 let error = upstream::broken_off(&self.server.address, &*error);
                 self.traffic.break_off(&error);
-                ControlFlow::Break(Err(Failure::Other(error)))
+                ControlFlow::Break(Err(GenerationError::Other(error)))
             }
             None => {
                 self.traffic.end(ResponseEnd::Whole);
@@ -271,7 +271,7 @@ impl TurnDriver {
         }
     }
 
-    fn conclude(&mut self, result: Result<(), Failure>) -> Result<DriverState, ApiError> {
+    fn conclude(&mut self, result: Result<(), GenerationError>) -> Result<DriverState, ApiError> {
         let concluded = offload_if_large(self.turn.work_bytes(), || self.turn.conclude(result));
         self.note_end_of_generation();
         concluded.map(|()| DriverState::Idle)

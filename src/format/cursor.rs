@@ -19,11 +19,11 @@ pub(super) enum Stop {
     Mismatch,
 }
 
-pub(super) type Read<T> = Result<T, Stop>;
+pub(super) type ScanResult<T> = Result<T, Stop>;
 
 /// What lies beyond the text.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Ending {
+pub(super) enum TextEnd {
     /// More text may come.
     Open,
     /// Nothing: the model ended its turn.
@@ -34,7 +34,7 @@ pub(super) enum Ending {
 
 /// How plainly the text says that it is a call.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Form {
+pub(super) enum CallStyle {
     /// In a model family's own markup.
     Marked,
     /// A JSON object or a list, naming an offered tool.
@@ -51,24 +51,24 @@ pub(super) struct Span {
     pub(super) end: Option<usize>,
 }
 
-pub(super) struct Cursor<'a> {
+pub(super) struct ReplyCursor<'a> {
     pub(super) text: &'a str,
     at: usize,
     furthest: usize,
-    pub(super) ending: Ending,
+    pub(super) ending: TextEnd,
     pub(super) tools: &'a Toolset,
     /// The tag that announced a call and is not closed yet. Inside one, any name is a tool's name.
     pub(super) opener: Option<&'static str>,
     /// Set by the first sign of a call.
-    pub(super) form: Option<Form>,
+    pub(super) style: Option<CallStyle>,
     pub(super) in_fence: bool,
     /// The arguments that have been reached so far.
     pub(super) spans: Vec<Span>,
 }
 
-impl<'a> Cursor<'a> {
-    pub(super) fn new(text: &'a str, ending: Ending, tools: &'a Toolset) -> Self {
-        Self { text, at: 0, furthest: 0, ending, tools, opener: None, form: None, in_fence: false, spans: Vec::new() }
+impl<'a> ReplyCursor<'a> {
+    pub(super) fn new(text: &'a str, ending: TextEnd, tools: &'a Toolset) -> Self {
+        Self { text, at: 0, furthest: 0, ending, tools, opener: None, style: None, in_fence: false, spans: Vec::new() }
     }
 
     pub(super) fn position(&self) -> usize {
@@ -90,36 +90,36 @@ impl<'a> Cursor<'a> {
     }
 
     /// Records the first sign of a call.
-    pub(super) fn commit(&mut self, form: Form) {
-        self.form.get_or_insert(if self.in_fence { Form::Code } else { form });
+    pub(super) fn commit(&mut self, style: CallStyle) {
+        self.style.get_or_insert(if self.in_fence { CallStyle::Code } else { style });
     }
 
     fn rest(&self) -> &'a str {
         &self.text[self.at..]
     }
 
-    fn out_of_text(&self) -> Read<()> {
-        if self.ending == Ending::Stopped { Ok(()) } else { Err(Stop::Pending) }
+    fn out_of_text(&self) -> ScanResult<()> {
+        if self.ending == TextEnd::Stopped { Ok(()) } else { Err(Stop::Pending) }
     }
 
-    pub(super) fn peek(&self) -> Read<Option<char>> {
+    pub(super) fn peek(&self) -> ScanResult<Option<char>> {
         match self.rest().chars().next() {
             None => self.out_of_text().map(|()| None),
             next => Ok(next),
         }
     }
 
-    pub(super) fn advance(&mut self) -> Read<Option<char>> {
+    pub(super) fn advance(&mut self) -> ScanResult<Option<char>> {
         let next = self.peek()?;
         self.at += next.map_or(0, char::len_utf8);
         Ok(next)
     }
 
-    pub(super) fn at_end(&self) -> Read<bool> {
+    pub(super) fn at_end(&self) -> ScanResult<bool> {
         Ok(self.peek()?.is_none())
     }
 
-    pub(super) fn sees(&self, literal: &str) -> Read<bool> {
+    pub(super) fn sees(&self, literal: &str) -> ScanResult<bool> {
         let found = self.rest().starts_with(literal);
         if !found && literal.starts_with(self.rest()) {
             self.out_of_text()?;
@@ -127,7 +127,7 @@ impl<'a> Cursor<'a> {
         Ok(found)
     }
 
-    pub(super) fn eat(&mut self, literal: &str) -> Read<bool> {
+    pub(super) fn eat(&mut self, literal: &str) -> ScanResult<bool> {
         let found = self.sees(literal)?;
         if found {
             self.at += literal.len();
@@ -136,7 +136,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the first of `literals` that comes next.
-    pub(super) fn eat_any(&mut self, literals: &[&'static str]) -> Read<Option<&'static str>> {
+    pub(super) fn eat_any(&mut self, literals: &[&'static str]) -> ScanResult<Option<&'static str>> {
         for literal in literals {
             if self.eat(literal)? {
                 return Ok(Some(literal));
@@ -145,12 +145,12 @@ impl<'a> Cursor<'a> {
         Ok(None)
     }
 
-    pub(super) fn expect(&mut self, literal: &str) -> Read<()> {
+    pub(super) fn expect(&mut self, literal: &str) -> ScanResult<()> {
         require(self.eat(literal)?)
     }
 
     /// Takes `literal` if it comes after any whitespace, and otherwise nothing.
-    pub(super) fn eat_spaced(&mut self, literal: &str) -> Read<bool> {
+    pub(super) fn eat_spaced(&mut self, literal: &str) -> ScanResult<bool> {
         let found = self.attempt(|cursor| {
             cursor.space()?;
             cursor.expect(literal)
@@ -158,7 +158,7 @@ impl<'a> Cursor<'a> {
         Ok(found.is_some())
     }
 
-    pub(super) fn take_while(&mut self, mut wanted: impl FnMut(char) -> bool) -> Read<&'a str> {
+    pub(super) fn take_while(&mut self, mut wanted: impl FnMut(char) -> bool) -> ScanResult<&'a str> {
         let rest = self.rest();
         let length = match rest.find(|c| !wanted(c)) {
             Some(length) => length,
@@ -168,12 +168,12 @@ impl<'a> Cursor<'a> {
         Ok(&rest[..length])
     }
 
-    pub(super) fn space(&mut self) -> Read<&'a str> {
+    pub(super) fn space(&mut self) -> ScanResult<&'a str> {
         self.take_while(char::is_whitespace)
     }
 
     /// The text before `literal`, which is taken too. A mismatch if the text ends first.
-    pub(super) fn until(&mut self, literal: &str) -> Read<&'a str> {
+    pub(super) fn until(&mut self, literal: &str) -> ScanResult<&'a str> {
         let rest = self.rest();
         let Some(length) = rest.find(literal) else {
             self.out_of_text()?;
@@ -185,14 +185,18 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the rest of a string, with its closing `quote`. False if the text ends first.
-    pub(super) fn close_string(&mut self, quote: &str) -> Read<bool> {
+    pub(super) fn close_string(&mut self, quote: &str) -> ScanResult<bool> {
         let end = string_end(self.rest().as_bytes(), quote);
         self.at += end.unwrap_or(self.rest().len());
         if end.is_ok() { Ok(true) } else { self.out_of_text().map(|()| false) }
     }
 
     /// Reads the arguments of a call to `name`, and notes their [`Span`] even if they are not whole yet.
-    pub(super) fn arguments_of(&mut self, name: &str, read: fn(&mut Self) -> Read<&'a str>) -> Read<&'a str> {
+    pub(super) fn arguments_of(
+        &mut self,
+        name: &str,
+        read: fn(&mut Self) -> ScanResult<&'a str>,
+    ) -> ScanResult<&'a str> {
         let start = self.at;
         let arguments = read(self);
         let end = (arguments != Err(Stop::Pending)).then_some(self.at);
@@ -201,12 +205,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// Tries one reading, and goes back if the text is something else.
-    pub(super) fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<Option<T>> {
-        let (at, opener, form, in_fence) = (self.at, self.opener, self.form, self.in_fence);
+    pub(super) fn attempt<T>(&mut self, read: impl FnOnce(&mut Self) -> ScanResult<T>) -> ScanResult<Option<T>> {
+        let (at, opener, style, in_fence) = (self.at, self.opener, self.style, self.in_fence);
         match read(self) {
             Err(Stop::Mismatch) => {
                 self.rewind(at);
-                (self.opener, self.form, self.in_fence) = (opener, form, in_fence);
+                (self.opener, self.style, self.in_fence) = (opener, style, in_fence);
                 Ok(None)
             }
             other => other.map(Some),
@@ -214,7 +218,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Whether one of `literals`, or the end of the reply, comes after any whitespace. Takes nothing.
-    pub(super) fn is_followed_by(&mut self, literals: &[&'static str]) -> Read<bool> {
+    pub(super) fn is_followed_by(&mut self, literals: &[&'static str]) -> ScanResult<bool> {
         let start = self.at;
         self.space()?;
         let found = self.at_end()? || self.eat_any(literals)?.is_some();
@@ -223,7 +227,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A name or a key, whether or not a tool has it.
-    pub(super) fn word(&mut self) -> Read<&'a str> {
+    pub(super) fn word(&mut self) -> ScanResult<&'a str> {
         let start = self.at;
         while self.at - start < MAX_NAME_BYTES && self.peek()?.is_some_and(is_name_char) {
             self.advance()?;
@@ -233,13 +237,13 @@ impl<'a> Cursor<'a> {
     }
 
     /// A name without the namespace that a call syntax puts before it.
-    pub(super) fn any_name(&mut self) -> Read<&'a str> {
+    pub(super) fn any_name(&mut self) -> ScanResult<&'a str> {
         let word = self.word()?;
         Ok(if self.tools.get(word).is_some() { word } else { without_namespace(word) })
     }
 
     /// Any name inside an opener. Elsewhere only an offered tool's, so the first word of a line is rarely held.
-    pub(super) fn name(&mut self) -> Read<&'a str> {
+    pub(super) fn name(&mut self) -> ScanResult<&'a str> {
         if self.opener.is_some() {
             return self.any_name();
         }
@@ -262,7 +266,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-pub(super) fn require(condition: bool) -> Read<()> {
+pub(super) fn require(condition: bool) -> ScanResult<()> {
     if condition { Ok(()) } else { Err(Stop::Mismatch) }
 }
 

@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 
 pub(super) use reader::EnvelopeReader;
 
+use super::call_syntax::CallSyntax;
 use super::family::hermes;
-use super::native::Native;
-use super::{Callable, Template};
+use super::{Callable, ChatTemplate};
 use crate::compile::{Constraint, Target, embed};
 use crate::gbnf::{Expr, Grammar};
 
 #[derive(Clone, Copy, Debug)]
-enum Calls {
-    Native(&'static Native),
+enum CallLayout {
+    Family(&'static CallSyntax),
     List,
     /// One call may also stand alone. A model that sees a list tends to fill it, so prompted tools teach this form.
     OneOrList,
@@ -27,8 +27,8 @@ enum Calls {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Envelope {
-    template: Template,
-    calls: Calls,
+    template: ChatTemplate,
+    calls: CallLayout,
     max_calls: usize,
     /// The first call is to one of so many of the tools, counted from the first.
     leading: usize,
@@ -43,11 +43,11 @@ impl Envelope {
     pub(crate) const MAX_CALLS: usize = 16;
 
     /// One or more calls, and no text. `prompted` is whether we, not the server, described the tools.
-    pub(crate) fn new(target: Target, template: Template, prompted: bool) -> Self {
-        let calls = match template.native {
-            _ if prompted => Calls::OneOrList,
-            Some(native) if target.takes_grammar() => Calls::Native(native),
-            _ => Calls::List,
+    pub(crate) fn new(target: Target, template: ChatTemplate, prompted: bool) -> Self {
+        let calls = match template.call_syntax {
+            _ if prompted => CallLayout::OneOrList,
+            Some(call_syntax) if target.takes_grammar() => CallLayout::Family(call_syntax),
+            _ => CallLayout::List,
         };
         Self {
             template,
@@ -78,7 +78,7 @@ impl Envelope {
 
     #[must_use]
     pub(crate) fn without_calls(self) -> Self {
-        Self { calls: Calls::None, allows_text: true, ..self }
+        Self { calls: CallLayout::None, allows_text: true, ..self }
     }
 
     /// The most calls that a reply may have, and whether it may be text.
@@ -98,18 +98,18 @@ impl Envelope {
         Self { is_opened: true, ..self }
     }
 
-    pub(super) fn native(self) -> Option<&'static Native> {
-        if let Calls::Native(native) = self.calls { Some(native) } else { None }
+    pub(super) fn call_syntax(self) -> Option<&'static CallSyntax> {
+        if let CallLayout::Family(call_syntax) = self.calls { Some(call_syntax) } else { None }
     }
 
     pub(super) fn instruction(self) -> String {
-        if matches!(self.calls, Calls::None) {
+        if matches!(self.calls, CallLayout::None) {
             return r#" Reply with {"answer": "..."}."#.to_owned();
         }
         let list = format!(r#" Reply with {{"tool_calls": [{{"name": ..., "{}": {{...}}}}]}}."#, self.arguments_key);
         let answer = r#" Only if no tool can do it, reply with {"answer": "..."}."#;
         let applicable =
-            [matches!(self.calls, Calls::List).then_some(list.as_str()), self.allows_text.then_some(answer)];
+            [matches!(self.calls, CallLayout::List).then_some(list.as_str()), self.allows_text.then_some(answer)];
         applicable.into_iter().flatten().collect()
     }
 
@@ -130,14 +130,16 @@ impl Envelope {
         let mut replies = Vec::new();
         match self.calls {
             _ if tools.tools.is_empty() => {}
-            Calls::None => {}
-            Calls::Native(native) => replies.push(native.calls(&mut grammar, tools, self.leading, self.max_calls)),
-            Calls::List | Calls::OneOrList => {
+            CallLayout::None => {}
+            CallLayout::Family(call_syntax) => {
+                replies.push(call_syntax.calls(&mut grammar, tools, self.leading, self.max_calls))
+            }
+            CallLayout::List | CallLayout::OneOrList => {
                 let call = hermes::grammar(&mut grammar, tools);
                 let more = Expr::seq([Expr::comma(), call.clone()]).repeat(0, Some(self.max_calls as u64 - 1));
                 let list = [Expr::literal("["), Expr::space(), call.clone(), more, Expr::space(), Expr::literal("]")];
                 replies.push(object("tool_calls", Expr::seq(list)));
-                replies.extend(matches!(self.calls, Calls::OneOrList).then_some(call));
+                replies.extend(matches!(self.calls, CallLayout::OneOrList).then_some(call));
             }
         }
         replies.extend(self.allows_text.then(|| object("answer", Expr::string())));
@@ -162,7 +164,7 @@ impl Envelope {
                     json!({"type": "array", "items": any_of(calls.clone()), "minItems": 1, "maxItems": self.max_calls});
                 replies.push(object(json!({"tool_calls": list})));
             }
-            if matches!(self.calls, Calls::OneOrList) {
+            if matches!(self.calls, CallLayout::OneOrList) {
                 replies.extend(calls);
             }
             replies.extend(self.allows_text.then(|| object(json!({"answer": {"type": "string"}}))));

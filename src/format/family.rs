@@ -1,6 +1,6 @@
 //! The model families, each with its own syntax for a call.
 //!
-//! Every family is read wherever its calls leak. One that has a [`Native`] form is also detected and constrained.
+//! Every family is read wherever its calls leak. One that has a [`CallSyntax`] form is also detected and constrained.
 
 mod deepseek;
 mod gemma;
@@ -14,8 +14,8 @@ pub(super) mod mistral;
 mod pythonic;
 mod qwen_xml;
 
-use super::cursor::{Cursor, Read};
-use super::native::Native;
+use super::call_syntax::CallSyntax;
+use super::cursor::{ReplyCursor, ScanResult};
 use crate::chat::Call;
 
 /// One family's call syntax.
@@ -25,7 +25,7 @@ pub(super) struct Family {
     /// Tags that may trail a call. None is required: servers strip some, and models forget others.
     pub(super) closers: &'static [&'static str],
     /// Reads one call, or one list of calls.
-    pub(super) read: fn(&mut Cursor<'_>) -> Read<Vec<Call>>,
+    pub(super) read: fn(&mut ReplyCursor<'_>) -> ScanResult<Vec<Call>>,
 }
 
 /// Where two could read the same text, the one with more markup to go by comes first.
@@ -44,13 +44,13 @@ pub(super) const FAMILIES: &[Family] = &[
 ];
 
 /// The families that we detect and constrain. The first that fits a template counts.
-pub(super) const NATIVE: &[&Native] = &[
-    &hermes::NATIVE,
-    &qwen_xml::NATIVE,
-    &glm::NATIVE_4_5,
-    &glm::NATIVE,
-    &gemma::NATIVE,
-    &mistral::NATIVE,
-    &llama::NATIVE,
-    &pythonic::NATIVE,
+pub(super) const CALL_SYNTAXES: &[&CallSyntax] = &[
+    &hermes::SYNTAX,
+    &qwen_xml::SYNTAX,
+    &glm::SYNTAX_4_5,
+    &glm::SYNTAX,
+    &gemma::SYNTAX,
+    &mistral::SYNTAX,
+    &llama::SYNTAX,
+    &pythonic::SYNTAX,
 ];

@@ -5,17 +5,17 @@
 
 use std::sync::Arc;
 
-use super::cursor::{Cursor, Ending, Form, Read, Stop};
-use super::native::Tags;
-use super::piece::{Pace, Piece, Progress};
-use super::prose::Prose;
-use super::run::{self, Run};
-use super::wording::Sequel;
-use super::{ReplyReader, unknown};
+use super::call_syntax::Tags;
+use super::cursor::{CallStyle, ReplyCursor, ScanResult, Stop, TextEnd};
+use super::markdown::MarkdownState;
+use super::segment::{DeltaTracker, Pace, ReplySegment};
+use super::sequence::{self, CallSequence};
+use super::surroundings::TextAfter;
+use super::{ReplyReader, unknown_markup};
 use crate::chat::{Call, Toolset};
 
 #[derive(Debug)]
-pub(super) struct Scanner {
+pub(super) struct CallScanner {
     tools: Arc<Toolset>,
     splitter: Splitter,
     /// Text from where a call could start.
@@ -25,7 +25,7 @@ pub(super) struct Scanner {
     pace: Pace,
 }
 
-impl Scanner {
+impl CallScanner {
     /// `own_tags` are the model's, where no parser of the server's has read the text before us.
     pub(super) fn new(tools: Arc<Toolset>, own_tags: Option<&'static Tags>, max_held_bytes: usize) -> Self {
         let splitter = Splitter { own_tags, max_held_bytes, ..Splitter::default() };
@@ -49,35 +49,36 @@ impl Scanner {
     }
 }
 
-impl ReplyReader for Scanner {
-    fn push(&mut self, text: &str) -> Vec<Piece> {
+impl ReplyReader for CallScanner {
+    fn push(&mut self, text: &str) -> Vec<ReplySegment> {
         self.held.push_str(text);
         if self.held.len() < self.read_again_at.min(self.splitter.max_held_bytes) {
             return Vec::new();
         }
-        let (pieces, taken) = self.splitter.split(&self.held, Ending::Open, &self.tools);
+        let (segments, taken) = self.splitter.split(&self.held, TextEnd::Open, &self.tools);
         self.held.drain(..taken);
         self.read_again_at = self.pace.next_reading(self.held.len());
-        pieces
+        segments
     }
 
     fn read_often(&mut self) {
         self.pace = Pace::Live;
     }
 
-    fn finish(&mut self, cut_off: bool) -> Vec<Piece> {
-        let ending = if cut_off { Ending::CutOff } else { Ending::Stopped };
+    fn finish(&mut self, cut_off: bool) -> Vec<ReplySegment> {
+        let ending = if cut_off { TextEnd::CutOff } else { TextEnd::Stopped };
         self.splitter.split(&self.held, ending, &self.tools).0
     }
 }
 
 /// The calls with which `reasoning` ends. A call that it goes on to talk about was only considered.
 pub(crate) fn calls_ending_reasoning(reasoning: &str, tools: &Toolset) -> Vec<Call> {
-    let mut splitter = Splitter { prose: Prose::in_thought(), max_held_bytes: reasoning.len(), ..Splitter::default() };
+    let mut splitter =
+        Splitter { markdown: MarkdownState::in_thought(), max_held_bytes: reasoning.len(), ..Splitter::default() };
     let mut calls = Vec::new();
-    for piece in splitter.split(reasoning, Ending::Stopped, tools).0 {
-        match piece {
-            Piece::Leak(call) => calls.push(call),
+    for segment in splitter.split(reasoning, TextEnd::Stopped, tools).0 {
+        match segment {
+            ReplySegment::Leak(call) => calls.push(call),
             _ => calls.clear(),
         }
     }
@@ -88,8 +89,8 @@ pub(crate) fn calls_ending_reasoning(reasoning: &str, tools: &Toolset) -> Vec<Ca
 struct Splitter {
     own_tags: Option<&'static Tags>,
     trusts_markup: bool,
-    prose: Prose,
-    progress: Progress,
+    markdown: MarkdownState,
+    deltas: DeltaTracker,
     max_held_bytes: usize,
     /// Whether only whitespace has come since a call in the model's own tags. That whitespace is markup.
     follows_call: bool,
@@ -100,58 +101,58 @@ struct Splitter {
 }
 
 /// What the text at one position is.
-enum Finding {
+enum ScanStep {
     /// So many bytes of text.
     Text(usize),
     /// So many bytes of markup, and what they hold.
-    Markup(usize, Vec<Piece>),
+    Markup(usize, Vec<ReplySegment>),
     /// More text is needed. The pieces are the deltas so far.
-    Undecided(Vec<Piece>),
+    Undecided(Vec<ReplySegment>),
 }
 
 impl Splitter {
     /// The pieces at the start of `text` that are decided, and the bytes that they take.
-    fn split(&mut self, text: &str, ending: Ending, tools: &Toolset) -> (Vec<Piece>, usize) {
-        let mut pieces = Vec::new();
+    fn split(&mut self, text: &str, ending: TextEnd, tools: &Toolset) -> (Vec<ReplySegment>, usize) {
+        let mut segments = Vec::new();
         let (mut text_start, mut at) = (0, 0);
-        let text_piece = |start, end| (start < end).then(|| Piece::Text(text[start..end].to_owned()));
+        let text_segment = |start, end| (start < end).then(|| ReplySegment::Text(text[start..end].to_owned()));
         while let Some(next) = text[at..].chars().next() {
             match self.examine(&text[at..], next, ending, tools) {
-                Finding::Text(length) => {
-                    text[at..at + length].chars().for_each(|c| self.prose.push(c));
+                ScanStep::Text(length) => {
+                    text[at..at + length].chars().for_each(|c| self.markdown.push(c));
                     at += length;
                 }
-                Finding::Markup(length, found) => {
-                    pieces.extend(text_piece(text_start, at).into_iter().chain(found));
-                    (self.prose, self.progress) = Default::default();
+                ScanStep::Markup(length, found) => {
+                    segments.extend(text_segment(text_start, at).into_iter().chain(found));
+                    (self.markdown, self.deltas) = Default::default();
                     at += length;
                     text_start = at;
                 }
-                Finding::Undecided(deltas) => {
-                    pieces.extend(text_piece(text_start, at).into_iter().chain(deltas));
-                    return (pieces, at);
+                ScanStep::Undecided(deltas) => {
+                    segments.extend(text_segment(text_start, at).into_iter().chain(deltas));
+                    return (segments, at);
                 }
             }
         }
-        pieces.extend(text_piece(text_start, at));
-        (pieces, at)
+        segments.extend(text_segment(text_start, at));
+        (segments, at)
     }
 
-    fn examine(&mut self, text: &str, first: char, ending: Ending, tools: &Toolset) -> Finding {
+    fn examine(&mut self, text: &str, first: char, ending: TextEnd, tools: &Toolset) -> ScanStep {
         self.follows_call &= first.is_whitespace();
         if self.follows_call {
-            return Finding::Markup(first.len_utf8(), Vec::new());
+            return ScanStep::Markup(first.len_utf8(), Vec::new());
         }
         if self.gave_up {
-            return Finding::Text(text.len());
+            return ScanStep::Text(text.len());
         }
-        let may_leak = self.prose.admits(first);
+        let may_leak = self.markdown.admits(first);
         let window = &text[..text.floor_char_boundary(self.max_held_bytes)];
         let capped = window.len() < text.len();
-        let start = || Cursor::new(window, if capped { Ending::Open } else { ending }, tools);
+        let start = || ReplyCursor::new(window, if capped { TextEnd::Open } else { ending }, tools);
         let mut cursor = start();
-        let mut found = match self.own_tags.filter(|tags| tags.open.starts_with(first) && self.prose.is_reply()) {
-            Some(tags) if self.prose.is_code() => call_in_code(&mut cursor, tags),
+        let mut found = match self.own_tags.filter(|tags| tags.open.starts_with(first) && self.markdown.is_reply()) {
+            Some(tags) if self.markdown.is_code() => call_in_code(&mut cursor, tags),
             Some(tags) => self.own_call(&mut cursor, tags, capped),
             None => Err(Stop::Mismatch),
         };
@@ -161,102 +162,108 @@ impl Splitter {
         }
         #[cfg(test)]
         {
-            self.bytes_read += if matches!(found, Err(Stop::Pending) | Ok(Finding::Undecided(_))) {
+            self.bytes_read += if matches!(found, Err(Stop::Pending) | Ok(ScanStep::Undecided(_))) {
                 window.len()
             } else {
                 cursor.furthest()
             };
         }
         match found {
-            Ok(finding) => finding,
-            Err(Stop::Mismatch) => Finding::Text(cursor.furthest().max(first.len_utf8())),
-            Err(Stop::Pending) if ending == Ending::Open && !capped => Finding::Undecided(Vec::new()),
+            Ok(step) => step,
+            Err(Stop::Mismatch) => ScanStep::Text(cursor.furthest().max(first.len_utf8())),
+            Err(Stop::Pending) if ending == TextEnd::Open && !capped => ScanStep::Undecided(Vec::new()),
             Err(Stop::Pending) => {
                 self.gave_up = true;
-                Finding::Text(text.len())
+                ScanStep::Text(text.len())
             }
         }
     }
 
     /// Outside code the model's own tag is always a call, whatever the text around it says.
-    fn own_call(&mut self, cursor: &mut Cursor<'_>, tags: &Tags, capped: bool) -> Read<Finding> {
-        let calls = run::read_tagged(cursor, tags);
-        let mut pieces = self.progress.advance(cursor.text, &cursor.spans);
+    fn own_call(&mut self, cursor: &mut ReplyCursor<'_>, tags: &Tags, capped: bool) -> ScanResult<ScanStep> {
+        let calls = sequence::read_tagged(cursor, tags);
+        let mut segments = self.deltas.advance(cursor.text, &cursor.spans);
         match calls {
             Ok(calls) => {
                 self.follows_call = true;
-                pieces.extend(calls.into_iter().map(Piece::end_of));
-                Ok(Finding::Markup(cursor.position(), pieces))
+                segments.extend(calls.into_iter().map(ReplySegment::end_of));
+                Ok(ScanStep::Markup(cursor.position(), segments))
             }
-            Err(Stop::Pending) if cursor.opener.is_some() && (capped || cursor.ending == Ending::CutOff) => {
+            Err(Stop::Pending) if cursor.opener.is_some() && (capped || cursor.ending == TextEnd::CutOff) => {
                 self.gave_up = true;
-                pieces.push(if capped { Piece::Overflow } else { Piece::Cut });
-                Ok(Finding::Markup(cursor.text.len(), pieces))
+                segments.push(if capped { ReplySegment::Overflow } else { ReplySegment::Cut });
+                Ok(ScanStep::Markup(cursor.text.len(), segments))
             }
-            Err(Stop::Pending) if cursor.opener.is_some() => Ok(Finding::Undecided(pieces)),
+            Err(Stop::Pending) if cursor.opener.is_some() => Ok(ScanStep::Undecided(segments)),
             Err(stop) => Err(stop),
         }
     }
 
-    fn leaked_calls(&mut self, cursor: &mut Cursor<'_>) -> Read<Finding> {
-        let outcome = self.read_run(cursor);
-        let cut_run = Run::default();
-        let is_trusted = self.trusts_markup && cursor.form == Some(Form::Marked) && self.prose.is_reply();
-        let makes_call = |run: &Run| {
-            is_trusted || cursor.form.is_some_and(|form| self.prose.setting().makes_call(form, run, cursor.tools))
+    fn leaked_calls(&mut self, cursor: &mut ReplyCursor<'_>) -> ScanResult<ScanStep> {
+        let outcome = self.read_sequence(cursor);
+        let cut_sequence = CallSequence::default();
+        let is_trusted = self.trusts_markup && cursor.style == Some(CallStyle::Marked) && self.markdown.is_reply();
+        let makes_call = |sequence: &CallSequence| {
+            is_trusted
+                || cursor
+                    .style
+                    .is_some_and(|style| self.markdown.surroundings().makes_call(style, sequence, cursor.tools))
         };
         match outcome {
-            Ok(run) if makes_call(&run) => {
-                let piece = if is_trusted { Piece::end_of } else { Piece::Leak };
-                Ok(Finding::Markup(run.length, run.calls.into_iter().map(piece).collect()))
+            Ok(sequence) if makes_call(&sequence) => {
+                let segment = if is_trusted { ReplySegment::end_of } else { ReplySegment::Leak };
+                Ok(ScanStep::Markup(sequence.length, sequence.calls.into_iter().map(segment).collect()))
             }
             Ok(example) => {
-                self.prose.note_example();
-                Ok(Finding::Text(example.searched))
+                self.markdown.note_example();
+                Ok(ScanStep::Text(example.searched))
             }
-            Err(Stop::Pending) if cursor.ending == Ending::CutOff && makes_call(&cut_run) => {
-                Ok(Finding::Markup(cursor.text.len(), vec![Piece::Cut]))
+            Err(Stop::Pending) if cursor.ending == TextEnd::CutOff && makes_call(&cut_sequence) => {
+                Ok(ScanStep::Markup(cursor.text.len(), vec![ReplySegment::Cut]))
             }
             Err(stop) => Err(stop),
         }
     }
 
     /// The run at the cursor in a family's syntax, or else in markup that no family reads to its end.
-    fn read_run(&self, cursor: &mut Cursor<'_>) -> Read<Run> {
-        let known = run::read(cursor, self.own_tags);
+    fn read_sequence(&self, cursor: &mut ReplyCursor<'_>) -> ScanResult<CallSequence> {
+        let known = sequence::read(cursor, self.own_tags);
         let read_to = match &known {
             Err(Stop::Mismatch) => cursor.furthest(),
-            Ok(run) if run.sequel == Sequel::Explanation && cursor.text[run.length..].trim_start().starts_with('<') => {
-                run.length + 1
+            Ok(sequence)
+                if sequence.after == TextAfter::Explanation
+                    && cursor.text[sequence.length..].trim_start().starts_with('<') =>
+            {
+                sequence.length + 1
             }
             _ => return known,
         };
-        let mut second = Cursor::new(cursor.text, cursor.ending, cursor.tools);
+        let mut second = ReplyCursor::new(cursor.text, cursor.ending, cursor.tools);
         // A head is short, so the text of one that fails may be searched again.
-        let run = match unknown::head(&mut second, self.own_tags) {
+        let sequence = match unknown_markup::head(&mut second, self.own_tags) {
             Err(Stop::Mismatch) => return known,
-            head => head.and_then(|head| head.read_run(&mut second, self.own_tags)),
+            head => head.and_then(|head| head.read_sequence(&mut second, self.own_tags)),
         };
-        if run.as_ref().map_or_else(|stop| *stop == Stop::Pending, |run| run.length >= read_to) {
+        if sequence.as_ref().map_or_else(|stop| *stop == Stop::Pending, |sequence| sequence.length >= read_to) {
             *cursor = second;
-            return run;
+            return sequence;
         }
         cursor.rewind(second.furthest());
-        known.map(|run| Run { searched: run.searched.max(second.furthest()), ..run })
+        known.map(|sequence| CallSequence { searched: sequence.searched.max(second.furthest()), ..sequence })
     }
 }
 
 /// Calls that end the reply are not in code after all: the model left a backtick or a fence unclosed.
-fn call_in_code(cursor: &mut Cursor<'_>, tags: &Tags) -> Read<Finding> {
-    let mut calls = run::read_tagged(cursor, tags)?;
-    while let Some(more) = cursor.attempt(|cursor| cursor.space().and_then(|_| run::read_tagged(cursor, tags)))? {
+fn call_in_code(cursor: &mut ReplyCursor<'_>, tags: &Tags) -> ScanResult<ScanStep> {
+    let mut calls = sequence::read_tagged(cursor, tags)?;
+    while let Some(more) = cursor.attempt(|cursor| cursor.space().and_then(|_| sequence::read_tagged(cursor, tags)))? {
         calls.extend(more);
     }
     let end = cursor.position();
     cursor.space()?;
     // A broken call takes in all that follows it, the end of the code included.
     if !(cursor.at_end()? && cursor.since(0).trim_end().ends_with(tags.close)) {
-        return Ok(Finding::Text(end));
+        return Ok(ScanStep::Text(end));
     }
-    Ok(Finding::Markup(cursor.position(), calls.into_iter().map(Piece::end_of).collect()))
+    Ok(ScanStep::Markup(cursor.position(), calls.into_iter().map(ReplySegment::end_of).collect()))
 }

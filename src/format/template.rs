@@ -1,7 +1,7 @@
 //! What a model's chat template says about how that model writes, as far as our grammars and readers follow it.
 
-use super::family::{NATIVE, harmony, mistral};
-use super::native::{Native, Tags};
+use super::call_syntax::{CallSyntax, Tags};
+use super::family::{CALL_SYNTAXES, harmony, mistral};
 use crate::gbnf::Expr;
 
 /// How a model family marks its thinking.
@@ -23,9 +23,9 @@ const BLOCKS: [(&str, &str); 4] = [
 
 /// The default is a model that we know nothing about.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Template {
+pub(crate) struct ChatTemplate {
     /// How the model writes its calls, if its family is one that we can constrain.
-    pub(crate) native: Option<&'static Native>,
+    pub(crate) call_syntax: Option<&'static CallSyntax>,
     /// Whether the template is of no family that we know. Its messages may open with a header that we cannot write.
     pub(crate) is_foreign: bool,
     /// Whether a call's id must be nine letters and digits.
@@ -35,13 +35,13 @@ pub(crate) struct Template {
     thought: Option<Thought>,
 }
 
-impl Template {
+impl ChatTemplate {
     pub(crate) fn read(template: &str) -> Self {
         let block = BLOCKS.into_iter().find(|(open, close)| template.contains(open) && template.contains(close));
-        let native = NATIVE.iter().copied().find(|native| (native.detect)(template));
+        let call_syntax = CALL_SYNTAXES.iter().copied().find(|call_syntax| (call_syntax.detect)(template));
         Self {
-            native,
-            is_foreign: !template.is_empty() && native.is_none() && !harmony::detect(template),
+            call_syntax,
+            is_foreign: !template.is_empty() && call_syntax.is_none() && !harmony::detect(template),
             keeps_thoughts_before_response: template.contains("last_query_index")
                 && template.contains("<tool_response>"),
             wants_short_ids: mistral::wants_short_ids(template),
@@ -54,7 +54,7 @@ impl Template {
     }
 
     pub(crate) fn tags(self) -> Option<&'static Tags> {
-        self.native?.tags
+        self.call_syntax?.tags
     }
 
     /// Whether only the server's own grammar can hold a call in the form that the model was trained on.

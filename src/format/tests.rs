@@ -1,19 +1,19 @@
 //! Every example here is scanned whole and in small pieces, and must give the same result.
 
+mod call_syntax;
 mod families;
-mod native;
 mod own_tags;
 mod properties;
 mod prose;
 mod streaming;
-mod unknown;
+mod unknown_markup;
 
 use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::native::Tags;
-use super::{CallDelta, Piece, ReplyReader, Scanner};
+use super::call_syntax::Tags;
+use super::{CallDelta, CallScanner, ReplyReader, ReplySegment};
 use crate::chat::{Call, Tool, Toolset};
 use crate::schema::{Schema, UnknownKeys};
 
@@ -42,12 +42,12 @@ static TOOLS: LazyLock<Arc<Toolset>> = LazyLock::new(|| {
 });
 
 /// The pieces of a stream, with neighbouring texts joined.
-fn scan_parts<'a>(parts: impl IntoIterator<Item = &'a str>, cap: usize, cut_off: bool) -> Vec<Piece> {
+fn scan_parts<'a>(parts: impl IntoIterator<Item = &'a str>, cap: usize, cut_off: bool) -> Vec<ReplySegment> {
     scan_with(None, parts, cap, cut_off)
 }
 
 fn hermes() -> Option<&'static Tags> {
-    super::Template::read("<tool_call> arguments").tags()
+    super::ChatTemplate::read("<tool_call> arguments").tags()
 }
 
 /// Leaves out the deltas that come before a call's end.
@@ -56,13 +56,13 @@ fn scan_with<'a>(
     parts: impl IntoIterator<Item = &'a str>,
     cap: usize,
     cut_off: bool,
-) -> Vec<Piece> {
-    let mut scanner = Scanner::new(Arc::clone(&TOOLS), own_tags, cap);
+) -> Vec<ReplySegment> {
+    let mut scanner = CallScanner::new(Arc::clone(&TOOLS), own_tags, cap);
     let mut pieces: Vec<_> = parts.into_iter().flat_map(|part| scanner.push(part)).collect();
     pieces.extend(scanner.finish(cut_off));
-    pieces.retain(|piece| !matches!(piece, Piece::Call(CallDelta::Start(_) | CallDelta::Arguments(_))));
+    pieces.retain(|piece| !matches!(piece, ReplySegment::Call(CallDelta::Start(_) | CallDelta::Arguments(_))));
     pieces.dedup_by(|next, previous| match (previous, next) {
-        (Piece::Text(previous), Piece::Text(next)) => {
+        (ReplySegment::Text(previous), ReplySegment::Text(next)) => {
             previous.push_str(next);
             true
         }
@@ -80,7 +80,7 @@ fn chunks(text: &str, chars: usize) -> impl Iterator<Item = &str> {
 }
 
 #[track_caller]
-fn scan_ending(text: &str, cut_off: bool) -> Vec<Piece> {
+fn scan_ending(text: &str, cut_off: bool) -> Vec<ReplySegment> {
     let whole = scan_parts([text], CAP, cut_off);
     for size in [1, 3, 7] {
         assert_eq!(scan_parts(chunks(text, size), CAP, cut_off), whole, "{text:?} in pieces of {size}");
@@ -89,14 +89,14 @@ fn scan_ending(text: &str, cut_off: bool) -> Vec<Piece> {
 }
 
 #[track_caller]
-fn scan(text: &str) -> Vec<Piece> {
+fn scan(text: &str) -> Vec<ReplySegment> {
     scan_ending(text, false)
 }
 
-fn call(name: &str, arguments: &str) -> Piece {
-    Piece::Leak(Call::new(name, arguments))
+fn call(name: &str, arguments: &str) -> ReplySegment {
+    ReplySegment::Leak(Call::new(name, arguments))
 }
 
-fn text(text: &str) -> Piece {
-    Piece::Text(text.to_owned())
+fn text(text: &str) -> ReplySegment {
+    ReplySegment::Text(text.to_owned())
 }

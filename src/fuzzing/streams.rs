@@ -2,7 +2,7 @@ use serde_json::value::RawValue;
 
 use crate::backend;
 use crate::chat::{ReplyLimits, Wire};
-use crate::generation::{Failure, Output, Part};
+use crate::generation::{GenerationError, Output, OutputPart};
 use crate::json::framing::{self, LineDecoder, SseDecoder};
 
 /// The SSE and NDJSON codecs, and each backend's reader. The input is the body of a response.
@@ -16,7 +16,7 @@ pub fn streams(input: &[u8]) {
     {
         assert_eq!(reply(wire, streamed, &split), reply(wire, streamed, &[input]));
     }
-    Failure::read(Some(http::StatusCode::INTERNAL_SERVER_ERROR), input);
+    GenerationError::read(Some(http::StatusCode::INTERNAL_SERVER_ERROR), input);
 
     if let Ok(value) = serde_json::from_slice::<&RawValue>(input) {
         let mut written = Vec::new();
@@ -39,7 +39,7 @@ fn reply(wire: Wire, streamed: bool, pieces: &[&[u8]]) -> String {
     let mut out = Vec::new();
     let result = pieces.iter().try_for_each(|piece| reader.push(piece, &mut out)).and_then(|()| reader.end(&mut out));
     if result.is_ok() {
-        assert!(matches!(out.last(), Some(Output::Choice(_, Part::Finish(_)))), "a reply with no end: {out:?}");
+        assert!(matches!(out.last(), Some(Output::Choice(_, OutputPart::Finish(_)))), "a reply with no end: {out:?}");
     }
     format!("{out:?} {result:?}")
 }

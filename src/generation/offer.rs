@@ -8,7 +8,7 @@ use crate::chat::{ApiError, Call, Delivery, Input, InputKind, Request, Tool, Too
 use crate::compile::{Prepared, SchemaRole, Strictness};
 use crate::format::Callable;
 use crate::json::Fields;
-use crate::prompt::Definition;
+use crate::prompt::PromptTool;
 use crate::schema::{SchemaError, UnknownKeys};
 
 const NO_ARGUMENTS: &str = r#"{"type":"object","properties":{}}"#;
@@ -155,9 +155,9 @@ impl Offer {
     }
 
     /// Every tool that the model is told of. Those that may be called come first.
-    pub(super) fn definitions(&self) -> Vec<Definition<'_>> {
+    pub(super) fn definitions(&self) -> Vec<PromptTool<'_>> {
         let tools = self.tools.iter().chain(&self.closed);
-        tools.map(|(name, Offered { spec, prepared })| Definition { name, spec, prepared }).collect()
+        tools.map(|(name, Offered { spec, prepared })| PromptTool { name, spec, prepared }).collect()
     }
 
     /// A call under the client's own name for its tool, and with its input in the form that the tool takes.

@@ -7,19 +7,19 @@ use crate::json::Fields;
 #[derive(Debug)]
 pub(crate) enum Output {
     /// A part of the choice with this index.
-    Choice(usize, Part),
+    Choice(usize, OutputPart),
     Usage(Usage),
 }
 
 impl Output {
     /// The length of the text that is searched for calls.
     pub(crate) fn text_bytes(&self) -> usize {
-        if let Self::Choice(_, Part::Text(text)) = self { text.len() } else { 0 }
+        if let Self::Choice(_, OutputPart::Text(text)) = self { text.len() } else { 0 }
     }
 }
 
 #[derive(Debug)]
-pub(crate) enum Part {
+pub(crate) enum OutputPart {
     Reasoning(String),
     Text(String),
     /// A step of a call that the server has parsed.
@@ -29,7 +29,7 @@ pub(crate) enum Part {
     Extra(Wire, Extra),
 }
 
-impl Part {
+impl OutputPart {
     pub(crate) fn whole_call(call: impl Into<UncheckedCall>) -> Self {
         Self::Call(CallDelta::End(call.into()))
     }
@@ -51,7 +51,7 @@ impl From<Call> for UncheckedCall {
 
 /// Why a generation failed. Each holds the error for the client, in case the turn has no remedy.
 #[derive(Debug)]
-pub(crate) enum Failure {
+pub(crate) enum GenerationError {
     /// The model answered, and the server's call parser threw the answer away.
     Unparsed(ApiError),
     /// The token limit ended a call, and the server made an error of that.
@@ -65,7 +65,7 @@ pub(crate) enum Failure {
     Other(ApiError),
 }
 
-impl Failure {
+impl GenerationError {
     pub(crate) fn into_error(self) -> ApiError {
         let (Self::Unparsed(error)
         | Self::CutOff(error)

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Offer, OwnGrammar, Shown};
+use super::{Offer, OwnGrammar, ShownPrompt};
 use crate::chat::{ApiError, Message, Request, Role, Wire};
 use crate::compile::{Constraint, without_silent_keywords};
-use crate::format::{Callable, Envelope, Format, ReplyReader, WithoutEcho};
+use crate::format::{Callable, Envelope, ReplyFormat, ReplyReader, WithoutEcho};
 use crate::json::{Fields, Raw, to_raw};
-use crate::prompt::{Definition, EXAMPLE_ANSWERS};
+use crate::prompt::{EXAMPLE_ANSWERS, PromptTool};
 
 /// Made only by the [`Planner`](super::Planner).
 #[derive(Debug)]
@@ -18,7 +18,7 @@ pub(crate) struct Plan {
     pub(crate) request: Arc<Request>,
     pub(crate) offer: Arc<Offer>,
     /// The history and the tools as the model is shown them.
-    pub(crate) shown: Arc<Shown>,
+    pub(crate) shown: Arc<ShownPrompt>,
     /// Our messages after that history.
     pub(super) appended: Vec<Message>,
     /// The start of the model's reply, which we write for it. The reader is given this text too.
@@ -28,8 +28,8 @@ pub(crate) struct Plan {
     /// Whether the tools that only the history shows are listed too, since the server knows only listed ones.
     pub(super) lists_seen: bool,
     /// Whether a call to a tool that is closed, or that the model has not seen whole, leads to a detour.
-    pub(super) may_detour: bool,
-    pub(crate) format: Format,
+    pub(super) may_restart: bool,
+    pub(crate) format: ReplyFormat,
     /// `None` where the format needs none, or the server has refused one.
     pub(crate) constraint: Option<Constraint>,
     /// Whether the server is asked to force a call, because no constraint of ours does.
@@ -152,8 +152,8 @@ impl Plan {
     /// server's cache is reused. Where it would build a grammar from a tool, the limits are restated as text.
     pub(crate) fn functions(&self) -> Vec<Fields> {
         let Some(own_grammar) = self.limits_as_text else { return Vec::new() };
-        let whole = |tool: &Definition| {
-            let Definition { spec, prepared, .. } = tool;
+        let whole = |tool: &PromptTool| {
+            let PromptTool { spec, prepared, .. } = tool;
             let gets_grammar = match own_grammar {
                 OwnGrammar::Never => false,
                 OwnGrammar::StrictTools => spec.extra.peek("strict") == Some(true),
@@ -170,7 +170,7 @@ impl Plan {
 
     /// The same tools, with the client's own schemas and only the fields that templates show.
     pub(crate) fn declared_functions(&self) -> Vec<Fields> {
-        let schema = |tool: &Definition| to_raw(&without_silent_keywords(tool.prepared.schema.document().clone()));
+        let schema = |tool: &PromptTool| to_raw(&without_silent_keywords(tool.prepared.schema.document().clone()));
         self.shown.functions(self.lists_seen, |tool| tool.function(schema(tool)))
     }
 
@@ -181,11 +181,11 @@ impl Plan {
 
     /// Whether the reply is in the form of the example answer with which prompted tools open.
     pub(super) fn shows_example(&self) -> bool {
-        self.limits_as_text.is_none() && self.offer.shows_tools() && matches!(self.format, Format::Envelope(_))
+        self.limits_as_text.is_none() && self.offer.shows_tools() && matches!(self.format, ReplyFormat::Envelope(_))
     }
 
     /// Whether a call to this tool will not be used, so that its arguments are not worth waiting for.
-    pub(crate) fn detours_at(&self, tool: &str) -> bool {
-        self.may_detour && (self.shown.is_unseen(tool) || (self.is_draft && self.offer.closed.contains_key(tool)))
+    pub(crate) fn restarts_at(&self, tool: &str) -> bool {
+        self.may_restart && (self.shown.is_unseen(tool) || (self.is_draft && self.offer.closed.contains_key(tool)))
     }
 }

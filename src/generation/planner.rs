@@ -1,24 +1,25 @@
 //! The one place that decides how a model is asked for a call, and so how its reply is read.
 
-mod detour;
 mod fallback;
+mod restart;
 mod retry;
 mod thinking;
 
 use std::sync::Arc;
 
-use detour::Detour;
-pub(crate) use detour::Said;
+pub(crate) use restart::GeneratedReply;
+use restart::Restart;
 pub(crate) use retry::{FollowUp, WordsAllowed};
 
 use super::{
-    Enforcement, Offer, OwnGrammar, Plan, Prepare, Profiles, Sampling, Shown, StrictTools, TextPolicy, Thinking,
+    CallEnforcement, Offer, OwnGrammar, Plan, Prepare, Profiles, Sampling, ShownPrompt, StrictTools, TextPolicy,
+    Thinking,
 };
 use crate::chat::{ApiError, Message, Request};
 use crate::compile::{Start, Strictness};
-use crate::format::{Callable, Envelope, Format, Template};
+use crate::format::{Callable, ChatTemplate, Envelope, ReplyFormat};
 use crate::json::Pointer;
-use crate::prompt::{Conditions, Demands, UnlistedCalls};
+use crate::prompt::{Conditions, Requirements, UnlistedCalls};
 
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Planner {
@@ -30,19 +31,19 @@ pub(crate) struct Planner {
     prepare: Prepare,
     conditions: Conditions,
     /// What the request and the conditions make.
-    shown: Arc<Shown>,
+    shown: Arc<ShownPrompt>,
     /// The demands that the history has been mended for.
-    mended: Demands,
+    repaired: Requirements,
     /// Those that the turn has not taken yet.
     amendments: Vec<Amendment>,
     /// The last one, if the draft has had to start again.
-    detour: Option<Detour>,
+    restart: Option<Restart>,
     /// False once the server has refused a constraint.
     may_constrain: bool,
     /// False once the server has refused a prefill, or the reply to one could not be read.
     may_prefill: bool,
     /// False once a reply in the form of the model's family could not be read.
-    may_be_native: bool,
+    may_use_family_syntax: bool,
     /// The cap on a thought's tokens.
     max_thinking: Option<u32>,
     /// The messages that follow the history once we have ended a thought: that thought, and a request for the reply.
@@ -59,7 +60,7 @@ pub(crate) enum Amendment {
     /// A call to this closed tool was left out, and the model is asked again.
     CallDeclined(String),
     /// With the first message at fault, and the template's demand.
-    HistoryMended(Pointer, &'static str),
+    HistoryRepaired(Pointer, &'static str),
     /// With the setting's key.
     SettingDropped(String),
 }
@@ -74,7 +75,7 @@ pub(crate) struct Preferences {
 }
 
 /// What a generation after the draft must give.
-pub(crate) enum Wanted<'a> {
+pub(crate) enum WantedReply<'a> {
     Calls { tools: Callable<'a>, at_most: usize, or_text: bool },
     Value(Callable<'a>),
 }
@@ -91,11 +92,11 @@ impl Planner {
             context: profiles.model.context,
             max_tool_tokens,
             unlisted_calls: if prompts_for_tools { UnlistedCalls::Read } else { unlisted_calls(&profiles) },
-            demands: profiles.model.demands,
+            requirements: profiles.model.requirements,
             is_prompted: prompts_for_tools,
-            lookups: Vec::new(),
+            searches: Vec::new(),
         };
-        let (shown, mended) = Shown::new(&request, &offer, &conditions, &prepare)?;
+        let (shown, repaired) = ShownPrompt::new(&request, &offer, &conditions, &prepare)?;
         let mut planner = Self {
             request,
             offer,
@@ -104,27 +105,27 @@ impl Planner {
             prepare,
             conditions,
             shown: shown.into(),
-            mended: Demands::empty(),
+            repaired: Requirements::empty(),
             amendments: Vec::new(),
-            detour: None,
-            may_constrain: profiles.server.enforcement != Enforcement::Nothing,
+            restart: None,
+            may_constrain: profiles.server.enforcement != CallEnforcement::Nothing,
             may_prefill: true,
-            may_be_native: true,
+            may_use_family_syntax: true,
             max_thinking: None,
             ended_thought: Vec::new(),
         };
         planner.note_shortlist();
-        planner.note_mended(mended);
+        planner.note_repaired(repaired);
         Ok(planner)
     }
 
     /// Composes the prompt anew, after a change to the conditions. Returns whether that mends the history further.
     fn recompose(&mut self) -> Result<bool, ApiError> {
-        let (shown, mended) = Shown::new(&self.request, &self.offer, &self.conditions, &self.prepare)?;
+        let (shown, repaired) = ShownPrompt::new(&self.request, &self.offer, &self.conditions, &self.prepare)?;
         if std::mem::replace(&mut self.shown, shown.into()).shortlist().is_none() {
             self.note_shortlist();
         }
-        Ok(self.note_mended(mended))
+        Ok(self.note_repaired(repaired))
     }
 
     fn note_shortlist(&mut self) {
@@ -133,20 +134,20 @@ impl Planner {
     }
 
     /// Returns whether any of these is new.
-    fn note_mended(&mut self, mended: Vec<(Demands, Pointer)>) -> bool {
-        let known = self.mended;
-        for (demand, place) in mended.into_iter().filter(|(demand, _)| !known.contains(*demand)) {
-            self.mended |= demand;
-            self.amendments.push(Amendment::HistoryMended(place, demand.reason()));
+    fn note_repaired(&mut self, repaired: Vec<(Requirements, Pointer)>) -> bool {
+        let known = self.repaired;
+        for (requirement, place) in repaired.into_iter().filter(|(requirement, _)| !known.contains(*requirement)) {
+            self.repaired |= requirement;
+            self.amendments.push(Amendment::HistoryRepaired(place, requirement.reason()));
         }
-        self.mended != known
+        self.repaired != known
     }
 
     pub(crate) fn take_amendments(&mut self) -> Vec<Amendment> {
         std::mem::take(&mut self.amendments)
     }
 
-    pub(crate) fn shown(&self) -> &Shown {
+    pub(crate) fn shown(&self) -> &ShownPrompt {
         &self.shown
     }
 
@@ -160,18 +161,18 @@ impl Planner {
 
     /// The request as the client made it, with no constraint and with the server's own parser.
     pub(crate) fn unconstrained(&self) -> Plan {
-        let format = if self.offer.shows_tools() { Format::ServerParsed } else { Format::Text };
+        let format = if self.offer.shows_tools() { ReplyFormat::ServerParsed } else { ReplyFormat::Text };
         Plan { is_draft: true, ..self.plan(format, &Callable::NONE) }
     }
 
     /// Stands for a generation that somebody else has asked for, whose prompt nothing can be added to.
     pub(crate) fn observed(&self) -> Plan {
-        Plan { may_detour: false, ..self.unconstrained() }
+        Plan { may_restart: false, ..self.unconstrained() }
     }
 
     /// The first generation, or the one that takes its place after a detour.
     pub(crate) fn draft(&self) -> Plan {
-        let plan = self.detour.as_ref().map_or_else(|| self.first_draft(), |detour| self.draft_after(detour));
+        let plan = self.restart.as_ref().map_or_else(|| self.first_draft(), |restart| self.draft_after(restart));
         // Only a stream can be stopped at a tool's name.
         Plan { stream: plan.stream || self.shown.shortlist().is_some(), ..plan }
     }
@@ -180,15 +181,15 @@ impl Planner {
     fn first_draft(&self) -> Plan {
         let (forced, is_free) = (self.offer.is_forced(), !self.offer.is_forced() && self.offer.output.is_none());
         let only_output = self.offer.output.as_ref().filter(|_| self.offer.tools.is_empty());
-        let tools = self.shown.nameable(self.may_look_up());
+        let tools = self.shown.nameable(self.may_search());
         let text = if is_free { TextPolicy::Stream } else { TextPolicy::Buffer };
 
         // A constraint leaves no room for thought, so a thinking model drafts freely until its text begins.
         if self.thinks_first() {
             let free = self.unconstrained();
             let format = match free.format {
-                Format::Text => Format::Text,
-                _ if self.prompts_for_tools() => Format::Envelope(self.envelope(false)),
+                ReplyFormat::Text => ReplyFormat::Text,
+                _ if self.prompts_for_tools() => ReplyFormat::Envelope(self.envelope(false)),
                 parsed => self.unparsed().unwrap_or(parsed),
             };
             let stops = (forced || only_output.is_some()) && !self.request.wants_several_choices();
@@ -198,27 +199,22 @@ impl Planner {
         let plan = match only_output {
             // A grammar starts at the first token, which after the client's prefill is in the middle of the value.
             Some(output) if !self.shown.history.ends_in_prefill() || !self.profiles.server.continues_prefill => {
-                self.constrained(&Wanted::Value(Callable::only("", output, Strictness::Shape)))
+                self.constrained(&WantedReply::Value(Callable::only("", output, Strictness::Shape)), None)
             }
             _ if !self.offer.shows_tools() => self.unconstrained(),
             _ if forced || self.prompts_for_tools() => {
-                self.constrained(&Wanted::Calls { tools, at_most: usize::MAX, or_text: !forced })
+                self.constrained(&WantedReply::Calls { tools, at_most: usize::MAX, or_text: !forced }, None)
             }
             _ => match self.own_tags() {
                 Some(tagged) => self.plan(tagged, &tools),
-                None => Plan { format: self.unparsed().unwrap_or(Format::ServerParsed), ..self.unconstrained() },
+                None => Plan { format: self.unparsed().unwrap_or(ReplyFormat::ServerParsed), ..self.unconstrained() },
             },
         };
         Plan { text, is_draft: true, ..plan }
     }
 
-    /// The history alone, under a constraint from the first token.
-    fn constrained(&self, wanted: &Wanted) -> Plan {
-        self.hold(wanted, None)
-    }
-
-    /// `retry` is the number of the retry, if feedback is to follow the history.
-    fn hold(&self, wanted: &Wanted, retry: Option<u32>) -> Plan {
+    /// A plan that is constrained from the first token. `retry` is its number, if feedback is to follow the history.
+    fn constrained(&self, wanted: &WantedReply, retry: Option<u32>) -> Plan {
         let ends_in_request = retry.is_some() || !self.shown.history.ends_in_prefill();
         let template = self.profiles.model.template;
         // Given a prefill, the server writes whatever header the template wants before it.
@@ -228,19 +224,19 @@ impl Planner {
             plan.filter(|plan| plan.constraint.is_some())
         };
         match wanted {
-            Wanted::Calls { tools, at_most, or_text } => {
+            WantedReply::Calls { tools, at_most, or_text } => {
                 let envelope = self.envelope(retry > Some(1)).at_most(*at_most).allow_text(*or_text);
                 let envelope = if tools.tools.is_empty() && *or_text { envelope.without_calls() } else { envelope };
-                let plan = opened(Format::Envelope(envelope.opened()), tools);
-                let plan = plan.unwrap_or_else(|| self.plan(Format::Envelope(envelope), tools));
+                let plan = opened(ReplyFormat::Envelope(envelope.opened()), tools);
+                let plan = plan.unwrap_or_else(|| self.plan(ReplyFormat::Envelope(envelope), tools));
                 Plan { server_forces_call: plan.constraint.is_none() && !or_text, ..plan }
             }
-            Wanted::Value(value) => opened(Format::Value(template, Start::AfterOpening), value)
-                .unwrap_or_else(|| self.plan(Format::Value(template, Start::Whole), value)),
+            WantedReply::Value(value) => opened(ReplyFormat::Value(template, Start::AfterOpening), value)
+                .unwrap_or_else(|| self.plan(ReplyFormat::Value(template, Start::Whole), value)),
         }
     }
 
-    fn plan(&self, format: Format, tools: &Callable) -> Plan {
+    fn plan(&self, format: ReplyFormat, tools: &Callable) -> Plan {
         let (server, (format, strict_tools)) = (self.profiles.server, self.left_to_server(format, tools));
         let own_grammar = if self.replaces_servers_grammar() { OwnGrammar::Never } else { server.own_grammar };
         Plan {
@@ -252,7 +248,7 @@ impl Planner {
             server_forces_call: false,
             limits_as_text: (!self.prompts_for_tools()).then_some(own_grammar),
             lists_seen: self.conditions.unlisted_calls == UnlistedCalls::Lost,
-            may_detour: self.may_look_up(),
+            may_restart: self.may_search(),
             format,
             constraint: self.may_constrain.then(|| format.constraint(server.target, tools)).flatten(),
             strict_tools,
@@ -266,24 +262,26 @@ impl Planner {
     }
 
     /// Replaces an envelope by the model's own syntax, where the server holds that or would not hold the envelope.
-    fn left_to_server(&self, format: Format, tools: &Callable) -> (Format, Option<StrictTools>) {
+    fn left_to_server(&self, format: ReplyFormat, tools: &Callable) -> (ReplyFormat, Option<StrictTools>) {
         match (format, self.profiles.server.enforcement) {
             _ if self.prompts_for_tools() => (format, None),
-            (Format::Envelope(envelope), Enforcement::StrictTools) if self.may_constrain && !tools.tools.is_empty() => {
-                (Format::ServerParsed, Some(StrictTools::new(envelope, tools)))
+            (ReplyFormat::Envelope(envelope), CallEnforcement::StrictTools)
+                if self.may_constrain && !tools.tools.is_empty() =>
+            {
+                (ReplyFormat::ServerParsed, Some(StrictTools::new(envelope, tools)))
             }
-            (Format::Envelope(_), Enforcement::Nothing) => (Format::ServerParsed, None),
+            (ReplyFormat::Envelope(_), CallEnforcement::Nothing) => (ReplyFormat::ServerParsed, None),
             _ => (format, None),
         }
     }
 
     /// The template, with its native form only while that is worth asking for. An untried form cannot do without our
     /// grammar, and holds fewer limits than the envelope, so a `late` retry does without it.
-    fn template(&self, late: bool) -> Template {
+    fn template(&self, late: bool) -> ChatTemplate {
         let mut template = self.profiles.model.template;
-        template
-            .native
-            .take_if(|native| !self.may_be_native || (native.tags.is_none() && (late || !self.may_constrain)));
+        template.call_syntax.take_if(|call_syntax| {
+            !self.may_use_family_syntax || (call_syntax.tags.is_none() && (late || !self.may_constrain))
+        });
         template
     }
 
@@ -303,14 +301,14 @@ impl Planner {
     }
 
     /// The format of a free draft whose calls no parser of the server's will read.
-    fn own_tags(&self) -> Option<Format> {
+    fn own_tags(&self) -> Option<ReplyFormat> {
         let is_unparsed = !self.profiles.server.parses_calls || self.replaces_servers_grammar();
-        self.profiles.model.template.tags().filter(|_| is_unparsed).map(Format::Tagged)
+        self.profiles.model.template.tags().filter(|_| is_unparsed).map(ReplyFormat::Tagged)
     }
 
     /// The format of a free draft for which the server's parser is switched off, with nothing in its place. That
     /// parser knows only the listed tools, and is of no use where none may be called.
-    fn unparsed(&self) -> Option<Format> {
+    fn unparsed(&self) -> Option<ReplyFormat> {
         let template = self.profiles.model.template;
         let is_wanted = match self.conditions.unlisted_calls {
             _ if self.offer.tools.is_empty() => !template.needs_servers_grammar(),
@@ -318,7 +316,7 @@ impl Planner {
             UnlistedCalls::Parsed | UnlistedCalls::Lost => false,
         };
         let can_switch_off = self.profiles.server.unlisted_calls == UnlistedCalls::AsText;
-        (is_wanted && can_switch_off).then(|| template.tags().map_or(Format::Unparsed, Format::Tagged))
+        (is_wanted && can_switch_off).then(|| template.tags().map_or(ReplyFormat::Unparsed, ReplyFormat::Tagged))
     }
 
     fn replaces_servers_grammar(&self) -> bool {
@@ -344,7 +342,7 @@ fn unlisted_calls(Profiles { server, model }: &Profiles) -> UnlistedCalls {
     match server.unlisted_calls {
         _ if has_tags && !server.parses_calls => UnlistedCalls::Read,
         UnlistedCalls::AsText if has_tags => UnlistedCalls::Read,
-        UnlistedCalls::AsText if model.template.native.is_none() => UnlistedCalls::Lost,
+        UnlistedCalls::AsText if model.template.call_syntax.is_none() => UnlistedCalls::Lost,
         other => other,
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::chat::{Request, ToolChoice};
 use crate::compile::Target;
-use crate::format::Template;
-use crate::prompt::{Demands, UnlistedCalls};
+use crate::format::ChatTemplate;
+use crate::prompt::{Requirements, UnlistedCalls};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Profiles {
@@ -39,7 +39,7 @@ pub(crate) struct ServerProfile {
     pub(crate) sorts_keys: bool,
     /// Whether the server can end a thought at a budget that the request gives.
     pub(crate) takes_thinking_budget: bool,
-    pub(crate) enforcement: Enforcement,
+    pub(crate) enforcement: CallEnforcement,
     pub(crate) unlisted_calls: UnlistedCalls,
     /// Whether the server takes a request for any JSON object, with no schema.
     pub(crate) takes_json_mode: bool,
@@ -47,7 +47,7 @@ pub(crate) struct ServerProfile {
 
 /// What holds a forced call or a retry to its schema.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Enforcement {
+pub(crate) enum CallEnforcement {
     /// A constraint that we write.
     Constraint,
     /// The server's own grammar, which it builds from strict tools in the model's syntax.
@@ -67,25 +67,25 @@ pub(crate) enum OwnGrammar {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ModelProfile {
     /// Whether the model's template shows it the tools.
-    pub(crate) native_tools: bool,
+    pub(crate) template_has_tools: bool,
     /// Whether the model is known to think before it answers, unless told not to.
     pub(crate) thinks: bool,
-    pub(crate) template: Template,
+    pub(crate) template: ChatTemplate,
     /// The tokens that one request may take, if the server says.
     pub(crate) context: Option<u64>,
     /// What the model is known to demand of a history. A refusal may show more.
-    pub(crate) demands: Demands,
+    pub(crate) requirements: Requirements,
 }
 
 /// A model that the server says nothing about.
 impl Default for ModelProfile {
     fn default() -> Self {
         Self {
-            native_tools: true,
+            template_has_tools: true,
             thinks: false,
-            template: Template::default(),
+            template: ChatTemplate::default(),
             context: None,
-            demands: Demands::empty(),
+            requirements: Requirements::empty(),
         }
     }
 }

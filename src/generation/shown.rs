@@ -7,7 +7,7 @@ use crate::chat::{ApiError, History, Request, Tool, Toolset};
 use crate::compile::{Prepared, SchemaRole, Strictness};
 use crate::format::Callable;
 use crate::json::{Fields, Pointer};
-use crate::prompt::{self, Composed, Conditions, Definition, Demands, PromptSize, SEARCH_SCHEMA, Shortlist};
+use crate::prompt::{self, Composed, Conditions, PromptSize, PromptTool, Requirements, SEARCH_SCHEMA, Shortlist};
 use crate::schema::UnknownKeys;
 
 /// The schemas that only a shortlist needs.
@@ -29,7 +29,7 @@ impl OwnSchemas {
 }
 
 #[derive(Debug)]
-pub(crate) struct Shown {
+pub(crate) struct ShownPrompt {
     pub(crate) history: Arc<History>,
     offer: Arc<Offer>,
     /// `None` where every tool is listed whole.
@@ -38,15 +38,15 @@ pub(crate) struct Shown {
     pub(crate) toolset: Arc<Toolset>,
 }
 
-impl Shown {
+impl ShownPrompt {
     /// Also returns the demands that the history was mended for.
     pub(super) fn new(
         request: &Request,
         offer: &Arc<Offer>,
         conditions: &Conditions,
         prepare: &Prepare,
-    ) -> Result<(Self, Vec<(Demands, Pointer)>), ApiError> {
-        let Composed { history, shortlist, mended } = prompt::compose(request, &offer.definitions(), conditions)?;
+    ) -> Result<(Self, Vec<(Requirements, Pointer)>), ApiError> {
+        let Composed { history, shortlist, repaired } = prompt::compose(request, &offer.definitions(), conditions)?;
         let shortlist =
             shortlist.map(|shortlist| OwnSchemas::new(prepare).map(|schemas| (shortlist, schemas))).transpose()?;
         let mut shown = Self { history, offer: offer.clone(), shortlist, toolset: offer.toolset.clone() };
@@ -56,7 +56,7 @@ impl Shown {
             let others = others.map(|(name, prepared)| Tool::new(name, prepared.schema.clone()));
             shown.toolset = Arc::new(offer.toolset.iter().cloned().chain(others).collect());
         }
-        Ok((shown, mended))
+        Ok((shown, repaired))
     }
 
     /// The history as a chat with no tools shows it.
@@ -112,12 +112,12 @@ impl Shown {
     }
 
     /// See [`prompt::functions`].
-    pub(super) fn functions(&self, lists_seen: bool, whole: impl Fn(&Definition) -> Fields) -> Vec<Fields> {
+    pub(super) fn functions(&self, lists_seen: bool, whole: impl Fn(&PromptTool) -> Fields) -> Vec<Fields> {
         prompt::functions(&self.offer.definitions(), self.shortlist(), lists_seen, whole)
     }
 
     pub(crate) fn size(&self) -> PromptSize {
-        let all_whole = || self.offer.definitions().iter().map(Definition::tokens).sum();
+        let all_whole = || self.offer.definitions().iter().map(PromptTool::tokens).sum();
         PromptSize::of(&self.history, self.shortlist().map_or_else(all_whole, |list| list.tokens))
     }
 }

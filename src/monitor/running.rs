@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::locked;
 use crate::chat::Extra;
 use crate::format::CallDelta;
-use crate::generation::{Output, Part};
+use crate::generation::{Output, OutputPart};
 use crate::record::{MAX_NAME_CHARS, PromptUse, StepKind, milliseconds};
 use crate::text::excerpt;
 
@@ -58,7 +58,10 @@ impl TurnProgress {
         let RunningTurn { tokens, prompt, .. } = &mut *locked(&self.turn);
         for output in outputs {
             match output {
-                Output::Choice(_, Part::Text(_) | Part::Reasoning(_) | Part::Call(CallDelta::Arguments(_))) => {
+                Output::Choice(
+                    _,
+                    OutputPart::Text(_) | OutputPart::Reasoning(_) | OutputPart::Call(CallDelta::Arguments(_)),
+                ) => {
                     *tokens += 1;
                 }
                 Output::Usage(usage) if usage.prompt_tokens > 0 => {
@@ -66,7 +69,7 @@ impl TurnProgress {
                     *prompt =
                         PromptUse { tokens: usage.prompt_tokens, cached, read: Some(usage.prompt_tokens), ..*prompt };
                 }
-                Output::Choice(_, Part::Extra(_, Extra::Reply(fields))) => {
+                Output::Choice(_, OutputPart::Extra(_, Extra::Reply(fields))) => {
                     if let Some(PromptProgress { total, cache, processed }) = fields.peek(PROGRESS_FIELD) {
                         *prompt = PromptUse { tokens: total, cached: Some(cache), read: Some(processed), ..*prompt };
                         fields.retain(|key, _| self.is_shared_with_client || key != PROGRESS_FIELD);

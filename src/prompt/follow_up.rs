@@ -1,7 +1,7 @@
 //! The messages with which we speak to the model after the history, without costing the server its cache.
 
 use crate::chat::{Call, History, Message, PastCall, Role, short_call_id};
-use crate::format::Template;
+use crate::format::ChatTemplate;
 
 /// Stands for a reply with no text, since strict templates want user and assistant to alternate.
 const SILENT_REPLY: &str = "One moment.";
@@ -12,7 +12,7 @@ const REVIEW_TOOL: &str = "review_reply";
 ///
 /// Many templates drop a task's thoughts at the user's next message, and the server then reads the whole task again.
 /// So in a task that has thoughts, the words come as a tool's result.
-pub(crate) fn follow_up(history: &History, template: Template, reply: &str, words: String) -> Vec<Message> {
+pub(crate) fn follow_up(history: &History, template: ChatTemplate, reply: &str, words: String) -> Vec<Message> {
     let reply = Some(reply.trim()).filter(|reply| !reply.is_empty()).unwrap_or(SILENT_REPLY);
     let reply = (!history.ends_in_prefill()).then(|| Message::new(Role::Assistant, reply));
     let words = match reply {

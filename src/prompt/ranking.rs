@@ -9,7 +9,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use regex::Regex;
 
-use super::Definition;
+use super::PromptTool;
 use crate::chat::{History, Message, own_words};
 use crate::json::Quoted;
 use crate::text::excerpt;
@@ -27,13 +27,13 @@ const CACHED_TOOLS: u64 = 16_384;
 
 static PATH: LazyLock<Regex> = LazyLock::new(|| regex(r"[!-~]*[/\\][!-~]*"));
 
-pub(super) struct Index {
+pub(super) struct ToolIndex {
     embedder: Embedder<u64, Stems>,
     scorer: Scorer<usize, u64>,
     tools: usize,
 }
 
-impl std::fmt::Debug for Index {
+impl std::fmt::Debug for ToolIndex {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "an index of {} tools", self.tools)
     }
@@ -42,21 +42,21 @@ impl std::fmt::Debug for Index {
 #[derive(Clone)]
 struct ByTools;
 
-impl Weighter<u64, Arc<Index>> for ByTools {
-    fn weight(&self, _: &u64, index: &Arc<Index>) -> u64 {
+impl Weighter<u64, Arc<ToolIndex>> for ByTools {
+    fn weight(&self, _: &u64, index: &Arc<ToolIndex>) -> u64 {
         index.tools as u64 + 1
     }
 }
 
-impl Index {
+impl ToolIndex {
     /// `tools` come with the numbers by which [`rank`](Self::rank) gives them. Every turn of a conversation has the
     /// same tools, so their index is remembered.
-    pub(super) fn of(tools: &[(usize, &Definition)]) -> Arc<Self> {
+    pub(super) fn of(tools: &[(usize, &PromptTool)]) -> Arc<Self> {
         static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
-        static INDEXES: LazyLock<Cache<u64, Arc<Index>, ByTools>> =
+        static INDEXES: LazyLock<Cache<u64, Arc<ToolIndex>, ByTools>> =
             LazyLock::new(|| Cache::with_weighter(16, CACHED_TOOLS, ByTools));
         let mut hasher = HASHER.build_hasher();
-        for (number, Definition { name, spec, prepared }) in tools {
+        for (number, PromptTool { name, spec, prepared }) in tools {
             let description = spec.description.as_ref().map(Quoted::as_json);
             (number, name, description, prepared.prompt_schema.get()).hash(&mut hasher);
         }
@@ -68,7 +68,7 @@ impl Index {
         })
     }
 
-    fn new(tools: &[(usize, &Definition)]) -> Self {
+    fn new(tools: &[(usize, &PromptTool)]) -> Self {
         let documents: Vec<String> = tools.iter().map(|(_, tool)| document(tool)).collect();
         let corpus: Vec<&str> = documents.iter().map(String::as_str).collect();
         let embedder = EmbedderBuilder::<u64, _>::with_tokenizer_and_fit_to_corpus(Stems, &corpus).build();
@@ -95,12 +95,12 @@ impl Index {
 }
 
 /// Gives the words that the user wrote, for each of a history's user messages in turn.
-pub(super) struct Requests<'a> {
+pub(super) struct UserWords<'a> {
     /// The texts of others that stand in the messages still to come, in their order.
     not_from_user: &'a [String],
 }
 
-impl<'a> Requests<'a> {
+impl<'a> UserWords<'a> {
     pub(super) fn of(history: &'a History) -> Self {
         Self { not_from_user: &history.not_from_user }
     }
@@ -115,7 +115,7 @@ impl<'a> Requests<'a> {
     }
 }
 
-fn document(Definition { name, spec, prepared }: &Definition) -> String {
+fn document(PromptTool { name, spec, prepared }: &PromptTool) -> String {
     let description = spec.description.as_ref().map(|it| excerpt(&it.decode(), MAX_DESCRIPTION_CHARS));
     let properties = prepared.schema.document()["properties"].as_object().into_iter().flatten().take(MAX_KEYS);
     let keys = properties.flat_map(|(key, property)| {

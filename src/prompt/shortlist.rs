@@ -9,9 +9,9 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::ranking::{Index, Requests};
+use super::ranking::{ToolIndex, UserWords};
 use super::size::{estimate_tokens, function_tokens};
-use super::{Conditions, Definition, UnlistedCalls};
+use super::{Conditions, PromptTool, UnlistedCalls};
 use crate::chat::{Request, Role, ToolChoice};
 use crate::json::{Fields, Quoted};
 use crate::text::excerpt;
@@ -22,7 +22,7 @@ const CONTEXT_PARTS: u64 = 4;
 /// How many of the best matches of the first request are listed whole. More swamp a small model.
 const LIKELY_TOOLS: usize = 5;
 /// The outlines of about 25 tools. They take ten times the tokens of names, which a processor reads for minutes.
-const QUICK_OUTLINE_TOKENS: u64 = 1500;
+const QUICK_SIGNATURE_TOKENS: u64 = 1500;
 const MAX_SENTENCE_CHARS: usize = 100;
 /// Where the names do not fit, so many of their most common beginnings stand for them.
 const MAX_GROUPS: usize = 24;
@@ -35,15 +35,15 @@ pub(crate) const SEARCH_SCHEMA: &str = r#"{"type":"object","properties":{"query"
 pub(crate) enum Detail {
     Whole,
     /// Its name, a sentence, and the keys and types of its arguments: enough for a server's parser and grammar.
-    Outline,
+    Signature,
 }
 
 /// Our own tool, with which the model looks the others up.
 #[derive(Debug)]
-pub(super) struct Search {
+pub(super) struct SearchTool {
     pub(super) name: String,
     description: String,
-    pub(super) index: Arc<Index>,
+    pub(super) index: Arc<ToolIndex>,
 }
 
 /// Tools are given by their positions among the definitions.
@@ -53,7 +53,7 @@ pub(crate) struct Shortlist {
     /// Those whose whole definition is in the prompt, be that in the list or in the history.
     pub(super) seen: IndexSet<usize>,
     /// `None` where all that is left out is the client's to look up.
-    pub(super) search: Option<Search>,
+    pub(super) search: Option<SearchTool>,
     /// The tokens that the history may spend on definitions that the model has not asked for.
     pub(super) allowance: u64,
     /// About the tokens of the list.
@@ -62,18 +62,20 @@ pub(crate) struct Shortlist {
 
 impl Shortlist {
     /// `None` if every tool is to be listed whole.
-    pub(super) fn choose(request: &Request, tools: &[Definition], conditions: &Conditions) -> Option<Self> {
+    pub(super) fn choose(request: &Request, tools: &[PromptTool], conditions: &Conditions) -> Option<Self> {
         let budgets = [conditions.context.map(|context| context / CONTEXT_PARTS), conditions.max_tool_tokens];
         let budget = budgets.into_iter().flatten().min().unwrap_or(u64::MAX);
-        let all_fit = tools.iter().filter(|tool| !tool.spec.is_deferred).map(Definition::tokens).sum::<u64>() <= budget;
+        let all_fit = tools.iter().filter(|tool| !tool.spec.is_deferred).map(PromptTool::tokens).sum::<u64>() <= budget;
         if all_fit && !tools.iter().any(|tool| tool.spec.is_deferred) {
             return None;
         }
 
-        let duties: Vec<_> = tools.iter().map(|tool| Duty::of(tool.name)).collect();
-        let [client_searches, has_shell] = [Duty::Search, Duty::Shell].map(|duty| duties.contains(&Some(duty)));
-        let is_kept = |(position, tool): &(usize, &Definition)| {
-            let is_essential = duties[*position].is_some_and(|duty| has_shell || duty != Duty::FilesBesideShell);
+        let roles: Vec<_> = tools.iter().map(|tool| AgentToolRole::of(tool.name)).collect();
+        let [client_searches, has_shell] =
+            [AgentToolRole::Search, AgentToolRole::Shell].map(|role| roles.contains(&Some(role)));
+        let is_kept = |(position, tool): &(usize, &PromptTool)| {
+            let is_essential =
+                roles[*position].is_some_and(|role| has_shell || role != AgentToolRole::FilesBesideShell);
             !tool.spec.is_deferred && (all_fit || is_essential)
         };
         // A client with a search of its own adds each deferred tool as it is found, which must not change the list.
@@ -100,13 +102,13 @@ impl Shortlist {
     /// Lists the likely ones of `others` whole, and tells of the rest as much as fits in `room` tokens.
     fn add_others(
         &mut self,
-        others: &[(usize, &Definition)],
-        tools: &[Definition],
+        others: &[(usize, &PromptTool)],
+        tools: &[PromptTool],
         request: &str,
         room: u64,
         unlisted_calls: UnlistedCalls,
     ) {
-        let index = Index::of(others);
+        let index = ToolIndex::of(others);
         let (mut likely, mut likely_tokens) = (IndexSet::new(), 0);
         for position in index.rank(request).filter(|it| !tools[*it].spec.is_deferred).take(LIKELY_TOOLS) {
             let with_it = likely_tokens + tools[position].tokens();
@@ -118,40 +120,40 @@ impl Shortlist {
 
         // Outlines keep the server's own parser at work. Where that is not in use, names do for many tools.
         let rest = others.iter().filter(|(position, tool)| !likely.contains(position) && !tool.spec.is_deferred);
-        let cap = if unlisted_calls == UnlistedCalls::Read { QUICK_OUTLINE_TOKENS } else { u64::MAX };
-        let has_outlines = self.add_outlines(rest, cap.min(room - likely_tokens));
+        let cap = if unlisted_calls == UnlistedCalls::Read { QUICK_SIGNATURE_TOKENS } else { u64::MAX };
+        let has_signatures = self.add_signatures(rest, cap.min(room - likely_tokens));
 
         // The likely tools are named too, so that the search tool is the same in every conversation.
-        let unlisted = others.iter().filter(|(_, tool)| !has_outlines || tool.spec.is_deferred);
+        let unlisted = others.iter().filter(|(_, tool)| !has_signatures || tool.spec.is_deferred);
         let names: Vec<&str> = unlisted.map(|(_, tool)| tool.name).collect();
         let mut name = SEARCH_NAME.to_owned();
         while tools.iter().any(|tool| tool.name == name) {
             name.push('_');
         }
-        self.search = Some(Search { name, description: describe_search(&names, room / 2, unlisted_calls), index });
+        self.search = Some(SearchTool { name, description: describe_search(&names, room / 2, unlisted_calls), index });
         self.tokens += self.search_function().as_ref().map_or(0, function_tokens);
         likely.into_iter().for_each(|position| self.add_whole(position, &tools[position]));
         // Where an unlisted tool cannot be called, each suggestion would change the list.
-        let may_suggest = unlisted_calls != UnlistedCalls::Lost || has_outlines;
+        let may_suggest = unlisted_calls != UnlistedCalls::Lost || has_signatures;
         self.allowance = if may_suggest { room / 2 } else { 0 };
     }
 
     /// Lists all of `tools` as outlines, or none if they take more than `room` tokens. Returns which it was.
-    fn add_outlines<'a>(&mut self, tools: impl Iterator<Item = &'a (usize, &'a Definition<'a>)>, room: u64) -> bool {
-        let (mut outlined, mut sum) = (Vec::new(), 0);
+    fn add_signatures<'a>(&mut self, tools: impl Iterator<Item = &'a (usize, &'a PromptTool<'a>)>, room: u64) -> bool {
+        let (mut signatures, mut sum) = (Vec::new(), 0);
         for (position, tool) in tools {
-            sum += function_tokens(&outline(tool));
+            sum += function_tokens(&signature(tool));
             if sum > room {
                 return false;
             }
-            outlined.push((*position, Detail::Outline));
+            signatures.push((*position, Detail::Signature));
         }
-        self.listed.extend(outlined);
+        self.listed.extend(signatures);
         self.tokens += sum;
         true
     }
 
-    fn add_whole(&mut self, position: usize, tool: &Definition) {
+    fn add_whole(&mut self, position: usize, tool: &PromptTool) {
         if self.seen.insert(position) {
             self.listed.insert(position, Detail::Whole);
             self.tokens += tool.tokens();
@@ -180,14 +182,14 @@ impl Shortlist {
     }
 
     pub(super) fn search_function(&self) -> Option<Fields> {
-        let Search { name, description, .. } = self.search.as_ref()?;
+        let SearchTool { name, description, .. } = self.search.as_ref()?;
         let schema: &RawValue = serde_json::from_str(SEARCH_SCHEMA).ok()?;
         Some(Fields::default().with("name", name).with("description", description).with("parameters", schema))
     }
 
     /// What was done to `tools`, for the report.
-    pub(crate) fn summary(&self, tools: &[Definition]) -> String {
-        let (count, all_tokens) = (tools.len(), tools.iter().map(Definition::tokens).sum::<u64>());
+    pub(crate) fn summary(&self, tools: &[PromptTool]) -> String {
+        let (count, all_tokens) = (tools.len(), tools.iter().map(PromptTool::tokens).sum::<u64>());
         let whole = self.listed.values().filter(|detail| **detail == Detail::Whole).count();
         format!(
             "{whole} of {count} tools are listed whole, which makes about {} tokens of {all_tokens}; any other is shown when the model picks it",
@@ -198,12 +200,12 @@ impl Shortlist {
 
 fn first_request(Request { history, .. }: &Request) -> String {
     let first = history.messages().iter().find(|message| message.role == Role::User);
-    first.map(|message| Requests::of(history).words_of(message)).unwrap_or_default()
+    first.map(|message| UserWords::of(history).words_of(message)).unwrap_or_default()
 }
 
 /// What a tool is to a coding agent.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Duty {
+pub(super) enum AgentToolRole {
     Shell,
     /// The client's own search for more tools.
     Search,
@@ -212,17 +214,17 @@ pub(super) enum Duty {
     FilesBesideShell,
 }
 
-impl Duty {
+impl AgentToolRole {
     /// By the name, without a namespace of the client's own. An MCP server's tool has none.
     pub(super) fn of(tool: &str) -> Option<Self> {
-        static BY_NAME: LazyLock<HashMap<&str, Duty>> = LazyLock::new(|| {
+        static BY_NAME: LazyLock<HashMap<&str, AgentToolRole>> = LazyLock::new(|| {
             let lists = [
-                (tools::SHELLS, Duty::Shell),
-                (tools::TOOL_SEARCHES, Duty::Search),
-                (tools::OF_CODING_AGENTS, Duty::Files),
-                (tools::OF_AGENTS_OR_SERVERS, Duty::FilesBesideShell),
+                (tools::SHELLS, AgentToolRole::Shell),
+                (tools::TOOL_SEARCHES, AgentToolRole::Search),
+                (tools::OF_CODING_AGENTS, AgentToolRole::Files),
+                (tools::OF_AGENTS_OR_SERVERS, AgentToolRole::FilesBesideShell),
             ];
-            lists.into_iter().flat_map(|(names, duty)| names.iter().map(move |name| (name, duty))).collect()
+            lists.into_iter().flat_map(|(names, role)| names.iter().map(move |name| (name, role))).collect()
         });
         if tool.starts_with("mcp") { None } else { BY_NAME.get(fold(local_name(tool)).as_str()).copied() }
     }
@@ -255,8 +257,8 @@ fn groups(names: &[&str]) -> String {
     if common.is_empty() { String::new() } else { format!(", such as {}", common.join(", ")) }
 }
 
-/// The `function` object of a tool at [`Detail::Outline`].
-pub(super) fn outline(Definition { name, spec, prepared }: &Definition) -> Fields {
+/// The `function` object of a tool at [`Detail::Signature`].
+pub(super) fn signature(PromptTool { name, spec, prepared }: &PromptTool) -> Fields {
     let description = spec.description.as_ref().map(Quoted::decode).unwrap_or_default();
     let line = description.trim_start().lines().next().unwrap_or_default();
     let sentence = line.split_once(". ").map_or(line, |(sentence, _)| sentence);

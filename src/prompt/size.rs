@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Definition;
+use super::PromptTool;
 use crate::chat::{ApiError, History};
 use crate::json::Fields;
 use crate::text::lexicon::regex;
@@ -47,7 +47,7 @@ pub(super) fn function_tokens(function: &Fields) -> u64 {
     estimate_tokens(r#"{"type":"function","function":}"#.len() + function.size())
 }
 
-impl Definition<'_> {
+impl PromptTool<'_> {
     pub(crate) fn tokens(&self) -> u64 {
         estimate_tokens(WRAPPER.len() + self.name.len() + self.spec.size() + self.prepared.prompt_schema.get().len())
     }

@@ -1,14 +1,14 @@
 //! The stage alone: what each kind of server is shown, and that a conversation's prompts extend one another.
 
-mod demands;
-mod settings;
+mod refused_settings;
+mod requirements;
 mod tools;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Composed, Conditions, Definition, Demands, UnlistedCalls, compose, functions};
+use super::{Composed, Conditions, PromptTool, Requirements, UnlistedCalls, compose, functions};
 use crate::chat::{History, Request, ToolSpec, Wire};
 use crate::compile::{Cache, Prepared, SchemaRole, Target};
 use crate::json::{Quoted, to_raw};
@@ -52,9 +52,9 @@ impl Case {
             context: Some(8192),
             max_tool_tokens: None,
             unlisted_calls: UnlistedCalls::Read,
-            demands: Demands::empty(),
+            requirements: Requirements::empty(),
             is_prompted: false,
-            lookups: Vec::new(),
+            searches: Vec::new(),
         };
         Self { request: Request::default(), tools: Vec::new(), conditions }
     }
@@ -74,10 +74,10 @@ impl Case {
         let history = History::new(Wire::OPENAI, messages.iter().map(to_raw).collect(), Vec::new());
         let request = Request { history: history.into(), ..self.request.clone() };
         let tools: Vec<_> =
-            self.tools.iter().map(|(spec, prepared)| Definition { name: &spec.name, spec, prepared }).collect();
+            self.tools.iter().map(|(spec, prepared)| PromptTool { name: &spec.name, spec, prepared }).collect();
         let composed = compose(&request, &tools, &self.conditions).unwrap();
         let lists_seen = self.conditions.unlisted_calls == UnlistedCalls::Lost;
-        let listed = functions(&tools, composed.shortlist.as_ref(), lists_seen, Definition::whole);
+        let listed = functions(&tools, composed.shortlist.as_ref(), lists_seen, PromptTool::whole);
         let messages = composed.history.raw().iter().map(|raw| serde_json::to_value(raw).unwrap()).collect();
         Sent { messages, tools: listed.iter().map(|it| serde_json::to_value(it).unwrap()).collect(), composed }
     }

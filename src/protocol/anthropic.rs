@@ -7,7 +7,7 @@ mod writer;
 
 use self::writer::MessageWriter;
 use super::body::{self, Parsed};
-use super::tools::{self, Declared};
+use super::tools::{self, DeclaredTools};
 use super::{Exchange, Protocol, Stamp};
 use crate::chat::{ApiError, ErrorKind, OutputSpec, Request, ToolChoice, ToolSpec, Wire};
 use crate::json::{FieldError, Fields};
@@ -94,8 +94,8 @@ fn read_request(mut fields: Fields) -> Parsed<(Request, Vec<String>)> {
     Ok((request, declared.hosted))
 }
 
-fn take_tools(fields: &mut Fields) -> Parsed<Declared> {
-    let mut declared = Declared::default();
+fn take_tools(fields: &mut Fields) -> Parsed<DeclaredTools> {
+    let mut declared = DeclaredTools::default();
     body::each(fields, "tools", |tool| declare(&mut declared, tool))?;
     if fields.take::<Vec<Fields>>("mcp_servers")?.is_some_and(|servers| !servers.is_empty()) {
         declared.hosted.push("mcp_servers".to_owned());
@@ -103,7 +103,7 @@ fn take_tools(fields: &mut Fields) -> Parsed<Declared> {
     Ok(declared)
 }
 
-fn declare(declared: &mut Declared, mut tool: Fields) -> Parsed {
+fn declare(declared: &mut DeclaredTools, mut tool: Fields) -> Parsed {
     let parameters = tool.remove("input_schema");
     match tool.take::<String>("type")? {
         // The vendor's own tools, such as `bash_20250124`, have schemas that only its models know.

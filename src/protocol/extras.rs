@@ -38,7 +38,7 @@ impl Extras {
     }
 
     /// Moves what has gathered into `object`, whose own fields win a clash.
-    pub(super) fn ride_on(&mut self, mut object: Fields) -> Fields {
+    pub(super) fn move_into(&mut self, mut object: Fields) -> Fields {
         for (key, pieces) in self.0.drain(..) {
             if !object.has(&key) {
                 object.set_raw(&key, join(pieces));
@@ -90,9 +90,9 @@ mod tests {
         extras.update(fields(r#"{"logprobs": {"content": [1]}, "tier": "a", "index": 7}"#));
         extras.update(fields(r#"{"logprobs": {"content": [2]}, "tier": "b", "speed": 1.50}"#));
         extras.update(fields(r#"{"logprobs": null, "tier": null}"#));
-        let object = extras.ride_on(fields(r#"{"index": 0}"#));
+        let object = extras.move_into(fields(r#"{"index": 0}"#));
         assert_eq!(object.to_bytes(), br#"{"index":0,"logprobs":{"content":[1,2]},"tier":"b","speed":1.50}"#);
-        assert!(extras.ride_on(Fields::default()).is_empty());
+        assert!(extras.move_into(Fields::default()).is_empty());
     }
 
     #[test]
@@ -100,6 +100,6 @@ mod tests {
         let mut extras = Extras::default();
         extras.append(fields(r#"{"refusal": "I can"}"#));
         extras.append(fields(r#"{"refusal": "not"}"#));
-        assert_eq!(extras.ride_on(Fields::default()).to_bytes(), br#"{"refusal":"I cannot"}"#);
+        assert_eq!(extras.move_into(Fields::default()).to_bytes(), br#"{"refusal":"I cannot"}"#);
     }
 }

@@ -10,13 +10,13 @@ use crate::json::{Fields, Raw, to_raw};
 const PARAGRAPH_BREAK: &str = "\n\n";
 
 #[derive(Debug)]
-pub(super) enum Part {
+pub(super) enum ContentPart {
     Text(String),
     /// An image, a file or a sound, as a Chat Completions content part.
     Media(Value),
 }
 
-impl Part {
+impl ContentPart {
     pub(super) fn image(url: &str) -> Self {
         Self::Media(json!({"type": "image_url", "image_url": {"url": url}}))
     }
@@ -37,9 +37,13 @@ pub(super) fn each_block(fields: &mut Fields, key: &str, mut read: impl FnMut(&s
 }
 
 /// The parts that `read` finds in all the blocks at `key`.
-pub(super) fn take_parts<I>(fields: &mut Fields, key: &str, read: fn(&str, Fields) -> Parsed<I>) -> Parsed<Vec<Part>>
+pub(super) fn take_parts<I>(
+    fields: &mut Fields,
+    key: &str,
+    read: fn(&str, Fields) -> Parsed<I>,
+) -> Parsed<Vec<ContentPart>>
 where
-    I: IntoIterator<Item = Part>,
+    I: IntoIterator<Item = ContentPart>,
 {
     let mut all = Vec::new();
     each_block(fields, key, |kind, block| read(kind, block).map(|parts| all.extend(parts)))?;
@@ -59,35 +63,36 @@ pub(super) struct HistoryBuilder {
     messages: Vec<Raw>,
     /// The open messages, which follow `messages` in this order. Tool results go in between.
     assistant: Option<Assistant>,
-    user: Option<Vec<Part>>,
+    user: Option<Vec<ContentPart>>,
     not_from_user: Vec<String>,
 }
 
 impl HistoryBuilder {
     /// Instructions that come mid-conversation stay where they are, as the user's words. Moving them to the front
     /// would change the start of the prompt, and cost the server its whole cache.
-    pub(super) fn system(&mut self, parts: Vec<Part>) {
+    pub(super) fn system(&mut self, parts: Vec<ContentPart>) {
         for part in parts {
             let at_start = self.messages.is_empty() && self.assistant.is_none() && self.user.is_none();
             match part {
-                Part::Text(text) if at_start => add_paragraph(&mut self.system, &text),
+                ContentPart::Text(text) if at_start => add_paragraph(&mut self.system, &text),
                 part => self.user_role(vec![part]),
             }
         }
     }
 
     /// Adds to the user's message what somebody else wrote.
-    pub(super) fn user_role(&mut self, parts: Vec<Part>) {
-        let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text.clone()) } else { None });
+    pub(super) fn user_role(&mut self, parts: Vec<ContentPart>) {
+        let texts =
+            parts.iter().filter_map(|part| if let ContentPart::Text(text) = part { Some(text.clone()) } else { None });
         self.not_from_user.extend(texts);
         self.user(parts);
     }
 
-    pub(super) fn user(&mut self, parts: Vec<Part>) {
+    pub(super) fn user(&mut self, parts: Vec<ContentPart>) {
         let user = self.user.get_or_insert_default();
         for part in parts {
             match (user.last_mut(), part) {
-                (Some(Part::Text(last)), Part::Text(text)) => add_paragraph(last, &text),
+                (Some(ContentPart::Text(last)), ContentPart::Text(text)) => add_paragraph(last, &text),
                 (_, part) => user.push(part),
             }
         }
@@ -113,13 +118,13 @@ impl HistoryBuilder {
     }
 
     /// A tool message holds only text, so a result's media follow in a user message.
-    pub(super) fn result(&mut self, id: &str, parts: Vec<Part>) {
+    pub(super) fn result(&mut self, id: &str, parts: Vec<ContentPart>) {
         self.close_assistant();
         let (mut content, mut media) = (String::new(), Vec::new());
         for part in parts {
             match part {
-                Part::Text(text) => add_paragraph(&mut content, &text),
-                Part::Media(_) => media.push(part),
+                ContentPart::Text(text) => add_paragraph(&mut content, &text),
+                ContentPart::Media(_) => media.push(part),
             }
         }
         if !media.is_empty() {
@@ -158,12 +163,12 @@ impl HistoryBuilder {
         let Some(parts) = self.user.take() else { return };
         let content = match parts.as_slice() {
             [] => json!(""),
-            [Part::Text(text)] => json!(text),
+            [ContentPart::Text(text)] => json!(text),
             _ => parts
                 .into_iter()
                 .map(|part| match part {
-                    Part::Text(text) => json!({"type": "text", "text": text}),
-                    Part::Media(media) => media,
+                    ContentPart::Text(text) => json!({"type": "text", "text": text}),
+                    ContentPart::Media(media) => media,
                 })
                 .collect(),
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::chat::{Call, Finish, ToolSpec};
-use crate::generation::{Output, Part};
+use crate::generation::{Output, OutputPart};
 use crate::json::Fields;
 use crate::json::framing::SseDecoder;
 
@@ -33,15 +33,15 @@ pub(crate) fn read_reply(streamed: bool, body: &[u8]) -> Option<Vec<Output>> {
         }
     }
     let parts = items.into_values().filter_map(|(item, pieces)| part(&item, pieces));
-    Some(parts.chain([Part::Finish(finish)]).map(|part| Output::Choice(0, part)).collect())
+    Some(parts.chain([OutputPart::Finish(finish)]).map(|part| Output::Choice(0, part)).collect())
 }
 
-fn part(item: &Fields, pieces: String) -> Option<Part> {
+fn part(item: &Fields, pieces: String) -> Option<OutputPart> {
     let streamed_or = |key: &str| Some(pieces).filter(|pieces| !pieces.is_empty()).or_else(|| item.text(key));
     let arguments = match item.text("type")?.as_str() {
-        "text" => return streamed_or("text").map(Part::Text),
+        "text" => return streamed_or("text").map(OutputPart::Text),
         "message" => {
-            return Some(Part::Text(
+            return Some(OutputPart::Text(
                 item.peek::<Vec<Fields>>("content")?.iter().filter_map(|part| part.text("text")).collect(),
             ));
         }
@@ -51,5 +51,5 @@ fn part(item: &Fields, pieces: String) -> Option<Part> {
         _ => return None,
     };
     let name = ToolSpec::flat_name(item.text("namespace").as_deref(), &item.text("name")?);
-    Some(Part::whole_call(Call::new(name, arguments)))
+    Some(OutputPart::whole_call(Call::new(name, arguments)))
 }

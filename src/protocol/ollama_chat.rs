@@ -6,7 +6,7 @@ mod writer;
 
 use self::writer::OllamaWriter;
 use super::chat_body::ChatBody;
-use super::tools::Declared;
+use super::tools::DeclaredTools;
 use super::{Exchange, Protocol, Stamp, StreamFraming};
 use crate::backend::ollama::WIRE;
 use crate::chat::{ApiError, History, OutputSpec, Request, Wire};
@@ -27,13 +27,13 @@ impl Protocol for OllamaChat {
         "ollama"
     }
 
-    fn native_wire(&self) -> Option<Wire> {
+    fn wire(&self) -> Option<Wire> {
         Some(WIRE)
     }
 
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
         let ChatBody { messages, tools, mut fields } = ChatBody::parse(body)?;
-        let mut declared = Declared::of_nested(tools)?;
+        let mut declared = DeclaredTools::of_nested(tools)?;
         let request = Request {
             model: fields.take("model")?.unwrap_or_default(),
             wire: WIRE,

@@ -7,7 +7,7 @@ mod writer;
 use self::writer::ChatWriter;
 use super::body::Parsed;
 use super::chat_body::ChatBody;
-use super::tools::{self, Declared};
+use super::tools::{self, DeclaredTools};
 use super::{Exchange, Protocol, Stamp, StreamFraming, openai_error};
 use crate::chat::{ApiError, History, InputKind, OutputSpec, Request, Wire};
 use crate::json::{FieldError, Fields, Raw, to_raw};
@@ -26,14 +26,14 @@ impl Protocol for OpenAiChat {
         "chat"
     }
 
-    fn native_wire(&self) -> Option<Wire> {
+    fn wire(&self) -> Option<Wire> {
         Some(Wire::OPENAI)
     }
 
     fn read(&self, body: &[u8], stamp: Stamp) -> Result<Exchange, ApiError> {
         let ChatBody { messages, tools, mut fields } = ChatBody::parse(body)?;
         refuse_legacy_functions(&mut fields)?;
-        let mut declared = Declared::of_nested(tools)?;
+        let mut declared = DeclaredTools::of_nested(tools)?;
         let mut messages = messages.ok_or_else(|| FieldError::missing("messages"))?;
         if declared.tools.iter().any(|tool| tool.input == InputKind::Text) {
             for message in &mut messages {

@@ -1,17 +1,17 @@
 //! OpenAI Responses: `POST /v1/responses`.
 
-mod catalog;
 mod history;
 mod item;
 #[cfg(test)]
 mod tests;
+mod tool_list;
 mod writer;
 
 use serde_json::json;
 
-use self::catalog::Catalog;
-use self::item::Prose;
-use self::writer::{ResponseWriter, Style};
+use self::item::TextItem;
+use self::tool_list::ToolList;
+use self::writer::{ClientStyle, ResponseWriter};
 use super::body::{self, Parsed};
 use super::{Exchange, Protocol, Stamp, openai_error};
 use crate::chat::{ApiError, OutputSpec, Request, Wire};
@@ -72,16 +72,16 @@ impl Protocol for Responses {
         let echo = echo(&fields);
         fields.retain(|key, _| !VENDOR_FIELDS.contains(&key) && !STATEFUL_FIELDS.contains(&key));
 
-        let mut catalog = Catalog::take(&mut fields)?;
-        let history = history::take(&mut fields, &mut catalog)?;
+        let mut tool_list = ToolList::take(&mut fields)?;
+        let history = history::take(&mut fields, &mut tool_list)?;
         let reasoning: Fields = fields.take("reasoning")?.unwrap_or_default();
-        let style = Style {
-            reasoning: if reasoning.has("summary") { Prose::Summary } else { Prose::Reasoning },
-            client_searches_tools: catalog.has_search(),
+        let style = ClientStyle {
+            reasoning: if reasoning.has("summary") { TextItem::Summary } else { TextItem::Reasoning },
+            client_searches_tools: tool_list.has_search(),
             expects_cut_off: fields.has("max_output_tokens"),
         };
         body::rename(&mut fields, "max_output_tokens", "max_tokens");
-        let mut declared = catalog.into_offer();
+        let mut declared = tool_list.into_declared();
         let request = Request {
             model: fields.take("model")?.unwrap_or_default(),
             wire: Wire::OPENAI,

@@ -10,13 +10,13 @@ use crate::json::{FieldError, Fields, Quoted, Raw, to_raw};
 
 /// What a request offers to the model.
 #[derive(Debug, Default)]
-pub(super) struct Declared {
+pub(super) struct DeclaredTools {
     pub(super) tools: Vec<ToolSpec>,
     /// The types of the tools that only their vendor can run.
     pub(super) hosted: Vec<String>,
 }
 
-impl Declared {
+impl DeclaredTools {
     /// Reads the `tools` of Chat Completions or Ollama, where each definition sits under the name of its type.
     pub(super) fn of_nested(tools: Option<Vec<ToolEntry>>) -> Parsed<Self> {
         let mut declared = Self::default();

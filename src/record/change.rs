@@ -208,7 +208,7 @@ impl From<Amendment> for Change {
             Amendment::CallDeclined(tool) => {
                 Self::new(Action::CallDropped, Some(&tool)).because("it may not be called now")
             }
-            Amendment::HistoryMended(place, demand) => {
+            Amendment::HistoryRepaired(place, demand) => {
                 Self::new(Action::HistoryRepaired, None).at(place).because(demand)
             }
             Amendment::SettingDropped(key) => Self::new(Action::SettingDropped, None)

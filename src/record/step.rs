@@ -1,7 +1,7 @@
 //! One step of a turn's record: what one generation gave for one choice.
 
 use super::{CallExcerpts, Change, MAX_MESSAGE_CHARS};
-use crate::format::Piece;
+use crate::format::ReplySegment;
 use crate::generation::Plan;
 use crate::text::excerpt;
 
@@ -93,11 +93,11 @@ pub(crate) struct LeakBuffer {
 
 impl LeakBuffer {
     /// `pieces` are what the reader has made of `text`, and of what it held.
-    pub(crate) fn push(&mut self, text: &str, pieces: &[Piece]) {
+    pub(crate) fn push(&mut self, text: &str, pieces: &[ReplySegment]) {
         let mut passed = 0;
         for piece in pieces {
             match piece {
-                Piece::Text(prose) if !self.has_call => passed += prose.len(),
+                ReplySegment::Text(prose) if !self.has_call => passed += prose.len(),
                 _ => self.has_call = true,
             }
         }
@@ -119,12 +119,12 @@ mod tests {
 
     #[test]
     fn prose_is_not_kept_and_a_call_is() {
-        let (mut buffer, text) = (LeakBuffer::default(), |text: &str| Piece::Text(text.to_owned()));
+        let (mut buffer, text) = (LeakBuffer::default(), |text: &str| ReplySegment::Text(text.to_owned()));
         buffer.push("Sure", &[text("Sure")]);
         assert_eq!(buffer.held.capacity(), 0);
         buffer.push(", é <", &[text(", é ")]);
         buffer.push("b> <to", &[text("<b> ")]);
-        buffer.push("ol>f</tool>", &[Piece::Leak(Call::default())]);
+        buffer.push("ol>f</tool>", &[ReplySegment::Leak(Call::default())]);
         assert_eq!(buffer.finish().text, "<tool>f</tool>");
     }
 }

@@ -12,7 +12,7 @@ use super::stop::Conflict;
 use super::{Action, Change, LostReply, Setup, explanation};
 use crate::compile::{Prepared, Strictness};
 use crate::format::Callable;
-use crate::generation::{FollowUp, Plan, Planner, TextPolicy, Wanted, WordsAllowed};
+use crate::generation::{FollowUp, Plan, Planner, TextPolicy, WantedReply, WordsAllowed};
 use crate::json::Pointer;
 
 /// One bad call may become several. With room for many, a small model repeats itself until the token limit.
@@ -77,8 +77,8 @@ impl Retry {
             *own = schema.filter(|(tool, _)| tool == name).map_or(own, |(_, schema)| schema);
         }
         let wanted = match setup.offer.output.as_ref().filter(|_| calls.is_output) {
-            Some(output) => Wanted::Value(Callable::only("", output, strictness)),
-            None => Wanted::Calls { tools, at_most, or_text: words.is_some() && !setup.offer.is_forced() },
+            Some(output) => WantedReply::Value(Callable::only("", output, strictness)),
+            None => WantedReply::Calls { tools, at_most, or_text: words.is_some() && !setup.offer.is_forced() },
         };
         // Words in place of a call must be checked, and text that the client has seen must not come twice.
         let is_first_text =

@@ -31,7 +31,7 @@ impl Setup {
         prepare: Prepare,
         changes: &mut Vec<Change>,
     ) -> Result<Self, ApiError> {
-        if let Some((history, places)) = request.history.mended() {
+        if let Some((history, places)) = request.history.with_calls_repaired() {
             request.history = history.into();
             changes.extend(places.into_iter().map(|pointer| Change::new(Action::HistoryRepaired, None).at(pointer)));
         }

@@ -7,15 +7,15 @@ use tokio::time::{Instant, timeout_at};
 use super::relay::{self, Bounds, KeepAlive};
 use super::shutdown::{Cutoff, next_events, with_deadline};
 use super::stream::{self, Started};
-use super::{Answer, App, Request, respond, tools};
+use super::{App, HttpRequest, RouteResult, respond, tools};
 use crate::attach::{AttachHeaders, Turns};
 use crate::chat::{self, ApiError, Choice, Reply};
 use crate::engine::{Caller, ChatPath};
-use crate::protocol::{Exchange, Protocol, Stamp, Writer};
+use crate::protocol::{Exchange, Protocol, ReplyWriter, Stamp};
 use crate::upstream::headers;
 
 /// A request that has been read.
-struct Asked {
+struct ParsedChat {
     request: chat::Request,
     caller: Caller,
     attach: AttachHeaders,
@@ -27,10 +27,10 @@ struct Asked {
 pub(super) async fn answer(
     app: &Arc<App>,
     protocol: &'static dyn Protocol,
-    request: Request,
+    request: HttpRequest,
     chat_path: Option<ChatPath>,
     id: &str,
-) -> Answer {
+) -> RouteResult {
     let (mut cutoff, began) = (app.shutdown.cutoff(app.limits.turn_timeout), Instant::now());
     let (asked, writer) = with_deadline(&mut cutoff, read(app, protocol, request, chat_path, id))
         .await
@@ -61,10 +61,10 @@ pub(super) async fn answer(
 async fn read(
     app: &App,
     protocol: &dyn Protocol,
-    request: Request,
+    request: HttpRequest,
     chat_path: Option<ChatPath>,
     id: &str,
-) -> Result<(Asked, Box<dyn Writer>), ApiError> {
+) -> Result<(ParsedChat, Box<dyn ReplyWriter>), ApiError> {
     let (mut head, body) = request.into_parts();
     let attach = tools::take_attach_headers(&mut head.headers)?;
     let stamp = Stamp { id: id.to_owned(), time: jiff::Timestamp::now() };
@@ -83,14 +83,14 @@ async fn read(
     let caller = Caller { id: id.to_owned(), protocol: protocol.name(), headers, chat_path, original };
     let frame = request.stream.then(|| writer.keep_alive_for_relay()).flatten();
     let keep_alive = frame.map(|frame| KeepAlive { frame: frame.into(), after: app.keep_alive });
-    Ok((Asked { request, caller, attach, keep_alive }, writer))
+    Ok((ParsedChat { request, caller, attach, keep_alive }, writer))
 }
 
 /// Sets the turn up. If it has nothing to check, this also waits for the head of the server's response.
 async fn start(
     app: Arc<App>,
     protocol: &'static dyn Protocol,
-    Asked { mut request, caller, attach, keep_alive }: Asked,
+    ParsedChat { mut request, caller, attach, keep_alive }: ParsedChat,
     mut cutoff: Cutoff,
     began: Instant,
 ) -> Result<Started, ApiError> {
@@ -102,7 +102,7 @@ async fn start(
     let turns = with_deadline(&mut cutoff, set_up)
         .await
         .inspect_err(|error| app.engine.monitor.record_refusal(&id, protocol.name(), &model, error, began.elapsed()))?;
-    match turns.into_relayed(protocol.native_wire()) {
+    match turns.into_relayed(protocol.wire()) {
         Ok(mut run) => {
             let response = with_deadline(&mut cutoff, run.relay()).await.inspect_err(|error| run.fail(error))?;
             let Some(response) = response else { return Ok(Started::Checked(run.into(), cutoff)) };
@@ -113,7 +113,7 @@ async fn start(
     }
 }
 
-async fn whole(turns: &mut Turns, cutoff: &mut Cutoff, mut writer: Box<dyn Writer>) -> Answer {
+async fn whole(turns: &mut Turns, cutoff: &mut Cutoff, mut writer: Box<dyn ReplyWriter>) -> RouteResult {
     let prefill = writer.omits_prefill().then(|| turns.repeated_prefill()).flatten().map(str::to_owned);
     let mut choices = vec![Choice::default()];
     while let Some(events) = next_events(turns, cutoff).await? {

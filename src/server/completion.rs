@@ -4,10 +4,10 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use http_body_util::BodyExt;
 
-use super::{Answer, App, Request, forward, respond};
-use crate::backend::generate::{self, Completion};
+use super::{App, HttpRequest, RouteResult, forward, respond};
+use crate::backend::generate::{self, CompletionTranslator};
 use crate::chat::ApiError;
-use crate::generation::Failure;
+use crate::generation::GenerationError;
 use crate::json::Fields;
 use crate::upstream::{self, BoxError, headers};
 
@@ -19,7 +19,7 @@ pub(super) enum CompletionRoute {
     OpenAi,
 }
 
-pub(super) async fn answer(app: &App, route: CompletionRoute, request: Request, id: &str) -> Answer {
+pub(super) async fn answer(app: &App, route: CompletionRoute, request: HttpRequest, id: &str) -> RouteResult {
     let (engine, headers) = (&app.engine, headers::for_upstream(request.headers().clone()));
     let server = engine.detector.server(&headers).await?;
     if !server.kind.sizes_context_by_request() {
@@ -31,9 +31,10 @@ pub(super) async fn answer(app: &App, route: CompletionRoute, request: Request, 
     let fields = Fields::parse(&body).unwrap_or_default();
     let model = engine.detector.model(&server, &fields.peek::<String>("model").unwrap_or_default(), &headers).await?;
     let (post, completion) = match route {
-        CompletionRoute::Generate => (generate::sized(fields, &model, engine.tuning()), None),
+        CompletionRoute::Generate => (generate::sized(fields, &model, engine.backend_config()), None),
         CompletionRoute::OpenAi => {
-            Completion::start(fields, &model, engine.tuning(), id, jiff::Timestamp::now().as_second()).unzip()
+            CompletionTranslator::start(fields, &model, engine.backend_config(), id, jiff::Timestamp::now().as_second())
+                .unzip()
         }
     };
     let (path, body) = match post {
@@ -50,7 +51,7 @@ pub(super) async fn answer(app: &App, route: CompletionRoute, request: Request, 
     }
     let body = upstream::read_document(&server.address, body).await?;
     if !head.status.is_success() {
-        let error = Failure::read(Some(head.status), &body).into_error();
+        let error = GenerationError::read(Some(head.status), &body).into_error();
         return Err(ApiError { headers: headers::on_retrying(&head.headers), ..error });
     }
     Ok(respond::json(completion.push(&[&body[..], b"\n"].concat())?))

@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::shutdown::Phase;
+use super::shutdown::ShutdownPhase;
 use super::{App, handle, respond, status};
 use crate::protocol::{OpenAiChat, Protocol};
 use crate::upstream::TimeoutIo;
@@ -60,7 +60,7 @@ pub(crate) async fn serve(listener: TcpListener, app: Arc<App>) {
     loop {
         tokio::select! {
             biased;
-            () = app.shutdown.reached(Phase::Draining) => break,
+            () = app.shutdown.reached(ShutdownPhase::Draining) => break,
             accepted = listener.accept() => match accepted {
                 Ok((socket, _)) => admit(socket),
                 Err(error) => {
@@ -73,7 +73,7 @@ pub(crate) async fn serve(listener: TcpListener, app: Arc<App>) {
     backlog(listener, app.limits.connections).into_iter().for_each(admit);
 
     let out_of_time = async {
-        app.shutdown.reached(Phase::Over).await;
+        app.shutdown.reached(ShutdownPhase::Over).await;
         sleep(SHORT_TIMEOUT).await;
     };
     tokio::select! {
@@ -115,7 +115,7 @@ async fn serve_connection(socket: TcpStream, app: Arc<App>, admission: Admission
         .serve_connection(TokioIo::new(TimeoutIo::with_writes(socket, client_timeout)), service);
 
     let stopping = async {
-        app.shutdown.reached(Phase::Draining).await;
+        app.shutdown.reached(ShutdownPhase::Draining).await;
         // The page can open no new connection now, so it keeps this one to show the running turns until they end.
         while is_page.load(Ordering::Relaxed) && !app.engine.monitor.running().is_empty() {
             sleep(PAGE_POLL).await;

@@ -11,11 +11,11 @@ use http::{HeaderValue, Response, Uri};
 use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming, SizeHint};
 
-use super::{Answer, App, Request, relay};
+use super::{App, HttpRequest, RouteResult, relay};
 use crate::chat::ApiError;
-use crate::upstream::{Body, BoxError, IdleTimer, headers, http_url};
+use crate::upstream::{BoxError, HttpBody, IdleTimer, headers, http_url};
 
-pub(super) async fn pass_through(app: &App, request: Request) -> Answer {
+pub(super) async fn pass_through(app: &App, request: HttpRequest) -> RouteResult {
     let (head, body) = request.into_parts();
     let (path, headers) = (path(&head.uri)?, headers::for_upstream(head.headers.clone()));
     let address = app.engine.detector.address(&headers).await?;
@@ -27,7 +27,7 @@ pub(super) async fn pass_through(app: &App, request: Request) -> Answer {
 }
 
 /// Passes a chat through, and says so in the log and in a header.
-pub(super) async fn unchecked_chat(app: &App, request: Request, id: &str) -> Answer {
+pub(super) async fn unchecked_chat(app: &App, request: HttpRequest, id: &str) -> RouteResult {
     tracing::warn!(%id, path = ?request.uri().path(), "a chat on this route is passed through, and its calls are not checked");
     let mut response = pass_through(app, request).await?;
     response.headers_mut().insert("x-tooljig", HeaderValue::from_static("unchecked"));
@@ -44,7 +44,7 @@ pub(super) fn path(uri: &Uri) -> Result<&str, ApiError> {
 }
 
 /// The server's response, as the client's.
-pub(super) fn relay(response: Response<Body>) -> Response<Body> {
+pub(super) fn relay(response: Response<HttpBody>) -> Response<HttpBody> {
     relay::within(response, None, None)
 }
 

@@ -17,13 +17,13 @@ use crate::chat::{ApiError, ErrorKind};
 
 const X_API_KEY: &str = "x-api-key";
 
-pub(crate) struct Guard {
+pub(crate) struct AccessGuard {
     pub(crate) sites: Sites,
     /// A client must show one of these, unless there are none.
-    pub(crate) keys: Vec<Key>,
+    pub(crate) keys: Vec<ApiKey>,
 }
 
-impl Guard {
+impl AccessGuard {
     /// Refuses a request from a foreign page. Otherwise removes and returns its `Origin`, so that the server cannot act
     /// on it. `route` is the segments of the path.
     pub(super) fn admit_site<B>(
@@ -50,7 +50,7 @@ impl Guard {
 
     /// Refuses a request that lacks our key, if we have one, and keeps that key from going any further.
     pub(super) fn admit_key(&self, headers: &mut HeaderMap) -> Result<(), ApiError> {
-        if self.keys.is_empty() || Key::take_any(&self.keys, headers) {
+        if self.keys.is_empty() || ApiKey::take_any(&self.keys, headers) {
             return Ok(());
         }
         let message = "the key is missing or wrong: send tooljig's --api-key as a bearer token or in `x-api-key`";
@@ -78,9 +78,9 @@ fn forbidden(what: &str, name: &str, flag: &str) -> ApiError {
 }
 
 /// A key that clients must show. It has no `Debug`, so that it cannot end up in a log.
-pub(crate) struct Key(Vec<u8>);
+pub(crate) struct ApiKey(Vec<u8>);
 
-impl Key {
+impl ApiKey {
     pub(crate) fn new(secret: &str) -> Self {
         Self(secret.into())
     }
@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn without_a_key_only_this_machine_gets_the_page() {
         let admits = |keys, peer: &str, host| {
-            let guard = Guard { sites: Sites::new(false, "desk", Vec::new(), Vec::new()), keys };
+            let guard = AccessGuard { sites: Sites::new(false, "desk", Vec::new(), Vec::new()), keys };
             let headers = HeaderMap::from_iter([(header::HOST, HeaderValue::from_static(host))]);
             guard.admit_to_page(peer.parse().unwrap(), &headers).is_ok()
         };
@@ -128,6 +128,6 @@ mod tests {
         assert!(admits(Vec::new(), "::ffff:127.0.0.1", "Desk:11480"));
         assert!(!admits(Vec::new(), "192.0.2.7", "localhost:11480"));
         assert!(!admits(Vec::new(), "127.0.0.1", "rebound.test:11480"));
-        assert!(admits(vec![Key::new("k")], "192.0.2.7", "llm.test"));
+        assert!(admits(vec![ApiKey::new("k")], "192.0.2.7", "llm.test"));
     }
 }

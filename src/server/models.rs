@@ -3,18 +3,18 @@
 use http::{Method, Response, header};
 use serde_json::json;
 
-use super::{Answer, App, Request, forward, respond};
+use super::{App, HttpRequest, RouteResult, forward, respond};
 use crate::engine::Caller;
 use crate::json::Fields;
 use crate::protocol::{Anthropic, Protocol};
 use crate::upstream::{self, headers};
 
 /// `GET /tooljig/models`: the server and its models, or with `?name=` one model. `tooljig launch` sets agents up by it.
-pub(super) async fn list(app: &App, request: Request) -> Answer {
+pub(super) async fn list(app: &App, request: HttpRequest) -> RouteResult {
     let headers = headers::for_upstream(request.headers().clone());
     let reply = if let Some(name) = respond::query_parameter(&request, "name") {
-        let card = app.engine.detector.card(name, app.engine.tuning().max_context, &headers).await?;
-        json!({"name": card.name, "context": card.context, "vision": card.vision})
+        let info = app.engine.detector.model_info(name, app.engine.backend_config().max_context, &headers).await?;
+        json!({"name": info.name, "context": info.context, "vision": info.vision})
     } else {
         let server = app.engine.detector.server(&headers).await?;
         json!({"server": server.kind.name(), "models": server.models})
@@ -23,7 +23,7 @@ pub(super) async fn list(app: &App, request: Request) -> Answer {
 }
 
 /// Anthropic's `POST /v1/messages/count_tokens`.
-pub(super) async fn count_tokens(app: &App, request: Request, id: &str) -> Answer {
+pub(super) async fn count_tokens(app: &App, request: HttpRequest, id: &str) -> RouteResult {
     let (mut head, body) = request.into_parts();
     let mut request =
         respond::offload_if_large(&respond::read_body(app, &mut head.headers, body).await?, Anthropic::read_count)?;
@@ -37,7 +37,7 @@ pub(super) async fn count_tokens(app: &App, request: Request, id: &str) -> Answe
 
 /// The server's own description of a model, with the tools that `advertise` adds if we can give it tools. Editors hide
 /// their agent mode for a model that is listed without them.
-pub(super) async fn with_tools(app: &App, request: Request, advertise: fn(Fields) -> Fields) -> Answer {
+pub(super) async fn with_tools(app: &App, request: HttpRequest, advertise: fn(Fields) -> Fields) -> RouteResult {
     let headers = &headers::for_upstream(request.headers().clone());
     let server = app.engine.detector.server(headers).await?;
     let (mut head, body) = request.into_parts();

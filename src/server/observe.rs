@@ -6,15 +6,15 @@ use bytes::Bytes;
 use http::{StatusCode, header};
 
 use super::relay::Watcher;
-use super::{Answer, App, Request, forward, relay, respond};
+use super::{App, HttpRequest, RouteResult, forward, relay, respond};
 use crate::backend;
 use crate::chat::{ApiError, ReplyLimits, Wire};
 use crate::engine::{Caller, TurnDriver};
-use crate::generation::{Failure, Output};
+use crate::generation::{GenerationError, Output};
 use crate::protocol::{FRAMINGS, Protocol, Stamp, observed};
 use crate::upstream::{full, headers};
 
-pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request, id: &str) -> Answer {
+pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: HttpRequest, id: &str) -> RouteResult {
     let (engine, started) = (&app.engine, Instant::now());
     let (mut head, body) = request.into_parts();
     let (path, body) = (forward::path(&head.uri)?, respond::read_body(app, &mut head.headers, body).await?);
@@ -50,7 +50,7 @@ pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: Request,
     run.see_forwarded(head.uri.path(), &body, &sent);
     let response = sent?;
     let streamed = FRAMINGS.iter().any(|framing| respond::has_type(&response, framing.content_type));
-    let (status, wire, limits) = (response.status(), protocol.native_wire(), engine.tuning().limits);
+    let (status, wire, limits) = (response.status(), protocol.wire(), engine.backend_config().limits);
     let copy = ReplyCopy { status, wire, streamed, bytes: Some(Vec::new()), limits };
     Ok(relay::within(response, None, Some(Box::new(Observer(Some((run, copy)))))))
 }
@@ -73,11 +73,14 @@ impl ReplyCopy {
         let Some(bytes) = self.bytes else { return Ok(None) };
         if !self.status.is_success() {
             // The client got the server's own status.
-            return Err(ApiError { status: self.status, ..Failure::read(Some(self.status), &bytes).into_error() });
+            return Err(ApiError {
+                status: self.status,
+                ..GenerationError::read(Some(self.status), &bytes).into_error()
+            });
         }
         let Some(wire) = self.wire else { return Ok(observed::read_reply(self.streamed, &bytes)) };
         let (mut reader, mut outputs) = (backend::reader(wire, self.streamed, self.limits), Vec::new());
-        reader.push(&bytes, &mut outputs).map_err(Failure::into_error)?;
+        reader.push(&bytes, &mut outputs).map_err(GenerationError::into_error)?;
         Ok(reader.end(&mut outputs).ok().map(|()| outputs))
     }
 }

@@ -14,7 +14,7 @@ use super::shutdown::Cutoff;
 use crate::chat::{ApiError, Limit};
 use crate::engine::TurnDriver;
 use crate::protocol::{FRAMINGS, StreamFraming};
-use crate::upstream::{self, Body, BoxError, IdleTimer, headers};
+use crate::upstream::{self, BoxError, HttpBody, IdleTimer, headers};
 
 /// The bounds of a chat reply. Other routes have none: a download or a feed of events may go on for ever.
 pub(super) struct Bounds {
@@ -51,10 +51,10 @@ impl Watcher for TurnDriver {
 }
 
 pub(super) fn within(
-    mut response: Response<Body>,
+    mut response: Response<HttpBody>,
     mut bounds: Option<Bounds>,
     mut watcher: Option<Box<dyn Watcher>>,
-) -> Response<Body> {
+) -> Response<HttpBody> {
     headers::strip_hop_by_hop(response.headers_mut());
     // The server's HTTP version describes its own connection, and must not reach the client's.
     *response.version_mut() = http::Version::default();
@@ -74,7 +74,7 @@ pub(super) fn within(
 
 struct Relayed {
     /// `None` after a failure.
-    body: Option<Body>,
+    body: Option<HttpBody>,
     /// `None` if an error cannot be appended. The connection is then cut, so that a part never passes for the whole.
     framing: Option<&'static StreamFraming>,
     bounds: Option<Bounds>,
@@ -147,10 +147,10 @@ impl hyper::body::Body for Relayed {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.as_ref().is_none_or(Body::is_end_stream)
+        self.body.as_ref().is_none_or(HttpBody::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.body.as_ref().map(Body::size_hint).unwrap_or_default()
+        self.body.as_ref().map(HttpBody::size_hint).unwrap_or_default()
     }
 }

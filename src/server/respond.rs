@@ -12,7 +12,7 @@ use super::App;
 use crate::chat::{ApiError, ErrorKind};
 use crate::engine;
 use crate::protocol::Protocol;
-use crate::upstream::{Body, full};
+use crate::upstream::{HttpBody, full};
 
 /// A request's JSON, decompressed, within the limits on its size, its nesting and the time that it takes to arrive.
 ///
@@ -68,17 +68,17 @@ pub(super) fn has_type<B>(response: &Response<B>, content_type: &str) -> bool {
         .is_some_and(|given| given.as_bytes().starts_with(content_type.as_bytes()))
 }
 
-pub(super) fn with_type(content_type: &'static str, body: Body) -> Response<Body> {
+pub(super) fn with_type(content_type: &'static str, body: HttpBody) -> Response<HttpBody> {
     let mut response = Response::new(body);
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
-pub(super) fn json(body: Vec<u8>) -> Response<Body> {
+pub(super) fn json(body: Vec<u8>) -> Response<HttpBody> {
     with_type("application/json", full(body))
 }
 
-pub(super) fn error(protocol: &dyn Protocol, error: &ApiError) -> Response<Body> {
+pub(super) fn error(protocol: &dyn Protocol, error: &ApiError) -> Response<HttpBody> {
     let mut response = json(protocol.error(error));
     *response.status_mut() = error.status;
     response.headers_mut().extend(error.headers.as_deref().cloned().unwrap_or_default());

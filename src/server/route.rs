@@ -5,9 +5,9 @@ use percent_encoding::percent_decode_str;
 use crate::protocol::{Anthropic, OllamaChat, OpenAiChat, Protocol, Responses};
 
 /// A path in lower case, decoded, without empty and dot segments, and without `/v1` at its start.
-pub(super) struct Route(Vec<String>);
+pub(super) struct RequestPath(Vec<String>);
 
-pub(super) enum Chat {
+pub(super) enum ChatRoute {
     Usual,
     /// Chat Completions under a prefix, such as LM Studio's `/api/v0` or llama-swap's `/upstream/MODEL/v1`.
     Prefixed,
@@ -17,7 +17,7 @@ pub(super) enum Chat {
     Unknown,
 }
 
-impl Route {
+impl RequestPath {
     pub(super) fn of(path: &str) -> Self {
         let mut segments: Vec<String> = Vec::new();
         // Tomcat ends a segment at `;`.
@@ -53,20 +53,20 @@ pub(super) fn protocol(segments: &[&str]) -> &'static dyn Protocol {
 }
 
 /// The kind of chat that a `POST` to this route is, if any.
-pub(super) fn chat(segments: &[&str]) -> Option<Chat> {
+pub(super) fn chat(segments: &[&str]) -> Option<ChatRoute> {
     match segments {
-        ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"] => Some(Chat::Usual),
+        ["chat", "completions"] | ["api", "chat"] | ["messages" | "responses"] => Some(ChatRoute::Usual),
         // The second adds a message to a thread of OpenAI's Assistants API, and generates nothing.
         ["tooljig", ..] | [.., "threads", _, "messages"] => None,
-        [.., "chat", "completions"] => Some(Chat::Prefixed),
-        [.., "api", "chat"] | [.., "messages" | "responses"] => Some(Chat::Translated),
-        [.., "chat" | "invocations"] => Some(Chat::Unknown),
-        [.., last] if last.ends_with("generatecontent") => Some(Chat::Unknown),
+        [.., "chat", "completions"] => Some(ChatRoute::Prefixed),
+        [.., "api", "chat"] | [.., "messages" | "responses"] => Some(ChatRoute::Translated),
+        [.., "chat" | "invocations"] => Some(ChatRoute::Unknown),
+        [.., last] if last.ends_with("generatecontent") => Some(ChatRoute::Unknown),
         _ => None,
     }
 }
 
-/// Chat Completions under the prefix of `path`, which is a [`Chat::Translated`].
+/// Chat Completions under the prefix of `path`, which is a [`ChatRoute::Translated`].
 pub(super) fn completions_beside(path: &str) -> String {
     fn parent(path: &str) -> (&str, &str) {
         path.trim_end_matches('/').rsplit_once('/').unwrap_or_default()

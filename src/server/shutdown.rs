@@ -10,7 +10,7 @@ use crate::attach::Turns;
 use crate::chat::{ApiError, ErrorKind, Event};
 
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) enum Phase {
+pub(crate) enum ShutdownPhase {
     #[default]
     Serving,
     /// No connection is accepted, and running turns go on.
@@ -23,18 +23,18 @@ pub(crate) enum Phase {
 pub(super) type Cutoff = Pin<Box<dyn Future<Output = ApiError> + Send + Sync>>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Shutdown(watch::Sender<Phase>);
+pub(crate) struct Shutdown(watch::Sender<ShutdownPhase>);
 
 impl Shutdown {
-    pub(crate) fn enter(&self, phase: Phase) {
+    pub(crate) fn enter(&self, phase: ShutdownPhase) {
         self.0.send_replace(phase);
     }
 
     pub(super) fn has_begun(&self) -> bool {
-        *self.0.borrow() > Phase::Serving
+        *self.0.borrow() > ShutdownPhase::Serving
     }
 
-    pub(super) async fn reached(&self, phase: Phase) {
+    pub(super) async fn reached(&self, phase: ShutdownPhase) {
         // The wait cannot fail while `self` holds the sender.
         let _ = self.0.subscribe().wait_for(|now| *now >= phase).await;
     }
@@ -48,7 +48,7 @@ impl Shutdown {
                     StatusCode::GATEWAY_TIMEOUT,
                     format!("the turn took longer than {limit:?}, the limit of --turn-timeout"),
                 ),
-                () = shutdown.reached(Phase::Over) => (
+                () = shutdown.reached(ShutdownPhase::Over) => (
                     StatusCode::SERVICE_UNAVAILABLE,
                     "tooljig is stopping, and the turn did not end within --shutdown-timeout".to_owned(),
                 ),

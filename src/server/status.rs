@@ -4,11 +4,11 @@ use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, header};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Answer, App, Request, respond};
+use super::{App, HttpRequest, RouteResult, respond};
 use crate::chat::{ApiError, ErrorKind};
 use crate::engine::offload_if_large;
 use crate::monitor::PageUpdate;
-use crate::upstream::{Body, Condition, full};
+use crate::upstream::{Condition, HttpBody, full};
 
 /// Forbids inline scripts and outside loads, in case text from a model ever becomes markup on the page.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
@@ -35,7 +35,7 @@ pub(super) fn is_of_page(segments: &[&str]) -> bool {
 }
 
 /// `path` is what follows `/tooljig`.
-pub(super) async fn answer(app: &App, path: &[&str], request: Request) -> Answer {
+pub(super) async fn answer(app: &App, path: &[&str], request: HttpRequest) -> RouteResult {
     if !matches!(*request.method(), Method::GET | Method::HEAD) {
         return Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, ErrorKind::Request, "/tooljig/ takes only GET"));
     }
@@ -73,7 +73,7 @@ pub(super) async fn answer(app: &App, path: &[&str], request: Request) -> Answer
 }
 
 /// Adds to the refusal of a request that lacks our key how to send one. A browser then asks its user for it.
-pub(super) fn challenge(mut response: Response<Body>, segments: &[&str], asked: &HeaderMap) -> Response<Body> {
+pub(super) fn challenge(mut response: Response<HttpBody>, segments: &[&str], asked: &HeaderMap) -> Response<HttpBody> {
     // The open page says what is wrong by itself, where a dialog would come back with every poll.
     let is_visit = segments.first() == Some(&"tooljig") && !asked.contains_key(FROM_PAGE);
     let accepted = asked.get(header::ACCEPT).and_then(|accepted| accepted.to_str().ok()).unwrap_or_default();
@@ -86,7 +86,7 @@ pub(super) fn challenge(mut response: Response<Body>, segments: &[&str], asked: 
     response
 }
 
-fn guarded(mut response: Response<Body>) -> Response<Body> {
+fn guarded(mut response: Response<HttpBody>) -> Response<HttpBody> {
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(PAGE_POLICY));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
@@ -99,7 +99,7 @@ fn not_found(message: impl Into<String>) -> ApiError {
 }
 
 /// It needs no key, so it asks the server nothing and tells little.
-fn health(app: &App) -> Response<Body> {
+fn health(app: &App) -> Response<HttpBody> {
     let state = app.engine.detector.presence().borrow().condition().name();
     let server = if matches!(state, "up" | "unknown") { state } else { "down" };
     let health = json!({"status": "ok", "version": env!("CARGO_PKG_VERSION"), "server": server, "state": state});
@@ -107,7 +107,7 @@ fn health(app: &App) -> Response<Body> {
 }
 
 /// The model server as it is now.
-async fn server(app: &App) -> Response<Body> {
+async fn server(app: &App) -> Response<HttpBody> {
     let presence = app.engine.detector.look().await;
     let (condition, server) = (presence.condition(), presence.server.as_ref());
     let state = json!({
@@ -135,7 +135,7 @@ fn proxy(app: &App) -> Value {
 }
 
 /// Only a file that this run has written, for a turn that is still on the page.
-fn recording(app: &App, name: &str) -> Answer {
+fn recording(app: &App, name: &str) -> RouteResult {
     let monitor = &app.engine.monitor;
     let folder = monitor.folder().filter(|_| monitor.links_to(name));
     let path = folder.ok_or_else(|| not_found("no turn on the page has this recording"))?.path().join(name);

@@ -12,11 +12,11 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::shutdown::{Cutoff, next_events};
-use super::{Answer, respond};
+use super::{RouteResult, respond};
 use crate::attach::Turns;
 use crate::chat::{ApiError, CallPart, Event};
-use crate::protocol::Writer;
-use crate::upstream::{self, Body};
+use crate::protocol::ReplyWriter;
+use crate::upstream::{self, HttpBody};
 
 /// A client that reads slowly slows the turn down, rather than filling memory.
 const QUEUED_CHUNKS: usize = 8;
@@ -31,7 +31,7 @@ type Chunk = Result<Bytes, ApiError>;
 pub(super) enum Started {
     Checked(Turns, Cutoff),
     /// The server's own response.
-    Relayed(Response<Body>),
+    Relayed(Response<HttpBody>),
 }
 
 type Starting = Pin<Box<dyn Future<Output = Result<Started, ApiError>> + Send>>;
@@ -39,15 +39,21 @@ type Starting = Pin<Box<dyn Future<Output = Result<Started, ApiError>> + Send>>;
 /// The client has had nothing since the request `began`.
 pub(super) async fn respond(
     starting: Starting,
-    writer: Box<dyn Writer>,
+    writer: Box<dyn ReplyWriter>,
     keep_alive: Duration,
     began: Instant,
-) -> Answer {
+) -> RouteResult {
     let content_type = writer.stream_content_type();
     let (sender, mut rest) = mpsc::channel(QUEUED_CHUNKS);
     tokio::spawn(async move {
-        let pump =
-            Pump { writer, sender: sender.clone(), keep_alive, last_sent: began, has_begun: false, cancellation: None };
+        let pump = StreamSender {
+            writer,
+            sender: sender.clone(),
+            keep_alive,
+            last_sent: began,
+            has_begun: false,
+            cancellation: None,
+        };
         // A client that leaves drops the receiver, which cancels the turn.
         let _turns = tokio::select! {
             turns = pump.run(starting) => turns,
@@ -67,8 +73,8 @@ pub(super) async fn respond(
     Ok(response)
 }
 
-struct Pump {
-    writer: Box<dyn Writer>,
+struct StreamSender {
+    writer: Box<dyn ReplyWriter>,
     sender: mpsc::Sender<Chunk>,
     keep_alive: Duration,
     last_sent: Instant,
@@ -77,7 +83,7 @@ struct Pump {
     cancellation: Option<Arc<str>>,
 }
 
-impl Pump {
+impl StreamSender {
     async fn run(mut self, starting: Starting) -> Option<Turns> {
         let mut out = Vec::new();
         let (result, turns) = match self.keeping_alive(starting, |writer, out| writer.early_keep_alive(out)).await {
@@ -114,7 +120,7 @@ impl Pump {
     }
 
     /// A relayed body has keep-alives of its own, which fall between the server's frames.
-    async fn relay(&mut self, response: Response<Body>) -> Result<(), ApiError> {
+    async fn relay(&mut self, response: Response<HttpBody>) -> Result<(), ApiError> {
         if self.writer.stream_content_type() == "text/event-stream" && respond::has_type(&response, "application/json")
         {
             return Err(ApiError::bad_gateway("the model server answered a request for a stream with a whole reply"));
@@ -145,7 +151,11 @@ impl Pump {
         self.writer.fail(error, out);
     }
 
-    async fn keeping_alive<T>(&mut self, work: impl Future<Output = T>, write: fn(&mut dyn Writer, &mut Vec<u8>)) -> T {
+    async fn keeping_alive<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        write: fn(&mut dyn ReplyWriter, &mut Vec<u8>),
+    ) -> T {
         let mut work = pin!(work);
         loop {
             // The keep-alive is polled first, so that a steady flow of events which write nothing cannot starve it.

@@ -3,7 +3,7 @@
 use http::{HeaderMap, StatusCode};
 use serde_json::json;
 
-use super::{Answer, App, Request, respond};
+use super::{App, HttpRequest, RouteResult, respond};
 use crate::attach::{AttachHeaders, Entry, Globs, Refusal, Scope};
 use crate::chat::{ApiError, Call, ErrorKind};
 use crate::json::{Fields, to_raw};
@@ -31,7 +31,7 @@ pub(super) fn take_attach_headers(headers: &mut HeaderMap) -> Result<AttachHeade
     Ok(AttachHeaders { tools: tools.transpose()?, runner: runner.transpose()? })
 }
 
-pub(super) async fn list(app: &App, mut request: Request) -> Answer {
+pub(super) async fn list(app: &App, mut request: HttpRequest) -> RouteResult {
     let format = respond::query_parameter(&request, "format");
     let shape = match format.as_deref() {
         None | Some("mcp") => as_mcp,
@@ -81,7 +81,7 @@ fn as_function(entry: &Entry, schema_key: &str) -> Fields {
     function.with(schema_key, &spec.parameters)
 }
 
-pub(super) async fn call(app: &App, request: Request) -> Answer {
+pub(super) async fn call(app: &App, request: HttpRequest) -> RouteResult {
     let (mut head, body) = request.into_parts();
     let wanted = take_attach_headers(&mut head.headers)?.tools;
     let body = Fields::parse(&respond::read_body(app, &mut head.headers, body).await?);

@@ -7,8 +7,8 @@ use super::event_queue::{self, EventQueue};
 use super::streamed_call::FirstCall;
 use super::thought::ThinkingBudget;
 use crate::chat::{ApiError, Call, Event, Finish, ToolKind};
-use crate::format::{CallDelta, Format, Piece, ReplyReader, UNFINISHED, calls_ending_reasoning};
-use crate::generation::{Offered, Part, Plan, Said, TextPolicy, UncheckedCall};
+use crate::format::{CallDelta, ReplyFormat, ReplyReader, ReplySegment, UNFINISHED, calls_ending_reasoning};
+use crate::generation::{GeneratedReply, Offered, OutputPart, Plan, TextPolicy, UncheckedCall};
 use crate::json::Node;
 use crate::record::{LeakBuffer, LeakedText, StepKind, TurnStep};
 use crate::repair;
@@ -50,9 +50,9 @@ impl CollectedReply {
     }
 
     /// `None` for a reply that was cut off, which asking again would not help.
-    pub(super) fn said<'a>(&'a self, queue: &'a EventQueue) -> Option<Said<'a>> {
+    pub(super) fn said<'a>(&'a self, queue: &'a EventQueue) -> Option<GeneratedReply<'a>> {
         let Candidate { calls, has_text, lost, finish, .. } = &self.candidate;
-        (!finish.is_cut_off()).then(|| Said {
+        (!finish.is_cut_off()).then(|| GeneratedReply {
             calls: calls.iter().map(|written| &written.call).collect(),
             has_text: *has_text,
             is_lost: lost.is_some(),
@@ -62,11 +62,11 @@ impl CollectedReply {
     }
 
     /// Whether a call or a structured answer was lost, or could not be made out.
-    pub(super) fn is_unreadable(&self, format: Format) -> bool {
+    pub(super) fn is_unreadable(&self, format: ReplyFormat) -> bool {
         let Candidate { calls, unsent_text, lost, has_reply, .. } = &self.candidate;
         let is_garbled =
             |UncheckedCall { call, .. }: &UncheckedCall| call.name.is_empty() || Node::parse(&call.arguments).is_err();
-        let is_no_value = matches!(format, Format::Value(..)) && Node::parse(unsent_text).is_err();
+        let is_no_value = matches!(format, ReplyFormat::Value(..)) && Node::parse(unsent_text).is_err();
         lost.is_some() || !has_reply || is_no_value || calls.iter().any(is_garbled)
     }
 }
@@ -139,7 +139,7 @@ impl Collector {
 
     pub(super) fn push(
         &mut self,
-        part: Part,
+        part: OutputPart,
         queue: &mut EventQueue,
         setup: &Setup,
     ) -> Result<ControlFlow<()>, ApiError> {
@@ -147,25 +147,25 @@ impl Collector {
             return Ok(ControlFlow::Break(()));
         }
         match part {
-            Part::Reasoning(text) => {
+            OutputPart::Reasoning(text) => {
                 self.text_bytes += text.len();
                 if self.shows_reasoning {
                     queue.send(Event::Reasoning(text))?;
                 }
             }
-            Part::Text(text) => {
+            OutputPart::Text(text) => {
                 self.text_bytes += text.len();
                 self.generated.has_reply |= !text.trim().is_empty();
                 let pieces = self.reader.push(&text);
                 self.leak.push(&text, &pieces);
                 pieces.into_iter().try_for_each(|piece| self.take(piece, queue, setup))?;
             }
-            Part::Call(delta) => {
+            OutputPart::Call(delta) => {
                 let ended = self.follow(delta, |unchecked| &unchecked.call, queue, setup)?;
                 self.generated.calls.extend(ended);
             }
-            Part::Finish(finish) => self.generated.finish = finish,
-            Part::Extra(wire, extra) => match &mut self.odds {
+            OutputPart::Finish(finish) => self.generated.finish = finish,
+            OutputPart::Extra(wire, extra) => match &mut self.odds {
                 Some(odds) => odds.see(&extra),
                 None => queue.send(Event::Extra(wire, extra))?,
             },
@@ -232,22 +232,22 @@ impl Collector {
         Ok(CollectedReply { candidate: generated, leak, odds: self.odds.unwrap_or_default() })
     }
 
-    fn take(&mut self, piece: Piece, queue: &mut EventQueue, setup: &Setup) -> Result<(), ApiError> {
+    fn take(&mut self, piece: ReplySegment, queue: &mut EventQueue, setup: &Setup) -> Result<(), ApiError> {
         let (delta, is_leak) = match piece {
-            Piece::Call(delta) => (delta, false),
-            Piece::Leak(call) => (CallDelta::End(call), true),
-            Piece::Text(text) => {
+            ReplySegment::Call(delta) => (delta, false),
+            ReplySegment::Leak(call) => (CallDelta::End(call), true),
+            ReplySegment::Text(text) => {
                 self.generated.has_text |= !text.trim().is_empty();
                 return match self.text_policy {
                     TextPolicy::Stream => queue.send(Event::Text(text)),
                     _ => event_queue::append(&mut self.generated.unsent_text, &text, queue.limits),
                 };
             }
-            Piece::Cut => {
+            ReplySegment::Cut => {
                 self.generated.has_cut_call = true;
                 return Ok(());
             }
-            Piece::Overflow => return Err(ApiError::bad_gateway(queue.limits.calls.refusal(CALLS))),
+            ReplySegment::Overflow => return Err(ApiError::bad_gateway(queue.limits.calls.refusal(CALLS))),
         };
         let ended = self.follow(delta, |call| call, queue, setup)?;
         self.found.extend(ended.map(|call| (call, is_leak)));
@@ -256,8 +256,8 @@ impl Collector {
 
     /// Whether the generation ends at a call to this tool, before its arguments.
     fn stops_at(&self, name: &str) -> bool {
-        let is_detour = self.plan.detours_at(name) && !self.plan.request.wants_several_choices();
-        is_detour || (self.stops_at_unknown_tool && self.open_bytes == 0 && is_hopeless(name, &self.plan))
+        let restarts = self.plan.restarts_at(name) && !self.plan.request.wants_several_choices();
+        restarts || (self.stops_at_unknown_tool && self.open_bytes == 0 && is_hopeless(name, &self.plan))
     }
 
     /// Checks a call against the limits while it is written, and returns it once it has ended.

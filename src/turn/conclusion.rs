@@ -2,13 +2,13 @@
 
 use super::{Collector, RunningGeneration, ThinkingBudget, Turn, TurnChoice};
 use crate::chat::{ApiError, Usage};
-use crate::generation::Failure;
+use crate::generation::GenerationError;
 use crate::policy::ToolMode;
 use crate::record::{CallExcerpt, Change, TurnStep};
 
 impl Turn {
     /// Ends the current generation, which may have failed.
-    pub(crate) fn conclude(&mut self, result: Result<(), Failure>) -> Result<(), ApiError> {
+    pub(crate) fn conclude(&mut self, result: Result<(), GenerationError>) -> Result<(), ApiError> {
         if let Some(running) = self.running.take() {
             self.end_generation(running, result).map_err(|error| self.planner.explain(error))?;
         }
@@ -18,7 +18,11 @@ impl Turn {
         }
     }
 
-    fn end_generation(&mut self, mut running: RunningGeneration, result: Result<(), Failure>) -> Result<(), ApiError> {
+    fn end_generation(
+        &mut self,
+        mut running: RunningGeneration,
+        result: Result<(), GenerationError>,
+    ) -> Result<(), ApiError> {
         let result = match result {
             Err(failure) if self.can_avoid(&failure, &running)? => {
                 self.undo(&running, &failure.into_error());
@@ -37,15 +41,15 @@ impl Turn {
             planner.end_thought(&choice.queue.reasoning);
             return Ok(());
         }
-        let is_cut_off = matches!(result, Err(Failure::CutOff(_)));
+        let is_cut_off = matches!(result, Err(GenerationError::CutOff(_)));
         let parser_error = match result {
-            Ok(()) | Err(Failure::CutOff(_)) => None,
+            Ok(()) | Err(GenerationError::CutOff(_)) => None,
             // The doubted reply is valid, so a failed retry must not cost the client that reply.
             Err(failure) if choice.has_fallback() => {
                 record.add_step(TurnStep::new(&running.plan, running.choice, Some(&failure.into_error().message)));
                 return choice.fall_back(setup, call_ids, record);
             }
-            Err(Failure::Unparsed(error)) if setup.offer.shows_tools() || setup.offer.output.is_some() => {
+            Err(GenerationError::Unparsed(error)) if setup.offer.shows_tools() || setup.offer.output.is_some() => {
                 Some(error.message)
             }
             Err(failure) => return Err(failure.into_error()),
@@ -61,17 +65,17 @@ impl Turn {
     }
 
     /// Tells the planner what the server has refused. Returns whether it has another way to ask.
-    fn can_avoid(&mut self, failure: &Failure, running: &RunningGeneration) -> Result<bool, ApiError> {
+    fn can_avoid(&mut self, failure: &GenerationError, running: &RunningGeneration) -> Result<bool, ApiError> {
         let (Self { setup, planner, .. }, plan) = (self, &running.plan);
         Ok(match failure {
-            Failure::Other(error) | Failure::ConstraintRefused(error)
-                if running.collectors.is_empty() && planner.mend_request(plan, error)? =>
+            GenerationError::Other(error) | GenerationError::ConstraintRefused(error)
+                if running.collectors.is_empty() && planner.repair_request(plan, error)? =>
             {
                 true
             }
-            Failure::ConstraintRefused(_) => planner.note_refused(plan),
-            Failure::BudgetRefused(_) => planner.note_budget_refused(plan),
-            Failure::NoTools(_) if setup.offer.shows_tools() && setup.policy.tool_mode == ToolMode::Auto => {
+            GenerationError::ConstraintRefused(_) => planner.note_refused(plan),
+            GenerationError::BudgetRefused(_) => planner.note_budget_refused(plan),
+            GenerationError::NoTools(_) if setup.offer.shows_tools() && setup.policy.tool_mode == ToolMode::Auto => {
                 planner.prompt_for_tools()?
             }
             _ => false,
@@ -104,7 +108,7 @@ impl Turn {
             let mut generated = collector.finish(parser_error.cloned(), &mut choice.queue, setup)?;
             planner.note_reply(&plan, !generated.candidate.calls.is_empty(), || generated.is_unreadable(plan.format));
             record.add_step(generated.step(&plan, index));
-            if generated.said(&choice.queue).map_or(Ok(false), |said| planner.takes_detour(&plan, &said))? {
+            if generated.said(&choice.queue).map_or(Ok(false), |said| planner.restarts_after(&plan, &said))? {
                 // The choice keeps its state, so the same step is planned again.
                 record.add(planner.take_amendments().into_iter().map(Change::from));
                 continue;

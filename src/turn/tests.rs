@@ -14,8 +14,10 @@ use serde_json::{Value, json};
 use super::Turn;
 use crate::chat::{ApiError, Call, Choice, Finish, History, Input, Request, ToolSpec, Wire};
 use crate::compile::{Cache, Target};
-use crate::format::Template;
-use crate::generation::{Enforcement, Failure, ModelProfile, Output, OwnGrammar, Part, Plan, Profiles, ServerProfile};
+use crate::format::ChatTemplate;
+use crate::generation::{
+    CallEnforcement, GenerationError, ModelProfile, Output, OutputPart, OwnGrammar, Plan, Profiles, ServerProfile,
+};
 use crate::json::to_raw;
 use crate::policy::Policy;
 use crate::prompt::UnlistedCalls;
@@ -31,7 +33,7 @@ enum Says {
     /// Calls that the server has parsed, each as a name, a space and the arguments.
     Calls(Vec<String>),
     Text(String),
-    Fails(fn(ApiError) -> Failure),
+    Fails(fn(ApiError) -> GenerationError),
 }
 
 fn calls(calls: &[&str]) -> Says {
@@ -97,7 +99,7 @@ impl Case {
             continues_prefill: true,
             sorts_keys: false,
             takes_thinking_budget: true,
-            enforcement: Enforcement::Constraint,
+            enforcement: CallEnforcement::Constraint,
             unlisted_calls: UnlistedCalls::AsText,
             takes_json_mode: true,
         };
@@ -129,7 +131,7 @@ impl Case {
     }
 
     fn hermes(self) -> Self {
-        self.with(|case| case.profiles.model.template = Template::read("<tool_call> arguments"))
+        self.with(|case| case.profiles.model.template = ChatTemplate::read("<tool_call> arguments"))
     }
 
     fn start(self) -> Turn {
@@ -167,12 +169,15 @@ impl Case {
             let (parts, result) = match says {
                 Says::Calls(calls) => {
                     let calls = calls.iter().filter_map(|call| call.split_once(' '));
-                    (calls.map(|(name, arguments)| Part::whole_call(Call::new(name, arguments))).collect(), Ok(()))
+                    (
+                        calls.map(|(name, arguments)| OutputPart::whole_call(Call::new(name, arguments))).collect(),
+                        Ok(()),
+                    )
                 }
-                Says::Text(text) => (vec![Part::Text(text)], Ok(())),
+                Says::Text(text) => (vec![OutputPart::Text(text)], Ok(())),
                 Says::Fails(failure) => (Vec::new(), Err(failure(ApiError::bad_gateway("no")))),
             };
-            for part in parts.into_iter().chain(result.is_ok().then_some(Part::Finish(Finish::Stop))) {
+            for part in parts.into_iter().chain(result.is_ok().then_some(OutputPart::Finish(Finish::Stop))) {
                 let _ = turn.push(Output::Choice(0, part)).unwrap();
             }
             error = turn.conclude(result).err();

@@ -1,6 +1,6 @@
 //! `--max-thinking`: measures the thought of one generation, to end it at the cap or to see that the server has.
 
-use crate::generation::{Part, Plan, Thinking};
+use crate::generation::{OutputPart, Plan, Thinking};
 use crate::record::{Action, Change};
 
 /// How far a thought may run past a budget that the server was given. Its last words fit in this.
@@ -27,20 +27,20 @@ impl ThinkingBudget {
     }
 
     /// Returns whether the thought is to be ended before `part`.
-    pub(super) fn ends_before(&mut self, part: &Part) -> bool {
+    pub(super) fn ends_before(&mut self, part: &OutputPart) -> bool {
         match part {
-            Part::Reasoning(_) if self.may_end && self.tokens > 0 && self.tokens >= self.limit() => {
+            OutputPart::Reasoning(_) if self.may_end && self.tokens > 0 && self.tokens >= self.limit() => {
                 self.has_ended = true;
             }
-            Part::Reasoning(text) => {
+            OutputPart::Reasoning(text) => {
                 self.tokens += text.split_whitespace().count().max(1) as u64;
                 self.tail.push_str(text);
                 let surplus = self.tail.len().saturating_sub(2 * Thinking::LAST_WORDS.len());
                 self.tail.drain(..self.tail.floor_char_boundary(surplus));
             }
-            Part::Text(text) => self.may_end &= text.trim().is_empty(),
-            Part::Call(_) => self.may_end = false,
-            Part::Finish(_) | Part::Extra(..) => {}
+            OutputPart::Text(text) => self.may_end &= text.trim().is_empty(),
+            OutputPart::Call(_) => self.may_end = false,
+            OutputPart::Finish(_) | OutputPart::Extra(..) => {}
         }
         self.has_ended
     }

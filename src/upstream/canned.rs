@@ -2,7 +2,7 @@
 
 use http::{HeaderValue, Response, StatusCode, header};
 
-use super::{Body, streamed};
+use super::{HttpBody, streamed};
 use crate::chat::ApiError;
 
 /// Stands in for a model server.
@@ -21,7 +21,7 @@ pub(crate) struct Canned {
 }
 
 impl Canned {
-    pub(super) fn into_response(self) -> Response<Body> {
+    pub(super) fn into_response(self) -> Response<HttpBody> {
         let breaking = (!self.is_whole).then_some(Err("the recording has no more of it"));
         let pieces = self.pieces.into_iter().map(|piece| Ok(piece.into())).chain(breaking);
         let mut response = Response::new(streamed(futures_util::stream::iter(pieces)));

@@ -8,8 +8,8 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde_json::Value;
 
 use super::presence::{Condition, PresenceTracker};
-use super::{Address, Alias, Client};
-use crate::backend::{self, ContextWindows, Kind, Model, Probe, ProbeAnswer};
+use super::{Address, Alias, HttpClient};
+use crate::backend::{self, ContextWindows, Probe, ProbeAnswer, ServedModel, ServerKind};
 use crate::chat::ApiError;
 
 const LIFETIME: Duration = Duration::from_secs(3);
@@ -21,16 +21,16 @@ const MAX_MODELS: usize = 256;
 
 /// Where the model server is.
 #[derive(Clone, Debug)]
-pub(crate) struct Location {
+pub(crate) struct ServerLocation {
     /// The one address that the user gave, or the candidates in order.
     pub(crate) addresses: Vec<Address>,
     /// Whether these are guesses, at which anything else may be listening.
     pub(crate) searched: bool,
     /// What the user says that the server is.
-    pub(crate) kind: Option<Kind>,
+    pub(crate) kind: Option<ServerKind>,
 }
 
-impl Location {
+impl ServerLocation {
     /// The `given` address, or else the `candidates`, or else the usual ports.
     pub(crate) fn new(given: Option<&Address>, candidates: &[Address], authorization: Option<&HeaderValue>) -> Self {
         let mut addresses = match given {
@@ -48,22 +48,22 @@ impl Location {
 }
 
 #[derive(Debug)]
-pub(crate) struct Server {
+pub(crate) struct ModelServer {
     pub(crate) address: Address,
-    pub(crate) kind: Kind,
+    pub(crate) kind: ServerKind,
     pub(crate) models: Vec<String>,
 }
 
 /// A model, and for recordings the answers that it was read from.
-pub(crate) struct Described {
-    model: Model,
+pub(crate) struct DescribedModel {
+    model: ServedModel,
     pub(crate) answers: Vec<ProbeAnswer>,
 }
 
-impl std::ops::Deref for Described {
-    type Target = Model;
+impl std::ops::Deref for DescribedModel {
+    type Target = ServedModel;
 
-    fn deref(&self) -> &Model {
+    fn deref(&self) -> &ServedModel {
         &self.model
     }
 }
@@ -90,15 +90,15 @@ impl<T> Expiring<T> {
 }
 
 #[derive(Default)]
-struct Known {
-    server: Option<Expiring<Server>>,
-    models: HashMap<String, Expiring<Described>>,
+struct DetectionCache {
+    server: Option<Expiring<ModelServer>>,
+    models: HashMap<String, Expiring<DescribedModel>>,
 }
 
 pub(crate) struct Detector {
-    client: Client,
-    location: Location,
-    known: Mutex<Known>,
+    client: HttpClient,
+    location: ServerLocation,
+    known: Mutex<DetectionCache>,
     windows: ContextWindows,
     keeps_answers: bool,
     pub(super) aliases: Vec<Alias>,
@@ -107,7 +107,7 @@ pub(crate) struct Detector {
 
 /// One client's way to one server.
 struct HttpProbe<'a> {
-    client: &'a Client,
+    client: &'a HttpClient,
     address: &'a Address,
     headers: &'a HeaderMap,
     /// Where the answers are kept, if they are.
@@ -132,7 +132,7 @@ impl Probe for HttpProbe<'_> {
 }
 
 impl Detector {
-    pub(crate) fn new(client: Client, location: Location) -> Self {
+    pub(crate) fn new(client: HttpClient, location: ServerLocation) -> Self {
         let (known, windows, tracker) = Default::default();
         Self { client, location, known, windows, keeps_answers: false, aliases: Vec::new(), tracker }
     }
@@ -150,7 +150,7 @@ impl Detector {
         HttpProbe { client: &self.client, address, headers, answers: None }
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
+    fn known(&self) -> MutexGuard<'_, DetectionCache> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -179,7 +179,7 @@ impl Detector {
         }
     }
 
-    pub(crate) async fn server(&self, headers: &HeaderMap) -> Result<Arc<Server>, ApiError> {
+    pub(crate) async fn server(&self, headers: &HeaderMap) -> Result<Arc<ModelServer>, ApiError> {
         let last = {
             let mut known = self.known();
             if let Some(server) = known.server.as_mut().and_then(Expiring::fresh) {
@@ -192,8 +192,12 @@ impl Detector {
     }
 
     /// Anything may be listening at a guessed address, so that gets no key until it has shown itself a model server.
-    async fn identify(&self, address: &Address, headers: &HeaderMap) -> Result<Option<(Kind, Vec<String>)>, ApiError> {
-        let Location { kind, searched, .. } = self.location;
+    async fn identify(
+        &self,
+        address: &Address,
+        headers: &HeaderMap,
+    ) -> Result<Option<(ServerKind, Vec<String>)>, ApiError> {
+        let ServerLocation { kind, searched, .. } = self.location;
         if searched {
             let found = backend::identify(&self.probe(&address.without_key(), &HeaderMap::new()), kind, true).await?;
             if found.as_ref().is_none_or(|(_, models)| !models.is_empty()) {
@@ -209,20 +213,20 @@ impl Detector {
         listing.is_ok_and(|it| it.is_some_and(|it| it.status().is_success() || it.status() == StatusCode::NOT_FOUND))
     }
 
-    async fn search(&self, last: Option<Arc<Server>>, headers: &HeaderMap) -> Result<Arc<Server>, ApiError> {
+    async fn search(&self, last: Option<Arc<ModelServer>>, headers: &HeaderMap) -> Result<Arc<ModelServer>, ApiError> {
         // A server that still answers stays ours, whatever else has been started since.
         let mut addresses: Vec<&Address> = self.location.addresses.iter().collect();
         addresses.sort_by_key(|address| last.as_ref().is_none_or(|last| last.address != **address));
         for address in addresses {
             let last = last.clone().filter(|last| last.address == *address);
-            let (Location { kind, searched, .. }, asked) = (&self.location, Instant::now());
+            let (ServerLocation { kind, searched, .. }, asked) = (&self.location, Instant::now());
             let (kind, searched) = (*kind, *searched);
             let found = self.identify(address, headers).await;
             let is_slow = asked.elapsed() > LIFETIME;
             match (found, last) {
                 (Ok(Some((kind, models))), last) => {
                     let (server, mut known) =
-                        (Arc::new(Server { address: address.clone(), kind, models }), self.known());
+                        (Arc::new(ModelServer { address: address.clone(), kind, models }), self.known());
                     if last.is_none_or(|last| (last.kind, &last.models) != (server.kind, &server.models)) {
                         known.models.clear();
                     }
@@ -238,8 +242,8 @@ impl Detector {
                 }
                 _ if searched => {}
                 (Ok(None), _) => {
-                    let kind = kind.unwrap_or(Kind::Generic);
-                    let guess = Arc::new(Server { address: address.clone(), kind, models: Vec::new() });
+                    let kind = kind.unwrap_or(ServerKind::Generic);
+                    let guess = Arc::new(ModelServer { address: address.clone(), kind, models: Vec::new() });
                     // After a quick refusal the request itself brings out what is wrong, so the guess is not remembered.
                     if is_slow {
                         self.tracker.note_probe(Condition::NotAnswering);
@@ -252,12 +256,12 @@ impl Detector {
                     return Ok(guess);
                 }
                 (Err(error), _) => {
-                    *self.known() = Known::default();
+                    *self.known() = DetectionCache::default();
                     return Err(error);
                 }
             }
         }
-        *self.known() = Known::default();
+        *self.known() = DetectionCache::default();
         let tried: Vec<String> = self.location.addresses.iter().map(ToString::to_string).collect();
         Err(ApiError::bad_gateway(format!(
             "no model server answers at {}; start one, or name it with --upstream. These addresses get no key",
@@ -268,10 +272,10 @@ impl Detector {
     /// Only ever for a model that a client has asked for, since asking can load it.
     pub(crate) async fn model(
         &self,
-        server: &Server,
+        server: &ModelServer,
         name: &str,
         headers: &HeaderMap,
-    ) -> Result<Arc<Described>, ApiError> {
+    ) -> Result<Arc<DescribedModel>, ApiError> {
         let name = server.kind.model_key(name);
         if let Some(model) = self.known().models.get_mut(&name).and_then(Expiring::fresh) {
             return Ok(model);
@@ -283,13 +287,14 @@ impl Detector {
         let model = server.kind.describe(&probe, &name, &self.windows).await;
         let model = model.inspect_err(|error| self.lose(error))?;
         let answers = answers.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let model = model.map(|model| Arc::new(Described { model, answers }));
+        let model = model.map(|model| Arc::new(DescribedModel { model, answers }));
 
         let mut known = self.known();
         let is_kept = model.is_some() || asked.elapsed() > LIFETIME;
         let model = model.or_else(|| known.models.get(&name).map(|last| last.value.clone()));
-        let model =
-            model.unwrap_or_else(|| Arc::new(Described { model: Model::unknown(server.kind), answers: Vec::new() }));
+        let model = model.unwrap_or_else(|| {
+            Arc::new(DescribedModel { model: ServedModel::unknown(server.kind), answers: Vec::new() })
+        });
         if !is_kept {
             return Ok(model);
         }

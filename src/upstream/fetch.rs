@@ -11,15 +11,15 @@ use tower_http::decompression::Decompression;
 use tower_http::follow_redirect::FollowRedirect;
 use tower_http::follow_redirect::policy::{Action, Attempt, Limited, PolicyExt, clone_body_fn, redirect_fn};
 
-use super::{Body, BoxError, Http, boxed, http_url};
+use super::{BoxError, Http, HttpBody, boxed, http_url};
 
 const MAX_REDIRECTS: usize = 4;
 
-type Sent = Full<Bytes>;
+type SentBody = Full<Bytes>;
 type SendError = hyper_util::client::legacy::Error;
 
 /// Whoever reads the body caps it, and so caps what is decompressed.
-pub(super) async fn fetch(http: &Http, request: Request<Bytes>, root: &str) -> Result<Response<Body>, BoxError> {
+pub(super) async fn fetch(http: &Http, request: Request<Bytes>, root: &str) -> Result<Response<HttpBody>, BoxError> {
     let is_safe = redirect_fn(|attempt: &Attempt| {
         // After a 301 or a 302, a `POST` would go on as a `GET`, and seem to have been done.
         let keeps = attempt.method() == attempt.previous_method() || attempt.status() == StatusCode::SEE_OTHER;
@@ -30,9 +30,9 @@ pub(super) async fn fetch(http: &Http, request: Request<Bytes>, root: &str) -> R
         })
     });
     let policy = Limited::new(MAX_REDIRECTS)
-        .and::<_, Sent, SendError>(is_safe)
-        .and::<_, Sent, SendError>(clone_body_fn(|body: &Sent| Some(body.clone())));
-    let send = service_fn(|request: Request<Sent>| http.request(request.map(boxed)));
+        .and::<_, SentBody, SendError>(is_safe)
+        .and::<_, SentBody, SendError>(clone_body_fn(|body: &SentBody| Some(body.clone())));
+    let send = service_fn(|request: Request<SentBody>| http.request(request.map(boxed)));
     let response = Decompression::new(FollowRedirect::with_policy(send, policy)).oneshot(request.map(Full::new));
     let response = response.await?;
     match response.headers().get(header::CONTENT_ENCODING).map(|name| String::from_utf8_lossy(name.as_bytes())) {

@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderValue, Response};
 use http_body_util::BodyExt;
 use memchr::memmem;
 
-use super::{Address, Body, BoxError, boxed, collect, full};
+use super::{Address, BoxError, HttpBody, boxed, collect, full};
 
 /// A client that has no key sends a word such as `ollama`, which errors use too.
 const MIN_CLIENT_KEY_BYTES: usize = 10;
@@ -14,9 +14,9 @@ const MIN_CLIENT_KEY_BYTES: usize = 10;
 const ESCAPES: [(char, &str); 3] = [('/', r"\/"), ('+', r"\u002B"), ('=', r"\u003d")];
 
 /// The spellings of the key that a request bears.
-pub(super) struct Key(Vec<Vec<u8>>);
+pub(super) struct KeyMask(Vec<Vec<u8>>);
 
-impl Key {
+impl KeyMask {
     pub(super) fn of(headers: &HeaderMap, address: &Address) -> Option<Self> {
         let value = ["authorization", "x-api-key", "api-key"].into_iter().find_map(|name| headers.get(name))?;
         let key = value.to_str().ok()?.split_whitespace().next_back()?;
@@ -39,7 +39,7 @@ impl Key {
 }
 
 /// Only errors are masked, those within a stream included. A model may have to write the same key into a file.
-pub(super) async fn masked(response: Response<Body>, key: Option<Key>) -> Result<Response<Body>, BoxError> {
+pub(super) async fn masked(response: Response<HttpBody>, key: Option<KeyMask>) -> Result<Response<HttpBody>, BoxError> {
     let Some(key) = key else { return Ok(response) };
     let (mut head, body) = response.into_parts();
     let body = if head.status.is_success() {

@@ -5,10 +5,10 @@ use std::str::FromStr;
 use globset::{Glob, GlobMatcher};
 use http::{HeaderMap, StatusCode};
 
-use super::{Detector, Server};
-use crate::backend::ModelCard;
+use super::{Detector, ModelServer};
+use crate::backend::ModelInfo;
 use crate::chat::{ApiError, ErrorKind};
-use crate::generation::Failure;
+use crate::generation::GenerationError;
 use crate::schema::listing;
 use crate::text::excerpt;
 
@@ -34,7 +34,7 @@ impl FromStr for Alias {
     }
 }
 
-impl Server {
+impl ModelServer {
     fn lists(&self, model: &str) -> bool {
         let key = self.kind.model_key(model);
         self.models.iter().any(|listed| self.kind.model_key(listed) == key)
@@ -50,8 +50,8 @@ impl Server {
     }
 
     /// Adds the real models to the server's refusal of an unknown one.
-    pub(crate) fn with_choices(&self, model: &str, mut failure: Failure) -> Failure {
-        if let Failure::Other(error) = &mut failure
+    pub(crate) fn with_choices(&self, model: &str, mut failure: GenerationError) -> GenerationError {
+        if let GenerationError::Other(error) = &mut failure
             && is_about_a_missing_model(error)
             && self.omits(model)
         {
@@ -81,20 +81,20 @@ impl Detector {
     }
 
     /// The model behind `name`, with the context that a turn can have. Asking may load the model.
-    pub(crate) async fn card(
+    pub(crate) async fn model_info(
         &self,
         name: String,
         max_context: u64,
         headers: &HeaderMap,
-    ) -> Result<ModelCard, ApiError> {
+    ) -> Result<ModelInfo, ApiError> {
         let server = self.server(headers).await?;
         let name = self.unalias(name, headers).await?;
-        let card = server.kind.card(&self.probe(&server.address, headers), &name, max_context).await?;
+        let info = server.kind.model_info(&self.probe(&server.address, headers), &name, max_context).await?;
         // llama.cpp and llama-swap answer to names that they do not list, and then they tell the context.
-        if card.context.is_none() && server.omits(&name) {
+        if info.context.is_none() && server.omits(&name) {
             let message = format!("there is no model `{}`. {}", excerpt(&name, MAX_NAME_CHARS), server.choices());
             return Err(ApiError::new(StatusCode::NOT_FOUND, ErrorKind::Request, message));
         }
-        Ok(card)
+        Ok(info)
     }
 }

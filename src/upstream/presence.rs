@@ -8,7 +8,7 @@ use http::{HeaderMap, StatusCode};
 use tokio::sync::{OnceCell, watch};
 use tokio::time::timeout;
 
-use super::{Detector, Server};
+use super::{Detector, ModelServer};
 use crate::backend::Probe;
 use crate::chat::ApiError;
 use crate::text::excerpt;
@@ -84,7 +84,7 @@ pub(crate) struct Presence {
     probed: Condition,
     /// By the last generation, since the server was last in trouble.
     generated: Option<Condition>,
-    pub(crate) server: Option<Arc<Server>>,
+    pub(crate) server: Option<Arc<ModelServer>>,
     /// Asked for once, and only by those who show it.
     version: Arc<OnceCell<Option<String>>>,
 }
@@ -119,7 +119,7 @@ impl PresenceTracker {
     }
 
     /// The server is taken for this one, which may be only a guess.
-    pub(super) fn note_server(&self, server: &Arc<Server>) {
+    pub(super) fn note_server(&self, server: &Arc<ModelServer>) {
         self.0.send_if_modified(|presence| {
             // A server that wants a key lists no models for a client without one.
             let is_known = presence.server.as_ref().is_some_and(|last| {

@@ -15,7 +15,7 @@ struct OpenCall {
 }
 
 /// What one entry of `tool_calls` says about the call that it belongs to.
-struct Head {
+struct CallFragment {
     index: Option<usize>,
     id: Option<String>,
     name: String,
@@ -29,7 +29,7 @@ impl OpenCall {
     }
 
     /// Whether a piece with this call's index, or with none, goes on with it.
-    fn takes(&self, Head { index, id, name, has_arguments }: &Head) -> bool {
+    fn takes(&self, CallFragment { index, id, name, has_arguments }: &CallFragment) -> bool {
         let own_name = &self.joined.call.name;
         // Some servers give every call the index 0, and some give every piece a new id.
         let is_marked_as_another = if id.is_some() { *id != self.joined.id } else { index.is_none() };
@@ -70,7 +70,7 @@ impl OpenCalls {
     }
 
     /// The position of the call that a streamed piece goes on with.
-    fn find(&self, head: &Head) -> Option<usize> {
+    fn find(&self, head: &CallFragment) -> Option<usize> {
         let has_index = |call: &OpenCall| head.index.is_none() || call.index == head.index;
         let has_id = |call: &OpenCall| head.id.is_some() && call.joined.id == head.id;
         let last = |test: &dyn Fn(&OpenCall) -> bool| self.0.iter().rposition(test);
@@ -93,7 +93,7 @@ impl OpenCalls {
         let mut function: Fields = piece.take("function")?.unwrap_or_default();
         let has_arguments = function.raw("arguments").is_some_and(|arguments| arguments.get() != r#""""#);
         piece.remove("type");
-        let head = Head { index, id, name: function.text("name").unwrap_or_default(), has_arguments };
+        let head = CallFragment { index, id, name: function.text("name").unwrap_or_default(), has_arguments };
 
         let position = (!is_whole).then(|| self.find(&head)).flatten().unwrap_or_else(|| {
             // A call without arguments has had no delta, and the next one must not pass for the reply's first.

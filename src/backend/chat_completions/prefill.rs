@@ -1,9 +1,9 @@
 //! Makes the text of a reply start with its prefill. llama.cpp has it in a whole reply, and leaves it out of a stream.
 
 use super::ChunkReader;
-use crate::backend::{Progress, Reader};
+use crate::backend::{ReadProgress, ResponseReader};
 use crate::format::after_empty_thought;
-use crate::generation::{Failure, Output, Part};
+use crate::generation::{GenerationError, Output, OutputPart};
 
 /// An empty thought and its whitespace fit in this.
 const MAX_THOUGHT_BYTES: usize = 64;
@@ -23,13 +23,14 @@ impl Prefilled {
 
     fn pass(&mut self, outputs: Vec<Output>, out: &mut Vec<Output>) {
         for output in outputs {
-            let (Some(prefill), Output::Choice(0, part @ (Part::Text(_) | Part::Finish(_)))) = (&self.prefill, &output)
+            let (Some(prefill), Output::Choice(0, part @ (OutputPart::Text(_) | OutputPart::Finish(_)))) =
+                (&self.prefill, &output)
             else {
                 out.push(output);
                 continue;
             };
-            let is_text = matches!(part, Part::Text(_));
-            if let Part::Text(text) = part {
+            let is_text = matches!(part, OutputPart::Text(_));
+            if let OutputPart::Text(text) = part {
                 self.held.push_str(text);
             }
             // llama.cpp 1.0 leaves an empty thought before the prefill for some templates, such as LFM2's.
@@ -38,7 +39,7 @@ impl Prefilled {
                 is_text && prefill.starts_with(reply) && self.held.len() <= prefill.len() + MAX_THOUGHT_BYTES;
             if !(may_grow || self.held.is_empty()) {
                 let text = [prefill, reply.strip_prefix(prefill).unwrap_or(&self.held)].concat();
-                out.push(Output::Choice(0, Part::Text(text)));
+                out.push(Output::Choice(0, OutputPart::Text(text)));
                 self.prefill = None;
             }
             out.extend((!is_text).then_some(output));
@@ -46,15 +47,15 @@ impl Prefilled {
     }
 }
 
-impl Reader for Prefilled {
-    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+impl ResponseReader for Prefilled {
+    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), GenerationError> {
         let mut outputs = Vec::new();
         let read = self.reader.push(bytes, &mut outputs);
         self.pass(outputs, out);
         read
     }
 
-    fn progress(&self) -> Progress {
+    fn progress(&self) -> ReadProgress {
         self.reader.progress()
     }
 
@@ -62,7 +63,7 @@ impl Reader for Prefilled {
         self.reader.held_bytes()
     }
 
-    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure> {
+    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), GenerationError> {
         let mut outputs = Vec::new();
         let read = self.reader.end(&mut outputs);
         self.pass(outputs, out);
@@ -91,7 +92,7 @@ mod tests {
                 let event = format!("data: {}\n\n", json!({"choices": [{"delta": {"content": delta}}]}));
                 reader.push(event.as_bytes(), &mut out).unwrap();
             }
-            let texts = out.iter().map(|it| if let Output::Choice(_, Part::Text(text)) = it { text } else { "" });
+            let texts = out.iter().map(|it| if let Output::Choice(_, OutputPart::Text(text)) = it { text } else { "" });
             assert_eq!(texts.collect::<String>(), format!("{prefill}, \"b\": 2}}"), "{deltas:?}");
         }
     }

@@ -6,9 +6,9 @@ use serde_json::{Map, Value};
 
 use super::calls::OpenCalls;
 use crate::backend::llama_swap::LoadingNotice;
-use crate::backend::{Progress, Reader};
+use crate::backend::{ReadProgress, ResponseReader};
 use crate::chat::{ApiError, Extra, Finish, ReplyLimits, Usage, Wire};
-use crate::generation::{Failure, Output, Part};
+use crate::generation::{GenerationError, Output, OutputPart};
 use crate::json::framing::SseDecoder;
 use crate::json::{FieldError, Fields, SplitPair};
 
@@ -17,13 +17,13 @@ const MAX_CHOICES: usize = 128;
 const MAX_CALLS: usize = 1024;
 const REASONING_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
 
-enum Body {
+enum ReplyBuffer {
     Stream(SseDecoder),
     Whole(Vec<u8>),
 }
 
 pub(crate) struct ChunkReader {
-    body: Body,
+    body: ReplyBuffer,
     /// Under our grammar the model cannot think, whatever the server takes its output for.
     reasoning_is_text: bool,
     has_opened: bool,
@@ -51,7 +51,11 @@ struct OpenChoice {
 impl ChunkReader {
     pub(crate) fn new(streamed: bool, reasoning_is_text: bool, limits: ReplyLimits) -> Self {
         Self {
-            body: if streamed { Body::Stream(SseDecoder::new(limits.line.bytes)) } else { Body::Whole(Vec::new()) },
+            body: if streamed {
+                ReplyBuffer::Stream(SseDecoder::new(limits.line.bytes))
+            } else {
+                ReplyBuffer::Whole(Vec::new())
+            },
             reasoning_is_text,
             has_opened: false,
             loading: LoadingNotice::default(),
@@ -64,7 +68,7 @@ impl ChunkReader {
         }
     }
 
-    fn frame(&mut self, frame: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+    fn frame(&mut self, frame: &[u8], out: &mut Vec<Output>) -> Result<(), GenerationError> {
         match frame.trim_ascii() {
             _ if self.done => return Ok(()),
             b"" | b"ping" | b"keep-alive" => return Ok(()),
@@ -75,12 +79,12 @@ impl ChunkReader {
             frame if self.loading.includes(frame) => return Ok(()),
             _ => {}
         }
-        let chunk = Fields::parse(frame).map_err(Failure::garbled)?;
+        let chunk = Fields::parse(frame).map_err(GenerationError::garbled)?;
         if chunk.has("error") || (!chunk.has("choices") && chunk.has("message")) {
-            return Err(Failure::read(None, frame));
+            return Err(GenerationError::read(None, frame));
         }
-        self.chunk(chunk, out).map_err(Failure::garbled)?;
-        self.limits.calls.check(self.held_bytes, "the text of the model's calls").map_err(Failure::Other)
+        self.chunk(chunk, out).map_err(GenerationError::garbled)?;
+        self.limits.calls.check(self.held_bytes, "the text of the model's calls").map_err(GenerationError::Other)
     }
 
     fn chunk(&mut self, mut chunk: Fields, out: &mut Vec<Output>) -> Result<(), FieldError> {
@@ -90,7 +94,7 @@ impl ChunkReader {
         let head = chunk.to_bytes();
         if head != self.last_head {
             self.last_head = head;
-            out.push(Output::Choice(0, Part::Extra(Wire::OPENAI, Extra::Reply(chunk))));
+            out.push(Output::Choice(0, OutputPart::Extra(Wire::OPENAI, Extra::Reply(chunk))));
         }
         choices.into_iter().enumerate().try_for_each(|(position, choice)| self.choice(position, choice, out))
     }
@@ -137,7 +141,7 @@ impl ChunkReader {
         for (mut unknown, wrap) in [(fields, Extra::Choice as fn(_) -> _), (message, Extra::Message)] {
             unknown.retain(|_, value| value.get() != "null");
             if !unknown.is_empty() {
-                out.push(Output::Choice(index, Part::Extra(Wire::OPENAI, wrap(unknown))));
+                out.push(Output::Choice(index, OutputPart::Extra(Wire::OPENAI, wrap(unknown))));
             }
         }
         if let Some(first) = reasoning.as_ref().and_then(|(_, text)| text.trim_start().chars().next())
@@ -147,55 +151,59 @@ impl ChunkReader {
             self.reasoning_is_text &= !first.is_alphabetic();
         }
         match reasoning.filter(|(_, reasoning)| !reasoning.is_empty()) {
-            Some((_, reasoning)) if self.reasoning_is_text => out.push(Output::Choice(index, Part::Text(reasoning))),
+            Some((_, reasoning)) if self.reasoning_is_text => {
+                out.push(Output::Choice(index, OutputPart::Text(reasoning)))
+            }
             Some((key, reasoning)) => {
                 if !std::mem::replace(&mut choice.has_reasoned, true) {
-                    out.push(Output::Choice(index, Part::Extra(Wire::OPENAI, Extra::ReasoningKey(key))));
+                    out.push(Output::Choice(index, OutputPart::Extra(Wire::OPENAI, Extra::ReasoningKey(key))));
                 }
-                out.push(Output::Choice(index, Part::Reasoning(reasoning)));
+                out.push(Output::Choice(index, OutputPart::Reasoning(reasoning)));
             }
             None => {}
         }
         if !text.is_empty() {
-            out.push(Output::Choice(index, Part::Text(text)));
+            out.push(Output::Choice(index, OutputPart::Text(text)));
         }
-        out.extend(deltas.into_iter().map(|delta| Output::Choice(index, Part::Call(delta))));
+        out.extend(deltas.into_iter().map(|delta| Output::Choice(index, OutputPart::Call(delta))));
         Ok(())
     }
 }
 
-impl Reader for ChunkReader {
-    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+impl ResponseReader for ChunkReader {
+    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), GenerationError> {
         let limit = self.limits.line;
         match &mut self.body {
-            Body::Stream(events) => {
-                let frames = events.push(bytes).map_err(|_| Failure::long_line(limit))?;
+            ReplyBuffer::Stream(events) => {
+                let frames = events.push(bytes).map_err(|_| GenerationError::long_line(limit))?;
                 frames.iter().try_for_each(|frame| self.frame(frame, out))
             }
-            Body::Whole(body) if body.len() + bytes.len() > limit.bytes => Err(Failure::long_line(limit)),
-            Body::Whole(body) => {
+            ReplyBuffer::Whole(body) if body.len() + bytes.len() > limit.bytes => {
+                Err(GenerationError::long_line(limit))
+            }
+            ReplyBuffer::Whole(body) => {
                 body.extend_from_slice(bytes);
                 Ok(())
             }
         }
     }
 
-    fn progress(&self) -> Progress {
+    fn progress(&self) -> ReadProgress {
         if self.done {
-            Progress::Ended
+            ReadProgress::Ended
         } else if !self.choices.is_empty() && self.choices.values().all(|choice| choice.finish.is_some()) {
-            Progress::Finished
+            ReadProgress::Finished
         } else {
-            Progress::Open
+            ReadProgress::Open
         }
     }
 
     fn held_bytes(&self) -> usize {
-        if let Body::Whole(body) = &self.body { body.len() } else { 0 }
+        if let ReplyBuffer::Whole(body) = &self.body { body.len() } else { 0 }
     }
 
-    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure> {
-        if let Body::Whole(body) = &mut self.body {
+    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), GenerationError> {
+        if let ReplyBuffer::Whole(body) = &mut self.body {
             let body = std::mem::take(body);
             self.frame(&body, out)?;
             self.done = true;
@@ -203,20 +211,22 @@ impl Reader for ChunkReader {
             self.push(b"\n\n", out)?;
         }
         if self.choices.is_empty() {
-            return Err(Failure::garbled("it has no choices"));
+            return Err(GenerationError::garbled("it has no choices"));
         }
         // With no finish reason, only whole arguments show that the model had ended its call.
-        let is_streamed = matches!(self.body, Body::Stream(_));
+        let is_streamed = matches!(self.body, ReplyBuffer::Stream(_));
         let is_unfinished = |choice: &OpenChoice| !self.done || (is_streamed && !choice.calls.are_whole());
         if self.choices.values().any(|choice| choice.finish.is_none() && is_unfinished(choice)) {
-            return Err(Failure::Other(ApiError::bad_gateway("the model server's stream ended before its reply did")));
+            return Err(GenerationError::Other(ApiError::bad_gateway(
+                "the model server's stream ended before its reply did",
+            )));
         }
         out.extend(self.usage.take().map(Output::Usage));
         for (index, choice) in std::mem::take(&mut self.choices) {
-            out.extend(choice.split_pairs[0].rest().map(|rest| Output::Choice(index, Part::Text(rest))));
+            out.extend(choice.split_pairs[0].rest().map(|rest| Output::Choice(index, OutputPart::Text(rest))));
             // A call ends only with the reply, since a server may come back to an earlier one.
-            out.extend(choice.calls.into_calls().map(|call| Output::Choice(index, Part::whole_call(call))));
-            out.push(Output::Choice(index, Part::Finish(choice.finish.unwrap_or_default())));
+            out.extend(choice.calls.into_calls().map(|call| Output::Choice(index, OutputPart::whole_call(call))));
+            out.push(Output::Choice(index, OutputPart::Finish(choice.finish.unwrap_or_default())));
         }
         Ok(())
     }

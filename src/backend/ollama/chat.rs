@@ -4,19 +4,19 @@ use http::StatusCode;
 use serde_json::{Map, Value, json};
 
 use super::num_ctx::Overflow;
-use super::reader::Asked;
+use super::reader::SentRequest;
 use super::{
     BUNDLES_LLAMA_SERVER, Builtin, CHAT_PATH, CONSTRAINS_AT_ONCE, LineReader, OllamaModel, WIRE, errors, generate,
     num_ctx, raw_prompt, wire,
 };
 use crate::backend::prompt::Prompt;
-use crate::backend::{Generation, Metered, Post, Reader, ToolDefinition, Tuning};
+use crate::backend::{BackendConfig, Metered, Post, ResponseReader, ServerGeneration, ToolDefinition};
 use crate::chat::{ApiError, ErrorKind};
 use crate::compile::{Constraint, restate_choices};
-use crate::generation::{Failure, Plan, Thinking};
+use crate::generation::{GenerationError, Plan, Thinking};
 use crate::json::Fields;
 
-enum Route {
+enum GenerationStep {
     Chat,
     /// Asking for the prompt that these tools are to go in.
     Render(Vec<Fields>),
@@ -24,8 +24,8 @@ enum Route {
     Raw(String),
 }
 
-pub(in crate::backend) struct Chat {
-    route: Route,
+pub(in crate::backend) struct OllamaGeneration {
+    step: GenerationStep,
     prompt: Prompt,
     /// The other fields.
     body: Fields,
@@ -33,12 +33,12 @@ pub(in crate::backend) struct Chat {
     model: OllamaModel,
     /// About how many tokens the prompt has. `None` if the client has sized the context itself.
     estimate: Option<u64>,
-    tuning: Tuning,
-    asked: Asked,
+    config: BackendConfig,
+    sent: SentRequest,
 }
 
-impl Chat {
-    pub(in crate::backend) fn new(plan: &Plan, model: &OllamaModel, tuning: Tuning) -> Result<Self, ApiError> {
+impl OllamaGeneration {
+    pub(in crate::backend) fn new(plan: &Plan, model: &OllamaModel, config: BackendConfig) -> Result<Self, ApiError> {
         let mut prompt = Prompt::of(plan, WIRE)?;
         adapt_tools(&mut prompt.tools, model);
         let about_tools = plan.offer.shows_tools();
@@ -58,35 +58,35 @@ impl Chat {
         }
         plan.sampling.apply(&mut options);
         let has_penalty = options.has("repeat_penalty") || model.sets_repeat_penalty;
-        if about_tools && !has_penalty && !tuning.keep_repeat_penalty {
+        if about_tools && !has_penalty && !config.keep_repeat_penalty {
             options.set("repeat_penalty", &1.0);
         }
 
         let estimate = (!options.has("num_ctx")).then(|| num_ctx::estimate_tokens(&prompt.messages, &prompt.tools));
-        options.set_some("num_ctx", estimate.and_then(|tokens| num_ctx::size_for(model, tokens, tuning.max_context)));
+        options.set_some("num_ctx", estimate.and_then(|tokens| num_ctx::size_for(model, tokens, config.max_context)));
         // A client that sizes the context for a plain chat counts on Ollama to drop the oldest messages.
         if !body.has("truncate") && (estimate.is_some() || about_tools) {
             body.set("truncate", &false);
         }
         body.set_some("options", Some(&options).filter(|options| !options.is_empty()));
-        let is_raw = !prompt.tools.is_empty() && model.uses_raw_prompt(&plan.request, tuning);
-        let route = if is_raw { Route::Render(plan.declared_functions()) } else { Route::Chat };
+        let is_raw = !prompt.tools.is_empty() && model.uses_raw_prompt(&plan.request, config);
+        let step = if is_raw { GenerationStep::Render(plan.declared_functions()) } else { GenerationStep::Chat };
         let is_constrained = plan.constraint.is_some();
-        let is_held_at_once =
+        let is_constrained_at_once =
             is_constrained && model.version >= CONSTRAINS_AT_ONCE && body.peek("think") == Some(false);
-        let asked = Asked { is_draft: plan.is_draft, is_constrained, is_held_at_once };
-        Ok(Self { route, prompt, body, options, model: model.clone(), estimate, tuning, asked })
+        let sent = SentRequest { is_draft: plan.is_draft, is_constrained, is_constrained_at_once };
+        Ok(Self { step, prompt, body, options, model: model.clone(), estimate, config, sent })
     }
 
     /// Asks for a larger context, or says in `error` why there is none.
-    fn make_room(&mut self, mut error: ApiError) -> Result<(), Failure> {
+    fn make_room(&mut self, mut error: ApiError) -> Result<(), GenerationError> {
         let remedy = match self.estimate {
-            _ if self.model.has_fixed_context => return Err(Failure::Other(error)),
+            _ if self.model.has_fixed_context => return Err(GenerationError::Other(error)),
             None => "the request set `num_ctx` itself".to_owned(),
             Some(estimate) => {
                 let counted = error.extra.peek("n_prompt_tokens").zip(error.extra.peek("n_ctx"));
                 let overflow = Overflow { estimate, tried: self.options.peek("num_ctx"), counted };
-                match num_ctx::grow(&self.model, overflow, self.tuning.max_context) {
+                match num_ctx::grow(&self.model, overflow, self.config.max_context) {
                     Ok(size) => {
                         self.options.set("num_ctx", &size);
                         self.body.set("options", &self.options);
@@ -97,7 +97,7 @@ impl Chat {
             }
         };
         error.message = format!("{} ({remedy})", error.message);
-        Err(Failure::Other(error))
+        Err(GenerationError::Other(error))
     }
 }
 
@@ -129,33 +129,33 @@ fn set_think_under_format(body: &mut Fields, model: &OllamaModel) {
     }
 }
 
-impl Generation for Chat {
+impl ServerGeneration for OllamaGeneration {
     fn request(&self) -> Post {
-        let (path, body) = match &self.route {
-            Route::Chat => (CHAT_PATH, self.prompt.with(&self.body).to_bytes()),
-            Route::Render(tools) => {
+        let (path, body) = match &self.step {
+            GenerationStep::Chat => (CHAT_PATH, self.prompt.with(&self.body).to_bytes()),
+            GenerationStep::Render(tools) => {
                 let chat = self.body.clone().with("messages", &self.prompt.messages);
                 (CHAT_PATH, raw_prompt::question(chat, tools.len()).to_bytes())
             }
-            Route::Raw(prompt) => (generate::PATH, raw_prompt::generation(&self.body, prompt).to_bytes()),
+            GenerationStep::Raw(prompt) => (generate::PATH, raw_prompt::generation(&self.body, prompt).to_bytes()),
         };
         Post { path, body }
     }
 
     fn is_preparing(&self) -> bool {
-        matches!(self.route, Route::Render(_))
+        matches!(self.step, GenerationStep::Render(_))
     }
 
     fn prepare(&mut self, body: &[u8]) {
-        if let Route::Render(tools) = &self.route {
+        if let GenerationStep::Render(tools) = &self.step {
             // If the response is an error, the chat route will give that error again.
-            self.route = raw_prompt::prompt(body, tools).map_or(Route::Chat, Route::Raw);
+            self.step = raw_prompt::prompt(body, tools).map_or(GenerationStep::Chat, GenerationStep::Raw);
         }
     }
 
-    fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), Failure> {
-        match errors::read(Some(status), body, self.asked.is_constrained) {
-            Failure::Other(error) if error.kind == ErrorKind::ContextLength => self.make_room(error),
+    fn refused(&mut self, status: StatusCode, body: &[u8]) -> Result<(), GenerationError> {
+        match errors::read(Some(status), body, self.sent.is_constrained) {
+            GenerationError::Other(error) if error.kind == ErrorKind::ContextLength => self.make_room(error),
             failure => Err(failure),
         }
     }
@@ -167,9 +167,9 @@ impl Generation for Chat {
         }
     }
 
-    fn reader(&self, content_type: &str) -> Box<dyn Reader> {
+    fn reader(&self, content_type: &str) -> Box<dyn ResponseReader> {
         let streamed = self.body.peek("stream") == Some(true) || content_type.contains("ndjson");
-        let limits = self.tuning.limits;
-        Metered::boxed(LineReader::asked(streamed, self.asked, limits.line), limits.total)
+        let limits = self.config.limits;
+        Metered::boxed(LineReader::for_request(streamed, self.sent, limits.line), limits.total)
     }
 }

@@ -2,15 +2,15 @@
 
 use http::StatusCode;
 
-use crate::backend::failure::Phrases;
+use crate::backend::errors::ErrorPhrases;
 use crate::chat::ErrorKind;
-use crate::generation::Failure;
+use crate::generation::GenerationError;
 use crate::json::Fields;
 
 /// Ollama ends a run of equal tokens with this error in releases after 0.33, and silently before.
 pub(super) const REPEAT_LIMIT: &str = "token repeat limit reached";
 
-pub(in crate::backend) const ERRORS: Phrases = Phrases {
+pub(in crate::backend) const ERRORS: ErrorPhrases = ErrorPhrases {
     unparsed_call: &[
         "error parsing tool call",
         "tool call parsing failed",
@@ -41,23 +41,25 @@ const INVALID_ARGUMENTS: &str = "llama-server returned invalid tool call argumen
 const CONSTRAINT_WORDS: [&str; 4] = ["format", "grammar", "schema", "structured output"];
 
 /// Reads an error response, or with no `status` an error line. `is_constrained` is whether our `format` may be at fault.
-pub(super) fn read(status: Option<StatusCode>, body: &[u8], is_constrained: bool) -> Failure {
+pub(super) fn read(status: Option<StatusCode>, body: &[u8], is_constrained: bool) -> GenerationError {
     // From 0.30, the message may be the whole body of an error of llama-server's.
     let message = Fields::parse(body).ok().and_then(|outer| outer.peek::<String>("error"));
     let inner = message.filter(|message| Fields::parse(message.as_bytes()).is_ok_and(|inner| inner.has("error")));
     let is_refusal = matches!(status, Some(StatusCode::BAD_REQUEST | StatusCode::NOT_IMPLEMENTED));
     let names_constraint = |message: &str| CONSTRAINT_WORDS.iter().any(|word| message.to_lowercase().contains(word));
-    match Failure::read(status, inner.as_ref().map_or(body, String::as_bytes)) {
-        Failure::Unparsed(error) if is_cut_call(&error.message) => Failure::CutOff(error),
-        Failure::Other(error) if error.status == StatusCode::INTERNAL_SERVER_ERROR && is_terse(&error.message) => {
-            Failure::Unparsed(error)
+    match GenerationError::read(status, inner.as_ref().map_or(body, String::as_bytes)) {
+        GenerationError::Unparsed(error) if is_cut_call(&error.message) => GenerationError::CutOff(error),
+        GenerationError::Other(error)
+            if error.status == StatusCode::INTERNAL_SERVER_ERROR && is_terse(&error.message) =>
+        {
+            GenerationError::Unparsed(error)
         }
-        Failure::Other(error)
+        GenerationError::Other(error)
             if is_constrained
                 && error.kind == ErrorKind::Upstream
                 && (is_refusal || names_constraint(&error.message)) =>
         {
-            Failure::ConstraintRefused(error)
+            GenerationError::ConstraintRefused(error)
         }
         failure => failure,
     }

@@ -6,35 +6,35 @@ use serde_json::json;
 
 use super::num_ctx;
 use super::wire::{self, Think};
-use crate::backend::{Model, Post, Tuning};
+use crate::backend::{BackendConfig, Post, ServedModel};
 use crate::chat::{ApiError, Limit, Request};
-use crate::generation::Failure;
+use crate::generation::GenerationError;
 use crate::json::framing::{LineDecoder, write_event, write_line};
 use crate::json::{Fields, Raw};
 
 pub(super) const PATH: &str = "/api/generate";
 
 /// The `num_ctx` for this request, unless it can go to the server as it is.
-fn size(body: &Fields, model: &Model, tuning: Tuning) -> Option<u64> {
-    let Model::Ollama(model) = model else { return None };
+fn size(body: &Fields, model: &ServedModel, config: BackendConfig) -> Option<u64> {
+    let ServedModel::Ollama(model) = model else { return None };
     if body.peek::<Fields>("options").is_some_and(|options| options.has("num_ctx")) {
         model.window.note_clients_size();
         return None;
     }
     let texts: Vec<Raw> =
         ["system", "prompt", "suffix"].into_iter().filter_map(|key| body.raw(key).map(ToOwned::to_owned)).collect();
-    num_ctx::size_for(model, num_ctx::estimate_tokens(&texts, &[]), tuning.max_context)
+    num_ctx::size_for(model, num_ctx::estimate_tokens(&texts, &[]), config.max_context)
 }
 
 /// The body of an `/api/generate` request with the model's context size, if it needs one.
-pub(crate) fn sized(body: Fields, model: &Model, tuning: Tuning) -> Option<Post> {
-    let size = size(&body, model, tuning)?;
+pub(crate) fn sized(body: Fields, model: &ServedModel, config: BackendConfig) -> Option<Post> {
+    let size = size(&body, model, config)?;
     let options = body.peek::<Fields>("options").unwrap_or_default().with("num_ctx", &size);
     Some(Post { path: PATH, body: body.with("options", &options).to_bytes() })
 }
 
 /// Turns the lines of an `/api/generate` reply into a `/v1/completions` reply.
-pub(crate) struct Completion {
+pub(crate) struct CompletionTranslator {
     lines: LineDecoder,
     limit: Limit,
     head: Fields,
@@ -42,10 +42,16 @@ pub(crate) struct Completion {
     wants_usage: bool,
 }
 
-impl Completion {
+impl CompletionTranslator {
     /// The request that stands for a `/v1/completions` request, if the model's context size calls for one.
-    pub(crate) fn start(body: Fields, model: &Model, tuning: Tuning, id: &str, created: i64) -> Option<(Post, Self)> {
-        let size = size(&body, model, tuning)?;
+    pub(crate) fn start(
+        body: Fields,
+        model: &ServedModel,
+        config: BackendConfig,
+        id: &str,
+        created: i64,
+    ) -> Option<(Post, Self)> {
+        let size = size(&body, model, config)?;
         let stream = body.peek("stream").unwrap_or(false);
         let asks_for_usage = body.peek::<Fields>("stream_options").and_then(|options| options.peek("include_usage"));
         let mut head = Fields::default()
@@ -61,7 +67,7 @@ impl Completion {
         }
         let body = body.with("stream", &stream).with("options", &options.with("num_ctx", &size)).to_bytes();
         let wants_usage = !stream || asks_for_usage == Some(true);
-        let limit = tuning.limits.line;
+        let limit = config.limits.line;
         Some((
             Post { path: PATH, body },
             Self { lines: LineDecoder::new(limit.bytes), limit, head, stream, wants_usage },
@@ -73,10 +79,10 @@ impl Completion {
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<Vec<u8>, ApiError> {
-        let lines = self.lines.push(bytes).map_err(|_| Failure::long_line(self.limit).into_error())?;
+        let lines = self.lines.push(bytes).map_err(|_| GenerationError::long_line(self.limit).into_error())?;
         let mut out = Vec::new();
         for line in lines.iter().filter(|line| !line.is_empty()) {
-            self.line(&Fields::parse(line).map_err(|error| Failure::garbled(error).into_error())?, &mut out);
+            self.line(&Fields::parse(line).map_err(|error| GenerationError::garbled(error).into_error())?, &mut out);
         }
         Ok(out)
     }

@@ -81,14 +81,14 @@ pub(super) struct Overflow {
 
 /// What stops a context from growing.
 #[derive(Debug, Eq, PartialEq, thiserror::Error)]
-pub(super) enum Limit {
+pub(super) enum ContextCap {
     #[error("the model was trained for {0} tokens")]
     Trained(u64),
     #[error("--max-context allows {0} tokens")]
     Flag(u64),
 }
 
-impl Limit {
+impl ContextCap {
     fn of(model: &OllamaModel, max_context: u64) -> Self {
         model.trained_context.filter(|trained| *trained <= max_context).map_or(Self::Flag(max_context), Self::Trained)
     }
@@ -105,7 +105,7 @@ pub(super) fn largest(model: &OllamaModel, max_context: u64) -> Option<u64> {
         return model.trained_context;
     }
     // Ollama cuts a Modelfile's size down to the trained one.
-    Some(Limit::of(model, max_context.max(model.stated_context.unwrap_or(0))).tokens())
+    Some(ContextCap::of(model, max_context.max(model.stated_context.unwrap_or(0))).tokens())
 }
 
 pub(super) fn estimate_tokens(messages: &[Raw], tools: &[ToolDefinition]) -> u64 {
@@ -138,7 +138,7 @@ pub(super) fn size_for(model: &OllamaModel, tokens: u64, max_context: u64) -> Op
     let seen = sizes.seen.filter(|seen| tokens / 2 < *seen);
     let current = sizes.raised.max(model.stated_context).or(seen)?;
     let needed = with_reply(model, tokens);
-    let wanted = next_step(needed).min(Limit::of(model, max_context).tokens());
+    let wanted = next_step(needed).min(ContextCap::of(model, max_context).tokens());
     if needed > current && wanted > current {
         sizes.raised = Some(wanted);
     }
@@ -146,8 +146,8 @@ pub(super) fn size_for(model: &OllamaModel, tokens: u64, max_context: u64) -> Op
 }
 
 /// The size to try next.
-pub(super) fn grow(model: &OllamaModel, overflow: Overflow, max_context: u64) -> Result<u64, Limit> {
-    let limit = Limit::of(model, max_context);
+pub(super) fn grow(model: &OllamaModel, overflow: Overflow, max_context: u64) -> Result<u64, ContextCap> {
+    let limit = ContextCap::of(model, max_context);
     let Sizes { raised, seen, .. } = *model.window.sizes();
     let (counted_prompt, counted_context) = overflow.counted.unzip();
     let too_small = overflow.tried.max(counted_context).or(model.stated_context).or(seen);
@@ -214,8 +214,8 @@ mod tests {
     #[test]
     fn growth_stops_at_the_lower_limit_and_names_it() {
         assert_eq!(grow(&model(None), refused(8192), 12_000), Ok(12_000));
-        assert_eq!(grow(&model(None), refused(12_000), 12_000), Err(Limit::Flag(12_000)));
-        assert_eq!(grow(&model(None), refused(32_768), 65_536), Err(Limit::Trained(32_768)));
+        assert_eq!(grow(&model(None), refused(12_000), 12_000), Err(ContextCap::Flag(12_000)));
+        assert_eq!(grow(&model(None), refused(32_768), 65_536), Err(ContextCap::Trained(32_768)));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::chat::Request;
-use crate::format::Template;
+use crate::format::ChatTemplate;
 use crate::json::{Fields, Node, spaced, to_raw};
 
 const MEASURED_VERSION: &str = "0.24.";
@@ -29,7 +29,7 @@ const SHARED_FIELDS: [&str; 9] =
 pub(super) fn is_measured(version: &str, show: &Value) -> bool {
     version.starts_with(MEASURED_VERSION)
         && show["model_info"]["general.architecture"] == MEASURED_ARCHITECTURE
-        && show["template"].as_str().is_some_and(|template| Template::read(template).tags().is_some())
+        && show["template"].as_str().is_some_and(|template| ChatTemplate::read(template).tags().is_some())
         && show["remote_host"].is_null()
 }
 

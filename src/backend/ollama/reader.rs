@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::{WIRE, errors};
-use crate::backend::{Progress, Reader};
+use crate::backend::{ReadProgress, ResponseReader};
 use crate::chat::{Call, Extra, Finish, Limit, Usage, Wire};
-use crate::generation::{Failure, Output, Part, UncheckedCall};
+use crate::generation::{GenerationError, Output, OutputPart, UncheckedCall};
 use crate::json::framing::LineDecoder;
 use crate::json::{FieldError, Fields};
 
@@ -14,30 +14,30 @@ const DETAILS: [&str; 5] =
 
 /// What the reader needs to know of the request.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Asked {
+pub(super) struct SentRequest {
     pub(super) is_draft: bool,
     /// Whether `format` is ours.
     pub(super) is_constrained: bool,
     /// Whether that `format` holds from the first token.
-    pub(super) is_held_at_once: bool,
+    pub(super) is_constrained_at_once: bool,
 }
 
 pub(crate) struct LineReader {
     lines: LineDecoder,
     limit: Limit,
     streamed: bool,
-    asked: Asked,
+    sent: SentRequest,
     has_begun: bool,
     /// Whether `thinking` holds the reply. The first piece of it decides.
     thought_is_text: Option<bool>,
     has_reasoned: bool,
     finish: Option<Finish>,
-    tally: Tally,
+    tally: TokenTally,
 }
 
 /// Ollama 0.24 discards a call that it cannot read, and answers 200. Only its count of tokens shows that.
 #[derive(Default)]
-struct Tally {
+struct TokenTally {
     /// The most tokens that the text and the reasoning so far can have taken.
     most_tokens: u64,
     /// The lines that had any.
@@ -48,7 +48,7 @@ struct Tally {
     tokens: Option<u64>,
 }
 
-impl Tally {
+impl TokenTally {
     /// Ollama streams a line for each token, but joins those that it holds back: parts of a character, and what may
     /// begin a tag or a call. Each token of such a piece leaves at least one byte.
     fn add(&mut self, piece: &str, is_streamed: bool) {
@@ -78,39 +78,39 @@ impl Tally {
 
 impl LineReader {
     pub(crate) fn new(streamed: bool, is_draft: bool, limit: Limit) -> Self {
-        Self::asked(streamed, Asked { is_draft, ..Asked::default() }, limit)
+        Self::for_request(streamed, SentRequest { is_draft, ..SentRequest::default() }, limit)
     }
 
-    pub(super) fn asked(streamed: bool, asked: Asked, limit: Limit) -> Self {
+    pub(super) fn for_request(streamed: bool, sent: SentRequest, limit: Limit) -> Self {
         Self {
             lines: LineDecoder::new(limit.bytes),
             limit,
             streamed,
-            asked,
+            sent,
             has_begun: false,
             thought_is_text: None,
             has_reasoned: false,
             finish: None,
-            tally: Tally::default(),
+            tally: TokenTally::default(),
         }
     }
 
-    fn read_lines(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
-        let lines = self.lines.push(bytes).map_err(|_| Failure::long_line(self.limit))?;
+    fn read_lines(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), GenerationError> {
+        let lines = self.lines.push(bytes).map_err(|_| GenerationError::long_line(self.limit))?;
         for line in lines.iter().filter(|line| !line.trim_ascii().is_empty()) {
             if self.finish.is_some() {
                 break;
             }
-            let fields = Fields::parse(line).map_err(Failure::garbled)?;
+            let fields = Fields::parse(line).map_err(GenerationError::garbled)?;
             if fields.has("error") {
                 if self.has_begun && fields.text("error").is_some_and(|error| error.ends_with(errors::REPEAT_LIMIT)) {
                     // No `done` follows, so the reply ends as one that was cut off.
                     return Ok(());
                 }
-                return Err(errors::read(None, line, self.asked.is_constrained && !self.tally.has_text));
+                return Err(errors::read(None, line, self.sent.is_constrained && !self.tally.has_text));
             }
             self.has_begun = true;
-            self.line(fields, out).map_err(Failure::garbled)?;
+            self.line(fields, out).map_err(GenerationError::garbled)?;
         }
         Ok(())
     }
@@ -120,7 +120,7 @@ impl LineReader {
         let mut reasoning = take_prose(&mut message, "thinking")?.filter(|text| !text.is_empty());
         let mut text = take_prose(&mut message, "content")?.or(line.take("response")?).filter(|text| !text.is_empty());
         // The parsers of Qwen3-VL and Olmo 3 (0.33) start inside a thought even with `think: false`.
-        let is_json = |piece: &String| self.asked.is_held_at_once && piece.trim_start().starts_with(['{', '[']);
+        let is_json = |piece: &String| self.sent.is_constrained_at_once && piece.trim_start().starts_with(['{', '[']);
         self.thought_is_text = self.thought_is_text.or_else(|| reasoning.as_ref().map(is_json));
         if let Some(piece) = reasoning.take_if(|_| self.thought_is_text == Some(true)) {
             text = Some(piece + text.as_deref().unwrap_or_default());
@@ -145,33 +145,33 @@ impl LineReader {
         }
         if let Some(tokens) = line.raw("logprobs") {
             let choice = Fields::default().with("logprobs", &Fields::default().with("content", tokens));
-            out.push(Output::Choice(0, Part::Extra(Wire::OPENAI, Extra::Choice(choice))));
+            out.push(Output::Choice(0, OutputPart::Extra(Wire::OPENAI, Extra::Choice(choice))));
         }
         line.retain(|key, _| !matches!(key, "model" | "created_at"));
         for (unknown, wrap) in [(line, Extra::Reply as fn(_) -> _), (message, Extra::Message)] {
             if !unknown.is_empty() {
-                out.push(Output::Choice(0, Part::Extra(WIRE, wrap(unknown))));
+                out.push(Output::Choice(0, OutputPart::Extra(WIRE, wrap(unknown))));
             }
         }
 
         if reasoning.is_some() && !std::mem::replace(&mut self.has_reasoned, true) {
             // Where Ollama's own `/v1` puts it.
-            out.push(Output::Choice(0, Part::Extra(Wire::OPENAI, Extra::ReasoningKey("reasoning"))));
+            out.push(Output::Choice(0, OutputPart::Extra(Wire::OPENAI, Extra::ReasoningKey("reasoning"))));
         }
-        out.extend(reasoning.map(|text| Output::Choice(0, Part::Reasoning(text))));
-        out.extend(text.map(|text| Output::Choice(0, Part::Text(text))));
+        out.extend(reasoning.map(|text| Output::Choice(0, OutputPart::Reasoning(text))));
+        out.extend(text.map(|text| Output::Choice(0, OutputPart::Text(text))));
         for mut entry in calls {
             let function: Fields = entry.require("function")?;
             let call =
                 Call::new(function.text("name").unwrap_or_default(), function.text("arguments").unwrap_or_default());
-            out.push(Output::Choice(0, Part::whole_call(UncheckedCall { id: entry.peek("id"), ..call.into() })));
+            out.push(Output::Choice(0, OutputPart::whole_call(UncheckedCall { id: entry.peek("id"), ..call.into() })));
         }
         Ok(())
     }
 }
 
-impl Reader for LineReader {
-    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), Failure> {
+impl ResponseReader for LineReader {
+    fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), GenerationError> {
         if self.streamed {
             return self.read_lines(bytes, out);
         }
@@ -179,25 +179,25 @@ impl Reader for LineReader {
         bytes.split(|byte| matches!(byte, b'\n' | b'\r')).try_for_each(|piece| self.read_lines(piece, out))
     }
 
-    fn progress(&self) -> Progress {
-        if self.finish.is_some() { Progress::Ended } else { Progress::Open }
+    fn progress(&self) -> ReadProgress {
+        if self.finish.is_some() { ReadProgress::Ended } else { ReadProgress::Open }
     }
 
     fn held_bytes(&self) -> usize {
         self.lines.held_bytes()
     }
 
-    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), Failure> {
+    fn end(&mut self, out: &mut Vec<Output>) -> Result<(), GenerationError> {
         self.read_lines(b"\n", out)?;
         if !self.has_begun {
-            return Err(Failure::garbled("it is empty"));
+            return Err(GenerationError::garbled("it is empty"));
         }
         // After some 30 equal tokens Ollama 0.24 stops with no error and no `done`. That reply is cut off.
         let finish = match self.finish.take().unwrap_or(Finish::Length) {
-            Finish::Stop if self.tally.lacks_a_call(self.asked.is_draft) => Finish::ToolCalls,
+            Finish::Stop if self.tally.lacks_a_call(self.sent.is_draft) => Finish::ToolCalls,
             finish => finish,
         };
-        out.push(Output::Choice(0, Part::Finish(finish)));
+        out.push(Output::Choice(0, OutputPart::Finish(finish)));
         Ok(())
     }
 }

@@ -2,11 +2,11 @@
 
 use clap::ValueEnum;
 
-use crate::backend::Kind;
+use crate::backend::ServerKind;
 use crate::bench::{BenchRoute, DIRECT, RouteKind};
 use crate::cli::Failure;
 use crate::cli::serve::{bearer, embedded};
-use crate::upstream::{Address, Server};
+use crate::upstream::{Address, ModelServer};
 
 const PROXY: &str = "tooljig";
 
@@ -39,14 +39,14 @@ enum Baseline {
 
 impl RouteFlags {
     /// Starts the proxies that the routes need.
-    pub(super) async fn start(&self, server: &Server) -> Result<Vec<BenchRoute>, Failure> {
+    pub(super) async fn start(&self, server: &ModelServer) -> Result<Vec<BenchRoute>, Failure> {
         let route = |name: &str, kind| BenchRoute { name: name.to_owned(), kind };
         let mut routes = vec![route(DIRECT, RouteKind::Direct)];
         if self.baseline.contains(&Baseline::Feedback) {
             routes.push(route("direct, errors fed back", RouteKind::Feedback));
         }
         if self.baseline.contains(&Baseline::NoPenalty) {
-            if server.kind != Kind::Ollama {
+            if server.kind != ServerKind::Ollama {
                 return Err(format!("--baseline no-penalty is for Ollama, and this is {}", server.kind.name()).into());
             }
             routes.push(route("direct, penalty off", RouteKind::NoPenalty));

@@ -18,7 +18,7 @@ use crate::json::spaced;
 use crate::prompt::estimate_tokens;
 use crate::schema::Schema;
 use crate::upstream::tokenizer::Tokenizer;
-use crate::upstream::{Address, Client, Detector, Location};
+use crate::upstream::{Address, Detector, HttpClient, ServerLocation};
 
 /// Asking may load the model.
 const PATIENCE: Duration = Duration::from_mins(10);
@@ -65,12 +65,13 @@ impl CostFlags {
         }
         let Some(address) = &self.upstream else { return Ok((Counter::Estimate, context)) };
         let authorization = bearer(self.upstream_api_key.as_deref(), "--upstream-api-key")?;
-        let location = Location::new(Some(address), &[], authorization.as_ref());
+        let location = ServerLocation::new(Some(address), &[], authorization.as_ref());
         let (runtime, headers) = (Runtime::new()?, HeaderMap::new());
-        let detector = Detector::new(Client::new(address.is_https())?, location);
+        let detector = Detector::new(HttpClient::new(address.is_https())?, location);
         let server = runtime.block_on(detector.server(&headers))?;
         let model = self.model.as_ref().or(server.models.first()).cloned().unwrap_or_default();
-        let card = runtime.block_on(server.kind.card(&detector.probe(&server.address, &headers), &model, u64::MAX))?;
+        let card =
+            runtime.block_on(server.kind.model_info(&detector.probe(&server.address, &headers), &model, u64::MAX))?;
         let context = context.or_else(|| card.context?.try_into().ok());
         let server = Tokenizing { runtime, detector, address: server.address.clone(), model };
         // Ollama has no such route.

@@ -12,7 +12,7 @@ use super::models::{Card, Listing};
 use crate::cli::{Failure, serve};
 use crate::generation;
 use crate::server::App;
-use crate::upstream::{self, Address, Client};
+use crate::upstream::{self, Address, HttpClient};
 
 /// For a question that loads no model. Whatever has the port of a running proxy may never answer.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -21,7 +21,7 @@ pub(super) struct Proxy {
     pub(super) address: Address,
     /// For the agent.
     pub(super) key: Option<String>,
-    client: Client,
+    client: HttpClient,
     /// `None` for a proxy in another process.
     app: Option<Arc<App>>,
 }
@@ -51,7 +51,7 @@ impl Proxy {
         if let Some(authorization) = serve::bearer(key.as_deref(), "--api-key")? {
             address.authorize(authorization);
         }
-        Ok(Self { address, key, client: Client::new(false)?, app })
+        Ok(Self { address, key, client: HttpClient::new(false)?, app })
     }
 
     pub(super) async fn has_page(&self) -> bool {
@@ -94,7 +94,7 @@ impl Proxy {
         if head.status.is_success() {
             Ok(body)
         } else {
-            Err(generation::Failure::read(Some(head.status), &body).into_error().into())
+            Err(generation::GenerationError::read(Some(head.status), &body).into_error().into())
         }
     }
 }

@@ -5,7 +5,7 @@ use http::HeaderValue;
 use ring::rand::{self, SystemRandom};
 
 use crate::cli::Failure;
-use crate::server::{Guard, Key, Pattern, Sites};
+use crate::server::{AccessGuard, ApiKey, Pattern, Sites};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Access")]
@@ -43,11 +43,11 @@ fn origin(text: &str) -> Result<Pattern, String> {
 }
 
 impl AccessFlags {
-    pub(super) fn guard(&self, on_loopback: bool) -> Result<Guard, Failure> {
+    pub(super) fn guard(&self, on_loopback: bool) -> Result<AccessGuard, Failure> {
         let machine = gethostname::gethostname();
         let sites =
             Sites::new(on_loopback, &machine.to_string_lossy(), self.allow_host.clone(), self.allow_origin.clone());
-        Ok(Guard { sites, keys: Vec::from_iter(secret(self.api_key.as_deref(), "--api-key")?.map(Key::new)) })
+        Ok(AccessGuard { sites, keys: Vec::from_iter(secret(self.api_key.as_deref(), "--api-key")?.map(ApiKey::new)) })
     }
 
     pub(super) fn upstream_authorization(&self) -> Result<Option<HeaderValue>, Failure> {

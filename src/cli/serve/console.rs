@@ -4,7 +4,7 @@ use std::io;
 
 use tokio::signal::windows::{ctrl_close, ctrl_shutdown};
 
-use crate::server::{Phase, Shutdown};
+use crate::server::{Shutdown, ShutdownPhase};
 
 /// Windows kills us five seconds after either event. That is enough to tell clients and stop MCP servers, but not to
 /// wait for a model, so running turns end at once.
@@ -17,7 +17,7 @@ pub(super) fn stop_on_close(shutdown: Shutdown) -> io::Result<()> {
                 _ = closed.recv() => tracing::info!("stopping: the console was closed"),
                 _ = shutting_down.recv() => tracing::info!("stopping: Windows is shutting down"),
             }
-            shutdown.enter(Phase::Over);
+            shutdown.enter(ShutdownPhase::Over);
         }
     });
     Ok(())

@@ -7,8 +7,8 @@ use tokio::net::TcpListener;
 
 use crate::cli::serve::{bearer, random_key};
 use crate::cli::{Cli, Failure, config};
-use crate::server::{self, Guard, Key, Sites};
-use crate::upstream::{Address, Location};
+use crate::server::{self, AccessGuard, ApiKey, Sites};
+use crate::upstream::{Address, ServerLocation};
 
 /// Starts a proxy in front of `upstream`, until the runtime ends. `flags`, variables and a file count as they do for
 /// `serve`, but only for how turns are run: this proxy attaches no tools, and has a port and a key of its own. It reads
@@ -22,11 +22,12 @@ pub(in crate::cli) async fn start(flags: Vec<String>, upstream: &Address) -> Res
     args.attach.detach_all();
     (args.tokenizer, args.watch.observe, args.watch.no_page) = (None, false, true);
     (args.watch.record, args.watch.record_all) = (None, false);
-    let location = Location { addresses: vec![upstream.clone()], searched: false, kind: args.backend.kind() };
+    let location = ServerLocation { addresses: vec![upstream.clone()], searched: false, kind: args.backend.kind() };
 
     // The key keeps other users of the machine out, since the proxy sends the server's own key for its clients.
     let key = random_key()?;
-    let guard = Guard { sites: Sites::new(true, "localhost", Vec::new(), Vec::new()), keys: vec![Key::new(&key)] };
+    let guard =
+        AccessGuard { sites: Sites::new(true, "localhost", Vec::new(), Vec::new()), keys: vec![ApiKey::new(&key)] };
     let app = args.app(location, guard)?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let mut address: Address = listener.local_addr()?.to_string().parse()?;

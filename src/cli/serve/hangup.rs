@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, timeout};
 
-use crate::server::{Phase, Shutdown};
+use crate::server::{Shutdown, ShutdownPhase};
 
 const POLL: Duration = Duration::from_millis(500);
 /// A shell passes SIGHUP on a little before or after its terminal goes.
@@ -23,10 +23,10 @@ pub(super) fn stop_with_terminal(shutdown: Shutdown, deadline: Duration) -> io::
     let hangups = signal(SignalKind::hangup())?;
     tokio::spawn(async move {
         if is_hung_up(hangups).await {
-            shutdown.enter(Phase::Draining);
+            shutdown.enter(ShutdownPhase::Draining);
             tracing::info!("stopping, since the terminal was closed: running turns have {deadline:?} to end");
             tokio::time::sleep(deadline).await;
-            shutdown.enter(Phase::Over);
+            shutdown.enter(ShutdownPhase::Over);
         }
     });
     Ok(())

@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use super::Args;
 use super::log_queue::Flush;
 use crate::cli::Failure;
-use crate::server::{self, App, Key};
+use crate::server::{self, ApiKey, App};
 use crate::upstream::Address;
 
 impl Args {
@@ -33,7 +33,7 @@ impl Args {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let own = listener.local_addr()?;
         let mut guard = self.access.guard(true)?;
-        guard.keys.extend(agents_key.map(Key::new));
+        guard.keys.extend(agents_key.map(ApiKey::new));
         let app = self.app(self.location(own)?, guard)?;
         tokio::spawn(server::serve(listener, app.clone()));
         Ok((own.to_string().parse()?, app))

@@ -86,7 +86,7 @@ impl Reloader {
             _ => cli.serve,
         };
         let args = args.with_tables(file.as_ref())?;
-        let policy = Policy { limits: self.app.engine.tuning().limits, ..args.settings()?.policy };
+        let policy = Policy { limits: self.app.engine.backend_config().limits, ..args.settings()?.policy };
         let attached = args.attached()?;
 
         self.app.engine.set_policy(policy);

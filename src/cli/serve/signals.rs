@@ -8,7 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 #[cfg(windows)]
 use tokio::signal::windows::{CtrlBreak, CtrlC, ctrl_break, ctrl_c};
 
-use crate::server::{Phase, Shutdown};
+use crate::server::{Shutdown, ShutdownPhase};
 
 #[cfg(unix)]
 pub(super) struct Signals(Signal, Signal);
@@ -34,9 +34,9 @@ impl Signals {
 
     pub(super) async fn drive(mut self, shutdown: Shutdown, deadline: Duration) {
         self.next().await;
-        shutdown.enter(Phase::Draining);
+        shutdown.enter(ShutdownPhase::Draining);
         tracing::info!("stopping: running turns have {deadline:?} to end, or until a second signal");
         let _ = tokio::time::timeout(deadline, self.next()).await;
-        shutdown.enter(Phase::Over);
+        shutdown.enter(ShutdownPhase::Over);
     }
 }

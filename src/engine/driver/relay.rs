@@ -10,7 +10,7 @@ use crate::chat::{ApiError, Wire};
 use crate::generation::Output;
 use crate::record::TurnEnding;
 use crate::recording::ResponseEnd;
-use crate::upstream::Body;
+use crate::upstream::HttpBody;
 
 impl TurnDriver {
     /// Whether the server's own response is all that a client of `wire` needs.
@@ -20,7 +20,7 @@ impl TurnDriver {
 
     /// The server's response to the draft, unread. `None` if it has refused the request in a way that the turn can
     /// repair. The client must be told of that, so the turn then goes on as any other.
-    pub(crate) async fn relay(&mut self) -> Result<Option<Response<Body>>, ApiError> {
+    pub(crate) async fn relay(&mut self) -> Result<Option<Response<HttpBody>>, ApiError> {
         let began = Instant::now();
         let opened = match self.generation() {
             Ok(Some(mut generation)) => match self.open(&mut *generation).await {

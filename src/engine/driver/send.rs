@@ -5,16 +5,19 @@ use std::time::Instant;
 use http::{Response, StatusCode, header};
 
 use super::TurnDriver;
-use crate::backend::Generation;
+use crate::backend::ServerGeneration;
 use crate::chat::ApiError;
 use crate::engine::{ChatPath, offload_if_large};
-use crate::generation::Failure;
+use crate::generation::GenerationError;
 use crate::recording::ResponseEnd;
-use crate::upstream::{self, Body};
+use crate::upstream::{self, HttpBody};
 
 impl TurnDriver {
     /// Sends the generation's requests until the server takes one.
-    pub(super) async fn open(&mut self, generation: &mut dyn Generation) -> Result<Response<Body>, Failure> {
+    pub(super) async fn open(
+        &mut self,
+        generation: &mut dyn ServerGeneration,
+    ) -> Result<Response<HttpBody>, GenerationError> {
         let server = self.server.clone();
         let address = &server.address;
         loop {
@@ -24,7 +27,8 @@ impl TurnDriver {
             let sent = self.post(post.path, post.body).await;
             self.note_wait(asked);
             self.traffic.receive_head(&sent);
-            let response = sent.inspect_err(|error| self.engine.detector.lose(error)).map_err(Failure::Other)?;
+            let response =
+                sent.inspect_err(|error| self.engine.detector.lose(error)).map_err(GenerationError::Other)?;
             let (status, is_preparing) = (response.status(), generation.is_preparing());
             if status.is_success() && !is_preparing {
                 generation.accepted();
@@ -41,11 +45,11 @@ impl TurnDriver {
                 self.engine.detector.expire();
             }
             if status.is_redirection() && !is_preparing {
-                return Err(Failure::Other(upstream::redirected(address, response.headers())));
+                return Err(GenerationError::Other(upstream::redirected(address, response.headers())));
             }
             let advice = upstream::headers::on_retrying(response.headers());
             let body = upstream::read_document(address, response.into_body()).await;
-            let body = body.inspect_err(|error| self.traffic.break_off(error)).map_err(Failure::Other)?;
+            let body = body.inspect_err(|error| self.traffic.break_off(error)).map_err(GenerationError::Other)?;
             self.traffic.receive(&body);
             self.traffic.end(ResponseEnd::Whole);
             if is_preparing {
@@ -53,9 +57,9 @@ impl TurnDriver {
             } else {
                 let refused = generation.refused(status, &body);
                 refused.map_err(|failure| match server.with_choices(self.turn.model_name(), failure) {
-                    Failure::Other(error) => {
+                    GenerationError::Other(error) => {
                         self.engine.detector.tracker.note_refusal(&error);
-                        Failure::Other(ApiError { headers: advice, ..error })
+                        GenerationError::Other(ApiError { headers: advice, ..error })
                     }
                     failure => failure,
                 })?;
@@ -64,7 +68,7 @@ impl TurnDriver {
     }
 
     /// Sends `body` to `path`, or for Chat Completions to the caller's own route there.
-    async fn post(&mut self, path: &str, body: Vec<u8>) -> Result<Response<Body>, ApiError> {
+    async fn post(&mut self, path: &str, body: Vec<u8>) -> Result<Response<HttpBody>, ApiError> {
         let (client, address, headers) = (&self.engine.client, &self.server.address, &self.caller.headers);
         let mut path = path;
         match self.caller.chat_path.as_ref().filter(|_| path == "/v1/chat/completions") {

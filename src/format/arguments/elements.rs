@@ -3,8 +3,8 @@
 
 use crate::chat::{Call, Toolset};
 use crate::format::arguments::extent::UNFINISHED;
-use crate::format::cursor::{Cursor, Read, require};
-use crate::format::run;
+use crate::format::cursor::{ReplyCursor, ScanResult, require};
+use crate::format::sequence;
 use crate::json::{Node, lenient};
 use crate::schema::{Place, Types};
 
@@ -18,7 +18,7 @@ pub(in crate::format) struct Element {
 
 impl Element {
     /// Reads from after the start tag. A value may itself hold such elements, or mention the end tag.
-    pub(in crate::format) fn content<'a>(&self, cursor: &mut Cursor<'a>) -> Read<&'a str> {
+    pub(in crate::format) fn content<'a>(&self, cursor: &mut ReplyCursor<'a>) -> ScanResult<&'a str> {
         let start = cursor.position();
         let mut depth = 0_usize;
         loop {
@@ -67,9 +67,9 @@ impl<'a> Arguments<'a> {
     }
 
     /// A call that was not read to its end gets no arguments at all: the ones so far might be valid without the rest.
-    pub(in crate::format) fn into_calls(self, cursor: &mut Cursor<'_>, is_whole: bool) -> Read<Vec<Call>> {
+    pub(in crate::format) fn into_calls(self, cursor: &mut ReplyCursor<'_>, is_whole: bool) -> ScanResult<Vec<Call>> {
         if !is_whole {
-            run::skip_broken(cursor)?;
+            sequence::skip_broken(cursor)?;
         }
         let arguments = if is_whole { Node::Object(self.members).to_string() } else { UNFINISHED.to_owned() };
         Ok(vec![Call::new(self.name, arguments)])

@@ -1,9 +1,9 @@
 //! Finds where a JSON value ends without judging it, so that `repair` gets the bytes as the model wrote them.
 
-use crate::format::cursor::{Cursor, Read, require};
+use crate::format::cursor::{ReplyCursor, ScanResult, require};
 
 /// The text of the value that comes next. One that is never closed ends at markup, or with the reply.
-pub(in crate::format) fn value<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str> {
+pub(in crate::format) fn value<'a>(cursor: &mut ReplyCursor<'a>) -> ScanResult<&'a str> {
     let start = cursor.position();
     match cursor.peek()? {
         Some('{' | '[') => brackets(cursor)?,
@@ -14,14 +14,14 @@ pub(in crate::format) fn value<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str> {
 }
 
 /// The text of the object that comes after any whitespace.
-pub(in crate::format) fn object<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str> {
+pub(in crate::format) fn object<'a>(cursor: &mut ReplyCursor<'a>) -> ScanResult<&'a str> {
     cursor.space()?;
     require(cursor.sees("{")?)?;
     value(cursor)
 }
 
 /// The text of arguments that markup has announced, whatever they are. Empty if a tag comes first.
-pub(in crate::format) fn arguments<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str> {
+pub(in crate::format) fn arguments<'a>(cursor: &mut ReplyCursor<'a>) -> ScanResult<&'a str> {
     cursor.space()?;
     if cursor.at_end()? {
         return Ok(UNFINISHED);
@@ -32,7 +32,7 @@ pub(in crate::format) fn arguments<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str>
 /// Stands for arguments that stop before they are whole. Nothing can read it as complete.
 pub(crate) const UNFINISHED: &str = "{\"";
 
-fn brackets(cursor: &mut Cursor<'_>) -> Read<()> {
+fn brackets(cursor: &mut ReplyCursor<'_>) -> ScanResult<()> {
     let mut depth = 0_usize;
     let mut previous = ' ';
     while let Some(c) = cursor.peek()? {
@@ -56,7 +56,7 @@ fn brackets(cursor: &mut Cursor<'_>) -> Read<()> {
     Ok(())
 }
 
-fn string(cursor: &mut Cursor<'_>, quote: char) -> Read<()> {
+fn string(cursor: &mut ReplyCursor<'_>, quote: char) -> ScanResult<()> {
     cursor.advance()?;
     cursor.close_string(quote.encode_utf8(&mut [0; 4])).map(drop)
 }

@@ -1,6 +1,6 @@
 //! Arguments written as literals: Python's, and Gemma's, which differ only in their strings and bare keys.
 
-use crate::format::cursor::{Cursor, Read, Stop, require};
+use crate::format::cursor::{ReplyCursor, ScanResult, Stop, require};
 use crate::json::{Node, lenient};
 
 /// Gemma 4's and FunctionGemma's string delimiters. Nothing between a pair of them is escaped.
@@ -9,11 +9,11 @@ const QUOTES: &[&str] = &["\"\"\"", "'''", "\"", "'"];
 const MAX_DEPTH: usize = 64;
 
 /// Reads `key SEPARATOR value, ...` and the bracket that closes them.
-pub(in crate::format) fn members(cursor: &mut Cursor<'_>, separator: &str, close: &str) -> Read<Node> {
+pub(in crate::format) fn members(cursor: &mut ReplyCursor<'_>, separator: &str, close: &str) -> ScanResult<Node> {
     members_at(cursor, separator, close, 0)
 }
 
-fn members_at(cursor: &mut Cursor<'_>, separator: &str, close: &str, depth: usize) -> Read<Node> {
+fn members_at(cursor: &mut ReplyCursor<'_>, separator: &str, close: &str, depth: usize) -> ScanResult<Node> {
     let members = sequence(cursor, close, |cursor| {
         let key = match string(cursor)? {
             Some(key) => key,
@@ -28,10 +28,10 @@ fn members_at(cursor: &mut Cursor<'_>, separator: &str, close: &str, depth: usiz
 
 /// Reads items with commas between them, and the bracket that closes them.
 pub(in crate::format) fn sequence<'a, T>(
-    cursor: &mut Cursor<'a>,
+    cursor: &mut ReplyCursor<'a>,
     close: &str,
-    mut item: impl FnMut(&mut Cursor<'a>) -> Read<T>,
-) -> Read<Vec<T>> {
+    mut item: impl FnMut(&mut ReplyCursor<'a>) -> ScanResult<T>,
+) -> ScanResult<Vec<T>> {
     let mut items = Vec::new();
     while !cursor.eat_spaced(close)? {
         cursor.space()?;
@@ -42,12 +42,12 @@ pub(in crate::format) fn sequence<'a, T>(
     Ok(items)
 }
 
-fn value(cursor: &mut Cursor<'_>, depth: usize) -> Read<Node> {
+fn value(cursor: &mut ReplyCursor<'_>, depth: usize) -> ScanResult<Node> {
     require(depth < MAX_DEPTH)?;
     if let Some(text) = string(cursor)? {
         return Ok(Node::String(text));
     }
-    let item = |cursor: &mut Cursor<'_>| value(cursor, depth + 1);
+    let item = |cursor: &mut ReplyCursor<'_>| value(cursor, depth + 1);
     match cursor.eat_any(&["{", "[", "("])? {
         Some("{") => members_at(cursor, ":", "}", depth),
         Some("[") => sequence(cursor, "]", item).map(Node::Array),
@@ -56,7 +56,7 @@ fn value(cursor: &mut Cursor<'_>, depth: usize) -> Read<Node> {
     }
 }
 
-fn string(cursor: &mut Cursor<'_>) -> Read<Option<String>> {
+fn string(cursor: &mut ReplyCursor<'_>) -> ScanResult<Option<String>> {
     if let Some(quote) = cursor.eat_any(VERBATIM_QUOTES)? {
         return cursor.until(quote).map(|text| Some(text.to_owned()));
     }
@@ -72,6 +72,6 @@ fn string(cursor: &mut Cursor<'_>) -> Read<Option<String>> {
     }
 }
 
-fn parse(text: &str) -> Read<Node> {
+fn parse(text: &str) -> ScanResult<Node> {
     lenient::read(text).map_err(|_| Stop::Mismatch)
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::*;
 use crate::chat::{Call, Tool};
 use crate::compile::{Cache, Prepared, SchemaRole, Strictness};
-use crate::format::{CallDelta, Format, Piece, ReplyReader};
+use crate::format::{CallDelta, ReplyFormat, ReplyReader, ReplySegment};
 use crate::schema::UnknownKeys;
 
 const ADD: &str = r#"{"properties": {"a": {"type": "integer"}}, "required": ["a"]}"#;
@@ -35,8 +35,8 @@ fn read(reply: &str, cut_off: bool) -> (String, Vec<Call>) {
             let (mut words, mut calls) = (String::new(), Vec::new());
             for piece in pieces {
                 match piece {
-                    Piece::Text(text) => words.push_str(&text),
-                    Piece::Call(CallDelta::End(call)) | Piece::Leak(call) => calls.push(call),
+                    ReplySegment::Text(text) => words.push_str(&text),
+                    ReplySegment::Call(CallDelta::End(call)) | ReplySegment::Leak(call) => calls.push(call),
                     _ => {}
                 }
             }
@@ -51,7 +51,7 @@ fn read(reply: &str, cut_off: bool) -> (String, Vec<Call>) {
 #[test]
 fn grammar_and_schema_allow_the_same_replies() {
     for target in [Target::LlamaCpp, Target::Ollama, Target::Generic] {
-        let calls = Envelope::new(target, Template::default(), false);
+        let calls = Envelope::new(target, ChatTemplate::default(), false);
         let two = format!(r#"{{"tool_calls": [{CALL}, {CALL}]}}"#);
         assert!(accepts(target, calls, &two));
         assert!(!accepts(target, calls.at_most(1), &two));
@@ -61,19 +61,19 @@ fn grammar_and_schema_allow_the_same_replies() {
         assert!(!accepts(target, calls, r#"{"answer": "no"}"#));
         assert!(accepts(target, calls.allow_text(true), r#"{"answer": "no"}"#));
         assert!(!accepts(target, calls, CALL));
-        assert!(accepts(target, Envelope::new(target, Template::default(), true), CALL));
+        assert!(accepts(target, Envelope::new(target, ChatTemplate::default(), true), CALL));
     }
 }
 
 #[test]
 fn a_known_template_gets_its_own_syntax_and_may_close_its_thought() {
-    let qwen = Envelope::new(Target::LlamaCpp, Template::read("<think></think><tool_call> arguments"), false);
+    let qwen = Envelope::new(Target::LlamaCpp, ChatTemplate::read("<think></think><tool_call> arguments"), false);
     for thought in ["", "<think>\n\n</think>\n\n", "</think>"] {
         assert!(accepts(Target::LlamaCpp, qwen, &format!("{thought}<tool_call>\n{CALL}\n</tool_call>")));
     }
     assert!(!accepts(Target::LlamaCpp, qwen, &format!("<think>hm</think><tool_call>\n{CALL}\n</tool_call>")));
 
-    let harmony = Envelope::new(Target::LlamaCpp, Template::read("<|channel|>analysis"), false);
+    let harmony = Envelope::new(Target::LlamaCpp, ChatTemplate::read("<|channel|>analysis"), false);
     assert!(accepts(Target::LlamaCpp, harmony, &format!(r#"<|channel|>final<|message|>{{"tool_calls": [{CALL}]}}"#)));
     assert!(!accepts(Target::LlamaCpp, harmony, &format!(r#"{{"tool_calls": [{CALL}]}}"#)));
 }
@@ -120,8 +120,8 @@ fn the_caps_do_not_depend_on_the_size_of_a_piece() {
 
     let mut reader = EnvelopeReader::new(Arc::default(), None, CALL.len() - 1);
     let deltas = [CallDelta::Start("add".into()), CallDelta::Arguments(r#"{"a": 1}"#.into())];
-    assert_eq!(reader.push(CALL), deltas.map(Piece::Call));
-    assert_eq!(reader.finish(false), [Piece::Overflow]);
+    assert_eq!(reader.push(CALL), deltas.map(ReplySegment::Call));
+    assert_eq!(reader.finish(false), [ReplySegment::Overflow]);
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn words_after_a_bare_quote_outlast_the_cap() {
         let parts = reply.as_bytes().chunks(piece_bytes).map(|part| str::from_utf8(part).unwrap());
         let mut pieces: Vec<_> = parts.flat_map(|part| reader.push(part)).collect();
         pieces.extend(reader.finish(false));
-        let words = pieces.into_iter().map(|piece| if let Piece::Text(text) = piece { text } else { panic!() });
+        let words = pieces.into_iter().map(|piece| if let ReplySegment::Text(text) = piece { text } else { panic!() });
         assert_eq!(words.collect::<String>(), r#"He said "no more" and left"#);
     }
 }
@@ -153,10 +153,10 @@ fn an_envelope_that_no_constraint_shaped_loses_nothing() {
 
 #[test]
 fn a_drafts_grammar_leaves_words_free_and_holds_every_tagged_call() {
-    let hermes = Template::read("<tool_call> arguments");
-    let tagged = Format::Tagged(hermes.tags().unwrap());
+    let hermes = ChatTemplate::read("<tool_call> arguments");
+    let tagged = ReplyFormat::Tagged(hermes.tags().unwrap());
     let within = |target| tagged.constraint(target, &Callable::only("add", &add(target), Strictness::Full));
-    assert!(Template::default().tags().is_none() && within(Target::Ollama).is_none());
+    assert!(ChatTemplate::default().tags().is_none() && within(Target::Ollama).is_none());
 
     let Some(Constraint::Grammar(grammar)) = within(Target::LlamaCpp) else { panic!("no grammar") };
     for words in ["", "1 < 2 <<b> é 字\n", "<tool", "<tool_call> is a tag", "<tool_calls>\n", "<tool_<"] {

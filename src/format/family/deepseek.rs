@@ -6,7 +6,7 @@
 use super::Family;
 use crate::chat::Call;
 use crate::format::arguments::extent;
-use crate::format::cursor::{Cursor, Read, require};
+use crate::format::cursor::{ReplyCursor, ScanResult, require};
 
 pub(super) const FAMILY: Family = Family {
     openers: &["<｜tool▁calls▁begin｜>", "<｜tool▁call▁begin｜>"],
@@ -14,13 +14,13 @@ pub(super) const FAMILY: Family = Family {
     read,
 };
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     require(cursor.opener.is_some())?;
     let mut name = cursor.name()?;
     require(cursor.eat_spaced("<｜tool▁sep｜>")?)?;
     cursor.space()?;
     if name == "function" {
-        name = cursor.attempt(Cursor::name)?.unwrap_or(name);
+        name = cursor.attempt(ReplyCursor::name)?.unwrap_or(name);
     }
     let fenced = cursor.eat_spaced("```")?;
     if fenced {

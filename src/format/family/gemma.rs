@@ -5,10 +5,10 @@ use crate::chat::Call;
 use crate::compile::{Syntax, Values};
 use crate::format::arguments::extent;
 use crate::format::arguments::literal;
-use crate::format::cursor::{Cursor, Form, Read, require};
+use crate::format::call_syntax::CallSyntax;
+use crate::format::cursor::{CallStyle, ReplyCursor, ScanResult, require};
 use crate::format::family::pythonic;
-use crate::format::native::Native;
-use crate::format::run;
+use crate::format::sequence;
 
 pub(super) const FAMILY: Family = Family {
     openers: &["<|tool_call>", "<start_function_call>"],
@@ -23,7 +23,7 @@ pub(super) const FAMILY: Family = Family {
     read,
 };
 
-pub(super) const NATIVE: Native = Native {
+pub(super) const SYNTAX: CallSyntax = CallSyntax {
     detect: |template| template.contains("<|tool_call>call:"),
     before_name: "<|tool_call>call:",
     arguments: &Syntax {
@@ -34,22 +34,22 @@ pub(super) const NATIVE: Native = Native {
         ..Syntax::JSON
     },
     after_arguments: "<tool_call|>",
-    ..Native::PLAIN
+    ..CallSyntax::PLAIN
 };
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     cursor.expect("call:")?;
     let name = cursor.name()?;
-    cursor.commit(Form::Bare);
+    cursor.commit(CallStyle::Bare);
     if let Some(arguments) = cursor.attempt(arguments)? {
         return Ok(vec![Call::new(name, arguments)]);
     }
     require(cursor.opener.is_some())?;
-    run::skip_broken(cursor)?;
+    sequence::skip_broken(cursor)?;
     Ok(vec![Call::new(name, extent::UNFINISHED)])
 }
 
-fn arguments(cursor: &mut Cursor<'_>) -> Read<String> {
+fn arguments(cursor: &mut ReplyCursor<'_>) -> ScanResult<String> {
     // Quantised models drift into Python's syntax, or into JSON.
     if cursor.eat_spaced("(")? {
         return pythonic::arguments(cursor);

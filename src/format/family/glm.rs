@@ -4,8 +4,8 @@ use super::Family;
 use crate::chat::Call;
 use crate::compile::{Syntax, Values};
 use crate::format::arguments::elements::{Arguments, Element};
-use crate::format::cursor::{Cursor, Read, require};
-use crate::format::native::Native;
+use crate::format::call_syntax::CallSyntax;
+use crate::format::cursor::{ReplyCursor, ScanResult, require};
 
 const KEY: &str = "<arg_key>";
 const END: &str = "</tool_call>";
@@ -23,24 +23,24 @@ const ARGUMENTS: Syntax = Syntax {
     values: Values::RawUntil(VALUE.end),
 };
 
-pub(super) const NATIVE: Native = Native {
+pub(super) const SYNTAX: CallSyntax = CallSyntax {
     detect: |template| template.contains("<tool_call>") && template.contains(ARGUMENTS.after_key),
     before_name: "<tool_call>",
     arguments: &ARGUMENTS,
     after_arguments: END,
-    ..Native::PLAIN
+    ..CallSyntax::PLAIN
 };
 
 /// GLM 4.5 and 4.6 put each element on a line of its own.
-pub(super) const NATIVE_4_5: Native = Native {
+pub(super) const SYNTAX_4_5: CallSyntax = CallSyntax {
     detect: |template| template.contains("<tool_call>") && template.contains("</arg_key>\n<arg_value>"),
     after_name: "\n",
     arguments: &Syntax { after_key: "</arg_key>\n<arg_value>", after_value: "</arg_value>\n", ..ARGUMENTS },
     between: Some("\n"),
-    ..NATIVE
+    ..SYNTAX
 };
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     require(cursor.opener.is_some())?;
     let mut arguments = Arguments::new(cursor.name()?, cursor.tools);
     cursor.space()?;

@@ -6,7 +6,7 @@
 use super::Family;
 use crate::chat::Call;
 use crate::format::arguments::extent;
-use crate::format::cursor::{Cursor, Form, Read, require};
+use crate::format::cursor::{CallStyle, ReplyCursor, ScanResult, require};
 
 const END: &str = "<|end|>";
 
@@ -21,7 +21,7 @@ pub(in crate::format) fn detect(template: &str) -> bool {
     template.contains("<|channel|>")
 }
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     // The end of a message whose start the server took for reasoning.
     if cursor.eat(END)? {
         cursor.space()?;
@@ -36,13 +36,13 @@ fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
 }
 
 /// Reads up to a message's content, and gives its recipient.
-fn header<'a>(cursor: &mut Cursor<'a>) -> Read<Option<&'a str>> {
+fn header<'a>(cursor: &mut ReplyCursor<'a>) -> ScanResult<Option<&'a str>> {
     let mut recipient = None;
     loop {
         cursor.space()?;
         if cursor.eat("to=")? {
             recipient = Some(cursor.any_name()?);
-            cursor.commit(Form::Marked);
+            cursor.commit(CallStyle::Marked);
         } else if cursor.eat_any(FILLERS)?.is_none() {
             // A server that strips control tokens leaves the arguments right after the header.
             require(cursor.eat("<|message|>")? || (recipient.is_some() && cursor.sees("{")?))?;

@@ -7,14 +7,14 @@ use serde_json::Value;
 
 use super::Family;
 use crate::chat::Call;
-use crate::format::native::Tags;
+use crate::format::call_syntax::Tags;
 
 use crate::compile::Constraint;
 use crate::format::Callable;
 use crate::format::arguments::extent::{self, UNFINISHED};
-use crate::format::cursor::{Cursor, Form, Read, require, without_namespace};
-use crate::format::native::Native;
-use crate::format::run;
+use crate::format::call_syntax::CallSyntax;
+use crate::format::cursor::{CallStyle, ReplyCursor, ScanResult, require, without_namespace};
+use crate::format::sequence;
 use crate::gbnf::{Expr, Grammar};
 use crate::json::{Node, lenient};
 
@@ -55,14 +55,14 @@ const BOOKKEEPING_KEYS: &[&str] = &["id", "type", "index", "call_id", "tool_call
 /// Enough for `{"tool_calls": [{"function": {...}}]}`.
 const MAX_DEPTH: usize = 4;
 
-pub(super) const NATIVE: Native = Native {
+pub(super) const SYNTAX: CallSyntax = CallSyntax {
     detect,
     before_name: "<tool_call>\n{\"name\": ",
     after_name: ", \"arguments\": ",
     after_arguments: "}\n</tool_call>",
     between: Some("\n"),
     tags: Some(&TAGS),
-    ..Native::PLAIN
+    ..CallSyntax::PLAIN
 };
 
 /// Qwen3-Coder, GLM and MiniMax M3 have the same tags around XML, and Apriel 1.5 has them around a list.
@@ -82,11 +82,11 @@ pub(in crate::format) fn grammar(grammar: &mut Grammar, tools: &Callable) -> Exp
     grammar.rule("call", call)
 }
 
-pub(in crate::format) fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+pub(in crate::format) fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     calls(cursor, 0)
 }
 
-fn calls(cursor: &mut Cursor<'_>, depth: usize) -> Read<Vec<Call>> {
+fn calls(cursor: &mut ReplyCursor<'_>, depth: usize) -> ScanResult<Vec<Call>> {
     require(depth < MAX_DEPTH)?;
     if !cursor.eat("[")? {
         return object(cursor, depth);
@@ -104,7 +104,7 @@ fn calls(cursor: &mut Cursor<'_>, depth: usize) -> Read<Vec<Call>> {
 }
 
 #[derive(Default)]
-struct Members<'a> {
+struct CallMembers<'a> {
     name: Option<String>,
     arguments: Option<&'a str>,
     nested: Vec<Call>,
@@ -114,14 +114,14 @@ struct Members<'a> {
     is_closed: bool,
 }
 
-fn object(cursor: &mut Cursor<'_>, depth: usize) -> Read<Vec<Call>> {
+fn object(cursor: &mut ReplyCursor<'_>, depth: usize) -> ScanResult<Vec<Call>> {
     let start = cursor.position();
     cursor.expect("{")?;
-    let mut members = Members::default();
+    let mut members = CallMembers::default();
     let readable = cursor.attempt(|cursor| members.read(cursor, depth))?.is_some();
     if !readable {
         require(cursor.opener.is_some())?;
-        run::skip_broken(cursor)?;
+        sequence::skip_broken(cursor)?;
         // With neither a name nor a closing tag, it is prose about a tag.
         require(members.name.is_some() || !cursor.at_end()?)?;
         return Ok(vec![Call::new(members.name.unwrap_or_default(), cursor.since(start))]);
@@ -134,8 +134,8 @@ fn object(cursor: &mut Cursor<'_>, depth: usize) -> Read<Vec<Call>> {
     Ok(vec![Call::new(members.name.unwrap_or_default(), arguments)])
 }
 
-impl<'a> Members<'a> {
-    fn read(&mut self, cursor: &mut Cursor<'a>, depth: usize) -> Read<()> {
+impl<'a> CallMembers<'a> {
+    fn read(&mut self, cursor: &mut ReplyCursor<'a>, depth: usize) -> ScanResult<()> {
         loop {
             cursor.take_while(|c| c.is_whitespace() || c == ',')?;
             self.is_closed = cursor.eat("}")?;
@@ -147,7 +147,7 @@ impl<'a> Members<'a> {
         }
     }
 
-    fn read_member(&mut self, cursor: &mut Cursor<'a>, depth: usize) -> Read<()> {
+    fn read_member(&mut self, cursor: &mut ReplyCursor<'a>, depth: usize) -> ScanResult<()> {
         let marked = cursor.opener.is_some();
         let start = cursor.position();
         let quote = cursor.eat_any(&["\"", "'"])?;
@@ -163,7 +163,7 @@ impl<'a> Members<'a> {
             let name = string(extent::value(cursor)?).unwrap_or_default();
             let offered = [name.as_str(), without_namespace(&name)].iter().any(|name| cursor.tools.get(name).is_some());
             require(marked || offered)?;
-            cursor.commit(Form::Bare);
+            cursor.commit(CallStyle::Bare);
             self.name = Some(name);
             return Ok(());
         }

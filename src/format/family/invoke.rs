@@ -5,7 +5,7 @@
 use super::Family;
 use crate::chat::Call;
 use crate::format::arguments::elements::{Arguments, Element};
-use crate::format::cursor::{Cursor, Form, Read, Stop, require};
+use crate::format::cursor::{CallStyle, ReplyCursor, ScanResult, Stop, require};
 
 pub(super) const FAMILY: Family = Family {
     openers: &["<minimax:tool_call>", "<function_calls>", "<｜DSML｜function_calls>", "<｜DSML｜tool_calls>"],
@@ -38,7 +38,7 @@ const SPELLINGS: &[(&str, Element)] = &[
     ("<function ", Element { start: CDATA_PARAMETER, end: "</param>", followers: &[CDATA_PARAMETER, "</function>"] }),
 ];
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     for (start, parameter) in SPELLINGS {
         if cursor.eat(start)? {
             return call(cursor, parameter);
@@ -47,11 +47,11 @@ fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
     Err(Stop::Mismatch)
 }
 
-fn call(cursor: &mut Cursor<'_>, parameter: &Element) -> Read<Vec<Call>> {
+fn call(cursor: &mut ReplyCursor<'_>, parameter: &Element) -> ScanResult<Vec<Call>> {
     let name = attribute(cursor, "name=")?;
     // Ordinary XML has such elements too.
     require(cursor.opener.is_some() || cursor.tools.get(name).is_some())?;
-    cursor.commit(Form::Marked);
+    cursor.commit(CallStyle::Marked);
     let mut arguments = Arguments::new(name, cursor.tools);
     require(cursor.eat_spaced(">")? && cursor.is_followed_by(parameter.followers)?)?;
     let outcome = cursor.attempt(|cursor| {
@@ -77,7 +77,7 @@ fn without_cdata(content: &str) -> &str {
     content.strip_prefix("<![CDATA[").and_then(|inner| inner.strip_suffix("]]>")).unwrap_or(content)
 }
 
-fn attribute<'a>(cursor: &mut Cursor<'a>, name: &str) -> Read<&'a str> {
+fn attribute<'a>(cursor: &mut ReplyCursor<'a>, name: &str) -> ScanResult<&'a str> {
     require(cursor.eat_spaced(name)?)?;
     let quote = cursor.eat_any(&["\"", "'"])?.unwrap_or_default();
     let value = cursor.word()?;

@@ -3,7 +3,7 @@
 use super::Family;
 use crate::chat::Call;
 use crate::format::arguments::extent;
-use crate::format::cursor::{Cursor, Read, require};
+use crate::format::cursor::{ReplyCursor, ScanResult, require};
 
 const BEGIN: &str = "<|tool_call_begin|>";
 
@@ -13,7 +13,7 @@ pub(super) const FAMILY: Family = Family {
     read,
 };
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     require(cursor.opener == Some(BEGIN))?;
     let name = cursor.name()?;
     if cursor.eat(":")? {

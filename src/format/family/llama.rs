@@ -7,8 +7,8 @@ use super::Family;
 use crate::chat::Call;
 
 use crate::format::arguments::extent;
-use crate::format::cursor::{Cursor, Form, Read};
-use crate::format::native::Native;
+use crate::format::call_syntax::CallSyntax;
+use crate::format::cursor::{CallStyle, ReplyCursor, ScanResult};
 
 pub(super) const FAMILY: Family = Family {
     openers: &["<|python_tag|>", "<|python_start|>"],
@@ -16,18 +16,18 @@ pub(super) const FAMILY: Family = Family {
     read,
 };
 
-pub(super) const NATIVE: Native = Native {
+pub(super) const SYNTAX: CallSyntax = CallSyntax {
     detect: |template| template.contains("<|start_header_id|>") && template.contains(r#""parameters": dictionary"#),
     before_name: "{\"name\": ",
     after_name: ", \"parameters\": ",
     after_arguments: "}",
     between: None,
-    ..Native::PLAIN
+    ..CallSyntax::PLAIN
 };
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     cursor.expect("<function=")?;
-    cursor.commit(Form::Marked);
+    cursor.commit(CallStyle::Marked);
     let name = cursor.any_name()?;
     // Small models lose this bracket, or move it after the arguments.
     let has_bracket = cursor.eat(">")?;

@@ -7,19 +7,19 @@ use super::Family;
 use crate::chat::Call;
 
 use crate::format::arguments::extent;
-use crate::format::cursor::{Cursor, Form, Read};
-use crate::format::native::Native;
+use crate::format::call_syntax::CallSyntax;
+use crate::format::cursor::{CallStyle, ReplyCursor, ScanResult};
 
 pub(super) const FAMILY: Family = Family { openers: &["[TOOL_CALLS]"], closers: &["</s>"], read };
 
 /// Small 3.2 also writes an id for each call, and so is left to the envelope.
-pub(super) const NATIVE: Native = Native {
+pub(super) const SYNTAX: CallSyntax = CallSyntax {
     detect: |template| {
         template.contains("[TOOL_CALLS]") && template.contains("[ARGS]") && !template.contains("[CALL_ID]")
     },
     before_name: "[TOOL_CALLS]",
     after_name: "[ARGS]",
-    ..Native::PLAIN
+    ..CallSyntax::PLAIN
 };
 
 /// Mistral's templates refuse a call id that is not nine letters and digits, and say so in their error.
@@ -27,17 +27,17 @@ pub(in crate::format) fn wants_short_ids(template: &str) -> bool {
     template.contains("length 9")
 }
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     let name = cursor.name()?;
     if cursor.eat("[CALL_ID]")? {
         cursor.word()?;
     }
     let arguments = if cursor.eat_spaced("[ARGS]")? {
-        cursor.commit(Form::Marked);
+        cursor.commit(CallStyle::Marked);
         extent::arguments(cursor)?
     } else {
         if cursor.is_followed_by(&["{"])? {
-            cursor.commit(Form::Code);
+            cursor.commit(CallStyle::Code);
         }
         extent::object(cursor)?
     };

@@ -5,15 +5,15 @@ use crate::chat::Call;
 use crate::compile::{Syntax, Values};
 use crate::format::arguments::extent;
 use crate::format::arguments::literal;
-use crate::format::cursor::{Cursor, Form, Read, require};
-use crate::format::native::Native;
-use crate::format::run;
+use crate::format::call_syntax::CallSyntax;
+use crate::format::cursor::{CallStyle, ReplyCursor, ScanResult, require};
+use crate::format::sequence;
 
 pub(super) const FAMILY: Family =
     Family { openers: &["<|tool_call_start|>", "<tool_code>"], closers: &["<|tool_call_end|>", "</tool_code>"], read };
 
 /// LFM2 and LFM2.5. Some of their templates only list the tools, and never print a call.
-pub(super) const NATIVE: Native = Native {
+pub(super) const SYNTAX: CallSyntax = CallSyntax {
     detect: |template| template.contains("List of tools: [") || template.contains("List of tools: <|tool_list_start|>"),
     open: "<|tool_call_start|>[",
     arguments: &Syntax {
@@ -26,41 +26,41 @@ pub(super) const NATIVE: Native = Native {
     },
     between: Some(", "),
     close: "]<|tool_call_end|>",
-    ..Native::PLAIN
+    ..CallSyntax::PLAIN
 };
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     let mut first_name = None;
     if let Some(calls) = cursor.attempt(|cursor| calls(cursor, &mut first_name))? {
         return Ok(calls);
     }
     // Positional arguments or an expression. In markup it is a call all the same, which the model must write again.
     require(cursor.opener.is_some() && first_name.is_some())?;
-    run::skip_broken(cursor)?;
+    sequence::skip_broken(cursor)?;
     Ok(vec![Call::new(first_name.unwrap_or_default(), extent::UNFINISHED)])
 }
 
-fn calls<'a>(cursor: &mut Cursor<'a>, first_name: &mut Option<&'a str>) -> Read<Vec<Call>> {
+fn calls<'a>(cursor: &mut ReplyCursor<'a>, first_name: &mut Option<&'a str>) -> ScanResult<Vec<Call>> {
     if cursor.eat("[")? {
-        let calls = literal::sequence(cursor, "]", |cursor| call(cursor, Form::Bare, first_name))?;
+        let calls = literal::sequence(cursor, "]", |cursor| call(cursor, CallStyle::Bare, first_name))?;
         return require(!calls.is_empty()).map(|()| calls);
     }
     let printed = cursor.opener.is_some() && cursor.tools.get("print").is_none() && cursor.eat("print(")?;
-    let call = call(cursor, Form::Code, first_name)?;
+    let call = call(cursor, CallStyle::Code, first_name)?;
     require(!printed || cursor.eat_spaced(")")?)?;
     Ok(vec![call])
 }
 
-fn call<'a>(cursor: &mut Cursor<'a>, form: Form, first_name: &mut Option<&'a str>) -> Read<Call> {
+fn call<'a>(cursor: &mut ReplyCursor<'a>, style: CallStyle, first_name: &mut Option<&'a str>) -> ScanResult<Call> {
     let name = cursor.name()?;
     cursor.expect("(")?;
-    cursor.commit(form);
+    cursor.commit(style);
     first_name.get_or_insert(name);
     Ok(Call::new(name, arguments(cursor)?))
 }
 
 /// Reads from after the opening parenthesis: keyword arguments, or one JSON object.
-pub(in crate::format) fn arguments(cursor: &mut Cursor<'_>) -> Read<String> {
+pub(in crate::format) fn arguments(cursor: &mut ReplyCursor<'_>) -> ScanResult<String> {
     match cursor.attempt(extent::object)? {
         Some(object) => require(cursor.eat_spaced(")")?).map(|()| object.to_owned()),
         None => literal::members(cursor, "=", ")").map(|members| members.to_string()),

@@ -4,8 +4,8 @@ use super::Family;
 use crate::chat::Call;
 use crate::compile::{Syntax, Values};
 use crate::format::arguments::elements::{Arguments, Element};
-use crate::format::cursor::{Cursor, Form, Read, require};
-use crate::format::native::Native;
+use crate::format::call_syntax::CallSyntax;
+use crate::format::cursor::{CallStyle, ReplyCursor, ScanResult, require};
 
 const SEED: &str = "<seed:tool_call>";
 const FUNCTION: &str = "<function=";
@@ -15,7 +15,7 @@ const PARAMETER: Element =
 
 pub(super) const FAMILY: Family = Family { openers: &[SEED], closers: &["</seed:tool_call>"], read };
 
-pub(super) const NATIVE: Native = Native {
+pub(super) const SYNTAX: CallSyntax = CallSyntax {
     detect: |template| {
         ["<tool_call>", FUNCTION, PARAMETER.start].iter().all(|tag| template.contains(tag)) && !template.contains(SEED)
     },
@@ -32,19 +32,19 @@ pub(super) const NATIVE: Native = Native {
     },
     after_arguments: "</function>\n</tool_call>",
     between: Some("\n"),
-    ..Native::PLAIN
+    ..CallSyntax::PLAIN
 };
 
-fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     cursor.expect(FUNCTION)?;
-    cursor.commit(Form::Marked);
-    let mut arguments = Arguments::new(label(cursor, Cursor::any_name)?, cursor.tools);
+    cursor.commit(CallStyle::Marked);
+    let mut arguments = Arguments::new(label(cursor, ReplyCursor::any_name)?, cursor.tools);
     require(cursor.is_followed_by(PARAMETER.followers)?)?;
     let outcome = cursor.attempt(|cursor| {
         cursor.space()?;
         require(!cursor.at_end()?)?;
         while cursor.eat_spaced(PARAMETER.start)? {
-            let key = label(cursor, Cursor::word)?;
+            let key = label(cursor, ReplyCursor::word)?;
             let content = match cursor.attempt(unclosed_content)? {
                 Some(content) => content,
                 None => PARAMETER.content(cursor)?,
@@ -57,7 +57,10 @@ fn read(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
 }
 
 /// What stands between `=` and `>`.
-fn label<'a>(cursor: &mut Cursor<'a>, read: fn(&mut Cursor<'a>) -> Read<&'a str>) -> Read<&'a str> {
+fn label<'a>(
+    cursor: &mut ReplyCursor<'a>,
+    read: fn(&mut ReplyCursor<'a>) -> ScanResult<&'a str>,
+) -> ScanResult<&'a str> {
     cursor.eat("\"")?;
     let label = read(cursor)?;
     cursor.eat("\"")?;
@@ -65,7 +68,7 @@ fn label<'a>(cursor: &mut Cursor<'a>, read: fn(&mut Cursor<'a>) -> Read<&'a str>
 }
 
 /// A value whose end tag the model forgot. It has no markup of its own, and a line that goes on with the call ends it.
-fn unclosed_content<'a>(cursor: &mut Cursor<'a>) -> Read<&'a str> {
+fn unclosed_content<'a>(cursor: &mut ReplyCursor<'a>) -> ScanResult<&'a str> {
     let start = cursor.position();
     loop {
         cursor.take_while(|c| c != '<')?;

@@ -1,5 +1,5 @@
 use super::{call, scan, scan_ending};
-use crate::format::Piece;
+use crate::format::ReplySegment;
 use crate::json::lenient;
 
 /// `grep(pattern="a b", limit=3)` and then `now()`, as each family writes them.
@@ -44,7 +44,7 @@ pub(super) const TWO_CALLS: &[&str] = &[
     r#"<|tool_calls_section_begin|> <|tool_call_begin|> functions.grep:0 <|tool_call_argument_begin|> {"pattern":"a b","limit":3} <|tool_call_end|><|tool_call_begin|>functions.now:1<|tool_call_argument_begin|>{}<|tool_call_end|><|tool_calls_section_end|>"#,
 ];
 
-pub(super) fn two_calls() -> [Piece; 2] {
+pub(super) fn two_calls() -> [ReplySegment; 2] {
     [call("grep", r#"{"pattern":"a b","limit":3}"#), call("now", "{}")]
 }
 
@@ -61,11 +61,15 @@ fn the_token_limit_never_leaves_a_call() {
         let named = reply.find("a b").unwrap();
         for (end, _) in reply.char_indices() {
             let pieces = super::scan_parts([&reply[..end]], super::CAP, true);
-            assert!(pieces == [Piece::Cut] || end < named || reply.contains(r#"{"arguments""#), "{}", &reply[..end]);
-            assert!(!pieces.iter().any(|piece| matches!(piece, Piece::Leak(_))), "{}", &reply[..end]);
+            assert!(
+                pieces == [ReplySegment::Cut] || end < named || reply.contains(r#"{"arguments""#),
+                "{}",
+                &reply[..end]
+            );
+            assert!(!pieces.iter().any(|piece| matches!(piece, ReplySegment::Leak(_))), "{}", &reply[..end]);
         }
     }
-    assert_eq!(scan_ending("Saving.\n<tool_call>\n<func", true), [super::text("Saving.\n"), Piece::Cut]);
+    assert_eq!(scan_ending("Saving.\n<tool_call>\n<func", true), [super::text("Saving.\n"), ReplySegment::Cut]);
 }
 
 #[test]
@@ -73,7 +77,7 @@ fn a_call_that_stops_inside_a_value_is_never_completed() {
     for reply in TWO_CALLS {
         let stopped = &reply[..=reply.find("a b").unwrap()];
         for piece in scan(stopped) {
-            if let Piece::Leak(call) = piece {
+            if let ReplySegment::Leak(call) = piece {
                 assert!(lenient::read(&call.arguments).is_err(), "{stopped} gave {call:?}");
             }
         }

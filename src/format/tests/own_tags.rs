@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{CAP, TOOLS, call, chunks, hermes, scan_with, text};
 use crate::chat::Call;
-use crate::format::{CallDelta, Piece, ReplyReader, Scanner};
+use crate::format::{CallDelta, CallScanner, ReplyReader, ReplySegment};
 
 const ARGUMENTS: &str = r#"{"pattern":  "</tool_call>", "limit": 1.10}"#;
 
@@ -12,12 +12,12 @@ fn tagged() -> String {
     format!("<tool_call>\n{{\"name\": \"grep\", \"arguments\": {ARGUMENTS}}}\n</tool_call>")
 }
 
-fn own() -> Piece {
-    Piece::end_of(Call::new("grep", ARGUMENTS))
+fn own() -> ReplySegment {
+    ReplySegment::end_of(Call::new("grep", ARGUMENTS))
 }
 
 #[track_caller]
-fn scan(reply: &str) -> Vec<Piece> {
+fn scan(reply: &str) -> Vec<ReplySegment> {
     let whole = scan_with(hermes(), [reply], CAP, false);
     for size in [1, 2, 5] {
         assert_eq!(scan_with(hermes(), chunks(reply, size), CAP, false), whole, "{reply:?} in pieces of {size}");
@@ -76,7 +76,7 @@ fn no_member_of_a_broken_call_is_lost() {
         r#"<tool_call>{"name": "now", "arguments": {}, "dry_run": true}</tool_call>"#,
         r#"<tool_call>{"name": "now", "arguments": {}}, "dry_run": true}</tool_call>"#,
     ] {
-        let [Piece::Call(CallDelta::End(call))] = &scan(reply)[..] else { panic!("no call in {reply}") };
+        let [ReplySegment::Call(CallDelta::End(call))] = &scan(reply)[..] else { panic!("no call in {reply}") };
         assert!(call.name == "now" && call.arguments.contains("dry_run"), "{call:?}");
     }
 }
@@ -84,22 +84,25 @@ fn no_member_of_a_broken_call_is_lost() {
 #[test]
 fn a_call_that_is_cut_off_or_too_long_never_becomes_text() {
     let reply = format!("Wait. {}", &tagged()[..50]);
-    assert_eq!(scan_with(hermes(), chunks(&reply, 3), CAP, true), [text("Wait. "), Piece::Cut]);
-    assert_eq!(scan_with(hermes(), chunks(&reply, 3), 40, false)[..2], [text("Wait. "), Piece::Overflow]);
+    assert_eq!(scan_with(hermes(), chunks(&reply, 3), CAP, true), [text("Wait. "), ReplySegment::Cut]);
+    assert_eq!(scan_with(hermes(), chunks(&reply, 3), 40, false)[..2], [text("Wait. "), ReplySegment::Overflow]);
 }
 
 #[test]
 fn a_calls_start_and_arguments_come_before_its_end_has_arrived() {
     let content = "x".repeat(1000);
     let start = format!(r#"<tool_call>{{"name": "write", "arguments": {{"content": "{content}"#);
-    let mut scanner = Scanner::new(Arc::clone(&TOOLS), hermes(), CAP);
-    let mut pieces: Vec<Piece> = chunks(&start, 3).flat_map(|part| scanner.push(part)).collect();
-    let arguments = |pieces: &[Piece]| -> String {
-        pieces.iter().map(|it| if let Piece::Call(CallDelta::Arguments(text)) = it { text } else { "" }).collect()
+    let mut scanner = CallScanner::new(Arc::clone(&TOOLS), hermes(), CAP);
+    let mut pieces: Vec<ReplySegment> = chunks(&start, 3).flat_map(|part| scanner.push(part)).collect();
+    let arguments = |pieces: &[ReplySegment]| -> String {
+        pieces
+            .iter()
+            .map(|it| if let ReplySegment::Call(CallDelta::Arguments(text)) = it { text } else { "" })
+            .collect()
     };
-    assert_eq!(pieces[0], Piece::Call(CallDelta::Start("write".into())));
+    assert_eq!(pieces[0], ReplySegment::Call(CallDelta::Start("write".into())));
     assert!(arguments(&pieces).len() > 850);
 
     pieces.extend([scanner.push("\"}}</tool_call>"), scanner.finish(false)].concat());
-    assert_eq!(pieces.last(), Some(&Piece::end_of(Call::new("write", arguments(&pieces)))));
+    assert_eq!(pieces.last(), Some(&ReplySegment::end_of(Call::new("write", arguments(&pieces)))));
 }

@@ -3,9 +3,9 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::families::TWO_CALLS;
-use super::unknown::UNKNOWN;
+use super::unknown_markup::UNKNOWN;
 use super::{CAP, hermes, scan_parts, scan_with};
-use crate::format::Piece;
+use crate::format::ReplySegment;
 
 const SCRAPS: &[&str] = &[
     "\n",
@@ -89,7 +89,7 @@ proptest! {
     fn text_keeps_its_bytes(reply in prop_oneof![reply(), any::<String>()], cut_off in any::<bool>()) {
         let (mut rest, mut after_call) = (reply.as_str(), false);
         for piece in scan_parts([reply.as_str()], CAP, cut_off) {
-            if let Piece::Text(text) = &piece {
+            if let ReplySegment::Text(text) = &piece {
                 let start = if after_call { rest.find(text) } else { rest.starts_with(text).then_some(0) };
                 prop_assert!(start.is_some(), "{text:?} is not next in {rest:?}");
                 rest = &rest[start.unwrap() + text.len()..];

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use super::{CAP, TOOLS, call, chunks, hermes, scan_parts, text};
-use crate::format::{ReplyReader, Scanner};
+use crate::format::{CallScanner, ReplyReader};
 
-fn scanner() -> Scanner {
-    Scanner::new(Arc::clone(&TOOLS), None, CAP)
+fn scanner() -> CallScanner {
+    CallScanner::new(Arc::clone(&TOOLS), None, CAP)
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn past_the_cap_everything_is_text() {
 #[track_caller]
 fn assert_linear(reply: &str) {
     for tags in [None, hermes()] {
-        let mut scanner = Scanner::new(Arc::clone(&TOOLS), tags, CAP);
+        let mut scanner = CallScanner::new(Arc::clone(&TOOLS), tags, CAP);
         chunks(reply, 3).for_each(|part| drop(scanner.push(part)));
         scanner.finish(false);
         assert!(scanner.bytes_read() <= 20 * reply.len(), "{} bytes read: {}", scanner.bytes_read(), &reply[..60]);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Amendment, Planner};
 use crate::chat::{ApiError, ErrorKind};
-use crate::generation::{Enforcement, Plan};
-use crate::prompt::{self, Demands, UnlistedCalls};
+use crate::generation::{CallEnforcement, Plan};
+use crate::prompt::{self, Requirements, UnlistedCalls};
 
 impl Planner {
     /// From now on the history describes the tools, and has its calls and results as plain messages.
@@ -18,7 +18,7 @@ impl Planner {
 
     /// The server has refused `plan` with `error`, and generated nothing. Returns whether later plans do without
     /// something of the client's that may be the cause.
-    pub(crate) fn mend_request(&mut self, plan: &Plan, error: &ApiError) -> Result<bool, ApiError> {
+    pub(crate) fn repair_request(&mut self, plan: &Plan, error: &ApiError) -> Result<bool, ApiError> {
         // mlx-lm gives a template's error as 404.
         if !matches!(error.status.as_u16(), 400 | 404 | 422 | 500) {
             return Ok(false);
@@ -35,13 +35,14 @@ impl Planner {
         let may_be_irregular = plan.appended.is_empty()
             && error.status.is_client_error()
             && !(blames_constraint && (plan.constraint.is_some() || plan.strict_tools.is_some()));
-        Ok(self.demand(Demands::of_refusal(&error.message))? || (may_be_irregular && self.demand(Demands::REGULAR)?))
+        Ok(self.require(Requirements::of_refusal(&error.message))?
+            || (may_be_irregular && self.require(Requirements::REGULAR)?))
     }
 
-    /// Returns whether the history has to change for `demands`.
-    fn demand(&mut self, demands: Demands) -> Result<bool, ApiError> {
-        let is_new = !self.conditions.demands.contains(demands);
-        self.conditions.demands |= demands;
+    /// Returns whether the history has to change for `requirements`.
+    fn require(&mut self, requirements: Requirements) -> Result<bool, ApiError> {
+        let is_new = !self.conditions.requirements.contains(requirements);
+        self.conditions.requirements |= requirements;
         Ok(is_new && self.recompose()?)
     }
 
@@ -77,9 +78,9 @@ impl Planner {
     /// After a reply to `plan` that could not be read, later plans do without its native form and its prefill.
     /// `is_unreadable` parses the reply, so it is asked only where the plan has something to give up.
     pub(crate) fn note_reply(&mut self, plan: &Plan, has_calls: bool, is_unreadable: impl FnOnce() -> bool) {
-        let (is_native, is_prefilled) = (plan.format.is_native(), plan.prefill.is_some());
-        let has_failed = (is_native || is_prefilled || plan.strict_tools.is_some()) && is_unreadable();
-        self.may_be_native &= !(has_failed && is_native);
+        let (uses_family_syntax, is_prefilled) = (plan.format.uses_family_syntax(), plan.prefill.is_some());
+        let has_failed = (uses_family_syntax || is_prefilled || plan.strict_tools.is_some()) && is_unreadable();
+        self.may_use_family_syntax &= !(has_failed && uses_family_syntax);
         self.may_prefill &= !(has_failed && is_prefilled);
         // Some call parsers have no grammar, and their server then ignores strict tools.
         if plan.strict_tools.as_ref().is_some_and(|strict| has_failed || !(has_calls || strict.allows_text)) {
@@ -89,6 +90,7 @@ impl Planner {
 
     /// From now on the envelope takes the place of strict tools. Returns whether that is a change.
     fn drop_strict_tools(&mut self) -> bool {
-        std::mem::replace(&mut self.profiles.server.enforcement, Enforcement::Constraint) == Enforcement::StrictTools
+        std::mem::replace(&mut self.profiles.server.enforcement, CallEnforcement::Constraint)
+            == CallEnforcement::StrictTools
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Planner, Wanted};
+use super::{Planner, WantedReply};
 use crate::chat::{Message, Request};
 use crate::compile::{Prepared, Start, Strictness};
-use crate::format::{Callable, Format};
+use crate::format::{Callable, ReplyFormat};
 use crate::generation::{Plan, Profiles, Sampling, TextPolicy};
 use crate::json::Node;
 use crate::prompt;
@@ -41,35 +41,35 @@ pub(crate) enum WordsAllowed {
 
 impl Planner {
     /// The history and then feedback, under a constraint from the first token.
-    pub(crate) fn retry(&self, wanted: &Wanted, follow_up: &FollowUp, text: TextPolicy) -> Plan {
+    pub(crate) fn retry(&self, wanted: &WantedReply, follow_up: &FollowUp, text: TextPolicy) -> Plan {
         let Profiles { server, model } = self.profiles;
         let widened = match wanted {
-            Wanted::Calls { tools, at_most, or_text } if tools.tools.len() == self.offer.tools.len() => {
-                let tools = self.shown.with_search(tools, self.may_look_up());
-                Some(Wanted::Calls { tools, at_most: *at_most, or_text: *or_text })
+            WantedReply::Calls { tools, at_most, or_text } if tools.tools.len() == self.offer.tools.len() => {
+                let tools = self.shown.with_search(tools, self.may_search());
+                Some(WantedReply::Calls { tools, at_most: *at_most, or_text: *or_text })
             }
             _ => None,
         };
         let wanted = widened.as_ref().unwrap_or(wanted);
         let plan = match wanted {
             // The server's grammar holds neither the limits nor a named choice, so it gets one try.
-            Wanted::Calls { or_text, .. }
+            WantedReply::Calls { or_text, .. }
                 if model.template.needs_servers_grammar()
                     && server.target.takes_grammar()
                     && !self.prompts_for_tools()
                     && follow_up.number <= u32::from(*or_text) =>
             {
-                Plan { server_forces_call: !or_text, ..self.plan(Format::ServerParsed, &Callable::NONE) }
+                Plan { server_forces_call: !or_text, ..self.plan(ReplyFormat::ServerParsed, &Callable::NONE) }
             }
             // A model asks the user most readily in its own way, as it would have in its draft.
-            Wanted::Calls { tools, or_text: true, .. }
+            WantedReply::Calls { tools, or_text: true, .. }
                 if follow_up.words == WordsAllowed::Invited
                     && self.replaces_servers_grammar()
                     && !self.prompts_for_tools() =>
             {
-                self.plan(self.own_tags().unwrap_or(Format::ServerParsed), tools)
+                self.plan(self.own_tags().unwrap_or(ReplyFormat::ServerParsed), tools)
             }
-            _ => self.hold(wanted, Some(follow_up.number)),
+            _ => self.constrained(wanted, Some(follow_up.number)),
         };
         self.with_feedback(Plan { text, ..plan }, follow_up)
     }
@@ -77,17 +77,19 @@ impl Planner {
     /// A retry in which the model writes only the arguments of `rest`, after those that are `kept` for it.
     /// `None` where the server or the model's family allows no such prefill.
     pub(crate) fn continuation(&self, kept: &[(String, Node)], rest: &Callable, follow_up: &FollowUp) -> Option<Plan> {
-        let native =
-            self.template(follow_up.number > 1).native.filter(|_| self.can_prefill() && !self.prompts_for_tools())?;
-        let prefill = Some(native.write_start(rest.tools.first()?.0, kept)?);
+        let call_syntax = self
+            .template(follow_up.number > 1)
+            .call_syntax
+            .filter(|_| self.can_prefill() && !self.prompts_for_tools())?;
+        let prefill = Some(call_syntax.write_start(rest.tools.first()?.0, kept)?);
         let start = if kept.is_empty() { Start::AfterOpening } else { Start::AfterMember };
-        let plan = Plan { prefill, ..self.plan(Format::Continued(native, start), rest) };
+        let plan = Plan { prefill, ..self.plan(ReplyFormat::Continued(call_syntax, start), rest) };
         plan.constraint.is_some().then(|| self.with_feedback(plan, follow_up))
     }
 
     /// A question, whose reply is one of `answers`. `has_thought` is whether the model has thought in this turn.
     pub(crate) fn question(&self, text: String, answers: &Prepared, has_thought: bool) -> Plan {
-        let format = Format::Value(self.profiles.model.template, Start::Whole);
+        let format = ReplyFormat::Value(self.profiles.model.template, Start::Whole);
         let plan = self.plan(format, &Callable::only("", answers, Strictness::Full));
         let mut request = Request::clone(&plan.request);
         // A server that has refused this question once may have refused the probabilities.
@@ -103,11 +105,11 @@ impl Planner {
 
     pub(super) fn with_feedback(&self, plan: Plan, follow_up: &FollowUp) -> Plan {
         let instruction = match (plan.format, follow_up.words) {
-            (Format::Envelope(envelope), WordsAllowed::Untold) => {
-                Format::Envelope(envelope.allow_text(false)).instruction()
+            (ReplyFormat::Envelope(envelope), WordsAllowed::Untold) => {
+                ReplyFormat::Envelope(envelope.allow_text(false)).instruction()
             }
-            (Format::Envelope(envelope), WordsAllowed::Invited) if envelope.bounds().1 => {
-                Format::Envelope(envelope.allow_text(false)).instruction() + HOW_TO_ASK
+            (ReplyFormat::Envelope(envelope), WordsAllowed::Invited) if envelope.bounds().1 => {
+                ReplyFormat::Envelope(envelope.allow_text(false)).instruction() + HOW_TO_ASK
             }
             (format, _) => format.instruction(),
         };
@@ -119,7 +121,7 @@ impl Planner {
             number => Sampling::MinTemperature((TEMPERATURE_STEP * f64::from(number - 1)).min(1.0)),
         };
         // A model that writes freely may apologise before its call, and the client must not see that.
-        let text = if matches!(plan.format, Format::ServerParsed) { TextPolicy::Buffer } else { plan.text };
+        let text = if matches!(plan.format, ReplyFormat::ServerParsed) { TextPolicy::Buffer } else { plan.text };
         Plan { appended, text, sampling, ..plan }
     }
 

@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::chat::ToolChoice;
-use crate::prompt::{Lookup, cut_to_tokens};
+use crate::prompt::{ToolSearch, cut_to_tokens};
 
 const THINGS: [&str; 10] =
     ["invoice", "ticket", "branch", "window", "recipe", "lamp", "playlist", "contact", "backup", "calendar"];
@@ -19,8 +19,8 @@ fn many(unlisted_calls: UnlistedCalls) -> Case {
     case
 }
 
-fn lookup(query: &str) -> Lookup {
-    Lookup { query: query.to_owned(), reasoning: String::new(), text: String::new() }
+fn tool_search(query: &str) -> ToolSearch {
+    ToolSearch { query: query.to_owned(), reasoning: String::new(), text: String::new() }
 }
 
 impl Sent {
@@ -63,7 +63,7 @@ fn the_best_match_is_whole_and_every_other_tool_is_named_within_the_budget() {
 }
 
 #[test]
-fn a_server_that_parses_calls_gets_outlines_with_every_key() {
+fn a_server_that_parses_calls_gets_signatures_with_every_key() {
     let mut case = many(UnlistedCalls::Lost);
     case.conditions.context = Some(16_384);
     let sent = case.send(&[user("Hi")]);
@@ -76,7 +76,7 @@ fn a_server_that_parses_calls_gets_outlines_with_every_key() {
 }
 
 #[test]
-fn where_we_read_the_calls_only_a_few_tools_get_outlines() {
+fn where_we_read_the_calls_only_a_few_tools_get_signatures() {
     let mut case = many(UnlistedCalls::Read);
     case.conditions.context = Some(16_384);
     assert_eq!(case.send(&[user("Hi")]).tools.len(), 31);
@@ -94,7 +94,7 @@ fn where_the_names_do_not_fit_a_search_finds_the_tool() {
     }
     let request = [user("Lösch die Sicherung.")];
     assert!(case.send(&request).tool_tokens() < 200);
-    case.conditions.lookups = vec![lookup("delete a backup")];
+    case.conditions.searches = vec![tool_search("delete a backup")];
     assert!(case.send(&request).history_defines("backup_delete"));
 
     // A server that knows only listed tools must get it in the list.
@@ -195,12 +195,12 @@ proptest! {
             prompts.push(case.send(&messages));
             for (pick, name) in picks.iter().zip(&names) {
                 if !prompts.last().unwrap().composed.shortlist.as_ref().unwrap().has_seen(*pick) {
-                    case.conditions.lookups.push(lookup(name));
+                    case.conditions.searches.push(tool_search(name));
                     prompts.push(case.send(&messages));
                     prop_assert!(prompts.last().unwrap().history_defines(name));
                 }
             }
-            case.conditions.lookups.clear();
+            case.conditions.searches.clear();
             let ids: Vec<String> = (0..names.len()).map(|index| format!("call{step}{index}")).collect();
             messages.push(calls(&ids.iter().zip(&names).map(|(id, name)| (&**id, &**name)).collect::<Vec<_>>()));
             messages.extend(ids.iter().map(|id| result(id, "ok")));

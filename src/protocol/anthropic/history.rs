@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use crate::chat::History;
 use crate::json::{FieldError, Fields};
 use crate::protocol::body::{self, Parsed};
-use crate::protocol::history_builder::{HistoryBuilder, Part, each_block, take_parts};
-use crate::protocol::tools::Declared;
+use crate::protocol::history_builder::{ContentPart, HistoryBuilder, each_block, take_parts};
+use crate::protocol::tools::DeclaredTools;
 
 /// Claude Code starts its system prompt with this line. It differs between requests, which would defeat the cache.
 const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
 /// A conversation can add tools to those `declared`, and remove some.
-pub(super) fn take(fields: &mut Fields, declared: &mut Declared) -> Parsed<History> {
+pub(super) fn take(fields: &mut Fields, declared: &mut DeclaredTools) -> Parsed<History> {
     if !fields.has("messages") {
         return Err(FieldError::missing("messages"));
     }
@@ -67,7 +67,7 @@ pub(super) fn take(fields: &mut Fields, declared: &mut Declared) -> Parsed<Histo
 fn summary(builder: &mut HistoryBuilder, mut block: Fields) -> Parsed {
     match block.take::<String>("content")? {
         Some(summary) => {
-            builder.user_role(vec![Part::Text(format!("A summary of the conversation so far:\n{summary}"))]);
+            builder.user_role(vec![ContentPart::Text(format!("A summary of the conversation so far:\n{summary}"))]);
         }
         None if block.has("encrypted_content") => {
             return Err(FieldError::new("encrypted_content", "only its vendor can read this summary"));
@@ -81,10 +81,10 @@ fn system_block(builder: &mut HistoryBuilder, kind: &str, block: Fields) -> Pars
     parts(kind, block).map(|parts| builder.system(parts))
 }
 
-fn without_billing_line(part: Part) -> Part {
+fn without_billing_line(part: ContentPart) -> ContentPart {
     match part {
-        Part::Text(text) if text.starts_with(BILLING_LINE) => {
-            Part::Text(text.split_once('\n').map_or("", |(_, rest)| rest).to_owned())
+        ContentPart::Text(text) if text.starts_with(BILLING_LINE) => {
+            ContentPart::Text(text.split_once('\n').map_or("", |(_, rest)| rest).to_owned())
         }
         part => part,
     }
@@ -96,7 +96,7 @@ fn user_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) -> Pa
     }
     let mut content = take_parts(&mut block, "content", parts)?;
     if block.take("is_error")?.unwrap_or(false) {
-        content.insert(0, Part::Text("The tool failed.".to_owned()));
+        content.insert(0, ContentPart::Text("The tool failed.".to_owned()));
     }
     builder.result(&block.require::<String>("tool_use_id")?, content);
     Ok(())
@@ -117,47 +117,47 @@ fn assistant_block(builder: &mut HistoryBuilder, kind: &str, mut block: Fields) 
 }
 
 /// A block that may hold plain ones.
-fn parts(kind: &str, mut block: Fields) -> Parsed<Vec<Part>> {
+fn parts(kind: &str, mut block: Fields) -> Parsed<Vec<ContentPart>> {
     let title = block.peek::<String>("title");
     let content = match kind {
         "document" => body::required(&mut block, "source", |source| document(source, title.as_deref()))?,
         "search_result" => {
-            let source = block.take("source")?.map(Part::Text);
+            let source = block.take("source")?.map(ContentPart::Text);
             source.into_iter().chain(take_plain_parts(&mut block)?).collect()
         }
         _ => vec![plain_part(kind, block)?],
     };
-    Ok(title.map(Part::Text).into_iter().chain(content).collect())
+    Ok(title.map(ContentPart::Text).into_iter().chain(content).collect())
 }
 
-fn document(mut source: Fields, title: Option<&str>) -> Parsed<Vec<Part>> {
+fn document(mut source: Fields, title: Option<&str>) -> Parsed<Vec<ContentPart>> {
     match source.require::<String>("type")?.as_str() {
-        "text" => Ok(vec![Part::Text(source.require("data")?)]),
+        "text" => Ok(vec![ContentPart::Text(source.require("data")?)]),
         "content" => take_plain_parts(&mut source),
-        "base64" => Ok(vec![Part::file(title, &data_url(source)?)]),
+        "base64" => Ok(vec![ContentPart::file(title, &data_url(source)?)]),
         other => Err(unreachable_source(other)),
     }
 }
 
-fn take_plain_parts(fields: &mut Fields) -> Parsed<Vec<Part>> {
+fn take_plain_parts(fields: &mut Fields) -> Parsed<Vec<ContentPart>> {
     take_parts(fields, "content", |kind, block| plain_part(kind, block).map(Some))
 }
 
-fn plain_part(kind: &str, mut block: Fields) -> Parsed<Part> {
+fn plain_part(kind: &str, mut block: Fields) -> Parsed<ContentPart> {
     match kind {
-        "text" => block.require("text").map(Part::Text),
+        "text" => block.require("text").map(ContentPart::Text),
         "image" => body::required(&mut block, "source", image),
         "tool_reference" => {
-            Ok(Part::Text(format!("The tool `{}` is available.", block.require::<String>("tool_name")?)))
+            Ok(ContentPart::Text(format!("The tool `{}` is available.", block.require::<String>("tool_name")?)))
         }
         other => Err(FieldError::new("type", format!("a block of type `{other}` is not supported here"))),
     }
 }
 
-fn image(mut source: Fields) -> Parsed<Part> {
+fn image(mut source: Fields) -> Parsed<ContentPart> {
     match source.require::<String>("type")?.as_str() {
-        "base64" => Ok(Part::image(&data_url(source)?)),
-        "url" => Ok(Part::image(&source.require::<String>("url")?)),
+        "base64" => Ok(ContentPart::image(&data_url(source)?)),
+        "url" => Ok(ContentPart::image(&source.require::<String>("url")?)),
         other => Err(unreachable_source(other)),
     }
 }

@@ -5,7 +5,7 @@ use crate::chat::{ApiError, CallPart, Delivery, Event, Finish, Reply, Summary, U
 use crate::json::Fields;
 use crate::json::framing::write_event;
 use crate::protocol::body::{typed, with_report};
-use crate::protocol::{Stamp, Writer, tools};
+use crate::protocol::{ReplyWriter, Stamp, tools};
 
 /// Some clients drop a thinking block that has no signature. We never read it back.
 const SIGNATURE: &str = "unsigned";
@@ -97,7 +97,7 @@ impl MessageWriter {
     }
 }
 
-impl Writer for MessageWriter {
+impl ReplyWriter for MessageWriter {
     fn whole(&mut self, reply: Reply) -> Vec<u8> {
         let choice = reply.choices.into_iter().next().unwrap_or_default();
         let mut content = Vec::new();

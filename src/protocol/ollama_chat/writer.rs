@@ -7,7 +7,7 @@ use crate::json::Fields;
 use crate::json::framing::write_line;
 use crate::protocol::body::with_report;
 use crate::protocol::extras::Extras;
-use crate::protocol::{Stamp, Writer, tools};
+use crate::protocol::{ReplyWriter, Stamp, tools};
 
 #[derive(Default)]
 pub(super) struct OllamaWriter {
@@ -53,8 +53,8 @@ impl OllamaWriter {
     }
 
     fn line(&mut self, message: Fields, done: bool) -> Fields {
-        let message = self.message_extras.ride_on(message);
-        self.extras.ride_on(self.head.clone().with("message", &message).with("done", &done))
+        let message = self.message_extras.move_into(message);
+        self.extras.move_into(self.head.clone().with("message", &message).with("done", &done))
     }
 
     fn last_line(&mut self, message: Fields, summary: &Summary) -> Fields {
@@ -80,7 +80,7 @@ impl OllamaWriter {
     }
 }
 
-impl Writer for OllamaWriter {
+impl ReplyWriter for OllamaWriter {
     fn whole(&mut self, reply: Reply) -> Vec<u8> {
         let choice = reply.choices.into_iter().next().unwrap_or_default();
         for (wire, extra) in choice.extras {

@@ -8,7 +8,7 @@ use crate::json::Fields;
 use crate::json::framing::write_event;
 use crate::protocol::body::with_report;
 use crate::protocol::extras::Extras;
-use crate::protocol::{Stamp, Writer, openai_error};
+use crate::protocol::{ReplyWriter, Stamp, openai_error};
 
 /// The fields that are the same on every chunk of a stream.
 const IDENTITY: [&str; 4] = ["id", "created", "model", "system_fingerprint"];
@@ -76,18 +76,18 @@ impl ChatWriter {
     /// One entry of `choices`, with `message` under `key`.
     fn choice(&mut self, index: usize, key: &str, message: Fields, finish: Option<&str>) -> Fields {
         let state = self.state(index);
-        let message = state.message_extras.ride_on(message);
+        let message = state.message_extras.move_into(message);
         let choice = Fields::default().with("index", &index).with(key, &message);
-        state.extras.ride_on(choice).with("finish_reason", &finish)
+        state.extras.move_into(choice).with("finish_reason", &finish)
     }
 
-    fn envelope(&mut self, object: &str, choices: &[Fields]) -> Fields {
+    fn reply_object(&mut self, object: &str, choices: &[Fields]) -> Fields {
         self.identity_fixed = true;
         self.identity.clone().with("object", object).with("choices", choices)
     }
 
     fn chunk(&mut self, choices: &[Fields]) -> Fields {
-        self.envelope("chat.completion.chunk", choices)
+        self.reply_object("chat.completion.chunk", choices)
     }
 
     /// Sends the role alone, since Home Assistant overlooks one that comes with a call.
@@ -107,7 +107,7 @@ impl ChatWriter {
         self.open(index, out);
         let choice = self.choice(index, "delta", delta, None);
         let chunk = self.chunk(&[choice]);
-        write_event(out, None, &self.extras.ride_on(chunk));
+        write_event(out, None, &self.extras.move_into(chunk));
     }
 
     /// More arguments of the latest call, with the `extra` fields that stand beside `function`.
@@ -118,11 +118,11 @@ impl ChatWriter {
     }
 
     fn close(&mut self, last: Fields, summary: &Summary) -> Fields {
-        self.extras.ride_on(with_report(last, summary))
+        self.extras.move_into(with_report(last, summary))
     }
 }
 
-impl Writer for ChatWriter {
+impl ReplyWriter for ChatWriter {
     fn whole(&mut self, reply: Reply) -> Vec<u8> {
         let mut choices = Vec::new();
         for (index, choice) in reply.choices.into_iter().enumerate() {
@@ -136,7 +136,7 @@ impl Writer for ChatWriter {
             message.set_unless_empty("tool_calls", &choice.calls.into_iter().map(tool_call).collect::<Vec<_>>());
             choices.push(self.choice(index, "message", message, Some(finish_reason(&choice.finish, has_calls))));
         }
-        let body = self.envelope("chat.completion", &choices).with("usage", &usage(&reply.summary.usage));
+        let body = self.reply_object("chat.completion", &choices).with("usage", &usage(&reply.summary.usage));
         self.close(body, &reply.summary).to_bytes()
     }
 

@@ -2,30 +2,30 @@
 
 use serde_json::{Value, json};
 
-use super::catalog::{Catalog, TOOL_SEARCH};
+use super::tool_list::{TOOL_SEARCH, ToolList};
 use crate::chat::{History, ToolSpec};
 use crate::json::{FieldError, Fields};
 use crate::protocol::body::{self, Parsed};
-use crate::protocol::history_builder::{HistoryBuilder, Part, add_paragraph, take_parts};
+use crate::protocol::history_builder::{ContentPart, HistoryBuilder, add_paragraph, take_parts};
 use crate::protocol::tools;
 
 /// The Vercel AI SDK refers to earlier items unless it is told not to, even after a reply with `store: false`.
 const NO_REFERENCES: &str = "tooljig stores nothing, so it cannot look up an `item_reference`; send the item itself. \
     With the Vercel AI SDK, use `openai.chat(MODEL)`, or set `providerOptions: {openai: {store: false}}`";
 
-/// Tools that the history defines go into `catalog`.
-pub(super) fn take(fields: &mut Fields, catalog: &mut Catalog) -> Parsed<History> {
+/// Tools that the history defines go into `tool_list`.
+pub(super) fn take(fields: &mut Fields, tool_list: &mut ToolList) -> Parsed<History> {
     let mut builder = HistoryBuilder::default();
     builder.system(take_parts(fields, "instructions", part)?);
     if fields.raw("input").is_some_and(|input| input.get().starts_with('"')) {
         builder.user(take_parts(fields, "input", part)?);
     }
-    body::each(fields, "input", |item| add_item(&mut builder, catalog, item))?;
+    body::each(fields, "input", |item| add_item(&mut builder, tool_list, item))?;
     let history = builder.finish();
     if history.raw().is_empty() { Err(FieldError::new("input", "there is no message to answer")) } else { Ok(history) }
 }
 
-fn add_item(builder: &mut HistoryBuilder, catalog: &mut Catalog, mut item: Fields) -> Parsed {
+fn add_item(builder: &mut HistoryBuilder, tool_list: &mut ToolList, mut item: Fields) -> Parsed {
     // These two kinds may leave out their type.
     let implied = if item.has("id") && !item.has("role") { "item_reference" } else { "message" };
     match item.take::<String>("type")?.as_deref().unwrap_or(implied) {
@@ -58,12 +58,12 @@ fn add_item(builder: &mut HistoryBuilder, catalog: &mut Catalog, mut item: Field
             }
         }
         "tool_search_output" => {
-            let found = catalog.add(&mut item)?;
+            let found = tool_list.add(&mut item)?;
             if let Some(id) = item.take::<String>("call_id")? {
-                builder.result(&id, vec![Part::Text(search_result(&found))]);
+                builder.result(&id, vec![ContentPart::Text(search_result(&found))]);
             }
         }
-        "additional_tools" => drop(catalog.add(&mut item)?),
+        "additional_tools" => drop(tool_list.add(&mut item)?),
         "item_reference" => return Err(FieldError::new("id", NO_REFERENCES)),
         // The traces of hosted tools and encrypted compactions are readable only to their vendor.
         _ => {}
@@ -98,25 +98,27 @@ fn take_text(fields: &mut Fields, key: &str) -> Parsed<String> {
     let mut all = String::new();
     for part in take_parts(fields, key, part)? {
         match part {
-            Part::Text(text) => add_paragraph(&mut all, &text),
-            Part::Media(_) => return Err(FieldError::new(key, "only text is supported here")),
+            ContentPart::Text(text) => add_paragraph(&mut all, &text),
+            ContentPart::Media(_) => return Err(FieldError::new(key, "only text is supported here")),
         }
     }
     Ok(all)
 }
 
-fn part(kind: &str, mut block: Fields) -> Parsed<Option<Part>> {
+fn part(kind: &str, mut block: Fields) -> Parsed<Option<ContentPart>> {
     let part = match kind {
-        "text" | "input_text" | "output_text" | "reasoning_text" | "summary_text" => Part::Text(block.require("text")?),
-        "refusal" => Part::Text(block.require("refusal")?),
+        "text" | "input_text" | "output_text" | "reasoning_text" | "summary_text" => {
+            ContentPart::Text(block.require("text")?)
+        }
+        "refusal" => ContentPart::Text(block.require("refusal")?),
         "input_image" | "input_file" if block.has("file_id") || block.has("file_url") => {
             return Err(FieldError::new("type", "tooljig neither stores nor fetches files; send the data itself"));
         }
-        "input_image" => Part::image(&block.require::<String>("image_url")?),
+        "input_image" => ContentPart::image(&block.require::<String>("image_url")?),
         "input_file" => {
-            Part::file(block.take::<String>("filename")?.as_deref(), &block.require::<String>("file_data")?)
+            ContentPart::file(block.take::<String>("filename")?.as_deref(), &block.require::<String>("file_data")?)
         }
-        "input_audio" => Part::Media(json!({"type": kind, kind: block.require::<Value>(kind)?})),
+        "input_audio" => ContentPart::Media(json!({"type": kind, kind: block.require::<Value>(kind)?})),
         "encrypted_content" => return Ok(None),
         other => return Err(FieldError::new("type", format!("content of type `{other}` is not supported"))),
     };

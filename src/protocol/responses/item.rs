@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::catalog::TOOL_SEARCH;
+use super::tool_list::TOOL_SEARCH;
 use crate::chat::{Delivery, Input};
 use crate::json::Fields;
 use crate::protocol::body::typed;
@@ -10,14 +10,14 @@ use crate::protocol::tools;
 
 /// An item that holds one part, whose text grows.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Prose {
+pub(super) enum TextItem {
     Message,
     Reasoning,
     /// Reasoning that stands in its item's summary. A client that asks for a summary shows nothing else.
     Summary,
 }
 
-impl Prose {
+impl TextItem {
     pub(super) fn id_prefix(self) -> &'static str {
         match self {
             Self::Message => "msg",

@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::item::{CallItem, Prose};
+use super::item::{CallItem, TextItem};
 use crate::chat::{ApiError, CallPart, Delivery, ErrorKind, Event, Finish, Input, Reply, Summary, Usage};
 use crate::json::Fields;
 use crate::json::framing::write_event;
 use crate::protocol::body::{typed, with_report};
-use crate::protocol::{Stamp, Writer, openai_error};
+use crate::protocol::{ReplyWriter, Stamp, openai_error};
 
 /// What the request says about how its client reads a reply.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Style {
-    pub(super) reasoning: Prose,
+pub(super) struct ClientStyle {
+    pub(super) reasoning: TextItem,
     pub(super) client_searches_tools: bool,
     /// The client set a token limit, so it can be told `response.incomplete`. Codex sets none, and takes that event
     /// for an error.
@@ -22,19 +22,19 @@ pub(super) struct Style {
 pub(super) struct ResponseWriter {
     stamp: Stamp,
     echo: Fields,
-    style: Style,
+    style: ClientStyle,
     /// The number of events written.
     sequence: u64,
     /// The finished items.
     output: Vec<Fields>,
-    open: Option<(Prose, String)>,
+    open: Option<(TextItem, String)>,
     /// The call that is being streamed, as it was before any input.
     open_call: Option<CallItem>,
     finish: Finish,
 }
 
 impl ResponseWriter {
-    pub(super) fn new(stamp: Stamp, echo: Fields, style: Style) -> Self {
+    pub(super) fn new(stamp: Stamp, echo: Fields, style: ClientStyle) -> Self {
         Self { stamp, echo, style, sequence: 0, output: Vec::new(), open: None, open_call: None, finish: Finish::Stop }
     }
 
@@ -102,8 +102,8 @@ impl ResponseWriter {
         self.at_index().with("item_id", &self.item_id(prefix))
     }
 
-    fn at_part(&self, prose: Prose) -> Fields {
-        self.at_item(prose.id_prefix()).with(prose.part_events().1, &0)
+    fn at_part(&self, kind: TextItem) -> Fields {
+        self.at_item(kind.id_prefix()).with(kind.part_events().1, &0)
     }
 
     fn add_item(&mut self, prefix: &str, item: Fields, out: &mut Vec<u8>) {
@@ -117,40 +117,40 @@ impl ResponseWriter {
         self.output.push(item);
     }
 
-    fn write_part(&mut self, prose: Prose, step: &str, part: &Fields, out: &mut Vec<u8>) {
-        self.write(&format!("{}.{step}", prose.part_events().0), self.at_part(prose).with("part", part), out);
+    fn write_part(&mut self, kind: TextItem, step: &str, part: &Fields, out: &mut Vec<u8>) {
+        self.write(&format!("{}.{step}", kind.part_events().0), self.at_part(kind).with("part", part), out);
     }
 
-    fn write_text(&mut self, prose: Prose, step: &str, key: &str, text: &str, out: &mut Vec<u8>) {
-        let mut event = self.at_part(prose).with(key, text);
-        if prose == Prose::Message {
+    fn write_text(&mut self, kind: TextItem, step: &str, key: &str, text: &str, out: &mut Vec<u8>) {
+        let mut event = self.at_part(kind).with(key, text);
+        if kind == TextItem::Message {
             event.set("logprobs", &json!([]));
         }
-        self.write(&format!("{}.{step}", prose.text_events()), event, out);
+        self.write(&format!("{}.{step}", kind.text_events()), event, out);
     }
 
-    fn prose(&mut self, prose: Prose, text: &str, out: &mut Vec<u8>) {
+    fn append_text(&mut self, kind: TextItem, text: &str, out: &mut Vec<u8>) {
         if text.is_empty() {
             return;
         }
         match &mut self.open {
-            Some((open, so_far)) if *open == prose => so_far.push_str(text),
+            Some((open, so_far)) if *open == kind => so_far.push_str(text),
             _ => {
                 self.close("completed", out);
-                self.add_item(prose.id_prefix(), prose.item(&[]), out);
-                self.write_part(prose, "added", &prose.part(""), out);
-                self.open = Some((prose, text.to_owned()));
+                self.add_item(kind.id_prefix(), kind.item(&[]), out);
+                self.write_part(kind, "added", &kind.part(""), out);
+                self.open = Some((kind, text.to_owned()));
             }
         }
-        self.write_text(prose, "delta", "delta", text, out);
+        self.write_text(kind, "delta", "delta", text, out);
     }
 
     fn close(&mut self, status: &str, out: &mut Vec<u8>) {
-        let Some((prose, text)) = self.open.take() else { return };
-        let part = prose.part(&text);
-        self.write_text(prose, "done", "text", &text, out);
-        self.write_part(prose, "done", &part, out);
-        self.finish_item(prose.id_prefix(), prose.item(&[part]), status, out);
+        let Some((kind, text)) = self.open.take() else { return };
+        let part = kind.part(&text);
+        self.write_text(kind, "done", "text", &text, out);
+        self.write_part(kind, "done", &part, out);
+        self.finish_item(kind.id_prefix(), kind.item(&[part]), status, out);
     }
 
     fn call(&mut self, call: &Delivery, out: &mut Vec<u8>) {
@@ -203,8 +203,8 @@ impl ResponseWriter {
 
     fn apply(&mut self, event: Event, out: &mut Vec<u8>) {
         match event {
-            Event::Reasoning(text) => self.prose(self.style.reasoning, &text, out),
-            Event::Text(text) => self.prose(Prose::Message, &text, out),
+            Event::Reasoning(text) => self.append_text(self.style.reasoning, &text, out),
+            Event::Text(text) => self.append_text(TextItem::Message, &text, out),
             Event::Call(call) => self.call(&call, out),
             Event::CallPart(part) => self.call_part(part, out),
             Event::Finish(finish) => self.finish = finish,
@@ -213,13 +213,13 @@ impl ResponseWriter {
     }
 }
 
-impl Writer for ResponseWriter {
+impl ReplyWriter for ResponseWriter {
     /// The response with which the stream would have ended.
     fn whole(&mut self, reply: Reply) -> Vec<u8> {
         let choice = reply.choices.into_iter().next().unwrap_or_default();
-        let prose = [Event::Reasoning(choice.reasoning), Event::Text(choice.text)];
+        let texts = [Event::Reasoning(choice.reasoning), Event::Text(choice.text)];
         let unsent = &mut Vec::new();
-        for event in prose.into_iter().chain(choice.calls.into_iter().map(Event::Call)) {
+        for event in texts.into_iter().chain(choice.calls.into_iter().map(Event::Call)) {
             self.apply(event, unsent);
         }
         self.finish = choice.finish;

@@ -2,7 +2,7 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
 
-use crate::upstream::{Body, full};
+use crate::upstream::{HttpBody, full};
 
 const SEC_FETCH_SITE: &str = "sec-fetch-site";
 const MODEL_ROUTES: [&str; 11] = [
@@ -20,7 +20,7 @@ const MODEL_ROUTES: [&str; 11] = [
 ];
 
 /// The answer to a preflight. Browsers send those without a key.
-pub(in crate::server) fn preflight<B>(request: &Request<B>) -> Option<Response<Body>> {
+pub(in crate::server) fn preflight<B>(request: &Request<B>) -> Option<Response<HttpBody>> {
     let asked = request.headers();
     let method = asked.get(header::ACCESS_CONTROL_REQUEST_METHOD).filter(|_| request.method() == Method::OPTIONS)?;
     let mut response = Response::new(full(""));

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{BAD, Case, GOOD, Says, answer, calls, envelope, history};
 use crate::chat::ToolChoice;
-use crate::generation::Failure;
+use crate::generation::GenerationError;
 use crate::record::TurnOutcome;
 
 const OTHER: &str = r#"add {"a": 1, "b": 2}"#;
@@ -25,7 +25,7 @@ fn a_retrys_calls_take_the_places_of_the_faulty_ones() {
         ("one at a time", vec![calls(&[BAD, OTHER_BAD]), envelope(&[GOOD]), envelope(&[OTHER])], &[GOOD, OTHER]),
         ("split", vec![calls(&[three]), envelope(&[GOOD, OTHER])], &[GOOD, OTHER]),
         ("an invented one beside it", vec![calls(&[BAD]), envelope(&[GOOD, r#"add {"a": 7, "b": 8}"#])], &[GOOD]),
-        ("after a lost reply", vec![Says::Fails(Failure::Unparsed), envelope(&[GOOD])], &[GOOD]),
+        ("after a lost reply", vec![Says::Fails(GenerationError::Unparsed), envelope(&[GOOD])], &[GOOD]),
     ];
     for (name, script, delivered) in table {
         assert_eq!(adding().run(&script).calls(), delivered, "{name}");
@@ -56,7 +56,7 @@ fn markup_that_no_family_reads_is_asked_for_again_with_its_safeguards() {
 
 #[test]
 fn equal_calls_become_one_only_where_the_model_was_driven_to_call() {
-    let prompted = || adding().with(|case| case.profiles.model.native_tools = false);
+    let prompted = || adding().with(|case| case.profiles.model.template_has_tools = false);
     let forced = adding().with(|case| case.request.tool_choice = ToolChoice::Required);
     for (name, case, script, count) in [
         ("native", adding(), vec![calls(&[GOOD, GOOD])], 2),

@@ -3,19 +3,19 @@
 use super::{BAD, Case, GOOD, Says, calls, envelope};
 use crate::chat::{ToolChoice, Wire};
 use crate::compile::{Constraint, Target};
-use crate::format::{CallDelta, Format, Template};
-use crate::generation::{Failure, Output, OwnGrammar, Part, Plan, Sampling, TextPolicy};
+use crate::format::{CallDelta, ChatTemplate, ReplyFormat};
+use crate::generation::{GenerationError, Output, OutputPart, OwnGrammar, Plan, Sampling, TextPolicy};
 
 /// The format, the constraint, and whether the prompt schema has its limits as text.
 fn summary(plan: &Plan) -> (&'static str, &'static str, bool) {
     let format = match plan.format {
-        Format::Text => "text",
-        Format::ServerParsed => "server",
-        Format::Tagged(_) => "tags",
-        Format::Unparsed => "unparsed",
-        Format::Envelope(_) => "envelope",
-        Format::Continued(..) => "continued",
-        Format::Value(..) => "value",
+        ReplyFormat::Text => "text",
+        ReplyFormat::ServerParsed => "server",
+        ReplyFormat::Tagged(_) => "tags",
+        ReplyFormat::Unparsed => "unparsed",
+        ReplyFormat::Envelope(_) => "envelope",
+        ReplyFormat::Continued(..) => "continued",
+        ReplyFormat::Value(..) => "value",
     };
     let constraint = match plan.constraint {
         None => "free",
@@ -54,7 +54,11 @@ fn a_draft_is_planned_from_the_server_and_the_model() {
         ("forced", case().hermes().with(forced), ("envelope", "grammar", false)),
         ("forced by schema", case().with(takes_schemas).with(forced), ("envelope", "schema", false)),
         ("forced thinker", case().with(thinks).with(forced), ("server", "free", true)),
-        ("prompted", case().with(|case| case.profiles.model.native_tools = false), ("envelope", "grammar", false)),
+        (
+            "prompted",
+            case().with(|case| case.profiles.model.template_has_tools = false),
+            ("envelope", "grammar", false),
+        ),
         ("no tools", case().with(|case| case.request.tools.clear()), ("text", "free", false)),
     ] {
         assert_eq!(summary(&case.start().next_plan().unwrap()), expected, "{name}");
@@ -79,7 +83,7 @@ fn json_of(plan: &Plan) -> String {
 
 #[test]
 fn a_refused_constraint_is_dropped_for_the_rest_of_the_turn() {
-    let refused = Says::Fails(Failure::ConstraintRefused);
+    let refused = Says::Fails(GenerationError::ConstraintRefused);
     let ended = case().hermes().run(&[refused.clone(), calls(&[BAD]), calls(&[GOOD])]);
     let expected = [("tags", "grammar", false), ("server", "free", true), ("envelope", "free", true)];
     assert_eq!(
@@ -94,7 +98,7 @@ fn a_refused_constraint_is_dropped_for_the_rest_of_the_turn() {
 
 #[test]
 fn a_server_without_tools_for_the_model_gets_them_in_the_prompt() {
-    let ended = case().run(&[Says::Fails(Failure::NoTools), envelope(&[GOOD])]);
+    let ended = case().run(&[Says::Fails(GenerationError::NoTools), envelope(&[GOOD])]);
     assert!(ended.plans[1].functions().is_empty() && ended.plans[1].shown.history.contains("You can use tools"));
     assert_eq!((ended.calls(), ended.plans[1].is_draft), (vec![GOOD.into()], true));
 }
@@ -112,7 +116,7 @@ fn a_thinker_that_must_call_is_stopped_at_its_first_text_and_loses_no_retry() {
 
 fn with_template(template: &str) -> Case {
     case().with(|case| {
-        case.profiles.model.template = Template::read(template);
+        case.profiles.model.template = ChatTemplate::read(template);
         case.request.tool_choice = ToolChoice::Required;
     })
 }
@@ -128,14 +132,15 @@ fn a_native_reply_that_cannot_be_read_is_asked_for_in_the_envelope() {
     let gemma = || with_template("<|tool_call>call:");
     let read = gemma().run(&[Says::Text("<|tool_call>call:add{a:31,b:11}<tool_call|>".into())]);
     assert_eq!(
-        (read.calls(), read.plans[0].format.is_native(), read.changes),
+        (read.calls(), read.plans[0].format.uses_family_syntax(), read.changes),
         (vec![r#"add {"a":31,"b":11}"#.into()], true, vec![])
     );
 
-    for unreadable in [Says::Text("add a 31".into()), Says::Text(String::new()), Says::Fails(Failure::Unparsed)] {
+    for unreadable in [Says::Text("add a 31".into()), Says::Text(String::new()), Says::Fails(GenerationError::Unparsed)]
+    {
         let ended = gemma().run(&[unreadable, envelope(&[GOOD])]);
         assert_eq!(
-            (ended.calls(), ended.reply.text.as_str(), ended.plans[1].format.is_native()),
+            (ended.calls(), ended.reply.text.as_str(), ended.plans[1].format.uses_family_syntax()),
             (vec![GOOD.into()], "", false)
         );
     }
@@ -159,7 +164,7 @@ fn a_family_that_we_do_not_know_gets_its_header_from_a_prefill() {
     assert_eq!(plan.prefill.as_deref(), Some("{"));
     assert_accepts(&plan, r#""a": 1}"#, true);
 
-    let plans = foreign().run(&[Says::Fails(Failure::ConstraintRefused), envelope(&[GOOD])]).plans;
+    let plans = foreign().run(&[Says::Fails(GenerationError::ConstraintRefused), envelope(&[GOOD])]).plans;
     assert!(plans[1].prefill.is_none() && plans[1].constraint.is_some());
 }
 
@@ -215,7 +220,7 @@ fn a_draft_is_stopped_at_the_name_of_a_tool_that_no_repair_could_find() {
     for (name, stops) in [("get_product", true), ("purge", false), ("functions.Add", false), ("tool_call", false)] {
         let mut turn = case().with(|case| case.request.stream = true).start();
         turn.next_plan();
-        let flow = turn.push(Output::Choice(0, Part::Call(CallDelta::Start(name.into())))).unwrap();
+        let flow = turn.push(Output::Choice(0, OutputPart::Call(CallDelta::Start(name.into())))).unwrap();
         assert_eq!(flow.is_break(), stops, "{name}");
         turn.conclude(Ok(())).unwrap();
         if stops {
@@ -232,7 +237,7 @@ fn structured_output_that_the_servers_parser_refuses_is_asked_for_under_our_cons
         (case.request.output, case.request.tools) = (Some(crate::chat::OutputSpec { name: None, schema }), Vec::new());
         case.profiles.model.thinks = true;
     });
-    let ended = case.run(&[Says::Fails(Failure::Unparsed), Says::Text("{}".into())]);
+    let ended = case.run(&[Says::Fails(GenerationError::Unparsed), Says::Text("{}".into())]);
     assert_eq!((summary(&ended.plans[1]).0, ended.reply.text.as_str()), ("value", "{}"));
 }
 
@@ -240,16 +245,17 @@ fn structured_output_that_the_servers_parser_refuses_is_asked_for_under_our_cons
 fn an_untried_form_gives_way_to_the_envelope_without_our_grammar_or_on_a_late_retry() {
     let gemma = || with_template("<|tool_call>call:");
     let bad = || Says::Text("<|tool_call>call:add{x:31,y:11}<tool_call|>".into());
-    let is_native =
-        |script: &[Says]| gemma().run(script).plans.iter().map(|plan| plan.format.is_native()).collect::<Vec<_>>();
+    let is_native = |script: &[Says]| {
+        gemma().run(script).plans.iter().map(|plan| plan.format.uses_family_syntax()).collect::<Vec<_>>()
+    };
     assert_eq!(is_native(&[bad(), bad(), envelope(&[GOOD])]), [true, true, false]);
-    assert_eq!(is_native(&[Says::Fails(Failure::ConstraintRefused), calls(&[GOOD])]), [true, false]);
+    assert_eq!(is_native(&[Says::Fails(GenerationError::ConstraintRefused), calls(&[GOOD])]), [true, false]);
 }
 
 #[test]
 fn feedback_is_a_tools_response_where_a_request_would_rewrite_the_prompt() {
     for (template, is_wrapped) in [("last_query_index <tool_response>", true), ("<tool_response>", false)] {
-        let case = case().with(|case| case.profiles.model.template = Template::read(template));
+        let case = case().with(|case| case.profiles.model.template = ChatTemplate::read(template));
         let plans = case.run(&[calls(&[BAD]), calls(&[GOOD])]).plans;
         assert_eq!(plans[1].messages(Wire::OPENAI).unwrap()[2].get().contains("\"<tool_response>"), is_wrapped);
     }
@@ -258,7 +264,7 @@ fn feedback_is_a_tools_response_where_a_request_would_rewrite_the_prompt() {
 #[test]
 fn a_model_without_tool_support_may_withdraw_its_call_only_at_the_second_retry() {
     let copied_schema = || envelope(&[r#"add {"type": "object", "required": ["a"]}"#]);
-    let prompted = case().with(|case| case.profiles.model.native_tools = false);
+    let prompted = case().with(|case| case.profiles.model.template_has_tools = false);
     let plans = prompted.run(&[copied_schema(), copied_schema(), envelope(&[GOOD])]).plans;
     for (plan, may_answer) in plans.iter().zip([true, false, true]) {
         assert_accepts(plan, r#"{"answer": "I will."}"#, may_answer);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Case;
 use crate::chat::{ApiError, Call, CallPart, Choice, Event, Finish, Input, InputKind, ToolSpec};
 use crate::format::CallDelta;
-use crate::generation::{Output, Part};
+use crate::generation::{Output, OutputPart};
 use crate::json::to_raw;
 
 const ON: &[&str] = &["--stream-arguments"];
@@ -82,41 +82,41 @@ impl Script {
         Self { route: Route::Server, retry: draft.clone(), draft: vec![draft], finish: Finish::Stop, sizes: vec![7] }
     }
 
-    fn draft_parts(&self) -> Vec<Part> {
+    fn draft_parts(&self) -> Vec<OutputPart> {
         let object = |Call { name, arguments }: &Call| format!(r#"{{"name": "{name}", "arguments": {arguments}}}"#);
         let objects: Vec<_> = self.draft.iter().map(object).collect();
         let text = match self.route {
             Route::Server => {
                 let deltas = self.draft.iter().flat_map(|call| {
                     let pieces = split(&call.arguments, &self.sizes).map(CallDelta::Arguments);
-                    [CallDelta::Start(call.name.clone())].into_iter().chain(pieces).map(Part::Call)
+                    [CallDelta::Start(call.name.clone())].into_iter().chain(pieces).map(OutputPart::Call)
                 });
-                return deltas.chain(self.draft.iter().cloned().map(Part::whole_call)).collect();
+                return deltas.chain(self.draft.iter().cloned().map(OutputPart::whole_call)).collect();
             }
             Route::Tags => {
                 format!("Here.<tool_call>\n{}\n</tool_call>Done.", objects.join("\n</tool_call>\n<tool_call>\n"))
             }
             Route::Envelope => format!(r#"{{"tool_calls": [{}]}}"#, objects.join(", ")),
         };
-        split(&text, &self.sizes).map(Part::Text).collect()
+        split(&text, &self.sizes).map(OutputPart::Text).collect()
     }
 
     fn run(&self, case: Case) -> Seen {
         let case = match self.route {
             Route::Server => case,
             Route::Tags => case.hermes(),
-            Route::Envelope => case.with(|case| case.profiles.model.native_tools = false),
+            Route::Envelope => case.with(|case| case.profiles.model.template_has_tools = false),
         };
         let (mut turn, mut seen) = (case.start(), Seen::default());
         while let Some(plan) = seen.error.is_none().then(|| turn.next_plan()).flatten() {
             let (parts, finish) = if plan.is_draft {
                 (self.draft_parts(), self.finish.clone())
             } else if plan.is_question {
-                (vec![Part::Text("Yes".into())], Finish::Stop)
+                (vec![OutputPart::Text("Yes".into())], Finish::Stop)
             } else {
-                (vec![Part::whole_call(self.retry.clone())], Finish::Stop)
+                (vec![OutputPart::whole_call(self.retry.clone())], Finish::Stop)
             };
-            for part in parts.into_iter().chain([Part::Finish(finish)]) {
+            for part in parts.into_iter().chain([OutputPart::Finish(finish)]) {
                 let _ = turn.push(Output::Choice(0, part)).unwrap();
                 for (_, event) in turn.take_events() {
                     if let Event::CallPart(CallPart::More { text, .. }) = &event {

@@ -20,7 +20,7 @@ const TOKEN: &str = "s3cr3t/t0ken";
 /// The path of each request, and whether it had credentials.
 type Seen = Arc<Mutex<Vec<(String, bool)>>>;
 
-fn answer(path: &str, has_key: bool) -> Response<upstream::Body> {
+fn answer(path: &str, has_key: bool) -> Response<upstream::HttpBody> {
     let document = json!({"openapi": "3.1.0", "paths": {"/{what}": {"get": {"operationId": "get"}}}}).to_string();
     let (status, header, body): (_, _, Vec<u8>) = match path {
         "/private.json" if !has_key => (401, ("content-type", "text/plain"), "".into()),

@@ -16,7 +16,7 @@ const NO_REQUEST: &str = "Go on.";
 bitflags::bitflags! {
     /// They are met in this order, since meeting one can break a later one.
     #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-    pub(crate) struct Demands: u16 {
+    pub(crate) struct Requirements: u16 {
         const NO_IMAGES = 1;
         const NO_FILES = 1 << 1;
         const PLAIN_TEXT = 1 << 2;
@@ -31,24 +31,28 @@ bitflags::bitflags! {
 }
 
 /// Each demand, with what the report says of it, and how templates and servers word it in lower case.
-const WORDINGS: [(Demands, &str, &[&str]); 10] = [
-    (Demands::NO_IMAGES, "the model cannot see images", &["image", "multimodal", "multi-modal", "vision"]),
+const WORDINGS: [(Requirements, &str, &[&str]); 10] = [
+    (Requirements::NO_IMAGES, "the model cannot see images", &["image", "multimodal", "multi-modal", "vision"]),
     (
-        Demands::NO_FILES,
+        Requirements::NO_FILES,
         "the model takes no files or sounds",
         &["audio", "multimodal", "content[].type", "content type"],
     ),
-    (Demands::PLAIN_TEXT, "the template takes only plain roles and texts", &[]),
-    (Demands::NO_EMPTY_MESSAGE, "the template takes no empty message", &[]),
-    (Demands::RESULT_FOR_EACH_CALL, "each call needs a result, and each result a call", &[]),
-    (Demands::ONE_CALL, "the template takes one call in a message", &["single tool-call", "one tool call"]),
-    (Demands::SHORT_IDS, "a call's id must be nine letters and digits", &["length 9", "length of 9"]),
-    (Demands::ONE_SYSTEM_MESSAGE, "the template takes one system message, at the top", &["system message must be"]),
-    (Demands::NO_SYSTEM_MESSAGE, "the template takes no system message", &["system role not supported"]),
-    (Demands::ALTERNATING_ROLES, "user and assistant must take turns", &["roles must alternate"]),
+    (Requirements::PLAIN_TEXT, "the template takes only plain roles and texts", &[]),
+    (Requirements::NO_EMPTY_MESSAGE, "the template takes no empty message", &[]),
+    (Requirements::RESULT_FOR_EACH_CALL, "each call needs a result, and each result a call", &[]),
+    (Requirements::ONE_CALL, "the template takes one call in a message", &["single tool-call", "one tool call"]),
+    (Requirements::SHORT_IDS, "a call's id must be nine letters and digits", &["length 9", "length of 9"]),
+    (
+        Requirements::ONE_SYSTEM_MESSAGE,
+        "the template takes one system message, at the top",
+        &["system message must be"],
+    ),
+    (Requirements::NO_SYSTEM_MESSAGE, "the template takes no system message", &["system role not supported"]),
+    (Requirements::ALTERNATING_ROLES, "user and assistant must take turns", &["roles must alternate"]),
 ];
 
-impl Demands {
+impl Requirements {
     /// A history that meets these loses nothing, and nearly every template takes it.
     pub(crate) const REGULAR: Self = Self::PLAIN_TEXT
         .union(Self::NO_EMPTY_MESSAGE)
@@ -62,7 +66,7 @@ impl Demands {
         // llama.cpp quotes a template's source before the template's own words.
         let words = message.rsplit("Exception:").next().unwrap_or(message).to_lowercase();
         let stated = WORDINGS.iter().filter(|(.., phrases)| phrases.iter().any(|phrase| words.contains(phrase)));
-        stated.map(|(demand, ..)| *demand).collect()
+        stated.map(|(requirement, ..)| *requirement).collect()
     }
 
     /// Those that the errors in a template's source state. Whether the model sees is not the template's to say.
@@ -72,7 +76,7 @@ impl Demands {
     }
 
     pub(crate) fn reason(self) -> &'static str {
-        WORDINGS.iter().find(|(demand, ..)| *demand == self).map_or("", |(_, reason, _)| reason)
+        WORDINGS.iter().find(|(requirement, ..)| *requirement == self).map_or("", |(_, reason, _)| reason)
     }
 
     /// Without those that `history` is sure to meet, which spares most requests the parsing of their messages.
@@ -90,35 +94,35 @@ impl Demands {
     /// Mends `entries`, which come from `history`. Returns each demand that took a change, with its first place.
     pub(super) fn meet(self, entries: &mut Vec<Entry>, history: &History) -> Vec<(Self, Pointer)> {
         let mut faults = Vec::new();
-        for demand in self {
-            let mut mender = Mender { entries: Vec::with_capacity(entries.len()), first_fault: None };
+        for requirement in self {
+            let mut repair = HistoryRepair { entries: Vec::with_capacity(entries.len()), first_fault: None };
             let given = std::mem::take(entries);
-            match demand {
-                Self::NO_IMAGES => mender.replace_attachments(given, true, IMAGE_NOTE),
-                Self::NO_FILES => mender.replace_attachments(given, false, FILE_NOTE),
-                Self::PLAIN_TEXT => mender.write_plainly(given, history),
-                Self::NO_EMPTY_MESSAGE => mender.drop_empty(given),
-                Self::RESULT_FOR_EACH_CALL => mender.pair_results(given, false),
-                Self::ONE_CALL => mender.pair_results(given, true),
-                Self::SHORT_IDS => mender.shorten_ids(given),
-                Self::ONE_SYSTEM_MESSAGE => mender.demote_system(given, true),
-                Self::NO_SYSTEM_MESSAGE => mender.demote_system(given, false),
-                _ => mender.alternate(given),
+            match requirement {
+                Self::NO_IMAGES => repair.replace_attachments(given, true, IMAGE_NOTE),
+                Self::NO_FILES => repair.replace_attachments(given, false, FILE_NOTE),
+                Self::PLAIN_TEXT => repair.write_plainly(given, history),
+                Self::NO_EMPTY_MESSAGE => repair.drop_empty(given),
+                Self::RESULT_FOR_EACH_CALL => repair.pair_results(given, false),
+                Self::ONE_CALL => repair.pair_results(given, true),
+                Self::SHORT_IDS => repair.shorten_ids(given),
+                Self::ONE_SYSTEM_MESSAGE => repair.demote_system(given, true),
+                Self::NO_SYSTEM_MESSAGE => repair.demote_system(given, false),
+                _ => repair.alternate(given),
             }
-            *entries = mender.entries;
-            faults.extend(mender.first_fault.map(|place| (demand, place)));
+            *entries = repair.entries;
+            faults.extend(repair.first_fault.map(|place| (requirement, place)));
         }
         faults
     }
 }
 
 /// One pass over a history, for one demand.
-struct Mender<'a> {
+struct HistoryRepair<'a> {
     entries: Vec<Entry<'a>>,
     first_fault: Option<Pointer>,
 }
 
-impl<'a> Mender<'a> {
+impl<'a> HistoryRepair<'a> {
     fn blame(&mut self, entry: &Entry) {
         let messages = || Pointer::from_tokens(["messages"]);
         self.first_fault

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::chat::Tool;
 use crate::compile::{Cache, Constraint, Prepared, SchemaRole, Start, Strictness, Target};
-use crate::format::{CallDelta, Callable, Envelope, Format, Piece, Template};
+use crate::format::{CallDelta, Callable, ChatTemplate, Envelope, ReplyFormat, ReplySegment};
 use crate::json::Node;
 use crate::schema::UnknownKeys;
 
@@ -67,11 +67,11 @@ fn tool() -> Arc<Prepared> {
     }}))
 }
 
-fn format(template: &str) -> Format {
-    Format::Envelope(Envelope::new(Target::LlamaCpp, Template::read(template), false))
+fn format(template: &str) -> ReplyFormat {
+    ReplyFormat::Envelope(Envelope::new(Target::LlamaCpp, ChatTemplate::read(template), false))
 }
 
-fn accepts(format: Format, schema: &Prepared, strictness: Strictness, text: &str) -> bool {
+fn accepts(format: ReplyFormat, schema: &Prepared, strictness: Strictness, text: &str) -> bool {
     let constraint = format.constraint(Target::LlamaCpp, &Callable::only("f", schema, strictness));
     matches!(constraint, Some(Constraint::Grammar(grammar)) if grammar.accepts(text))
 }
@@ -110,7 +110,9 @@ fn each_familys_reader_reads_its_form() {
     for (template, call) in FAMILIES {
         let mut reader = format(template).reader(Arc::clone(&tools), 1 << 20);
         let pieces = [reader.push(call), reader.finish(false)].concat();
-        let Some(Piece::Leak(read) | Piece::Call(CallDelta::End(read))) = pieces.last() else { panic!("{pieces:?}") };
+        let Some(ReplySegment::Leak(read) | ReplySegment::Call(CallDelta::End(read))) = pieces.last() else {
+            panic!("{pieces:?}")
+        };
         assert_eq!(
             (read.name.as_str(), serde_json::from_str(&read.arguments).ok()),
             ("f", Some(arguments())),
@@ -124,10 +126,10 @@ fn a_prefill_and_the_grammar_of_its_rest_make_up_a_call() {
     let Node::Object(members) = Node::from(&arguments()) else { panic!() };
     let rest = compile(&json!({"required": ["unit"], "properties": {"unit": {"enum": ["cm"]}}}));
     for (template, call) in FAMILIES {
-        let native = Template::read(template).native.unwrap();
-        let start = native.write_start("f", &members[..3]).unwrap();
+        let call_syntax = ChatTemplate::read(template).call_syntax.unwrap();
+        let start = call_syntax.write_start("f", &members[..3]).unwrap();
         let after = call.strip_prefix(&start).unwrap_or_else(|| panic!("{start}"));
-        let continued = Format::Continued(native, Start::AfterMember);
+        let continued = ReplyFormat::Continued(call_syntax, Start::AfterMember);
         assert!(accepts(continued, &rest, Strictness::Full, after), "{after}");
         assert!(!accepts(continued, &rest, Strictness::Full, &after.replace("cm", "mm")), "{after}");
     }
@@ -136,7 +138,10 @@ fn a_prefill_and_the_grammar_of_its_rest_make_up_a_call() {
 #[test]
 fn the_tag_alone_does_not_make_a_template_hermes() {
     for template in ["<tool_call><invoke name= arguments", "<tool_call></tool_call> arguments <tool_calls>["] {
-        assert!(Template::read(template).native.is_none() && Template::read(template).is_foreign, "{template}");
+        assert!(
+            ChatTemplate::read(template).call_syntax.is_none() && ChatTemplate::read(template).is_foreign,
+            "{template}"
+        );
     }
 }
 

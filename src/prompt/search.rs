@@ -5,9 +5,9 @@
 
 use std::collections::HashMap;
 
-use super::Definition;
-use super::ranking::Requests;
-use super::shortlist::{Duty, SEARCH_NAME, Shortlist};
+use super::PromptTool;
+use super::ranking::UserWords;
+use super::shortlist::{AgentToolRole, SEARCH_NAME, Shortlist};
 use crate::chat::{Call, Entry, Message, PastCall, Role, short_call_id};
 use crate::json::{Fields, spaced, to_raw};
 use crate::text::excerpt;
@@ -20,7 +20,7 @@ const NOTHING_FOUND: &str = "No tool matches. Search with other words, or tell m
 
 /// The model has named a tool that it had not seen whole, or has searched for one.
 #[derive(Clone, Debug)]
-pub(crate) struct Lookup {
+pub(crate) struct ToolSearch {
     /// A tool's name, or any words.
     pub(crate) query: String,
     /// What the model had thought and said by then.
@@ -28,13 +28,13 @@ pub(crate) struct Lookup {
     pub(crate) text: String,
 }
 
-/// `entries` with the definitions that they need, and then with those of this turn's `lookups`.
+/// `entries` with the definitions that they need, and then with those of this turn's `searches`.
 pub(super) fn insert_definitions<'a>(
     mut entries: Vec<Entry<'a>>,
     shortlist: &mut Shortlist,
-    tools: &[Definition],
-    mut requests: Requests,
-    lookups: &[Lookup],
+    tools: &[PromptTool],
+    mut requests: UserWords,
+    searches: &[ToolSearch],
 ) -> Vec<Entry<'a>> {
     let positions = tools.iter().enumerate().map(|(position, tool)| (tool.name, position)).collect();
     let mut inserter = Inserter { shortlist, tools, positions, entries: Vec::new(), count: 0 };
@@ -51,8 +51,8 @@ pub(super) fn insert_definitions<'a>(
             _ => inserter.entries.push(entry),
         }
     }
-    for lookup in lookups {
-        inserter.look_up(lookup);
+    for tool_search in searches {
+        inserter.add_search(tool_search);
     }
     inserter.entries.extend(prefill);
     inserter.entries
@@ -60,7 +60,7 @@ pub(super) fn insert_definitions<'a>(
 
 struct Inserter<'a, 'b> {
     shortlist: &'b mut Shortlist,
-    tools: &'b [Definition<'b>],
+    tools: &'b [PromptTool<'b>],
     positions: HashMap<&'b str, usize>,
     entries: Vec<Entry<'a>>,
     /// The lookups so far.
@@ -94,7 +94,7 @@ impl<'a> Inserter<'a, '_> {
             if self.unseen(name).is_some() {
                 let query = name.clone();
                 let Message { reasoning, text, .. } = entry.message.to_mut();
-                self.look_up(&Lookup {
+                self.add_search(&ToolSearch {
                     query,
                     reasoning: reasoning.take().unwrap_or_default(),
                     text: std::mem::take(text),
@@ -106,7 +106,7 @@ impl<'a> Inserter<'a, '_> {
 
     /// The result of the client's own search names deferred tools, and gains their definitions.
     fn push_result(&mut self, mut entry: Entry<'a>) {
-        if entry.message.tool_name.as_deref().and_then(Duty::of) == Some(Duty::Search) {
+        if entry.message.tool_name.as_deref().and_then(AgentToolRole::of) == Some(AgentToolRole::Search) {
             let names = entry.message.text.split(|c: char| c.is_whitespace() || matches!(c, '`' | ',' | '"'));
             let mut found: Vec<usize> = names.filter_map(|name| self.unseen(name)).collect();
             found.retain(|position| self.shortlist.seen.insert(*position));
@@ -118,7 +118,7 @@ impl<'a> Inserter<'a, '_> {
         self.entries.push(entry);
     }
 
-    fn look_up(&mut self, Lookup { query, reasoning, text }: &Lookup) {
+    fn add_search(&mut self, ToolSearch { query, reasoning, text }: &ToolSearch) {
         let found: Vec<usize> = match (self.positions.get(query.trim()), &self.shortlist.search) {
             (Some(named), _) => vec![*named],
             (None, search) => search.iter().flat_map(|search| search.index.rank(query).take(MAX_FOUND)).collect(),

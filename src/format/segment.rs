@@ -4,7 +4,7 @@ use super::cursor::Span;
 use crate::chat::Call;
 
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) enum Piece {
+pub(crate) enum ReplySegment {
     Text(String),
     /// A step of a call in the form that the model was asked for.
     Call(CallDelta<Call>),
@@ -16,7 +16,7 @@ pub(crate) enum Piece {
     Overflow,
 }
 
-impl Piece {
+impl ReplySegment {
     pub(super) fn end_of(call: Call) -> Self {
         Self::Call(CallDelta::End(call))
     }
@@ -53,14 +53,14 @@ impl Pace {
 
 /// How much of some held text has been given as deltas. Readers go over held text several times as it grows.
 #[derive(Debug, Default)]
-pub(super) struct Progress {
+pub(super) struct DeltaTracker {
     started_calls: usize,
     given_bytes: usize,
 }
 
-impl Progress {
+impl DeltaTracker {
     /// The deltas that are new in `text`, whose calls have their arguments at `spans`.
-    pub(super) fn advance(&mut self, text: &str, spans: &[Span]) -> Vec<Piece> {
+    pub(super) fn advance(&mut self, text: &str, spans: &[Span]) -> Vec<ReplySegment> {
         let mut deltas = Vec::new();
         for (index, Span { name, start, end }) in spans.iter().enumerate() {
             if index >= self.started_calls {
@@ -73,6 +73,6 @@ impl Progress {
                 deltas.push(CallDelta::Arguments(more.to_owned()));
             }
         }
-        deltas.into_iter().map(Piece::Call).collect()
+        deltas.into_iter().map(ReplySegment::Call).collect()
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Callable;
-use super::cursor::{Cursor, Read};
+use super::cursor::{ReplyCursor, ScanResult};
 use crate::chat::Call;
 use crate::compile::{Start, Syntax, Values};
 use crate::gbnf::{Expr, Grammar};
@@ -11,7 +11,7 @@ use crate::json::Node;
 
 /// A reply is `open`, calls with `between` them, and `close`. A call is its name and its arguments, amid their texts.
 #[derive(Debug)]
-pub(crate) struct Native {
+pub(crate) struct CallSyntax {
     /// Whether a chat template teaches this form.
     pub(super) detect: fn(&str) -> bool,
     pub(super) open: &'static str,
@@ -26,7 +26,7 @@ pub(crate) struct Native {
     pub(crate) tags: Option<&'static Tags>,
 }
 
-impl Native {
+impl CallSyntax {
     /// What most families share.
     pub(super) const PLAIN: Self = Self {
         detect: |_| false,
@@ -92,7 +92,7 @@ pub(crate) struct Tags {
     pub(super) open: &'static str,
     pub(super) close: &'static str,
     /// Reads what stands between the tags.
-    pub(super) read: fn(&mut Cursor<'_>) -> Read<Vec<Call>>,
+    pub(super) read: fn(&mut ReplyCursor<'_>) -> ScanResult<Vec<Call>>,
     /// The grammar of what stands between the tags.
     pub(super) body: fn(&mut Grammar, &Callable) -> Expr,
 }

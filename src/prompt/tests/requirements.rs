@@ -7,9 +7,9 @@ fn system(text: &str) -> Value {
     json!({"role": "system", "content": text})
 }
 
-fn met(demands: Demands, messages: &[Value]) -> Sent {
+fn met(requirements: Requirements, messages: &[Value]) -> Sent {
     let mut case = Case::new();
-    case.conditions.demands = demands;
+    case.conditions.requirements = requirements;
     case.send(messages)
 }
 
@@ -21,26 +21,27 @@ fn roles(messages: &[Value]) -> String {
 }
 
 #[test]
-fn each_demand_is_met_and_names_the_first_message_at_fault() {
+fn each_requirement_is_met_and_names_the_first_message_at_fault() {
     let (one, two) = (calls(&[("a", "f")]), calls(&[("a", "f"), ("b", "g")]));
-    for (demand, messages, expected, place) in [
-        (Demands::ALTERNATING_ROLES, vec![user("A"), user("B")], "u", 1),
-        (Demands::ALTERNATING_ROLES, vec![user("A"), one.clone(), result("a", "1"), user("B")], "uctau", 3),
-        (Demands::ALTERNATING_ROLES, vec![system("S"), assistant("Hello"), user("A")], "suau", 1),
-        (Demands::ONE_SYSTEM_MESSAGE, vec![system("S"), system("T"), user("A")], "su", 1),
-        (Demands::ONE_SYSTEM_MESSAGE, vec![user("A"), assistant("B"), system("S"), user("C")], "uau", 2),
-        (Demands::NO_SYSTEM_MESSAGE, vec![system("S"), user("A")], "u", 0),
-        (Demands::NO_EMPTY_MESSAGE, vec![user("A"), assistant("")], "u", 1),
-        (Demands::NO_EMPTY_MESSAGE, vec![user("A"), assistant("B"), user(" ")], "uau", 2),
-        (Demands::ONE_CALL, vec![user("A"), two.clone(), result("b", "2"), result("a", "1")], "uctct", 1),
-        (Demands::RESULT_FOR_EACH_CALL, vec![user("A"), two, result("a", "1"), user("B")], "ucttu", 1),
-        (Demands::RESULT_FOR_EACH_CALL, vec![system("S"), result("a", "1")], "su", 1),
-        (Demands::PLAIN_TEXT, vec![json!({"role": "developer", "content": "S"}), user("A")], "su", 0),
+    for (requirement, messages, expected, place) in [
+        (Requirements::ALTERNATING_ROLES, vec![user("A"), user("B")], "u", 1),
+        (Requirements::ALTERNATING_ROLES, vec![user("A"), one.clone(), result("a", "1"), user("B")], "uctau", 3),
+        (Requirements::ALTERNATING_ROLES, vec![system("S"), assistant("Hello"), user("A")], "suau", 1),
+        (Requirements::ONE_SYSTEM_MESSAGE, vec![system("S"), system("T"), user("A")], "su", 1),
+        (Requirements::ONE_SYSTEM_MESSAGE, vec![user("A"), assistant("B"), system("S"), user("C")], "uau", 2),
+        (Requirements::NO_SYSTEM_MESSAGE, vec![system("S"), user("A")], "u", 0),
+        (Requirements::NO_EMPTY_MESSAGE, vec![user("A"), assistant("")], "u", 1),
+        (Requirements::NO_EMPTY_MESSAGE, vec![user("A"), assistant("B"), user(" ")], "uau", 2),
+        (Requirements::ONE_CALL, vec![user("A"), two.clone(), result("b", "2"), result("a", "1")], "uctct", 1),
+        (Requirements::RESULT_FOR_EACH_CALL, vec![user("A"), two, result("a", "1"), user("B")], "ucttu", 1),
+        (Requirements::RESULT_FOR_EACH_CALL, vec![system("S"), result("a", "1")], "su", 1),
+        (Requirements::PLAIN_TEXT, vec![json!({"role": "developer", "content": "S"}), user("A")], "su", 0),
     ] {
-        let sent = met(demand, &messages);
-        assert_eq!(roles(&sent.messages), expected, "{demand:?}");
-        let mended: Vec<_> = sent.composed.mended.iter().map(|(demand, at)| (*demand, at.to_string())).collect();
-        assert_eq!(mended, [(demand, format!("/messages/{place}"))]);
+        let sent = met(requirement, &messages);
+        assert_eq!(roles(&sent.messages), expected, "{requirement:?}");
+        let repaired: Vec<_> =
+            sent.composed.repaired.iter().map(|(requirement, at)| (*requirement, at.to_string())).collect();
+        assert_eq!(repaired, [(requirement, format!("/messages/{place}"))]);
     }
 }
 
@@ -48,7 +49,7 @@ fn each_demand_is_met_and_names_the_first_message_at_fault() {
 fn split_calls_keep_their_own_results_under_short_ids() {
     let messages =
         [user("A"), calls(&[("call_1", "f"), ("call_2", "g")]), result("call_2", "2"), result("call_1", "1")];
-    let sent = met(Demands::ONE_CALL | Demands::SHORT_IDS, &messages).messages;
+    let sent = met(Requirements::ONE_CALL | Requirements::SHORT_IDS, &messages).messages;
     for (place, tool, text) in [(1, "f", "1"), (3, "g", "2")] {
         let (call, result) = (&sent[place]["tool_calls"][0], &sent[place + 1]);
         assert_eq!((&call["function"]["name"], &result["content"]), (&json!(tool), &json!(text)));
@@ -62,18 +63,18 @@ fn an_image_gives_way_to_a_note_and_all_else_stays() {
     let image = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}});
     let untouched = json!({"role": "user", "name": "ada", "content": [{"type": "text", "text": "Hi"}]});
     let with_image = json!({"role": "user", "content": [{"type": "text", "text": "Look."}, image]});
-    let sent = met(Demands::NO_IMAGES, &[untouched.clone(), with_image]).messages;
+    let sent = met(Requirements::NO_IMAGES, &[untouched.clone(), with_image]).messages;
     assert_eq!(sent[0], untouched);
     assert!(sent[1]["content"].as_str().unwrap().starts_with("Look.\n\n["));
 }
 
 #[test]
-fn demands_are_read_from_a_templates_errors_and_not_from_its_other_text() {
+fn requirements_are_read_from_a_templates_errors_and_not_from_its_other_text() {
     let source = "{# roles must alternate #} raise_exception('System message must be at the beginning.') \
                   raise_exception('System message cannot contain images.')";
-    assert_eq!(Demands::of_template(source), Demands::ONE_SYSTEM_MESSAGE);
+    assert_eq!(Requirements::of_template(source), Requirements::ONE_SYSTEM_MESSAGE);
     let quoted = "While executing: ...image_count... Jinja Exception: Conversation roles must alternate user/assistant";
-    assert_eq!(Demands::of_refusal(quoted), Demands::ALTERNATING_ROLES);
+    assert_eq!(Requirements::of_refusal(quoted), Requirements::ALTERNATING_ROLES);
 }
 
 proptest! {
@@ -90,13 +91,13 @@ proptest! {
             all[*kind].clone()
         };
         let messages: Vec<Value> = kinds.iter().enumerate().map(message).chain([user("Last")]).collect();
-        let sent = met(Demands::REGULAR, &messages).messages;
+        let sent = met(Requirements::REGULAR, &messages).messages;
         let regular = regex::Regex::new("^s?(u(ct)*a)*u$").unwrap();
         prop_assert!(regular.is_match(&roles(&sent)), "{}", roles(&sent));
         let text = json!(sent).to_string();
         for (index, _) in kinds.iter().enumerate().filter(|(_, kind)| **kind < 4) {
             prop_assert!(text.contains(&format!("<{index}>")), "{} is lost", index);
         }
-        prop_assert!(met(Demands::REGULAR, &sent).composed.mended.is_empty());
+        prop_assert!(met(Requirements::REGULAR, &sent).composed.repaired.is_empty());
     }
 }

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::chat::ToolSpec;
 use crate::json::{FieldError, Fields};
 use crate::protocol::body::{self, Parsed};
-use crate::protocol::tools::{self, Declared};
+use crate::protocol::tools::{self, DeclaredTools};
 
 /// The tool with which a client looks up more tools. It has no name of its own, so the model knows it by its type.
 pub(super) const TOOL_SEARCH: &str = "tool_search";
@@ -14,18 +14,18 @@ pub(super) const TOOL_SEARCH: &str = "tool_search";
 const MAX_NAMESPACE_BYTES: usize = 256;
 
 #[derive(Debug, Default)]
-pub(super) struct Catalog {
-    declared: Declared,
+pub(super) struct ToolList {
+    declared: DeclaredTools,
     /// Tools from the history, by flat name. A search may find the same one again.
     added: IndexMap<String, ToolSpec>,
     has_search: bool,
 }
 
-impl Catalog {
+impl ToolList {
     pub(super) fn take(fields: &mut Fields) -> Parsed<Self> {
-        let mut catalog = Self::default();
-        catalog.declared.tools = catalog.take_list(fields)?;
-        Ok(catalog)
+        let mut tool_list = Self::default();
+        tool_list.declared.tools = tool_list.take_list(fields)?;
+        Ok(tool_list)
     }
 
     /// Adds the `tools` of an item, and returns their flat names.
@@ -41,7 +41,7 @@ impl Catalog {
     }
 
     /// Where a tool was defined twice, the later definition holds.
-    pub(super) fn into_offer(self) -> Declared {
+    pub(super) fn into_declared(self) -> DeclaredTools {
         let Self { mut declared, added, .. } = self;
         declared.tools.retain(|tool| !added.contains_key(&tools::flat_name(tool)));
         declared.tools.extend(added.into_values());

@@ -8,21 +8,21 @@ use crate::json::{Fields, Node, Pointer, Raw, lenient, to_raw};
 const UNREADABLE: &str = "unreadable_arguments";
 
 /// The message at `index` with its calls mended, and where each mended call is. `None` if it needs no mending.
-pub(super) fn mend(index: usize, message: &Raw, wire: Wire) -> Option<(Raw, Vec<Pointer>)> {
+pub(super) fn repair(index: usize, message: &Raw, wire: Wire) -> Option<(Raw, Vec<Pointer>)> {
     let message = Fields::of(message)?;
     let mut calls: Vec<Fields> = message.peek("tool_calls")?;
-    let mut mended = Vec::new();
+    let mut repaired = Vec::new();
     for (position, call) in calls.iter_mut().enumerate() {
-        if let Some(function) = call.peek("function").and_then(|function| mend_function(function, wire)) {
+        if let Some(function) = call.peek("function").and_then(|function| repair_function(function, wire)) {
             call.set("function", &function);
-            mended.push(Pointer::from_tokens(["messages", &index.to_string(), "tool_calls", &position.to_string()]));
+            repaired.push(Pointer::from_tokens(["messages", &index.to_string(), "tool_calls", &position.to_string()]));
         }
     }
-    (!mended.is_empty()).then(|| (to_raw(&message.with("tool_calls", &calls)), mended))
+    (!repaired.is_empty()).then(|| (to_raw(&message.with("tool_calls", &calls)), repaired))
 }
 
 /// `None` if the function needs no mending.
-fn mend_function(mut function: Fields, wire: Wire) -> Option<Fields> {
+fn repair_function(mut function: Fields, wire: Wire) -> Option<Fields> {
     let is_string = function.raw("arguments").is_some_and(|raw| raw.get().starts_with('"'));
     let written = function.text("arguments").unwrap_or_default();
     let object = match Fields::parse(written.as_bytes()) {
@@ -49,30 +49,30 @@ mod tests {
     use super::*;
     use crate::backend::ollama;
 
-    fn mended(arguments: &Value, wire: Wire) -> (Value, usize) {
+    fn repaired(arguments: &Value, wire: Wire) -> (Value, usize) {
         let call = json!({"id": "a", "function": {"name": "f", "arguments": arguments}});
         let message = to_raw(&json!({"role": "assistant", "tool_calls": [call]}));
-        let (message, places) = mend(0, &message, wire).unwrap_or((message, Vec::new()));
+        let (message, places) = repair(0, &message, wire).unwrap_or((message, Vec::new()));
         (serde_json::to_value(&message).unwrap()["tool_calls"][0]["function"]["arguments"].take(), places.len())
     }
 
     #[test]
     fn sound_arguments_are_left_alone() {
-        assert_eq!(mended(&json!("{\"a\":  1}"), Wire::OPENAI), (json!("{\"a\":  1}"), 0));
-        assert_eq!(mended(&json!({"a": 1}), ollama::WIRE), (json!({"a": 1}), 0));
+        assert_eq!(repaired(&json!("{\"a\":  1}"), Wire::OPENAI), (json!("{\"a\":  1}"), 0));
+        assert_eq!(repaired(&json!({"a": 1}), ollama::WIRE), (json!({"a": 1}), 0));
     }
 
     #[test]
     fn broken_arguments_become_an_object_and_lose_nothing() {
-        assert_eq!(mended(&json!(""), Wire::OPENAI), (json!("{}"), 1));
-        assert_eq!(mended(&json!("{'a': True}"), Wire::OPENAI), (json!(r#"{"a":true}"#), 1));
-        assert_eq!(mended(&json!("{\"a\": \"cu"), ollama::WIRE), (json!({UNREADABLE: "{\"a\": \"cu"}), 1));
-        assert_eq!(mended(&json!("[1]"), ollama::WIRE), (json!({UNREADABLE: "[1]"}), 1));
+        assert_eq!(repaired(&json!(""), Wire::OPENAI), (json!("{}"), 1));
+        assert_eq!(repaired(&json!("{'a': True}"), Wire::OPENAI), (json!(r#"{"a":true}"#), 1));
+        assert_eq!(repaired(&json!("{\"a\": \"cu"), ollama::WIRE), (json!({UNREADABLE: "{\"a\": \"cu"}), 1));
+        assert_eq!(repaired(&json!("[1]"), ollama::WIRE), (json!({UNREADABLE: "[1]"}), 1));
     }
 
     #[test]
     fn arguments_take_the_form_of_their_wire() {
-        assert_eq!(mended(&json!({"a": 1}), Wire::OPENAI), (json!(r#"{"a":1}"#), 1));
-        assert_eq!(mended(&json!(r#"{"a":1}"#), ollama::WIRE), (json!({"a": 1}), 1));
+        assert_eq!(repaired(&json!({"a": 1}), Wire::OPENAI), (json!(r#"{"a":1}"#), 1));
+        assert_eq!(repaired(&json!(r#"{"a":1}"#), ollama::WIRE), (json!({"a": 1}), 1));
     }
 }

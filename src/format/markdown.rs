@@ -1,6 +1,6 @@
 //! Follows the text that has gone out, to know where a call could start: not in code, a quotation or a block quote.
 
-use super::wording::{Preamble, Setting, THINK_END, THINK_START};
+use super::surroundings::{CallSurroundings, THINK_END, THINK_START, TextBefore};
 
 /// How much text is kept for reading the sentence before a call.
 const RECENT_BYTES: usize = 400;
@@ -17,7 +17,7 @@ struct Ticks {
 }
 
 #[derive(Debug, Default)]
-struct Line {
+struct LineState {
     indent: usize,
     first: Option<char>,
     /// The length of the delimiter of the inline code that is open.
@@ -26,10 +26,10 @@ struct Line {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Prose {
+pub(super) struct MarkdownState {
     /// The last of the text since the reply's start, its last call or the end of its thought.
     recent: String,
-    line: Line,
+    line: LineState,
     /// Ticks that may still grow.
     ticks: Option<Ticks>,
     fence: Option<Ticks>,
@@ -37,7 +37,7 @@ pub(super) struct Prose {
     has_shown_example: bool,
 }
 
-impl Prose {
+impl MarkdownState {
     /// For text that is reasoning from its first byte.
     pub(super) fn in_thought() -> Self {
         Self { in_thought: true, ..Self::default() }
@@ -46,7 +46,7 @@ impl Prose {
     /// Whether a call could start with `next`.
     pub(super) fn admits(&mut self, next: char) -> bool {
         self.settle_ticks(next);
-        let Line { indent, first, in_quotes, .. } = self.line;
+        let LineState { indent, first, in_quotes, .. } = self.line;
         let opens = matches!(next, '<' | '[' | ']' | '{') || (first.is_none() && !next.is_whitespace());
         opens
             && !self.is_code()
@@ -77,7 +77,7 @@ impl Prose {
             _ => {}
         }
         match c {
-            '\n' => self.line = Line::default(),
+            '\n' => self.line = LineState::default(),
             ' ' | '\t' if self.line.first.is_none() => self.line.indent += if c == ' ' { 1 } else { CODE_INDENT },
             _ => self.line.first = self.line.first.or(Some(c)),
         }
@@ -89,13 +89,18 @@ impl Prose {
         self.has_shown_example |= !self.in_thought;
     }
 
-    pub(super) fn setting(&self) -> Setting<'_> {
-        let preamble = match Preamble::of(&self.recent) {
+    pub(super) fn surroundings(&self) -> CallSurroundings<'_> {
+        let before = match TextBefore::of(&self.recent) {
             // One example is often followed by another, with less said about it.
-            Preamble::Statement | Preamble::Introduction if self.has_shown_example => Preamble::Example,
-            preamble => preamble,
+            TextBefore::Statement | TextBefore::Introduction if self.has_shown_example => TextBefore::Example,
+            before => before,
         };
-        Setting { text: &self.recent, preamble, starts_line: self.line.first.is_none(), in_thought: self.in_thought }
+        CallSurroundings {
+            text: &self.recent,
+            before,
+            starts_line: self.line.first.is_none(),
+            in_thought: self.in_thought,
+        }
     }
 
     fn remember(&mut self, c: char) {

@@ -5,14 +5,14 @@ use http::StatusCode;
 use super::kind::ERRORS;
 use super::vllm;
 use crate::chat::{ApiError, ErrorKind, Limit};
-use crate::generation::Failure;
+use crate::generation::GenerationError;
 use crate::json::Fields;
 
 /// A page from a gateway can be long, and its start says enough.
 const MAX_PAGE_CHARS: usize = 2000;
 
 /// How one kind of server words its errors, in lower case.
-pub(super) struct Phrases {
+pub(super) struct ErrorPhrases {
     /// The complaints of its call parser.
     pub(super) unparsed_call: &'static [&'static str],
     pub(super) no_tools: &'static [&'static str],
@@ -21,7 +21,7 @@ pub(super) struct Phrases {
     pub(super) recurring: &'static [&'static str],
 }
 
-impl Failure {
+impl GenerationError {
     /// Reads an error response, or with no `status` an error inside a stream.
     pub(crate) fn read(status: Option<StatusCode>, body: &[u8]) -> Self {
         let (message, extra) = message_of(body);
@@ -32,7 +32,8 @@ impl Failure {
             });
         let message = if message.is_empty() { format!("the model server answered {status}") } else { message };
         let lower = message.to_lowercase();
-        let says = |pick: fn(&Phrases) -> &[&str]| ERRORS.iter().flat_map(pick).any(|phrase| lower.contains(phrase));
+        let says =
+            |pick: fn(&ErrorPhrases) -> &[&str]| ERRORS.iter().flat_map(pick).any(|phrase| lower.contains(phrase));
         let is_500 = status == StatusCode::INTERNAL_SERVER_ERROR;
         let as_sent = ApiError { extra: Box::new(extra), ..ApiError::new(status, ErrorKind::Upstream, message) };
         // Clients retry a 500, so an error that will come again becomes a 400.

@@ -2,7 +2,7 @@
 
 use super::{CAP, call, chunks, hermes, scan, scan_ending, scan_with, text};
 use crate::chat::Call;
-use crate::format::Piece;
+use crate::format::ReplySegment;
 use crate::format::arguments::extent::UNFINISHED;
 
 /// `grep(pattern="a b")`, as no family that we read writes it.
@@ -28,7 +28,7 @@ fn an_attempt_to_call_an_offered_tool_is_an_unfinished_call() {
         assert_eq!(scan(&format!("Je cherche.\n{markup}\n")), [text("Je cherche.\n"), call("grep", UNFINISHED)]);
     }
     assert_eq!(scan("<|call|>grep\npattern=a b"), [call("grep", UNFINISHED)]);
-    assert_eq!(scan_ending(&UNKNOWN[0][..60], true), [Piece::Cut]);
+    assert_eq!(scan_ending(&UNKNOWN[0][..60], true), [ReplySegment::Cut]);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn markup_that_is_shown_or_calls_nothing_stays_text() {
 fn it_never_hides_the_models_own_tag() {
     for before in ["<|x|>", "<tool>grep is the one.\n"] {
         let reply = format!(r#"{before}<tool_call>{{"name": "now", "arguments": {{}}}}</tool_call>"#);
-        let expected = [text(before), Piece::end_of(Call::new("now", "{}"))];
+        let expected = [text(before), ReplySegment::end_of(Call::new("now", "{}"))];
         assert_eq!(scan_with(hermes(), chunks(&reply, 2), CAP, false), expected);
     }
 }

@@ -2,10 +2,10 @@
 //!
 //! Models mix the families' habits (one's tags around another's body), so any opener may hold any body.
 
-use super::cursor::{Cursor, Ending, Form, Read, Stop, require};
+use super::call_syntax::Tags;
+use super::cursor::{CallStyle, ReplyCursor, ScanResult, Stop, TextEnd, require};
 use super::family::FAMILIES;
-use super::native::Tags;
-use super::wording::{self, Sequel};
+use super::surroundings::{self, TextAfter};
 use crate::chat::Call;
 
 const FENCE: &str = "```";
@@ -15,22 +15,22 @@ const DATA_LANGUAGES: &[&str] = &["json", "JSON", "xml"];
 /// Templates list the tools' definitions in this tag, so it proves nothing about what it holds.
 const TOOLS_TAG: &str = "<tools>";
 /// How much of the line after a run is read for signs that the run was an example.
-const SEQUEL_CHARS: usize = 120;
+const LINE_AFTER_CHARS: usize = 120;
 
 #[derive(Default)]
-pub(super) struct Run {
+pub(super) struct CallSequence {
     pub(super) calls: Vec<Call>,
     /// Its bytes, markup included.
     pub(super) length: usize,
     /// How far the search for one more call went.
     pub(super) searched: usize,
-    pub(super) sequel: Sequel,
+    pub(super) after: TextAfter,
     /// Whether it closes a tag that it never opened. Qwen3-Coder's real calls leak so, and a quoted call is whole.
     pub(super) is_half_parsed: bool,
 }
 
 /// Reads one call in the model's own `tags`, at the cursor.
-pub(super) fn read_tagged(cursor: &mut Cursor<'_>, tags: &Tags) -> Read<Vec<Call>> {
+pub(super) fn read_tagged(cursor: &mut ReplyCursor<'_>, tags: &Tags) -> ScanResult<Vec<Call>> {
     let start = cursor.position();
     cursor.expect(tags.open)?;
     cursor.opener = Some(tags.open);
@@ -47,7 +47,7 @@ pub(super) fn read_tagged(cursor: &mut Cursor<'_>, tags: &Tags) -> Read<Vec<Call
 }
 
 /// Reads the run at the cursor. It ends before a call in `own_tags`, which is no part of an example.
-pub(super) fn read(cursor: &mut Cursor<'_>, own_tags: Option<&Tags>) -> Read<Run> {
+pub(super) fn read(cursor: &mut ReplyCursor<'_>, own_tags: Option<&Tags>) -> ScanResult<CallSequence> {
     let mut calls = read_calls(cursor)?;
     loop {
         while cursor.attempt(close)?.is_some() {}
@@ -71,16 +71,16 @@ pub(super) fn read(cursor: &mut Cursor<'_>, own_tags: Option<&Tags>) -> Read<Run
 }
 
 /// Reads what follows a run that ends at the cursor.
-pub(super) fn finish(cursor: &mut Cursor<'_>, calls: Vec<Call>, searched: usize) -> Read<Run> {
+pub(super) fn finish(cursor: &mut ReplyCursor<'_>, calls: Vec<Call>, searched: usize) -> ScanResult<CallSequence> {
     let end = cursor.position();
     let markup = cursor.since(0);
     let is_half_parsed = markup.ends_with("</tool_call>") && !markup.contains("<tool_call>");
-    let sequel = read_sequel(cursor)?;
-    let length = if sequel == Sequel::Nothing { cursor.position() } else { end };
-    Ok(Run { calls, length, searched, sequel, is_half_parsed })
+    let after = read_text_after(cursor)?;
+    let length = if after == TextAfter::Nothing { cursor.position() } else { end };
+    Ok(CallSequence { calls, length, searched, after, is_half_parsed })
 }
 
-fn read_calls(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
+fn read_calls(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
     while open(cursor)? {
         cursor.space()?;
     }
@@ -92,12 +92,12 @@ fn read_calls(cursor: &mut Cursor<'_>) -> Read<Vec<Call>> {
     Err(Stop::Mismatch)
 }
 
-fn open(cursor: &mut Cursor<'_>) -> Read<bool> {
+fn open(cursor: &mut ReplyCursor<'_>) -> ScanResult<bool> {
     let mut opener = None;
     if !cursor.in_fence && cursor.eat(FENCE)? {
         opener = cursor.eat_any(CALL_LANGUAGES)?;
         if opener.is_some() {
-            cursor.commit(Form::Marked);
+            cursor.commit(CallStyle::Marked);
         } else {
             cursor.eat_any(DATA_LANGUAGES)?;
         }
@@ -115,11 +115,11 @@ fn open(cursor: &mut Cursor<'_>) -> Read<bool> {
         return cursor.eat(TOOLS_TAG);
     }
     cursor.opener = opener;
-    cursor.commit(Form::Marked);
+    cursor.commit(CallStyle::Marked);
     Ok(true)
 }
 
-fn close(cursor: &mut Cursor<'_>) -> Read<()> {
+fn close(cursor: &mut ReplyCursor<'_>) -> ScanResult<()> {
     cursor.space()?;
     if cursor.in_fence && cursor.eat(FENCE)? {
         cursor.in_fence = false;
@@ -133,7 +133,7 @@ fn close(cursor: &mut Cursor<'_>) -> Read<()> {
     Ok(())
 }
 
-fn eat_closer(cursor: &mut Cursor<'_>) -> Read<bool> {
+fn eat_closer(cursor: &mut ReplyCursor<'_>) -> ScanResult<bool> {
     for family in FAMILIES {
         if cursor.eat_any(family.closers)?.is_some() {
             return Ok(true);
@@ -145,7 +145,7 @@ fn eat_closer(cursor: &mut Cursor<'_>) -> Read<bool> {
 /// Skips the rest of a call that cannot be read: up to a closing tag or fence, or to the end of the reply.
 ///
 /// It starts where reading failed. A tag before that point may be an argument's content.
-pub(super) fn skip_broken(cursor: &mut Cursor<'_>) -> Read<()> {
+pub(super) fn skip_broken(cursor: &mut ReplyCursor<'_>) -> ScanResult<()> {
     cursor.rewind(cursor.furthest());
     loop {
         cursor.take_while(|c| !matches!(c, '<' | '[' | '`'))?;
@@ -158,21 +158,21 @@ pub(super) fn skip_broken(cursor: &mut Cursor<'_>) -> Read<()> {
     }
 }
 
-fn read_sequel(cursor: &mut Cursor<'_>) -> Read<Sequel> {
+fn read_text_after(cursor: &mut ReplyCursor<'_>) -> ScanResult<TextAfter> {
     let gap = cursor.space()?;
-    let ends_thought = cursor.eat(wording::THINK_END)?;
+    let ends_thought = cursor.eat(surroundings::THINK_END)?;
     cursor.space()?;
     if cursor.at_end()? {
-        return Ok(Sequel::Nothing);
+        return Ok(TextAfter::Nothing);
     }
     // Under an open tag, what follows may be the rest of a call that we took to be over.
     if ends_thought || !gap.contains('\n') || cursor.opener.is_some() {
-        return Ok(Sequel::Explanation);
+        return Ok(TextAfter::Explanation);
     }
-    if cursor.ending == Ending::CutOff {
+    if cursor.ending == TextEnd::CutOff {
         // It is prose that was cut short here, not a call.
-        cursor.ending = Ending::Stopped;
+        cursor.ending = TextEnd::Stopped;
     }
-    let mut chars = 0..SEQUEL_CHARS;
-    cursor.take_while(|c| c != '\n' && chars.next().is_some()).map(Sequel::of)
+    let mut chars = 0..LINE_AFTER_CHARS;
+    cursor.take_while(|c| c != '\n' && chars.next().is_some()).map(TextAfter::of)
 }

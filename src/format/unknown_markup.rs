@@ -5,10 +5,10 @@
 use std::fmt::Write;
 
 use super::arguments::extent::UNFINISHED;
-use super::cursor::{Cursor, Form, Read, Stop, require, without_namespace};
-use super::native::Tags;
-use super::run::{self, Run};
-use super::wording::{THINK_END, ends_sentence};
+use super::call_syntax::Tags;
+use super::cursor::{CallStyle, ReplyCursor, ScanResult, Stop, require, without_namespace};
+use super::sequence::{self, CallSequence};
+use super::surroundings::{THINK_END, ends_sentence};
 use crate::chat::{Call, Tool, Toolset};
 use crate::text::lexicon::markup::Topic;
 
@@ -23,7 +23,7 @@ const MAX_HEAD_BYTES: usize = 320;
 const LEAD_BYTES: usize = 6;
 
 /// Markup up to the name of its tool.
-pub(super) struct Head<'a> {
+pub(super) struct MarkupHead<'a> {
     tool: &'a Tool,
     name_start: usize,
     /// The end tag that matches the first tag.
@@ -33,7 +33,7 @@ pub(super) struct Head<'a> {
 }
 
 /// Reads a tag such as a call would start with, and further markup up to the name of an offered tool.
-pub(super) fn head<'a>(cursor: &mut Cursor<'a>, own_tags: Option<&Tags>) -> Read<Head<'a>> {
+pub(super) fn head<'a>(cursor: &mut ReplyCursor<'a>, own_tags: Option<&Tags>) -> ScanResult<MarkupHead<'a>> {
     cursor.eat(SEPARATOR)?;
     let start = cursor.position();
     let (mut closer, mut is_token) = (String::new(), false);
@@ -58,9 +58,9 @@ pub(super) fn head<'a>(cursor: &mut Cursor<'a>, own_tags: Option<&Tags>) -> Read
             // A control token alone may as well open an answer.
             require(!is_token || topics.iter().any(|topic| topic.is_of_a_call()))?;
             if says_call {
-                cursor.commit(Form::Marked);
+                cursor.commit(CallStyle::Marked);
             }
-            return Ok(Head { tool, name_start, closer, says_call });
+            return Ok(MarkupHead { tool, name_start, closer, says_call });
         } else {
             let topic = Topic::of(word);
             let follows_word = before.strip_suffix(' ').is_some_and(|it| it.ends_with(char::is_alphanumeric));
@@ -72,9 +72,13 @@ pub(super) fn head<'a>(cursor: &mut Cursor<'a>, own_tags: Option<&Tags>) -> Read
     Err(Stop::Mismatch)
 }
 
-impl Head<'_> {
+impl MarkupHead<'_> {
     /// Reads the rest of the markup, from after the tool's name.
-    pub(super) fn read_run(&self, cursor: &mut Cursor<'_>, own_tags: Option<&Tags>) -> Read<Run> {
+    pub(super) fn read_sequence(
+        &self,
+        cursor: &mut ReplyCursor<'_>,
+        own_tags: Option<&Tags>,
+    ) -> ScanResult<CallSequence> {
         let end = self.find_end(cursor, own_tags)?;
         let searched = cursor.furthest();
         cursor.rewind(end);
@@ -82,13 +86,13 @@ impl Head<'_> {
         require(self.is_call(markup))?;
         let is_tagged = words(markup)
             .any(|(before, word, _)| before.ends_with(['<', '/']) && Topic::of(word).is_some_and(Topic::is_of_a_call));
-        cursor.commit(if is_tagged { Form::Marked } else { Form::Bare });
+        cursor.commit(if is_tagged { CallStyle::Marked } else { CallStyle::Bare });
         let calls = self.calls(markup, cursor.tools);
-        run::finish(cursor, calls, searched)
+        sequence::finish(cursor, calls, searched)
     }
 
     /// The markup ends with the last line that ends in a bracket, or with its closer if text comes after that.
-    fn find_end(&self, cursor: &mut Cursor<'_>, own_tags: Option<&Tags>) -> Read<usize> {
+    fn find_end(&self, cursor: &mut ReplyCursor<'_>, own_tags: Option<&Tags>) -> ScanResult<usize> {
         let mut end = None;
         loop {
             let is_over = is_boundary(cursor, own_tags)?;
@@ -146,11 +150,11 @@ impl Head<'_> {
 }
 
 /// Whether the reply or its thought ends here, or the model's own tag starts a call.
-fn is_boundary(cursor: &Cursor<'_>, own_tags: Option<&Tags>) -> Read<bool> {
+fn is_boundary(cursor: &ReplyCursor<'_>, own_tags: Option<&Tags>) -> ScanResult<bool> {
     Ok(cursor.at_end()? || cursor.sees(THINK_END)? || own_tags.map_or(Ok(false), |tags| cursor.sees(tags.open))?)
 }
 
-fn bounded<'a>(cursor: &mut Cursor<'a>, wanted: impl Fn(char) -> bool) -> Read<&'a str> {
+fn bounded<'a>(cursor: &mut ReplyCursor<'a>, wanted: impl Fn(char) -> bool) -> ScanResult<&'a str> {
     let mut chars = 0..MAX_WORD_CHARS;
     cursor.take_while(|c| wanted(c) && chars.next().is_some())
 }

@@ -3,8 +3,8 @@
 //! Running an example is far worse than missing a call. No list of phrases can know every way to quote one, so a call
 //! that changes things needs a sign that it is meant. Any other call needs only that nothing speaks against it.
 
-use super::cursor::Form;
-use super::run::Run;
+use super::cursor::CallStyle;
+use super::sequence::CallSequence;
 use crate::chat::{ToolKind, Toolset};
 use crate::text::lexicon::{Words, cues, tools, words};
 
@@ -13,7 +13,7 @@ pub(super) const THINK_END: &str = "</think>";
 
 /// The text before a run.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Preamble {
+pub(super) enum TextBefore {
     Nothing,
     /// "Let me check.", "Opening it now."
     Intent,
@@ -26,7 +26,7 @@ pub(super) enum Preamble {
 
 /// The text after a run.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-pub(super) enum Sequel {
+pub(super) enum TextAfter {
     #[default]
     Nothing,
     /// A new line that does not talk about the run.
@@ -36,31 +36,31 @@ pub(super) enum Sequel {
 
 /// Where a run stands in the reply.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Setting<'a> {
+pub(super) struct CallSurroundings<'a> {
     /// The last of the text before the run.
     pub(super) text: &'a str,
-    pub(super) preamble: Preamble,
+    pub(super) before: TextBefore,
     pub(super) starts_line: bool,
     pub(super) in_thought: bool,
 }
 
-impl Setting<'_> {
-    pub(super) fn makes_call(self, form: Form, run: &Run, toolset: &Toolset) -> bool {
-        let mut tools: Vec<&str> = run.calls.iter().map(|call| call.name.as_str()).collect();
+impl CallSurroundings<'_> {
+    pub(super) fn makes_call(self, style: CallStyle, sequence: &CallSequence, toolset: &Toolset) -> bool {
+        let mut tools: Vec<&str> = sequence.calls.iter().map(|call| call.name.as_str()).collect();
         tools.dedup();
-        self.admits(form, run.sequel)
+        self.admits(style, sequence.after)
             && tools.iter().map(|tool| (tool, toolset.kind_of(tool))).all(|(tool, kind)| {
-                is_harmless(tool, kind) || self.leaves_no_doubt(tool, kind == ToolKind::Destroys, form, run)
+                is_harmless(tool, kind) || self.leaves_no_doubt(tool, kind == ToolKind::Destroys, style, sequence)
             })
     }
 
     /// Whether something shows that a call to `tool`, which may change things, is meant.
-    fn leaves_no_doubt(self, tool: &str, destroys: bool, form: Form, run: &Run) -> bool {
-        if self.preamble == Preamble::Nothing {
-            return run.sequel == Sequel::Nothing || !destroys;
+    fn leaves_no_doubt(self, tool: &str, destroys: bool, style: CallStyle, sequence: &CallSequence) -> bool {
+        if self.before == TextBefore::Nothing {
+            return sequence.after == TextAfter::Nothing || !destroys;
         }
         let sentence = Words::of(last_sentence(self.text.trim_end()));
-        let is_announced = self.preamble == Preamble::Intent && !sentence.has_any(cues::DISPLAYING);
+        let is_announced = self.before == TextBefore::Intent && !sentence.has_any(cues::DISPLAYING);
         if destroys {
             return is_announced
                 && sentence.iter().flat_map(verb_forms).any(|verb| ToolKind::of_name(&verb) == ToolKind::Destroys);
@@ -68,29 +68,31 @@ impl Setting<'_> {
         let name = words(tool);
         let is_deed = |word: String| (word.len() > 2 && name.contains(&word)) || tools::is_change(&word);
         let names_deed = sentence.contains(tool) || sentence.iter().flat_map(verb_forms).any(is_deed);
-        if form != Form::Marked {
+        if style != CallStyle::Marked {
             return is_announced && names_deed;
         }
         // A writer sets a quotation off from the sentence before it, and a thought has no reader to quote to.
-        let breaks_in = self.preamble == Preamble::Statement && (self.in_thought || self.text.ends_with(ends_sentence));
+        let breaks_in = self.before == TextBefore::Statement && (self.in_thought || self.text.ends_with(ends_sentence));
         // A coding agent announces its aim, such as to check something, and seldom the deed.
-        (is_announced && (names_deed || tools::is_agents_tool(tool))) || breaks_in || run.is_half_parsed
+        (is_announced && (names_deed || tools::is_agents_tool(tool))) || breaks_in || sequence.is_half_parsed
     }
 
     /// Whether nothing in the position or the wording speaks against a call.
-    fn admits(self, form: Form, sequel: Sequel) -> bool {
-        let announced = matches!(self.preamble, Preamble::Nothing | Preamble::Intent);
-        match (form, sequel) {
-            (Form::Marked, Sequel::Nothing) => self.preamble != Preamble::Example,
-            (Form::Marked, Sequel::Remark) => announced && !self.in_thought,
-            (Form::Bare, Sequel::Nothing) => announced || (self.starts_line && self.preamble == Preamble::Statement),
-            (Form::Code, Sequel::Nothing) => announced,
-            (_, Sequel::Remark | Sequel::Explanation) => false,
+    fn admits(self, style: CallStyle, after: TextAfter) -> bool {
+        let announced = matches!(self.before, TextBefore::Nothing | TextBefore::Intent);
+        match (style, after) {
+            (CallStyle::Marked, TextAfter::Nothing) => self.before != TextBefore::Example,
+            (CallStyle::Marked, TextAfter::Remark) => announced && !self.in_thought,
+            (CallStyle::Bare, TextAfter::Nothing) => {
+                announced || (self.starts_line && self.before == TextBefore::Statement)
+            }
+            (CallStyle::Code, TextAfter::Nothing) => announced,
+            (_, TextAfter::Remark | TextAfter::Explanation) => false,
         }
     }
 }
 
-impl Preamble {
+impl TextBefore {
     /// Judges mostly by the last sentence of `text`.
     pub(super) fn of(text: &str) -> Self {
         let sentence = last_sentence(text.trim_end());
@@ -115,7 +117,7 @@ impl Preamble {
     }
 }
 
-impl Sequel {
+impl TextAfter {
     pub(super) fn of(line: &str) -> Self {
         let continues = line.starts_with(char::is_lowercase);
         let asks = line.trim_end().ends_with(['?', '？']);
