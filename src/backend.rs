@@ -1,6 +1,7 @@
 //! One adapter for each kind of model server, with its probes, its quirks and its errors.
 //!
-//! An adapter does no I/O. It turns a [`Plan`](crate::generation::Plan) into a request, and the response into [`Output`]s or the next request.
+//! An adapter does no I/O. It turns a [`Plan`](crate::generation::Plan) into a request, and the response into
+//! [`Output`]s or the next request.
 
 mod chat_completions;
 mod errors;
@@ -43,7 +44,7 @@ pub(crate) struct Post {
     pub(crate) body: Vec<u8>,
 }
 
-/// One generation on one server.
+/// The requests of one generation on one server, and the reader of its reply.
 pub(crate) trait ServerGeneration: Send {
     fn request(&self) -> Post;
 
@@ -65,6 +66,7 @@ pub(crate) trait ServerGeneration: Send {
     fn reader(&self, content_type: &str) -> Box<dyn ResponseReader>;
 }
 
+/// How much of a reply has been read.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum ReadProgress {
     Open,
@@ -74,6 +76,7 @@ pub(crate) enum ReadProgress {
     Ended,
 }
 
+/// Turns the body of a server's response into [`Output`]s as it arrives.
 pub(crate) trait ResponseReader: Send + Sync {
     /// What came before a failure is in `out` all the same.
     fn push(&mut self, bytes: &[u8], out: &mut Vec<Output>) -> Result<(), GenerationError>;
@@ -87,7 +90,7 @@ pub(crate) trait ResponseReader: Send + Sync {
     fn end(&mut self, out: &mut Vec<Output>) -> Result<(), GenerationError>;
 }
 
-/// Ends a reply that never does, whatever its frames hold.
+/// A reader that fails once the reply has outgrown its limit, so that an endless reply ends.
 struct Metered<R> {
     reader: R,
     bytes: usize,
@@ -120,7 +123,7 @@ impl<R: ResponseReader> ResponseReader for Metered<R> {
     }
 }
 
-/// A reader for the reply that a server gave to somebody else's request.
+/// A reader for the reply to a request that we did not write, as under `--observe`.
 pub(crate) fn reader(wire: Wire, streamed: bool, limits: ReplyLimits) -> Box<dyn ResponseReader> {
     if wire == ollama::WIRE {
         Box::new(ollama::LineReader::new(streamed, true, limits.line))

@@ -34,7 +34,7 @@ use crate::chat::Toolset;
 use crate::compile::{Constraint, Prepared, Start, Strictness, Syntax, Target};
 use crate::gbnf::{Expr, Grammar};
 
-/// The tools that a reply may call, each with the schema of its arguments, and how much of those a constraint holds.
+/// The tools that a reply may call, each with the schema of its arguments, and how much of those a constraint enforces.
 pub(crate) struct Callable<'a> {
     pub(crate) tools: Vec<(&'a str, &'a Prepared)>,
     pub(crate) strictness: Strictness,
@@ -61,7 +61,7 @@ pub(crate) enum ReplyFormat {
     ServerParsed,
     /// Text, and calls in the tags of the model's family. Our reader replaces the server's parser.
     Tagged(&'static Tags),
-    /// Text, and calls in any family's markup. The server's parser is switched off, and nothing holds the calls.
+    /// Text, and calls in any family's markup. The server's parser is switched off, and nothing constrains the calls.
     Unparsed,
     /// Calls or an answer, constrained from the first token.
     Envelope(Envelope),
@@ -72,7 +72,7 @@ pub(crate) enum ReplyFormat {
 }
 
 impl ReplyFormat {
-    /// `None` where the reply is free, or the server takes no constraint that could hold this format.
+    /// `None` where the reply is free, or the server takes no constraint that could enforce this format.
     pub(crate) fn constraint(self, target: Target, tools: &Callable) -> Option<Constraint> {
         let grammar = match self {
             Self::Tagged(tags) if target.takes_grammar() => tags.lazy_grammar(tools),
@@ -94,7 +94,7 @@ impl ReplyFormat {
         Some(Constraint::Grammar(grammar))
     }
 
-    /// Whether the reply is held to the form of the model's family, from its first token.
+    /// Whether the reply is constrained to the syntax of the model's family, from its first token.
     pub(crate) fn uses_family_syntax(self) -> bool {
         matches!(self, Self::Continued(..))
             || matches!(self, Self::Envelope(envelope) if envelope.call_syntax().is_some())

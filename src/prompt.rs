@@ -1,7 +1,7 @@
 //! What the model is shown: tools that fit its context, and a history that its template takes.
 //!
 //! [`compose`] is a pure function of the request and of what we know of the server. Each of its steps depends only on
-//! the messages so far, so a conversation's next prompt extends this one and the server's cache holds.
+//! the messages so far, so a conversation's next prompt extends this one and the server's cache is reused.
 
 mod follow_up;
 mod prompted;
@@ -74,7 +74,7 @@ pub(crate) struct Conditions {
     pub(crate) requirements: Requirements,
     /// Whether the history must describe the tools, since the model's template has none.
     pub(crate) is_prompted: bool,
-    /// Those that the model has made in this turn.
+    /// The searches for tools that the model has made in this turn.
     pub(crate) searches: Vec<ToolSearch>,
 }
 
@@ -83,7 +83,7 @@ pub(crate) struct Composed {
     pub(crate) history: Arc<History>,
     /// `None` where every tool is listed whole.
     pub(crate) shortlist: Option<Shortlist>,
-    /// Each demand that the client's history did not meet, with the first message at fault.
+    /// Each requirement that the client's history did not meet, with the first message at fault.
     pub(crate) repaired: Vec<(Requirements, Pointer)>,
 }
 

@@ -53,7 +53,7 @@ pub(crate) trait Protocol: Sync {
     /// For the log.
     fn name(&self) -> &'static str;
 
-    /// The server format that is this very protocol, if there is one. Such a server's replies can be relayed.
+    /// The format of the servers that speak this protocol themselves, if any do. Their replies can be relayed.
     fn wire(&self) -> Option<Wire> {
         None
     }
@@ -89,7 +89,7 @@ pub(crate) trait ReplyWriter: Send {
 
     fn event(&mut self, choice: usize, event: Event, out: &mut Vec<u8>);
 
-    /// Something that changes nothing, and that this protocol's clients take as a sign of life.
+    /// Writes a frame that changes nothing, and that this protocol's clients take as a sign of life.
     fn keep_alive(&mut self, out: &mut Vec<u8>);
 
     /// As [`keep_alive`](Self::keep_alive), before it is known whether the rest of the stream is ours or the server's.

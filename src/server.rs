@@ -125,7 +125,7 @@ async fn handle(app: &Arc<App>, mut request: HttpRequest, peer: IpAddr, admissio
     response
 }
 
-/// `id` is letters and digits, unique to this request.
+/// The table of routes. `id` is letters and digits, unique to this request.
 async fn dispatch(
     app: &Arc<App>,
     protocol: &'static dyn Protocol,

@@ -29,7 +29,7 @@ pub(super) const QUIRKS: Quirks =
 pub(super) const ERRORS: ErrorPhrases =
     ErrorPhrases { unparsed_call: &[], no_tools: &[], context_full: &["context window"], recurring: &[] };
 
-/// These name themselves as their models' owner, and also use Ollama's port or imitate its routes.
+/// Whether `owner` is a server that could pass for Ollama, since it uses that port or imitates those routes.
 pub(super) fn is_named(owner: &str) -> bool {
     ["apple", "koboldcpp"].contains(&owner)
 }

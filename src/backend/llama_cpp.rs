@@ -66,7 +66,7 @@ pub(crate) struct LlamaModel {
     survives_llguidance: bool,
 }
 
-/// By its `Server` header, which it also sends while it loads and when it wants a key, or by its models' owner.
+/// Whether the server names itself llama.cpp. Its `Server` header does so even while it loads or wants a key.
 pub(super) fn is_named(banner: &str, owner: &str) -> bool {
     banner.starts_with("llama.cpp") || owner == "llamacpp"
 }
@@ -189,7 +189,8 @@ impl LlamaModel {
     }
 }
 
-/// b9222 ignores the message, and the budget too if it runs with `--reasoning-budget`.
+/// Asks the server to end a thought. b9222 ignores the message, and the budget too if it runs with
+/// `--reasoning-budget`.
 fn set_thinking_budget(body: &mut Fields, tokens: u32) {
     // On 1.0 this other name wins.
     body.remove("reasoning_budget_tokens");

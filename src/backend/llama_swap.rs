@@ -17,7 +17,7 @@ pub(super) const OWNER: &str = "llama-swap";
 /// Dots and slashes are escaped, so that a model's name stays one segment of a path.
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
-/// The way to one model's own server.
+/// A probe that passes through llama-swap to one model's own server.
 pub(super) struct SwappedModelProbe<'a, P> {
     pub(super) probe: &'a P,
     pub(super) model: &'a str,
@@ -40,7 +40,7 @@ pub(super) async fn describe(probe: &impl Probe, name: &str) -> Result<Option<Se
     if props.status().is_success() && props.body()["chat_template"].is_string() {
         return Ok(Some(ServedModel::LlamaCpp(llama_cpp::read_props(props.body()))));
     }
-    // A model that has failed to start would be started again by a second question.
+    // A model that has failed to start would be started again by a second request.
     if !(props.status().is_success() || props.status() == StatusCode::NOT_FOUND) {
         return Ok(None);
     }

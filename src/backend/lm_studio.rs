@@ -1,7 +1,7 @@
 //! LM Studio, through Chat Completions.
 //!
 //! How it differs from other such servers, by its documentation of April 2026 and its users' reports:
-//! - It refuses a named `tool_choice`, and holds `required` only on its llama.cpp engine.
+//! - It refuses a named `tool_choice`, and enforces `required` only on its llama.cpp engine.
 //! - Nothing says that `none` keeps the tools in the prompt.
 //! - It refuses the `response_format` `json_object`.
 

@@ -47,7 +47,7 @@ pub(super) const UNREAD_KEYS: [&str; 2] = ["license", "tensors"];
 type OllamaVersion = [u32; 3];
 
 const BUNDLES_LLAMA_SERVER: OllamaVersion = [0, 30, 0];
-/// From this version, `think: false` makes `format` hold from the first token under a built-in parser.
+/// From this version, `think: false` makes `format` apply from the first token under a built-in parser.
 /// Before it, `think: false` switches `format` off.
 const CONSTRAINS_AT_ONCE: OllamaVersion = [0, 31, 2];
 
@@ -113,7 +113,7 @@ pub(super) fn full_name(name: &str) -> String {
     name.to_ascii_lowercase() + if has_tag { "" } else { ":latest" }
 }
 
-/// `name` is a [`full_name`].
+/// Asks Ollama about a model. `name` is a [`full_name`].
 pub(super) async fn describe(
     probe: &impl Probe,
     name: &str,

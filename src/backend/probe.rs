@@ -88,7 +88,8 @@ pub(crate) async fn identify(
     Ok((kind.is_some() || has_list || lacks_route).then(|| (chosen, models.collect())))
 }
 
-/// Ollama reads every model's file for its list, which can take long. Its version, like llama.cpp's settings, is at hand.
+/// Identifies a server whose list of models is late. Ollama reads every model's file for that list, but gives its
+/// version at once, as llama.cpp does its settings.
 async fn identify_without_list(probe: &impl Probe) -> Result<Option<ServerKind>, ApiError> {
     match ollama::answers(probe).await? {
         Some(true) => Ok(Some(ServerKind::Ollama)),

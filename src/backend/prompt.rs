@@ -1,5 +1,7 @@
-//! The `messages` and `tools` of a request to the server. They are nearly all of its bytes, and a JSON value is scanned
-//! each time that it is put into another, so they stay apart from the other fields until the body is written.
+//! The `messages` and `tools` of a request to the server.
+//!
+//! They stay apart from the other fields until the body is written. They are nearly all of its bytes, and a JSON value
+//! is scanned each time that it is put into another.
 
 use serde::Serialize;
 

@@ -1,7 +1,7 @@
 //! SGLang, through Chat Completions.
 //!
 //! How 1.0.1 differs from other such servers:
-//! - It holds the calls of strict tools in the model's own syntax, under any `tool_choice` but `none`.
+//! - It constrains the calls of strict tools in the model's own syntax, under any `tool_choice` but `none`.
 //! - Under `none` it leaves the tools out of the prompt, on `/tokenize` too.
 //! - It refuses a `response_format` beside a forced choice. Under `auto` the format wins.
 
@@ -30,7 +30,7 @@ pub(super) const ERRORS: ErrorPhrases = ErrorPhrases {
     recurring: &[],
 };
 
-/// The server ignores it silently unless it runs with `--enable-strict-thinking`.
+/// Asks the server to end a thought. It ignores this silently unless it runs with `--enable-strict-thinking`.
 fn set_thinking_budget(body: &mut Fields, tokens: u32) {
     let parameters = body.peek::<Fields>("custom_params").unwrap_or_default();
     body.set("custom_params", &parameters.with("thinking_budget", &tokens));

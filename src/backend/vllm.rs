@@ -1,7 +1,7 @@
 //! vLLM, through Chat Completions.
 //!
 //! How 0.32 and 0.35 differ from other such servers:
-//! - They hold the calls of strict tools in the model's own syntax, under any `tool_choice` but `none`.
+//! - They constrain the calls of strict tools in the model's own syntax, under any `tool_choice` but `none`.
 //! - Under `none`, some parsers delete text that looks like a call, and a flag takes the tools out of the prompt.
 //! - `/tokenize` takes the chat request itself.
 

@@ -30,7 +30,7 @@ impl ErrorKind {
     }
 }
 
-/// Clients retry a 5xx in a loop, so only a fault that may pass has one.
+/// An error for the client. Clients retry a 5xx in a loop, so only an error that may pass has such a status.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct ApiError {

@@ -1,6 +1,6 @@
 //! The conversation so far. It stays the client's own text, and has one typed view that is parsed on first use.
 //!
-//! A history never changes. Each method that adds to one or mends it returns a new history.
+//! A history never changes. Each method that adds to one or repairs it returns a new history.
 
 mod broken_calls;
 
@@ -17,7 +17,8 @@ use crate::json::{FieldError, Fields, Pointer, Raw, to_raw};
 pub(crate) struct History {
     wire: Wire,
     raw: Vec<Raw>,
-    /// Instructions and results that stand in a user's message only because chat templates have no other place for them.
+    /// Instructions and results that stand in a user's message only because chat templates have no other place for
+    /// them.
     pub(crate) not_from_user: Vec<String>,
     /// The messages that can be read, and the error of the first that cannot.
     typed: OnceLock<(Vec<Message>, Option<FieldError>)>,
@@ -84,7 +85,7 @@ impl History {
         self.with_raw(raw)
     }
 
-    /// The history with its broken calls mended, and where each of them is. `None` if no call is broken.
+    /// The history with its broken calls repaired, and where each of them is. `None` if no call is broken.
     pub(crate) fn with_calls_repaired(&self) -> Option<(Self, Vec<Pointer>)> {
         let (mut copy, mut places) = (None, Vec::new());
         for (index, raw) in self.raw.iter().enumerate().filter(|(_, raw)| has_calls(raw)) {
@@ -185,7 +186,7 @@ impl History {
     }
 }
 
-/// Most messages have no call, and are not worth parsing.
+/// A quick test that spares most messages their parsing.
 fn has_calls(message: &Raw) -> bool {
     static KEY: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new("\"tool_calls\""));
     KEY.find(message.get().as_bytes()).is_some()

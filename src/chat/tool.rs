@@ -40,7 +40,7 @@ pub(crate) struct ToolSpec {
     pub(crate) kind: Option<ToolKind>,
     /// Whether the client wants it kept out of the prompt until it is looked up: `defer_loading`.
     pub(crate) is_deferred: bool,
-    /// Whether it may not be called, and stays in the prompt only for the sake of the server's cache.
+    /// Whether it is closed to calls, and stays in the prompt only for the sake of the server's cache.
     pub(crate) is_closed: bool,
     /// Other fields of the function object, such as `strict`. They go to the server unread.
     pub(crate) extra: Fields,

@@ -3,7 +3,7 @@
 use crate::json::Fields;
 use crate::text::lexicon::{local_name, tools, words};
 
-/// The user's table decides it, then the tool's source, then the tool's name. A tool that we don't know changes things.
+/// The user's table decides a tool's kind, then the tool's source, then its name. An unknown tool changes things.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ToolKind {

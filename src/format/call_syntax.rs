@@ -1,4 +1,4 @@
-//! The one form in which a family was trained to write its calls, as a grammar and as text.
+//! The one syntax in which a family was trained to write its calls, as a grammar and as text.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::json::Node;
 /// A reply is `open`, calls with `between` them, and `close`. A call is its name and its arguments, amid their texts.
 #[derive(Debug)]
 pub(crate) struct CallSyntax {
-    /// Whether a chat template teaches this form.
+    /// Whether a chat template teaches this syntax.
     pub(super) detect: fn(&str) -> bool,
     pub(super) open: &'static str,
     pub(super) before_name: &'static str,
@@ -22,7 +22,7 @@ pub(crate) struct CallSyntax {
     /// `None` where a reply has only one call.
     pub(super) between: Option<&'static str>,
     pub(super) close: &'static str,
-    /// Only for a family that has been run with its own vocabulary. The others' drafts keep the server's parser.
+    /// Set only for a family that we have tested with a real model. The others' drafts keep the server's parser.
     pub(crate) tags: Option<&'static Tags>,
 }
 
@@ -63,7 +63,7 @@ impl CallSyntax {
         grammar.rule("call", Expr::seq(call))
     }
 
-    /// A reply up to the end of these arguments of its first call. `None` if this form cannot hold one of them.
+    /// A reply up to the end of these arguments of its first call. `None` if this syntax cannot express one of them.
     pub(crate) fn write_start(&self, tool: &str, arguments: &[(String, Node)]) -> Option<String> {
         let arguments = self.arguments.write_start(arguments)?;
         Some([self.open, self.before_name, &self.spelt(tool), self.after_name, &arguments].concat())

@@ -1,6 +1,6 @@
 //! A cursor over text that may not be whole yet.
 //!
-//! A question whose answer depends on text still to come gives [`Stop::Pending`], and readers pass that up with `?`.
+//! A method whose result depends on text still to come gives [`Stop::Pending`], and readers pass that up with `?`.
 //! So whatever they decide on a prefix holds for every continuation, and no split of the stream changes a result.
 
 use crate::chat::Toolset;

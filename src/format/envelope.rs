@@ -1,7 +1,8 @@
 //! The form of a reply that is constrained from its first token: calls, or where the model may choose, an answer.
 //!
-//! Calls are in the form of the model's family where a grammar can hold that. Otherwise they are
-//! `{"tool_calls": [{"name", "arguments"}]}`. Text is always `{"answer": "..."}`, since Ollama can only constrain JSON.
+//! Calls are in the form of the model's family where a grammar can enforce that. Otherwise they are
+//! `{"tool_calls": [{"name", "arguments"}]}`. Text is always `{"answer": "..."}`, since some servers take only
+//! JSON Schemas.
 
 mod reader;
 
@@ -70,7 +71,7 @@ impl Envelope {
         Self { allows_text, ..self }
     }
 
-    /// Holds the first call to the first `count` tools. Only for calls in a family's own form.
+    /// Limits the first call to the first `count` tools. Only for calls in a family's own form.
     #[must_use]
     pub(crate) fn led_by(self, count: usize) -> Self {
         Self { leading: count, ..self }

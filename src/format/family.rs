@@ -1,6 +1,6 @@
 //! The model families, each with its own syntax for a call.
 //!
-//! Every family is read wherever its calls leak. One that has a [`CallSyntax`] form is also detected and constrained.
+//! Every family is read wherever its calls leak. One that has a [`CallSyntax`] is also detected and constrained.
 
 mod deepseek;
 mod gemma;

@@ -1,4 +1,5 @@
-//! Follows the text that has gone out, to know where a call could start: not in code, a quotation or a block quote.
+//! Follows the Markdown of the text that has gone out, to know where a call could start: not in code, a quotation or a
+//! block quote.
 
 use super::surroundings::{CallSurroundings, THINK_END, THINK_START, TextBefore};
 
@@ -84,7 +85,7 @@ impl MarkdownState {
         self.remember(c);
     }
 
-    /// A run of calls was read, and was only shown.
+    /// Notes a sequence of calls that was only shown.
     pub(super) fn note_example(&mut self) {
         self.has_shown_example |= !self.in_thought;
     }

@@ -94,7 +94,7 @@ struct Splitter {
     max_held_bytes: usize,
     /// Whether only whitespace has come since a call in the model's own tags. That whitespace is markup.
     follows_call: bool,
-    /// Past the cap we are somewhere inside a call, where markup is an argument's content. The rest is all text.
+    /// Whether a call has outgrown the cap. The rest is then text, since markup in it may be an argument's content.
     gave_up: bool,
     #[cfg(test)]
     bytes_read: usize,
@@ -106,12 +106,12 @@ enum ScanStep {
     Text(usize),
     /// So many bytes of markup, and what they hold.
     Markup(usize, Vec<ReplySegment>),
-    /// More text is needed. The pieces are the deltas so far.
+    /// More text is needed. The segments are the deltas so far.
     Undecided(Vec<ReplySegment>),
 }
 
 impl Splitter {
-    /// The pieces at the start of `text` that are decided, and the bytes that they take.
+    /// The segments at the start of `text` that are decided, and the bytes that they take.
     fn split(&mut self, text: &str, ending: TextEnd, tools: &Toolset) -> (Vec<ReplySegment>, usize) {
         let mut segments = Vec::new();
         let (mut text_start, mut at) = (0, 0);
@@ -179,7 +179,7 @@ impl Splitter {
         }
     }
 
-    /// Outside code the model's own tag is always a call, whatever the text around it says.
+    /// Reads a call in the model's own tags. Outside code that is always a call, whatever the text around it says.
     fn own_call(&mut self, cursor: &mut ReplyCursor<'_>, tags: &Tags, capped: bool) -> ScanResult<ScanStep> {
         let calls = sequence::read_tagged(cursor, tags);
         let mut segments = self.deltas.advance(cursor.text, &cursor.spans);
@@ -225,7 +225,7 @@ impl Splitter {
         }
     }
 
-    /// The run at the cursor in a family's syntax, or else in markup that no family reads to its end.
+    /// The sequence of calls at the cursor in a family's syntax, or else in markup that no family reads to its end.
     fn read_sequence(&self, cursor: &mut ReplyCursor<'_>) -> ScanResult<CallSequence> {
         let known = sequence::read(cursor, self.own_tags);
         let read_to = match &known {
@@ -253,7 +253,7 @@ impl Splitter {
     }
 }
 
-/// Calls that end the reply are not in code after all: the model left a backtick or a fence unclosed.
+/// Reads calls that stand in code. They count only if they end the reply: the model then left the code unclosed.
 fn call_in_code(cursor: &mut ReplyCursor<'_>, tags: &Tags) -> ScanResult<ScanStep> {
     let mut calls = sequence::read_tagged(cursor, tags)?;
     while let Some(more) = cursor.attempt(|cursor| cursor.space().and_then(|_| sequence::read_tagged(cursor, tags)))? {

@@ -1,4 +1,4 @@
-//! What a reader finds in a reply's text.
+//! The segments that a reader splits a reply's text into: text, and calls or their deltas.
 
 use super::cursor::Span;
 use crate::chat::Call;

@@ -1,4 +1,4 @@
-//! A run: one or more calls with only markup and whitespace between them, and what comes after it.
+//! Reads a sequence of calls: one or more, with only markup and whitespace between them.
 //!
 //! Models mix the families' habits (one's tags around another's body), so any opener may hold any body.
 
@@ -14,7 +14,7 @@ const CALL_LANGUAGES: &[&str] = &["tool_code", "tool_calls", "tool_call", "funct
 const DATA_LANGUAGES: &[&str] = &["json", "JSON", "xml"];
 /// Templates list the tools' definitions in this tag, so it proves nothing about what it holds.
 const TOOLS_TAG: &str = "<tools>";
-/// How much of the line after a run is read for signs that the run was an example.
+/// How much of the line after a sequence is read for signs that it was an example.
 const LINE_AFTER_CHARS: usize = 120;
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub(super) fn read_tagged(cursor: &mut ReplyCursor<'_>, tags: &Tags) -> ScanResu
     cursor.space()?;
     let mut calls = (tags.read)(cursor)?;
     while cursor.opener.is_some() && cursor.attempt(close)?.is_some() {}
-    // The call's brackets closed too early, and a guard such as `dry_run` may be among the members that follow.
+    // The call's brackets closed too early, and a safeguard such as `dry_run` may be among the members that follow.
     if cursor.opener.is_some() && (cursor.eat_spaced(",")? || cursor.eat_spaced("\"")?) {
         skip_broken(cursor)?;
         calls.last_mut().into_iter().for_each(|call| cursor.since(start).clone_into(&mut call.arguments));
@@ -46,7 +46,7 @@ pub(super) fn read_tagged(cursor: &mut ReplyCursor<'_>, tags: &Tags) -> ScanResu
     Ok(calls)
 }
 
-/// Reads the run at the cursor. It ends before a call in `own_tags`, which is no part of an example.
+/// Reads the sequence at the cursor. It ends before a call in `own_tags`, which is no part of an example.
 pub(super) fn read(cursor: &mut ReplyCursor<'_>, own_tags: Option<&Tags>) -> ScanResult<CallSequence> {
     let mut calls = read_calls(cursor)?;
     loop {
@@ -70,7 +70,7 @@ pub(super) fn read(cursor: &mut ReplyCursor<'_>, own_tags: Option<&Tags>) -> Sca
     finish(cursor, calls, searched)
 }
 
-/// Reads what follows a run that ends at the cursor.
+/// Reads what follows a sequence that ends at the cursor.
 pub(super) fn finish(cursor: &mut ReplyCursor<'_>, calls: Vec<Call>, searched: usize) -> ScanResult<CallSequence> {
     let end = cursor.position();
     let markup = cursor.since(0);

@@ -1,4 +1,4 @@
-//! Whether a run of calls is made or only shown, judged by the words around it.
+//! Whether a sequence of calls is made or only shown, judged by the words around it.
 //!
 //! Running an example is far worse than missing a call. No list of phrases can know every way to quote one, so a call
 //! that changes things needs a sign that it is meant. Any other call needs only that nothing speaks against it.
@@ -11,7 +11,7 @@ use crate::text::lexicon::{Words, cues, tools, words};
 pub(super) const THINK_START: &str = "<think>";
 pub(super) const THINK_END: &str = "</think>";
 
-/// The text before a run.
+/// What the text before a sequence of calls says.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum TextBefore {
     Nothing,
@@ -19,25 +19,25 @@ pub(super) enum TextBefore {
     Intent,
     /// Any other finished sentence.
     Statement,
-    /// A sentence that leads up to the run: "Here it is:"
+    /// A sentence that leads up to the calls: "Here it is:"
     Introduction,
     Example,
 }
 
-/// The text after a run.
+/// What the text after a sequence of calls says.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub(super) enum TextAfter {
     #[default]
     Nothing,
-    /// A new line that does not talk about the run.
+    /// A new line that does not talk about the calls.
     Remark,
     Explanation,
 }
 
-/// Where a run stands in the reply.
+/// Where a sequence of calls stands in the reply.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct CallSurroundings<'a> {
-    /// The last of the text before the run.
+    /// The last of the text before the calls.
     pub(super) text: &'a str,
     pub(super) before: TextBefore,
     pub(super) starts_line: bool,
@@ -101,7 +101,7 @@ impl TextBefore {
         };
         let words = Words::of(sentence);
         let finished = ends_sentence(last);
-        // A run may be a part of the sentence, as in "the tag is <tool_call>...".
+        // A call may be a part of the sentence, as in "the tag is <tool_call>...".
         let presents = (text.ends_with(' ') && !matches!(last, ':' | '：')) || words.has_any(cues::PRESENTATION);
         if words.has_any(cues::EXAMPLE) || matches!(last, '?' | '？') {
             Self::Example

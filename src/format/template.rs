@@ -57,7 +57,7 @@ impl ChatTemplate {
         self.call_syntax?.tags
     }
 
-    /// Whether only the server's own grammar can hold a call in the form that the model was trained on.
+    /// Whether only the server's own grammar can constrain a call in the form that the model was trained on.
     pub(crate) fn needs_servers_grammar(self) -> bool {
         self.thought == Some(Thought::Channels)
     }

@@ -144,7 +144,7 @@ impl Offer {
         !(self.tools.is_empty() && self.withdrawn.is_empty())
     }
 
-    /// Whether there is nothing to hold the reply to.
+    /// Whether there is nothing to check the reply against.
     pub(crate) fn is_empty(&self) -> bool {
         !self.has_schemas() && self.output.is_none() && self.choice != ToolChoice::None
     }

@@ -1,4 +1,4 @@
-//! All that is decided about one generation: what the model is shown, what holds its reply, and how that is read.
+//! All that is decided about one generation: what the model is shown, what constrains its reply, and how that is read.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use crate::format::{Callable, Envelope, ReplyFormat, ReplyReader, WithoutEcho};
 use crate::json::{Fields, Raw, to_raw};
 use crate::prompt::{EXAMPLE_ANSWERS, PromptTool};
 
-/// Made only by the [`Planner`](super::Planner).
+/// One generation, as the [`Planner`](super::Planner) has decided it.
 #[derive(Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Plan {
@@ -23,11 +23,11 @@ pub(crate) struct Plan {
     pub(super) appended: Vec<Message>,
     /// The start of the model's reply, which we write for it. The reader is given this text too.
     pub(crate) prefill: Option<String>,
-    /// The tools that are sent with their limits restated in their descriptions. `None` if the history has the tools.
+    /// Which tools are sent with their limits restated in their descriptions. `None` if the history has the tools.
     pub(super) limits_as_text: Option<OwnGrammar>,
     /// Whether the tools that only the history shows are listed too, since the server knows only listed ones.
     pub(super) lists_seen: bool,
-    /// Whether a call to a tool that is closed, or that the model has not seen whole, leads to a detour.
+    /// Whether a call to a tool that is closed, or that the model has not seen whole, restarts the step.
     pub(super) may_restart: bool,
     pub(crate) format: ReplyFormat,
     /// `None` where the format needs none, or the server has refused one.

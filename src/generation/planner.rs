@@ -30,13 +30,13 @@ pub(crate) struct Planner {
     constrains_drafts: bool,
     prepare: Prepare,
     conditions: Conditions,
-    /// What the request and the conditions make.
+    /// The prompt that the request and the conditions make.
     shown: Arc<ShownPrompt>,
-    /// The demands that the history has been mended for.
+    /// The requirements that the history has been repaired for.
     repaired: Requirements,
-    /// Those that the turn has not taken yet.
+    /// The changes that the turn has not recorded yet.
     amendments: Vec<Amendment>,
-    /// The last one, if the draft has had to start again.
+    /// Why the draft last had to start again, if it has.
     restart: Option<Restart>,
     /// False once the server has refused a constraint.
     may_constrain: bool,
@@ -53,15 +53,15 @@ pub(crate) struct Planner {
 /// A change to the client's request, on its way to the model.
 #[derive(Debug)]
 pub(crate) enum Amendment {
-    /// With what was done.
+    /// Not all tools are listed whole. It has a summary.
     ToolsShortened(String),
     /// The model has named this tool, or with `None` has searched, and is shown what it asked for.
     ToolShown(Option<String>),
     /// A call to this closed tool was left out, and the model is asked again.
     CallDeclined(String),
-    /// With the first message at fault, and the template's demand.
+    /// The history was repaired. It has the first message at fault, and the template's requirement.
     HistoryRepaired(Pointer, &'static str),
-    /// With the setting's key.
+    /// The setting with this key was left out.
     SettingDropped(String),
 }
 
@@ -119,7 +119,7 @@ impl Planner {
         Ok(planner)
     }
 
-    /// Composes the prompt anew, after a change to the conditions. Returns whether that mends the history further.
+    /// Composes the prompt anew, after a change to the conditions. Returns whether that repairs the history further.
     fn recompose(&mut self) -> Result<bool, ApiError> {
         let (shown, repaired) = ShownPrompt::new(&self.request, &self.offer, &self.conditions, &self.prepare)?;
         if std::mem::replace(&mut self.shown, shown.into()).shortlist().is_none() {
@@ -165,19 +165,19 @@ impl Planner {
         Plan { is_draft: true, ..self.plan(format, &Callable::NONE) }
     }
 
-    /// Stands for a generation that somebody else has asked for, whose prompt nothing can be added to.
+    /// Stands for the client's own request under `--observe`, whose prompt nothing can be added to.
     pub(crate) fn observed(&self) -> Plan {
         Plan { may_restart: false, ..self.unconstrained() }
     }
 
-    /// The first generation, or the one that takes its place after a detour.
+    /// The first generation, or the one that takes its place after a restart.
     pub(crate) fn draft(&self) -> Plan {
         let plan = self.restart.as_ref().map_or_else(|| self.first_draft(), |restart| self.draft_after(restart));
         // Only a stream can be stopped at a tool's name.
         Plan { stream: plan.stream || self.shown.shortlist().is_some(), ..plan }
     }
 
-    /// Its text is constrained only where a free draft would be of no use.
+    /// The draft before any restart. Its text is constrained only where a free draft would be of no use.
     fn first_draft(&self) -> Plan {
         let (forced, is_free) = (self.offer.is_forced(), !self.offer.is_forced() && self.offer.output.is_none());
         let only_output = self.offer.output.as_ref().filter(|_| self.offer.tools.is_empty());
@@ -261,7 +261,7 @@ impl Planner {
         }
     }
 
-    /// Replaces an envelope by the model's own syntax, where the server holds that or would not hold the envelope.
+    /// Replaces an envelope by the model's own syntax, where the server enforces that or would ignore the envelope.
     fn left_to_server(&self, format: ReplyFormat, tools: &Callable) -> (ReplyFormat, Option<StrictTools>) {
         match (format, self.profiles.server.enforcement) {
             _ if self.prompts_for_tools() => (format, None),
@@ -275,8 +275,8 @@ impl Planner {
         }
     }
 
-    /// The template, with its native form only while that is worth asking for. An untried form cannot do without our
-    /// grammar, and holds fewer limits than the envelope, so a `late` retry does without it.
+    /// The template, with its family's call syntax only while that is worth asking for. A syntax with no `tags` needs
+    /// our grammar, and enforces fewer limits than the envelope, so a `late` retry does without it.
     fn template(&self, late: bool) -> ChatTemplate {
         let mut template = self.profiles.model.template;
         template.call_syntax.take_if(|call_syntax| {
@@ -336,7 +336,8 @@ impl Planner {
     }
 }
 
-/// For this model on this server. It must not depend on the turn, or the list of tools would change.
+/// What becomes of this model's calls to unlisted tools on this server. It must not depend on the turn, or the list of
+/// tools would change.
 fn unlisted_calls(Profiles { server, model }: &Profiles) -> UnlistedCalls {
     let has_tags = model.template.tags().is_some();
     match server.unlisted_calls {

@@ -45,7 +45,7 @@ pub(crate) struct ServerProfile {
     pub(crate) takes_json_mode: bool,
 }
 
-/// What holds a forced call or a retry to its schema.
+/// What makes a forced call or a retry fit its schema.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum CallEnforcement {
     /// A constraint that we write.
@@ -56,7 +56,7 @@ pub(crate) enum CallEnforcement {
     Nothing,
 }
 
-/// For which tools a server builds a grammar by itself. Such a grammar bends values, as ours would.
+/// For which tools a server builds a grammar by itself. Such a grammar forces wrong values to fit, as ours would.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum OwnGrammar {
     Never,
@@ -73,7 +73,7 @@ pub(crate) struct ModelProfile {
     pub(crate) template: ChatTemplate,
     /// The tokens that one request may take, if the server says.
     pub(crate) context: Option<u64>,
-    /// What the model is known to demand of a history. A refusal may show more.
+    /// What the model is known to require of a history. A refusal may show more.
     pub(crate) requirements: Requirements,
 }
 

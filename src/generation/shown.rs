@@ -1,4 +1,4 @@
-//! A composed prompt, with what a generation needs in order to hold and to read a reply to it.
+//! A composed prompt, with what a generation needs in order to constrain and to read a reply to it.
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ pub(crate) struct ShownPrompt {
 }
 
 impl ShownPrompt {
-    /// Also returns the demands that the history was mended for.
+    /// Composes the prompt. Also returns the requirements that the history was repaired for.
     pub(super) fn new(
         request: &Request,
         offer: &Arc<Offer>,
@@ -91,7 +91,7 @@ impl ShownPrompt {
         self.shortlist().is_some_and(|list| list.leaves_out_any_of(self.offer.tools.len() + self.offer.closed.len()))
     }
 
-    /// The tools that a draft may name. A grammar that lacked one which the prompt shows would bend its name.
+    /// The tools that a draft may name. A grammar that lacked one which the prompt shows would force another name.
     pub(super) fn nameable(&self, may_search: bool) -> Callable<'_> {
         let mut callable = self.with_search(&self.offer.callable(Strictness::Shape), may_search);
         if !self.offer.is_forced() {

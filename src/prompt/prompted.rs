@@ -1,5 +1,7 @@
-//! Tools for a model whose template has none: they are described in the system prompt, and the calls and results
-//! of the history become plain messages in the form that the model is asked to write.
+//! Gives tools to a model whose template has none.
+//!
+//! They are described in the system prompt, and the history's calls and results become plain messages, in the form
+//! that the model is asked to write.
 
 use serde_json::Value;
 
@@ -17,19 +19,22 @@ To answer in words, when no tool does what is asked or a tool's result is alread
 
 /// The user's words that open the conversation, for a history with no calls and for one that has some.
 ///
-/// Told only in the system prompt that it may answer in words, SmolLM2-360M never does. It copies a history's calls too, and
-/// answers only after a real example. With no calls there, that example would make it answer half of all requests with text.
+/// Told only in the system prompt that it may answer in words, SmolLM2-360M never does. It copies a history's calls
+/// too, and answers only after a real example. With no calls there, that example would make it answer half of all
+/// requests with text.
 const OPENINGS: [&str; 2] = [
     "If one of the tools does what I ask, call it.",
     "If one of the tools does what I ask, call it. First, who painted The Night Watch?",
 ];
-/// The answer to each of the [`OPENINGS`]. A model may give one again as its own, so a reply's reader looks out for them.
+/// The answer to each of the [`OPENINGS`]. A model may give one again as its own, so a reply's reader looks out for
+/// them.
 pub(crate) const EXAMPLE_ANSWERS: [&str; 2] = ["I will.", "Rembrandt painted it."];
 
-/// Without this, a small model makes the same call again.
+/// Follows a tool's results. Without it, a small model makes the same call again.
 const AFTER_RESULTS: &str = "\n\nUnless you need another tool, now give me your answer in words.";
 
-/// Told to answer after a read, SmolLM3-3B never makes the edit. Told this after a question, it edits unasked.
+/// Follows them where the user has asked for a change. Told to answer after a read, SmolLM3-3B never makes the edit.
+/// Told this after a question, it edits unasked.
 const AFTER_RESULTS_FOR_CHANGE: &str =
     "\n\nIf what I asked is not done yet, call the next tool. Otherwise answer in words.";
 

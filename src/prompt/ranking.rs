@@ -143,7 +143,8 @@ impl Tokenizer for Stems {
     }
 }
 
-/// Thai, Japanese and Chinese have no spaces, and Korean joins particles to its words. Pairs of letters stand for words.
+/// Thai, Japanese and Chinese have no spaces, and Korean joins particles to its words. Pairs of letters stand for
+/// words.
 fn is_unspaced(letter: char) -> bool {
     matches!(letter, '\u{E00}'..='\u{E7F}' | '\u{3040}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7AF}')
 }

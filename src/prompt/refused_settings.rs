@@ -1,4 +1,4 @@
-//! Settings that a server has refused. A client sends the same ones with every turn, so no turn would ever work.
+//! Drops a setting that a server has refused. A client sends it with every turn, so no turn would ever work.
 
 use std::collections::BTreeSet;
 

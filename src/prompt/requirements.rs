@@ -1,4 +1,4 @@
-//! What chat templates demand of a history, and how one is mended to meet that.
+//! What chat templates require of a history, and how one is repaired to meet that.
 //!
 //! A client sends its history again with every turn, so one message that a template refuses would end the conversation.
 
@@ -30,7 +30,7 @@ bitflags::bitflags! {
     }
 }
 
-/// Each demand, with what the report says of it, and how templates and servers word it in lower case.
+/// Each requirement, with what the report says of it, and how templates and servers word it in lower case.
 const WORDINGS: [(Requirements, &str, &[&str]); 10] = [
     (Requirements::NO_IMAGES, "the model cannot see images", &["image", "multimodal", "multi-modal", "vision"]),
     (
@@ -61,7 +61,7 @@ impl Requirements {
         .union(Self::ONE_SYSTEM_MESSAGE)
         .union(Self::ALTERNATING_ROLES);
 
-    /// Those that the message of a server's refusal states.
+    /// The requirements that a server's refusal states.
     pub(crate) fn of_refusal(message: &str) -> Self {
         // llama.cpp quotes a template's source before the template's own words.
         let words = message.rsplit("Exception:").next().unwrap_or(message).to_lowercase();
@@ -69,7 +69,8 @@ impl Requirements {
         stated.map(|(requirement, ..)| *requirement).collect()
     }
 
-    /// Those that the errors in a template's source state. Whether the model sees is not the template's to say.
+    /// The requirements that the errors in a template's source state. Whether the model sees is not the template's to
+    /// say.
     pub(crate) fn of_template(source: &str) -> Self {
         let errors = source.split("raise_exception(").skip(1).map(|rest| rest.split(')').next().unwrap_or(rest));
         errors.map(Self::of_refusal).collect::<Self>() - Self::NO_IMAGES - Self::NO_FILES
@@ -79,7 +80,7 @@ impl Requirements {
         WORDINGS.iter().find(|(requirement, ..)| *requirement == self).map_or("", |(_, reason, _)| reason)
     }
 
-    /// Without those that `history` is sure to meet, which spares most requests the parsing of their messages.
+    /// Leaves out those that `history` is sure to meet, which spares most requests the parsing of their messages.
     /// A history that cannot be read is the server's to refuse.
     pub(super) fn concerning(mut self, history: &History) -> Self {
         if self.intersects(Self::NO_IMAGES | Self::NO_FILES) && !history.may_have_attachments() {
@@ -91,7 +92,7 @@ impl Requirements {
         if self.is_empty() || history.all_messages().is_err() { Self::empty() } else { self }
     }
 
-    /// Mends `entries`, which come from `history`. Returns each demand that took a change, with its first place.
+    /// Repairs `entries`, which come from `history`. Returns each requirement that took a change, with its first place.
     pub(super) fn meet(self, entries: &mut Vec<Entry>, history: &History) -> Vec<(Self, Pointer)> {
         let mut faults = Vec::new();
         for requirement in self {
@@ -116,7 +117,7 @@ impl Requirements {
     }
 }
 
-/// One pass over a history, for one demand.
+/// One pass over a history, for one requirement.
 struct HistoryRepair<'a> {
     entries: Vec<Entry<'a>>,
     first_fault: Option<Pointer>,

@@ -12,7 +12,7 @@ use crate::chat::{Call, Entry, Message, PastCall, Role, short_call_id};
 use crate::json::{Fields, spaced, to_raw};
 use crate::text::excerpt;
 
-/// For a search, and for each request after the first.
+/// The most tools that a search, or a request after the first, brings in.
 const MAX_FOUND: usize = 3;
 const MAX_QUERY_CHARS: usize = 200;
 const AFTER_DEFINITIONS: &str = "Nothing has been done yet. Call the tool that my request needs now.";
@@ -63,7 +63,7 @@ struct Inserter<'a, 'b> {
     tools: &'b [PromptTool<'b>],
     positions: HashMap<&'b str, usize>,
     entries: Vec<Entry<'a>>,
-    /// The lookups so far.
+    /// The searches so far.
     count: usize,
 }
 
@@ -87,7 +87,7 @@ impl<'a> Inserter<'a, '_> {
         self.entries.push(entry);
     }
 
-    /// A reply's calls come after a lookup of each tool that was new then, as they did when the model wrote them.
+    /// A reply's calls come after a search for each tool that was new then, as they did when the model wrote them.
     fn push_reply(&mut self, mut entry: Entry<'a>) {
         for index in 0..entry.message.calls.len() {
             let name = &entry.message.calls[index].call.name;

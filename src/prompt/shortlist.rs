@@ -21,7 +21,7 @@ use crate::text::lexicon::{fold, local_name, tools};
 const CONTEXT_PARTS: u64 = 4;
 /// How many of the best matches of the first request are listed whole. More swamp a small model.
 const LIKELY_TOOLS: usize = 5;
-/// The outlines of about 25 tools. They take ten times the tokens of names, which a processor reads for minutes.
+/// The signatures of about 25 tools. They take ten times the tokens of names, which a processor reads for minutes.
 const QUICK_SIGNATURE_TOKENS: u64 = 1500;
 const MAX_SENTENCE_CHARS: usize = 100;
 /// Where the names do not fit, so many of their most common beginnings stand for them.
@@ -118,7 +118,7 @@ impl Shortlist {
             }
         }
 
-        // Outlines keep the server's own parser at work. Where that is not in use, names do for many tools.
+        // Signatures keep the server's own parser at work. Where that is not in use, names do for many tools.
         let rest = others.iter().filter(|(position, tool)| !likely.contains(position) && !tool.spec.is_deferred);
         let cap = if unlisted_calls == UnlistedCalls::Read { QUICK_SIGNATURE_TOKENS } else { u64::MAX };
         let has_signatures = self.add_signatures(rest, cap.min(room - likely_tokens));
@@ -138,7 +138,7 @@ impl Shortlist {
         self.allowance = if may_suggest { room / 2 } else { 0 };
     }
 
-    /// Lists all of `tools` as outlines, or none if they take more than `room` tokens. Returns which it was.
+    /// Lists all of `tools` as signatures, or none if they take more than `room` tokens. Returns which it was.
     fn add_signatures<'a>(&mut self, tools: impl Iterator<Item = &'a (usize, &'a PromptTool<'a>)>, room: u64) -> bool {
         let (mut signatures, mut sum) = (Vec::new(), 0);
         for (position, tool) in tools {
@@ -203,7 +203,7 @@ fn first_request(Request { history, .. }: &Request) -> String {
     first.map(|message| UserWords::of(history).words_of(message)).unwrap_or_default()
 }
 
-/// What a tool is to a coding agent.
+/// The role that a tool has for a coding agent.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum AgentToolRole {
     Shell,

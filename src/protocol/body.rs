@@ -46,7 +46,7 @@ pub(super) fn typed(kind: &str) -> Fields {
     Fields::default().with("type", kind)
 }
 
-/// Adds the account of what we changed, if we changed anything, to a reply or its last event.
+/// Adds the record of what we changed, if we changed anything, to a reply or its last event.
 pub(super) fn with_report(mut last: Fields, summary: &Summary) -> Fields {
     last.set_some("tooljig", summary.report.as_ref());
     last

@@ -1,4 +1,4 @@
-//! Builds Chat Completions messages from another API's history, in the order that strict chat templates demand:
+//! Builds Chat Completions messages from another API's history, in the order that strict chat templates require:
 //! one system message, at the start; no two user or assistant messages in a row; results straight after their calls.
 
 use serde_json::{Value, json};

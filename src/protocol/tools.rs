@@ -123,7 +123,7 @@ pub(super) fn custom(mut tool: Fields) -> Parsed<ToolSpec> {
         is_deferred: take_deferral(&mut tool),
         ..ToolSpec::default()
     };
-    // The client's own description often says "do not wrap this in JSON", which no longer holds.
+    // The client's own description often says "do not wrap this in JSON", which is no longer true.
     describe(&mut spec, &format!("Put the whole text in the `{}` argument.", ToolSpec::TEXT_KEY));
     let grammar = body::nested(&mut tool, "format", |mut format| {
         let mut grammar = format.take("grammar")?.unwrap_or(format);

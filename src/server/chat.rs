@@ -23,7 +23,7 @@ struct ParsedChat {
     keep_alive: Option<KeepAlive>,
 }
 
-/// `chat_path` is the path that the server must be asked at, if that is not the usual one.
+/// Answers a chat request. `chat_path` is the path that the server must be asked at, if that is not the usual one.
 pub(super) async fn answer(
     app: &Arc<App>,
     protocol: &'static dyn Protocol,

@@ -55,7 +55,7 @@ pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: HttpRequ
     Ok(relay::within(response, None, Some(Box::new(Observer(Some((run, copy)))))))
 }
 
-/// It judges the reply when it is dropped, so that the client never waits for that.
+/// Copies a reply, and checks the copy when it is dropped, so that the client never waits for that.
 struct Observer(Option<(TurnDriver, ReplyCopy)>);
 
 struct ReplyCopy {

@@ -50,6 +50,7 @@ impl Watcher for TurnDriver {
     }
 }
 
+/// Makes the server's `response` the client's, within `bounds` and in sight of `watcher`.
 pub(super) fn within(
     mut response: Response<HttpBody>,
     mut bounds: Option<Bounds>,

@@ -1,4 +1,4 @@
-//! Whole bodies, in and out.
+//! Reads a request's whole body, and builds simple responses.
 
 use std::io::Read;
 

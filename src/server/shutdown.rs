@@ -1,4 +1,4 @@
-//! How far the proxy is on its way out, and what that means for a turn.
+//! The phases of a shutdown, and the deadline that they and `--turn-timeout` set for a turn.
 
 use std::pin::Pin;
 use std::time::Duration;
@@ -70,7 +70,7 @@ pub(super) async fn with_deadline<T>(
     }
 }
 
-/// [`Turns::next`] within the cutoff. An advisory check never fails a turn, so there the cutoff only ends its second ask.
+/// [`Turns::next`] within the cutoff. A doubt never fails a turn, so the cutoff only ends the retry that it led to.
 pub(super) async fn next_events(
     turns: &mut Turns,
     cutoff: &mut Cutoff,

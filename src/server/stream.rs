@@ -36,7 +36,7 @@ pub(super) enum Started {
 
 type Starting = Pin<Box<dyn Future<Output = Result<Started, ApiError>> + Send>>;
 
-/// The client has had nothing since the request `began`.
+/// Streams a turn to its client, which has had nothing since the request `began`.
 pub(super) async fn respond(
     starting: Starting,
     writer: Box<dyn ReplyWriter>,
@@ -102,7 +102,7 @@ impl StreamSender {
         turns
     }
 
-    /// The reply's end is left in `out`.
+    /// Sends the turn's events, and leaves the reply's end in `out`.
     async fn write_all(&mut self, turns: &mut Turns, mut cutoff: Cutoff, out: &mut Vec<u8>) -> Result<(), ApiError> {
         if turns.may_refuse() && !self.has_begun {
             self.last_sent += REFUSAL_WINDOW;
@@ -119,7 +119,7 @@ impl StreamSender {
         Ok(())
     }
 
-    /// A relayed body has keep-alives of its own, which fall between the server's frames.
+    /// Passes the server's own response on. It has keep-alives already, which fall between the server's frames.
     async fn relay(&mut self, response: Response<HttpBody>) -> Result<(), ApiError> {
         if self.writer.stream_content_type() == "text/event-stream" && respond::has_type(&response, "application/json")
         {
@@ -142,7 +142,8 @@ impl StreamSender {
         self.writer.event(choice, event, out);
     }
 
-    /// Every failure passes through here, also a deadline or a shutdown, of which the turn never hears.
+    /// Cancels any open call, and writes the error. That may be a deadline or a shutdown, of which the turn never
+    /// hears.
     fn fail(&mut self, error: &ApiError, out: &mut Vec<u8>) {
         if let Some(text) = self.cancellation.take() {
             let part = CallPart::More { text: text.to_string(), cancellation: Arc::default() };

@@ -35,7 +35,7 @@ impl Address {
         Self { root, replaces_v1: false, authorization: None }
     }
 
-    /// `path` is that of a server with the usual routes.
+    /// The URL of `path`, which is given as a server with the usual routes has it.
     pub(super) fn url(&self, path: &str) -> String {
         let own = path.strip_prefix("/v1").filter(|rest| self.replaces_v1 && rest.starts_with('/'));
         [&self.root, own.unwrap_or(path)].concat()
@@ -46,7 +46,7 @@ impl Address {
         self.authorization = Some(authorization);
     }
 
-    /// For whatever may be listening here.
+    /// This address with no key, for a port at which anything may be listening.
     pub(crate) fn without_key(&self) -> Self {
         Self { authorization: None, ..self.clone() }
     }

@@ -95,6 +95,7 @@ struct DetectionCache {
     models: HashMap<String, Expiring<DescribedModel>>,
 }
 
+/// Finds the model server, and remembers for a few seconds what it has said of itself and its models.
 pub(crate) struct Detector {
     client: HttpClient,
     location: ServerLocation,
@@ -105,7 +106,7 @@ pub(crate) struct Detector {
     pub(crate) tracker: PresenceTracker,
 }
 
-/// One client's way to one server.
+/// Probes one server, with one client's headers.
 struct HttpProbe<'a> {
     client: &'a HttpClient,
     address: &'a Address,
@@ -161,7 +162,7 @@ impl Detector {
         known.models.clear();
     }
 
-    /// The server has not answered at all.
+    /// Notes that the server has not answered at all.
     pub(crate) fn lose(&self, error: &ApiError) {
         self.expire();
         self.tracker.note_down(error);
@@ -191,7 +192,7 @@ impl Detector {
         found.inspect(|server| self.tracker.note_server(server)).inspect_err(|error| self.tracker.note_down(error))
     }
 
-    /// Anything may be listening at a guessed address, so that gets no key until it has shown itself a model server.
+    /// Asks what is at `address`. A guessed address gets no key until it has shown itself a model server.
     async fn identify(
         &self,
         address: &Address,
@@ -244,7 +245,8 @@ impl Detector {
                 (Ok(None), _) => {
                     let kind = kind.unwrap_or(ServerKind::Generic);
                     let guess = Arc::new(ModelServer { address: address.clone(), kind, models: Vec::new() });
-                    // After a quick refusal the request itself brings out what is wrong, so the guess is not remembered.
+                    // After a quick refusal the request itself brings out what is wrong, so the guess is not
+                    // remembered.
                     if is_slow {
                         self.tracker.note_probe(Condition::NotAnswering);
                         tracing::warn!(
@@ -269,7 +271,7 @@ impl Detector {
         )))
     }
 
-    /// Only ever for a model that a client has asked for, since asking can load it.
+    /// Describes a model. Only call it for one that a client has asked for, since asking can load it.
     pub(crate) async fn model(
         &self,
         server: &ModelServer,

@@ -18,7 +18,7 @@ const MAX_REDIRECTS: usize = 4;
 type SentBody = Full<Bytes>;
 type SendError = hyper_util::client::legacy::Error;
 
-/// Whoever reads the body caps it, and so caps what is decompressed.
+/// Sends `request`. The caller must cap the body that it reads, which also caps what is decompressed.
 pub(super) async fn fetch(http: &Http, request: Request<Bytes>, root: &str) -> Result<Response<HttpBody>, BoxError> {
     let is_safe = redirect_fn(|attempt: &Attempt| {
         // After a 301 or a 302, a `POST` would go on as a `GET`, and seem to have been done.

@@ -31,13 +31,13 @@ pub(crate) fn for_upstream(mut headers: HeaderMap) -> HeaderMap {
     headers
 }
 
-/// For a generation that we check. With this header, llama.cpp 1.0 replays the unchecked output on `/v1/stream`, and
-/// goes on generating after the connection has closed.
+/// Removes the header with which llama.cpp 1.0 would replay a generation's unchecked output on `/v1/stream`, and go on
+/// generating after the connection has closed.
 pub(crate) fn forbid_replay(headers: &mut HeaderMap) {
     headers.remove("x-conversation-id");
 }
 
-/// For a request with a body of our own, and a reply that we read.
+/// A client's headers, for a request whose body we write and whose reply we read.
 pub(super) fn for_own_request(client: &HeaderMap, method: &Method) -> HeaderMap {
     let mut headers = client.clone();
     for name in [header::CONTENT_LENGTH, header::CONTENT_TYPE, header::CONTENT_ENCODING, header::ACCEPT] {

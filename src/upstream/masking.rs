@@ -1,4 +1,4 @@
-//! Servers quote a key in their errors. It is masked here, before a reply, the log, the page or a recording can show it.
+//! Masks a key that a server quotes in an error, before a reply, the log, the page or a recording can show it.
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Response};

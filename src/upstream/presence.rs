@@ -80,9 +80,9 @@ impl fmt::Display for Condition {
 
 #[derive(Clone, Default)]
 pub(crate) struct Presence {
-    /// By our own last question.
+    /// The condition that our last probe found.
     probed: Condition,
-    /// By the last generation, since the server was last in trouble.
+    /// The condition that the last generation found, if there was one since the server was last in trouble.
     generated: Option<Condition>,
     pub(crate) server: Option<Arc<ModelServer>>,
     /// Asked for once, and only by those who show it.
@@ -90,7 +90,7 @@ pub(crate) struct Presence {
 }
 
 impl Presence {
-    /// A generation knows better: it has the client's key, and uses the one route that matters.
+    /// What a generation found counts for more than a probe, since it has the client's key and uses the chat route.
     pub(crate) fn condition(&self) -> &Condition {
         self.generated.as_ref().filter(|_| !self.probed.may_pass()).unwrap_or(&self.probed)
     }
@@ -118,7 +118,7 @@ impl PresenceTracker {
         });
     }
 
-    /// The server is taken for this one, which may be only a guess.
+    /// Notes which server is in use, which may be only a guess.
     pub(super) fn note_server(&self, server: &Arc<ModelServer>) {
         self.0.send_if_modified(|presence| {
             // A server that wants a key lists no models for a client without one.
@@ -159,7 +159,7 @@ impl PresenceTracker {
         });
     }
 
-    /// An error that is the request's own fault says nothing of the server.
+    /// Notes that a generation was refused. An error that is the request's own fault says nothing of the server.
     pub(crate) fn note_refusal(&self, error: &ApiError) {
         match Condition::of_error(error.status, &error.message) {
             Condition::Failing(status) if !status.is_server_error() => {}

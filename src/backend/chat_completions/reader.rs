@@ -24,7 +24,7 @@ enum ReplyBuffer {
 
 pub(crate) struct ChunkReader {
     body: ReplyBuffer,
-    /// Under our grammar the model cannot think, whatever the server takes its output for.
+    /// Whether what the server calls reasoning is the reply, since under our grammar the model cannot think.
     reasoning_is_text: bool,
     has_opened: bool,
     loading: LoadingNotice,
@@ -44,7 +44,8 @@ struct OpenChoice {
     finish: Option<Finish>,
     has_reasoned: bool,
     has_text: bool,
-    /// Of the text, and of each of the [`REASONING_KEYS`]. A server that counts in UTF-16 may split an emoji.
+    /// Half an emoji, for the text and for each of the [`REASONING_KEYS`]. A server that counts in UTF-16 may split
+    /// one.
     split_pairs: [SplitPair; 3],
 }
 

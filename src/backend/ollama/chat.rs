@@ -117,8 +117,8 @@ fn adapt_tools(tools: &mut [ToolDefinition], model: &OllamaModel) {
     }
 }
 
-/// Makes `format` hold from the first token where that is possible. While a model thinks, `format` waits for text
-/// after the thought, so it holds neither a call in the model's own syntax nor a reply with no thought.
+/// Makes `format` apply from the first token where that is possible. While a model thinks, `format` waits for text
+/// after the thought, so it constrains neither a call in the model's own syntax nor a reply with no thought.
 fn set_think_under_format(body: &mut Fields, model: &OllamaModel) {
     match model.builtin {
         _ if !model.profile.thinks => {}

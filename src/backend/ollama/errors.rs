@@ -40,7 +40,8 @@ const INVALID_ARGUMENTS: &str = "llama-server returned invalid tool call argumen
 /// How Ollama, llama-server and the MLX runner speak of a constraint.
 const CONSTRAINT_WORDS: [&str; 4] = ["format", "grammar", "schema", "structured output"];
 
-/// Reads an error response, or with no `status` an error line. `is_constrained` is whether our `format` may be at fault.
+/// Reads an error response, or with no `status` an error line. `is_constrained` is whether our `format` may be at
+/// fault.
 pub(super) fn read(status: Option<StatusCode>, body: &[u8], is_constrained: bool) -> GenerationError {
     // From 0.30, the message may be the whole body of an error of llama-server's.
     let message = Fields::parse(body).ok().and_then(|outer| outer.peek::<String>("error"));
@@ -65,7 +66,7 @@ pub(super) fn read(status: Option<StatusCode>, body: &[u8], is_constrained: bool
     }
 }
 
-/// llama-server's grammar holds a call to JSON, so only the token limit leaves that JSON open.
+/// llama-server's grammar keeps a call to JSON, so only the token limit leaves that JSON open.
 fn is_cut_call(message: &str) -> bool {
     message.starts_with(INVALID_ARGUMENTS) && message.ends_with("unexpected end of JSON input")
 }

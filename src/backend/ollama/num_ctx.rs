@@ -20,7 +20,7 @@ const BYTES_PER_TOKEN: usize = 3;
 const ROOM_FOR_THE_REPLY: u64 = 1024;
 const MAX_ROOM_FOR_THOUGHT: u64 = 8192;
 
-/// By model. These outlive all else that we know of a server: a context that shrank and grew would reload its model twice.
+/// The context of each model. These never expire, since a context that shrank and grew would reload its model twice.
 #[derive(Debug, Default)]
 pub(crate) struct ContextWindows(Mutex<HashMap<String, Arc<ContextWindow>>>);
 
@@ -57,7 +57,8 @@ impl ContextWindow {
         self.sizes().is_left_to_server = false;
     }
 
-    /// Keeps a size of ours that the server has taken a prompt with. One that was refused may be below the server's own.
+    /// Keeps a size of ours that the server has taken a prompt with. One that was refused may be below the server's
+    /// own.
     pub(super) fn note_accepted(&self, size: Option<u64>) {
         let mut sizes = self.sizes();
         sizes.raised = sizes.raised.max(size);

@@ -40,7 +40,7 @@ pub(super) fn suits(Request { settings, history, .. }: &Request) -> bool {
     !has_images && (!settings.has("truncate") || settings.peek("truncate") == Some(false))
 }
 
-/// The chat as a question for its prompt, with a stand-in for each of `count` tools.
+/// The chat as a request for its rendered prompt, with a stand-in for each of `count` tools.
 pub(super) fn question(chat: Fields, count: usize) -> Fields {
     let stand_in = |index| json!({"type": "function", "function": {"name": format!("{MARK}{index}")}});
     let tools: Vec<Value> = (0..count).map(stand_in).collect();

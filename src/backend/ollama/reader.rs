@@ -18,7 +18,7 @@ pub(super) struct SentRequest {
     pub(super) is_draft: bool,
     /// Whether `format` is ours.
     pub(super) is_constrained: bool,
-    /// Whether that `format` holds from the first token.
+    /// Whether that `format` applies from the first token.
     pub(super) is_constrained_at_once: bool,
 }
 
@@ -35,7 +35,8 @@ pub(crate) struct LineReader {
     tally: TokenTally,
 }
 
-/// Ollama 0.24 discards a call that it cannot read, and answers 200. Only its count of tokens shows that.
+/// Compares a reply's text with its count of tokens. Ollama 0.24 discards a call that it cannot read, and answers 200,
+/// so only the count shows that.
 #[derive(Default)]
 struct TokenTally {
     /// The most tokens that the text and the reasoning so far can have taken.

@@ -1,5 +1,6 @@
-//! Mends earlier calls whose arguments are no JSON object. Servers refuse such a history, and the client would
-//! send it again with every later turn.
+//! Repairs earlier calls whose arguments are no JSON object.
+//!
+//! Servers refuse such a history, and the client would send it again with every later turn.
 
 use crate::chat::Wire;
 use crate::json::{Fields, Node, Pointer, Raw, lenient, to_raw};
@@ -7,7 +8,7 @@ use crate::json::{Fields, Node, Pointer, Raw, lenient, to_raw};
 /// The key under which arguments that cannot be read are shown to the model as they were.
 const UNREADABLE: &str = "unreadable_arguments";
 
-/// The message at `index` with its calls mended, and where each mended call is. `None` if it needs no mending.
+/// The message at `index` with its calls repaired, and where each repaired call is. `None` if it needs no repair.
 pub(super) fn repair(index: usize, message: &Raw, wire: Wire) -> Option<(Raw, Vec<Pointer>)> {
     let message = Fields::of(message)?;
     let mut calls: Vec<Fields> = message.peek("tool_calls")?;
@@ -21,7 +22,7 @@ pub(super) fn repair(index: usize, message: &Raw, wire: Wire) -> Option<(Raw, Ve
     (!repaired.is_empty()).then(|| (to_raw(&message.with("tool_calls", &calls)), repaired))
 }
 
-/// `None` if the function needs no mending.
+/// `None` if the function needs no repair.
 fn repair_function(mut function: Fields, wire: Wire) -> Option<Fields> {
     let is_string = function.raw("arguments").is_some_and(|raw| raw.get().starts_with('"'));
     let written = function.text("arguments").unwrap_or_default();

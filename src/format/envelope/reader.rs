@@ -21,7 +21,7 @@ enum EnvelopeState {
     Json(String, usize),
     /// Calls in the model's own tags, or text with no envelope.
     Free,
-    /// Calls in a form whose control tokens we have never seen a server pass on.
+    /// Calls in a syntax with no `tags`. They are read only at the end, since a server may strip its control tokens.
     Buffered(String),
 }
 
@@ -55,7 +55,7 @@ impl EnvelopeReader {
         }
     }
 
-    /// The pieces of a reply that has ended, and that is JSON or the start of an envelope.
+    /// The segments of a reply that has ended, and that is JSON or the start of an envelope.
     fn read_json(&mut self, json: &str) -> Vec<ReplySegment> {
         if let Some(segments) = read_answer(json, &self.tools) {
             return segments;

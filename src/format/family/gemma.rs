@@ -50,7 +50,7 @@ fn read(cursor: &mut ReplyCursor<'_>) -> ScanResult<Vec<Call>> {
 }
 
 fn arguments(cursor: &mut ReplyCursor<'_>) -> ScanResult<String> {
-    // Quantised models drift into Python's syntax, or into JSON.
+    // Quantised models lapse into Python's syntax, or into JSON.
     if cursor.eat_spaced("(")? {
         return pythonic::arguments(cursor);
     }

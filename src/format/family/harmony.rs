@@ -16,7 +16,8 @@ pub(super) const FAMILY: Family = Family { openers: &[], closers: &["<|call|>", 
 const FILLERS: &[&str] =
     &["<|start|>", "assistant", "<|channel|>", "analysis", "commentary", "<|constrain|>", "json", "code"];
 
-/// llama.cpp's parser drops a Harmony call under a grammar of ours (b9222 and 1.0), so its own grammar holds these calls.
+/// llama.cpp's parser drops a Harmony call under a grammar of ours (b9222 and 1.0), so these are left to its own
+/// grammar.
 pub(in crate::format) fn detect(template: &str) -> bool {
     template.contains("<|channel|>")
 }

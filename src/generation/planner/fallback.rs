@@ -75,7 +75,7 @@ impl Planner {
         std::mem::take(if plan.prefill.is_some() { &mut self.may_prefill } else { &mut self.may_constrain })
     }
 
-    /// After a reply to `plan` that could not be read, later plans do without its native form and its prefill.
+    /// After a reply to `plan` that could not be read, later plans do without the family's syntax and its prefill.
     /// `is_unreadable` parses the reply, so it is asked only where the plan has something to give up.
     pub(crate) fn note_reply(&mut self, plan: &Plan, has_calls: bool, is_unreadable: impl FnOnce() -> bool) {
         let (uses_family_syntax, is_prefilled) = (plan.format.uses_family_syntax(), plan.prefill.is_some());

@@ -1,4 +1,4 @@
-//! Replies that only show what the prompt lacked. The prompt gains that, and the same step is planned again.
+//! Restarts a step whose reply only shows what the prompt lacked, such as a tool's whole definition.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::generation::{CallEnforcement, Plan, ShownPrompt, TextPolicy};
 use crate::json::{Node, lenient};
 use crate::prompt::ToolSearch;
 
-/// In one turn. After that, a call is validated whether or not the model has seen its tool whole.
+/// The most searches in one turn. After that, a call is validated whether or not the model has seen its tool whole.
 const MAX_SEARCHES: usize = 6;
 const NO_TOOLS: &str = "No tool can be used now, so that call was not made. Answer with what you have, or say what you could not do, in the language that I used.";
 const MAKE_THE_CALL: &str = "Make the call for my request now.";
@@ -34,11 +34,11 @@ pub(super) struct Restart {
 }
 
 enum RestartCause {
-    /// With the tools of the reply's calls, in their order.
+    /// The model called a tool that it had not seen whole. These are the tools of its calls, in their order.
     Named(Vec<String>),
     Searched,
     CalledClosedTool,
-    /// With the prompt of a chat that has no tools.
+    /// The model must answer in words, from this prompt with no tools.
     WantsWords(Arc<ShownPrompt>),
 }
 
@@ -83,7 +83,7 @@ impl Planner {
         Ok(true)
     }
 
-    /// What the model has said goes with its first lookup, as it will when the client sends the reply back.
+    /// What the model has said goes with its first search, as it will when the client sends the reply back.
     fn add_search(&mut self, query: String, reply: &GeneratedReply) -> Result<(), ApiError> {
         let (reasoning, text) =
             if self.conditions.searches.is_empty() { (reply.reasoning, reply.text) } else { ("", "") };
@@ -112,8 +112,8 @@ impl Planner {
         Plan { text, is_draft: !self.request.wants_several_choices(), ..plan }
     }
 
-    /// A reply that is held to the tools that the draft has `called`, or else to a search. Left free after a result, a
-    /// small model apologises, or says that the deed is done. `None` where holding it would cost a thought or the cache.
+    /// A plan that allows only the tools that the draft has `called`, or a search. Left free after a result, a small
+    /// model apologises, or says that it has acted. `None` where the constraint would cost a thought or the cache.
     fn resumed(&self, called: &[String]) -> Option<Plan> {
         let (template, envelope) = (self.profiles.model.template, self.envelope(false));
         let uses_family_syntax = ReplyFormat::Envelope(envelope).uses_family_syntax();
@@ -126,7 +126,7 @@ impl Planner {
             called.first().filter(|first| can_constrain && tools.tools.iter().any(|(name, _)| name == first))?;
         let is_search = |name: &str| self.shown.search().is_some_and(|(search, _)| search == name);
 
-        // A grammar can hold the first call alone, and leave room for those that the draft had not come to.
+        // A grammar can constrain the first call alone, and leave room for those that the draft had not come to.
         if uses_family_syntax {
             let leads = |name: &str| name == first || is_search(name);
             tools.tools.sort_by_key(|(name, _)| !leads(name));

@@ -52,7 +52,7 @@ impl Planner {
         };
         let wanted = widened.as_ref().unwrap_or(wanted);
         let plan = match wanted {
-            // The server's grammar holds neither the limits nor a named choice, so it gets one try.
+            // The server's grammar enforces neither the limits nor a named choice, so it gets one try.
             WantedReply::Calls { or_text, .. }
                 if model.template.needs_servers_grammar()
                     && server.target.takes_grammar()

@@ -1,4 +1,4 @@
-//! `--max-thinking`: who holds a thought to its cap, and how the reply is asked for once we have ended one.
+//! `--max-thinking`: who ends a thought at its cap, and how the reply is asked for once we have ended one.
 
 use std::sync::Arc;
 

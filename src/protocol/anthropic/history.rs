@@ -55,7 +55,7 @@ pub(super) fn take(fields: &mut Fields, declared: &mut DeclaredTools) -> Parsed<
             _ => read(&mut builder, kind, block),
         })
     })?;
-    // The last definition of a name holds.
+    // The last definition of a name counts.
     declared.tools.reverse();
     declared.tools.retain(|tool| removed.insert(tool.name.clone()));
     declared.tools.reverse();

@@ -40,7 +40,7 @@ impl ToolList {
         self.has_search
     }
 
-    /// Where a tool was defined twice, the later definition holds.
+    /// Where a tool was defined twice, the later definition counts.
     pub(super) fn into_declared(self) -> DeclaredTools {
         let Self { mut declared, added, .. } = self;
         declared.tools.retain(|tool| !added.contains_key(&tools::flat_name(tool)));
