@@ -48,6 +48,14 @@ impl<'a> Callable<'a> {
         Self { tools: vec![(name, schema)], strictness }
     }
 
+    /// The JSON Schema that constrains each tool's arguments, for a server that takes no grammar.
+    pub(crate) fn schemas(&self) -> impl Iterator<Item = (&'a str, &'a serde_json::Value)> {
+        self.iter().filter_map(|(name, arguments)| match arguments.constraint(self.strictness) {
+            Constraint::Schema(schema) => Some((name, schema)),
+            Constraint::Grammar(_) => None,
+        })
+    }
+
     fn iter(&self) -> impl Iterator<Item = (&'a str, &'a Prepared)> {
         self.tools.iter().copied()
     }

@@ -17,8 +17,7 @@ use crate::json::{FieldError, Fields, Pointer, Raw, to_raw};
 pub(crate) struct History {
     wire: Wire,
     raw: Vec<Raw>,
-    /// Instructions and results that stand in a user's message only because chat templates have no other place for
-    /// them.
+    /// Instructions and results that stand in a user's message only because templates have no other place for them.
     pub(crate) not_from_user: Vec<String>,
     /// The messages that can be read, and the error of the first that cannot.
     typed: OnceLock<(Vec<Message>, Option<FieldError>)>,

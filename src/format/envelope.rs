@@ -133,7 +133,7 @@ impl Envelope {
             _ if tools.tools.is_empty() => {}
             CallLayout::None => {}
             CallLayout::Family(call_syntax) => {
-                replies.push(call_syntax.calls(&mut grammar, tools, self.leading, self.max_calls))
+                replies.push(call_syntax.calls(&mut grammar, tools, self.leading, self.max_calls));
             }
             CallLayout::List | CallLayout::OneOrList => {
                 let call = hermes::grammar(&mut grammar, tools);
@@ -149,11 +149,7 @@ impl Envelope {
     }
 
     fn schema(self, target: Target, tools: &Callable) -> Value {
-        let schemas = tools.iter().filter_map(|(name, arguments)| match arguments.constraint(tools.strictness) {
-            Constraint::Schema(schema) => Some((name, schema)),
-            Constraint::Grammar(_) => None,
-        });
-        let (names, arguments): (Vec<&str>, Vec<&Value>) = schemas.unzip();
+        let (names, arguments): (Vec<&str>, Vec<&Value>) = tools.schemas().unzip();
         embed(&arguments, target, |arguments| {
             let call = |(name, arguments): (&&str, Value)| {
                 object(json!({"name": {"type": "string", "enum": [name]}, (self.arguments_key): arguments}))

@@ -109,10 +109,7 @@ pub(crate) struct StrictTools {
 
 impl StrictTools {
     pub(super) fn new(envelope: Envelope, tools: &Callable) -> Self {
-        let schemas = tools.tools.iter().filter_map(|(name, arguments)| match arguments.constraint(tools.strictness) {
-            Constraint::Schema(schema) => Some(((*name).to_owned(), to_raw(schema))),
-            Constraint::Grammar(_) => None,
-        });
+        let schemas = tools.schemas().map(|(name, schema)| (name.to_owned(), to_raw(schema)));
         let (max_calls, allows_text) = envelope.bounds();
         Self { schemas: schemas.collect(), allows_text, allows_several: max_calls > 1 }
     }

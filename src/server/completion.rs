@@ -30,12 +30,10 @@ pub(super) async fn answer(app: &App, route: CompletionRoute, request: HttpReque
     // An unreadable body is forwarded, for the server to refuse.
     let fields = Fields::parse(&body).unwrap_or_default();
     let model = engine.detector.model(&server, &fields.peek::<String>("model").unwrap_or_default(), &headers).await?;
+    let (config, now) = (engine.backend_config(), jiff::Timestamp::now().as_second());
     let (post, completion) = match route {
-        CompletionRoute::Generate => (generate::sized(fields, &model, engine.backend_config()), None),
-        CompletionRoute::OpenAi => {
-            CompletionTranslator::start(fields, &model, engine.backend_config(), id, jiff::Timestamp::now().as_second())
-                .unzip()
-        }
+        CompletionRoute::Generate => (generate::sized(fields, &model, config), None),
+        CompletionRoute::OpenAi => CompletionTranslator::start(fields, &model, config, id, now).unzip(),
     };
     let (path, body) = match post {
         Some(post) => (post.path, post.body),

@@ -18,7 +18,9 @@ const MAX_VERSION_CHARS: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(7);
 const MODELS: &str = "/v1/models";
 
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
+/// How the server is.
+#[derive(Clone, Debug, Default, Eq, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Condition {
     #[default]
     Unknown,
@@ -51,15 +53,7 @@ impl Condition {
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Unknown => "unknown",
-            Self::Up => "up",
-            Self::Down(_) => "down",
-            Self::NotAnswering => "not_answering",
-            Self::Loading => "loading",
-            Self::WantsKey => "wants_key",
-            Self::Failing(_) => "failing",
-        }
+        self.into()
     }
 }
 

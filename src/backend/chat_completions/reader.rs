@@ -153,7 +153,7 @@ impl ChunkReader {
         }
         match reasoning.filter(|(_, reasoning)| !reasoning.is_empty()) {
             Some((_, reasoning)) if self.reasoning_is_text => {
-                out.push(Output::Choice(index, OutputPart::Text(reasoning)))
+                out.push(Output::Choice(index, OutputPart::Text(reasoning)));
             }
             Some((key, reasoning)) => {
                 if !std::mem::replace(&mut choice.has_reasoned, true) {

@@ -11,7 +11,7 @@ use crate::protocol::{ReplyWriter, Stamp, tools};
 
 #[derive(Default)]
 pub(super) struct OllamaWriter {
-    /// `model` and `created_at`, as the server last gave them.
+    /// The `model` and `created_at` of every line.
     head: Fields,
     calls: usize,
     finish: Finish,
@@ -28,14 +28,7 @@ impl OllamaWriter {
     fn keep(&mut self, wire: Wire, extra: Extra) {
         match extra {
             _ if wire != WIRE => {}
-            Extra::Reply(mut fields) | Extra::Choice(mut fields) => {
-                for key in ["model", "created_at"] {
-                    if let Some(value) = fields.remove(key) {
-                        self.head.set_raw(key, value);
-                    }
-                }
-                self.extras.update(fields);
-            }
+            Extra::Reply(fields) | Extra::Choice(fields) => self.extras.update(fields),
             Extra::Message(fields) => self.message_extras.append(fields),
             Extra::ReasoningKey(_) => {}
         }
