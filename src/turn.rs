@@ -216,7 +216,7 @@ impl Turn {
     /// The start of the reply, if the client has written one.
     pub(crate) fn prefill(&self) -> Option<&str> {
         let history = &self.setup.request.history;
-        history.ends_in_prefill().then(|| history.messages().last()).flatten().map(|message| message.text.as_str())
+        history.ends_in_prefill().then(|| history.messages().last()).flatten().map(|message| &*message.text)
     }
 
     pub(crate) fn wants_several_choices(&self) -> bool {

@@ -53,20 +53,32 @@ const OPENING_MESSAGES: usize = 4;
 struct PastEvent<'a> {
     /// `None` for a message of the user's or the agent's.
     call: Option<FileCall>,
-    /// That message, or the call's result. `None` for a call of the reply being checked.
-    text: Option<&'a str>,
+    /// That message, or the call's result.
+    message: Option<&'a Message>,
+    /// Whether it is a call of the reply being checked, which has no result yet.
+    is_assumed: bool,
     /// Whether the call may have reformatted every file, or brought back an older version.
     rewrites_files: bool,
 }
 
-impl PastEvent<'_> {
+impl<'a> PastEvent<'a> {
+    fn of_call(call: FileCall, result: Option<&'a Message>, is_rewriter: bool) -> Self {
+        let rewrites_files =
+            is_rewriter || matches!(&call, FileCall::Command(command) if shell::rewrites_files(&command.text));
+        Self { call: Some(call), message: result, is_assumed: false, rewrites_files }
+    }
+
     /// The path in this event's call that may name the same file as `path`.
     fn own_path(&self, path: &str) -> Option<&str> {
         self.call.as_ref()?.paths().find(|own| path::may_be_same(path, own))
     }
 
     fn success(&self) -> EditOutcome {
-        self.text.map_or(EditOutcome::Done, EditOutcome::of)
+        if self.is_assumed { EditOutcome::Done } else { EditOutcome::of(self.text()) }
+    }
+
+    fn text(&self) -> &str {
+        self.message.map_or("", |message| &message.text)
     }
 }
 
@@ -93,13 +105,14 @@ impl<'a> Workspace<'a> {
             for CallAndResult { call, result } in task::steps(first, rest) {
                 let (name, call) = (&call.name, recognise(call));
                 let is_rewriter = matches!(call, FileCall::Unknown) && files::REWRITERS.occurs_in(name);
-                self.push(call, Some(result.map_or("", |result| &result.text)), is_rewriter);
+                self.events.push(PastEvent::of_call(call, result, is_rewriter));
             }
             let notes =
                 std::iter::once(first).chain(rest).filter(|it| !matches!(it.role, Role::Assistant | Role::Tool));
             self.events.extend(notes.map(|note| PastEvent {
                 call: None,
-                text: Some(&note.text),
+                message: Some(note),
+                is_assumed: false,
                 rewrites_files: false,
             }));
         }
@@ -108,14 +121,8 @@ impl<'a> Workspace<'a> {
     /// Takes a call of the reply being checked as done, so that the calls after it are judged by its effect.
     pub(crate) fn assume(&mut self, call: FileCall) {
         if call.may_change_files() {
-            self.push(call, None, false);
+            self.events.push(PastEvent { is_assumed: true, ..PastEvent::of_call(call, None, false) });
         }
-    }
-
-    fn push(&mut self, call: FileCall, text: Option<&'a str>, is_rewriter: bool) {
-        let rewrites_files =
-            is_rewriter || matches!(&call, FileCall::Command(command) if shell::rewrites_files(&command.text));
-        self.events.push(PastEvent { call: Some(call), text, rewrites_files });
     }
 
     /// Whether any call since the user last spoke may have changed a file.
@@ -142,7 +149,7 @@ impl<'a> Workspace<'a> {
         let mut file = KnownFile::default();
         for (event, own) in self.events.iter().zip(own_paths).skip(first) {
             match (&event.call, own) {
-                (None, _) => follow_note(&mut file, event.text.unwrap_or_default(), path),
+                (None, _) => follow_note(&mut file, event.text(), path),
                 (Some(call), Some(own)) if path::is_likely_same(path, own) => {
                     follow_call(&mut file, call, own, event);
                     if !path::is_same(path, own, |directory| self.names_directory(directory)) {
@@ -164,9 +171,7 @@ impl<'a> Workspace<'a> {
     /// When each text last stood in a message, a result or a command, with or without a prefix before each line.
     fn shown(&self, path: &str, needles: &Needles) -> Vec<LastShown> {
         let renews = |event: &PastEvent| match (&event.call, event.own_path(path)) {
-            (Some(FileCall::Read(read)), Some(_)) => {
-                ReadResult::of(event.text.unwrap_or_default(), read).is_some_and(|it| it.is_whole)
-            }
+            (Some(FileCall::Read(read)), Some(_)) => ReadResult::of(event.text(), read).is_some_and(|it| it.is_whole),
             (_, own) => own.is_some() && event.success() == EditOutcome::Done,
         };
         let (earlier, since) = self.events.split_at(self.events.iter().rposition(renews).unwrap_or(0));
@@ -195,7 +200,7 @@ impl<'a> Workspace<'a> {
 
 /// Applies to `file` what a call read from it or did to it.
 fn follow_call(file: &mut KnownFile, call: &FileCall, path: &str, event: &PastEvent) {
-    let result = event.text.unwrap_or_default();
+    let result = event.text();
     if let FileCall::Read(read) = call {
         match ReadResult::of(result, read) {
             Some(listing) => file.read(&listing),
@@ -234,7 +239,7 @@ fn follow_note(file: &mut KnownFile, note: &str, path: &str) {
 
 /// The texts of an event that the model may have taken for a file's contents.
 fn shown_by<'e>(event: &'e PastEvent) -> Vec<Cow<'e, str>> {
-    let text = event.text.unwrap_or_default();
+    let text = event.text();
     let command = match &event.call {
         Some(FileCall::Read(read)) => match ReadResult::of(text, read) {
             Some(listing) if listing.numbering.is_some() => return listing.parts.into_iter().map(Cow::Owned).collect(),

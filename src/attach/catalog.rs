@@ -53,7 +53,7 @@ impl Entry {
         let definition = &self.tool.definition;
         ToolSpec {
             name: self.name.clone(),
-            description: definition.description.as_deref().or(definition.title.as_deref()).map(Quoted::new),
+            description: definition.description.as_deref().or(definition.title.as_deref()).map(Quoted::from),
             parameters: Some(self.tool.parameters().to_owned()),
             kind: self.tool.kind,
             ..ToolSpec::default()

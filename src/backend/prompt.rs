@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use crate::chat::{ApiError, Wire};
 use crate::generation::Plan;
-use crate::json::{Fields, Raw};
+use crate::json::Fields;
 
 #[derive(Serialize)]
 pub(super) struct Prompt {
-    pub(super) messages: Vec<Raw>,
+    pub(super) messages: Vec<Fields>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) tools: Vec<ToolDefinition>,
 }
@@ -55,7 +55,7 @@ impl ToolDefinition {
 impl PostBody<'_> {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let Prompt { messages, tools } = self.prompt;
-        let entries = messages.iter().map(|message| message.get().len()).chain(tools.iter().map(ToolDefinition::size));
+        let entries = messages.iter().map(Fields::size).chain(tools.iter().map(ToolDefinition::size));
         let lists = entries.map(|size| size + ",".len()).sum::<usize>() + r#""messages":[],"tools":[]"#.len();
         let mut bytes = Vec::with_capacity(self.fields.size() + lists);
         // Keys are strings, and a `Vec` takes every write.

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use super::case::Case;
 use super::reply::BenchReply;
 use super::score::violations;
-use crate::chat::{ApiError, Message, Wire};
-use crate::json::to_raw;
+use crate::chat::{ApiError, History};
 use crate::upstream::{self, Address, HttpClient};
 
 const CHAT: &str = "/v1/chat/completions";
@@ -90,8 +89,8 @@ impl ModelClient {
     }
 
     async fn without_penalty(&self, messages: &[Value], tools: &[Value]) -> Result<BenchReply, ApiError> {
-        let messages: Vec<_> = messages.iter().map(to_raw).collect();
-        let messages = Message::convert(&messages, Wire::OPENAI, crate::backend::ollama::WIRE)?;
+        let history = History::of_json(messages);
+        let messages = history.in_wire(crate::backend::ollama::WIRE)?;
         let options = json!({"temperature": 0, "num_predict": self.max_tokens, "repeat_penalty": 1.0});
         let body =
             json!({"model": self.model, "messages": messages, "tools": tools, "options": options, "stream": false});

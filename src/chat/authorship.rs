@@ -54,7 +54,7 @@ impl UserMessageParts {
     /// `not_from_user` is text that stands in a user's message only because a chat template has no other place for it.
     fn of_message(message: &Message, not_from_user: &[String]) -> Self {
         let foreign = not_from_user.iter().rev().take(MAX_FOREIGN_TEXTS);
-        Self::of(&foreign.fold(message.text.clone(), |text, other| text.replacen(other, "", 1)))
+        Self::of(&foreign.fold(message.text.to_string(), |text, other| text.replacen(other, "", 1)))
     }
 
     /// Sorts `message` into its parts, and leaves out an agent's instructions.

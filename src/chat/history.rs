@@ -1,28 +1,29 @@
-//! The conversation so far. It stays the client's own text, and has one typed view that is parsed on first use.
+//! The conversation so far. Each field of a message stays the client's own text, and a typed view is made on first use.
 //!
 //! A history never changes. Each method that adds to one or repairs it returns a new history.
 
 mod broken_calls;
 
 use std::borrow::Cow;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use memchr::memmem;
-use serde_json::json;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::{Call, Message, Role, Wire};
+use super::{Call, Message, PastCall, Role, Wire};
 use crate::json::{FieldError, Fields, Pointer, Raw, to_raw};
 
 #[derive(Debug, Default)]
 pub(crate) struct History {
     wire: Wire,
-    raw: Vec<Raw>,
+    raw: Vec<Fields>,
     /// Instructions and results that stand in a user's message only because templates have no other place for them.
     pub(crate) not_from_user: Vec<String>,
     /// The messages that can be read, and the error of the first that cannot.
     typed: OnceLock<(Vec<Message>, Option<FieldError>)>,
     /// `raw` in the other wire format.
-    converted: OnceLock<Result<Vec<Raw>, FieldError>>,
+    converted: OnceLock<Result<Vec<Fields>, FieldError>>,
 }
 
 /// A message of a history that is being edited. While it is borrowed, it keeps the client's own text.
@@ -40,7 +41,12 @@ impl From<Message> for Entry<'_> {
 }
 
 impl History {
-    pub(crate) fn new(wire: Wire, raw: Vec<Raw>, not_from_user: Vec<String>) -> Self {
+    /// Chat Completions messages of our own writing.
+    pub(crate) fn of_json(messages: &[Value]) -> Self {
+        Self::new(Wire::OPENAI, messages.iter().filter_map(|it| Fields::of(&to_raw(it))).collect(), Vec::new())
+    }
+
+    pub(crate) fn new(wire: Wire, raw: Vec<Fields>, not_from_user: Vec<String>) -> Self {
         Self { wire, raw, not_from_user, ..Self::default() }
     }
 
@@ -57,7 +63,7 @@ impl History {
         }
         let write = |(index, entry): (usize, &Entry)| match (&entry.message, entry.origin) {
             (Cow::Borrowed(_), Some(origin)) => Ok(self.raw[origin].clone()),
-            (message, _) => message.write(index, self.wire).map(|fields| to_raw(&fields)),
+            (message, _) => message.write(index, self.wire),
         };
         Ok(Some(self.with_raw(entries.iter().enumerate().map(write).collect::<Result<_, _>>()?)))
     }
@@ -69,15 +75,13 @@ impl History {
     /// Adds `note` to the system prompt, since strict templates take only one system message, at the start.
     pub(crate) fn with_system_note(&self, note: &str) -> Self {
         let mut raw = self.raw.clone();
-        let first = raw.first().filter(|first| Role::of(first) == Some(Role::System));
-        if let Some(mut system) = first.and_then(|first| Fields::of(first)) {
+        if let Some(system) = raw.first_mut().filter(|first| Role::of(first) == Some(Role::System)) {
             if let Some(mut parts) = system.peek::<Vec<Raw>>("content") {
                 parts.push(to_raw(&json!({"type": "text", "text": note})));
                 system.set("content", &parts);
             } else {
                 system.set("content", &format!("{}\n\n{note}", system.peek::<String>("content").unwrap_or_default()));
             }
-            raw[0] = to_raw(&system);
         } else {
             raw.insert(0, Message::plain(&Role::System, note));
         }
@@ -87,7 +91,7 @@ impl History {
     /// The history with its broken calls repaired, and where each of them is. `None` if no call is broken.
     pub(crate) fn with_calls_repaired(&self) -> Option<(Self, Vec<Pointer>)> {
         let (mut copy, mut places) = (None, Vec::new());
-        for (index, raw) in self.raw.iter().enumerate().filter(|(_, raw)| has_calls(raw)) {
+        for (index, raw) in self.raw.iter().enumerate() {
             if let Some((message, repaired)) = broken_calls::repair(index, raw, self.wire) {
                 copy.get_or_insert_with(|| self.raw.clone())[index] = message;
                 places.extend(repaired);
@@ -96,19 +100,19 @@ impl History {
         copy.map(|raw| (self.with_raw(raw), places))
     }
 
-    fn with_raw(&self, raw: Vec<Raw>) -> Self {
+    fn with_raw(&self, raw: Vec<Fields>) -> Self {
         Self::new(self.wire, raw, self.not_from_user.clone())
     }
 
-    pub(crate) fn raw(&self) -> &[Raw] {
+    pub(crate) fn raw(&self) -> &[Fields] {
         &self.raw
     }
 
-    pub(crate) fn in_wire(&self, wire: Wire) -> Result<&[Raw], FieldError> {
+    pub(crate) fn in_wire(&self, wire: Wire) -> Result<&[Fields], FieldError> {
         if wire == self.wire {
             return Ok(&self.raw);
         }
-        self.converted.get_or_init(|| Message::convert(&self.raw, self.wire, wire)).as_deref().map_err(Clone::clone)
+        self.converted.get_or_init(|| Message::write_all(self.all_messages()?, wire)).as_deref().map_err(Clone::clone)
     }
 
     /// The messages that can be read.
@@ -126,10 +130,20 @@ impl History {
         self.typed.get_or_init(|| Message::read_all(&self.raw, self.wire))
     }
 
+    /// The unparsed value of each field, from the last message to the first.
+    fn values(&self) -> impl Iterator<Item = &[u8]> {
+        self.raw.iter().rev().flat_map(Fields::iter).map(|(_, value)| value.get().as_bytes())
+    }
+
+    /// About the length of its text.
+    pub(crate) fn size(&self) -> usize {
+        self.raw.iter().map(Fields::size).sum()
+    }
+
     /// Searches the unparsed messages, so `text` must have no character that a JSON writer escapes.
     pub(crate) fn contains(&self, text: &str) -> bool {
         let finder = memmem::Finder::new(text);
-        self.raw.iter().any(|message| finder.find(message.get().as_bytes()).is_some())
+        self.values().any(|value| finder.find(value).is_some())
     }
 
     /// Whether `text` stands in the unparsed messages as whole words. An escape of the client's may hide it.
@@ -138,7 +152,7 @@ impl History {
         let escaped = &quoted.get().as_bytes()[1..quoted.get().len() - 1];
         let (finder, is_word) =
             (memmem::Finder::new(escaped), |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_');
-        self.raw.iter().rev().map(|message| message.get().as_bytes()).any(|message| {
+        self.values().any(|message| {
             finder.find_iter(message).any(|at| {
                 let (before, after) = (&message[..at], &message[at + escaped.len()..]);
                 (!before.last().is_some_and(is_word) || before.ends_with(b"\\n")) && !after.first().is_some_and(is_word)
@@ -148,20 +162,21 @@ impl History {
 
     /// False if no message has an image, a file or a sound. No message is parsed.
     pub(crate) fn may_have_attachments(&self) -> bool {
-        ["\"image", "_audio\"", "\"file\"", "_url\""].iter().any(|key| self.contains(key))
+        let is_media =
+            |parts: &str| ["\"image", "_audio\"", "\"file\"", "_url\""].iter().any(|key| parts.contains(key));
+        self.raw.iter().any(|message| message.has("images") || parts_of(message).is_some_and(is_media))
     }
 
     /// Whether this message's content is no list of parts, and its role is not OpenAI's `developer`.
     pub(crate) fn is_plain_at(&self, index: usize) -> bool {
-        self.raw.get(index).and_then(|raw| Fields::of(raw)).is_some_and(|fields| {
-            fields.peek("role") != Some("developer")
-                && fields.raw("content").is_none_or(|it| !it.get().starts_with('['))
-        })
+        self.raw
+            .get(index)
+            .is_some_and(|message| message.peek("role") != Some("developer") && parts_of(message).is_none())
     }
 
     /// Whether any message has a call or a tool's result.
     pub(crate) fn uses_tools(&self) -> bool {
-        self.contains("\"tool") && self.messages().iter().any(|it| it.role == Role::Tool || !it.calls.is_empty())
+        self.messages().iter().any(|it| it.role == Role::Tool || !it.calls.is_empty())
     }
 
     /// Whether the client has written the start of the model's reply.
@@ -177,18 +192,17 @@ impl History {
 
     /// The calls to `tool` within the last so many `replies` that had any call. No other message is parsed.
     pub(crate) fn latest_calls_to(&self, tool: &str, replies: usize) -> impl Iterator<Item = Call> {
+        let latest = self.raw.iter().rev().filter_map(|message| message.raw("tool_calls")).take(replies);
         let name = to_raw(tool);
-        let latest = self.raw.iter().rev().filter(|raw| has_calls(raw)).take(replies);
-        let named = latest.filter(move |raw| raw.get().contains(name.get()) || !tool.is_ascii());
-        let messages = named.flat_map(|raw| Message::read_all(std::slice::from_ref(raw), self.wire).0);
-        messages.flat_map(|message| message.calls).map(|past| past.call).filter(move |call| call.name == tool)
+        let named = latest.filter(move |calls| calls.get().contains(name.get()) || !tool.is_ascii());
+        let calls = named.flat_map(|calls| PastCall::take_all(&mut Fields::default().with("tool_calls", calls)));
+        calls.flatten().map(|past| past.call).filter(move |call| call.name == tool)
     }
 }
 
-/// A quick test that spares most messages their parsing.
-fn has_calls(message: &Raw) -> bool {
-    static KEY: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new("\"tool_calls\""));
-    KEY.find(message.get().as_bytes()).is_some()
+/// The text of a message's content, if that is a list of parts.
+fn parts_of(message: &Fields) -> Option<&str> {
+    message.raw("content").map(RawValue::get).filter(|content| content.starts_with('['))
 }
 
 #[cfg(test)]
@@ -198,7 +212,7 @@ mod tests {
     #[test]
     fn a_note_joins_a_system_prompt_of_either_form() {
         let noted = |first| {
-            let history = History::new(Wire::OPENAI, vec![to_raw(&first)], Vec::new());
+            let history = History::of_json(&[first]);
             serde_json::to_value(history.with_system_note("Note.").raw()).unwrap()
         };
         let (system, part) =
@@ -210,9 +224,8 @@ mod tests {
 
     #[test]
     fn an_unreadable_message_is_left_out_of_the_typed_view_and_named() {
-        let raw = [json!({"role": "user", "content": "Hi."}), json!(3)].map(|message| to_raw(&message));
-        let history = History::new(Wire::OPENAI, raw.to_vec(), Vec::new());
+        let history = History::of_json(&[json!({"role": "user", "content": "Hi."}), json!({"content": "Hi."})]);
         assert_eq!(history.messages().len(), 1);
-        assert!(history.all_messages().unwrap_err().to_string().starts_with("`messages[1]`: "));
+        assert!(history.all_messages().unwrap_err().to_string().starts_with("`messages[1].role`: "));
     }
 }

@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use serde_json::value::RawValue;
-
 use super::{Call, Wire};
-use crate::json::{FieldError, Fields, Raw, to_raw};
+use crate::json::{FieldError, Fields, Quoted};
 
 /// The one length of a call's id that Mistral's templates take.
 pub(crate) const SHORT_ID_BYTES: usize = 9;
@@ -26,12 +24,8 @@ pub(crate) enum Role {
 
 impl Role {
     /// That of a message in either wire format.
-    pub(super) fn of(message: &Raw) -> Option<Self> {
-        #[derive(serde::Deserialize)]
-        struct RoleOnly {
-            role: String,
-        }
-        serde_json::from_str::<RoleOnly>(message.get()).ok().map(|head| Self::from(head.role.as_str()))
+    pub(super) fn of(message: &Fields) -> Option<Self> {
+        message.peek::<String>("role").map(|role| Self::from(role.as_str()))
     }
 }
 
@@ -78,7 +72,7 @@ pub(crate) fn is_short_call_id(id: &str) -> bool {
 #[derive(Clone, Debug)]
 pub(crate) struct Message {
     pub(crate) role: Role,
-    pub(crate) text: String,
+    pub(crate) text: Quoted,
     pub(crate) attachments: Vec<Attachment>,
     pub(crate) reasoning: Option<String>,
     pub(crate) calls: Vec<PastCall>,
@@ -89,7 +83,7 @@ pub(crate) struct Message {
 }
 
 impl Message {
-    pub(crate) fn new(role: Role, text: impl Into<String>) -> Self {
+    pub(crate) fn new(role: Role, text: impl Into<Quoted>) -> Self {
         let (attachments, calls) = (Vec::new(), Vec::new());
         Self { role, text: text.into(), attachments, reasoning: None, calls, call_id: None, tool_name: None }
     }
@@ -97,7 +91,8 @@ impl Message {
     /// Adds all that `next` holds, with its text as a new paragraph.
     pub(crate) fn append(&mut self, mut next: Self) {
         let gap = if self.text.is_empty() || next.text.is_empty() { "" } else { "\n\n" };
-        self.text.extend([gap, &next.text]);
+        self.text.push_str(gap);
+        self.text.push_str(&next.text);
         self.attachments.append(&mut next.attachments);
         self.calls.append(&mut next.calls);
         self.reasoning = self.reasoning.take().or(next.reasoning);
@@ -105,10 +100,10 @@ impl Message {
 
     /// The messages that can be read, and the error of the first that cannot. Every call comes out with an id, and
     /// every result with its call's id and name.
-    pub(super) fn read_all(raw: &[Raw], wire: Wire) -> (Vec<Self>, Option<FieldError>) {
+    pub(super) fn read_all(raw: &[Fields], wire: Wire) -> (Vec<Self>, Option<FieldError>) {
         let (mut messages, mut first_error) = (Vec::new(), None);
         for (index, raw) in raw.iter().enumerate() {
-            match object_at(index, raw).and_then(|fields| Self::read(index, fields, wire)) {
+            match Self::read(index, raw, wire) {
                 Ok(message) => messages.push(message),
                 Err(error) => first_error = first_error.or(Some(error)),
             }
@@ -117,33 +112,12 @@ impl Message {
         (messages, first_error)
     }
 
-    pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Raw>, FieldError> {
-        messages.iter().enumerate().map(|(index, message)| Ok(to_raw(&message.write(index, wire)?))).collect()
+    pub(crate) fn write_all(messages: &[Self], wire: Wire) -> Result<Vec<Fields>, FieldError> {
+        messages.iter().enumerate().map(|(index, message)| message.write(index, wire)).collect()
     }
 
-    /// A history in another format. Plain text, which is nearly all of its bytes, is carried over undecoded.
-    pub(crate) fn convert(messages: &[Raw], from: Wire, to: Wire) -> Result<Vec<Raw>, FieldError> {
-        let mut converted = messages.to_vec();
-        let (mut places, mut read) = (Vec::new(), Vec::new());
-        for (index, raw) in converted.iter_mut().enumerate().filter(|(_, raw)| !is_plain(raw)) {
-            let mut fields = object_at(index, raw)?;
-            let is_text = fields.raw("content").is_some_and(is_string) && !fields.has("images");
-            places.push((index, raw, is_text.then(|| fields.remove("content")).flatten()));
-            read.push(Self::read(index, fields, from)?);
-        }
-        link_results(&mut read);
-        for ((index, raw, text), message) in places.into_iter().zip(read) {
-            let mut fields = message.write(index, to)?;
-            if let Some(text) = text {
-                fields.set_raw("content", text);
-            }
-            *raw = to_raw(&fields);
-        }
-        Ok(converted)
-    }
-
-    fn read(index: usize, fields: Fields, wire: Wire) -> Result<Self, FieldError> {
-        wire.read_message(fields).map_err(|error| error.within(format_args!("messages[{index}]")))
+    fn read(index: usize, fields: &Fields, wire: Wire) -> Result<Self, FieldError> {
+        wire.read_message(fields.clone()).map_err(|error| error.within(format_args!("messages[{index}]")))
     }
 
     pub(super) fn write(&self, index: usize, wire: Wire) -> Result<Fields, FieldError> {
@@ -151,31 +125,9 @@ impl Message {
     }
 
     /// A message of text alone, which is the same in both wire formats.
-    pub(crate) fn plain(role: &Role, text: &str) -> Raw {
-        to_raw(&Fields::default().with("role", role.as_ref()).with("content", text))
+    pub(crate) fn plain(role: &Role, text: &str) -> Fields {
+        Fields::default().with("role", role.as_ref()).with("content", text)
     }
-}
-
-fn object_at(index: usize, raw: &RawValue) -> Result<Fields, FieldError> {
-    Fields::of(raw).ok_or_else(|| FieldError::new(format!("messages[{index}]"), "expected an object"))
-}
-
-fn is_string(raw: &RawValue) -> bool {
-    raw.get().starts_with('"')
-}
-
-/// Whether a message is the same in both wire formats.
-fn is_plain(raw: &RawValue) -> bool {
-    #[derive(serde::Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Plain<'a> {
-        role: &'a str,
-        #[serde(borrow)]
-        content: &'a RawValue,
-    }
-    raw.get().starts_with('{')
-        && serde_json::from_str(raw.get())
-            .is_ok_and(|Plain { role, content }| matches!(role, "system" | "user" | "assistant") && is_string(content))
 }
 
 /// Ties each result to its call: by id, or else by name, or else by order.

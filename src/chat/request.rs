@@ -114,8 +114,9 @@ impl Request {
     /// About the length of its text.
     pub(crate) fn size(&self) -> usize {
         let schemas = self.tools.iter().filter_map(|tool| tool.parameters.as_ref());
-        let raw = self.history.raw().iter().chain(schemas).chain(self.output.iter().map(|output| &output.schema));
+        let raw = schemas.chain(self.output.iter().map(|output| &output.schema));
         raw.map(|raw| raw.get().len()).chain(self.tools.iter().map(ToolSpec::size)).sum::<usize>()
             + self.settings.size()
+            + self.history.size()
     }
 }

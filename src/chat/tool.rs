@@ -53,14 +53,14 @@ impl ToolSpec {
     pub(crate) fn function(&self, name: &str) -> Fields {
         let mut function = Fields::default().with("name", name);
         if let Some(description) = &self.description {
-            function.set_raw("description", description.to_raw());
+            function.set_raw("description", description.as_json().to_owned());
         }
         function
     }
 
     /// About the length of its text, without its schema.
     pub(crate) fn size(&self) -> usize {
-        self.description.as_ref().map_or(0, Quoted::size) + self.extra.size()
+        self.description.as_ref().map_or(0, |description| description.as_json().get().len()) + self.extra.size()
     }
 
     /// The one name by which a model knows a tool, since no chat template has namespaces.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::{Map, Value, json};
 
 use super::{Attachment, Message, PastCall, Request, Role};
-use crate::json::{FieldError, Fields, to_raw};
+use crate::json::{FieldError, Fields, Quoted, to_raw};
 
 /// What differs between formats. A server's adapter implements it if the server has a format of its own.
 pub(crate) trait WireFormat: Sync {
@@ -81,7 +81,7 @@ impl WireFormat for ChatCompletions {
 
     fn read_message(&self, mut fields: Fields) -> Result<Message, FieldError> {
         let mut message = Message::new(Role::from(fields.require::<String>("role")?.as_str()), "");
-        if let Some(text) = fields.peek("content") {
+        if let Some(text) = Quoted::take_if_string(&mut fields, "content") {
             message.text = text;
         } else {
             let mut texts: Vec<String> = Vec::new();
@@ -91,7 +91,7 @@ impl WireFormat for ChatCompletions {
                     None => message.attachments.push(Attachment::Part(part)),
                 }
             }
-            message.text = texts.join("\n");
+            message.text = texts.join("\n").into();
         }
         message.reasoning = fields.peek("reasoning_content").or_else(|| fields.peek("reasoning"));
         message.calls = PastCall::take_all(&mut fields)?;
@@ -105,7 +105,7 @@ impl WireFormat for ChatCompletions {
         if message.attachments.is_empty() {
             fields.set("content", &message.text);
         } else {
-            let text = to_raw(&json!({"type": "text", "text": message.text}));
+            let text = to_raw(&json!({"type": "text", "text": &*message.text}));
             let attachments = message.attachments.iter().map(|attachment| match attachment {
                 Attachment::Part(part) => to_raw(part),
                 Attachment::Base64(data) => {

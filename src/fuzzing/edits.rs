@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::chat::{Call, History, Wire};
-use crate::json::to_raw;
+use crate::chat::{Call, History};
 use crate::workspace::{FileCall, Workspace, asks_for_change, is_failure, tells_of_change};
 
 const PATH: &str = "a.py";
@@ -18,7 +17,7 @@ pub fn edits(input: &[u8]) {
         json!({"role": "assistant", "tool_calls": [read]}),
         json!({"role": "tool", "tool_call_id": "0", "content": listing}),
     ];
-    let history = History::new(Wire::OPENAI, messages.iter().map(to_raw).collect(), Vec::new());
+    let history = History::of_json(&messages);
     let mut workspace = Workspace::new(&history, |call| FileCall::of(call, None));
     let _ = (
         asks_for_change(request),

@@ -133,7 +133,7 @@ impl StrictTools {
 }
 
 impl Plan {
-    pub(crate) fn messages(&self, wire: Wire) -> Result<Cow<'_, [Raw]>, ApiError> {
+    pub(crate) fn messages(&self, wire: Wire) -> Result<Cow<'_, [Fields]>, ApiError> {
         let (history, appended) = (self.shown.history.in_wire(wire)?, Message::write_all(&self.appended, wire)?);
         let prefill = Vec::from_iter(self.prefill.as_ref().map(|text| Message::plain(&Role::Assistant, text)));
         let is_unchanged = appended.is_empty() && prefill.is_empty();
@@ -142,7 +142,7 @@ impl Plan {
 
     /// What a retry tells the model.
     pub(crate) fn feedback(&self) -> Option<String> {
-        self.appended.last().map(|message| message.text.clone())
+        self.appended.last().map(|message| message.text.to_string())
     }
 
     /// The tools that the server is sent. Unless they are made strict, they stay the same through a turn, so that the

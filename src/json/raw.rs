@@ -1,8 +1,12 @@
 //! JSON that stays unparsed until somebody asks for it: raw values, the fields of an object, and encoded strings.
 
+use std::fmt;
+
+use compact_str::CompactString;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 /// One JSON value, byte for byte as it was written.
@@ -31,7 +35,7 @@ impl FieldError {
     }
 
     /// Names the place of the object that holds the field, such as `messages[2]`.
-    pub(crate) fn within(self, parent: impl std::fmt::Display) -> Self {
+    pub(crate) fn within(self, parent: impl fmt::Display) -> Self {
         Self { key: format!("{parent}.{}", self.key), ..self }
     }
 }
@@ -46,9 +50,9 @@ fn read<'a, T: Deserialize<'a>>(key: &str, raw: &'a RawValue) -> Result<Option<T
 }
 
 /// The fields of one object, in their order. A `null` reads as absent, as every chat API has it.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[serde(transparent)]
-pub(crate) struct Fields(IndexMap<String, Raw, RandomState>);
+pub(crate) struct Fields(IndexMap<CompactString, Raw, RandomState>);
 
 impl Fields {
     pub(crate) fn parse(json: &[u8]) -> serde_json::Result<Self> {
@@ -116,7 +120,10 @@ impl Fields {
     }
 
     pub(crate) fn set_raw(&mut self, key: &str, value: Raw) {
-        self.0.insert(key.to_owned(), value);
+        /// Most objects of a chat API have no more, and so never grow.
+        const USUAL_COUNT: usize = 7;
+        self.0.reserve(USUAL_COUNT.saturating_sub(self.0.len()));
+        self.0.insert(key.into(), value);
     }
 
     #[must_use]
@@ -155,48 +162,33 @@ impl Fields {
     }
 }
 
-impl IntoIterator for Fields {
-    type Item = (String, Raw);
-    type IntoIter = indexmap::map::IntoIter<String, Raw>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+impl<'de> Deserialize<'de> for Fields {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
     }
 }
 
-/// A JSON string as it was written, with its quotes and escapes. Decoding would be most of the cost of forwarding it.
-#[derive(Clone, Debug, Serialize)]
-#[serde(transparent)]
-pub(crate) struct Quoted(Raw);
+impl<'de> Visitor<'de> for Fields {
+    type Value = Self;
 
-impl Quoted {
-    pub(crate) fn new(text: &str) -> Self {
-        Self(to_raw(text))
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
     }
 
-    pub(crate) fn take(fields: &mut Fields, key: &str) -> Result<Option<Self>, FieldError> {
-        if fields.raw(key).is_some_and(|raw| raw.get().starts_with('"')) {
-            return Ok(fields.remove(key).map(Self));
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = map.next_entry::<CompactString, _>()? {
+            self.set_raw(&key, value);
         }
-        // The field is absent, or is no string, in which case `take` gives the usual type error.
-        Ok(fields.take::<String>(key)?.as_deref().map(Self::new))
+        Ok(self)
     }
+}
 
-    /// The string's text. A lone surrogate cannot be decoded, so a string that has one keeps its escapes.
-    pub(crate) fn decode(&self) -> String {
-        serde_json::from_str(self.0.get()).unwrap_or_else(|_| self.0.get().trim_matches('"').to_owned())
-    }
+impl IntoIterator for Fields {
+    type Item = (CompactString, Raw);
+    type IntoIter = indexmap::map::IntoIter<CompactString, Raw>;
 
-    pub(crate) fn as_json(&self) -> &str {
-        self.0.get()
-    }
-
-    pub(crate) fn to_raw(&self) -> Raw {
-        self.0.clone()
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        self.0.get().len()
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
     }
 }
 

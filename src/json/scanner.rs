@@ -6,17 +6,10 @@
 /// there is more, which is never inside an escape.
 pub(crate) fn string_end(text: &[u8], quote: &str) -> Result<usize, usize> {
     let [first, more @ ..] = quote.as_bytes() else { return Ok(0) };
-    let mut at = 0;
-    while let Some(found) = memchr::memchr2(*first, b'\\', &text[at..]) {
-        at += found;
-        match &text[at..] {
-            [b'\\'] => return Err(at),
-            [b'\\', ..] => at += 2,
-            [_, rest @ ..] if more.is_empty() || rest.starts_with(more) => return Ok(at + quote.len()),
-            _ => at += 1,
-        }
-    }
-    Err(text.len())
+    // Source code has an escape in every line, and a quote in few, so escapes are looked for only before a quote.
+    let is_escaped = |at: usize| text[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
+    let end = memchr::memchr_iter(*first, text).find(|at| !is_escaped(*at) && text[at + 1..].starts_with(more));
+    end.map(|at| at + quote.len()).ok_or_else(|| text.len() - usize::from(is_escaped(text.len())))
 }
 
 /// The character that the escape at the start of `text` stands for, and the escape's length, if it is whole and valid.

@@ -65,7 +65,7 @@ pub(super) fn rewrite(history: impl Iterator<Item = Message>, functions: &[Field
         let tools: Vec<String> = functions.iter().map(|function| spaced(to_raw(function).get())).collect();
         let guide = format!("Tools:\n{}\n\n{INSTRUCTIONS}", tools.join("\n"));
         match messages.first_mut().filter(|first| first.role == Role::System) {
-            Some(system) => system.text = format!("{}\n\n{guide}", system.text),
+            Some(system) => system.text.push_str(&format!("\n\n{guide}")),
             None => messages.insert(0, Message::new(Role::System, guide)),
         }
         if messages.get(1).is_some_and(|first| first.role == Role::User) {
@@ -89,9 +89,9 @@ fn as_plain(message: Message, has_tools: bool) -> Message {
             (Role::User, format!("Result of {tool}:\n{}", message.text))
         }
         (Role::Assistant, []) if has_tools => {
-            (Role::Assistant, format!("{{\"answer\": {}}}", Value::from(message.text)))
+            (Role::Assistant, format!("{{\"answer\": {}}}", Value::from(&*message.text)))
         }
-        (role, []) => (role, message.text),
+        (role, []) => (role, message.text.to_string()),
         (role, [call]) => (role, format!("{}\n{call}", message.text).trim_start().to_owned()),
         (role, calls) => {
             (role, format!("{}\n{{\"tool_calls\": [{}]}}", message.text, calls.join(", ")).trim_start().to_owned())
@@ -109,7 +109,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::chat::{History, Wire};
+    use crate::chat::History;
 
     fn rewritten(functions: &[Fields]) -> Vec<(Role, String)> {
         let call = |id: &str| json!({"id": id, "function": {"name": "add", "arguments": "{\"a\":\"x:\\\",y\"}"}});
@@ -121,10 +121,10 @@ mod tests {
             json!({"role": "tool", "tool_call_id": "2", "content": "4"}),
             json!({"role": "assistant", "content": "3 and \"4\"."}),
         ];
-        let history = History::new(Wire::OPENAI, history.map(|message| to_raw(&message)).into(), Vec::new());
+        let history = History::of_json(&history);
         rewrite(history.messages().iter().cloned(), functions)
             .into_iter()
-            .map(|message| (message.role, message.text))
+            .map(|message| (message.role, message.text.to_string()))
             .collect()
     }
 

@@ -11,7 +11,6 @@ use regex::Regex;
 
 use super::PromptTool;
 use crate::chat::{History, Message, own_words};
-use crate::json::Quoted;
 use crate::text::excerpt;
 use crate::text::lexicon::{regex, words};
 
@@ -57,7 +56,7 @@ impl ToolIndex {
             LazyLock::new(|| Cache::with_weighter(16, CACHED_TOOLS, ByTools));
         let mut hasher = HASHER.build_hasher();
         for (number, PromptTool { name, spec, prepared }) in tools {
-            let description = spec.description.as_ref().map(Quoted::as_json);
+            let description = spec.description.as_ref().map(|description| description.as_json().get());
             (number, name, description, prepared.prompt_schema.get()).hash(&mut hasher);
         }
         let key = hasher.finish();
@@ -107,7 +106,7 @@ impl<'a> UserWords<'a> {
 
     /// Only the message's own share of those texts is looked for, so that later messages cannot change its words.
     pub(super) fn words_of(&mut self, message: &Message) -> String {
-        let mut rest = message.text.as_str();
+        let mut rest = &*message.text;
         let is_here = |text: &&String| rest.split_once(text.as_str()).map(|(_, after)| rest = after).is_some();
         let (here, later) = self.not_from_user.split_at(self.not_from_user.iter().take_while(is_here).count());
         self.not_from_user = later;
@@ -116,7 +115,7 @@ impl<'a> UserWords<'a> {
 }
 
 fn document(PromptTool { name, spec, prepared }: &PromptTool) -> String {
-    let description = spec.description.as_ref().map(|it| excerpt(&it.decode(), MAX_DESCRIPTION_CHARS));
+    let description = spec.description.as_ref().map(|it| excerpt(it, MAX_DESCRIPTION_CHARS));
     let properties = prepared.schema.document()["properties"].as_object().into_iter().flatten().take(MAX_KEYS);
     let keys = properties.flat_map(|(key, property)| {
         let members = property["enum"].as_array().into_iter().flatten().filter_map(|member| member.as_str());

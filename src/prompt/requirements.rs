@@ -86,7 +86,7 @@ impl Requirements {
         if self.intersects(Self::NO_IMAGES | Self::NO_FILES) && !history.may_have_attachments() {
             self -= Self::NO_IMAGES | Self::NO_FILES;
         }
-        if self.contains(Self::ONE_CALL) && !history.contains("\"tool_calls\"") {
+        if self.contains(Self::ONE_CALL) && !history.uses_tools() {
             self -= Self::ONE_CALL;
         }
         if self.is_empty() || history.all_messages().is_err() { Self::empty() } else { self }

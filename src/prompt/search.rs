@@ -82,7 +82,7 @@ impl<'a> Inserter<'a, '_> {
         if !suggested.is_empty() {
             let definitions = self.show(&suggested);
             let text = &mut entry.message.to_mut().text;
-            *text = format!("<tools>\n{definitions}\n</tools>\n\n{text}");
+            *text = format!("<tools>\n{definitions}\n</tools>\n\n{text}").into();
         }
         self.entries.push(entry);
     }
@@ -97,7 +97,7 @@ impl<'a> Inserter<'a, '_> {
                 self.add_search(&ToolSearch {
                     query,
                     reasoning: reasoning.take().unwrap_or_default(),
-                    text: std::mem::take(text),
+                    text: std::mem::take(text).to_string(),
                 });
             }
         }
@@ -112,7 +112,7 @@ impl<'a> Inserter<'a, '_> {
             found.retain(|position| self.shortlist.seen.insert(*position));
             if !found.is_empty() {
                 let definitions = self.show(&found);
-                entry.message.to_mut().text.extend(["\n", &definitions]);
+                entry.message.to_mut().text.push_str(&format!("\n{definitions}"));
             }
         }
         self.entries.push(entry);

@@ -13,7 +13,7 @@ use super::ranking::{ToolIndex, UserWords};
 use super::size::{estimate_tokens, function_tokens};
 use super::{Conditions, PromptTool, UnlistedCalls};
 use crate::chat::{Request, Role, ToolChoice};
-use crate::json::{Fields, Quoted};
+use crate::json::Fields;
 use crate::text::excerpt;
 use crate::text::lexicon::{fold, local_name, tools};
 
@@ -259,7 +259,7 @@ fn groups(names: &[&str]) -> String {
 
 /// The `function` object of a tool at [`Detail::Signature`].
 pub(super) fn signature(PromptTool { name, spec, prepared }: &PromptTool) -> Fields {
-    let description = spec.description.as_ref().map(Quoted::decode).unwrap_or_default();
+    let description = spec.description.as_deref().map(str::to_owned).unwrap_or_default();
     let line = description.trim_start().lines().next().unwrap_or_default();
     let sentence = line.split_once(". ").map_or(line, |(sentence, _)| sentence);
 

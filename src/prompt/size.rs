@@ -29,10 +29,10 @@ impl PromptSize {
         let message_tokens = if history.may_have_attachments() {
             let attachments: usize = history.messages().iter().map(|message| message.attachments.len()).sum();
             let calls = history.messages().iter().flat_map(|message| &message.calls).map(|past| &past.call.arguments);
-            let texts = history.messages().iter().map(|message| &message.text).chain(calls);
-            estimate_tokens(texts.map(String::len).sum()) + attachments as u64 * TOKENS_PER_IMAGE
+            let texts = history.messages().iter().map(|message| &*message.text).chain(calls.map(String::as_str));
+            estimate_tokens(texts.map(str::len).sum()) + attachments as u64 * TOKENS_PER_IMAGE
         } else {
-            estimate_tokens(history.raw().iter().map(|message| message.get().len()).sum())
+            estimate_tokens(history.size())
         };
         Self { tokens: message_tokens + tool_tokens, tool_tokens }
     }

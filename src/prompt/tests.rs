@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Composed, Conditions, PromptTool, Requirements, UnlistedCalls, compose, functions};
-use crate::chat::{History, Request, ToolSpec, Wire};
+use crate::chat::{History, Request, ToolSpec};
 use crate::compile::{Cache, Prepared, SchemaRole, Target};
 use crate::json::{Quoted, to_raw};
 use crate::schema::UnknownKeys;
@@ -65,13 +65,13 @@ impl Case {
         let schema = json!({"type": "object", "properties": {"id": {"type": "string", "description": description}}});
         let prepared =
             Cache::new(0).compile(&schema.to_string(), SchemaRole::Arguments, Target::Generic, UnknownKeys::Reject);
-        let spec = ToolSpec { name: name.to_owned(), description: Some(Quoted::new(sentence)), ..ToolSpec::default() };
+        let spec = ToolSpec { name: name.to_owned(), description: Some(Quoted::from(sentence)), ..ToolSpec::default() };
         self.tools.push((spec, prepared.unwrap()));
         &mut self.tools.last_mut().unwrap().0
     }
 
     fn send(&self, messages: &[Value]) -> Sent {
-        let history = History::new(Wire::OPENAI, messages.iter().map(to_raw).collect(), Vec::new());
+        let history = History::of_json(messages);
         let request = Request { history: history.into(), ..self.request.clone() };
         let tools: Vec<_> =
             self.tools.iter().map(|(spec, prepared)| PromptTool { name: &spec.name, spec, prepared }).collect();

@@ -7,11 +7,11 @@ use serde::{Deserialize, Deserializer};
 
 use super::body;
 use crate::chat::ApiError;
-use crate::json::{Fields, Raw, repair_surrogates};
+use crate::json::{Fields, repair_surrogates};
 
 #[derive(Default)]
 pub(super) struct ChatBody {
-    pub(super) messages: Option<Vec<Raw>>,
+    pub(super) messages: Option<Vec<Fields>>,
     pub(super) tools: Option<Vec<ToolEntry>>,
     /// All the others.
     pub(super) fields: Fields,
@@ -87,7 +87,8 @@ mod tests {
 
     #[test]
     fn the_lists_are_found_however_their_keys_are_spelt() {
-        for json in [r#"{"n": 1, "messages": [1], "tools": [{}]}"#, r#"{"n": 1, "messages": [1], "tool\u0073": [{}]}"#]
+        for json in
+            [r#"{"n": 1, "messages": [{}], "tools": [{}]}"#, r#"{"n": 1, "messages": [{}], "tool\u0073": [{}]}"#]
         {
             let ChatBody { messages, tools, fields } = ChatBody::parse(json.as_bytes()).unwrap();
             assert_eq!(

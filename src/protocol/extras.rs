@@ -26,7 +26,7 @@ impl Extras {
     fn add(&mut self, fields: Fields, is_piece: impl Fn(&str) -> bool) {
         for (key, value) in fields {
             let replaces = !is_piece(&key);
-            let pieces = self.0.entry(key).or_default();
+            let pieces = self.0.entry(key.into_string()).or_default();
             if value.get() == "null" && !pieces.is_empty() {
                 continue;
             }

@@ -4,8 +4,8 @@
 use serde_json::{Value, json};
 
 use super::body::{self, Parsed};
-use crate::chat::{History, Wire};
-use crate::json::{Fields, Raw, to_raw};
+use crate::chat::{History, Message, Role, Wire};
+use crate::json::Fields;
 
 const PARAGRAPH_BREAK: &str = "\n\n";
 
@@ -60,7 +60,7 @@ struct Assistant {
 #[derive(Debug, Default)]
 pub(super) struct HistoryBuilder {
     system: String,
-    messages: Vec<Raw>,
+    messages: Vec<Fields>,
     /// The open messages, which follow `messages` in this order. Tool results go in between.
     assistant: Option<Assistant>,
     user: Option<Vec<ContentPart>>,
@@ -131,14 +131,14 @@ impl HistoryBuilder {
             add_paragraph(&mut content, "The attachments of this result follow in the next user message.");
             self.user(media);
         }
-        self.messages.push(to_raw(&json!({"role": "tool", "tool_call_id": id, "content": content})));
+        self.messages.push(Fields::default().with("role", "tool").with("tool_call_id", id).with("content", &content));
     }
 
     pub(super) fn finish(mut self) -> History {
         self.close_assistant();
         self.close_user();
         if !self.system.is_empty() {
-            self.messages.insert(0, to_raw(&json!({"role": "system", "content": self.system})));
+            self.messages.insert(0, Message::plain(&Role::System, &self.system));
         }
         History::new(Wire::OPENAI, self.messages, self.not_from_user)
     }
@@ -156,7 +156,7 @@ impl HistoryBuilder {
         let mut message = Fields::default().with("role", "assistant").with("content", &assistant.text);
         message.set_unless_empty("reasoning_content", &assistant.reasoning);
         message.set_unless_empty("tool_calls", &assistant.calls);
-        self.messages.push(to_raw(&message));
+        self.messages.push(message);
     }
 
     fn close_user(&mut self) {
@@ -172,7 +172,7 @@ impl HistoryBuilder {
                 })
                 .collect(),
         };
-        self.messages.push(to_raw(&Fields::default().with("role", "user").with("content", &content)));
+        self.messages.push(Fields::default().with("role", "user").with("content", &content));
     }
 }
 

@@ -10,7 +10,7 @@ use super::chat_body::ChatBody;
 use super::tools::{self, DeclaredTools};
 use super::{Exchange, Protocol, Stamp, StreamFraming, openai_error};
 use crate::chat::{ApiError, History, InputKind, OutputSpec, Request, Wire};
-use crate::json::{FieldError, Fields, Raw, to_raw};
+use crate::json::{FieldError, Fields, Raw};
 
 pub(super) const FRAMING: StreamFraming = StreamFraming {
     content_type: "text/event-stream",
@@ -37,9 +37,7 @@ impl Protocol for OpenAiChat {
         let mut messages = messages.ok_or_else(|| FieldError::missing("messages"))?;
         if declared.tools.iter().any(|tool| tool.input == InputKind::Text) {
             for message in &mut messages {
-                if let Some(converted) = without_custom_calls(message) {
-                    *message = converted;
-                }
+                message.set_some("tool_calls", without_custom_calls(message));
             }
         }
         let wants_usage = fields.peek::<Fields>("stream_options").and_then(|options| options.peek("include_usage"));
@@ -77,8 +75,7 @@ fn refuse_legacy_functions(fields: &mut Fields) -> Parsed {
 }
 
 /// The message with its calls to custom tools as the model wrote them, or `None` if it has no such call.
-fn without_custom_calls(message: &Raw) -> Option<Raw> {
-    let message = Fields::of(message)?;
+fn without_custom_calls(message: &Fields) -> Option<Vec<Fields>> {
     let mut calls: Vec<Fields> = message.peek("tool_calls")?;
     let mut changed = false;
     for call in &mut calls {
@@ -89,7 +86,7 @@ fn without_custom_calls(message: &Raw) -> Option<Raw> {
         call.set("function", &Fields::default().with("name", custom.raw("name")?).with("arguments", &arguments));
         changed = true;
     }
-    changed.then(|| to_raw(&message.with("tool_calls", &calls)))
+    changed.then_some(calls)
 }
 
 /// Takes a `response_format` that has a schema. Any other stays for the server.

@@ -138,9 +138,9 @@ pub(super) fn custom(mut tool: Fields) -> Parsed<ToolSpec> {
 
 /// Adds a paragraph to a tool's description.
 pub(super) fn describe(tool: &mut ToolSpec, paragraph: &str) {
-    let mut description = tool.description.as_ref().map(Quoted::decode).unwrap_or_default();
+    let mut description = tool.description.as_deref().map(str::to_owned).unwrap_or_default();
     add_paragraph(&mut description, paragraph);
-    tool.description = Some(Quoted::new(&description));
+    tool.description = Some(Quoted::from(&description));
 }
 
 /// The arguments with which a model would have made this call to a tool that takes text.

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{History, Request, ToolChoice, ToolKind, ToolSpec};
-use crate::json::{Quoted, Raw};
+use crate::json::{Fields, Quoted, Raw};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct RecordedRound {
     /// The client's messages, and the calls and results of the earlier rounds.
-    messages: Vec<Raw>,
+    messages: Vec<Fields>,
     /// The client's tools, and then the attached ones.
     tools: Vec<RecordedTool>,
     /// `None` for the client's own.
@@ -38,7 +38,7 @@ impl RecordedRound {
     pub(crate) fn of(request: &Request) -> Self {
         let tool = |spec: &ToolSpec| RecordedTool {
             name: spec.name.clone(),
-            description: spec.description.as_ref().map(Quoted::decode),
+            description: spec.description.as_deref().map(str::to_owned),
             parameters: spec.parameters.clone(),
             is_closed: spec.is_closed,
             kind: spec.kind,
@@ -59,7 +59,7 @@ impl RecordedRound {
         request.tools.extend(attached.map(|RecordedTool { name, description, parameters, is_closed, kind }| {
             ToolSpec {
                 name: name.clone(),
-                description: description.as_deref().map(Quoted::new),
+                description: description.as_deref().map(Quoted::from),
                 parameters: parameters.clone(),
                 is_closed: *is_closed,
                 kind: *kind,

@@ -84,7 +84,7 @@ impl<'a> CallValue<'a> {
         let beside = beside.filter_map(|(_, unit)| unit.as_str()).flat_map(Unit::named).collect();
         // A key of one letter, such as `m`, is a variable.
         let in_key = split_words(&self.key).filter(|_| self.key.len() > 1).flat_map(Unit::named).collect();
-        let of_tool = self.signature.description.into_iter().map(|text| Unit::first_in(&text.decode()));
+        let of_tool = self.signature.description.into_iter().map(|text| Unit::first_in(text));
         let mut clues = [beside, in_key].into_iter().chain(self.descriptions().map(Unit::first_in)).chain(of_tool);
         clues.find(|units: &Vec<_>| !units.is_empty()).unwrap_or_default()
     }

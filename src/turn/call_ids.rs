@@ -35,12 +35,10 @@ impl CallIds {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::json::to_raw;
 
     #[test]
     fn a_servers_id_is_kept_only_where_it_is_unique() {
-        let result = to_raw(&serde_json::json!({"tool_call_id": "functions.f:0"}));
-        let history = History::new(crate::chat::Wire::OPENAI, vec![result], Vec::new());
+        let history = History::of_json(&[serde_json::json!({"tool_call_id": "functions.f:0"})]);
         let mut ids = CallIds::new("Req", false);
         let given = [Some("call_0"), Some("functions.f:0"), Some("functions.f:1"), Some("functions.f:1"), None]
             .map(|own| ids.next(own.map(str::to_owned), &history));

@@ -18,7 +18,7 @@ use crate::format::ChatTemplate;
 use crate::generation::{
     CallEnforcement, GenerationError, ModelProfile, Output, OutputPart, OwnGrammar, Plan, Profiles, ServerProfile,
 };
-use crate::json::to_raw;
+use crate::json::{Fields, to_raw};
 use crate::policy::Policy;
 use crate::prompt::UnlistedCalls;
 use crate::record::TurnOutcome;
@@ -71,7 +71,7 @@ struct Ended {
 }
 
 fn history(messages: &[Value]) -> Arc<History> {
-    History::new(Wire::OPENAI, messages.iter().map(to_raw).collect(), Vec::new()).into()
+    History::of_json(messages).into()
 }
 
 impl Case {
@@ -125,7 +125,8 @@ impl Case {
 
     /// Puts messages before the user's last. Each is a role and a text.
     fn after(self, earlier: &[(&str, &str)]) -> Self {
-        let earlier = earlier.iter().map(|(role, content)| to_raw(&json!({"role": role, "content": content})));
+        let earlier =
+            earlier.iter().map(|(role, content)| Fields::default().with("role", role).with("content", content));
         let messages = earlier.chain(self.request.history.raw().iter().cloned()).collect();
         self.with(|case| case.request.history = History::new(Wire::OPENAI, messages, Vec::new()).into())
     }

@@ -64,8 +64,8 @@ pub(crate) fn count_prompt(plan: &Plan, tokenizer: Option<&Tokenizer>) -> Result
     let tools: Vec<_> = ToolDefinition::all_of(plan).iter().map(to_raw).collect();
     let calls =
         messages.iter().flat_map(|message| &message.calls).flat_map(|past| [&past.call.name, &past.call.arguments]);
-    let prose = messages.iter().flat_map(|message| message.reasoning.iter().chain([&message.text]));
-    let texts = calls.chain(prose).map(String::as_str).chain(tools.iter().map(|tool| tool.get()));
+    let prose = messages.iter().flat_map(|message| message.reasoning.as_deref().into_iter().chain([&*message.text]));
+    let texts = calls.map(String::as_str).chain(prose).chain(tools.iter().map(|tool| tool.get()));
     let count = |text: &str| match tokenizer {
         Some(tokenizer) => {
             tokenizer.count(text).map(|count| count as u64).map_err(|error| ApiError::bad_request(error.to_string()))

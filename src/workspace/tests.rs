@@ -11,8 +11,7 @@ mod retries;
 use serde_json::{Value, json};
 
 use super::{FileCall, Problem, Workspace, are_equal_but_for_times, is_failure};
-use crate::chat::{Call, History, Wire};
-use crate::json::to_raw;
+use crate::chat::{Call, History};
 
 const PATH: &str = "src/gate.py";
 const GATE: &str = "LIMIT = 3\n\ndef gate(key):\n    if key.uses > LIMIT:\n        return None\n    if key.lost:\n        return None\n    return key\n";
@@ -48,7 +47,7 @@ impl Talk {
     }
 
     fn with<T>(&self, look: impl FnOnce(&Workspace) -> T) -> T {
-        let history = History::new(Wire::OPENAI, self.0.iter().map(to_raw).collect(), Vec::new());
+        let history = History::of_json(&self.0);
         look(&Workspace::new(&history, |call| FileCall::of(call, None)))
     }
 

@@ -308,7 +308,7 @@ fn messages(LoopRound { reasoning, text, answered, .. }: LoopRound, is_last: boo
         messages.push(Message { call_id: id, tool_name: Some(call.name), ..Message::new(Role::Tool, result) });
     }
     if let Some(last) = messages.last_mut().filter(|_| is_last) {
-        last.text = format!("{}\n\n{LAST_ROUND_NOTE}", last.text);
+        last.text.push_str(&format!("\n\n{LAST_ROUND_NOTE}"));
     }
     messages
 }

@@ -9,8 +9,8 @@ use super::wire::{self, Think};
 use crate::backend::{BackendConfig, Post, ServedModel};
 use crate::chat::{ApiError, Limit, Request};
 use crate::generation::GenerationError;
+use crate::json::Fields;
 use crate::json::framing::{LineDecoder, write_event, write_line};
-use crate::json::{Fields, Raw};
 
 pub(super) const PATH: &str = "/api/generate";
 
@@ -21,9 +21,11 @@ fn size(body: &Fields, model: &ServedModel, config: BackendConfig) -> Option<u64
         model.window.note_clients_size();
         return None;
     }
-    let texts: Vec<Raw> =
-        ["system", "prompt", "suffix"].into_iter().filter_map(|key| body.raw(key).map(ToOwned::to_owned)).collect();
-    num_ctx::size_for(model, num_ctx::estimate_tokens(&texts, &[]), config.max_context)
+    let mut texts = Fields::default();
+    for key in ["system", "prompt", "suffix"] {
+        texts.set_some(key, body.raw(key));
+    }
+    num_ctx::size_for(model, num_ctx::estimate_tokens(&[texts], &[]), config.max_context)
 }
 
 /// The body of an `/api/generate` request with the model's context size, if it needs one.

@@ -6,11 +6,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use memchr::memmem;
+use serde_json::value::RawValue;
 
 use super::OllamaModel;
 use crate::backend::ToolDefinition;
-use crate::json::{Fields, Raw};
+use crate::json::Fields;
 use crate::prompt::TOKENS_PER_IMAGE;
 
 const SMALLEST_DEFAULT: u64 = 4096;
@@ -109,12 +109,11 @@ pub(super) fn largest(model: &OllamaModel, max_context: u64) -> Option<u64> {
     Some(ContextCap::of(model, max_context.max(model.stated_context.unwrap_or(0))).tokens())
 }
 
-pub(super) fn estimate_tokens(messages: &[Raw], tools: &[ToolDefinition]) -> u64 {
-    let tokens = |raw: &Raw| {
-        let fields = memmem::find(raw.get().as_bytes(), b"\"images\"").and_then(|_| Fields::of(raw));
-        let images: Vec<Raw> = fields.and_then(|fields| fields.peek("images")).unwrap_or_default();
+pub(super) fn estimate_tokens(messages: &[Fields], tools: &[ToolDefinition]) -> u64 {
+    let tokens = |message: &Fields| {
+        let images: Vec<&RawValue> = message.peek("images").unwrap_or_default();
         let image_bytes: usize = images.iter().map(|image| image.get().len()).sum();
-        (raw.get().len().saturating_sub(image_bytes) / BYTES_PER_TOKEN) as u64 + images.len() as u64 * TOKENS_PER_IMAGE
+        (message.size().saturating_sub(image_bytes) / BYTES_PER_TOKEN) as u64 + images.len() as u64 * TOKENS_PER_IMAGE
     };
     messages.iter().map(tokens).chain(tools.iter().map(|tool| (tool.size() / BYTES_PER_TOKEN) as u64)).sum()
 }
@@ -162,10 +161,8 @@ pub(super) fn grow(model: &OllamaModel, overflow: Overflow, max_context: u64) ->
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
 
     use super::*;
-    use crate::json::to_raw;
 
     fn model(stated_context: Option<u64>) -> OllamaModel {
         OllamaModel { trained_context: Some(32_768), stated_context, ..OllamaModel::default() }
@@ -229,7 +226,7 @@ mod tests {
 
     #[test]
     fn an_image_counts_as_an_image_and_not_by_its_bytes() {
-        let message = to_raw(&json!({"role": "user", "content": "", "images": ["A".repeat(900_000)]}));
+        let message = Fields::default().with("role", "user").with("content", "").with("images", &["A".repeat(900_000)]);
         assert!((1024..1100).contains(&estimate_tokens(&[message], &[])));
     }
 }

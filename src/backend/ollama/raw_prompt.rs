@@ -35,8 +35,8 @@ pub(super) fn is_measured(version: &str, show: &Value) -> bool {
 
 /// Whether the request needs nothing that a raw prompt loses: images, or the dropping of old messages.
 pub(super) fn suits(Request { settings, history, .. }: &Request) -> bool {
-    let has_images = ["\"images\"", "\"image_url\""].iter().any(|key| history.contains(key))
-        && history.messages().iter().any(|message| !message.attachments.is_empty());
+    let has_images =
+        history.may_have_attachments() && history.messages().iter().any(|message| !message.attachments.is_empty());
     !has_images && (!settings.has("truncate") || settings.peek("truncate") == Some(false))
 }
 

@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::chat::{Attachment, Message, PastCall, Request, Role, Wire, WireFormat};
-use crate::json::{FieldError, Fields};
+use crate::json::{FieldError, Fields, Quoted};
 
 pub(crate) const WIRE: Wire = Wire(&OllamaFormat);
 
@@ -33,7 +33,7 @@ impl WireFormat for OllamaFormat {
 
     fn read_message(&self, mut fields: Fields) -> Result<Message, FieldError> {
         let role = Role::from(fields.require::<String>("role")?.as_str());
-        let mut message = Message::new(role, fields.take::<String>("content")?.unwrap_or_default());
+        let mut message = Message::new(role, Quoted::take(&mut fields, "content")?.unwrap_or_default());
         let images: Vec<String> = fields.take("images")?.unwrap_or_default();
         message.attachments = images.into_iter().map(Attachment::Base64).collect();
         message.reasoning = fields.take("thinking")?;

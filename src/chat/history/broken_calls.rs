@@ -3,14 +3,13 @@
 //! Servers refuse such a history, and the client would send it again with every later turn.
 
 use crate::chat::Wire;
-use crate::json::{Fields, Node, Pointer, Raw, lenient, to_raw};
+use crate::json::{Fields, Node, Pointer, lenient};
 
 /// The key under which arguments that cannot be read are shown to the model as they were.
 const UNREADABLE: &str = "unreadable_arguments";
 
 /// The message at `index` with its calls repaired, and where each repaired call is. `None` if it needs no repair.
-pub(super) fn repair(index: usize, message: &Raw, wire: Wire) -> Option<(Raw, Vec<Pointer>)> {
-    let message = Fields::of(message)?;
+pub(super) fn repair(index: usize, message: &Fields, wire: Wire) -> Option<(Fields, Vec<Pointer>)> {
     let mut calls: Vec<Fields> = message.peek("tool_calls")?;
     let mut repaired = Vec::new();
     for (position, call) in calls.iter_mut().enumerate() {
@@ -19,7 +18,7 @@ pub(super) fn repair(index: usize, message: &Raw, wire: Wire) -> Option<(Raw, Ve
             repaired.push(Pointer::from_tokens(["messages", &index.to_string(), "tool_calls", &position.to_string()]));
         }
     }
-    (!repaired.is_empty()).then(|| (to_raw(&message.with("tool_calls", &calls)), repaired))
+    (!repaired.is_empty()).then(|| (message.clone().with("tool_calls", &calls), repaired))
 }
 
 /// `None` if the function needs no repair.
@@ -52,7 +51,7 @@ mod tests {
 
     fn repaired(arguments: &Value, wire: Wire) -> (Value, usize) {
         let call = json!({"id": "a", "function": {"name": "f", "arguments": arguments}});
-        let message = to_raw(&json!({"role": "assistant", "tool_calls": [call]}));
+        let message = Fields::default().with("role", "assistant").with("tool_calls", &[call]);
         let (message, places) = repair(0, &message, wire).unwrap_or((message, Vec::new()));
         (serde_json::to_value(&message).unwrap()["tool_calls"][0]["function"]["arguments"].take(), places.len())
     }

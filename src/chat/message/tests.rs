@@ -2,17 +2,11 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::backend::ollama;
+use crate::chat::History;
 
 fn convert(messages: &Value, from: Wire, to: Wire) -> Result<Value, String> {
-    let raw: Vec<Raw> = messages.as_array().unwrap().iter().map(to_raw).collect();
-    let decoded = match Message::read_all(&raw, from) {
-        (messages, None) => Message::write_all(&messages, to),
-        (_, Some(error)) => Err(error),
-    };
-    let [decoded, direct] = [decoded, Message::convert(&raw, from, to)]
-        .map(|converted| converted.map(|raw| serde_json::to_value(raw).unwrap()).map_err(|error| error.to_string()));
-    assert_eq!(direct, decoded);
-    direct
+    let history = History::new(from, serde_json::from_str(&messages.to_string()).unwrap(), Vec::new());
+    history.in_wire(to).map(|converted| json!(converted)).map_err(|error| error.to_string())
 }
 
 #[test]

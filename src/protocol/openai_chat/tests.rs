@@ -87,7 +87,7 @@ fn a_custom_tool_works_in_both_directions() {
     }));
     let request = &exchange.request;
     assert_eq!(request.tools[0].input, InputKind::Text);
-    assert!(request.tools[0].description.as_ref().unwrap().decode().ends_with("regex grammar:\na+"));
+    assert!(request.tools[0].description.as_deref().unwrap().ends_with("regex grammar:\na+"));
     assert_eq!(
         value(&request.history.raw()[0])["tool_calls"],
         json!([{"id": "1", "type": "function", "function": {"name": "say", "arguments": r#"{"input":"aa"}"#}}])

@@ -83,9 +83,9 @@ fn tools_come_from_namespaces_and_from_the_history() {
     assert_eq!(hosted_tools, ["web_search"]);
     assert_eq!(request.tool_choice, ToolChoice::Named("mcp__time__now".into()));
     assert_eq!(value(&request.tools[0].extra), json!({"strict": false}));
-    assert_eq!(request.tools[1].description.as_ref().unwrap().decode(), "About all `mcp__time__*` tools: Clocks.");
+    assert_eq!(request.tools[1].description.as_deref().unwrap(), "About all `mcp__time__*` tools: Clocks.");
     assert_eq!(request.tools[3].input, InputKind::Text);
-    assert!(request.tools[3].description.as_ref().unwrap().decode().contains("lark grammar:\nstart: /.+/"));
+    assert!(request.tools[3].description.as_deref().unwrap().contains("lark grammar:\nstart: /.+/"));
 }
 
 #[test]

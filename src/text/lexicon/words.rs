@@ -20,7 +20,8 @@ impl WordList {
     }
 
     pub(crate) fn has(self, word: &str) -> bool {
-        self.iter().any(|listed| listed == word)
+        // Most words are not listed, and a search shows that sooner than splitting the list does.
+        self.0.contains(word) && self.iter().any(|listed| listed == word)
     }
 
     /// Whether any of the [`words`] of `name` is listed.

@@ -5,6 +5,7 @@ use crate::chat::{ToolChoice, Wire};
 use crate::compile::{Constraint, Target};
 use crate::format::{CallDelta, ChatTemplate, ReplyFormat};
 use crate::generation::{GenerationError, Output, OutputPart, OwnGrammar, Plan, Sampling, TextPolicy};
+use crate::json::to_raw;
 
 /// The format, the constraint, and whether the prompt schema has its limits as text.
 fn summary(plan: &Plan) -> (&'static str, &'static str, bool) {
@@ -150,7 +151,7 @@ fn a_native_reply_that_cannot_be_read_is_asked_for_in_the_envelope() {
 fn a_family_that_we_do_not_know_gets_its_header_from_a_prefill() {
     let foreign = || with_template("<|start|>assistant to=user<|message|>");
     let plan = foreign().start().next_plan().unwrap();
-    assert_eq!(plan.messages(Wire::OPENAI).unwrap()[1].get(), r#"{"role":"assistant","content":"{"}"#);
+    assert_eq!(plan.messages(Wire::OPENAI).unwrap()[1].to_bytes(), br#"{"role":"assistant","content":"{"}"#);
     assert_accepts(&plan, r#""tool_calls": [{"name": "add", "arguments": {"a": 1, "b": 2}}]}"#, true);
 
     let output = foreign().with(|case| {
@@ -257,7 +258,10 @@ fn feedback_is_a_tools_response_where_a_request_would_rewrite_the_prompt() {
     for (template, is_wrapped) in [("last_query_index <tool_response>", true), ("<tool_response>", false)] {
         let case = case().with(|case| case.profiles.model.template = ChatTemplate::read(template));
         let plans = case.run(&[calls(&[BAD]), calls(&[GOOD])]).plans;
-        assert_eq!(plans[1].messages(Wire::OPENAI).unwrap()[2].get().contains("\"<tool_response>"), is_wrapped);
+        assert_eq!(
+            to_raw(&plans[1].messages(Wire::OPENAI).unwrap()[2]).get().contains("\"<tool_response>"),
+            is_wrapped
+        );
     }
 }
 

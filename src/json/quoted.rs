@@ -1,0 +1,89 @@
+//! A string that is decoded only if somebody reads it. Decoding would be most of the cost of forwarding it.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::{FieldError, Fields, Raw, to_raw};
+
+/// A JSON string, as it was written or as its text. It starts with one of the two, and makes the other on first use.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Quoted {
+    json: OnceLock<Raw>,
+    text: OnceLock<String>,
+}
+
+impl Quoted {
+    /// Takes the field at `key`, which must be a string if it is there.
+    pub(crate) fn take(fields: &mut Fields, key: &str) -> Result<Option<Self>, FieldError> {
+        match Self::take_if_string(fields, key) {
+            None => Ok(fields.take::<String>(key)?.map(Self::from)),
+            quoted => Ok(quoted),
+        }
+    }
+
+    pub(crate) fn take_if_string(fields: &mut Fields, key: &str) -> Option<Self> {
+        fields.raw(key).filter(|raw| raw.get().starts_with('"'))?;
+        fields.remove(key).map(|json| Self { json: json.into(), text: OnceLock::new() })
+    }
+
+    /// With its quotes and escapes.
+    pub(crate) fn as_json(&self) -> &RawValue {
+        self.json.get_or_init(|| to_raw(self.text.get().map_or("", String::as_str)))
+    }
+
+    pub(crate) fn push_str(&mut self, more: &str) {
+        let mut text = self.text.take().unwrap_or_else(|| self.decode());
+        text.push_str(more);
+        *self = text.into();
+    }
+
+    /// A lone surrogate cannot be decoded, so a string that has one keeps its escapes.
+    fn decode(&self) -> String {
+        let json = self.json.get().map_or("", |json| json.get());
+        serde_json::from_str(json).unwrap_or_else(|_| json.trim_matches('"').to_owned())
+    }
+}
+
+impl Deref for Quoted {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        self.text.get_or_init(|| self.decode())
+    }
+}
+
+impl fmt::Display for Quoted {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self)
+    }
+}
+
+impl<T: Into<String>> From<T> for Quoted {
+    fn from(text: T) -> Self {
+        Self { json: OnceLock::new(), text: text.into().into() }
+    }
+}
+
+impl Serialize for Quoted {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.as_json().serialize(serializer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_keeps_its_escapes_until_its_text_changes() {
+        let mut fields = Fields::parse(br#"{"a": "caf\u00e9"}"#).unwrap();
+        let mut quoted = Quoted::take(&mut fields, "a").unwrap().unwrap();
+        assert_eq!((&*quoted, quoted.as_json().get()), ("café", r#""caf\u00e9""#));
+        quoted.push_str("\n");
+        assert_eq!(quoted.as_json().get(), r#""café\n""#);
+    }
+}
