@@ -8,9 +8,12 @@ mod connection;
 mod filter;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod mcp_file;
 mod openapi;
 mod outcome;
 mod source;
+mod source_list;
+mod source_names;
 mod survey;
 #[cfg(test)]
 mod testing;
@@ -26,9 +29,11 @@ use tokio::time::Instant;
 
 pub(crate) use catalog::{Catalog, Entry, Scope};
 pub(crate) use config::{Config, Endpoint, Globs, Grants, Origin, Program, ResultCap, Rules, Runner, SourceConfig};
-pub(crate) use filter::{FilterRule, ToolFilter};
+use filter::FilterRule;
+pub(crate) use filter::ToolFilter;
 pub(crate) use outcome::Outcome;
 use source::Source;
+pub(crate) use source_list::{SourceList, is_url};
 pub(crate) use survey::survey;
 pub(crate) use tool::Definition;
 pub(crate) use tool_loop::{AttachHeaders, Turns};

@@ -3,8 +3,7 @@
 mod bench;
 mod check;
 mod compile;
-mod config;
-mod folders;
+mod flags;
 mod help;
 mod launch;
 mod replay;
@@ -12,11 +11,10 @@ mod serve;
 mod service;
 mod terminal;
 mod tool_file;
-mod words;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
 
 /// The status of a command that could not do its work. clap uses it too, for bad flags.
@@ -28,20 +26,19 @@ type Failure = Box<dyn std::error::Error>;
 /// Makes every tool call of a local model fit the tool's schema
 #[derive(Parser)]
 #[command(name = "tooljig", version, args_conflicts_with_subcommands = true)]
+#[command(args = flags::of_serve(), arg = help::flag_for_all())]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-
-    #[command(flatten)]
-    serve: serve::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Stand in front of a model server (the default)
-    Serve(Box<serve::Args>),
+    #[command(args = flags::of_serve(), arg = help::flag_for_all())]
+    Serve,
     /// Start a coding agent through the proxy, with no set-up
-    Launch(Box<launch::Args>),
+    Launch(launch::Args),
     /// Turn a tool's schema into a grammar, or a server's own subset
     Compile(compile::Args),
     /// Tell how the tools of a file or an MCP server will fare
@@ -66,22 +63,24 @@ pub fn run() -> ExitCode {
 }
 
 fn dispatch() -> Result<ExitCode, Failure> {
-    let (Cli { command, serve }, file) = config::parse(std::env::args_os().collect(), config::user_file().as_deref())?;
-    match command.unwrap_or(Command::Serve(Box::new(serve))) {
-        Command::Serve(args) => serve::run(&args.with_tables(file.as_ref())?),
-        Command::Launch(args) => launch::run(args.with_tables(file.as_ref())?),
+    let words: Vec<_> = std::env::args_os().collect();
+    let matches = help::shorten(Cli::command(), &words).get_matches_from(&words);
+    let given = flags::given(matches.subcommand().map_or(&matches, |(_, own)| own));
+    match Cli::from_arg_matches(&matches)?.command.unwrap_or(Command::Serve) {
+        Command::Serve => serve::run(flags::sources(given, true)?),
+        Command::Launch(args) => launch::run(&args, &flags::sources(given, true)?),
         Command::Compile(args) => compile::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Service(args) => service::run(&args),
-        Command::Replay(args) => replay::run(&args),
+        Command::Replay(args) => replay::run(&args, &given),
         Command::Completions { shell } => print_completions(shell),
     }
 }
 
 fn print_completions(shell: Shell) -> Result<ExitCode, Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut config::command(), "tooljig", &mut script);
+    clap_complete::generate(shell, &mut Cli::command(), "tooljig", &mut script);
     terminal::print(&String::from_utf8_lossy(&script))?;
     Ok(ExitCode::SUCCESS)
 }

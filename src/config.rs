@@ -1,149 +1,170 @@
-//! Settings from three places: a flag beats a variable, which beats the file.
+//! The proxy's settings, which flags, variables and a TOML file fill. A flag beats a variable, which beats the file.
 //!
-//! The file has no list of keys of its own. Each key is a flag's name, and its value goes through that flag's parser.
+//! Each setting is declared once, in `groups.rs`. Each source gives a [`Layer`] of checked text, and the merged layers
+//! are read into [`Settings`].
 
 mod file;
+pub(crate) mod folders;
+mod groups;
+mod key;
+mod layer;
+mod tables;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
+mod values;
 
-use std::any::TypeId;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::builder::BoolishValueParser;
-use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches};
+use http::HeaderValue;
 
-pub(super) use file::{File, Setting, Table};
+use groups::{AccessSettings, AttachSettings, ConnectionSettings, FileSettings, ServerSettings};
+pub(crate) use groups::{DEFAULT_LISTEN, LogFormat, MonitoringSettings, sections, turn_keys};
+use key::Group;
+pub(crate) use key::{Arity, Key};
+pub(crate) use layer::{Layer, unknown_variables};
+pub(crate) use values::{duration, unknown_keys};
 
-use super::{Cli, Failure, folders, help, launch, terminal};
+use crate::attach::{self, SourceList};
+use crate::backend::BackendConfig;
+use crate::chat::{ReplyLimits, RequestLimits};
+use crate::engine::EngineSettings;
+use crate::policy::Policy;
+use crate::recording::RecordedSettings;
+use crate::server::Limits;
 
-pub(super) const SERVE: &str = "serve";
-const LAUNCH: &str = "launch";
-pub(super) const VARIABLE_PREFIX: &str = "TOOLJIG_";
-
-/// The whole command line, as users meet it.
-pub(super) fn command() -> Command {
-    let complete = |command: Command| command.mut_args(lenient).arg(help::flag_for_all());
-    let brief = |command: Command| command.mut_args(lenient).mut_args(launch::hide_if_of_serve);
-    complete(Cli::command()).mut_subcommand(SERVE, complete).mut_subcommand(LAUNCH, brief)
+/// Not `Debug`, since it holds keys.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(crate) server: ServerSettings,
+    pub(crate) policy: Policy,
+    pub(crate) backend_config: BackendConfig,
+    pub(crate) access: AccessSettings,
+    pub(crate) requests: RequestLimits,
+    pub(crate) connections: ConnectionSettings,
+    pub(crate) tool_sources: SourceList,
+    pub(crate) tool_rules: attach::Rules,
+    pub(crate) monitoring: MonitoringSettings,
+    /// The file that was read.
+    pub(crate) file: Option<PathBuf>,
+    /// The text that the fields were read from, for recordings and reloads.
+    layer: Layer,
 }
 
-/// The flags of `T` as keys of a table. They have no variables or defaults, so a table changes only what it names.
-pub(super) fn table_keys<T: clap::Args>() -> Vec<Arg> {
-    let flags = T::augment_args(Command::new(""));
-    flags.get_arguments().map(|flag| lenient(flag.clone()).env(None).default_value(None)).collect()
+/// Where a command's settings come from.
+#[derive(Clone)]
+pub(crate) struct SettingSources {
+    /// The flags and the variables.
+    pub(crate) given: Layer,
+    /// The file that `--config` names, or else the user's own.
+    pub(crate) path: Option<PathBuf>,
+    is_named: bool,
 }
 
-/// Reads `words` that came from a file, and not from the user's hand, so an error has no usage.
-pub(super) fn parse_words(command: Command, words: &[String]) -> Result<ArgMatches, String> {
-    command
-        .no_binary_name(true)
-        .try_get_matches_from(words)
-        .map_err(|error| error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned())
-}
+impl SettingSources {
+    /// Adds this process's variables to `flags`. `user_file` is read if it exists, and no other is named.
+    pub(crate) fn new(flags: Layer, user_file: Option<PathBuf>) -> Result<Self, String> {
+        let by_flag = FileSettings::read(&flags)?;
+        let given = flags.with_variables()?;
+        let FileSettings { config, no_config } = FileSettings::read(&given)?;
+        let named = if by_flag.no_config { by_flag.config } else { config };
+        Ok(Self { given, is_named: named.is_some(), path: named.or(user_file.filter(|_| !no_config)) })
+    }
 
-fn lenient(mut flag: Arg) -> Arg {
-    if matches!(flag.get_action(), ArgAction::SetTrue) {
-        // With a value, a switch can undo what a variable or the file has set.
-        flag = flag.action(ArgAction::Set).value_name("BOOL");
-        if flag.get_value_parser().type_id() == TypeId::of::<bool>() {
-            flag = flag.value_parser(BoolishValueParser::new());
+    pub(crate) fn read(&self) -> Result<Settings, String> {
+        // A broken link counts as a file, so that its error is shown.
+        let file = self.path.clone().filter(|path| self.is_named || path.symlink_metadata().is_ok());
+        let of_file = file.as_deref().map(file::read).transpose()?.unwrap_or_default();
+        Ok(Settings { file, ..Settings::new(of_file.overlaid(self.given.clone()))? })
+    }
+
+    /// Reads the file again for a proxy that runs with `current`. Also gives the changed keys that need a restart,
+    /// which keep their values.
+    pub(crate) fn reload(&self, current: &Settings) -> Result<(Settings, Vec<String>), String> {
+        // A file that has gone, or a pipe that has been read, would seem to lift every rule.
+        if let Some(path) = current.file.as_ref().filter(|path| !path.is_file()) {
+            return Err(format!("{} is gone, or is no regular file", path.display()));
         }
-        flag = flag.num_args(0..=1).require_equals(true).default_missing_value("true").default_value("false");
-        flag = flag.hide_default_value(true).hide_possible_values(true);
-    }
-    // Container files set a variable to nothing in order to leave it out. An empty key or list of grants is a value.
-    let is_empty = flag.get_env().and_then(std::env::var_os).is_some_and(|text| text.is_empty());
-    if is_empty && try_value(&flag, "").is_err() { flag.env(None) } else { flag }
-}
-
-fn try_value(flag: &Arg, text: &str) -> Result<(), clap::Error> {
-    let alone = Arg::new("value").long("value").value_parser(flag.get_value_parser().clone());
-    let command = Command::new("").no_binary_name(true).arg(alone.value_delimiter(flag.get_value_delimiter()));
-    command.try_get_matches_from([format!("--value={text}")]).map(drop)
-}
-
-/// Where the user's own file is, if there is one.
-pub(super) fn user_file() -> Option<PathBuf> {
-    Some(folders::config()?.join("tooljig").join("config.toml"))
-}
-
-/// Reads the command line, and for `serve` and `launch` the file that it names, or else `default_file` if that exists.
-/// Exits after `--help` or a bad flag.
-pub(super) fn parse(words: Vec<OsString>, default_file: Option<&Path>) -> Result<(Cli, Option<File>), Failure> {
-    let matches = help::shorten(command(), &words).get_matches_from(&words);
-    if given_settings(&matches).is_some() {
-        warn_of_unknown_variables();
-    }
-    with_file(matches, words, default_file)
-}
-
-/// [`parse`] for a proxy that is running: it prints nothing, and never exits.
-pub(super) fn parse_again(words: Vec<OsString>, default_file: Option<&Path>) -> Result<(Cli, Option<File>), Failure> {
-    with_file(command().try_get_matches_from(&words)?, words, default_file)
-}
-
-/// The flags and variables of a command that also takes its settings from a file.
-fn given_settings(matches: &ArgMatches) -> Option<&ArgMatches> {
-    match matches.subcommand() {
-        None => Some(matches),
-        Some((SERVE | LAUNCH, given)) => Some(given),
-        Some(_) => None,
+        let Settings { layer, file, .. } = self.read()?;
+        let reloadable = groups::reloadable_keys();
+        let fixed = current.layer.clone().without(&reloadable);
+        let waiting = fixed.differences(&layer.clone().without(&reloadable));
+        Ok((Settings { file, ..Settings::new(layer.only(&reloadable).overlaid(fixed))? }, waiting))
     }
 }
 
-/// The ids of the settings that this process has from a flag or a variable, and not from the file.
-pub(super) fn given_ids() -> Vec<String> {
-    let matches = command().get_matches();
-    let source = |id: &str| given_settings(&matches)?.value_source(id);
-    let is_given = |id: &String| source(id).is_some_and(|source| source != ValueSource::DefaultValue);
-    Cli::command().get_arguments().map(|flag| flag.get_id().to_string()).filter(is_given).collect()
-}
-
-fn with_file(
-    mut matches: ArgMatches,
-    mut words: Vec<OsString>,
-    default_file: Option<&Path>,
-) -> Result<(Cli, Option<File>), Failure> {
-    let Some(given) = given_settings(&matches) else { return Ok((Cli::from_arg_matches(&matches)?, None)) };
-    let mut file = chosen_file(given, default_file).map(File::read).transpose()?;
-    if let Some(file) = &mut file {
-        let is_open = |id: &str| given.value_source(id).is_none_or(|source| source == ValueSource::DefaultValue);
-        file.in_force = file.settings(&command())?.into_iter().filter(|setting| is_open(&setting.id)).collect();
-        // What follows `--` is an agent's.
-        let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
-        words.splice(end..end, file.in_force.iter().flat_map(|setting| &setting.words).map(OsString::from));
-        matches = command().try_get_matches_from(&words)?;
+impl Settings {
+    fn new(layer: Layer) -> Result<Self, String> {
+        let (limits, monitoring) = (ReplyLimits::read(&layer)?, MonitoringSettings::read(&layer)?);
+        if monitoring.record_all && monitoring.record.is_none() {
+            return Err("--record-all needs --record DIR".to_owned());
+        }
+        let mut policy = Policy { limits, ..Policy::read(&layer)? };
+        let mut tool_rules = AttachSettings::read(&layer)?.into_rules(attach::Grants::read(&layer)?, &policy);
+        tables::apply(&layer, &mut policy, &mut tool_rules)?;
+        Ok(Self {
+            server: ServerSettings::read(&layer)?,
+            policy,
+            backend_config: BackendConfig { limits, ..BackendConfig::read(&layer)? },
+            access: AccessSettings::read(&layer)?,
+            requests: RequestLimits::read(&layer)?,
+            connections: ConnectionSettings::read(&layer)?,
+            tool_sources: SourceList::read(&layer)?,
+            tool_rules,
+            monitoring,
+            file: None,
+            layer,
+        })
     }
-    Ok((Cli::from_arg_matches(&matches)?, file))
-}
 
-fn chosen_file<'a>(given: &'a ArgMatches, default_file: Option<&'a Path>) -> Option<&'a Path> {
-    let is_refused = given.get_one("no_config") == Some(&true);
-    match given.get_one::<PathBuf>("config") {
-        Some(_) if is_refused && given.value_source("no_config") > given.value_source("config") => None,
-        Some(named) => Some(named),
-        // A broken link counts, so that its error is shown.
-        None => default_file.filter(|path| !is_refused && path.symlink_metadata().is_ok()),
+    /// The settings of a recorded turn, with `flags` in the place of those of the same name, in its tables too. No
+    /// variable and no file has a say.
+    pub(crate) fn of_recording(recorded: &RecordedSettings, flags: Layer) -> Result<Self, String> {
+        let (mut layer, flags) = (Layer::of_recording(recorded)?, flags.only(&turn_keys()));
+        for (_, table) in layer.models.iter_mut().chain(&mut layer.tools) {
+            table.values.retain(|name, _| !flags.values.contains_key(name));
+        }
+        Self::new(layer.overlaid(flags))
     }
-}
 
-/// Warns of `TOOLJIG_` variables that are no setting: a misspelt `TOOLJIG_API_KEY` would leave the proxy open.
-fn warn_of_unknown_variables() {
-    let command = Cli::command();
-    let known: Vec<&str> = command.get_arguments().filter_map(|flag| flag.get_env()?.to_str()).collect();
-    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        if name.starts_with(VARIABLE_PREFIX) && !known.contains(&name.as_str()) {
-            let nearest = nearest(&name, known.iter().copied());
-            terminal::note(format_args!("warning: {name} is no setting of tooljig; the nearest is {nearest}"));
+    /// What a recording keeps of these settings.
+    pub(crate) fn recorded(&self) -> RecordedSettings {
+        self.layer.clone().only(&turn_keys()).into_recording()
+    }
+
+    pub(crate) fn engine(&self) -> EngineSettings {
+        EngineSettings {
+            policy: self.policy.clone(),
+            backend_config: self.backend_config,
+            aliases: self.server.alias.clone(),
         }
     }
+
+    /// Reads the editors' files too.
+    pub(crate) fn attached(&self) -> Result<attach::Config, String> {
+        Ok(attach::Config { sources: self.tool_sources.resolve()?, rules: self.tool_rules.clone() })
+    }
+
+    pub(crate) fn client_limits(&self) -> Limits {
+        let ConnectionSettings { max_connections: connections, client_timeout, turn_timeout, .. } = self.connections;
+        let (request, relayed) = (self.requests, self.policy.limits.total);
+        Limits { request, relayed, connections, client_timeout, turn_timeout }
+    }
 }
 
-fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
-    // Edit distance finds a typo, and the Dice coefficient a missing word.
-    let likeness =
-        |other: &str| strsim::normalized_damerau_levenshtein(name, other) + strsim::sorensen_dice(name, other);
-    known.into_iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other))).unwrap_or_default()
+/// The `Authorization` header for the key that `flag` gave.
+pub(crate) fn bearer(key: Option<&str>, flag: &str) -> Result<Option<HeaderValue>, String> {
+    let header = secret(key, flag)?.map(|key| HeaderValue::try_from(format!("Bearer {key}")));
+    header.transpose().map_err(|error| format!("{flag}: {error}"))
+}
+
+/// Checks the key that `flag` gave. The flag's own parser does not, since clap prints a value that is refused.
+pub(crate) fn secret<'a>(key: Option<&'a str>, flag: &str) -> Result<Option<&'a str>, String> {
+    match key.map(str::trim) {
+        // An empty key is most likely a variable that a script failed to fill, and must not turn the check off.
+        Some("") => Err(format!("{flag} is empty")),
+        Some(key) if !key.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
+            Err(format!("{flag} must be printable ASCII, since it travels in a header"))
+        }
+        key => Ok(key),
+    }
 }

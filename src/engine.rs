@@ -25,7 +25,7 @@ const CACHE_BYTES: u64 = 128 << 20;
 
 /// How turns are run.
 #[derive(Clone, Debug)]
-pub(crate) struct Settings {
+pub(crate) struct EngineSettings {
     pub(crate) policy: Policy,
     pub(crate) backend_config: BackendConfig,
     pub(crate) aliases: Vec<Alias>,
@@ -64,7 +64,12 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(client: HttpClient, location: ServerLocation, settings: Settings, monitor: Monitor) -> Self {
+    pub(crate) fn new(
+        client: HttpClient,
+        location: ServerLocation,
+        settings: EngineSettings,
+        monitor: Monitor,
+    ) -> Self {
         Self {
             detector: Detector::new(client.clone(), location)
                 .with_aliases(settings.aliases)

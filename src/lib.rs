@@ -6,6 +6,7 @@ mod bench;
 mod chat;
 pub mod cli;
 mod compile;
+mod config;
 mod custom_tool_grammar;
 mod engine;
 mod format;

@@ -19,7 +19,7 @@ pub(crate) use running::{PROGRESS_SETTING, RunningTurn, TurnProgress};
 
 use crate::chat::ApiError;
 use crate::record::{Record, TurnEnding, TurnOutcome};
-use crate::recording::{Folder, Recording, Settings};
+use crate::recording::{Folder, RecordedSettings, Recording};
 
 pub(crate) struct Monitor {
     metrics: Metrics,
@@ -98,11 +98,11 @@ impl Monitor {
     }
 
     /// For the recording of a turn that starts now.
-    pub(crate) fn recorded_settings(&self) -> Arc<Settings> {
+    pub(crate) fn recorded_settings(&self) -> Arc<RecordedSettings> {
         self.recorder.as_ref().map(|recorder| locked(&recorder.settings).clone()).unwrap_or_default()
     }
 
-    pub(crate) fn set_recorded_settings(&self, settings: Settings) {
+    pub(crate) fn set_recorded_settings(&self, settings: RecordedSettings) {
         if let Some(recorder) = &self.recorder {
             *locked(&recorder.settings) = settings.into();
         }

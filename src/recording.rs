@@ -43,7 +43,7 @@ pub(crate) struct Recording {
     pub(crate) protocol: String,
     /// As the server was asked for it.
     pub(crate) model: String,
-    pub(crate) settings: Settings,
+    pub(crate) settings: RecordedSettings,
     /// The turn's steps, as the lines of `-v`.
     pub(crate) steps: Vec<String>,
     /// As in the reply's `tooljig` field.
@@ -61,7 +61,7 @@ pub(crate) struct Recording {
 /// Those of the proxy's settings that shape a turn and are not at their defaults, as words of a command line.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
-pub(crate) struct Settings {
+pub(crate) struct RecordedSettings {
     pub(crate) flags: Vec<String>,
     /// The configuration file's tables, each with its pattern.
     pub(crate) models: Vec<(String, Vec<String>)>,

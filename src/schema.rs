@@ -13,7 +13,6 @@ mod violation;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use jsonschema::Validator;
 use serde_json::Value;
 
@@ -35,18 +34,6 @@ pub enum UnknownKeys {
     Reject,
     /// As open, which is the specification's reading.
     Allow,
-}
-
-impl UnknownKeys {
-    /// Parses `--unknown-keys`. Deriving `ValueEnum` would put clap into the library's interface.
-    pub(crate) fn parser() -> impl TypedValueParser<Value = Self> {
-        let names = PossibleValuesParser::new([
-            PossibleValue::new("reject")
-                .help("An object that lists its properties takes no others, unless its schema says so"),
-            PossibleValue::new("allow").help("Such an object is open, as the specification has it"),
-        ]);
-        names.map(|name| if name == "allow" { Self::Allow } else { Self::Reject })
-    }
 }
 
 /// A document that is no schema, or a schema that nothing can satisfy.

@@ -3,5 +3,6 @@
 pub(crate) mod encoding;
 mod excerpt;
 pub(crate) mod lexicon;
+pub(crate) mod shell;
 
 pub(crate) use excerpt::{escape, excerpt};

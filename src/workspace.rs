@@ -30,7 +30,7 @@ mod tool_result;
 
 use std::borrow::Cow;
 
-pub(crate) use call::{CallText, FileCall, FileTool, may_become_edit};
+pub(crate) use call::{CallText, FileCall, FileTool, FileToolPurpose, may_become_edit};
 pub(crate) use examine::{FileFindings, Objection, Problem, objection_to_command};
 use known_file::KnownFile;
 use needles::Needles;

@@ -107,23 +107,23 @@ pub(crate) struct Grants {
 }
 
 /// Who runs a call to an attached tool.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Eq,
+    PartialEq,
+    strum::EnumMessage,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Runner {
     #[default]
     Proxy,
     Client,
-}
-
-impl FromStr for Runner {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "proxy" => Ok(Self::Proxy),
-            "client" => Ok(Self::Client),
-            _ => Err("expected `proxy` or `client`"),
-        }
-    }
 }
 
 /// The bytes of a result that are passed on.

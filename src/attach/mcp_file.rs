@@ -15,19 +15,19 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Failure, names};
-use crate::attach::{Origin, SourceConfig};
+use super::{Origin, SourceConfig, source_names as names};
 use entry::Entry;
 use place::{Place, Surroundings};
 
 /// What we cannot use is skipped with a warning: the file is an editor's, and the rest may be of use.
-pub(super) fn read(path: &Path) -> Result<Vec<SourceConfig>, Failure> {
+pub(super) fn read(path: &Path) -> Result<Vec<SourceConfig>, String> {
     let surroundings = Surroundings {
         home: std::env::home_dir(),
         directory: std::env::current_dir().ok(),
         variable: &|name| std::env::var(name).ok(),
     };
-    let Servers { usable, warnings } = Servers::read(&Place::new(std::path::absolute(path)?, surroundings))?;
+    let Servers { usable, warnings } =
+        Servers::read(&Place::new(std::path::absolute(path).map_err(|error| error.to_string())?, surroundings))?;
     for warning in warnings {
         tracing::warn!(file = ?path, ?warning, "a part of the file was left out");
     }
@@ -41,8 +41,8 @@ struct Servers {
 }
 
 impl Servers {
-    fn read(place: &Place<'_>) -> Result<Self, Failure> {
-        let file = document::read(&place.file)?;
+    fn read(place: &Place<'_>) -> Result<Self, String> {
+        let file = document::read(&place.file).map_err(|error| error.to_string())?;
         if file.is_null() {
             return Err("is empty".into());
         }

@@ -4,7 +4,21 @@ use crate::json::Fields;
 use crate::text::lexicon::{local_name, tools, words};
 
 /// The user's table decides a tool's kind, then the tool's source, then its name. An unknown tool changes things.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Eq,
+    Ord,
+    PartialEq,
+    PartialOrd,
+    serde::Deserialize,
+    serde::Serialize,
+    strum::EnumMessage,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ToolKind {
     Reads,

@@ -13,11 +13,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use routes::RouteFlags;
 use selection::SelectionFlags;
 
-use super::serve::bearer;
 use super::{Failure, terminal};
 use crate::bench::{
     self, BenchRoute, BenchSummary, ModelClient, Results, RunSetup, Suite, amount, chart, conclusion, order, table,
 };
+use crate::config::bearer;
 use crate::schema::listing;
 use crate::upstream::{Address, Detector, HttpClient, ServerLocation};
 

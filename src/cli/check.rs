@@ -26,7 +26,7 @@ pub(super) struct Args {
     #[command(flatten)]
     cost: CostFlags,
     /// How to read an object schema that is silent on additionalProperties
-    #[arg(long, value_name = "POLICY", default_value = "reject", value_parser = UnknownKeys::parser())]
+    #[arg(long, value_name = "POLICY", default_value = "reject", value_parser = super::flags::unknown_keys())]
     unknown_keys: UnknownKeys,
     #[command(flatten)]
     input: InputFlags,

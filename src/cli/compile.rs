@@ -24,7 +24,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
     /// How to read an object schema that is silent on additionalProperties
-    #[arg(long, value_name = "POLICY", default_value = "reject", value_parser = UnknownKeys::parser())]
+    #[arg(long, value_name = "POLICY", default_value = "reject", value_parser = super::flags::unknown_keys())]
     unknown_keys: UnknownKeys,
     /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input
     file: PathBuf,

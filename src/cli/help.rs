@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgAction, Command};
 
-use super::config::SERVE;
+use crate::config::DEFAULT_LISTEN;
 use crate::text::excerpt;
 
 const ALL: &str = "help-all";
@@ -14,7 +14,7 @@ const COLUMNS: usize = 80;
 const FIRST_FLAGS: [(&str, &str); 6] = [
     ("--upstream URL", "The model server. Without it, the usual ports are tried"),
     ("--listen PORT", "Where tooljig listens: a port, or HOST:PORT"),
-    ("--careful", "Ask again when a request for a change gets no edit"),
+    ("--careful", "Retry when a request for a change gets no edit"),
     ("--observe", "Report faults, and fix nothing"),
     ("--mcp COMMAND", "Give the model the tools of an MCP server"),
     ("--config FILE", "Read flags from a TOML file"),
@@ -32,14 +32,13 @@ pub(super) fn shorten(command: Command, words: &[OsString]) -> Command {
         return command;
     }
     let screen = screen(&command);
-    let command = if has("-h") { command.mut_subcommand(SERVE, |serve| serve.override_help(&screen)) } else { command };
+    let command =
+        if has("-h") { command.mut_subcommand("serve", |serve| serve.override_help(&screen)) } else { command };
     command.override_help(screen)
 }
 
 fn screen(command: &Command) -> String {
     let about = |command: &Command| command.get_about().map(ToString::to_string).unwrap_or_default();
-    let listen = command.get_arguments().find(|flag| flag.get_id() == "listen");
-    let own = listen.and_then(|flag| flag.get_default_values().first()?.to_str()).unwrap_or_default();
     // `mut_subcommand` moves `serve` to the end.
     let mut commands: Vec<&Command> = command.get_subcommands().filter(|command| !command.is_hide_set()).collect();
     commands.sort_by_key(|command| command.get_display_order());
@@ -48,8 +47,8 @@ fn screen(command: &Command) -> String {
         about(command),
         "Usage:        tooljig [COMMAND] [FLAGS]".to_owned(),
         "Example:      tooljig --upstream http://127.0.0.1:11434".to_owned(),
-        format!("Editor's URL: http://{own}/v1 (no /v1 for Ollama or Anthropic)"),
-        format!("Live page:    http://{own}/tooljig/"),
+        format!("Editor's URL: http://{DEFAULT_LISTEN}/v1 (no /v1 for Ollama or Anthropic)"),
+        format!("Live page:    http://{DEFAULT_LISTEN}/tooljig/"),
         String::new(),
         "Commands, each with its own --help:".to_owned(),
     ];

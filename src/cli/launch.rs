@@ -16,8 +16,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::LazyLock;
 
+use clap::ValueEnum;
 use clap::builder::PossibleValue;
-use clap::{Arg, ValueEnum};
 
 use agents::{AGENTS, Agent};
 use editors::{EDITORS, Editor};
@@ -26,7 +26,9 @@ use proxy::Proxy;
 use tally::Tally;
 use target::{Model, Target};
 
-use super::{Failure, config, folders, serve, terminal};
+use super::{Failure, flags, serve, terminal};
+use crate::attach::SourceList;
+use crate::config::{SettingSources, Settings, folders};
 
 /// What an agent sends to a proxy that has no key.
 const NO_KEY: &str = "unused";
@@ -34,8 +36,7 @@ const AFTER_HELP: &str = "Every flag of `tooljig serve` works here too.\n\
                           Example: tooljig launch claude --model qwen3 -- --continue";
 
 #[derive(clap::Args)]
-#[group(id = "launch")]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = AFTER_HELP, args = flags::of_launch())]
 pub(super) struct Args {
     /// The agent to start, or with --print also an editor
     #[arg(value_name = "AGENT", ignore_case = true)]
@@ -51,14 +52,6 @@ pub(super) struct Args {
     /// Arguments for the agent
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<OsString>,
-
-    #[command(flatten)]
-    serve: serve::Args,
-}
-
-/// Keeps the flags of `serve`, which are those with a variable, out of this command's help.
-pub(super) fn hide_if_of_serve(flag: Arg) -> Arg {
-    if flag.get_env().is_some() && flag.get_id() != "upstream" { flag.hide(true) } else { flag }
 }
 
 #[derive(Clone, Copy)]
@@ -80,14 +73,17 @@ impl ValueEnum for Client {
     }
 }
 
-pub(super) fn run(mut args: Args) -> Result<ExitCode, Failure> {
+pub(super) fn run(args: &Args, sources: &SettingSources) -> Result<ExitCode, Failure> {
+    let mut settings = sources.read()?;
+    // Any other setting says how the proxy is to work, and a running one might not work that way.
+    let may_share = sources.given.values.keys().all(|name| matches!(name.as_str(), "listen" | "api-key"));
     let code = match args.client {
         _ if args.print => {
-            args.serve.detach_tools();
-            serve::on_runtime(print(&args))?;
+            settings.tool_sources = SourceList::default();
+            serve::on_runtime(print(args, &settings, may_share))?;
             0
         }
-        Client::Agent(agent) => serve::on_runtime(launch(&args, agent))?,
+        Client::Agent(agent) => serve::on_runtime(launch(args, agent, settings, may_share))?,
         Client::Editor(Editor { name, title, .. }) => {
             return Err(
                 format!("tooljig cannot start {title}; `tooljig launch {name} --print` shows its settings").into()
@@ -98,38 +94,23 @@ pub(super) fn run(mut args: Args) -> Result<ExitCode, Failure> {
     Ok(u8::try_from(code).map_or_else(|_| std::process::exit(code), ExitCode::from))
 }
 
-impl Args {
-    pub(super) fn with_tables(self, file: Option<&config::File>) -> Result<Self, Failure> {
-        Ok(Self { serve: self.serve.with_tables(file)?, ..self })
-    }
-
-    /// The running proxy, or else one of our own.
-    async fn proxy(&self) -> Result<Proxy, Failure> {
-        // Any other setting says how the proxy is to work, and a running one might not work that way.
-        let may_share = config::given_ids().iter().all(|id| matches!(id.as_str(), "listen" | "api_key"));
-        let running = if may_share { Proxy::find(&self.serve).await? } else { None };
-        match running {
-            Some(proxy) => Ok(proxy),
-            None => Proxy::start(&self.serve).await,
-        }
-    }
-}
-
-async fn launch(args: &Args, agent: &Agent) -> Result<i32, Failure> {
+async fn launch(args: &Args, agent: &Agent, mut settings: Settings, may_share: bool) -> Result<i32, Failure> {
     let Agent { name, title, package, .. } = agent;
     // On Windows this also finds npm's `.cmd` files.
     let program = which::which(name)
         .map_err(|_| format!("`{name}` is not on PATH. Install {title}: npm install --global {package}"))?;
     let mut temporary_log = tempfile::Builder::new().prefix("tooljig-").suffix(".log").tempfile()?.into_temp_path();
-    let (log, flush) = args.serve.log_to(&temporary_log)?;
-    let proxy = args.proxy().await?;
-    let outcome = run_agent(args, agent, &program, &proxy).await;
+    // The log must stay off the terminal, which is the agent's.
+    let log = settings.monitoring.log_file.get_or_insert_with(|| temporary_log.to_path_buf()).clone();
+    let (_, flush) = serve::Log::start(&settings.monitoring)?;
+    let proxy = Proxy::find_or_start(&settings, may_share).await?;
+    let outcome = run_agent(args, &settings, agent, &program, &proxy).await;
     proxy.stop().await;
 
     let (code, tally) = outcome?;
     drop(flush);
-    let has_news =
-        args.serve.is_verbose() || std::fs::read_to_string(&temporary_log).is_ok_and(|log| log.lines().any(is_warning));
+    let has_news = settings.monitoring.verbose > 0
+        || std::fs::read_to_string(&temporary_log).is_ok_and(|log| log.lines().any(is_warning));
     terminal::note(match tally {
         None => format!("tooljig: the proxy at {} has stopped", proxy.address),
         Some(tally) if !proxy.is_own() => format!("tooljig: {tally}, for all the proxy's clients"),
@@ -148,12 +129,18 @@ fn is_warning(line: &str) -> bool {
 }
 
 /// The agent's exit code, and what the proxy did meanwhile if it still answers.
-async fn run_agent(args: &Args, agent: &Agent, program: &Path, proxy: &Proxy) -> Result<(i32, Option<Tally>), Failure> {
+async fn run_agent(
+    args: &Args,
+    settings: &Settings,
+    agent: &Agent,
+    program: &Path,
+    proxy: &Proxy,
+) -> Result<(i32, Option<Tally>), Failure> {
     let listing = proxy.listing().await?;
     let [model, small] = args.models.choose(proxy, &listing).await?;
     let folder = private_folder()?;
     let (url, key) = (proxy.address.to_string(), proxy.key.as_deref().unwrap_or(NO_KEY).to_owned());
-    let turn_timeout = args.serve.turn_timeout();
+    let turn_timeout = settings.connections.turn_timeout;
     let target = Target { url, key, model, small, turn_timeout, folder: folder.path().to_owned() };
 
     let mut command = shim::command(program, &args.arguments);
@@ -168,7 +155,7 @@ async fn run_agent(args: &Args, agent: &Agent, program: &Path, proxy: &Proxy) ->
     command.args(&args.arguments);
 
     let (Model { name, context, .. }, url) = (&target.model, &target.url);
-    let through = match args.serve.config_file() {
+    let through = match &settings.file {
         _ if !proxy.is_own() => format!("the running proxy at {url}"),
         Some(file) => format!("{url}, which has read {}", file.display()),
         None => url.clone(),
@@ -178,7 +165,7 @@ async fn run_agent(args: &Args, agent: &Agent, program: &Path, proxy: &Proxy) ->
     terminal::note(format_args!(
         "tooljig: starting {title} with `{name}` on {server} ({context} tokens), through {through}{page}"
     ));
-    if proxy.is_own() && args.serve.observes() {
+    if proxy.is_own() && settings.monitoring.observe {
         terminal::note("warning: --observe is on, so nothing is fixed, and the server must speak the agent's own API");
     }
     warn_of_small_context(agent, &target.model);
@@ -188,8 +175,8 @@ async fn run_agent(args: &Args, agent: &Agent, program: &Path, proxy: &Proxy) ->
     Ok((code, before.zip(proxy.metrics().await).map(|(before, after)| Tally::between(&before, &after))))
 }
 
-async fn print(args: &Args) -> Result<(), Failure> {
-    let (url, proxy) = (args.serve.usual_address()?.to_string(), args.proxy().await?);
+async fn print(args: &Args, settings: &Settings, may_share: bool) -> Result<(), Failure> {
+    let (url, proxy) = (proxy::usual_address(settings)?.to_string(), Proxy::find_or_start(settings, may_share).await?);
     let [model, small] = match proxy.listing().await {
         Ok(listing) => args.models.choose(&proxy, &listing).await?,
         Err(error) => {
@@ -200,8 +187,8 @@ async fn print(args: &Args) -> Result<(), Failure> {
     if proxy.is_own() {
         terminal::note(format_args!("tooljig: these settings need `tooljig serve` running at {url}"));
     }
-    let key = if args.serve.api_key().is_some() { "YOUR_KEY" } else { NO_KEY }.to_owned();
-    let turn_timeout = args.serve.turn_timeout();
+    let key = if settings.access.api_key.is_some() { "YOUR_KEY" } else { NO_KEY }.to_owned();
+    let turn_timeout = settings.connections.turn_timeout;
     let mut target = Target { url, key, model, small, turn_timeout, folder: PathBuf::new() };
     let text = match args.client {
         Client::Agent(agent) => {

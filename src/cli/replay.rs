@@ -9,8 +9,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 
-use super::serve::{TurnFlags, bearer, turn_flags};
-use super::{Failure, terminal};
+use super::{Failure, flags, terminal};
+use crate::config::{Layer, Settings, bearer};
 use crate::engine::{Caller, Engine};
 use crate::monitor::{Monitor, Recorder};
 use crate::protocol;
@@ -23,11 +23,8 @@ const DIFFERS: u8 = 1;
 const PLAYBACK_ADDRESS: &str = "http://recording.invalid";
 
 #[derive(clap::Args)]
-#[command(args = TurnFlags::declared().into_iter().map(|flag| flag.help_heading("In the place of the recorded settings")))]
+#[command(args = flags::of_replay())]
 pub(super) struct Args {
-    #[command(flatten)]
-    flags: TurnFlags,
-
     /// A file that `tooljig --record DIR` has written
     file: PathBuf,
 
@@ -52,12 +49,12 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
+pub(super) fn run(args: &Args, flags: &Layer) -> Result<ExitCode, Failure> {
     let recorded = Recording::read(&args.file)?;
     let playback = args.upstream.is_none().then(|| Arc::new(Playback::new(&recorded)));
     // The engine moves costly work to another thread, which a runtime of one thread does not allow.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    let replayed = runtime.block_on(replay(args, &recorded, playback.clone()));
+    let replayed = runtime.block_on(replay(args, flags, &recorded, playback.clone()));
     let replayed = replayed.map_err(|cause| format!("{}: {cause}", args.file.display()))?;
 
     let shortfall = playback.as_ref().and_then(|playback| playback.shortfall());
@@ -80,12 +77,16 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
 }
 
 /// The turn goes through the proxy's own engine, and is recorded anew.
-async fn replay(args: &Args, recorded: &Recording, playback: Option<Arc<Playback>>) -> Result<Recording, Failure> {
+async fn replay(
+    args: &Args,
+    flags: &Layer,
+    recorded: &Recording,
+    playback: Option<Arc<Playback>>,
+) -> Result<Recording, Failure> {
     let mut request = recorded.request()?;
     request.model = args.model.clone().unwrap_or(request.model);
-    let settings = args.flags.over(&recorded.settings);
-    let engine_settings =
-        turn_flags::read(&settings).map_err(|cause| format!("its settings cannot be used: {cause}"))?;
+    let settings = Settings::of_recording(&recorded.settings, flags.clone());
+    let settings = settings.map_err(|cause| format!("its settings cannot be used: {cause}"))?;
     let (client, location) = if let Some(playback) = playback.clone() {
         let location = ServerLocation::new(Some(&PLAYBACK_ADDRESS.parse()?), &[], None);
         (HttpClient::answered_by(playback)?, ServerLocation { kind: Some(recorded.server.kind), ..location })
@@ -94,9 +95,9 @@ async fn replay(args: &Args, recorded: &Recording, playback: Option<Arc<Playback
         let location = ServerLocation::new(args.upstream.as_ref(), &[], authorization.as_ref());
         (HttpClient::new(location.addresses.iter().any(Address::is_https))?, location)
     };
-    let (sink, recordings) = Recorder::to_channel(settings);
+    let (sink, recordings) = Recorder::to_channel(settings.recorded());
     let monitor = Monitor::new(false).with_recorder(Some(sink));
-    let engine = Arc::new(Engine::new(client, location, engine_settings, monitor));
+    let engine = Arc::new(Engine::new(client, location, settings.engine(), monitor));
 
     let caller = Caller {
         chat_path: None,

@@ -3,7 +3,6 @@
 mod launchd;
 mod systemd;
 
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -12,7 +11,8 @@ use std::{env, fs};
 
 use clap::ValueEnum;
 
-use super::{Cli, Failure, config, folders, terminal};
+use super::{Failure, flags, terminal};
+use crate::config::folders;
 
 /// Marks a file as ours, so that no other is overwritten.
 const MARK: &str = "Written by `tooljig service`, which replaces it at each install.";
@@ -96,16 +96,12 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
 impl Service {
     fn new(flags: &[String], home: &Path) -> Result<Self, Failure> {
         // A bad flag or file is better reported now than in the log of a service that has not started.
-        let words = ["tooljig"].into_iter().chain(flags.iter().map(String::as_str)).map(OsString::from).collect();
-        let (Cli { command: None, serve }, file) = config::parse(words, config::user_file().as_deref())? else {
-            return Err("expected flags of `tooljig serve`, and no command".into());
-        };
-        let serve = serve.with_tables(file.as_ref())?;
+        let settings = flags::sources(flags::parse(flags), true)?.read()?;
         // A line break would end a setting of the unit, and XML cannot hold most other control characters.
         if flags.iter().any(|flag| flag.contains(char::is_control)) {
             return Err("a service's flags cannot hold a control character".into());
         }
-        serve.validate()?;
+        settings.attached()?;
         let program = program()?;
         warn_of_pitfalls(flags, &program);
 
@@ -121,8 +117,8 @@ impl Service {
             // Flags may hold relative paths.
             directory: if flags.is_empty() { text(home)? } else { text(&env::current_dir()?)? },
             variables,
-            stop_timeout: serve.shutdown_timeout() + STOP_MARGIN,
-            has_log_file: serve.has_log_file(),
+            stop_timeout: settings.connections.shutdown_timeout + STOP_MARGIN,
+            has_log_file: settings.monitoring.log_file.is_some(),
         })
     }
 }
@@ -146,9 +142,8 @@ fn text(path: &Path) -> Result<String, String> {
 
 fn warn_of_pitfalls(flags: &[String], program: &Path) {
     let warn = |text: &str| terminal::note(format_args!("warning: {text}"));
-    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    for name in names.filter(|name| name.starts_with(config::VARIABLE_PREFIX)) {
-        warn(&format!("the service does not get {name}; put the setting in the configuration file"));
+    for name in crate::attach::own_variables() {
+        warn(&format!("the service does not get {}; put the setting in the configuration file", name.display()));
     }
     if flags.iter().any(|flag| flag.starts_with("--api-key") || flag.starts_with("--upstream-api-key")) {
         warn("other users can read a key on a command line; put it in the configuration file");

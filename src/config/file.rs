@@ -1,194 +1,131 @@
-//! The TOML file, read as the flags that it stands for. No message quotes a value, since any may be a secret.
+//! Reads the TOML file. An error names the file, the line and the key, and quotes no text, since any may be a secret.
 
-use std::any::TypeId;
-use std::error::Error as _;
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, Parser};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use super::{nearest, parse_words, try_value};
-use crate::cli::{Cli, folders};
-use crate::text::encoding;
+use super::groups::{FileSettings, all_keys};
+use super::key::{Arity, Group, Key};
+use super::layer::{Layer, find, nearest};
+use super::{folders, tables};
+use crate::text::{encoding, shell};
 
 const MAX_MIB: u64 = 4;
-/// Flags that are no settings.
-const NOT_KEYS: [&str; 5] = ["config", "help", "help-all", "no-config", "version"];
 const TABLES: [&str; 2] = ["model", "tool"];
 
-type Entry<'a, 'i> = (&'a Spanned<DeString<'i>>, &'a Spanned<DeValue<'i>>);
+type TomlEntry<'a, 'i> = (&'a Spanned<DeString<'i>>, &'a Spanned<DeValue<'i>>);
+/// Where in the text something is wrong, and what.
+type Complaint = (Range<usize>, String);
 
-pub(in crate::cli) struct File {
-    pub(in crate::cli) path: PathBuf,
-    text: String,
-    /// The keys that no flag or variable beats.
-    pub(in crate::cli) in_force: Vec<Setting>,
+pub(super) fn read(path: &Path) -> Result<Layer, String> {
+    let text = std::fs::File::open(path).and_then(|file| encoding::read(file, MAX_MIB));
+    let text = text.map_err(|cause| format!("{}: {cause}", path.display()))?;
+    parse(&text).map_err(|cause| format!("{}, {cause}", path.display()))
 }
 
-/// One key, as words of a command line.
-#[derive(Clone, PartialEq)]
-pub(in crate::cli) struct Setting {
-    pub(in crate::cli) key: String,
-    pub(super) id: String,
-    pub(super) words: Vec<String>,
+pub(super) fn parse(text: &str) -> Result<Layer, String> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    document(&text).map_err(|(span, cause)| {
+        let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+        format!("line {line}: {cause}")
+    })
 }
 
-/// A table such as `[model."qwen*"]`.
-pub(in crate::cli) struct Table<T> {
-    /// A valid glob.
-    pub(in crate::cli) pattern: String,
-    pub(in crate::cli) settings: T,
-    /// Every key of the table, also those for which `T` has no field.
-    pub(in crate::cli) matches: ArgMatches,
-    /// Those keys as words of a command line.
-    pub(in crate::cli) words: Vec<String>,
+fn document(text: &str) -> Result<Layer, Complaint> {
+    let document = DeTable::parse(text)
+        .map_err(|error| (error.span().unwrap_or_default(), format!("not valid TOML: {}", error.message())))?;
+    let document = document.get_ref();
+    let is_table = |(key, value): &TomlEntry| TABLES.contains(&&**key.get_ref()) && value.get_ref().is_table();
+    let top = entries(in_order(document).filter(|entry| !is_table(entry)), &top_keys(), None)?;
+    let models = named_tables(document, "model", &tables::model_keys())?;
+    Ok(Layer { models, tools: named_tables(document, "tool", &tables::tool_keys())?, ..top })
 }
 
-impl<T: Parser> Table<T> {
-    pub(in crate::cli) fn of_words(pattern: String, words: Vec<String>) -> Result<Self, String> {
-        let matches = parse_words(T::command(), &words)?;
-        let settings = T::from_arg_matches(&matches).map_err(|error| error.kind().to_string())?;
-        Ok(Self { pattern, settings, matches, words })
-    }
+/// The keys above the tables. A file cannot name another.
+fn top_keys() -> Vec<Key> {
+    let of_file = FileSettings::keys();
+    all_keys().into_iter().filter(|key| find(&of_file, &key.usage.name).is_none()).collect()
 }
 
-impl File {
-    pub(super) fn read(path: &Path) -> Result<Self, String> {
-        let text = std::fs::File::open(path).and_then(|file| encoding::read(file, MAX_MIB));
-        let text = text.map_err(|cause| format!("{}: {cause}", path.display()))?;
-        Ok(Self::new(path, &text))
-    }
+/// The tables of one `kind`, such as `[model."qwen*"]`.
+fn named_tables(document: &DeTable, kind: &str, keys: &[Key]) -> Result<Vec<(String, Layer)>, Complaint> {
+    let read = |(name, table): TomlEntry| {
+        let (pattern, complaint) = (name.get_ref().to_string(), |cause: &dyn Display| (name.span(), cause.to_string()));
+        let table = table.get_ref().as_table().ok_or_else(|| {
+            complaint(&format_args!("`{pattern}` belongs in a table that names the {kind}, such as [{kind}.\"NAME\"]"))
+        })?;
+        globset::Glob::new(&pattern).map_err(|error| complaint(&error))?;
+        Ok((pattern, entries(in_order(table), keys, Some(kind))?))
+    };
+    document.get(kind).and_then(|tables| tables.get_ref().as_table()).into_iter().flat_map(in_order).map(read).collect()
+}
 
-    pub(in crate::cli) fn new(path: impl Into<PathBuf>, text: &str) -> Self {
-        Self { path: path.into(), text: text.replace("\r\n", "\n").replace('\r', "\n"), in_force: Vec::new() }
-    }
-
-    /// The keys above the tables, each checked by the flag of `command` that has its name.
-    pub(super) fn settings(&self, command: &Command) -> Result<Vec<Setting>, String> {
-        let document = self.document()?;
-        let is_table = |(key, value): &Entry| TABLES.contains(&&**key.get_ref()) && value.get_ref().is_table();
-        self.check(in_order(&document).into_iter().filter(|entry| !is_table(entry)), command, None)
-    }
-
-    /// The tables of one `kind`, in the file's order. Their keys are the flags of `T`.
-    pub(in crate::cli) fn tables<T: Parser>(&self, kind: &str) -> Result<Vec<Table<T>>, String> {
-        let (document, command) = (self.document()?, T::command().no_binary_name(true));
-        let Some(tables) = document.get(kind).and_then(|tables| tables.get_ref().as_table()) else {
-            return Ok(Vec::new());
+fn entries<'a, 'i: 'a>(
+    entries: impl Iterator<Item = TomlEntry<'a, 'i>>,
+    keys: &[Key],
+    table: Option<&str>,
+) -> Result<Layer, Complaint> {
+    let (mut layer, mut seen) = (Layer::default(), HashSet::new());
+    for (written, value) in entries {
+        let (span, written, value) = (written.span(), written.get_ref(), value.get_ref());
+        let name = written.to_ascii_lowercase().replace('_', "-");
+        let texts = match find(keys, &name) {
+            None => Err(format!("unknown key `{written}`; {}", hint(&name, value, keys, table))),
+            Some(_) if !seen.insert(name.clone()) => Err(format!("`{name}` is set twice")),
+            Some(key) => texts(value, key).map_err(|cause| format!("bad value for `{written}`: {cause}")),
         };
-        let read = |(name, table): Entry| {
-            let (pattern, fault) = (name.get_ref().to_string(), |cause: &dyn Display| self.fault(name.span(), cause));
-            let table = table.get_ref().as_table().ok_or_else(|| {
-                fault(&format_args!("`{pattern}` belongs in a table that names the {kind}, such as [{kind}.\"NAME\"]"))
-            })?;
-            globset::Glob::new(&pattern).map_err(|error| fault(&error))?;
-            let words =
-                self.check(in_order(table), &command, Some(kind))?.into_iter().flat_map(|setting| setting.words);
-            Table::of_words(pattern, words.collect()).map_err(|cause| fault(&cause))
-        };
-        in_order(tables).into_iter().map(read).collect()
+        let texts = texts.map_err(|cause| (span, cause))?;
+        layer.values.extend((!texts.is_empty()).then_some((name, texts)));
     }
-
-    fn document(&self) -> Result<DeTable<'_>, String> {
-        let parsed = DeTable::parse(&self.text).map(Spanned::into_inner);
-        parsed.map_err(|error| {
-            self.fault(error.span().unwrap_or_default(), &format_args!("not valid TOML: {}", error.message()))
-        })
-    }
-
-    fn check<'a, 'i: 'a>(
-        &self,
-        entries: impl IntoIterator<Item = Entry<'a, 'i>>,
-        command: &Command,
-        table: Option<&str>,
-    ) -> Result<Vec<Setting>, String> {
-        let mut settings: Vec<Setting> = Vec::new();
-        for (key, value) in entries {
-            let (written, value) = (key.get_ref(), value.get_ref());
-            let fault = |cause: String| self.fault(key.span(), &cause);
-            let name = written.to_ascii_lowercase().replace('_', "-");
-            let Some((_, flag)) = keys(command).find(|(key, _)| *key == name) else {
-                return Err(fault(format!("unknown key `{written}`; {}", hint(&name, value, command, table))));
-            };
-            if settings.iter().any(|setting| flag.get_id() == &setting.id) {
-                return Err(fault(format!("`{name}` is set twice")));
-            }
-            let texts = texts(value, flag).map_err(|cause| fault(format!("bad value for `{written}`: {cause}")))?;
-            let words = texts.iter().map(|text| format!("--{name}={text}")).collect();
-            settings.push(Setting { key: name, id: flag.get_id().to_string(), words });
-        }
-        Ok(settings)
-    }
-
-    fn fault(&self, span: Range<usize>, cause: &dyn Display) -> String {
-        let line = self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
-        format!("{}, line {line}: {cause}", self.path.display())
-    }
+    Ok(layer)
 }
 
-fn in_order<'a, 'i>(table: &'a DeTable<'i>) -> Vec<Entry<'a, 'i>> {
-    let mut entries: Vec<Entry> = table.iter().collect();
+fn in_order<'a, 'i>(table: &'a DeTable<'i>) -> impl Iterator<Item = TomlEntry<'a, 'i>> {
+    let mut entries: Vec<TomlEntry> = table.iter().collect();
     entries.sort_by_key(|(key, _)| key.span().start);
-    entries
+    entries.into_iter()
 }
 
-fn keys(command: &Command) -> impl Iterator<Item = (&str, &Arg)> {
-    command.get_arguments().filter_map(|flag| Some((flag.get_long().filter(|name| !NOT_KEYS.contains(name))?, flag)))
-}
-
-fn hint(name: &str, value: &DeValue, command: &Command, table: Option<&str>) -> String {
+fn hint(name: &str, value: &DeValue, keys: &[Key], table: Option<&str>) -> String {
     match table {
         None if TABLES.contains(&name) => format!("it needs a table with a name, such as [{name}.\"NAME\"]"),
         None if value.is_table() => {
             format!("the nearest table is `{}`, and other settings stand in none", nearest(name, TABLES))
         }
         Some(kind) if value.is_table() => format!("a name with a dot needs quotes, as in [{kind}.\"qwen2.5\"]"),
-        Some(kind) if keys(&Cli::command()).any(|(key, _)| key == name) => {
+        Some(kind) if find(&top_keys(), name).is_some() => {
             format!("it cannot be set for one {kind}, and must stand above the first table")
         }
-        _ => format!("the nearest is `{}`", nearest(name, keys(command).map(|(key, _)| key))),
+        _ => format!("the nearest is `{}`", nearest(name, keys.iter().map(|key| key.usage.name.as_str()))),
     }
 }
 
-/// What `value` would be on the command line: one text for each time that the flag is given.
-fn texts(value: &DeValue, flag: &Arg) -> Result<Vec<String>, String> {
-    match value {
+fn texts(value: &DeValue, key: &Key) -> Result<Vec<OsString>, String> {
+    match (value, key.usage.arity) {
         // `allow-tool = []` grants nothing, which is not the same as leaving the key out.
-        DeValue::Array(items) if items.is_empty() && flag.get_value_delimiter().is_some() => {
-            Ok(try_value(flag, "").map(|()| String::new()).into_iter().collect())
+        (DeValue::Array(items), Arity::List) if items.is_empty() && key.parse("").is_ok() => Ok(vec![OsString::new()]),
+        (DeValue::Array(items), Arity::List | Arity::Repeated | Arity::Count) => {
+            items.iter().map(|item| text(item.get_ref(), key)).collect()
         }
-        DeValue::Array(items) if matches!(flag.get_action(), ArgAction::Append) => {
-            items.iter().map(|item| text(item.get_ref(), flag)).collect()
-        }
-        _ => Ok(vec![text(value, flag)?]),
+        _ => Ok(vec![text(value, key)?]),
     }
 }
 
-fn text(value: &DeValue, flag: &Arg) -> Result<String, String> {
-    let choices = || flag.get_value_parser().possible_values().into_iter().flatten();
-    let is_switch = choices().any(|choice| choice.get_name() == "true");
-    let text = match value {
-        DeValue::String(path) if flag.get_value_parser().type_id() == TypeId::of::<PathBuf>() => {
-            folders::with_home(path, folders::home().as_deref()).display().to_string()
-        }
-        DeValue::String(text) => text.to_string(),
+fn text(value: &DeValue, key: &Key) -> Result<OsString, String> {
+    let text: OsString = match value {
+        DeValue::String(path) if key.usage.is_path => shell::with_home(path, folders::home().as_deref()).into(),
+        DeValue::String(text) => text.to_string().into(),
         DeValue::Integer(number) => {
-            i128::from_str_radix(number.as_str(), number.radix()).map_err(|error| error.to_string())?.to_string()
+            i128::from_str_radix(number.as_str(), number.radix()).map_err(|error| error.to_string())?.to_string().into()
         }
-        DeValue::Float(number) => number.as_str().to_owned(),
-        DeValue::Boolean(on) if is_switch => on.to_string(),
+        DeValue::Float(number) => number.as_str().into(),
+        DeValue::Boolean(on) if key.usage.arity == Arity::Switch => on.to_string().into(),
         _ => return Err(format!("it takes no {}", value.type_str())),
     };
-
-    let Err(error) = try_value(flag, &text) else { return Ok(text) };
-    let choices: Vec<_> = choices().filter(|it| !it.is_hide_set()).map(|it| it.get_name().to_owned()).collect();
-    Err(match error.source() {
-        _ if is_switch => "expected true or false".to_owned(),
-        _ if !choices.is_empty() => format!("expected one of {}", choices.join(", ")),
-        Some(cause) => cause.to_string(),
-        None => error.kind().to_string(),
-    })
+    key.parse(&text).map(|()| text)
 }

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
-use crate::recording::{Folder, Recording, Settings};
+use crate::recording::{Folder, RecordedSettings, Recording};
 
 /// How many recordings may wait for the disk. Any more are lost.
 const QUEUED: usize = 16;
@@ -28,7 +28,7 @@ type QueuedRecording = (Arc<RecordingFile>, Recording);
 
 pub(crate) struct Recorder {
     /// Those of the turns that start now.
-    pub(super) settings: Mutex<Arc<Settings>>,
+    pub(super) settings: Mutex<Arc<RecordedSettings>>,
     /// Whether turns with nothing to report are recorded too.
     pub(super) takes_all: bool,
     pub(super) folder: Option<Folder>,
@@ -47,7 +47,7 @@ impl Drop for RecorderThread {
 }
 
 impl Recorder {
-    pub(crate) fn to_folder(folder: Folder, settings: Settings, takes_all: bool) -> io::Result<Self> {
+    pub(crate) fn to_folder(folder: Folder, settings: RecordedSettings, takes_all: bool) -> io::Result<Self> {
         let ((recorder, recordings), destination) = (Self::to_channel(settings), folder.clone());
         let write = move || {
             for (file, recording) in recordings {
@@ -64,7 +64,7 @@ impl Recorder {
     }
 
     /// Hands every turn's recording to the caller.
-    pub(crate) fn to_channel(settings: Settings) -> (Self, Receiver<QueuedRecording>) {
+    pub(crate) fn to_channel(settings: RecordedSettings) -> (Self, Receiver<QueuedRecording>) {
         let (queue, recordings) = mpsc::sync_channel(QUEUED);
         (
             Self {

@@ -2,40 +2,37 @@
 
 use std::sync::Arc;
 
-use clap::builder::BoolishValueParser;
-use clap::{ArgMatches, FromArgMatches};
 use globset::GlobSet;
 
-use super::{CheckName, CheckNames, OnConflict, OnFailure, Policy};
+use super::{CheckName, OnConflict, OnFailure, Policy};
 use crate::chat::ToolKind;
 use crate::schema::UnknownKeys;
 use crate::workspace::FileTool;
 
-#[derive(Debug)]
+/// Sets some fields of a `T` to values that it has captured.
+pub(crate) type Override<T> = Arc<dyn Fn(&mut T) + Send + Sync>;
+
 pub(crate) struct ModelRule {
     pub(crate) names: GlobSet,
-    /// The flags of [`Policy`] that the model's table sets, parsed without defaults.
-    pub(crate) settings: ArgMatches,
+    pub(crate) overrides: Override<Policy>,
 }
 
-#[derive(Clone, Debug, clap::Args)]
+impl std::fmt::Debug for ModelRule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ModelRule").field("names", &self.names).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct ToolRule {
     /// Matched against the name that the model sees.
-    #[arg(skip)]
     pub(crate) names: GlobSet,
-    #[arg(long)]
     pub(crate) kind: Option<ToolKind>,
-    #[arg(long, value_parser = UnknownKeys::parser())]
     pub(crate) unknown_keys: Option<UnknownKeys>,
-    #[arg(long)]
     pub(crate) on_conflict: Option<OnConflict>,
-    #[arg(long)]
     pub(crate) on_failure: Option<OnFailure>,
-    #[arg(long, value_parser = BoolishValueParser::new())]
     pub(crate) stream_arguments: Option<bool>,
-    #[arg(long, value_delimiter = ',', value_parser = CheckNames::parser())]
-    pub(crate) skip_check: Option<Vec<CheckNames>>,
-    #[command(flatten)]
+    pub(crate) skip_check: Option<Vec<CheckName>>,
     pub(crate) file_tool: FileTool,
 }
 
@@ -49,8 +46,7 @@ impl Policy {
     pub(crate) fn for_model(&self, model: &str) -> Self {
         let mut policy = self.clone();
         for rule in self.rules.models.iter().filter(|rule| rule.names.is_match(model)) {
-            // An update fails only on a flag without a value, and the parser has refused those.
-            let _ = policy.update_from_arg_matches(&rule.settings);
+            (rule.overrides)(&mut policy);
         }
         policy
     }
@@ -92,7 +88,7 @@ impl Policy {
     /// `tool` is `None` for a reply with no call.
     pub(crate) fn runs_check(&self, check: CheckName, tool: Option<&str>) -> bool {
         let own = tool.and_then(|tool| self.of_tool(tool, |rule| rule.skip_check.as_ref()));
-        !own.unwrap_or(&self.skip_check).iter().any(|skipped| skipped.contains(check))
+        !own.unwrap_or(&self.skip_check).contains(&check)
     }
 
     pub(crate) fn file_tool(&self, tool: &str) -> Option<&FileTool> {

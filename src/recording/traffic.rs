@@ -6,7 +6,9 @@ use bytes::Bytes;
 use http::{Response, header};
 use tracing::Level;
 
-use super::{FORMAT, RecordedExchange, RecordedReply, RecordedRound, RecordedServer, Recording, ResponseEnd, Settings};
+use super::{
+    FORMAT, RecordedExchange, RecordedReply, RecordedRound, RecordedServer, RecordedSettings, Recording, ResponseEnd,
+};
 use crate::chat::{ApiError, Choice, Event};
 use crate::json::{Fields, Raw, to_raw};
 use crate::record::{Record, TurnEnding};
@@ -21,7 +23,7 @@ pub(crate) struct Traffic {
     id: String,
     request: Bytes,
     /// `None` if nothing is kept.
-    settings: Option<Arc<Settings>>,
+    settings: Option<Arc<RecordedSettings>>,
     pub(crate) round: Option<RecordedRound>,
     generations: Vec<RecordedExchange>,
     /// Whether the last generation's response is still coming.
@@ -34,7 +36,7 @@ pub(crate) struct Traffic {
 
 impl Traffic {
     /// `request` is the client's body.
-    pub(crate) fn new(id: &str, request: Bytes, settings: Arc<Settings>) -> Self {
+    pub(crate) fn new(id: &str, request: Bytes, settings: Arc<RecordedSettings>) -> Self {
         log(id, || format!("The client sent: {}", String::from_utf8_lossy(&request)));
         Self { id: id.to_owned(), request, settings: Some(settings), ..Self::default() }
     }

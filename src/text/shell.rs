@@ -1,7 +1,17 @@
-//! Splits a flag's value, such as the command in `--mcp`, into words.
+//! What a shell does to text, for commands and paths that no shell has read.
 
-/// `None` if a quote is not closed.
-pub(super) fn split(text: &str) -> Option<Vec<String>> {
+use std::path::{Path, PathBuf};
+
+/// `path` with `home` in place of a leading `~`.
+pub(crate) fn with_home(path: &str, home: Option<&Path>) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), home) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}
+
+/// The words of a command. `None` if a quote is not closed.
+pub(crate) fn split(text: &str) -> Option<Vec<String>> {
     if cfg!(windows) { split_for_windows(text) } else { shlex::split(text) }
 }
 

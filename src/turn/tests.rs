@@ -8,7 +8,6 @@ mod streamed;
 
 use std::sync::Arc;
 
-use clap::Parser;
 use serde_json::{Value, json};
 
 use super::Turn;
@@ -19,7 +18,6 @@ use crate::generation::{
     CallEnforcement, GenerationError, ModelProfile, Output, OutputPart, OwnGrammar, Plan, Profiles, ServerProfile,
 };
 use crate::json::{Fields, to_raw};
-use crate::policy::Policy;
 use crate::prompt::UnlistedCalls;
 use crate::record::TurnOutcome;
 
@@ -136,14 +134,9 @@ impl Case {
     }
 
     fn start(self) -> Turn {
-        #[derive(Parser)]
-        struct Flags {
-            #[command(flatten)]
-            policy: Policy,
-        }
         let (cache, target) = (Cache::new(1 << 20), self.profiles.server.target);
         let prepare = Arc::new(move |text: &str, role, keys| cache.compile(text, role, target, keys));
-        let policy = Flags::parse_from([&["test"], self.flags].concat()).policy;
+        let policy = crate::config::tests::of_flags(self.flags).unwrap().policy;
         Turn::new(self.request, self.profiles, policy, "id", prepare).unwrap()
     }
 

@@ -10,22 +10,18 @@ use crate::schema::Place;
 use crate::text::lexicon::{WordList, files, fold, is_command_key, is_remark, local_name, words};
 
 /// The user's description of a tool that is not recognised. A key that it does not name is looked for as usual.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct FileTool {
-    #[arg(long = "file-tool", value_enum)]
-    purpose: Option<FileToolPurpose>,
-    #[arg(long)]
-    path_key: Option<String>,
-    #[arg(long)]
-    old_key: Option<String>,
-    #[arg(long)]
-    new_key: Option<String>,
-    #[arg(long)]
-    content_key: Option<String>,
+    pub(crate) purpose: Option<FileToolPurpose>,
+    pub(crate) path_key: Option<String>,
+    pub(crate) old_key: Option<String>,
+    pub(crate) new_key: Option<String>,
+    pub(crate) content_key: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
-enum FileToolPurpose {
+#[derive(Clone, Copy, Debug, Eq, PartialEq, strum::EnumMessage, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum FileToolPurpose {
     Read,
     Edit,
     Write,

@@ -6,8 +6,8 @@ use super::dialect::{Dialect, Server};
 use super::document::members;
 use super::place::{Place, Surroundings};
 use super::{restrictions, variables};
+use crate::attach::source_list::{header, is_url};
 use crate::attach::{Endpoint, Program};
-use crate::cli::serve::attach::{header, is_url};
 
 /// The keys that [`Entry`] reads.
 const READ: &str = "apiKey args bearer_token_env_var cmd command cwd env envFile env_http_headers env_keys environment \

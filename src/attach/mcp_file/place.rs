@@ -61,7 +61,7 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn with_home(&self, path: &str) -> PathBuf {
-        crate::cli::folders::with_home(path, self.surroundings.home.as_deref())
+        crate::text::shell::with_home(path, self.surroundings.home.as_deref())
     }
 }
 

@@ -1,16 +1,8 @@
-use clap::Parser;
-
 use super::*;
-
-#[derive(Parser)]
-struct Cli {
-    #[command(flatten)]
-    args: AttachFlags,
-}
+use crate::attach::Config;
 
 fn config(flags: &[&str]) -> Result<Config, String> {
-    let cli = Cli::try_parse_from([&["tooljig"], flags].concat()).map_err(|error| error.to_string())?;
-    cli.args.config(UnknownKeys::Reject, repair::Mode::Repair).map_err(|error| error.to_string())
+    crate::config::tests::of_flags(flags)?.attached()
 }
 
 #[test]
@@ -57,6 +49,6 @@ fn an_editors_file_is_read_in_every_encoding() {
 fn a_bad_flag_is_named() {
     for flags in [["--mcp", "serve 'a"], ["--deny-tool", "[a"], ["--max-tool-result", "a=b"], ["--openapi", "no.json"]]
     {
-        assert!(config(&flags).err().unwrap().contains(flags[0]), "{flags:?}");
+        assert!(config(&flags).err().unwrap().contains(&flags[0][2..]), "{flags:?}");
     }
 }

@@ -5,7 +5,8 @@ use clap::ValueEnum;
 use crate::backend::ServerKind;
 use crate::bench::{BenchRoute, DIRECT, RouteKind};
 use crate::cli::Failure;
-use crate::cli::serve::{bearer, embedded};
+use crate::cli::serve::start_for_bench;
+use crate::config::bearer;
 use crate::upstream::{Address, ModelServer};
 
 const PROXY: &str = "tooljig";
@@ -58,17 +59,17 @@ impl RouteFlags {
                 }
                 route(&format!("proxy at {proxy}"), RouteKind::Proxy(proxy))
             }
-            None => route(PROXY, RouteKind::Proxy(embedded::start(Vec::new(), &server.address).await?)),
+            None => route(PROXY, RouteKind::Proxy(start_for_bench(&[], &server.address).await?)),
         });
         for text in &self.with {
-            let flags = crate::cli::words::split(text).ok_or("--with: a quote is not closed")?;
+            let flags = crate::text::shell::split(text).ok_or("--with: a quote is not closed")?;
             // The flags are the route's name, which goes into the results.
             if flags.iter().any(|flag| flag.contains("api-key")) {
                 return Err("--with takes no key: give the server's to `bench` as --upstream-api-key".into());
             }
             let name = [&[PROXY.to_owned()], &flags[..]].concat().join(" ");
             if routes.iter().all(|route| route.name != name) {
-                routes.push(route(&name, RouteKind::Proxy(embedded::start(flags, &server.address).await?)));
+                routes.push(route(&name, RouteKind::Proxy(start_for_bench(&flags, &server.address).await?)));
             }
         }
         Ok(routes)

@@ -11,9 +11,9 @@ use tokio::runtime::Runtime;
 
 use crate::backend::Probe;
 use crate::cli::Failure;
-use crate::cli::serve::bearer;
 use crate::cli::tool_file::Entry;
 use crate::compile::{Target, prompt_schema};
+use crate::config::bearer;
 use crate::json::spaced;
 use crate::prompt::estimate_tokens;
 use crate::schema::Schema;

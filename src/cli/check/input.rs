@@ -9,12 +9,11 @@ use http::HeaderMap;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::attach::{Origin, SourceConfig, ToolFilter, survey};
+use crate::attach::{Origin, SourceConfig, SourceList, ToolFilter, is_url, survey};
 use crate::chat::ToolSpec;
 use crate::cli::Failure;
-use crate::cli::serve::attach::{is_url, mcp_servers};
-use crate::cli::serve::units::seconds;
 use crate::cli::tool_file::{Entry, MAX_MIB, ToolFile};
+use crate::config::duration;
 use crate::text::encoding;
 
 #[derive(clap::Args)]
@@ -26,7 +25,7 @@ pub(super) struct InputFlags {
     #[arg(long, value_name = "FILE")]
     mcp_config: Vec<PathBuf>,
     /// How long a server may take to start and list its tools
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = duration)]
     timeout: Duration,
     /// A schema, a tool, a list of tools, an MCP tools/list result or a request body; - for standard input. Or an
     /// OpenAPI document, the URL of an MCP server, or an editor's file of them
@@ -66,7 +65,7 @@ impl InputFlags {
             return Ok(Input { file, is_whole: true, servers: Vec::new() });
         }
         start_logging();
-        let mut servers = mcp_servers(&servers, &editor_files)?;
+        let mut servers = SourceList { mcp: servers, mcp_config: editor_files, ..SourceList::default() }.resolve()?;
         servers.extend(service);
         if servers.is_empty() {
             return Err("the editor's file lists no MCP server that is switched on and can be used".into());
@@ -96,7 +95,8 @@ impl Given {
             return Ok(Self::Url(url.to_owned()));
         }
         // Only a plain file can be read twice.
-        let servers = || path.is_file().then(|| mcp_servers(&[], &[path.to_owned()]).ok()).flatten();
+        let list = SourceList { mcp_config: vec![path.to_owned()], ..SourceList::default() };
+        let servers = || path.is_file().then(|| list.resolve().ok()).flatten();
         match ToolFile::read(path) {
             // Some editors' files have a `$schema`, and so also read as a bare schema.
             Ok(file) if file.is_bare_schema() && servers().is_some_and(|servers| !servers.is_empty()) => {

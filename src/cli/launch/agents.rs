@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::settings::Setting::{self, Flag, JsonFile, JsonVariable, TextFile, Variable};
 use super::target::{KEY_VARIABLE, Model, PROVIDER, Target};
-use crate::cli::folders;
+use crate::config::folders;
 
 pub(super) struct Agent {
     /// The name of its program.

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::models::{Card, Listing};
 use crate::cli::{Failure, serve};
+use crate::config::{Settings, bearer};
 use crate::generation;
 use crate::server::App;
 use crate::upstream::{self, Address, HttpClient};
@@ -27,10 +28,25 @@ pub(super) struct Proxy {
 }
 
 impl Proxy {
+    /// A running proxy if `may_share` and there is one, or else one of our own.
+    pub(super) async fn find_or_start(settings: &Settings, may_share: bool) -> Result<Self, Failure> {
+        if may_share && let Some(running) = Self::find(settings).await? {
+            return Ok(running);
+        }
+        // Under `--api-key` the agent gets a key that is good for this run alone.
+        let key = settings.access.api_key.as_ref().map(|_| serve::random_key()).transpose()?;
+        let (address, app) = serve::start_for_launch(settings, key.as_deref()).await?;
+        Self::new(address, key, Some(app))
+    }
+
     /// The one at `--listen`, if it is running, takes our key and has found its server.
-    pub(super) async fn find(flags: &serve::Args) -> Result<Option<Self>, Failure> {
-        let stranger = Self::new(flags.usual_address()?, None, None)?;
-        let proxy = Self::new(flags.usual_address()?, flags.api_key().map(|key| key.trim().to_owned()), None)?;
+    async fn find(settings: &Settings) -> Result<Option<Self>, Failure> {
+        let stranger = Self::new(usual_address(settings)?, None, None)?;
+        let proxy = Self::new(
+            usual_address(settings)?,
+            settings.access.api_key.as_ref().map(|key| key.trim().to_owned()),
+            None,
+        )?;
         let answers = async {
             // Whatever else has that port must not get the key.
             let health = stranger.get_json::<Value>("/tooljig/health").await;
@@ -40,15 +56,8 @@ impl Proxy {
         Ok(is_running.then_some(proxy))
     }
 
-    /// Under `--api-key` the agent gets a key that is good for this run alone.
-    pub(super) async fn start(flags: &serve::Args) -> Result<Self, Failure> {
-        let key = flags.api_key().map(|_| serve::random_key()).transpose()?;
-        let (address, app) = flags.start_on_free_port(key.as_deref()).await?;
-        Self::new(address, key, Some(app))
-    }
-
     fn new(mut address: Address, key: Option<String>, app: Option<Arc<App>>) -> Result<Self, Failure> {
-        if let Some(authorization) = serve::bearer(key.as_deref(), "--api-key")? {
+        if let Some(authorization) = bearer(key.as_deref(), "--api-key")? {
             address.authorize(authorization);
         }
         Ok(Self { address, key, client: HttpClient::new(false)?, app })
@@ -97,4 +106,14 @@ impl Proxy {
             Err(generation::GenerationError::read(Some(head.status), &body).into_error().into())
         }
     }
+}
+
+/// Where a client on this machine reaches a `tooljig serve` with these settings.
+pub(super) fn usual_address(settings: &Settings) -> Result<Address, Failure> {
+    let listen = match settings.server.listen.rsplit_once(':') {
+        Some(("0.0.0.0", port)) => format!("127.0.0.1:{port}"),
+        Some(("[::]", port)) => format!("[::1]:{port}"),
+        _ => settings.server.listen.clone(),
+    };
+    Ok(listen.parse().map_err(|error| format!("--listen: {error}"))?)
 }

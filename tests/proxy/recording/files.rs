@@ -42,10 +42,7 @@ fn a_recording_may_be_saved_again_and_a_damaged_one_gets_a_clear_error() {
         (text.replace("\"generic\"", "\"abacus\""), "is damaged: unknown variant `abacus`"),
         (text.replace("\"protocol\": \"chat\"", "\"protocol\": \"fax\""), "there is no protocol `fax`"),
         (text.replacen("\"messages\":[", "\"messages\":3,\"x\":[", 1), "request cannot be read: `messages`"),
-        (
-            text.replace("\"flags\": []", "\"flags\": [\"--mcp=true\"]"),
-            "its settings cannot be used: unexpected argument",
-        ),
+        (text.replace("\"flags\": []", "\"flags\": [\"--mcp=true\"]"), "`--mcp`"),
     ] {
         fs::write(&copy, damaged).unwrap();
         let (status, output) = replay(&copy, &[]);

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Rules, names, rule, switch, unreadable};
+use crate::attach::mcp_file::document::{items, members};
 use crate::attach::{FilterRule, ToolFilter};
-use crate::cli::serve::attach::mcp_file::document::{items, members};
 
 /// Zed's default profile, and the only one that has every server's tools unless it says otherwise.
 const ZED_PROFILE: &str = "write";

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{dotted, plain_key, switch};
-use crate::cli::serve::attach::mcp_file::dialect::Server;
-use crate::cli::serve::attach::mcp_file::document::{items, members};
+use crate::attach::mcp_file::dialect::Server;
+use crate::attach::mcp_file::document::{items, members};
 
 /// Keys of a server's entry, each with the value that lets it run. Jan writes `active`, and Cherry Studio `isActive`.
 pub(super) const SWITCHES: [(&str, bool); 4] =

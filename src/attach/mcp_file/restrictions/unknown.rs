@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{GEMINI_PREFIXES, Rules, plain_key, rule, switch};
 use crate::attach::ToolFilter;
-use crate::cli::serve::attach::mcp_file::document::members;
+use crate::attach::mcp_file::document::members;
 
 /// Parts of the names of keys that restrict unless they are false.
 const DENYING: &str = "blacklist block confirm denied deny disabl disallow exclud forbid hidden hide ignore readonly \
