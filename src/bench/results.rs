@@ -100,7 +100,7 @@ impl Results {
             Ok(metadata) if !metadata.is_file() => return Err("is not a plain file".to_owned()),
             _ => std::fs::read(path).map_err(|error| error.to_string())?,
         };
-        let text = crate::text::encoding::decode(&bytes, None).map_err(|error| error.to_string())?;
+        let text = crate::text::encoding::decode(&bytes).map_err(|error| error.to_string())?;
         let head = Fields::parse(text.as_bytes()).unwrap_or_default();
         match (head.text("format").as_deref(), head.peek::<u32>("version")) {
             _ if text.is_empty() => Ok(None),

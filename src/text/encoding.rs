@@ -1,36 +1,30 @@
-//! Bytes to text, for users' files and for services' replies.
+//! Reads a user's file as text: UTF-8, or UTF-16 with a byte order mark.
 
 #[cfg(test)]
 pub(crate) mod tests;
 
 use std::io::{self, Read};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 
 #[derive(Debug, thiserror::Error)]
-#[error("line {line}: not valid {encoding}; save the file as UTF-8")]
-pub(crate) struct EncodingError {
-    encoding: &'static str,
-    line: usize,
-    /// The text, with U+FFFD in place of each malformed sequence.
-    pub(crate) lossy: String,
+pub(crate) enum EncodingError {
+    #[error("line {line}: not valid {encoding}; save the file as UTF-8")]
+    Malformed { encoding: &'static str, line: usize },
+    #[error("line {line}: a NUL byte, as in UTF-16 with no byte order mark, or UTF-32; save the file as UTF-8")]
+    Nul { line: usize },
 }
 
-/// Decodes by the byte order mark, or else by the `charset` label. With neither, the bytes are UTF-8 or UTF-16.
-pub(crate) fn decode(bytes: &[u8], charset: Option<&str>) -> Result<String, EncodingError> {
-    let assumed = match (charset, bytes) {
-        (Some(label), _) => Encoding::for_label_no_replacement(label.as_bytes()).unwrap_or(UTF_8),
-        // JSON, YAML and TOML start with an ASCII character, so the place of its zero byte gives UTF-16's byte order.
-        (None, [_, 0, ..]) => UTF_16LE,
-        (None, [0, ..]) => UTF_16BE,
-        (None, _) => UTF_8,
-    };
-    let (text, encoding, is_malformed) = assumed.decode(bytes);
-    if !is_malformed {
-        return Ok(text.into_owned());
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, EncodingError> {
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    let line_of = |sign| text.chars().take_while(|it| *it != sign).filter(|it| *it == '\n').count() + 1;
+    if text.contains('\0') {
+        Err(EncodingError::Nul { line: line_of('\0') })
+    } else if is_malformed {
+        Err(EncodingError::Malformed { encoding: encoding.name(), line: line_of(char::REPLACEMENT_CHARACTER) })
+    } else {
+        Ok(text.into_owned())
     }
-    let line = text.chars().take_while(|it| *it != char::REPLACEMENT_CHARACTER).filter(|it| *it == '\n').count() + 1;
-    Err(EncodingError { encoding: encoding.name(), line, lossy: text.into_owned() })
 }
 
 /// Reads and decodes a user's file. The size limit ends a source that has no end, such as a device.
@@ -39,5 +33,5 @@ pub(crate) fn read(file: impl Read, max_mib: u64) -> io::Result<String> {
     if file.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
         return Err(io::Error::other(format!("is larger than {max_mib} MiB")));
     }
-    decode(&bytes, None).map_err(io::Error::other)
+    decode(&bytes).map_err(io::Error::other)
 }

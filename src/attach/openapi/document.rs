@@ -62,7 +62,7 @@ pub(super) enum Unusable {
 
 /// One file of a document.
 pub(super) fn tree(bytes: &[u8]) -> Result<Value, DocumentError> {
-    let text = encoding::decode(bytes, None)?;
+    let text = encoding::decode(bytes)?;
     match text.trim_start().chars().next() {
         None => Err(DocumentError::Empty),
         Some('<') => Err(DocumentError::Page),

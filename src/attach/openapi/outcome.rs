@@ -1,5 +1,6 @@
 //! A service's response, as a tool's result.
 
+use encoding_rs::{Encoding, UTF_8};
 use http::Response;
 use http::header::{CONTENT_TYPE, HeaderName, LOCATION};
 
@@ -8,7 +9,6 @@ use super::secrets::Configured;
 use super::urls;
 use crate::attach::outcome::{Outcome, text_block};
 use crate::json::{Fields, Raw, to_raw};
-use crate::text::encoding;
 
 /// As much of a body as was read.
 pub(super) struct Received {
@@ -61,12 +61,32 @@ fn header<'a, B>(response: &'a Response<B>, name: &HeaderName) -> &'a str {
 
 /// `None` for a body that is not text.
 fn text(body: &Received, media_type: &str) -> Option<String> {
-    let decoded = encoding::decode(&body.bytes, Some(media::charset(media_type).unwrap_or("utf-8")));
-    let (mut text, is_malformed) = decoded.map_or_else(|error| (error.lossy, true), |text| (text, false));
+    let labelled = media::charset(media_type).and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+    let (text, _, is_malformed) = labelled.unwrap_or(UTF_8).decode(&body.bytes);
+    let mut text = text.into_owned();
     // The cut may have split the last character.
     if body.cut && text.ends_with(char::REPLACEMENT_CHARACTER) {
         text.pop();
     }
     let is_binary = text.contains('\0') || (is_malformed && text.contains(char::REPLACEMENT_CHARACTER));
     (!is_binary || matches!(Media::of(media_type), Some(Media::Json | Media::Text))).then_some(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mark_beats_a_label_which_beats_utf8() {
+        for (bytes, label, expected) in [
+            (&b"\x93\xFA\x96\x7B"[..], "Shift_JIS", "日本"),
+            (b"\x80 caf\xE9", "windows-1252", "€ café"),
+            (b"\xEF\xBB\xBFcaf\xC3\xA9", "iso-8859-1", "café"),
+            (b"caf\xC3\xA9", "no-such-charset", "café"),
+            (b"a\0", "utf-8", "a\0"),
+        ] {
+            let body = Received { bytes: bytes.to_vec(), cut: false };
+            assert_eq!(text(&body, &format!("text/plain; charset={label}")).unwrap(), expected, "{label}");
+        }
+    }
 }

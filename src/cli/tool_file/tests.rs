@@ -96,7 +96,7 @@ fn says_what_is_wrong_and_where() {
         (b"{'name': 'a'}", "JSON strings take straight double quotes"),
         (b" \n", "is empty"),
         (b"{\n\"name\": \"caf\xE9\"}", "line 2: not valid UTF-8"),
-        (b"{\0\n\0}", "line 2: not valid UTF-16"),
+        (b"\xFF\xFE{\0\n\0}", "line 2: not valid UTF-16"),
         (b"{\n\"name\": \"a\",\n}", "trailing comma at line 3 column 1"),
         (br#"{"tools": [{"name": "a"}, {"parameters": {}}]}"#, "at /tools/1: expected a tool, with a \"name\""),
         (br#"[{"type": "object"}]"#, "at /0: expected a tool"),

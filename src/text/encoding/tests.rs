@@ -1,12 +1,13 @@
 use super::*;
 
-/// `text` as UTF-8, UTF-16LE and UTF-16BE, each without and with a byte order mark.
+/// `text` as UTF-8 without a byte order mark, and as UTF-8, UTF-16LE and UTF-16BE with one.
 pub(crate) fn in_every_encoding(text: &str) -> Vec<Vec<u8>> {
-    let encode = |text: String| {
-        let utf16 = |unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
-        [text.as_bytes().to_vec(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
-    };
-    ["", "\u{FEFF}"].into_iter().flat_map(|mark| encode(format!("{mark}{text}"))).collect()
+    let marked = format!("\u{FEFF}{text}");
+    vec![text.into(), marked.clone().into(), utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)]
+}
+
+fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(unit).collect()
 }
 
 #[test]
@@ -18,26 +19,19 @@ fn a_file_reads_alike_in_every_encoding() {
 }
 
 #[test]
-fn a_mark_beats_a_label_which_beats_the_default() {
-    for (bytes, label, text) in [
-        (&b"\x93\xFA\x96\x7B"[..], "Shift_JIS", "日本"),
-        (b"\x80 caf\xE9", "windows-1252", "€ café"),
-        (b"\xEF\xBB\xBFcaf\xC3\xA9", "iso-8859-1", "café"),
-        (b"caf\xC3\xA9", "no-such-charset", "café"),
-        (b"a\0", "utf-8", "a\0"),
-    ] {
-        assert_eq!(decode(bytes, Some(label)).unwrap(), text, "{label}");
+fn utf16_with_no_mark_is_refused_for_what_it_is() {
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        let error = decode(&utf16("name = 'più'", unit)).unwrap_err();
+        assert!(matches!(error, EncodingError::Nul { line: 1 }) && error.to_string().contains("UTF-16"), "{error}");
     }
 }
 
 #[test]
 fn malformed_bytes_are_located_and_never_guessed_at() {
-    let error = decode(b"a\n\ncaf\xE9\n", None).unwrap_err();
-    assert_eq!(error.to_string(), "line 3: not valid UTF-8; save the file as UTF-8");
-    assert_eq!(error.lossy, "a\n\ncaf\u{FFFD}\n");
+    assert!(matches!(decode(b"a\n\ncaf\xE9\n"), Err(EncodingError::Malformed { encoding: "UTF-8", line: 3 })));
 }
 
 #[test]
 fn an_endless_file_is_refused() {
-    assert_eq!(read(io::repeat(b' '), 1).unwrap_err().to_string(), "is larger than 1 MiB");
+    assert!(read(io::repeat(b' '), 1).unwrap_err().to_string().contains("1 MiB"));
 }
