@@ -12,7 +12,11 @@ use crate::compile::{Compiled, Target, embed, prompt_schema, to_gbnf, to_schema}
 use crate::gbnf::{Expr, Grammar};
 use crate::schema::{Schema, SchemaError, UnknownKeys, listing};
 
+const AFTER_HELP: &str = "Each keyword that the result does not enforce is listed on standard error. The exit status \
+    is 1 for a schema that is invalid or that nothing fits, and 2 for a bad flag or file.";
+
 #[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
 pub(super) struct Args {
     /// What to write
     #[arg(long, value_enum, value_name = "FORM")]
@@ -45,9 +49,9 @@ enum Form {
 enum TargetFlag {
     #[default]
     Ollama,
-    #[value(name = "llama.cpp", aliases = ["llama", "llama-cpp", "llamacpp"])]
+    #[value(name = "llama.cpp")]
     LlamaCpp,
-    #[value(alias = "openai")]
+    /// Any other OpenAI-compatible server
     Generic,
 }
 
