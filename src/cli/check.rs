@@ -18,7 +18,24 @@ use crate::compile::{Loosening, Target, to_gbnf, to_schema};
 use crate::json::Pointer;
 use crate::schema::{Schema, SchemaError, UnknownKeys};
 
+const AFTER_HELP: &str = "\
+Each tool is judged for llama.cpp 1.0 and Ollama 0.24. No tool is called, but the commands in an editor's file are run.
+
+Findings on the server alone:
+  fails_request   Every request with the tool fails
+  misread         The grammar forbids valid arguments, or allows broken JSON
+  hidden          The model never sees the keyword
+  not_enforced    The model sees it, and nothing constrains it
+Behind tooljig:
+  enforced        tooljig's full constraint includes it
+  validated_only  It is checked afterwards
+  unchecked       Nothing can check it, as with a remote reference
+
+The exit status is 1 for a schema that is invalid or that nothing fits. It is 2 for a bad flag or file, a server that \
+gave no list, or a tool whose arguments were not understood.";
+
 #[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
 pub(super) struct Args {
     /// Print the report as JSON
     #[arg(long)]

@@ -18,8 +18,20 @@ use crate::config::folders;
 const MARK: &str = "Written by `tooljig service`, which replaces it at each install.";
 /// For MCP servers to stop, after the last turn has.
 const STOP_MARGIN: Duration = Duration::from_secs(10);
+const AFTER_HELP: &str = "\
+With systemd:
+  File    ~/.config/systemd/user/tooljig.service
+  Log     journalctl --user --unit tooljig
+  Reload  systemctl --user reload tooljig
+  Stop    systemctl --user disable --now tooljig
+With launchd:
+  File    ~/Library/LaunchAgents/local.tooljig.plist
+  Log     ~/Library/Logs/tooljig.log
+  Reload  launchctl kill HUP gui/$(id -u)/local.tooljig
+  Stop    launchctl bootout gui/$(id -u)/local.tooljig";
 
 #[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
 pub(super) struct Args {
     /// Write the file to its place, and print the command that starts the service
     #[arg(long)]

@@ -66,7 +66,7 @@ settings!(
     struct ServerSettings {
     /// The model server. Without it, the usual local ports are tried
     upstream: Option<Address> = parsed("URL", Address::from_str).optional(),
-    /// Where to look when there is no --upstream, in place of the usual ports
+    /// Where to look when there is no --upstream, in place of loopback ports 8080, 11434, 1234, 8000 and 30000
     candidates: Vec<Address> = parsed("URL,...", Address::from_str).list(),
     /// The kind of server
     backend: Option<ServerKind> = backend().or("auto"),
@@ -134,38 +134,38 @@ settings!(
 );
 
 settings!(impl RequestLimits {
-    /// The longest request that tooljig reads. Those that it passes through have no limit
+    /// The longest request that tooljig reads (else HTTP 413). Those that it passes through have no limit
     body = limit(Self::default().body),
-    /// How deeply a request's JSON may nest
+    /// How deeply a request's JSON may nest (else HTTP 400)
     depth = number("N", 0..=usize::MAX).named("max-depth").or(Self::default().depth),
-    /// The most tools in one request
+    /// The most tools in one request (else HTTP 400)
     tools = number("N", 0..=usize::MAX).named("max-tools").or(Self::default().tools),
-    /// The longest schema of one tool, or of an answer
+    /// The longest schema of one tool, or of an answer (else HTTP 400)
     schema = limit(Self::default().schema),
 });
 
 settings!(impl ReplyLimits {
-    /// The most that the calls of one generation may take
+    /// The most that the calls of one generation may take (else HTTP 502)
     calls = limit(Self::default().calls),
-    /// The longest text, and the longest reasoning, of a reply that is checked
+    /// The longest text, and the longest reasoning, of a reply that is checked (else HTTP 502)
     text = limit(Self::default().text),
-    /// The longest line of the server's stream, or reply that is not streamed
+    /// The longest line of the server's stream, or reply that is not streamed (else HTTP 502)
     line = limit(Self::default().line),
-    /// The most that the server may send for one generation, framing included
+    /// The most that the server may send for one generation, framing included (else HTTP 502)
     total = limit(Self::default().total),
 });
 
 settings!(
     struct ConnectionSettings {
-    /// The most connections from clients at once
+    /// The most connections from clients at once (else HTTP 503)
     max_connections: usize = number("N", 1..=usize::MAX).or(4096),
-    /// How long a client may take over a request, or leave a reply unread
+    /// How long a client may take over a request, or leave a reply unread (else HTTP 408)
     client_timeout: Duration = seconds().or("2m"),
-    /// How long the server may be silent, as it is on a long prompt or a reply that is not streamed
+    /// How long the server may be silent, as it is on a long prompt or a reply that is not streamed (else HTTP 504)
     upstream_timeout: Duration = seconds().or("1h"),
-    /// How long one turn may take, with all its retries
+    /// How long one turn may take, with all its retries (else HTTP 504)
     turn_timeout: Duration = seconds().or("6h"),
-    /// How long running turns may go on after a signal to stop
+    /// How long running turns may go on after a signal to stop (else HTTP 503)
     shutdown_timeout: Duration = seconds().or("60s"),
 }
 );
@@ -184,7 +184,8 @@ settings!(impl SourceList {
 });
 
 settings!(impl Grants {
-    /// Grant only the attached tools that match, destructive ones included
+    /// Grant only the attached tools that match, destructive ones included. Without it, all are granted
+    /// but the destructive ones
     allow = globs().named("allow-tool").optional(),
     /// Never grant the attached tools that match
     deny = globs().named("deny-tool"),
