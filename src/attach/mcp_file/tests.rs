@@ -28,7 +28,7 @@ impl Home {
         let variable = &|name: &str| (name == "KEY").then(|| "k".to_owned());
         let surroundings =
             Surroundings { home: Some(self.0.path().into()), directory: Some(self.path(directory)), variable };
-        Servers::read(&Place::new(self.path(name), surroundings)).map_err(|error| error.to_string())
+        Servers::read(&Place::new(self.path(name), surroundings))
     }
 
     /// A line for each server and each warning, with `~` for the home folder.
