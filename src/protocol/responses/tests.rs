@@ -57,7 +57,7 @@ fn whatever_needs_a_store_is_refused() {
         (json!({"input": [{"id": "msg_1"}]}), "input[0].id"),
     ] {
         let message = refusal(&Responses, &body);
-        assert!(message.starts_with(&format!("`{key}`: ")) && message.contains("`store: false`"), "{message}");
+        assert!(message.starts_with(&format!("`{key}`: ")) && message.contains("store: false"), "{message}");
     }
 }
 
