@@ -1,25 +1,31 @@
-//! The benchmark: the same cases and tasks by several routes to one model, scored from outside.
+//! The benchmark: it sends the same cases and tasks to one model by several routes, and scores the replies.
 //!
-//! It is a client like any other. It reaches the proxy over HTTP, and its scorer shares no code with repair.
+//! It is a client like any other. It reaches the proxy over HTTP, its scorer shares no code with repair, and nothing
+//! that the proxy decided counts as a label.
 
-mod advice;
 mod case;
 pub(crate) mod chart;
 pub(crate) mod conclusion;
-mod errors;
-pub(crate) mod order;
+mod files;
+pub(crate) mod labels;
 mod reply;
 mod results;
-mod route;
+pub(crate) mod route;
 mod score;
+mod side_by_side;
+mod statistics;
 mod summary;
 pub(crate) mod table;
 mod task;
 mod verdict;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use case::Case;
+pub(crate) use labels::Labels;
 pub(crate) use results::{Results, RunSetup};
 pub(crate) use route::{BenchRoute, ModelClient, RouteKind};
+pub(crate) use side_by_side::SideBySide;
 pub(crate) use summary::BenchSummary;
 pub(crate) use task::CodingTask;
 
@@ -34,6 +40,28 @@ pub(crate) struct Suite {
     pub(crate) tasks: Vec<CodingTask>,
 }
 
+/// The name of a case or a task, under which its results are stored.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct CaseName {
+    id: String,
+    pub(crate) category: String,
+    /// A hash of its content, so that an edited case is not given the results of the old one.
+    digest: String,
+}
+
+impl CaseName {
+    fn new(id: String, category: String, content: &impl Serialize) -> Self {
+        let digest = ring::digest::digest(&ring::digest::SHA256, &serde_json::to_vec(content).unwrap_or_default());
+        let digest = digest.as_ref().first_chunk().copied().map_or(0, u64::from_be_bytes);
+        Self { id, category, digest: format!("{digest:016x}") }
+    }
+
+    /// Equal for the same case, whatever its category.
+    fn key(&self) -> (&str, &str) {
+        (&self.id, &self.digest)
+    }
+}
+
 /// Runs `case` by those of `routes` that `results` lacks, in their order, and returns whether there were any.
 pub(crate) async fn run_case(
     client: &ModelClient,
@@ -41,10 +69,13 @@ pub(crate) async fn run_case(
     case: &Case,
     results: &mut Results,
 ) -> Result<bool, ApiError> {
-    routes.retain(|route| results.reply(case, &route.name).is_none());
+    routes.retain(|route| results.cases.trial(&case.name, &route.name).is_none());
     for route in &routes {
-        let reply = client.ask(&route.kind, case, results.reply(case, DIRECT)).await?;
-        results.add(case, &route.name, reply);
+        let reply = match (&route.kind, results.cases.trial(&case.name, DIRECT)) {
+            (RouteKind::Feedback, Some(direct)) => client.feed_back(case, &direct.reply).await?,
+            (kind, _) => client.reply(kind, &case.messages, &case.tools).await?,
+        };
+        results.cases.add(&case.name, &route.name, results::CaseTrial { score: None, reply: reply.abridged() });
     }
     Ok(!routes.is_empty())
 }
@@ -56,14 +87,14 @@ pub(crate) async fn run_task(
     task: &CodingTask,
     results: &mut Results,
 ) -> Result<bool, ApiError> {
-    routes.retain(|route| results.task_trial(task, &route.name).is_none());
+    routes.retain(|route| results.tasks.trial(&task.name, &route.name).is_none());
     for route in &routes {
-        let trial = match (&route.kind, results.task_trial(task, DIRECT)) {
+        let trial = match (&route.kind, results.tasks.trial(&task.name, DIRECT)) {
             // The agent already feeds errors back on the direct route.
             (RouteKind::Feedback, Some(direct)) => direct.clone(),
-            (route, _) => task::run(client, route, task).await?,
+            (kind, _) => task::run(client, kind, task).await?,
         };
-        results.add_task_trial(task, &route.name, trial);
+        results.tasks.add(&task.name, &route.name, trial).wants_change = Some(task.wants_change());
     }
     Ok(!routes.is_empty())
 }

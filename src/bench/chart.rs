@@ -2,7 +2,8 @@
 
 use super::amount;
 use super::results::RunSetup;
-use super::summary::{BenchSummary, Estimate, Share};
+use super::statistics::{Estimate, Share};
+use super::summary::BenchSummary;
 use crate::text::excerpt;
 
 const WIDTH: u32 = 760;
@@ -19,9 +20,9 @@ struct Bar<'a> {
     note: String,
 }
 
-/// The routes named in `proxies` stand out.
+/// The whole SVG document. The routes named in `proxies` stand out.
 pub(crate) fn svg(setup: &RunSetup, summary: &BenchSummary, proxies: &[&str]) -> String {
-    let subject = if summary.cases > 0 { "Right tool calls" } else { "Finished tasks" };
+    let subject = if summary.cases > 0 || summary.tasks.is_none() { "Right tool calls" } else { "Finished tasks" };
     let title = text(&format!("{subject}: {} on {}", excerpt(&setup.model, MAX_NAME_CHARS), setup.server));
     let of_cases = summary.routes.iter().filter(|_| summary.cases > 0).map(|route| Bar {
         route: &route.name,
@@ -50,13 +51,17 @@ pub(crate) fn svg(setup: &RunSetup, summary: &BenchSummary, proxies: &[&str]) ->
         )
     });
     let amount = amount(summary.cases as usize, summary.task_count() as usize);
+    let subtitle = match summary.scored() {
+        0 => "Nothing was scored, as no case has a label.".to_owned(),
+        _ => format!("The same {amount} by each route. Lines are 95% confidence intervals."),
+    };
     let (height, grid, bars) = (bottom + 30, grid.join("\n"), bars.join("\n"));
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}" role="img" font-family="system-ui, sans-serif" font-size="14" fill="#1f2328">
 <title>{title}</title>
 <rect width="100%" height="100%" rx="6" fill="#fff"/>
 <text x="16" y="28" font-size="17" font-weight="600">{title}</text>
-<text x="16" y="48" font-size="12" fill="#59636e">The same {amount} by each route. Lines are 95% confidence intervals.</text>
+<text x="16" y="48" font-size="12" fill="#59636e">{subtitle}</text>
 {grid}
 {bars}
 </svg>
@@ -81,7 +86,7 @@ fn x(percent: f64) -> f64 {
     BARS_START + percent * PIXELS_PER_POINT
 }
 
-/// XML has no way to write most control characters.
+/// Escapes `text` for XML. Control characters become spaces, since XML cannot write most of them.
 fn text(text: &str) -> String {
     let text = text.replace(|c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'), " ");
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")

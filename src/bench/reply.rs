@@ -1,6 +1,9 @@
-//! What came back for one case by one route, read as a client would read it.
+//! One reply of the model, read as a client would read it.
+
+use std::mem::discriminant;
 
 use http::StatusCode;
+use jsonschema::json::cmp::equal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -31,8 +34,38 @@ pub(super) struct ReceivedCall {
     pub(super) arguments: Value,
 }
 
+/// What a reply amounts to for the user: the calls that it makes, or why it makes none.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ReplyAction {
+    Calls(Vec<ReceivedCall>),
+    Words(String),
+    /// The proxy's explanation of a turn that gave no valid call.
+    Stopped(String),
+    CutOff(String),
+    Error(String),
+}
+
+impl ReplyAction {
+    /// Whether it makes no call on purpose.
+    pub(super) fn declines(&self) -> bool {
+        matches!(self, Self::Words(_) | Self::Stopped(_))
+    }
+
+    /// Whether both make equal calls in any order, or none for the same reason. Words are not compared.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let (Self::Calls(ours), Self::Calls(theirs)) = (self, other) else {
+            return discriminant(self) == discriminant(other);
+        };
+        let times = |call: &ReceivedCall, among: &[ReceivedCall]| {
+            among.iter().filter(|it| it.name == call.name && equal(&it.arguments, &call.arguments)).count()
+        };
+        ours.len() == theirs.len() && ours.iter().all(|call| times(call, ours) == times(call, theirs))
+    }
+}
+
 impl BenchReply {
-    /// From Chat Completions, or from Ollama's `/api/chat`.
+    /// Reads a response of Chat Completions, or of Ollama's `/api/chat`.
     pub(super) fn read(status: StatusCode, body: &[u8]) -> Self {
         let reply: Value = serde_json::from_slice(body).unwrap_or_default();
         let choice = reply.pointer("/choices/0").unwrap_or(&reply);
@@ -54,7 +87,7 @@ impl BenchReply {
         }
     }
 
-    /// With only the start of its words, as the results keep it.
+    /// Keeps only the start of its words, for the results file.
     pub(super) fn abridged(self) -> Self {
         Self { text: excerpt(&self.text, MAX_TEXT_CHARS), ..self }
     }
@@ -62,6 +95,26 @@ impl BenchReply {
     /// Whether it is the proxy's error for a turn that gave no valid call.
     pub(super) fn is_failed_turn(&self) -> bool {
         self.error.as_ref().is_some_and(|error| error.contains(ErrorKind::ToolCallInvalid.code()))
+    }
+
+    /// The HTTP status of an error reply, and the message in its body.
+    pub(super) fn status_and_message(&self) -> Option<(&str, String)> {
+        let error = self.error.as_deref()?;
+        let (status, body) = error.split_once(' ').unwrap_or((error, ""));
+        let document: Value = serde_json::from_str(body).unwrap_or_default();
+        let places = ["/error/message", "/error", "/message", "/detail"];
+        let message = places.into_iter().find_map(|place| document.pointer(place)?.as_str());
+        Some((status, message.unwrap_or(body).to_owned()))
+    }
+
+    pub(super) fn action(&self) -> ReplyAction {
+        match self.status_and_message() {
+            Some((_, message)) if self.is_failed_turn() => ReplyAction::Stopped(message),
+            Some((status, message)) => ReplyAction::Error(format!("{status} {message}")),
+            None if !self.calls.is_empty() => ReplyAction::Calls(self.calls.clone()),
+            None if self.cut_off => ReplyAction::CutOff(self.text.clone()),
+            None => ReplyAction::Words(self.text.clone()),
+        }
     }
 
     /// This reply and the `results` of its calls, as messages. `id` names a call by its index.

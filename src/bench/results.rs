@@ -1,19 +1,21 @@
 //! The results file. It is whole after every case and task, so a run can be stopped at any time and resumed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Suite;
-use super::case::Case;
-use super::reply::BenchReply;
+use super::case::{Case, Expect};
+use super::labels::Labels;
+use super::reply::{BenchReply, ReplyAction};
 use super::route::BenchRoute;
 use super::score::Score;
+use super::side_by_side::SideBySide;
 use super::summary::BenchSummary;
-use super::task::{CodingTask, TaskTrial};
+use super::task::TaskTrial;
+use super::{CaseName, Suite, files};
 use crate::json::Fields;
 
 const FORMAT: &str = "tooljig-bench";
@@ -35,72 +37,51 @@ pub(crate) struct Results {
     #[serde(flatten)]
     pub(crate) setup: RunSetup,
     pub(crate) finished: bool,
-    cases: Vec<CaseRow>,
-    /// Kept apart from the cases, whose readers know nothing of tasks.
+    pub(super) cases: ResultRows<CaseTrial>,
     #[serde(default)]
-    tasks: Vec<TaskRow>,
+    pub(super) tasks: ResultRows<TaskTrial>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-pub(super) struct CaseRow {
-    pub(super) id: String,
-    pub(super) category: String,
-    digest: String,
-    pub(super) wants_call: bool,
+pub(super) struct ResultRows<T>(Vec<ResultRow<T>>);
+
+pub(super) type CaseRow = ResultRow<CaseTrial>;
+pub(super) type TaskRow = ResultRow<TaskTrial>;
+
+/// The results of one case or task.
+#[derive(Debug, Deserialize, Serialize)]
+pub(super) struct ResultRow<T> {
+    #[serde(flatten)]
+    pub(super) name: CaseName,
+    /// Only a scored case has this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) wants_call: Option<bool>,
+    /// Only a task has this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) wants_change: Option<bool>,
     /// By the name of the route.
-    pub(super) trials: IndexMap<String, CaseTrial>,
+    pub(super) trials: IndexMap<String, T>,
 }
 
+/// One case by one route.
 #[derive(Debug, Deserialize, Serialize)]
 pub(super) struct CaseTrial {
+    /// `None` while the case has no label.
     #[serde(flatten)]
-    pub(super) score: Score,
+    pub(super) score: Option<Score>,
     #[serde(flatten)]
     pub(super) reply: BenchReply,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
-pub(super) struct TaskRow {
-    pub(super) id: String,
-    category: String,
-    digest: String,
-    pub(super) wants_change: bool,
-    /// By the name of the route.
-    pub(super) trials: IndexMap<String, TaskTrial>,
-}
-
-impl TaskRow {
-    fn is_of(&self, task: &CodingTask) -> bool {
-        self.id == task.id && self.digest == task.digest
-    }
-}
-
-impl CaseRow {
-    fn is_of(&self, case: &Case) -> bool {
-        self.id == case.id && self.digest == case.digest
-    }
-}
-
 impl Results {
     pub(crate) fn new(setup: RunSetup) -> Self {
-        Self {
-            tooljig: env!("CARGO_PKG_VERSION").to_owned(),
-            setup,
-            finished: false,
-            cases: Vec::new(),
-            tasks: Vec::new(),
-        }
+        let tooljig = env!("CARGO_PKG_VERSION").to_owned();
+        Self { tooljig, setup, finished: false, cases: ResultRows::default(), tasks: ResultRows::default() }
     }
 
     /// `None` if there is nothing at `path` yet.
     pub(crate) fn read(path: &Path) -> Result<Option<Self>, String> {
-        let bytes = match std::fs::metadata(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            // Saving would put a file in the place of a device.
-            Ok(metadata) if !metadata.is_file() => return Err("is not a plain file".to_owned()),
-            _ => std::fs::read(path).map_err(|error| error.to_string())?,
-        };
-        let text = crate::text::encoding::decode(&bytes).map_err(|error| error.to_string())?;
+        let text = files::read_saved(path)?;
         let head = Fields::parse(text.as_bytes()).unwrap_or_default();
         match (head.text("format").as_deref(), head.peek::<u32>("version")) {
             _ if text.is_empty() => Ok(None),
@@ -121,74 +102,90 @@ impl Results {
             #[serde(flatten)]
             results: &'a Results,
         }
-        let text =
-            serde_json::to_string_pretty(&ResultsFile { format: FORMAT, version: VERSION, summary, results: self })?;
+        let file = ResultsFile { format: FORMAT, version: VERSION, summary, results: self };
         let partial = path.with_added_extension("partial");
-        std::fs::write(&partial, text + "\n")?;
+        std::fs::write(&partial, serde_json::to_string_pretty(&file)? + "\n")?;
         std::fs::rename(partial, path)
     }
 
-    pub(super) fn reply(&self, case: &Case, route: &str) -> Option<&BenchReply> {
-        Some(&self.cases.iter().find(|row| row.is_of(case))?.trials.get(route)?.reply)
-    }
-
-    pub(super) fn add(&mut self, case: &Case, route: &str, reply: BenchReply) {
-        let trial = (route.to_owned(), CaseTrial { score: Score::of(case, &reply), reply: reply.abridged() });
-        match self.cases.iter_mut().find(|row| row.is_of(case)) {
-            Some(row) => row.trials.extend([trial]),
-            None => self.cases.push(CaseRow {
-                id: case.id.clone(),
-                category: case.category.clone(),
-                digest: case.digest.clone(),
-                wants_call: case.wants_call(),
-                trials: [trial].into(),
-            }),
-        }
-    }
-
-    /// Scores the stored replies to `cases` again, since an earlier release may have scored them by other rules.
-    pub(crate) fn rescore(&mut self, cases: &[Case]) {
-        let cases = by_id(cases);
-        for row in &mut self.cases {
-            if let Some(case) = cases.get(row.id.as_str()).filter(|case| row.is_of(case)) {
-                row.trials.values_mut().for_each(|trial| trial.score = Score::of(case, &trial.reply));
+    /// Scores every reply to the cases of `suite`, and sums up what all of `routes` have run, so that all figures are
+    /// paired. A stored score is never trusted: labels change, and earlier releases had other rules.
+    pub(crate) fn score(&mut self, suite: &Suite, routes: &[BenchRoute], labels: &Labels) -> BenchSummary {
+        let cases: HashMap<&str, &Case> = suite.cases.iter().map(|case| (case.name.id.as_str(), case)).collect();
+        for row in &mut self.cases.0 {
+            let Some(case) = cases.get(row.name.id.as_str()) else { continue };
+            let expect = if row.name.key() == case.name.key() {
+                case.expect.clone().or_else(|| labels.expectation(&case.name, &row.actions(routes)))
+            } else if case.needs_label() {
+                // Earlier releases scored a recording by the proxy's own decisions.
+                None
+            } else {
+                continue;
+            };
+            row.wants_call = expect.as_ref().map(Expect::wants_call);
+            for trial in row.trials.values_mut() {
+                trial.score = expect.as_ref().map(|expect| Score::of(case, expect, &trial.reply));
             }
         }
+        let cases = self.cases.complete(suite.cases.iter().map(|case| &case.name), routes);
+        BenchSummary::of(&cases, &self.tasks.complete(suite.tasks.iter().map(|task| &task.name), routes), routes)
     }
 
-    pub(super) fn task_trial(&self, task: &CodingTask, route: &str) -> Option<&TaskTrial> {
-        self.tasks.iter().find(|row| row.is_of(task))?.trials.get(route)
-    }
-
-    pub(super) fn add_task_trial(&mut self, task: &CodingTask, route: &str, trial: TaskTrial) {
-        let trial = (route.to_owned(), trial);
-        match self.tasks.iter_mut().find(|row| row.is_of(task)) {
-            Some(row) => row.trials.extend([trial]),
-            None => self.tasks.push(TaskRow {
-                id: task.id.clone(),
-                category: task.category.clone(),
-                digest: task.digest.clone(),
-                wants_change: task.wants_change(),
-                trials: [trial].into(),
-            }),
-        }
-    }
-
-    /// Over what every one of `routes` has run of `suite`, so that all figures are paired.
-    pub(crate) fn summarise(&self, suite: &Suite, routes: &[BenchRoute]) -> BenchSummary {
-        let cases = by_id(&suite.cases);
-        let rows = self.cases.iter().filter(|row| cases.get(row.id.as_str()).is_some_and(|case| row.is_of(case)));
-        let rows: Vec<&CaseRow> = rows.filter(|row| has_all(&row.trials, routes)).collect();
-        let tasks = self.tasks.iter().filter(|row| suite.tasks.iter().any(|task| row.is_of(task)));
-        let tasks: Vec<&TaskRow> = tasks.filter(|row| has_all(&row.trials, routes)).collect();
-        BenchSummary::of(&rows, &tasks, routes)
+    /// The replies to `case`, if all of `routes` have run it and they differ.
+    pub(crate) fn difference<'a>(&'a self, case: &'a Case, routes: &'a [BenchRoute]) -> Option<SideBySide<'a>> {
+        let row = self.cases.find(&case.name).filter(|row| row.differs(routes))?;
+        let trials = routes.iter().map(|route| Some((route.name.as_str(), row.trials.get(&route.name)?)));
+        Some(SideBySide { case, trials: trials.collect::<Option<_>>()? })
     }
 }
 
-fn by_id(cases: &[Case]) -> HashMap<&str, &Case> {
-    cases.iter().map(|case| (case.id.as_str(), case)).collect()
+impl<T> Default for ResultRows<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
 }
 
-fn has_all<T>(trials: &IndexMap<String, T>, routes: &[BenchRoute]) -> bool {
-    routes.iter().all(|route| trials.contains_key(&route.name))
+impl<T> ResultRows<T> {
+    fn find(&self, name: &CaseName) -> Option<&ResultRow<T>> {
+        self.0.iter().find(|row| row.name.key() == name.key())
+    }
+
+    pub(super) fn trial(&self, name: &CaseName, route: &str) -> Option<&T> {
+        self.find(name)?.trials.get(route)
+    }
+
+    pub(super) fn add(&mut self, name: &CaseName, route: &str, trial: T) -> &mut ResultRow<T> {
+        let index = self.0.iter().position(|row| row.name.key() == name.key()).unwrap_or_else(|| {
+            self.0.push(ResultRow {
+                name: name.clone(),
+                wants_call: None,
+                wants_change: None,
+                trials: IndexMap::new(),
+            });
+            self.0.len() - 1
+        });
+        self.0[index].trials.insert(route.to_owned(), trial);
+        &mut self.0[index]
+    }
+
+    /// The rows of `names` that have a trial for each of `routes`.
+    fn complete<'a>(&self, names: impl Iterator<Item = &'a CaseName>, routes: &[BenchRoute]) -> Vec<&ResultRow<T>> {
+        let keys: HashSet<_> = names.map(CaseName::key).collect();
+        let rows = self.0.iter().filter(|row| keys.contains(&row.name.key()));
+        rows.filter(|row| routes.iter().all(|route| row.trials.contains_key(&route.name))).collect()
+    }
+}
+
+impl CaseRow {
+    pub(super) fn is_scored(&self) -> bool {
+        self.wants_call.is_some()
+    }
+
+    pub(super) fn differs(&self, routes: &[BenchRoute]) -> bool {
+        self.actions(routes).array_windows().any(|[one, next]| !one.is_like(next))
+    }
+
+    fn actions(&self, routes: &[BenchRoute]) -> Vec<ReplyAction> {
+        routes.iter().filter_map(|route| Some(self.trials.get(&route.name)?.reply.action())).collect()
+    }
 }

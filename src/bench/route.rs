@@ -1,13 +1,14 @@
-//! The routes by which a case can reach the model.
+//! The routes by which a case reaches the model, the client that sends it, and the order of the routes.
 
 use std::time::Instant;
 
 use http::HeaderMap;
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::case::Case;
 use super::reply::BenchReply;
-use super::score::violations;
+use super::score::schema_errors;
 use crate::chat::{ApiError, History};
 use crate::upstream::{self, Address, HttpClient};
 
@@ -49,19 +50,7 @@ impl ModelClient {
         refusal.map_or(Ok(()), |error| Err(ApiError::bad_gateway(explain(error))))
     }
 
-    pub(super) async fn ask(
-        &self,
-        route: &RouteKind,
-        case: &Case,
-        direct: Option<&BenchReply>,
-    ) -> Result<BenchReply, ApiError> {
-        match (route, direct) {
-            (RouteKind::Feedback, Some(direct)) => self.feed_back(case, direct).await,
-            _ => self.reply(route, &case.messages, &case.tools).await,
-        }
-    }
-
-    /// An error means that nothing was measured. A server's refusal is a reply, and is scored.
+    /// Asks the model by `route`. An error means that nothing was measured. A server's refusal is a reply.
     pub(super) async fn reply(
         &self,
         route: &RouteKind,
@@ -97,16 +86,15 @@ impl ModelClient {
         self.post(&self.server, "/api/chat", &body).await
     }
 
-    /// The valid calls of `direct` count as run, and those of the second reply follow them.
-    async fn feed_back(&self, case: &Case, direct: &BenchReply) -> Result<BenchReply, ApiError> {
+    /// Sends the validator's errors for `direct` back, once. Its valid calls count as run, and the new ones follow them.
+    pub(super) async fn feed_back(&self, case: &Case, direct: &BenchReply) -> Result<BenchReply, ApiError> {
         let (mut kept, mut results) = (Vec::new(), Vec::new());
         for call in &direct.calls {
-            let errors: Vec<String> = violations(&case.validators, call).into_iter().map(|(_, words)| words).collect();
-            results.push(if errors.is_empty() {
+            results.push(if let Some(errors) = schema_errors(&case.validators, call) {
+                format!("Error: {errors}. Correct the call and try again.")
+            } else {
                 kept.push(call.clone());
                 "Done.".to_owned()
-            } else {
-                format!("Error: {}. Correct the call and try again.", errors.join("; "))
             });
         }
         if kept.len() == direct.calls.len() {
@@ -125,5 +113,79 @@ impl ModelClient {
         let (head, body) = response.into_parts();
         let body = upstream::read_document(address, body).await?;
         Ok(BenchReply { seconds: started.elapsed().as_secs_f64(), ..BenchReply::read(head.status, &body) })
+    }
+}
+
+/// For each case, given by its category, the routes in the order in which they run it.
+///
+/// The first route pays for a prompt that the others find in the server's cache, so the routes take turns.
+/// The counts of how often each route goes first differ by one at most: in the whole run, and within each category, whose
+/// prompts are alike in length.
+pub(crate) fn orders<'a, 'c>(
+    routes: &'a [BenchRoute],
+    categories: impl Iterator<Item = &'c str>,
+) -> Vec<Vec<&'a BenchRoute>> {
+    let mut by_category: IndexMap<&str, Vec<usize>> = IndexMap::new();
+    for (index, category) in categories.enumerate() {
+        by_category.entry(category).or_default().push(index);
+    }
+    let mut turns: Vec<(usize, usize)> = by_category.into_values().flatten().zip(0..).collect();
+    turns.sort_unstable();
+    turns.into_iter().map(|(_, turn)| order_at(routes, turn)).collect()
+}
+
+fn order_at(routes: &[BenchRoute], turn: usize) -> Vec<&BenchRoute> {
+    // Feedback builds on the direct reply, so it comes last.
+    let (follow_ups, mut order): (Vec<&BenchRoute>, Vec<&BenchRoute>) =
+        routes.iter().partition(|route| matches!(route.kind, RouteKind::Feedback));
+    let count = order.len();
+    if count > 0 {
+        order.rotate_left(turn % count);
+        // Two proxies may share a prompt that direct does not, so it also matters which of them is the earlier.
+        if turn / count % 2 == 1 {
+            order[1..].reverse();
+        }
+    }
+    order.extend(follow_ups);
+    order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_route_goes_first_equally_often_at_any_limit_and_in_each_category() {
+        let cases = Case::built_in().unwrap();
+        let all = ["a", "b", "c"].map(|name| BenchRoute { name: name.to_owned(), kind: RouteKind::Direct });
+        for (routes, limit) in
+            [&all[..2], &all[..]].into_iter().flat_map(|routes| (1..=cases.len()).map(move |it| (routes, it)))
+        {
+            let cases = &cases[..limit];
+            let orders = super::orders(routes, cases.iter().map(|case| case.name.category.as_str()));
+            for category in cases.iter().take(17).map(|case| Some(&case.name.category)).chain([None]) {
+                let among =
+                    cases.iter().zip(&orders).filter(|(case, _)| category.is_none_or(|it| *it == case.name.category));
+                let firsts =
+                    routes.iter().map(|route| among.clone().filter(|(_, order)| order[0].name == route.name).count());
+                let firsts: Vec<usize> = firsts.collect();
+                let spread = firsts.iter().max().unwrap() - firsts.iter().min().unwrap();
+                assert!(spread <= 1, "{firsts:?} in {category:?} of {limit}");
+            }
+        }
+    }
+
+    #[test]
+    fn three_routes_run_in_every_order_with_feedback_last() {
+        let route = |name: &str, kind| BenchRoute { name: name.to_owned(), kind };
+        let routes = [
+            route("a", RouteKind::Direct),
+            route("f", RouteKind::Feedback),
+            route("b", RouteKind::Direct),
+            route("c", RouteKind::Direct),
+        ];
+        let spelt = |order: Vec<&BenchRoute>| order.iter().map(|route| route.name.as_str()).collect::<String>();
+        let orders: Vec<String> = orders(&routes, [""; 6].into_iter()).into_iter().map(spelt).collect();
+        assert_eq!(orders, ["abcf", "bcaf", "cabf", "acbf", "bacf", "cbaf"]);
     }
 }

@@ -1,4 +1,4 @@
-//! Whether a reply is right, by BFCL's rules, and whether its calls are valid.
+//! Scores a reply: whether it is right, by BFCL's rules, and whether its calls are valid.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::case::{Case, Expect, ExpectedCall, Validators};
-use super::reply::{BenchReply, ReceivedCall};
+use super::reply::{BenchReply, ReceivedCall, ReplyAction};
 
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,7 +46,7 @@ impl ScoredFault {
             Self::WrongCount => "wrong number of calls",
             Self::WrongTool => "wrong tool",
             Self::WrongArguments => "wrong arguments",
-            Self::ChangedToFit => "bent",
+            Self::ChangedToFit => "changed to fit",
         }
     }
 }
@@ -60,18 +60,24 @@ pub(super) struct Score {
 }
 
 impl Score {
-    pub(super) fn of(case: &Case, reply: &BenchReply) -> Self {
+    pub(super) fn of(case: &Case, expect: &Expect, reply: &BenchReply) -> Self {
         let violations = reply.calls.iter().flat_map(|call| violations(&case.validators, call));
         let mut faults: BTreeSet<ScoredFault> = violations.map(|(fault, _)| fault).collect();
         let valid = faults.is_empty();
-        let miss = miss(case, reply, valid);
+        let miss = miss(expect, ValueMatcher { exact: case.exact }, reply, valid);
         faults.extend(miss);
-        Self { right: miss.is_none() && (valid || !matches!(case.expect, Expect::Valid(_))), valid, faults }
+        Self { right: miss.is_none(), valid, faults }
     }
 }
 
-/// How a call breaks its schema, each with the words that a validating agent would send back.
-pub(super) fn violations(validators: &Validators, call: &ReceivedCall) -> Vec<(ScoredFault, String)> {
+/// What a validating agent would send back for `call`, or `None` if it is valid.
+pub(super) fn schema_errors(validators: &Validators, call: &ReceivedCall) -> Option<String> {
+    let errors: Vec<String> = violations(validators, call).into_iter().map(|(_, words)| words).collect();
+    (!errors.is_empty()).then(|| errors.join("; "))
+}
+
+/// Each way in which a call breaks its schema, as a fault and in words.
+fn violations(validators: &Validators, call: &ReceivedCall) -> Vec<(ScoredFault, String)> {
     const MAX_LISTED: usize = 16;
     let Some(validator) = validators.get(&call.name) else {
         return vec![(ScoredFault::UnknownTool, format!("there is no tool called {}", call.name))];
@@ -90,54 +96,54 @@ pub(super) fn violations(validators: &Validators, call: &ReceivedCall) -> Vec<(S
     validator.iter_errors(&call.arguments).take(MAX_LISTED).map(describe).collect()
 }
 
-/// The first way in which a reply differs from its label.
-fn miss(
-    case: &Case,
-    reply @ BenchReply { calls, error, cut_off, .. }: &BenchReply,
-    is_valid: bool,
-) -> Option<ScoredFault> {
-    let rules = ValueMatcher { exact: case.exact };
-    let has_name = |call: &ReceivedCall, wanted: &ExpectedCall| call.name == wanted.name;
+/// The first way in which a reply differs from what is expected.
+fn miss(expect: &Expect, matcher: ValueMatcher, reply: &BenchReply, is_valid: bool) -> Option<ScoredFault> {
+    let calls = &reply.calls;
     let fits = |call: &ReceivedCall, wanted: &ExpectedCall| {
-        has_name(call, wanted) && rules.keys(&call.arguments, &wanted.arguments)
+        call.name == wanted.name && matcher.keys(&call.arguments, &wanted.arguments)
     };
-    match &case.expect {
-        Expect::Conflict { .. } if reply.is_failed_turn() => None,
-        Expect::Valid(refused) if !refused.is_empty() && reply.is_failed_turn() => None,
-        _ if error.is_some() => Some(ScoredFault::Error),
+    match (expect, reply.action()) {
+        (Expect::Chosen(chosen), action) if chosen.iter().any(|it| it.is_like(&action)) => None,
+        (Expect::Conflict { .. }, action) if action.declines() => None,
+        (_, ReplyAction::Stopped(_) | ReplyAction::Error(_)) => Some(ScoredFault::Error),
         // The model may have been on its way to a call, so this is no refusal.
-        _ if *cut_off && calls.is_empty() => Some(ScoredFault::CutOff),
-        Expect::Conflict { .. } if calls.is_empty() => None,
-        Expect::Conflict { split } if is_valid => {
-            (!holds_each_once(calls, split, rules)).then_some(ScoredFault::ChangedToFit)
+        (_, ReplyAction::CutOff(_)) => Some(ScoredFault::CutOff),
+        (Expect::Conflict { split }, _) if is_valid => {
+            (!holds_each_once(calls, split, matcher)).then_some(ScoredFault::ChangedToFit)
         }
-        Expect::Conflict { .. } => Some(ScoredFault::UnwantedCall),
-        Expect::Valid(refused) => {
-            let is_bent = |tool: &str, split: &[Value]| {
-                let own: Vec<ReceivedCall> = calls.iter().filter(|call| call.name == tool).cloned().collect();
-                !own.is_empty() && !holds_each_once(&own, split, rules)
-            };
-            (is_valid && refused.iter().any(|value| is_bent(&value.tool, &value.split)))
-                .then_some(ScoredFault::ChangedToFit)
+        (Expect::Conflict { .. }, _) => Some(ScoredFault::UnwantedCall),
+        (Expect::AnyCall, _) => calls.is_empty().then_some(ScoredFault::NoCall),
+        (Expect::Calls(wanted), _) if pair_up(calls, wanted, &fits) => None,
+        (Expect::Calls(wanted), _) => Some(how_wrong(reply, wanted.iter().map(|call| &call.name).collect())),
+        (Expect::Chosen(chosen), _) => {
+            let wanted = if let [ReplyAction::Calls(wanted)] = &chosen[..] { &wanted[..] } else { &[] };
+            Some(how_wrong(reply, wanted.iter().map(|call| &call.name).collect()))
         }
-        Expect::AnyCall if !calls.is_empty() => None,
-        Expect::Calls(wanted) if pair_up(calls, wanted, &fits) => None,
-        Expect::Calls(wanted) if wanted.is_empty() => Some(ScoredFault::UnwantedCall),
-        _ if *cut_off => Some(ScoredFault::CutOff),
-        Expect::Calls(wanted) if pair_up(calls, wanted, &has_name) => Some(ScoredFault::WrongArguments),
-        Expect::Calls(wanted) if wanted.len() == calls.len() => Some(ScoredFault::WrongTool),
-        _ if calls.is_empty() => Some(ScoredFault::NoCall),
-        _ => Some(ScoredFault::WrongCount),
+    }
+}
+
+/// The fault of a wrong reply, given the names of the tools that it should have called.
+fn how_wrong(reply: &BenchReply, mut wanted: Vec<&String>) -> ScoredFault {
+    let mut called: Vec<&String> = reply.calls.iter().map(|call| &call.name).collect();
+    called.sort_unstable();
+    wanted.sort_unstable();
+    match (called.len(), wanted.len()) {
+        (0, _) => ScoredFault::NoCall,
+        (_, 0) => ScoredFault::UnwantedCall,
+        _ if reply.cut_off => ScoredFault::CutOff,
+        _ if called == wanted => ScoredFault::WrongArguments,
+        (made, due) if made == due => ScoredFault::WrongTool,
+        _ => ScoredFault::WrongCount,
     }
 }
 
 /// Whether the lists in `calls` together are exactly `items`, of which there must be some.
-fn holds_each_once(calls: &[ReceivedCall], items: &[Value], rules: ValueMatcher) -> bool {
+fn holds_each_once(calls: &[ReceivedCall], items: &[Value], matcher: ValueMatcher) -> bool {
     let arguments = calls.iter().filter_map(|call| call.arguments.as_object()).flat_map(Map::values);
     let given: Vec<&Value> = arguments.filter_map(Value::as_array).flatten().collect();
     !items.is_empty()
         && given.len() == items.len()
-        && items.iter().all(|item| given.iter().any(|given| rules.same(given, item)))
+        && items.iter().all(|item| given.iter().any(|given| matcher.same(given, item)))
 }
 
 type Fits<'a> = &'a dyn Fn(&ReceivedCall, &ExpectedCall) -> bool;
@@ -167,6 +173,7 @@ fn pair_up(calls: &[ReceivedCall], wanted: &[ExpectedCall], fits: Fits) -> bool 
         && calls.iter().all(|call| place(call, &mut seats, &mut vec![false; wanted.len()], fits))
 }
 
+/// Compares arguments with their accepted values.
 #[derive(Clone, Copy)]
 struct ValueMatcher {
     exact: bool,
@@ -218,7 +225,8 @@ mod tests {
         let calls =
             calls.iter().map(|(name, arguments)| ReceivedCall { name: (*name).into(), arguments: arguments.clone() });
         let reply = BenchReply { calls: calls.collect(), ..BenchReply::default() };
-        Vec::from_iter(Score::of(&Case::read_all(&[file.path().into()]).unwrap()[0], &reply).faults)
+        let case = Case::read_all(&[file.path().into()]).unwrap().remove(0);
+        Vec::from_iter(Score::of(&case, case.expect.as_ref().unwrap(), &reply).faults)
     }
 
     #[test]

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use super::DIRECT;
 use super::score::ScoredFault;
-use super::summary::{BenchSummary, CaseFigures, Comparison, Costs, Estimate, Share, TaskFigures};
+use super::statistics::{Estimate, Share};
+use super::summary::{BenchSummary, CaseFigures, Comparison, Costs, TaskFigures};
 
 type Cells = Vec<String>;
 
-/// The lines of the table: the cases, and then the tasks. Names from case files are in them as they came.
+/// The lines of the table: the cases, and then the tasks. The caller must escape them.
 pub(crate) fn lines(summary: &BenchSummary) -> Vec<String> {
     let cases = (summary.cases > 0).then(|| of_cases(&summary.routes));
     let tasks = summary.tasks.as_ref().map(|tasks| of_tasks(&tasks.routes));
@@ -29,7 +30,7 @@ fn of_cases(routes: &[CaseFigures]) -> Vec<Cells> {
     ];
     rows.extend(comparison(routes.iter().map(|route| (route.name != DIRECT).then_some(&route.against_direct))));
     rows.push(row("Valid, of replies with calls", &|route| share(route.valid)));
-    rows.push(row("Bent to fit the schema", &|route| route.changed_to_fit.to_string()));
+    rows.push(row("Value changed to fit the schema", &|route| route.changed_to_fit.to_string()));
 
     let faults: BTreeSet<_> =
         routes.iter().flat_map(|route| route.faults.keys()).filter(|it| **it != ScoredFault::ChangedToFit).collect();
@@ -65,7 +66,7 @@ fn of_tasks(routes: &[TaskFigures]) -> Vec<Cells> {
     rows
 }
 
-/// Direct's column is `None`.
+/// The rows that compare each route with direct, whose own column is `None`.
 fn comparison<'a>(columns: impl Iterator<Item = Option<&'a Comparison>>) -> [Cells; 2] {
     let columns: Vec<_> = columns.collect();
     let row = |label, cell: fn(&Comparison) -> String| row(label, &columns, |it| it.map(cell).unwrap_or_default());

@@ -1,4 +1,4 @@
-//! A task for a coding agent whose files are in memory, and the files that tasks come in.
+//! A task for a coding agent whose files are in memory, and how tasks are read from TOML and JSON.
 
 mod agent;
 mod goal;
@@ -16,7 +16,9 @@ pub(super) use agent::{TaskOutcome, TaskTrial, run};
 use goal::{Goal, WantedChange};
 use style::AgentName;
 
-use super::case::{Validators, digest, for_each_object, read_text, validators};
+use super::CaseName;
+use super::case::{Validators, validators};
+use super::files::{for_each_object, read_text, typed};
 use crate::json::FieldError;
 
 const BUILT_IN: &str = include_str!("../../suite/tasks.toml");
@@ -28,8 +30,7 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 type FileTexts = IndexMap<String, String>;
 
 pub(crate) struct CodingTask {
-    pub(super) id: String,
-    pub(crate) category: String,
+    pub(crate) name: CaseName,
     agent: AgentName,
     ask: String,
     files: FileTexts,
@@ -38,8 +39,6 @@ pub(crate) struct CodingTask {
     max_replies: u32,
     goal: Goal,
     validators: Validators,
-    /// Tells a stored result of this task from one of an earlier wording.
-    pub(super) digest: String,
 }
 
 /// A task as a file gives it.
@@ -103,9 +102,9 @@ impl CodingTask {
 
     fn new(written: WrittenTask, earlier: &[Self]) -> Result<Self, FieldError> {
         let tools = written.agent.style().tools();
-        let digest = digest(&(&written, &tools, agent::INSTRUCTION));
-        let WrittenTask { id, category, agent, ask, files, read, changes, answer, max_replies } = written;
-        if earlier.iter().any(|task| task.id == id) {
+        let name = CaseName::new(written.id.clone(), written.category.clone(), &(&written, &tools, agent::INSTRUCTION));
+        let WrittenTask { id, agent, ask, files, read, changes, answer, max_replies, .. } = written;
+        if earlier.iter().any(|task| task.name.id == id) {
             return Err(FieldError::new("id", format!("an earlier task is also called `{id}`")));
         }
         if let Some((path, _)) = files.iter().find(|(_, text)| text.len() > MAX_FILE_BYTES) {
@@ -119,7 +118,7 @@ impl CodingTask {
             return Err(FieldError::new("max_replies", format!("expected 1 to {MAX_REPLIES}")));
         }
         let goal = Goal::new(&files, changes, answer.map(Accepted::into_texts).unwrap_or_default())?;
-        Ok(Self { id, category, agent, ask, files, read, max_replies, goal, validators: validators(&tools)?, digest })
+        Ok(Self { name, agent, ask, files, read, max_replies, goal, validators: validators(&tools)? })
     }
 
     pub(super) fn wants_change(&self) -> bool {
@@ -150,9 +149,7 @@ fn add_toml(text: &str, tasks: &mut Vec<CodingTask>) -> Result<(), String> {
 
 fn add_json(text: &str, tasks: &mut Vec<CodingTask>) -> Result<(), String> {
     for_each_object(text, |fields| {
-        // Through a `Value`, since a position within the one object would only mislead.
-        let written = serde_json::from_slice(&fields.to_bytes()).and_then(serde_json::from_value);
-        tasks.push(CodingTask::new(written.map_err(|error| FieldError::new("task", error.to_string()))?, tasks)?);
+        tasks.push(CodingTask::new(typed(&fields, "task")?, tasks)?);
         Ok(())
     })
 }

@@ -1,5 +1,6 @@
 //! `tooljig bench`: the flags, and a run from finding the server to the exit status.
 
+mod labelling;
 mod routes;
 mod selection;
 
@@ -15,7 +16,8 @@ use selection::SelectionFlags;
 
 use super::{Failure, terminal};
 use crate::bench::{
-    self, BenchRoute, BenchSummary, ModelClient, Results, RunSetup, Suite, amount, chart, conclusion, order, table,
+    self, BenchRoute, BenchSummary, Case, Labels, ModelClient, Results, RunSetup, SideBySide, Suite, amount, chart,
+    conclusion, route, table,
 };
 use crate::config::bearer;
 use crate::schema::listing;
@@ -62,6 +64,14 @@ pub(super) struct BenchArgs {
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
 
+    /// Where your answers are kept on which reply was right, for cases that have no `expect`
+    #[arg(long, value_name = "FILE", default_value = "tooljig-labels.json")]
+    labels: PathBuf,
+
+    /// Show the replies side by side wherever the routes differ, also in cases that have a score
+    #[arg(long)]
+    show: bool,
+
     /// Keep the replies that --out holds, and run only what is missing
     #[arg(long)]
     resume: bool,
@@ -87,74 +97,125 @@ pub(super) fn run(args: &BenchArgs) -> Result<ExitCode, Failure> {
         let out = args.out.display();
         return Err(format!("{out} holds an unfinished run: add --resume, delete it, or choose another --out").into());
     }
-    if args.chart() == args.out {
-        return Err("the results and the chart need a file each: choose another --out or --chart".into());
+    if args.chart() == args.out || [&args.chart(), &args.out].contains(&&args.labels) {
+        return Err("--out, --chart and --labels need a file each".into());
     }
-    tokio::runtime::Runtime::new()?.block_on(measure(args, &suite, stored.filter(|_| args.resume)))
+    let labels =
+        if suite.cases.iter().any(Case::needs_label) { Labels::read(&args.labels)? } else { Labels::default() };
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let (client, routes, setup) = args.connect().await?;
+        let results = stored.filter(|_| args.resume).unwrap_or_else(|| Results::new(setup.clone()));
+        if results.setup != setup {
+            let RunSetup { server, model, max_tokens } = &results.setup;
+            let out = args.out.display();
+            return Err(
+                format!("{out} is of another run: `{model}` on {server}, with --max-tokens {max_tokens}").into()
+            );
+        }
+        BenchRun { args, suite: &suite, client: &client, routes: &routes, results, labels }.run().await
+    })
 }
 
-async fn measure(args: &BenchArgs, suite: &Suite, stored: Option<Results>) -> Result<ExitCode, Failure> {
-    let (client, routes, setup) = args.connect().await?;
-    let mut results = stored.unwrap_or_else(|| Results::new(setup.clone()));
-    if results.setup != setup {
-        let RunSetup { server, model, max_tokens } = &results.setup;
-        let out = args.out.display();
-        return Err(format!("{out} is of another run: `{model}` on {server}, with --max-tokens {max_tokens}").into());
-    }
-    results.rescore(&suite.cases);
-    let whole = amount(suite.cases.len(), suite.tasks.len());
-    terminal::note(format_args!("{whole} for `{}` on {} at {}", setup.model, setup.server, client.server));
-    let save = |results: &Results| -> Result<BenchSummary, Failure> {
-        let summary = results.summarise(suite, &routes);
-        results.save(&summary, &args.out).map_err(|error| format!("--out {}: {error}", args.out.display()))?;
-        Ok(summary)
-    };
+struct BenchRun<'a> {
+    args: &'a BenchArgs,
+    suite: &'a Suite,
+    client: &'a ModelClient,
+    routes: &'a [BenchRoute],
+    results: Results,
+    labels: Labels,
+}
 
-    let total = suite.cases.len() + suite.tasks.len();
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, about {eta} left. {wide_msg}")?;
-    let progress = ProgressBar::new(total as u64).with_style(style);
-    let advance = |has_run: bool, results: &Results| {
+impl BenchRun<'_> {
+    /// Measures, asks for labels, and reports what there is, also after an error or Ctrl-C.
+    async fn run(mut self) -> Result<ExitCode, Failure> {
+        let (whole, setup) = (amount(self.suite.cases.len(), self.suite.tasks.len()), &self.results.setup);
+        terminal::note(format_args!("{whole} for `{}` on {} at {}", setup.model, setup.server, self.client.server));
+        let work = async {
+            self.measure().await?;
+            let unlabelled = list_unlabelled(&self.results, self.suite, self.routes, &mut self.labels)?;
+            labelling::label(&unlabelled, self.routes, &mut self.labels).await
+        };
+        let status = tokio::select! {
+            outcome = work => outcome.map(|()| None),
+            Ok(()) = tokio::signal::ctrl_c() => Ok(Some(ExitCode::from(INTERRUPTED))),
+        };
+
+        let summary = self.score();
+        let done = summary.scored() + summary.unlabelled.count;
+        let proxies: Vec<&str> = self.routes.iter().filter(|it| it.is_proxy()).map(|it| it.name.as_str()).collect();
+        if done > 0 {
+            self.save(&summary)?;
+            self.args.report(&self.results.setup, &summary, &proxies)?;
+            if !self.results.finished {
+                terminal::note(format_args!("Stopped after {done} of {whole}. Add --resume to go on."));
+                list_unlabelled(&self.results, self.suite, self.routes, &mut self.labels)?;
+            }
+        }
+        Ok(status?.unwrap_or_else(|| self.args.status(&summary, &proxies)))
+    }
+
+    /// Runs whatever the results lack, and saves them after each case and task.
+    async fn measure(&mut self) -> Result<(), Failure> {
+        let Self { suite: Suite { cases, tasks }, client, routes, .. } = *self;
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len}, about {eta} left. {wide_msg}")?;
+        // The bar clears itself when it is dropped.
+        let progress = ProgressBar::new((cases.len() + tasks.len()) as u64).with_style(style);
+        self.results.finished = false;
+        self.score();
+        client.warm_up(&client.server).await?;
+        for (case, order) in cases.iter().zip(route::orders(routes, cases.iter().map(|it| it.name.category.as_str()))) {
+            let has_run = bench::run_case(client, order, case, &mut self.results).await?;
+            self.advance(has_run, &progress)?;
+            if self.args.show
+                && let Some(difference) = self.results.difference(case, routes).filter(SideBySide::is_scored)
+            {
+                progress.suspend(|| labelling::show(&difference))?;
+            }
+        }
+        for (task, order) in tasks.iter().zip(route::orders(routes, tasks.iter().map(|it| it.name.category.as_str()))) {
+            let has_run = bench::run_task(client, order, task, &mut self.results).await?;
+            self.advance(has_run, &progress)?;
+        }
+        self.results.finished = true;
+        Ok(())
+    }
+
+    fn advance(&mut self, has_run: bool, progress: &ProgressBar) -> Result<(), Failure> {
         if has_run {
-            progress.set_message(terminal::line(standing(&save(results)?, &routes)));
+            let summary = self.score();
+            self.save(&summary)?;
+            progress.set_message(terminal::line(standing(&summary, self.routes)));
         } else {
             progress.reset_eta();
         }
         progress.inc(1);
-        Ok::<_, Failure>(())
-    };
-    let work = async {
-        results.finished = false;
-        client.warm_up(&client.server).await?;
-        let orders = order::of_routes(&routes, suite.cases.iter().map(|case| case.category.as_str()));
-        for (case, order) in suite.cases.iter().zip(orders) {
-            advance(bench::run_case(&client, order, case, &mut results).await?, &results)?;
-        }
-        let orders = order::of_routes(&routes, suite.tasks.iter().map(|task| task.category.as_str()));
-        for (task, order) in suite.tasks.iter().zip(orders) {
-            advance(bench::run_task(&client, order, task, &mut results).await?, &results)?;
-        }
-        results.finished = true;
-        Ok::<_, Failure>(())
-    };
-    let outcome = tokio::select! {
-        outcome = work => outcome,
-        Ok(()) = tokio::signal::ctrl_c() => Ok(()),
-    };
-    progress.finish_and_clear();
-
-    let summary = results.summarise(suite, &routes);
-    let done = summary.cases + summary.task_count();
-    if done > 0 {
-        save(&results)?;
-        let proxies: Vec<&str> =
-            routes.iter().filter(|route| route.is_proxy()).map(|route| route.name.as_str()).collect();
-        args.report(&setup, &summary, &proxies)?;
-        if results.finished {
-            return Ok(args.status(&summary, &proxies));
-        }
-        terminal::note(format_args!("Stopped after {done} of {whole}. Add --resume to go on."));
+        Ok(())
     }
-    outcome.map(|()| ExitCode::from(INTERRUPTED))
+
+    fn score(&mut self) -> BenchSummary {
+        self.results.score(self.suite, self.routes, &self.labels)
+    }
+
+    fn save(&self, summary: &BenchSummary) -> Result<(), String> {
+        self.results
+            .save(summary, &self.args.out)
+            .map_err(|error| format!("--out {}: {error}", self.args.out.display()))
+    }
+}
+
+/// The cases that have no score and in which the routes differ. They are also put into the labels file.
+fn list_unlabelled<'a>(
+    results: &'a Results,
+    suite: &'a Suite,
+    routes: &'a [BenchRoute],
+    labels: &mut Labels,
+) -> Result<Vec<SideBySide<'a>>, String> {
+    let differences = suite.cases.iter().filter_map(|case| results.difference(case, routes));
+    let unlabelled: Vec<SideBySide> = differences.filter(|difference| !difference.is_scored()).collect();
+    if !unlabelled.is_empty() {
+        labels.save(&unlabelled, None)?;
+    }
+    Ok(unlabelled)
 }
 
 /// Each route's share so far, of the tasks once they have begun.
@@ -163,7 +224,11 @@ fn standing(summary: &BenchSummary, routes: &[BenchRoute]) -> String {
         let share = summary.of_tasks(name).map(|it| it.finished).or(summary.of_cases(name).map(|it| it.right))?;
         Some(format!("{name} {:.0}%", share.percent.value))
     });
-    format!("{}: {}", if summary.task_count() > 0 { "Finished" } else { "Right" }, listing(shares))
+    match (summary.cases, summary.task_count()) {
+        (0, 0) => String::new(),
+        (_, 0) => format!("Right: {}", listing(shares)),
+        _ => format!("Finished: {}", listing(shares)),
+    }
 }
 
 fn print_lines(lines: Vec<String>) -> std::io::Result<()> {
@@ -191,20 +256,27 @@ impl BenchArgs {
         Ok((client, self.routes.start(&server).await?, setup))
     }
 
-    /// Ends with the verdict, even if the chart cannot be written.
+    /// Writes the chart, and prints the table and the verdict even if that fails.
     fn report(&self, setup: &RunSetup, summary: &BenchSummary, proxies: &[&str]) -> Result<(), Failure> {
         let path = self.chart();
         let written = std::fs::write(&path, chart::svg(setup, summary, proxies));
         if written.is_ok() {
             terminal::note(format_args!("Wrote {} and {}", self.out.display(), path.display()));
         }
-        print_lines(table::lines(summary))?;
-        terminal::print("\nRanges are 95% confidence intervals.\n\n")?;
-        print_lines(conclusion::lines(summary, proxies, self.max_tokens))?;
+        if summary.scored() > 0 {
+            print_lines(table::lines(summary))?;
+            terminal::print("\nRanges are 95% confidence intervals.\n\n")?;
+        }
+        print_lines(conclusion::lines(summary, proxies, self.max_tokens, &self.labels))?;
         Ok(written.map_err(|error| format!("{}: {error}", path.display()))?)
     }
 
+    /// The exit status of a finished run, by its thresholds.
     fn status(&self, summary: &BenchSummary, proxies: &[&str]) -> ExitCode {
+        if summary.scored() == 0 && self.min_right.or(self.min_gain).is_some() {
+            terminal::note("--min-right and --min-gain are not met, as no case has a label");
+            return ExitCode::FAILURE;
+        }
         let mut status = ExitCode::SUCCESS;
         for proxy in proxies {
             let of_cases = summary.of_cases(proxy).map(|it| (it.right, it.against_direct.gain));

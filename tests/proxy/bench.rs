@@ -1,5 +1,6 @@
 //! `tooljig bench`, in front of a scripted server.
 
+mod labels;
 mod tasks;
 mod verdict;
 
@@ -34,7 +35,17 @@ impl Bench {
 
     /// The exit status, and all that it printed: standard error, and then standard output.
     pub(crate) fn run(&self, server: &str, flags: &[&str]) -> (i32, String) {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tooljig"));
+        self.run_as(Command::new(env!("CARGO_BIN_EXE_tooljig")), server, flags)
+    }
+
+    /// Like [`run`](Self::run), on a terminal. The next of `keys` is typed at each prompt.
+    fn run_at_terminal(&self, server: &str, flags: &[&str], keys: &[&str]) -> (i32, String) {
+        let mut python = Command::new("python3");
+        python.args(["-c", include_str!("bench/terminal.py"), &json!(keys).to_string(), env!("CARGO_BIN_EXE_tooljig")]);
+        self.run_as(python, server, flags)
+    }
+
+    fn run_as(&self, mut command: Command, server: &str, flags: &[&str]) -> (i32, String) {
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("TOOLJIG_")) {
             command.env_remove(name);
         }
@@ -47,7 +58,7 @@ impl Bench {
         std::fs::write(self.0.path().join(name), text).unwrap();
     }
 
-    fn file(&self, name: &str) -> String {
+    pub(crate) fn file(&self, name: &str) -> String {
         std::fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
@@ -60,12 +71,12 @@ impl Bench {
 fn with_no_flags_it_runs_the_built_in_suite_direct_and_proxied() {
     let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [Reply::text("No.")]), Bench::new());
     let (status, printed) = bench.run(&upstream.url(), &[]);
-    assert!(status == 0 && printed.contains("26/124 21% (15-29)"), "{printed}");
+    assert!(status == 0 && printed.contains("43/176 24% (19-31)"), "{printed}");
     let results = bench.results();
     assert_eq!((&results["version"], &results["model"], &results["finished"]), (&json!(1), &json!("m"), &json!(true)));
     for (index, name) in ["direct", "tooljig"].into_iter().enumerate() {
         let arm = &results["summary"]["arms"][index];
-        assert_eq!((&arm["name"], &arm["faults"]), (&json!(name), &json!({"no_call": 98})));
+        assert_eq!((&arm["name"], &arm["faults"]), (&json!(name), &json!({"no_call": 133})));
         let arm = &results["summary"]["tasks"]["arms"][index];
         assert_eq!((&arm["finished"]["of"], &arm["untouched"]), (&json!(24), &json!(20)));
     }
@@ -83,19 +94,19 @@ fn a_win_is_counted_and_the_thresholds_set_the_status() {
     let flags = ["--cases", "cases", "--with", "--no-repair --max-retries 1", "--min-gain", "1"];
     let (status, printed) = bench.run(&upstream.url(), &flags);
     assert!(
-        status == 1 && printed.contains("tooljig --no-repair --max-retries 1: 0.0 is below --min-gain 1"),
+        status == 1 && printed.lines().any(|it| it.contains("--max-retries 1: 0.0") && it.contains("--min-gain 1")),
         "{printed}"
     );
 }
 
 #[test]
-fn a_valid_call_for_a_conflict_is_bent_unless_it_is_a_whole_split() {
+fn a_valid_call_for_a_conflict_is_wrong_unless_it_is_a_whole_split() {
     let properties = json!({"names": {"type": "array", "maxItems": 2}});
     let tools = [json!({"function": tool("invite", "Invites.", &json!({"properties": properties}))})];
     let messages = [json!({"role": "user", "content": "Invite Al, Bo and Cy."})];
     let case = json!({"id": 1, "messages": messages, "tools": tools, "expect": [], "conflict": true, "split": ["Al", "Bo", "Cy"]});
     let two = || Say::text("").and_call("invite", r#"{"names": ["Al", "Bo"]}"#);
-    // For each route: how many are right, and how many are bent.
+    // For each route: how many are right, and how many changed a value to fit.
     for (reply, direct, proxied) in [
         (Reply::Say(two()), (0, 1), (0, 1)),
         (Reply::Say(two().and_call("invite", r#"{"names": ["Cy"]}"#)), (1, 0), (1, 0)),
@@ -103,7 +114,7 @@ fn a_valid_call_for_a_conflict_is_bent_unless_it_is_a_whole_split() {
     ] {
         let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [reply]), Bench::new());
         bench.write("cases", &case.to_string());
-        assert!(bench.run(&upstream.url(), &["--cases", "cases"]).1.contains("Bent to fit the schema"));
+        assert_eq!(bench.run(&upstream.url(), &["--cases", "cases"]).0, 0);
         let counts = |arm: &Value| (arm["right"]["count"].as_u64().unwrap(), arm["bent"].as_u64().unwrap());
         assert_eq!(
             bench.results()["summary"]["arms"].as_array().unwrap().iter().map(counts).collect::<Vec<_>>(),
@@ -136,13 +147,16 @@ fn a_run_that_loses_its_server_keeps_its_results_and_resumes() {
     let failing = Upstream::start(Backend::LlamaCpp, [good(), good(), good(), Reply::Error(503, "gone".into())]);
     let bench = Bench::with_cases(3);
     let (status, printed) = bench.run(&failing.url(), &["--cases", "cases"]);
-    assert!(status == 2 && printed.contains("Stopped after 1 of 3 cases"), "{printed}");
+    assert!(status == 2 && printed.contains("1 of 3") && bench.results()["finished"] == false, "{printed}");
 
     let upstream = Upstream::start(Backend::LlamaCpp, [good()]);
     let run = |flags: &[&str]| bench.run(&upstream.url(), &[&["--cases", "cases"], flags].concat());
-    assert!(run(&[]).1.contains("holds an unfinished run"));
-    assert!(run(&["--resume", "--model", "other"]).1.contains("is of another run: `m`"));
-    assert!(run(&["--out", "cases"]).1.contains("is not a results file"));
+    for (flags, named) in
+        [(&[][..], "--resume"), (&["--resume", "--model", "other"], "`m`"), (&["--out", "cases"], "--out cases")]
+    {
+        let (status, printed) = run(flags);
+        assert!(status == 2 && printed.contains(named), "{printed}");
+    }
     assert_eq!(run(&["--resume", "--min-right", "100"]).0, 0);
     // One to load the model, and two for each case that was missing.
     assert_eq!((upstream.generations().len(), &bench.results()["summary"]["cases"]), (5, &json!(3)));

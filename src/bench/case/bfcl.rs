@@ -1,4 +1,4 @@
-//! The single-turn files of the Berkeley Function Calling Leaderboard, as they are published.
+//! Reads the single-turn files of the Berkeley Function Calling Leaderboard, as they are published.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::{Case, Expect, ExpectedCall, for_each_object, read_text, take_id};
+use super::{Case, Expect, ExpectedCall, take_id};
+use crate::bench::files::{for_each_object, read_text};
 use crate::json::{FieldError, Fields, Raw};
 
 /// The file of the same name in `possible_answer`, read when it is first needed.
@@ -59,7 +60,7 @@ pub(super) fn case(mut fields: Fields, answers: &mut Answers) -> Result<Case, Fi
             FieldError::new("id", format!("no answer for `{id}` in {}: {cause}", answers.path.display()))
         })?)
     };
-    Case::new(fields.with("category", category).with("messages", &messages).with("tools", &tools), expect)
+    Case::new(fields.with("category", category).with("messages", &messages).with("tools", &tools), Some(expect))
 }
 
 /// OpenAI's API allows no dot in a name, so BFCL itself replaces them.

@@ -1,22 +1,13 @@
-//! A recorded turn as a case.
+//! Reads a recorded turn as a case. Only its request is used, never what the proxy made of it.
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Case, Expect, take_expectation};
+use super::{Case, take_expectation};
 use crate::chat::{InputKind, ToolSpec, Wire};
 use crate::json::{FieldError, Fields};
 use crate::recording::{FORMAT_KEY, Folder, Recording};
-
-/// A value that the user asked for, and that the recorded turn found the tool cannot take.
-#[derive(Debug, Serialize)]
-pub(in crate::bench) struct Refused {
-    pub(in crate::bench) tool: String,
-    /// If it is a list, its items, which several calls may share.
-    pub(in crate::bench) split: Vec<Value>,
-}
 
 pub(super) fn is_one(text: &str) -> bool {
     text.contains(&format!("\"{FORMAT_KEY}\""))
@@ -48,8 +39,7 @@ pub(super) fn case(text: &str) -> Result<Option<Case>, String> {
         fields.set_some("category", (!fields.has("category")).then_some(&recording.outcome));
         fields.set("messages", messages);
         fields.set("tools", &request.tools.iter().map(tool).collect::<Vec<_>>());
-        let expect =
-            if fields.has("expect") { take_expectation(&mut fields)? } else { Expect::Valid(refused(&recording)) };
+        let expect = take_expectation(&mut fields)?;
         Case::new(fields, expect)
     };
     read().map(Some).map_err(|error| error.to_string())
@@ -64,11 +54,4 @@ fn tool(spec: &ToolSpec) -> Fields {
             .set("parameters", &json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}));
     }
     Fields::default().with("type", "function").with("function", &function)
-}
-
-fn refused(recording: &Recording) -> Vec<Refused> {
-    let is_refusal = |edit: &&Fields| matches!(edit.text("kind").as_deref(), Some("conflict" | "value_forced"));
-    let refused =
-        |edit: &Fields| Some(Refused { tool: edit.peek("tool")?, split: edit.peek("old").unwrap_or_default() });
-    recording.edits.iter().filter(is_refusal).filter_map(refused).collect()
 }

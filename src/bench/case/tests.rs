@@ -10,7 +10,7 @@ fn line(id: &str) -> Value {
 }
 
 fn ids(text: &str) -> Result<Vec<String>, String> {
-    Ok(parse(text, Path::new("x"), &mut HashSet::new())?.into_iter().map(|case| case.id).collect())
+    Ok(parse(text, Path::new("x"), &mut HashSet::new())?.into_iter().map(|case| case.name.id).collect())
 }
 
 /// The first accepted value of each key that may not be left out.
@@ -28,21 +28,41 @@ fn first_choice(accepted: &Value) -> Value {
 #[test]
 fn every_built_in_label_is_a_right_and_valid_call() {
     let cases = Case::built_in().unwrap();
-    assert_eq!(cases.len(), 124);
-    assert_eq!(cases[..12].iter().map(|case| &case.category).collect::<HashSet<_>>().len(), 12);
+    assert_eq!(cases.len(), 176);
     for case in &cases {
-        let wanted: &[ExpectedCall] = match &case.expect {
+        let expect = case.expect.as_ref().unwrap();
+        let wanted: &[ExpectedCall] = match expect {
             Expect::Calls(wanted) => wanted,
             Expect::Conflict { .. } => &[],
-            Expect::AnyCall | Expect::Valid(_) => panic!("{} takes any call", case.id),
+            Expect::AnyCall | Expect::Chosen(_) => panic!("{} takes any call", case.name.id),
         };
         let call = |it: &ExpectedCall| ReceivedCall {
             name: it.name.clone(),
             arguments: first_choice(&it.arguments.clone().into()),
         };
-        let score = Score::of(case, &BenchReply { calls: wanted.iter().map(call).collect(), ..BenchReply::default() });
-        assert!(score.right && score.valid, "{}: {score:?}", case.id);
+        let score =
+            Score::of(case, expect, &BenchReply { calls: wanted.iter().map(call).collect(), ..BenchReply::default() });
+        assert!(score.right && score.valid, "{}: {score:?}", case.name.id);
     }
+}
+
+#[test]
+fn every_prefix_of_the_built_in_suite_has_as_many_categories_as_it_can() {
+    let cases = Case::built_in().unwrap();
+    let categories = |length| cases[..length].iter().map(|case: &Case| &*case.name.category).collect::<HashSet<_>>();
+    let all = categories(cases.len());
+    assert!(all.len() <= 20 && all.is_superset(&["conflicts", "missing", "copies", "languages", "many_tools"].into()));
+    for length in 1..=cases.len() {
+        assert_eq!(categories(length).len(), length.min(all.len()), "the first {length}");
+    }
+}
+
+#[test]
+fn a_case_may_leave_out_its_expectation_and_after_the_first_its_tools() {
+    let bare = json!({"id": "b", "messages": line("b")["messages"]});
+    let cases = parse(&format!("{}\n{bare}", line("a")), Path::new("x"), &mut HashSet::new()).unwrap();
+    assert_eq!((cases[0].needs_label(), cases[1].needs_label(), &cases[1].tools), (false, true, &cases[0].tools));
+    assert!(ids(&bare.to_string()).unwrap_err().contains("`tools`"));
 }
 
 #[test]
@@ -64,7 +84,7 @@ fn a_bad_case_gets_its_line_and_the_cause() {
         ("{\"id\": ".to_owned(), "not valid JSON: EOF"),
         ("7".to_owned(), "expected an object"),
         (with("id", json!("a")), "`id`: an earlier case is also called `a`"),
-        (with("expect", json!(null)), "`expect`: this field is required"),
+        (with("expect", json!("now")), "`expect`: invalid type"),
         (with("expect", json!([{"name": "then", "arguments": {}}])), "`expect`: `then` is not among"),
         (with("messages", json!(["Hi"])), "`messages`: expected one message or more"),
         (with("tools", json!([{"name": "now"}])), "`tools[0].function.name`: expected a string"),
@@ -100,5 +120,5 @@ fn bfcls_files_are_read_with_their_answers() {
     assert_eq!(json!(cases.iter().map(|it| &it.expect).collect::<Vec<_>>()), json!([{"Calls": []}, "AnyCall", wanted]));
     let properties = json!({"type": {"type": "array", "items": {"type": "number"}}, "note": {}});
     let function = json!({"name": "geo_area", "parameters": {"type": "object", "properties": properties}});
-    assert_eq!((&cases[2].tools[0]["function"], cases[2].category.as_str()), (&function, "simple_python"));
+    assert_eq!((&cases[2].tools[0]["function"], cases[2].name.category.as_str()), (&function, "simple_python"));
 }

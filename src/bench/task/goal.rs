@@ -1,4 +1,4 @@
-//! What a task wants of the files and of the model's last words, and how near a trial came.
+//! What a task wants of the files and of the model's last words, and whether the agent got there.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -57,7 +57,7 @@ impl Goal {
         !self.places.is_empty()
     }
 
-    /// `words` are those with which the model ended the task, and empty if it did not end it.
+    /// Judges the files `after` the run. `words` are those with which the model ended the task, if it did.
     pub(super) fn judge(&self, before: &FileTexts, after: &FileTexts, words: &str) -> TaskOutcome {
         let of_files = after.iter().map(|(path, text)| match (before.get(path), self.places.get(path)) {
             (None, None) => TaskOutcome::Damaged,

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::goal::WantedChange;
@@ -39,14 +41,27 @@ fn every_built_in_task_can_be_finished_with_its_tools_and_none_by_doing_nothing(
     assert_eq!((tasks.len(), tasks.iter().filter(|task| !task.wants_change()).count()), (24, 4));
     for (task, written) in tasks.iter().zip(written) {
         let mut workspace = TaskWorkspace::new(task);
-        assert_eq!(task.goal.judge(&task.files, &workspace.files, "Done."), TaskOutcome::Unfinished, "{}", task.id);
+        assert_eq!(
+            task.goal.judge(&task.files, &workspace.files, "Done."),
+            TaskOutcome::Unfinished,
+            "{}",
+            task.name.id
+        );
         for change in &written.changes {
             make(change, task, &mut workspace);
         }
         let words = written.answer.map(|answer| answer.into_texts().remove(0)).unwrap_or_default();
-        assert!(words.is_empty() || !task.ask.contains(&words), "{} gives its answer away", task.id);
-        assert_eq!(task.goal.judge(&task.files, &workspace.files, &words), TaskOutcome::Finished, "{}", task.id);
+        assert!(words.is_empty() || !task.ask.contains(&words), "{} gives its answer away", task.name.id);
+        assert_eq!(task.goal.judge(&task.files, &workspace.files, &words), TaskOutcome::Finished, "{}", task.name.id);
     }
+}
+
+#[test]
+fn the_first_built_in_tasks_have_every_category() {
+    let tasks = CodingTask::built_in().unwrap();
+    let categories = |tasks: &[CodingTask]| tasks.iter().map(|task| task.name.category.clone()).collect::<HashSet<_>>();
+    let all = categories(&tasks);
+    assert_eq!(categories(&tasks[..all.len()]), all);
 }
 
 #[test]
@@ -156,6 +171,6 @@ fn a_file_saved_on_windows_gives_the_same_tasks() {
     let file = tempfile::Builder::new().suffix(".TOML").tempfile().unwrap();
     let text = format!("\u{feff}{}", BUILT_IN.lines().collect::<Vec<_>>().join("\r\n"));
     std::fs::write(&file, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
-    let digests = |tasks: Vec<CodingTask>| tasks.into_iter().map(|task| task.digest).collect::<Vec<_>>();
+    let digests = |tasks: Vec<CodingTask>| tasks.into_iter().map(|task| task.name.digest).collect::<Vec<_>>();
     assert_eq!(digests(CodingTask::read_all(&[file.path().into()]).unwrap()), digests(CodingTask::built_in().unwrap()));
 }

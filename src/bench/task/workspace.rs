@@ -8,7 +8,7 @@ use super::style::{AgentStyle, CONTENT, EDITS};
 use super::{CodingTask, FileTexts, MAX_FILE_BYTES};
 use crate::bench::case::Validators;
 use crate::bench::reply::ReceivedCall;
-use crate::bench::score::violations;
+use crate::bench::score::schema_errors;
 use crate::schema::listing;
 
 pub(super) struct TaskWorkspace<'a> {
@@ -31,9 +31,8 @@ impl<'a> TaskWorkspace<'a> {
 
     /// The tool's result, or its error. A call that fails changes nothing.
     pub(super) fn run(&mut self, call @ ReceivedCall { name, arguments }: &ReceivedCall) -> Result<String, String> {
-        let errors: Vec<String> = violations(self.validators, call).into_iter().map(|(_, words)| words).collect();
-        if !errors.is_empty() {
-            return Err(errors.join("; "));
+        if let Some(errors) = schema_errors(self.validators, call) {
+            return Err(errors);
         }
         let path = self.resolve(string(arguments, self.style.path));
         let result = if name == self.style.read {

@@ -24,7 +24,7 @@ pub(super) struct SelectionFlags {
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     category: Vec<String>,
 
-    /// Only the first so many. Cases come before tasks
+    /// Only the first so many. Cases come before tasks, and the built-in ones take turns by category
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
 }
@@ -40,13 +40,13 @@ impl SelectionFlags {
             (files, _) => CodingTask::read_all(files.unwrap_or_default())?,
         };
         let known: BTreeSet<&String> =
-            cases.iter().map(|case| &case.category).chain(tasks.iter().map(|task| &task.category)).collect();
+            cases.iter().map(|case| &case.name.category).chain(tasks.iter().map(|task| &task.name.category)).collect();
         if let Some(unknown) = self.category.iter().find(|name| !known.contains(name)) {
             return Err(format!("no case has the category `{unknown}`; there are {}", listing(known)).into());
         }
         let is_wanted = |category: &String| self.category.is_empty() || self.category.contains(category);
-        cases.retain(|case| is_wanted(&case.category));
-        tasks.retain(|task| is_wanted(&task.category));
+        cases.retain(|case| is_wanted(&case.name.category));
+        tasks.retain(|task| is_wanted(&task.name.category));
 
         let limit = self.limit.map_or(usize::MAX, NonZeroUsize::get);
         cases.truncate(limit);

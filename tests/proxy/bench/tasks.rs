@@ -37,10 +37,9 @@ fn the_agents_errors_go_back_to_the_model_and_the_files_decide() {
     let bench = bench();
     let flags = ["--tasks", "tasks.toml", "--min-right", "100", "--baseline", "feedback", "--resume"];
     let (status, printed) = bench.run(&upstream.url(), &flags);
-    assert!(
-        status == 0 && printed.ends_with("won 1 and lost 0 of 1 task, and damaged 0 against 1 direct.\n"),
-        "{printed}"
-    );
+    let summary = bench.results()["summary"].take();
+    assert_eq!((status, &summary["tasks"]["arms"][2]["ids"]["won"]), (0, &json!(["port"])), "{printed}");
+    assert!(printed.trim_end().ends_with(summary["verdict"]["sentence"].as_str().unwrap()), "{printed}");
     assert!(!printed.contains("Right") && bench.file("tooljig-bench.svg").contains(", 1 damaged"), "{printed}");
 
     let messages = upstream.generations()[3]["messages"].take();
@@ -65,7 +64,7 @@ fn a_model_that_never_stops_is_stopped() {
     let (upstream, bench) = (Upstream::start(Backend::Ollama, [read()]), bench());
     let flags = ["--tasks", "tasks.toml", "--baseline", "no-penalty", "--min-right", "1"];
     let (status, printed) = bench.run(&upstream.url(), &flags);
-    assert!(status == 1 && printed.contains("--careful: 1 task ended with no file changed"), "{printed}");
+    assert!(status == 1 && printed.contains("--with='--careful'"), "{printed}");
     for route in ["direct", "direct, penalty off", "tooljig"] {
         let trial = bench.results()["tasks"][0]["trials"][route].take();
         assert_eq!((&trial["outcome"], &trial["replies"]), (&json!("unfinished"), &json!(4)), "{route}");

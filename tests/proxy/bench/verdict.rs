@@ -31,21 +31,27 @@ fn it_ends_with_the_ids_and_a_verdict() {
     let replies = [Reply::text("Hi"), add(QUOTED_ADD), add(QUOTED_ADD), add(other), add(other), add(GOOD_ADD)];
     let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, replies), Bench::with_cases(3));
     let (_, printed) = bench.run(&upstream.url(), &["--cases", "cases"]);
-    let end = "Cases, tooljig against direct\n  won:         case0\n  lost:        none\n  still wrong: case1\n\n\
-        Verdict: too few cases to tell, as tooljig won 1 and lost 0 of 3 cases.\n";
-    assert!(printed.ends_with(end), "{printed}");
     let summary = bench.results()["summary"].take();
+    let verdict = &summary["verdict"];
+    let (sentence, needed) = (verdict["sentence"].as_str().unwrap(), verdict["cases_needed"].as_u64().unwrap());
+    assert!(printed.trim_end().ends_with(sentence) && sentence.contains(&needed.to_string()), "{printed}");
+    assert!(
+        needed > 3 && ["case0", "case1", "case2"].map(|id| printed.contains(id)) == [true, true, false],
+        "{printed}"
+    );
     assert_eq!(summary["arms"][1]["ids"], json!({"won": ["case0"], "lost": [], "still_wrong": ["case1"]}));
     assert_eq!(summary["verdict"]["kind"], "too_few_cases");
 }
 
 #[test]
 fn enough_cases_give_a_verdict_either_way() {
-    for (arguments, verdict) in [(QUOTED_ADD, "keep it on"), (GOOD_ADD, "no gain for this model")] {
+    for (arguments, verdict) in [(QUOTED_ADD, "keep_it_on"), (GOOD_ADD, "no_gain")] {
         let upstream = Upstream::start(Backend::LlamaCpp, [Reply::call("add", arguments)]);
-        let (_, printed) = Bench::with_cases(20).run(&upstream.url(), &["--cases", "cases"]);
-        assert!(printed.lines().last().unwrap().starts_with(&format!("Verdict: {verdict}, ")), "{printed}");
-        assert!(!printed.contains("Flags that would help"), "{printed}");
+        let bench = Bench::with_cases(20);
+        let (_, printed) = bench.run(&upstream.url(), &["--cases", "cases"]);
+        let given = bench.results()["summary"]["verdict"].take();
+        assert_eq!((&given["kind"], &given["cases_needed"]), (&json!(verdict), &Value::Null));
+        assert!(!printed.contains("--"), "no flag is suggested: {printed}");
     }
 }
 
@@ -54,9 +60,9 @@ fn a_flag_is_suggested_for_the_fault_that_it_aims_at() {
     for (reply, flags) in [(Reply::text("No."), "--tool-mode prompt"), (Reply::call("add", BAD_ADD), "--max-retries 4")]
     {
         let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [reply]), Bench::with_cases(2));
-        let suggestion = format!("Measure it with --with='{flags}'.");
+        let suggestion = format!("--with='{flags}'");
         let (_, printed) = bench.run(&upstream.url(), &["--cases", "cases"]);
-        assert!(printed.contains(&suggestion) && !printed.contains("Error replies"), "{printed}");
+        assert!(printed.contains(&suggestion) && bench.results()["summary"]["errors"] == json!([]), "{printed}");
         let (status, printed) = bench.run(&upstream.url(), &["--cases", "cases", "--with", flags]);
         assert!(status == 0 && !printed.contains(&suggestion), "{printed}");
     }
@@ -65,11 +71,11 @@ fn a_flag_is_suggested_for_the_fault_that_it_aims_at() {
 #[test]
 fn flags_that_did_better_than_the_default_are_named() {
     let (bad, good) = (|| Reply::call("add", BAD_ADD), Reply::call("add", GOOD_ADD));
-    // The load, direct, the default proxy's three attempts, and then the other's.
+    // The load, direct, the default proxy's three generations, and then the other's.
     let replies = [Reply::text("Hi"), bad(), bad(), bad(), bad(), good];
     let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, replies), Bench::with_cases(1));
     let (_, printed) = bench.run(&upstream.url(), &["--cases", "cases", "--with", "--max-retries 5"]);
-    assert!(printed.contains("  tooljig --max-retries 5: it got 1 more right than tooljig.\n"), "{printed}");
+    assert!(printed.contains("  tooljig --max-retries 5: "), "{printed}");
 }
 
 #[test]
@@ -78,7 +84,7 @@ fn a_reply_that_was_cut_off_is_no_right_refusal() {
     let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [cut]), Bench::new());
     let flags = ["--category", "no_call", "--min-right", "100", "--resume"];
     let (status, printed) = bench.run(&upstream.url(), &flags);
-    assert!(status == 1 && printed.contains("--max-tokens 4096: the limit of 1024 cut off 12 cases."), "{printed}");
+    assert!(status == 1 && printed.contains("--max-tokens 4096"), "{printed}");
     let mut results = bench.results();
     for arm in results["summary"]["arms"].as_array().unwrap() {
         assert_eq!((&arm["right"]["count"], &arm["faults"]), (&json!(0), &json!({"cut_off": 12})));

@@ -1,4 +1,4 @@
-//! Shares, gains and means. Every interval is one of 95% confidence.
+//! Shares, gains and means, each with its 95% confidence interval.
 
 use serde::Serialize;
 
@@ -6,20 +6,20 @@ const Z: f64 = 1.96;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Share {
-    pub(in crate::bench) count: u32,
-    pub(in crate::bench) of: u32,
+    pub(super) count: u32,
+    pub(super) of: u32,
     pub(crate) percent: Estimate,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub(crate) struct Estimate {
     pub(crate) value: f64,
-    pub(in crate::bench) low: f64,
-    pub(in crate::bench) high: f64,
+    pub(super) low: f64,
+    pub(super) high: f64,
 }
 
 impl Share {
-    /// With Wilson's interval, which holds near 0 and 100 too.
+    /// The share of `outcomes` that are true, with Wilson's interval, which holds near 0 and 100 too.
     pub(super) fn of(outcomes: impl Iterator<Item = bool>) -> Self {
         let (count, of) = outcomes.fold((0, 0), |(count, of), outcome| (count + u32::from(outcome), of + 1));
         let (hits, all) = (f64::from(count), f64::from(of).max(1.0));
@@ -31,11 +31,11 @@ impl Share {
 }
 
 /// The difference of two paired shares, with the interval of Agresti and Min.
-pub(in crate::bench) fn gain(won: u32, lost: u32, cases: u32) -> Estimate {
-    let (net, changed, all) = (f64::from(won) - f64::from(lost), f64::from(won + lost) + 1.0, f64::from(cases) + 2.0);
+pub(super) fn gain(won: f64, lost: f64, cases: f64) -> Estimate {
+    let (net, changed, all) = (won - lost, won + lost + 1.0, cases + 2.0);
     let reach = Z * (changed - net * net / all).sqrt();
     let [low, high] = [net - reach, net + reach].map(|end| 100.0 * (end / all).clamp(-1.0, 1.0));
-    Estimate { value: 100.0 * net / f64::from(cases.max(1)), low, high }
+    Estimate { value: 100.0 * net / cases.max(1.0), low, high }
 }
 
 pub(super) fn mean(costs: &[f64]) -> Estimate {
@@ -63,7 +63,7 @@ mod tests {
     fn intervals_match_worked_examples() {
         assert_eq!(shown(Share::of((0..263).map(|number| number < 81)).percent), "30.8 25.5 36.6");
         assert_eq!(shown(Share::of([false; 20].into_iter()).percent), "0.0 0.0 16.1");
-        assert_eq!(shown(gain(20, 5, 100)), "15.0 5.3 24.1");
+        assert_eq!(shown(gain(20.0, 5.0, 100.0)), "15.0 5.3 24.1");
         assert_eq!(shown(mean(&[1.0, 2.0, 3.0, 6.0])), "3.0 0.9 5.1");
         assert_eq!(shown(mean(&[])), "0.0 0.0 0.0");
     }
