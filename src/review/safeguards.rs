@@ -87,14 +87,14 @@ pub(crate) fn weakened(draft: &Fault, retry: &Call, after: &Node, tools: &Toolse
     if (harm.is_some() || same_deed) && !rehearses {
         let by_name = cues::only_rehearses(&draft.written.name).then(Pointer::root);
         if let Some(pointer) = by_name.or_else(|| lost_safeguard(&old, &new)) {
-            return Some(Violation::new(pointer, Violation::GUARD, SAFEGUARD_LOST));
+            return Some(Violation::new(pointer, Violation::SAFEGUARD, SAFEGUARD_LOST));
         }
     }
     if !same_tool {
         return None;
     }
     let limit = harm.filter(|_| !rehearses).and_then(|harm| lost_limit(&old, &before, after, harm, &retry.name));
-    let limit = limit.map(|pointer| Violation::new(pointer, Violation::GUARD, LIMIT_LOST));
+    let limit = limit.map(|pointer| Violation::new(pointer, Violation::SAFEGUARD, LIMIT_LOST));
     limit.or_else(|| chopped(&before, after, &tool.schema.root(), &Pointer::root()))
 }
 

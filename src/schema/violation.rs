@@ -35,8 +35,8 @@ impl Violation {
     pub(crate) const SYNTAX: &str = "syntax";
     /// No offered tool has the call's name.
     pub(crate) const NAME: &str = "name";
-    /// A regenerated call lost an argument that held the draft back.
-    pub(crate) const GUARD: &str = "guard";
+    /// A retry lost a safeguard that the draft had.
+    pub(crate) const SAFEGUARD: &str = "guard";
 
     pub(crate) fn new(pointer: Pointer, keyword: &'static str, rule: impl Into<String>) -> Self {
         Self { pointer, keyword, rule: rule.into() }

@@ -43,15 +43,15 @@ impl GbnfWriter<'_> {
         let states = strings.states().len() as u64;
         let folds = states <= 2 && strings.states().iter().flat_map(AutomatonState::targets).all(|target| *target == 0);
         let affordable = if folds { MAX_FOLDED_LENGTH } else { MAX_SIZED_STATES / states };
-        let attempt = |max: Option<u64>| (max.unwrap_or(min) <= affordable).then(|| strings.with_length(min, max))?;
+        let with_max = |max: Option<u64>| (max.unwrap_or(min) <= affordable).then(|| strings.with_length(min, max))?;
         self.states += states * affordable.min(max.unwrap_or(min));
         if max.is_some() {
-            if let sized @ Some(_) = attempt(max) {
+            if let sized @ Some(_) = with_max(max) {
                 return sized;
             }
             self.omit(&["maxLength"], "together with the pattern or format, the grammar for it would be too large");
         }
-        let sized = (min > 0).then(|| attempt(None))?;
+        let sized = (min > 0).then(|| with_max(None))?;
         if sized.is_none() {
             self.omit(&["minLength"], "together with the pattern or format, the grammar for it would be too large");
         }

@@ -67,7 +67,7 @@ impl FaultyCall {
     fn protected_values(&self, setup: &Setup) -> Vec<(Conflict, Evidence)> {
         let blamed = self.versions.iter().flat_map(|version| version.violations.iter().map(move |it| (version, it)));
         let held = blamed
-            .filter(|(_, it)| !matches!(it.keyword, Violation::SYNTAX | Violation::NAME | Violation::GUARD))
+            .filter(|(_, it)| !matches!(it.keyword, Violation::SYNTAX | Violation::NAME | Violation::SAFEGUARD))
             .filter_map(|(version, violation)| {
                 let signature = setup.signature(version.tool.as_deref()?)?;
                 let argument = CallValue::at(signature, version.arguments.as_ref()?, &violation.pointer)?;

@@ -78,7 +78,7 @@ impl<'a> PrefilledArguments<'a> {
     pub(super) fn of(faulty: &'a FaultyCall, setup: &Setup) -> Option<Self> {
         let fault = faulty.fault();
         let is_own = |it: &Violation| match it.keyword {
-            "type" | Violation::SYNTAX | Violation::GUARD => false,
+            "type" | Violation::SYNTAX | Violation::SAFEGUARD => false,
             Violation::MISSING_KEY => it.pointer.last().is_some_and(|key| is_authored(&key.decoded(), "")),
             _ => !it.pointer.is_root(),
         };

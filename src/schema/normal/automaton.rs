@@ -218,12 +218,12 @@ fn without_dead_ends(states: &[AutomatonState<usize>]) -> Vec<AutomatonState<usi
 /// Renumbers the states that the first one reaches, merging those with equal futures outside of longer cycles.
 fn post_order(states: &[AutomatonState<usize>]) -> Vec<AutomatonState<usize>> {
     #[derive(Clone, Eq, Hash, PartialEq)]
-    enum Target {
+    enum EdgeTarget {
         Itself,
         Placed(usize),
         Open(usize),
     }
-    let mut merged: IndexSet<AutomatonState<Target>, RandomState> = IndexSet::default();
+    let mut merged: IndexSet<AutomatonState<EdgeTarget>, RandomState> = IndexSet::default();
     let mut places = vec![None; states.len()];
     let mut entered = vec![false; states.len()];
     let mut path: Vec<_> = states.first().map(|start| (0, start.targets())).into_iter().collect();
@@ -236,26 +236,26 @@ fn post_order(states: &[AutomatonState<usize>]) -> Vec<AutomatonState<usize>> {
         }
         let state = states[index].map(|&target| {
             Some(if target == index {
-                Target::Itself
+                EdgeTarget::Itself
             } else {
-                places[target].map_or(Target::Open(target), Target::Placed)
+                places[target].map_or(EdgeTarget::Open(target), EdgeTarget::Placed)
             })
         });
         // A state that only leads into a loop with the same edges is that loop.
         let same_loop = state.targets().find_map(|target| {
-            let &Target::Placed(place) = target else { return None };
-            let folded = || state.map(|each| Some(if each == target { Target::Itself } else { each.clone() }));
+            let &EdgeTarget::Placed(place) = target else { return None };
+            let folded = || state.map(|each| Some(if each == target { EdgeTarget::Itself } else { each.clone() }));
             (merged[place].edges.len() == state.edges.len() && merged[place] == folded()).then_some(place)
         });
         // The start stays last: it reaches every other state, so it can be merged only with the latest.
         places[index] = Some(same_loop.unwrap_or_else(|| merged.insert_full(state).0));
         path.pop();
     }
-    let resolve = |(index, state): (usize, &AutomatonState<Target>)| {
+    let resolve = |(index, state): (usize, &AutomatonState<EdgeTarget>)| {
         state.map(|target| match *target {
-            Target::Itself => Some(index),
-            Target::Placed(place) => Some(place),
-            Target::Open(original) => places[original],
+            EdgeTarget::Itself => Some(index),
+            EdgeTarget::Placed(place) => Some(place),
+            EdgeTarget::Open(original) => places[original],
         })
     };
     merged.iter().enumerate().map(resolve).collect()

@@ -28,7 +28,7 @@ impl Safeguard {
         let words = words(name);
         let runs: Vec<_> = (1..=3).flat_map(|length| words.windows(length)).map(<[String]>::concat).collect();
         let mut groups = Self::ALL.into_iter().zip(table.groups());
-        groups.find(|(_, names)| runs.iter().any(|run| names.has(run))).map(|(guard, _)| guard)
+        groups.find(|(_, names)| runs.iter().any(|run| names.has(run))).map(|(safeguard, _)| safeguard)
     }
 }
 
