@@ -18,6 +18,7 @@ use indexmap::IndexMap;
 
 pub(crate) use base::Base;
 pub(crate) use expr::Expr;
+pub(crate) use print::write_quantifier;
 
 /// llama.cpp (b9222) refuses a repetition count of 2,000 or more.
 const MAX_COUNT: u64 = 1000;

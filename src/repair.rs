@@ -89,7 +89,7 @@ pub(crate) fn review(call: &Call, tools: &Toolset, mode: Mode) -> CallVerdict {
     for value in &mut values {
         repairer.repair(value, &tool.schema);
     }
-    edits.extend(repairer.into_edits());
+    edits.extend(repairer.edits);
     let calls: Vec<_> = values.iter().map(|value| Call::new(&tool.name, value.to_string())).collect();
     match calls.iter().find_map(|it| check_arguments(&it.arguments, &tool.schema).err()) {
         Some(violations) => fault(meant, only(values), violations),
@@ -117,7 +117,7 @@ pub(crate) fn review_value(text: &str, schema: &Schema, mode: Mode) -> CallVerdi
     let Some(mut value) = only(values) else { return fault(None, violations) };
     let mut repairer = ArgumentRepairer::default();
     repairer.repair(&mut value, schema);
-    edits.extend(repairer.into_edits());
+    edits.extend(repairer.edits);
     let call = Call::new("", value.to_string());
     match check_text(&call.arguments, schema) {
         Ok(_) => CallVerdict::Repaired { calls: vec![call], edits },
@@ -140,14 +140,8 @@ fn check_arguments(text: &str, schema: &Schema) -> Result<Node, Vec<Violation>> 
 
 fn check_text(text: &str, schema: &Schema) -> Result<Node, Vec<Violation>> {
     let value = Node::parse(text).map_err(|error| vec![not_json(error)])?;
-    let violations = check(&value, schema);
+    let violations: Vec<_> = ambiguity(&value).into_iter().chain(schema.check(&value.to_value())).collect();
     if violations.is_empty() { Ok(value) } else { Err(violations) }
-}
-
-fn check(value: &Node, schema: &Schema) -> Vec<Violation> {
-    let mut violations = Vec::from_iter(ambiguity(value));
-    violations.extend(schema.check(&value.to_value()));
-    violations
 }
 
 /// The first repeated key, or number beyond the range of a float. A client may read either otherwise than our validator.

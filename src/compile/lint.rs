@@ -54,6 +54,11 @@ impl LintFindings {
         self.0.push(LintFinding { effect, pointer, reason });
     }
 
+    /// Adds a finding on one `keyword` of the subschema `at`.
+    fn add_keyword(&mut self, effect: Effect, at: &Pointer, keyword: &str, reason: &'static str) {
+        self.add(effect, at.with_trailing_token(keyword), reason);
+    }
+
     fn sorted(mut self) -> Vec<LintFinding> {
         self.0.sort();
         self.0.dedup();

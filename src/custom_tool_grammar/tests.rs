@@ -145,25 +145,25 @@ fn a_grammar_that_cannot_be_read_says_why() {
     let mut chain = "start: r0\nr2000: \"a\"\n".to_owned();
     (0..2000).for_each(|rule| writeln!(chain, "r{rule}: r{}", rule + 1).unwrap());
     for (syntax, definition, reason) in [
-        ("gbnf", "root ::= \"a\"", "its syntax is neither `lark` nor `regex`"),
-        ("lark", "start: a\n\na: %json {}", "its line 3 cannot be read: expected the end of the line"),
-        ("lark", "start: \"a", "its line 1 cannot be read: expected the closing quote"),
-        ("lark", "start: list{a}", "its line 1 cannot be read: expected a count or `}`"),
-        ("lark", "%import python.NAME", "its line 1 cannot be read: expected the module `common`"),
+        ("gbnf", "root ::= \"a\"", Unenforced::UnknownSyntax),
+        ("lark", "start: a\n\na: %json {}", Unenforced::Syntax { line: 3, expected: "the end of the line" }),
+        ("lark", "start: \"a", Unenforced::Syntax { line: 1, expected: "the closing quote" }),
+        ("lark", "start: list{a}", Unenforced::Syntax { line: 1, expected: "a count or `}`" }),
+        ("lark", "%import python.NAME", Unenforced::Syntax { line: 1, expected: "the module `common`" }),
         (
             "lark",
             &format!("start: {}", "(".repeat(9999)),
-            "its line 1 cannot be read: expected fewer levels of brackets",
+            Unenforced::Syntax { line: 1, expected: "fewer levels of brackets" },
         ),
-        ("lark", "begin: \"a\"", "it does not define `start`"),
-        ("lark", "start: B", "it does not define `B`"),
-        ("regex", "a(?=b)", "/a(?=b)/ is no regular expression, or has a lookaround or a backreference"),
-        ("regex", "[a&&b]", "no text fits it"),
-        ("lark", "start: \"a\"~99999999999", "it is too large"),
-        ("lark", &doubling, "it is too large"),
-        ("lark", &chain, "it is too large"),
+        ("lark", "begin: \"a\"", Unenforced::Undefined("start".into())),
+        ("lark", "start: B", Unenforced::Undefined("B".into())),
+        ("regex", "a(?=b)", Unenforced::Regex("a(?=b)".into())),
+        ("regex", "[a&&b]", Unenforced::Empty),
+        ("lark", "start: \"a\"~99999999999", Unenforced::TooLarge),
+        ("lark", &doubling, Unenforced::TooLarge),
+        ("lark", &chain, Unenforced::TooLarge),
     ] {
-        assert_eq!(CustomToolGrammar::new(&spec(syntax, definition)).unwrap_err().to_string(), reason);
+        assert_eq!(CustomToolGrammar::new(&spec(syntax, definition)).unwrap_err(), reason);
     }
 }
 

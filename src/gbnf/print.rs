@@ -95,14 +95,7 @@ impl Printer<'_> {
             Expr::Repeat { item, min: 0, max: Some(1) } if !item.is_atom() => self.group(item, " | \"\")"),
             Expr::Repeat { item, min, max } => {
                 self.term(item)?;
-                match (*min, *max) {
-                    (0, Some(1)) => self.out.write_char('?'),
-                    (0, None) => self.out.write_char('*'),
-                    (1, None) => self.out.write_char('+'),
-                    (min, None) => write!(self.out, "{{{min},}}"),
-                    (min, Some(max)) if min == max => write!(self.out, "{{{min}}}"),
-                    (min, Some(max)) => write!(self.out, "{{{min},{max}}}"),
-                }
+                write_quantifier(&mut self.out, *min, *max)
             }
         }
     }
@@ -134,5 +127,17 @@ impl Printer<'_> {
             '\u{100}'..='\u{FFFF}' => write!(self.out, r"\u{:04X}", u32::from(c)),
             _ => write!(self.out, r"\U{:08X}", u32::from(c)),
         }
+    }
+}
+
+/// Writes the shortest quantifier for these counts. GBNF and regular expressions spell them alike.
+pub(crate) fn write_quantifier(out: &mut String, min: u64, max: Option<u64>) -> fmt::Result {
+    match (min, max) {
+        (0, Some(1)) => out.write_char('?'),
+        (0, None) => out.write_char('*'),
+        (1, None) => out.write_char('+'),
+        (_, None) => write!(out, "{{{min},}}"),
+        (_, Some(max)) if min == max => write!(out, "{{{min}}}"),
+        (_, Some(max)) => write!(out, "{{{min},{max}}}"),
     }
 }

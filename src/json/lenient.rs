@@ -5,14 +5,14 @@
 //! literally. Strict JSON always reads as itself. Text that has two readings, or ends too soon, is an error.
 
 use super::Node;
-use super::parser::{JsonDialect, JsonParser, SyntaxError};
+use super::parser::{JsonParser, SyntaxError};
 
 /// One value at the start of `text`, with the bytes that it took, leading whitespace included.
 pub(crate) fn read_prefix(text: &str) -> Result<(Node, usize), SyntaxError> {
-    JsonParser::new(text, JsonDialect::Lenient).prefix()
+    JsonParser::lenient(text).prefix()
 }
 
 /// Text that is exactly one value.
 pub(crate) fn read(text: &str) -> Result<Node, SyntaxError> {
-    JsonParser::new(text, JsonDialect::Lenient).whole()
+    JsonParser::lenient(text).whole()
 }

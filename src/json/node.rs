@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use serde_json::{Number, Value};
 
 use super::Pointer;
-use super::parser::{JsonDialect, JsonParser, SyntaxError};
+use super::parser::{JsonParser, SyntaxError};
 
 /// One JSON value.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -22,7 +22,7 @@ pub(crate) enum Node {
 impl Node {
     /// Reads text that is exactly one value of strict JSON.
     pub(crate) fn parse(text: &str) -> Result<Self, SyntaxError> {
-        JsonParser::new(text, JsonDialect::Strict).whole()
+        JsonParser::strict(text).whole()
     }
 
     /// The first member called `key`, if this is an object.

@@ -38,12 +38,6 @@ impl SyntaxError {
     }
 }
 
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum JsonDialect {
-    Strict,
-    Lenient,
-}
-
 pub(super) struct JsonParser<'a> {
     text: &'a str,
     /// Always at a character boundary.
@@ -53,8 +47,12 @@ pub(super) struct JsonParser<'a> {
 }
 
 impl<'a> JsonParser<'a> {
-    pub(super) fn new(text: &'a str, syntax: JsonDialect) -> Self {
-        Self { text, at: 0, lenient: syntax == JsonDialect::Lenient, path_bytes: 0 }
+    pub(super) fn strict(text: &'a str) -> Self {
+        Self { text, at: 0, lenient: false, path_bytes: 0 }
+    }
+
+    pub(super) fn lenient(text: &'a str) -> Self {
+        Self { lenient: true, ..Self::strict(text) }
     }
 
     pub(super) fn prefix(mut self) -> Result<(Node, usize), SyntaxError> {

@@ -207,13 +207,15 @@ mod tests {
     fn null_reads_as_absent() {
         let mut fields = Fields::parse(br#"{"n": null}"#).unwrap();
         assert!(!fields.has("n"));
-        assert_eq!(fields.require::<u32>("n").unwrap_err().to_string(), "`n`: this field is required");
+        assert_eq!(fields.require::<u32>("n").unwrap_err().to_string(), FieldError::missing("n").to_string());
     }
 
     #[test]
     fn a_wrong_type_names_its_field() {
         let fields = Fields::parse(br#"{"stream": 3}"#).unwrap();
         let error = fields.get::<bool>("stream").unwrap_err().within("body");
-        assert_eq!(error.to_string(), "`body.stream`: invalid type: integer `3`, expected a boolean");
+        let message = error.to_string();
+        assert!(["`body.stream`", "`3`", "boolean"].iter().all(|part| message.contains(part)), "{message}");
+        assert!(!message.contains("line"), "a position within the value would mislead: {message}");
     }
 }

@@ -10,6 +10,7 @@ use super::{Edit, EditKind, key_names};
 use crate::chat::Toolset;
 use crate::json::{Node, Pointer};
 use crate::schema::{Place, Schema, Types};
+use crate::text::lexicon::local_name;
 
 /// Decoding and nesting deepen a value, so the reader's cap does not bound this walk.
 const MAX_DEPTH: usize = 64;
@@ -23,7 +24,7 @@ type ObjectMembers = Vec<(String, Node)>;
 pub(super) struct ArgumentRepairer<'a> {
     /// The tool that is called, and all that are on offer.
     call: Option<(&'a str, &'a Toolset)>,
-    edits: Vec<Edit>,
+    pub(super) edits: Vec<Edit>,
 }
 
 /// Where a value stands.
@@ -39,14 +40,13 @@ struct ValueSite<'a> {
 }
 
 impl ValueSite<'_> {
+    /// The pointer to what stands under this value, by these `keys`.
+    fn below<const N: usize>(&self, keys: [&str; N]) -> Pointer {
+        self.pointer.concat(&Pointer::from_tokens(keys))
+    }
+
     fn member<'k>(&self, key: &'k str, destination: value::DocumentDestination) -> ValueSite<'k> {
-        ValueSite {
-            pointer: self.pointer.with_trailing_token(key),
-            depth: self.depth + 1,
-            key,
-            is_item: false,
-            destination,
-        }
+        ValueSite { pointer: self.below([key]), depth: self.depth + 1, key, is_item: false, destination }
     }
 
     fn item(&self, index: usize) -> Self {
@@ -67,10 +67,6 @@ impl<'a> ArgumentRepairer<'a> {
 
     pub(super) fn repair(&mut self, node: &mut Node, schema: &Schema) {
         self.node(node, &schema.root(), &ValueSite::default());
-    }
-
-    pub(super) fn into_edits(self) -> Vec<Edit> {
-        self.edits
     }
 
     fn record(&mut self, kind: EditKind, pointer: Pointer) {
@@ -116,8 +112,7 @@ impl<'a> ArgumentRepairer<'a> {
     /// The nouns that an object's keys may repeat or leave out: its own key's, or at the root the tool's.
     fn topics(&self, site: &ValueSite) -> Vec<String> {
         let tool = self.call.filter(|_| site.depth == 0).map(|(tool, _)| tool);
-        let name = tool.map_or(site.key, |tool| tool.rsplit("__").next().unwrap_or(tool));
-        let mut stems = key_names::stems(name);
+        let mut stems = key_names::stems(tool.map_or(site.key, local_name));
         // `add_user_to_group` is about two things, so `id` could be either's.
         if stems.iter().any(|word| matches!(word.as_str(), "to" | "from" | "by" | "for" | "in" | "of" | "with")) {
             stems.clear();

@@ -9,7 +9,7 @@ use std::ptr;
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
-use super::subschemas::{IN_PLACE, Keywords, children, list, listed_values, one_or_many, required};
+use super::subschemas::{IN_PLACE, Keywords, children, list, listed_values, one_or_many, property_names, required};
 use super::{Schema, Types, UnknownKeys};
 
 /// Caps the product of unions. A union that would give more shapes is read as allowing anything.
@@ -167,7 +167,7 @@ impl<'a> Place<'a> {
 
     /// The keys that are named one by one, in the schema's order.
     pub(crate) fn known_keys(&self) -> IndexSet<&'a str> {
-        let declared = self.keyword("properties").filter_map(Value::as_object).flat_map(Map::keys).map(String::as_str);
+        let declared = self.applicable.iter().flat_map(|keywords| property_names(keywords));
         declared.chain(self.applicable.iter().flat_map(|keywords| mentioned(keywords))).collect()
     }
 

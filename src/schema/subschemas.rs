@@ -109,6 +109,11 @@ pub(crate) fn list<'a>(node: &'a Keywords, keyword: &str) -> &'a [Value] {
     node.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
+/// The keys that `properties` lists.
+pub(crate) fn property_names(node: &Keywords) -> impl Iterator<Item = &str> {
+    node.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys).map(String::as_str)
+}
+
 /// The keys that `required` names.
 pub(crate) fn required(node: &Keywords) -> impl Iterator<Item = &str> {
     list(node, "required").iter().filter_map(Value::as_str)

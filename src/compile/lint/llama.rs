@@ -10,7 +10,7 @@ use super::Effect::{self, FailsRequest, Misread, NotEnforced};
 use super::{LintFinding, LintFindings, limits};
 use crate::compile::target::{FORMATS, MAX_OPEN_KEY_CHARS};
 use crate::json::Pointer;
-use crate::schema::subschemas::{Keywords, under};
+use crate::schema::subschemas::{Keywords, list, property_names, required, under};
 
 /// The grammar parser refuses a higher minimum count, and drops a higher maximum.
 const MAX_REPETITIONS: u64 = 2000;
@@ -124,14 +124,6 @@ fn makes_a_rule(node: &Keywords) -> bool {
     }
 }
 
-fn listed_keys(node: &Keywords) -> impl Iterator<Item = &str> {
-    node.get("properties").and_then(Value::as_object).into_iter().flat_map(Keywords::keys).map(String::as_str)
-}
-
-fn required_keys(node: &Keywords) -> impl Iterator<Item = &str> {
-    node.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
-}
-
 fn is_open(object: &Keywords) -> bool {
     object.get("additionalProperties").map_or(!object.contains_key("properties"), |others| *others != false)
 }
@@ -146,8 +138,8 @@ fn merges_rightly(members: &[&Keywords]) -> bool {
             kinds().all(|kind| kind == ConverterKind::Listing("enum"))
         }
         _ if limiting.iter().all(|kind| *kind == ConverterKind::Object) => {
-            let required: HashSet<&str> = members.iter().flat_map(|member| required_keys(member)).collect();
-            let listed: HashSet<&str> = members.iter().flat_map(|member| listed_keys(member)).collect();
+            let required: HashSet<&str> = members.iter().flat_map(|member| required(member)).collect();
+            let listed: HashSet<&str> = members.iter().flat_map(|member| property_names(member)).collect();
             required == listed
                 && !members.iter().filter(|it| ConverterKind::of(it) == ConverterKind::Object).all(|it| is_open(it))
         }
@@ -169,12 +161,12 @@ impl<'a> Linter<'a, '_> {
             return self.findings.add(FailsRequest, at.clone(), "a schema must be an object");
         };
         if node.get("nullable") == Some(&Value::Bool(true)) {
-            self.findings.add(Misread, at.with_trailing_token("nullable"), "null is forbidden; list it in type");
+            self.findings.add_keyword(Misread, at, "nullable", "null is forbidden; list it in type");
         }
         let read = self.convert(ConverterKind::of(node), node, at);
         for (keyword, _) in node.iter().filter(|(keyword, value)| limits(keyword, value)) {
             if keyword != "type" && !read.contains(&keyword.as_str()) {
-                self.findings.add(NotEnforced, at.with_trailing_token(keyword), "ignored here");
+                self.findings.add_keyword(NotEnforced, at, keyword, "ignored here");
             }
         }
     }
@@ -206,16 +198,16 @@ impl<'a> Linter<'a, '_> {
             ConverterKind::Integer => self.integer(node, at),
             ConverterKind::Number | ConverterKind::BooleanOrNull | ConverterKind::Any => Vec::new(),
             ConverterKind::Unknown => {
-                self.findings.add(FailsRequest, at.with_trailing_token("type"), "is not a JSON type");
+                self.findings.add_keyword(FailsRequest, at, "type", "is not a JSON type");
                 Vec::new()
             }
         }
     }
 
     fn list(&mut self, node: &'a Keywords, keyword: &str, at: &Pointer) -> &'a [Value] {
-        let items = node.get(keyword).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let items = list(node, keyword);
         if items.is_empty() {
-            self.findings.add(FailsRequest, at.with_trailing_token(keyword), "must be a list that is not empty");
+            self.findings.add_keyword(FailsRequest, at, keyword, "must be a list that is not empty");
         }
         items
     }
@@ -255,7 +247,7 @@ impl<'a> Linter<'a, '_> {
             let targets: Vec<&Keywords> = members.iter().filter_map(|(_, member)| target(member)).collect();
             if !merges_rightly(&targets) {
                 let reason = "becomes a closed object that requires every property of its members";
-                self.findings.add(Misread, at.with_trailing_token("allOf"), reason);
+                self.findings.add_keyword(Misread, at, "allOf", reason);
             }
             self.pending.extend(members);
         }
@@ -265,42 +257,30 @@ impl<'a> Linter<'a, '_> {
     fn object(&mut self, node: &'a Keywords, at: &Pointer) -> Vec<&'static str> {
         match node.get("properties") {
             None | Some(Value::Object(_)) => self.pending.extend(under(node, "properties", at)),
-            Some(_) => self.findings.add(FailsRequest, at.with_trailing_token("properties"), "must be an object"),
+            Some(_) => self.findings.add_keyword(FailsRequest, at, "properties", "must be an object"),
         }
         if let Some(others) = node.get("additionalProperties").filter(|others| !others.is_boolean()) {
             self.pending.push((at.with_trailing_token("additionalProperties"), others));
         }
-        let listed: HashSet<&str> = listed_keys(node).collect();
-        let requires_unlisted = required_keys(node).any(|name| !listed.contains(name));
+        let listed: HashSet<&str> = property_names(node).collect();
+        let requires_unlisted = required(node).any(|name| !listed.contains(name));
         if is_open(node) {
             for name in &listed {
                 self.open_key(name, at);
             }
             if requires_unlisted {
-                self.findings.add(
-                    NotEnforced,
-                    at.with_trailing_token("required"),
-                    "holds only for the keys in properties",
-                );
+                self.findings.add_keyword(NotEnforced, at, "required", "holds only for the keys in properties");
             }
         } else {
             if requires_unlisted {
-                self.findings.add(
-                    Misread,
-                    at.with_trailing_token("required"),
-                    "a key that is not in properties is forbidden",
-                );
+                self.findings.add_keyword(Misread, at, "required", "a key that is not in properties is forbidden");
             }
             if node.contains_key("patternProperties") {
-                self.findings.add(
-                    Misread,
-                    at.with_trailing_token("patternProperties"),
-                    "the keys that it allows are forbidden",
-                );
+                self.findings.add_keyword(Misread, at, "patternProperties", "the keys that it allows are forbidden");
             }
             let lists_none = node.get("properties").and_then(Value::as_object).is_some_and(Keywords::is_empty);
             if !at.is_root() && lists_none && !node.contains_key("additionalProperties") {
-                self.findings.add(Misread, at.with_trailing_token("properties"), "only an empty object is allowed");
+                self.findings.add_keyword(Misread, at, "properties", "only an empty object is allowed");
             }
         }
         vec!["properties", "required", "additionalProperties"]
@@ -323,16 +303,12 @@ impl<'a> Linter<'a, '_> {
             self.pending.extend(under(node, keyword, at));
             if let Some(tuple) = node[keyword].as_array() {
                 if node.get("minItems").is_none_or(|min| *min != tuple.len()) {
-                    self.findings.add(Misread, at.with_trailing_token(keyword), "a tuple must have exactly its length");
+                    self.findings.add_keyword(Misread, at, keyword, "a tuple must have exactly its length");
                 }
                 return read;
             }
             if keyword == "items" && node.contains_key("prefixItems") {
-                self.findings.add(
-                    Misread,
-                    at.with_trailing_token("prefixItems"),
-                    "items is applied to every item instead",
-                );
+                self.findings.add_keyword(Misread, at, "prefixItems", "items is applied to every item instead");
             }
         }
         let keywords = ["minItems", "maxItems"];
@@ -341,9 +317,10 @@ impl<'a> Linter<'a, '_> {
         let has_rule = node.get("items").and_then(Value::as_object).is_some_and(makes_a_rule);
         let too_many = MAX_REPETITIONS - u64::from(has_rule)..=MAX_REPETITIONS + 1;
         if min.unwrap_or(0) == 0 && max.is_some_and(|max| too_many.contains(&max)) {
-            self.findings.add(
+            self.findings.add_keyword(
                 FailsRequest,
-                at.with_trailing_token("maxItems"),
+                at,
+                "maxItems",
                 "makes a few more than the 2000 rules that may repeat",
             );
         }
@@ -354,14 +331,14 @@ impl<'a> Linter<'a, '_> {
     fn text(&mut self, node: &Keywords, at: &Pointer) -> Vec<&'static str> {
         for keyword in ["pattern", "format"] {
             if node.get(keyword).is_some_and(|value| !value.is_string()) {
-                self.findings.add(FailsRequest, at.with_trailing_token(keyword), "must be a string");
+                self.findings.add_keyword(FailsRequest, at, keyword, "must be a string");
             }
         }
         let keywords = ["minLength", "maxLength"];
         let counts = keywords.map(|keyword| self.count(node, keyword, at));
         if let Some(source) = node.get("pattern").and_then(Value::as_str).filter(|source| !source.is_empty()) {
             if let Some((effect, reason)) = pattern::fault(source) {
-                self.findings.add(effect, at.with_trailing_token("pattern"), reason);
+                self.findings.add_keyword(effect, at, "pattern", reason);
             }
             vec!["pattern"]
         } else if has_known_format(node) {
@@ -379,13 +356,13 @@ impl<'a> Linter<'a, '_> {
             Some(count) if count & (1 << 31) == 0 => (Misread, "is cut to 32 bits"),
             _ => (FailsRequest, "must be written as an integer from 0 to 2147483647"),
         };
-        self.findings.add(effect, at.with_trailing_token(keyword), reason);
+        self.findings.add_keyword(effect, at, keyword, reason);
         None
     }
 
     fn repetition(&mut self, keywords: [&str; 2], [min, max]: [Option<u64>; 2], at: &Pointer) {
         if let Some((effect, reason)) = repetition_fault(min.unwrap_or(0), max) {
-            self.findings.add(effect, at.with_trailing_token(keywords[usize::from(effect == NotEnforced)]), reason);
+            self.findings.add_keyword(effect, at, keywords[usize::from(effect == NotEnforced)], reason);
         }
     }
 
@@ -396,10 +373,10 @@ impl<'a> Linter<'a, '_> {
         let read: Vec<_> = sides.iter().filter_map(|side| first_of(node, side)).collect();
         for keyword in &read {
             match node[*keyword].as_f64() {
-                None => self.findings.add(FailsRequest, at.with_trailing_token(*keyword), "must be a number"),
+                None => self.findings.add_keyword(FailsRequest, at, keyword, "must be a number"),
                 Some(bound) if bound.abs() >= I64_END && !node[*keyword].is_i64() => {
                     let reason = "is cut to a 64-bit integer, which moves the bound or fails the request";
-                    self.findings.add(Misread, at.with_trailing_token(*keyword), reason);
+                    self.findings.add_keyword(Misread, at, keyword, reason);
                 }
                 Some(_) => {}
             }

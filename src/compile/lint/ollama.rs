@@ -25,10 +25,10 @@ fn visit(schema: &Value, at: &Pointer, findings: &mut LintFindings) {
     for (keyword, value) in node.iter().filter(|(_, value)| !value.is_null()) {
         if !kept.contains(&keyword.as_str()) {
             if let Some(reason) = loss(keyword, value) {
-                findings.add(Effect::Hidden, at.with_trailing_token(keyword), reason);
+                findings.add_keyword(Effect::Hidden, at, keyword, reason);
             }
         } else if let Some(reason) = binding_fault(keyword, value, at.is_root()) {
-            findings.add(Effect::FailsRequest, at.with_trailing_token(keyword), reason);
+            findings.add_keyword(Effect::FailsRequest, at, keyword, reason);
         } else if keyword != "items" {
             for (at, child) in under(node, keyword, at) {
                 visit(child, &at, findings);

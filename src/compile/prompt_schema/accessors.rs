@@ -2,17 +2,13 @@
 
 use std::io::Cursor;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::schema::subschemas::{self, Keywords, list};
 
 /// The longest rule that is restated in a description. A longer one costs more prompt than the retry that it might
 /// save.
 pub(in crate::compile) const SHORT_BYTES: usize = 400;
-
-pub(super) fn property_names(node: &Keywords) -> impl Iterator<Item = &String> {
-    node.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys)
-}
 
 pub(super) fn has_any(node: &Keywords, keywords: &[&str]) -> bool {
     keywords.iter().any(|keyword| node.contains_key(*keyword))

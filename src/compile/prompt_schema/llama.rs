@@ -6,14 +6,14 @@
 
 use serde_json::{Value, json};
 
-use super::accessors::{children_mut, describe, has_any, has_type, property_names, replace, short_json};
+use super::accessors::{children_mut, describe, has_any, has_type, replace, short_json};
 use super::merge::flatten;
 use super::sentences::move_to_description;
 use super::unions::{self, UNIONS, either};
 use crate::compile::target::pattern::{self, Escapes};
 use crate::compile::target::{CONVERTED, MAX_ITEMS, MAX_LENGTH, holds_reference, reads_integer_bound, takes_key};
 use crate::schema::UnknownKeys;
-use crate::schema::subschemas::{Keywords, list};
+use crate::schema::subschemas::{Keywords, list, property_names};
 
 pub(super) fn adapt_root(root: &mut Keywords, unknown_keys: UnknownKeys) {
     flatten(root);

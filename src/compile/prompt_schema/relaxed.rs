@@ -6,12 +6,12 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::accessors::{children_mut, describe, has_any, has_type, property_names, replace};
+use super::accessors::{children_mut, describe, has_any, has_type, replace};
 use super::sentences::move_to_description;
 use crate::compile::target::{CONVERTED, takes_key};
 use crate::schema::UnknownKeys;
 use crate::schema::normal::Keys;
-use crate::schema::subschemas::{Keywords, listed_values};
+use crate::schema::subschemas::{Keywords, listed_values, property_names};
 
 /// `default` is no limit, but Gemma 4's template hides it as it hides the others.
 const LIMITS: [&str; 14] = [

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::accessors::{add_property, children_mut, has_any, short_json};
 use super::merge::{companions, flatten};
 use super::sentences;
-use crate::schema::subschemas::{Keywords, list, listed_values, one_or_many, required};
+use crate::schema::subschemas::{Keywords, list, listed_values, one_or_many, property_names, required};
 
 pub(super) const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 const FAN_OUT: usize = 16;
@@ -147,9 +147,7 @@ fn admit_own_keys(node: &mut Keywords, other: &Keywords, fan_out: usize) {
     let dependent = dependent.flat_map(|(name, needs)| {
         std::iter::once(name.as_str()).chain(needs.as_array().into_iter().flatten().filter_map(Value::as_str))
     });
-    for name in
-        properties.into_iter().flat_map(Keywords::keys).map(String::as_str).chain(required(other)).chain(dependent)
-    {
+    for name in property_names(other).chain(required(other)).chain(dependent) {
         add_property(node, name, || unlisted.clone());
     }
     if other.contains_key("patternProperties") || other.get("additionalProperties").is_some_and(|it| *it != false) {

@@ -7,6 +7,8 @@ use std::fmt::Write;
 
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look, Repetition};
 
+use crate::gbnf::write_quantifier;
+
 const MAX_SOURCE_BYTES: usize = 8192;
 const MAX_OUTPUT_BYTES: usize = 4096;
 /// Each counted repetition is unrolled, and a group may hold fewer than 2000 rules.
@@ -143,15 +145,7 @@ impl PatternWriter {
             return None;
         }
         self.atom(sub)?;
-        match (min, max) {
-            (0, None) => write!(self.out, "*"),
-            (1, None) => write!(self.out, "+"),
-            (0, Some(1)) => write!(self.out, "?"),
-            (_, None) => write!(self.out, "{{{min},}}"),
-            (_, Some(max)) if min == max => write!(self.out, "{{{min}}}"),
-            (_, Some(max)) => write!(self.out, "{{{min},{max}}}"),
-        }
-        .ok()
+        write_quantifier(&mut self.out, (*min).into(), max.map(u64::from)).ok()
     }
 
     /// Writes `hir` so that a quantifier applies to all of it, and to nothing before it.

@@ -63,7 +63,7 @@ impl ArgumentRepairer<'_> {
         members.retain(|member| {
             let first = seen.insert(member.clone());
             if !first {
-                self.record(EditKind::DropRepeat, site.pointer.with_trailing_token(&member.0));
+                self.record(EditKind::DropRepeat, site.below([&member.0]));
             }
             first
         });
@@ -81,7 +81,7 @@ impl ArgumentRepairer<'_> {
             }
         }
         for (head, rest, value) in dotted {
-            let pointer = site.pointer.with_trailing_token(&head).with_trailing_token(&rest);
+            let pointer = site.below([&head, &rest]);
             match kept.iter_mut().find(|(key, _)| *key == head) {
                 Some((_, Node::Object(inner))) => inner.push((rest, value)),
                 None => kept.push((head, Node::Object(vec![(rest, value)]))),
@@ -106,7 +106,7 @@ impl ArgumentRepairer<'_> {
         let Some(holder) = only(holders).filter(|holder| members.iter().all(|(key, _)| key != holder)) else { return };
         let inner: ObjectMembers = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
         for (key, _) in &inner {
-            self.record(EditKind::NestKey, site.pointer.with_trailing_token(holder).with_trailing_token(key));
+            self.record(EditKind::NestKey, site.below([holder, key]));
         }
         members.push((holder.to_owned(), Node::Object(inner)));
     }
@@ -125,10 +125,7 @@ impl ArgumentRepairer<'_> {
         let Some(list) = only(missing.filter(is_their_list)) else { return };
         let item: ObjectMembers = members.extract_if(.., |(key, _)| !place.knows(key)).collect();
         for (key, _) in &item {
-            self.record(
-                EditKind::NestKey,
-                site.pointer.with_trailing_token(list).with_trailing_token(0).with_trailing_token(key),
-            );
+            self.record(EditKind::NestKey, site.below([list, "0", key]));
         }
         members.push((list.to_owned(), Node::Array(vec![Node::Object(item)])));
     }
@@ -146,14 +143,14 @@ impl ArgumentRepairer<'_> {
             match members.iter().find(|(key, _)| key == target) {
                 Some((_, held)) if held == value => repeats.push(index),
                 None if rivals.all(|rival| rival == value || *rival == Node::Null) => {
-                    self.record(EditKind::RenameKey, site.pointer.with_trailing_token(target));
+                    self.record(EditKind::RenameKey, site.below([target]));
                     target.clone_into(&mut members[index].0);
                 }
                 _ => {}
             }
         }
         for index in repeats.into_iter().rev() {
-            self.record(EditKind::DropRepeat, site.pointer.with_trailing_token(&members.remove(index).0));
+            self.record(EditKind::DropRepeat, site.below([&members.remove(index).0]));
         }
     }
 
@@ -186,10 +183,7 @@ impl ArgumentRepairer<'_> {
             let is_echo = self.is_echo(key, value, site);
             let keep = place.knows(key) || !(is_echo || says_nothing(key, value));
             if !keep {
-                self.record(
-                    if is_echo { EditKind::DropEcho } else { EditKind::DropEmpty },
-                    site.pointer.with_trailing_token(key),
-                );
+                self.record(if is_echo { EditKind::DropEcho } else { EditKind::DropEmpty }, site.below([key]));
             }
             keep
         });

@@ -21,7 +21,7 @@ fn a_hunk_that_fits_keeps_its_bytes() {
         "@@\n-LIMIT = 3\n+LIMIT = 9\n\n def gate(key):",
         "@@ if key.lost:\n-        return None\n+        return 0",
         "@@\n     if key.lost:\n@@\n-        return None\n+        return 0",
-        // Codex does not insist on an empty line that ends a hunk.
+        // Codex does not require an empty line that ends a hunk.
         "@@\n-def gate(key):\n+def gate(key, cap):\n \n@@\n-    return key\n+    return cap",
     ] {
         assert_eq!(fit(hunks), Untouched, "{hunks}");
