@@ -31,7 +31,7 @@ pub(crate) struct EngineSettings {
     pub(crate) aliases: Vec<Alias>,
 }
 
-/// Who is asking.
+/// What the engine needs to know of a client's HTTP request.
 #[derive(Clone)]
 pub(crate) struct Caller {
     /// Letters and digits, unique to this request.

@@ -71,7 +71,7 @@ pub(crate) struct RecordedSettings {
 #[derive(Debug, Deserialize, Serialize)]
 pub(crate) struct RecordedServer {
     pub(crate) kind: ServerKind,
-    /// What it had said about the model.
+    /// What the server had said about the model.
     pub(crate) answers: Vec<ProbeAnswer>,
 }
 
@@ -79,7 +79,7 @@ pub(crate) struct RecordedServer {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct RecordedExchange {
     pub(crate) path: String,
-    /// Whether it only asked for the prompt that the next one generates from.
+    /// Whether this request only had the server render the prompt, which the next request generates from.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) prepares: bool,
     pub(crate) sent: Raw,

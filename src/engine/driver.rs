@@ -32,7 +32,7 @@ const TEXT_COST: usize = 32;
 enum DriverState {
     /// Between generations.
     Idle,
-    /// With the time at which the reply was first seen to be finished.
+    /// A response is being read. The last field is the time at which the reply was first seen to be finished.
     Reading(HttpBody, Box<dyn ResponseReader>, Option<Instant>),
     /// Nothing is to be generated, and the client gets this finish reason.
     Answered(&'static str),

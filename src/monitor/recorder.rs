@@ -1,4 +1,4 @@
-//! Takes recordings off a turn's hands. A thread of its own writes them, so that no disk can slow or fail a turn.
+//! Writes recordings on a thread of its own, so that no disk can slow or fail a turn.
 
 use std::io;
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -13,7 +13,7 @@ const QUEUED: usize = 16;
 /// The file of a recording, which may still be waiting for the disk.
 pub(crate) struct RecordingFile {
     pub(super) name: String,
-    /// Why it was not written.
+    /// Why the file was not written.
     pub(super) failure: OnceLock<String>,
 }
 
@@ -27,12 +27,12 @@ impl RecordingFile {
 type QueuedRecording = (Arc<RecordingFile>, Recording);
 
 pub(crate) struct Recorder {
-    /// Those of the turns that start now.
+    /// The settings of the turns that start now.
     pub(super) settings: Mutex<Arc<RecordedSettings>>,
-    /// Whether turns with nothing to report are recorded too.
+    /// Whether turns that needed nothing are recorded too.
     pub(super) takes_all: bool,
     pub(super) folder: Option<Folder>,
-    /// It is dropped before `writer`, which ends that thread.
+    /// Dropping the queue ends the thread, so it must come before `_writer`.
     queue: SyncSender<QueuedRecording>,
     _writer: RecorderThread,
 }

@@ -208,8 +208,8 @@ impl From<Amendment> for Change {
             Amendment::CallDeclined(tool) => {
                 Self::new(Action::CallDropped, Some(&tool)).because("it may not be called now")
             }
-            Amendment::HistoryRepaired(place, demand) => {
-                Self::new(Action::HistoryRepaired, None).at(place).because(demand)
+            Amendment::HistoryRepaired(place, reason) => {
+                Self::new(Action::HistoryRepaired, None).at(place).because(reason)
             }
             Amendment::SettingDropped(key) => Self::new(Action::SettingDropped, None)
                 .at(Pointer::from_tokens([&key]))

@@ -12,7 +12,7 @@ use crate::chat::ApiError;
 use crate::json::Fields;
 use crate::upstream::{Canned, Responder};
 
-const RAN_OUT: &str = "the turn asks for more than the recording holds; with --upstream the model is asked again";
+const RAN_OUT: &str = "the turn asks for more than the recording holds; with --upstream a real model answers";
 
 pub(crate) struct Playback {
     answers: Vec<ProbeAnswer>,
@@ -35,7 +35,7 @@ impl Playback {
         Self { answers: recording.server.answers.clone(), state: Mutex::new(state) }
     }
 
-    /// Where the turn has parted from the recorded one, so that the model might have answered otherwise.
+    /// Names each request that differed from the recorded one. The model might have answered that one otherwise.
     pub(crate) fn remarks(&self) -> Vec<String> {
         self.state().remarks.clone()
     }
@@ -45,7 +45,7 @@ impl Playback {
         self.state().has_run_out.then_some(RAN_OUT)
     }
 
-    /// What a body that broke off stands for: the recorded error, or the end of what was recorded.
+    /// Why the last body broke off: by the recorded error, or because the recording has no more of it.
     pub(crate) fn cause_of_break(&self) -> Option<ApiError> {
         let mut state = self.state();
         match state.end.take()? {
@@ -68,7 +68,7 @@ impl PlaybackState {
 
     fn generate(&mut self, path: &str, asked: &Fields) -> Result<Canned, ApiError> {
         let keys_of = |generation: &RecordedExchange| Fields::of(&generation.sent).unwrap_or_default();
-        // A question for the prompt has keys that no generation has, and its answer is of no use to one.
+        // A request that only renders the prompt has keys of its own, and its response must not answer a generation.
         let fits = |next: &mut RecordedExchange| {
             next.path == path && (!next.prepares || keys_of(next).iter().all(|(key, _)| asked.has(key)))
         };

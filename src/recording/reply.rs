@@ -17,11 +17,11 @@ pub(crate) struct RecordedChoice {
     pub(crate) reasoning: String,
     pub(crate) text: String,
     pub(crate) calls: Vec<RecordedCall>,
-    /// As Chat Completions has it.
+    /// The finish reason, as Chat Completions spells it.
     pub(crate) finish: String,
 }
 
-/// It has no id, since a server draws those anew.
+/// A call without its id, since a server makes new ids in each run.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub(crate) struct RecordedCall {
     pub(crate) name: String,

@@ -18,7 +18,7 @@ pub(super) const FROM_PAGE: &str = "x-tooljig-page";
 const HTML: &str = "text/html; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-/// Each with its name and its type.
+/// The page's files, each with its name and its type.
 const FILES: [(&str, &str, &str); 7] = [
     ("page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
     ("page.js", SCRIPT, include_str!("page/page.js")),
@@ -69,7 +69,7 @@ pub(super) async fn answer(app: &App, path: &[&str], request: HttpRequest) -> Ro
         ["recordings", name] => recording(app, name)?,
         _ => return Err(not_found("no such route; there are /tooljig/, /tooljig/health and /tooljig/metrics")),
     };
-    Ok(guarded(response))
+    Ok(with_page_headers(response))
 }
 
 /// Adds to the refusal of a request that lacks our key how to send one. A browser then asks its user for it.
@@ -78,7 +78,7 @@ pub(super) fn challenge(mut response: Response<HttpBody>, segments: &[&str], ask
     let is_visit = segments.first() == Some(&"tooljig") && !asked.contains_key(FROM_PAGE);
     let accepted = asked.get(header::ACCEPT).and_then(|accepted| accepted.to_str().ok()).unwrap_or_default();
     if is_visit && accepted.contains("text/html") {
-        response = guarded(respond::with_type(HTML, full(include_str!("page/locked.html"))));
+        response = with_page_headers(respond::with_type(HTML, full(include_str!("page/locked.html"))));
         *response.status_mut() = StatusCode::UNAUTHORIZED;
     }
     let scheme = if is_visit { "Basic realm=\"tooljig\"" } else { "Bearer" };
@@ -86,7 +86,7 @@ pub(super) fn challenge(mut response: Response<HttpBody>, segments: &[&str], ask
     response
 }
 
-fn guarded(mut response: Response<HttpBody>) -> Response<HttpBody> {
+fn with_page_headers(mut response: Response<HttpBody>) -> Response<HttpBody> {
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(PAGE_POLICY));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
@@ -98,7 +98,7 @@ fn not_found(message: impl Into<String>) -> ApiError {
     ApiError::new(StatusCode::NOT_FOUND, ErrorKind::Request, message)
 }
 
-/// It needs no key, so it asks the server nothing and tells little.
+/// This route needs no key, so it asks the server nothing and tells little.
 fn health(app: &App) -> Response<HttpBody> {
     let state = app.engine.detector.presence().borrow().condition().name();
     let server = if matches!(state, "up" | "unknown") { state } else { "down" };
@@ -134,7 +134,7 @@ fn proxy(app: &App) -> Value {
     })
 }
 
-/// Only a file that this run has written, for a turn that is still on the page.
+/// Serves only a file that this run has written, for a turn that is still on the page.
 fn recording(app: &App, name: &str) -> RouteResult {
     let monitor = &app.engine.monitor;
     let folder = monitor.folder().filter(|_| monitor.links_to(name));

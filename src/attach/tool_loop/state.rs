@@ -139,7 +139,7 @@ impl LoopState {
         }
     }
 
-    /// Structured output is the last turn's text alone.
+    /// Whether text waits for the last turn, since structured output is that turn's text alone.
     fn holds_text(&self) -> bool {
         self.request.output.is_some()
     }
@@ -150,7 +150,8 @@ impl LoopState {
         self.events.push((0, Event::Text(format!("{gap}{text}"))));
     }
 
-    /// `--on-failure pass` lets a call to no tool through. A client with no tools cannot answer that, and we can.
+    /// Whether the loop answers `call`. That includes a call to an unknown tool, which `--on-failure pass` lets
+    /// through, if the client has no tools and so could not answer it.
     fn is_ours(&self, call: &Delivery) -> bool {
         let is_stray = self.request.tools.is_empty() && !self.round.attached.is_empty();
         is_stray || (call.namespace.is_none() && self.round.attached.contains(&call.name))
@@ -214,7 +215,7 @@ impl LoopState {
         self.added_bytes += arguments.len() + result.len();
         self.told_calls.push(format!("[{name} has run with {} and gave: {}]", brief(arguments), brief(&result)));
         self.record.attached_calls.push(call);
-        // Ollama's history holds only JSON.
+        // Some servers take only JSON as the arguments of a past call.
         if serde_json::from_str::<IgnoredAny>(arguments).is_err() {
             *arguments = to_raw(arguments).to_string();
         }
@@ -252,7 +253,7 @@ impl LoopState {
         if self.holds_text() && !text.is_empty() {
             self.say(&text, true);
         }
-        // We store nothing. Only what the client gets can reach the model's next turn and keep it from calling again.
+        // The client gets the attached calls as text, or the model would not see them next time, and would repeat them.
         let is_silent = !self.has_spoken && !self.holds_text();
         if !self.told_calls.is_empty() && (goes_on || is_silent) {
             self.say(&self.told_calls.join("\n"), true);
