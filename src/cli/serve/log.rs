@@ -4,11 +4,12 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use tracing::Level;
+use tracing_appender::non_blocking::WorkerGuard;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::log_file::LogFile;
-use super::log_queue::{Flush, LogQueue};
+use super::log_queue::LogQueue;
 use super::progress::Board;
 use crate::cli::{Failure, terminal};
 use crate::config::{LogFormat, MonitoringSettings};
@@ -23,7 +24,8 @@ pub(in crate::cli) struct Log {
 }
 
 impl Log {
-    pub(in crate::cli) fn start(settings: &MonitoringSettings) -> Result<(Self, Flush), Failure> {
+    /// Dropping the guard writes the last lines out.
+    pub(in crate::cli) fn start(settings: &MonitoringSettings) -> Result<(Self, WorkerGuard), Failure> {
         let open =
             |path: &PathBuf| LogFile::open(path).map_err(|error| format!("--log-file {}: {error}", path.display()));
         let file = settings.log_file.as_ref().map(open).transpose()?;
@@ -34,7 +36,7 @@ impl Log {
             1 => Level::DEBUG,
             _ => Level::TRACE,
         };
-        let (queue, flush) = file.map_or_else(|| LogQueue::start(board.clone()), LogQueue::start)?;
+        let (queue, guard) = file.map_or_else(|| LogQueue::start(board.clone()), LogQueue::start);
         let writer = queue.clone();
         // The logger would report a failed write with `eprintln!`, which panics once the terminal is closed.
         let log = tracing_subscriber::fmt().with_writer(move || writer.clone()).log_internal_errors(false);
@@ -47,7 +49,7 @@ impl Log {
             LogFormat::Text => log.with_ansi(colours).finish().with(own_events).try_init(),
             LogFormat::Json => log.json().flatten_event(true).finish().with(own_events).try_init(),
         };
-        Ok((Self { board, queue, format: settings.log_format, is_file: settings.log_file.is_some() }, flush))
+        Ok((Self { board, queue, format: settings.log_format, is_file: settings.log_file.is_some() }, guard))
     }
 
     /// A line of the banner.

@@ -1,4 +1,7 @@
 //! A log that can be kept for months: a file of bounded size, and the one before it.
+//!
+//! The crates for rotation do not fit. `file-rotate` 0.8 and `logroller` 0.1 delete every other `FILE.N`, and stop
+//! writing once a user has deleted a log. `rolling-file` 0.2 cannot make the file private.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -65,5 +68,16 @@ mod tests {
         }
         assert_eq!(fs::read_to_string(&path).unwrap(), "two\nthree\n");
         assert!(fs::read(folder.path().join("logs/tooljig.log.1")).unwrap().ends_with(b"\0one\n"));
+    }
+
+    #[test]
+    fn the_log_outlives_a_user_who_deletes_it_and_leaves_other_files_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let [path, archive] = ["tooljig.log", "tooljig.log.2026"].map(|name| folder.path().join(name));
+        fs::write(&archive, "kept").unwrap();
+        let mut log = LogFile { room: 0, ..LogFile::open(&path).unwrap() };
+        fs::remove_file(&path).unwrap();
+        log.write_all(b"one\n").unwrap();
+        assert_eq!([path, archive].map(|file| fs::read_to_string(file).unwrap()), ["one\n", "kept"]);
     }
 }

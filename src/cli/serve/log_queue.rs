@@ -1,62 +1,51 @@
 //! The log's lines on their way out. A thread of its own writes them, so that a reader who stops never stops a turn.
 
 use std::io::{self, Write};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
-/// A line is dropped while so much is waiting.
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
+
+/// A line is dropped while so much is waiting. The queue itself counts only lines, and one of `-vv` can have megabytes.
 const MAX_WAITING_BYTES: usize = 8 << 20;
+/// A shorter line counts as this long, so that the queue itself never fills. Its guard would then print at exit, to
+/// a standard output that may be just as blocked.
+const MIN_LINE_BYTES: usize = 1 << 10;
 /// After a line, further ones gather for so long. A busy proxy then need not wake the writer for each turn.
 const GATHER: Duration = Duration::from_millis(20);
-const FLUSH_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
-pub(super) struct LogQueue {
-    lines: mpsc::Sender<Vec<u8>>,
-    counts: Arc<Counts>,
-}
+pub(super) struct LogQueue(NonBlocking, Arc<Backlog>);
+
+/// The writer at the far end of the queue.
+struct LogOutlet<W>(W, Arc<Backlog>);
 
 #[derive(Default)]
-struct Counts {
-    waiting_bytes: AtomicUsize,
+struct Backlog {
+    bytes: AtomicUsize,
     dropped_lines: AtomicUsize,
 }
 
-/// When it is dropped, the last lines get a moment to be written.
-pub(in crate::cli) struct Flush(Arc<Counts>);
-
 impl LogQueue {
-    pub(super) fn start(mut out: impl Write + Send + 'static) -> io::Result<(Self, Flush)> {
-        let ((lines, waiting), counts) = (mpsc::channel::<Vec<u8>>(), Arc::new(Counts::default()));
-        let started = (Self { lines, counts: counts.clone() }, Flush(counts.clone()));
-        std::thread::Builder::new().spawn(move || {
-            while let Ok(first) = waiting.recv() {
-                for line in std::iter::once(first).chain(waiting.try_iter()) {
-                    // There is nobody to tell of a closed pipe or a full disk.
-                    let _ = out.write_all(&line);
-                    let is_last = counts.waiting_bytes.fetch_sub(line.len(), Ordering::Relaxed) == line.len();
-                    if is_last && let lines @ 1.. = counts.dropped_lines.swap(0, Ordering::Relaxed) {
-                        tracing::warn!(lines, "dropped lines, since the log was not being read");
-                    }
-                }
-                std::thread::sleep(GATHER);
-            }
-        })?;
-        Ok(started)
+    /// When the guard is dropped, the last lines get a second to be written.
+    pub(super) fn start(out: impl Write + Send + 'static) -> (Self, WorkerGuard) {
+        let backlog = Arc::new(Backlog::default());
+        let queue = NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_BYTES / MIN_LINE_BYTES + 1024);
+        let (lines, guard) = queue.finish(LogOutlet(out, backlog.clone()));
+        (Self(lines, backlog), guard)
     }
 }
 
 impl Write for LogQueue {
     /// The logger writes each line at once.
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self.counts.waiting_bytes.load(Ordering::Relaxed) > MAX_WAITING_BYTES {
-            self.counts.dropped_lines.fetch_add(1, Ordering::Relaxed);
-        } else {
-            self.counts.waiting_bytes.fetch_add(line.len(), Ordering::Relaxed);
-            self.lines.send(line.to_vec()).map_err(io::Error::other)?;
+        if self.1.bytes.load(Relaxed) > MAX_WAITING_BYTES {
+            self.1.dropped_lines.fetch_add(1, Relaxed);
+            return Ok(line.len());
         }
-        Ok(line.len())
+        self.1.bytes.fetch_add(line.len().max(MIN_LINE_BYTES), Relaxed);
+        self.0.write(line)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -64,12 +53,21 @@ impl Write for LogQueue {
     }
 }
 
-impl Drop for Flush {
-    fn drop(&mut self) {
-        let deadline = Instant::now() + FLUSH_WAIT;
-        while self.0.waiting_bytes.load(Ordering::Relaxed) > 0 && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(1));
+impl<W: Write> Write for LogOutlet<W> {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        // There is nobody to tell of a closed pipe or a full disk.
+        let _ = self.0.write_all(line);
+        self.1.bytes.fetch_sub(line.len().max(MIN_LINE_BYTES), Relaxed);
+        Ok(line.len())
+    }
+
+    /// The queue calls this whenever it has run empty.
+    fn flush(&mut self) -> io::Result<()> {
+        if let lines @ 1.. = self.1.dropped_lines.swap(0, Relaxed) {
+            tracing::warn!(lines, "dropped lines, since the log was not being read");
         }
+        std::thread::sleep(GATHER);
+        Ok(())
     }
 }
 
@@ -79,12 +77,20 @@ mod tests {
 
     use super::*;
 
+    /// How many of `count` lines of `bytes` each arrive, if nobody reads until all are written.
+    fn lines_kept(count: usize, bytes: usize) -> usize {
+        let (mut reader, writer) = io::pipe().unwrap();
+        let (mut queue, guard) = LogQueue::start(writer);
+        (0..count).for_each(|_| queue.write_all(&vec![b'x'; bytes]).unwrap());
+        assert_eq!(queue.0.error_counter().dropped_lines(), 0, "the queue itself has filled");
+        let read = std::thread::spawn(move || reader.read_to_end(&mut Vec::new()).unwrap());
+        drop((queue, guard));
+        read.join().unwrap() / bytes
+    }
+
     #[test]
     fn lines_past_the_cap_are_dropped_while_nobody_reads() {
-        let (mut reader, writer) = io::pipe().unwrap();
-        let (mut queue, _) = LogQueue::start(writer).unwrap();
-        (0..20).for_each(|_| queue.write_all(&vec![b'x'; 1 << 20]).unwrap());
-        drop(queue);
-        assert_eq!(reader.read_to_end(&mut Vec::new()).unwrap(), MAX_WAITING_BYTES + (1 << 20));
+        assert_eq!(lines_kept(20, 2 << 20), 5);
+        assert!((MAX_WAITING_BYTES / MIN_LINE_BYTES..30_000).contains(&lines_kept(30_000, 100)));
     }
 }
