@@ -46,7 +46,7 @@ enum Command {
     /// Measure right calls and finished tasks, direct and proxied
     Bench(Box<bench::BenchArgs>),
     /// Run a recorded turn again, with no model server
-    Replay(replay::Args),
+    Replay(replay::ReplayArgs),
     /// Print or install a service that runs the proxy from login on
     Service(service::Args),
     /// Print a script with which a shell completes commands and flags

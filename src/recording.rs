@@ -101,11 +101,9 @@ pub(crate) enum ResponseEnd {
 }
 
 impl Recording {
-    /// An error names the file and the cause.
     pub(crate) fn read(path: &Path) -> Result<Self, String> {
         let text = File::open(path).and_then(|file| encoding::read(file, MAX_FILE_MIB));
-        let read = text.map_err(|error| error.to_string()).and_then(|text| Self::parse(&text));
-        read.map_err(|cause| format!("{}: {cause}", path.display()))
+        Self::parse(&text.map_err(|error| error.to_string())?)
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self, String> {

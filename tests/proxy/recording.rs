@@ -2,6 +2,7 @@
 
 mod bench;
 mod files;
+mod several;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

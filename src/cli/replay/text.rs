@@ -1,26 +1,60 @@
 //! What `replay` prints. The lines are still to be escaped for the terminal.
 
+use super::{Replay, ReplayResult};
 use crate::recording::{RecordedError, RecordedExchange, RecordedReply, Recording};
 
-pub(super) fn steps(recorded: &Recording, replayed: &Recording, with_bodies: bool) -> Vec<String> {
-    let Recording { id, time, protocol, outcome, .. } = recorded;
-    let (model, server, flags) = (&replayed.model, replayed.server.kind.name(), &replayed.settings.flags);
-    let mut lines = vec![
-        format!("Turn {id} of {time}, by the {protocol} protocol, was recorded as {}.", outcome.words()),
-        format!(
-            "It runs with the model `{model}` on {server}, and {}.",
-            match &flags[..] {
-                [] => "the default flags".to_owned(),
-                flags => flags.join(" "),
-            }
-        ),
-        String::new(),
-    ];
-    if with_bodies {
-        lines.extend(replayed.generations.iter().enumerate().flat_map(bodies));
+impl Replay {
+    /// The turn step by step, and how its reply compares.
+    pub(super) fn all_lines(&self, with_bodies: bool) -> Vec<String> {
+        let (Recording { id, time, protocol, outcome, .. }, replayed) = (&self.recorded, &self.replayed);
+        let (model, server, flags) = (&replayed.model, replayed.server.kind.name(), &replayed.settings.flags);
+        let flags = if flags.is_empty() { "the default flags".to_owned() } else { flags.join(" ") };
+        let mut lines = vec![
+            format!("Turn {id} of {time}, by the {protocol} protocol, was recorded as {}.", outcome.words()),
+            format!("It runs with the model `{model}` on {server}, and {flags}."),
+            String::new(),
+        ];
+        if with_bodies {
+            lines.extend(replayed.generations.iter().enumerate().flat_map(bodies));
+        }
+        lines.extend(replayed.steps.iter().cloned());
+        lines.extend(self.comparison());
+        lines
     }
-    lines.extend(replayed.steps.iter().cloned());
-    lines
+
+    /// The new reply, and the recorded one if that is another.
+    pub(super) fn comparison(&self) -> Vec<String> {
+        let (mut lines, result) = (self.remarks.clone(), self.result());
+        let verdict = match result {
+            ReplayResult::Same => "This is the recorded reply.",
+            ReplayResult::Uncompared => "The recording has no reply to compare this with.",
+            ReplayResult::Differs => "This differs from the recorded reply, which was:",
+            ReplayResult::Error => return lines,
+        };
+        lines.extend([String::new(), format!("Reply ({}):", self.replayed.outcome.words())]);
+        lines.extend(self.replayed.reply.iter().flat_map(reply));
+        lines.extend([String::new(), verdict.to_owned()]);
+        lines.extend(self.recorded.reply.iter().filter(|_| result == ReplayResult::Differs).flat_map(reply));
+        lines
+    }
+
+    /// The new outcome, and the recorded one if that is another.
+    pub(super) fn outcomes(&self) -> String {
+        let (recorded, replayed) = (self.recorded.outcome.words(), self.replayed.outcome.words());
+        if recorded == replayed { replayed } else { format!("{replayed}, recorded as {recorded}") }
+    }
+}
+
+pub(super) fn summary(results: &[ReplayResult]) -> String {
+    let kinds = [
+        (ReplayResult::Same, "the same"),
+        (ReplayResult::Uncompared, "with no reply to compare"),
+        (ReplayResult::Differs, "different"),
+        (ReplayResult::Error, "not replayed"),
+    ];
+    let counts = kinds.map(|(kind, words)| (results.iter().filter(|result| **result == kind).count(), words));
+    let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, words)| format!("{count} {words}"));
+    format!("{} in all: {}.", results.len(), counts.collect::<Vec<_>>().join(", "))
 }
 
 fn bodies((index, RecordedExchange { path, sent, status, received, .. }): (usize, &RecordedExchange)) -> Vec<String> {
@@ -28,22 +62,6 @@ fn bodies((index, RecordedExchange { path, sent, status, received, .. }): (usize
     lines.extend(status.map(|status| format!("The server answered {status}:")));
     lines.extend(received.concat().lines().filter(|line| !line.is_empty()).map(|line| format!("  {line}")));
     lines.push(String::new());
-    lines
-}
-
-/// The new reply, and how it compares with the recorded one, if there is one.
-pub(super) fn replies(recorded: &Recording, replayed: &Recording, is_same: Option<bool>) -> Vec<String> {
-    let mut lines = vec![String::new(), format!("Reply ({}):", replayed.outcome.words())];
-    lines.extend(replayed.reply.iter().flat_map(reply));
-    lines.push(String::new());
-    match is_same {
-        None => lines.push("The recording has no reply to compare this with.".to_owned()),
-        Some(true) => lines.push("This is the recorded reply.".to_owned()),
-        Some(false) => {
-            lines.push("This differs from the recorded reply, which was:".to_owned());
-            lines.extend(recorded.reply.iter().flat_map(reply));
-        }
-    }
     lines
 }
 
