@@ -27,15 +27,17 @@ use tokio::sync::watch;
 use tokio::task::block_in_place;
 use tokio::time::Instant;
 
-pub(crate) use catalog::{Catalog, Entry, Scope};
-pub(crate) use config::{Config, Endpoint, Globs, Grants, Origin, Program, ResultCap, Rules, Runner, SourceConfig};
+pub(crate) use catalog::{Catalog, CatalogEntry, Scope};
+pub(crate) use config::{
+    AttachConfig, AttachRules, Endpoint, Globs, Grants, Origin, Program, ResultCap, Runner, SourceConfig,
+};
 use filter::FilterRule;
 pub(crate) use filter::ToolFilter;
 pub(crate) use outcome::Outcome;
-use source::Source;
+use source::ToolSource;
 pub(crate) use source_list::{SourceList, is_url};
 pub(crate) use survey::survey;
-pub(crate) use tool::Definition;
+pub(crate) use tool::ToolDeclaration;
 pub(crate) use tool_loop::{AttachHeaders, Turns};
 
 use crate::chat::Call;
@@ -48,8 +50,8 @@ pub(crate) fn own_variables() -> impl Iterator<Item = OsString> {
 }
 
 pub(crate) struct Registry {
-    sources: Vec<Arc<Source>>,
-    rules: watch::Sender<Arc<Rules>>,
+    sources: Vec<Arc<ToolSource>>,
+    rules: watch::Sender<Arc<AttachRules>>,
     /// Each source's task holds a receiver until it has cleaned up.
     stopping: watch::Sender<bool>,
 }
@@ -71,19 +73,19 @@ pub(crate) enum Refusal {
 
 impl Registry {
     /// Starts every source in the background. It must be called on the runtime.
-    pub(crate) fn start(Config { sources, rules }: Config) -> Result<Self, StartError> {
+    pub(crate) fn start(AttachConfig { sources, rules }: AttachConfig) -> Result<Self, StartError> {
         let is_unsupported = |source: &&SourceConfig| !cfg!(feature = "mcp") && matches!(source.origin, Origin::Mcp(_));
         if let Some(source) = sources.iter().find(is_unsupported) {
             return Err(StartError(source.name.clone()));
         }
         let (rules, stopping) = (Arc::new(rules), watch::Sender::new(false));
-        let sources = sources.into_iter().map(|source| Source::start(source, rules.clone(), stopping.subscribe()));
+        let sources = sources.into_iter().map(|source| ToolSource::start(source, rules.clone(), stopping.subscribe()));
         Ok(Self { sources: sources.collect(), rules: watch::Sender::new(rules), stopping })
     }
 
     /// Takes new rules and filters, and withdraws the tools of a source that is no longer listed. No source is started
     /// or stopped, so it gives the changes that must wait for a restart.
-    pub(crate) fn reconfigure(&self, Config { sources, rules }: Config) -> Vec<String> {
+    pub(crate) fn reconfigure(&self, AttachConfig { sources, rules }: AttachConfig) -> Vec<String> {
         let rules = Arc::new(rules);
         for running in &self.sources {
             let likeness = |new: &&SourceConfig| (new.origin == running.origin, new.name == running.name);
@@ -104,7 +106,7 @@ impl Registry {
         self.sources.is_empty()
     }
 
-    pub(crate) fn rules(&self) -> Arc<Rules> {
+    pub(crate) fn rules(&self) -> Arc<AttachRules> {
         self.rules.borrow().clone()
     }
 

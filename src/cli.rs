@@ -38,17 +38,17 @@ enum Command {
     #[command(args = flags::of_serve(), arg = help::flag_for_all())]
     Serve,
     /// Start a coding agent through the proxy, with no set-up
-    Launch(launch::Args),
+    Launch(launch::LaunchArgs),
     /// Turn a tool's schema into a grammar, or a server's own subset
-    Compile(compile::Args),
+    Compile(compile::CompileArgs),
     /// Tell how the tools of a file or an MCP server will fare
-    Check(check::Args),
+    Check(check::CheckArgs),
     /// Measure right calls and finished tasks, direct and proxied
     Bench(Box<bench::BenchArgs>),
     /// Run a recorded turn again, with no model server
     Replay(replay::ReplayArgs),
     /// Print or install a service that runs the proxy from login on
-    Service(service::Args),
+    Service(service::ServiceArgs),
     /// Print a script with which a shell completes commands and flags
     Completions { shell: Shell },
 }

@@ -19,7 +19,7 @@ use http::HeaderValue;
 
 use groups::{AccessSettings, AttachSettings, ConnectionSettings, FileSettings, ServerSettings};
 pub(crate) use groups::{DEFAULT_LISTEN, LogFormat, MonitoringSettings, sections, turn_keys};
-use key::Group;
+use key::SettingGroup;
 pub(crate) use key::{Arity, Key};
 pub(crate) use layer::{Layer, unknown_variables};
 pub(crate) use values::{duration, unknown_keys};
@@ -42,7 +42,7 @@ pub(crate) struct Settings {
     pub(crate) requests: RequestLimits,
     pub(crate) connections: ConnectionSettings,
     pub(crate) tool_sources: SourceList,
-    pub(crate) tool_rules: attach::Rules,
+    pub(crate) tool_rules: attach::AttachRules,
     pub(crate) monitoring: MonitoringSettings,
     /// The file that was read.
     pub(crate) file: Option<PathBuf>,
@@ -140,8 +140,8 @@ impl Settings {
     }
 
     /// Reads the editors' files too.
-    pub(crate) fn attached(&self) -> Result<attach::Config, String> {
-        Ok(attach::Config { sources: self.tool_sources.resolve()?, rules: self.tool_rules.clone() })
+    pub(crate) fn attached(&self) -> Result<attach::AttachConfig, String> {
+        Ok(attach::AttachConfig { sources: self.tool_sources.resolve()?, rules: self.tool_rules.clone() })
     }
 
     pub(crate) fn client_limits(&self) -> Limits {

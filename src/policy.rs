@@ -4,7 +4,7 @@
 
 mod rules;
 
-pub(crate) use rules::{ModelRule, Override, Rules, ToolRule};
+pub(crate) use rules::{ModelRule, Override, PolicyTables, ToolRule};
 
 use crate::chat::ReplyLimits;
 use crate::repair;
@@ -25,7 +25,7 @@ pub(crate) struct Policy {
     pub(crate) max_tool_tokens: Option<u64>,
     pub(crate) tool_mode: ToolMode,
     pub(crate) limits: ReplyLimits,
-    pub(crate) rules: Rules,
+    pub(crate) rules: PolicyTables,
 }
 
 /// The checks of a valid reply, in the order in which they run. A loop shows only after repair, since the history has

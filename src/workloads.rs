@@ -8,7 +8,7 @@ use crate::backend::{BackendConfig, ServedModel, ServerKind};
 use crate::chat::{Call, ReplyLimits, Tool, Toolset};
 use crate::compile::{Cache, Target};
 use crate::generation::Prepare;
-use crate::policy::{Constrain, OnConflict, OnFailure, Policy, Rules, ToolMode};
+use crate::policy::{Constrain, OnConflict, OnFailure, Policy, PolicyTables, ToolMode};
 use crate::protocol::{Exchange, OpenAiChat, Protocol, Stamp};
 use crate::repair::{self, CallVerdict, Mode};
 use crate::schema::{Schema, UnknownKeys};
@@ -47,7 +47,7 @@ pub fn relay() -> impl Fn(&[u8], &[Vec<u8>]) -> Vec<u8> {
         tool_mode: ToolMode::Native,
         unknown_keys: UnknownKeys::Reject,
         limits,
-        rules: Rules::default(),
+        rules: PolicyTables::default(),
     };
     move |body, events| {
         let cache = cache.clone();

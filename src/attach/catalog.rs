@@ -6,8 +6,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::config::Grant;
-use super::tool::Tool;
-use super::{Globs, Grants, ResultCap, Rules};
+use super::tool::AttachedTool;
+use super::{AttachRules, Globs, Grants, ResultCap};
 use crate::chat::ToolSpec;
 use crate::json::Quoted;
 
@@ -20,32 +20,32 @@ pub(crate) struct Scope {
 }
 
 /// What one source offers.
-pub(super) struct Listing {
+pub(super) struct SourceTools {
     pub(super) source: String,
     /// A source that is down keeps its last tools, so that the others keep their names.
-    pub(super) tools: Vec<Arc<Tool>>,
+    pub(super) tools: Vec<Arc<AttachedTool>>,
     /// Those of its tools that were left unread for want of a grant. They still clash with others.
     pub(super) other_names: Arc<[String]>,
     pub(super) is_available: bool,
 }
 
-pub(crate) struct Entry {
+pub(crate) struct CatalogEntry {
     /// The tool's own name, or its full name if two sources have such a tool.
     pub(crate) name: String,
     /// `source__tool`.
     full_name: String,
-    pub(crate) tool: Arc<Tool>,
+    pub(crate) tool: Arc<AttachedTool>,
     pub(super) source: usize,
     is_available: bool,
 }
 
-impl Entry {
+impl CatalogEntry {
     /// Both names count, so that a clash cannot take a tool out of a rule's reach.
     fn matches(&self, globs: &Globs) -> bool {
         globs.matches(&self.tool.definition.name) || globs.matches(&self.full_name)
     }
 
-    pub(super) fn result_cap(&self, rules: &Rules) -> ResultCap {
+    pub(super) fn result_cap(&self, rules: &AttachRules) -> ResultCap {
         rules.tool_results.iter().rfind(|(tools, _)| self.matches(tools)).map_or(rules.max_result, |(_, cap)| *cap)
     }
 
@@ -62,15 +62,15 @@ impl Entry {
 }
 
 pub(crate) struct Catalog {
-    granted: IndexMap<String, Entry>,
+    granted: IndexMap<String, CatalogEntry>,
     /// The sources that are down.
     pub(crate) unavailable: Vec<String>,
 }
 
 impl Catalog {
-    pub(super) fn new(listings: Vec<Listing>, rules: &Rules, scope: &Scope) -> Self {
+    pub(super) fn new(listings: Vec<SourceTools>, rules: &AttachRules, scope: &Scope) -> Self {
         let mut owners: HashMap<&str, usize> = HashMap::new();
-        for Listing { tools, other_names, .. } in &listings {
+        for SourceTools { tools, other_names, .. } in &listings {
             for name in tools.iter().map(|tool| &tool.definition.name).chain(other_names.iter()) {
                 *owners.entry(name).or_default() += 1;
             }
@@ -80,7 +80,8 @@ impl Catalog {
             for tool in listing.tools.iter().filter(|it| rules.grant(&listing.source, &it.definition) == Grant::Given) {
                 let (own_name, full_name) = (&tool.definition.name, tool.definition.full_name(&listing.source));
                 let name = if owners[own_name.as_str()] > 1 { full_name.clone() } else { own_name.clone() };
-                let entry = Entry { name, full_name, tool: tool.clone(), source, is_available: listing.is_available };
+                let entry =
+                    CatalogEntry { name, full_name, tool: tool.clone(), source, is_available: listing.is_available };
                 named.entry(entry.name.clone()).or_insert(entry);
             }
         }
@@ -100,12 +101,12 @@ impl Catalog {
     }
 
     /// The tools to show: source by source as the user gave them, and by name within each.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &CatalogEntry> {
         self.granted.values().filter(|entry| entry.is_available)
     }
 
     /// Also finds a tool whose source is down.
-    pub(super) fn get(&self, name: &str) -> Option<&Entry> {
+    pub(super) fn get(&self, name: &str) -> Option<&CatalogEntry> {
         self.granted.get(name)
     }
 }
@@ -115,17 +116,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::attach::tool::Definition;
+    use crate::attach::tool::ToolDeclaration;
 
     fn globs(patterns: &str) -> Globs {
         Globs::new(patterns.split(',')).unwrap()
     }
 
-    fn shown(rules: &Rules, model: &str, wanted: Option<&str>) -> Vec<String> {
+    fn shown(rules: &AttachRules, model: &str, wanted: Option<&str>) -> Vec<String> {
         let listing = |source: &str, names: &[&str], is_available| {
-            let tool = |name: &&str| Arc::new(Tool::new(Definition::named(name, &json!({})), rules));
+            let tool = |name: &&str| Arc::new(AttachedTool::new(ToolDeclaration::named(name, &json!({})), rules));
             let tools = names.iter().map(tool).collect();
-            Listing { source: source.to_owned(), tools, other_names: Arc::default(), is_available }
+            SourceTools { source: source.to_owned(), tools, other_names: Arc::default(), is_available }
         };
         let listings = vec![
             listing("fs", &["delete", "read", "write"], true),
@@ -138,22 +139,25 @@ mod tests {
 
     #[test]
     fn a_clash_gives_both_tools_their_full_name_even_while_one_is_down() {
-        assert_eq!(shown(&Rules::plain(), "", None), ["fs__delete", "read", "fs__write", "db__delete", "query"]);
+        assert_eq!(shown(&AttachRules::plain(), "", None), ["fs__delete", "read", "fs__write", "db__delete", "query"]);
     }
 
     #[test]
     fn a_rule_knows_a_tool_by_either_name() {
-        let rules = Rules { grants: Grants { allow: Some(globs("fs__*")), deny: globs("delete") }, ..Rules::plain() };
+        let rules = AttachRules {
+            grants: Grants { allow: Some(globs("fs__*")), deny: globs("delete") },
+            ..AttachRules::plain()
+        };
         assert_eq!(shown(&rules, "", None), ["read", "fs__write"]);
     }
 
     #[test]
     fn a_request_and_a_model_only_narrow() {
-        let rules = Rules {
+        let rules = AttachRules {
             grants: Grants { allow: Some(globs("read,write")), deny: globs("db__delete") },
             model_grants: vec![(globs("small*"), Grants { allow: Some(globs("*")), deny: globs("write") })],
             always: globs("db__*"),
-            ..Rules::plain()
+            ..AttachRules::plain()
         };
         assert_eq!(shown(&rules, "large", Some("*")), ["read", "fs__write", "query"]);
         assert_eq!(shown(&rules, "large", Some("write, delete")), ["fs__write", "query"]);

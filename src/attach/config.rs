@@ -7,14 +7,14 @@ use std::time::Duration;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use http::HeaderMap;
 
-use super::{Definition, ToolFilter};
+use super::{ToolDeclaration, ToolFilter};
 use crate::repair;
 use crate::schema::UnknownKeys;
 
 /// Not `Debug`: headers, arguments and variables hold secrets.
-pub(crate) struct Config {
+pub(crate) struct AttachConfig {
     pub(crate) sources: Vec<SourceConfig>,
-    pub(crate) rules: Rules,
+    pub(crate) rules: AttachRules,
 }
 
 /// An MCP server or an OpenAPI service.
@@ -46,7 +46,7 @@ pub(crate) struct Program {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Rules {
+pub(crate) struct AttachRules {
     pub(crate) grants: Grants,
     /// Each one that matches a request's model narrows `grants` further.
     pub(crate) model_grants: Vec<(Globs, Grants)>,
@@ -75,8 +75,8 @@ pub(super) enum Grant {
     Refused,
 }
 
-impl Rules {
-    pub(super) fn grant(&self, source: &str, tool: &Definition) -> Grant {
+impl AttachRules {
+    pub(super) fn grant(&self, source: &str, tool: &ToolDeclaration) -> Grant {
         let full_name = tool.full_name(source);
         let is_in = |globs: &Globs| globs.matches(&tool.name) || globs.matches(&full_name);
         match &self.grants.allow {

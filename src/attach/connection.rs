@@ -2,7 +2,7 @@
 
 #[cfg(feature = "mcp")]
 use super::mcp;
-use super::tool::{Admitted, Definition};
+use super::tool::{Admitted, ToolDeclaration};
 use super::{Origin, Outcome, ResultCap, SourceConfig, openapi};
 
 /// How we learn that a source's tools have changed.
@@ -17,15 +17,15 @@ pub(super) enum Changes {
 /// A source's tools.
 #[derive(Default)]
 pub(super) struct Listed {
-    pub(super) definitions: Vec<Definition>,
+    pub(super) definitions: Vec<ToolDeclaration>,
     /// With a name and annotations, and nothing else. A large document costs memory only for what is granted.
-    pub(super) unread: Vec<Definition>,
+    pub(super) unread: Vec<ToolDeclaration>,
 }
 
 pub(super) enum Connection {
     #[cfg(feature = "mcp")]
     Mcp(Box<mcp::Session>),
-    OpenApi(Box<openapi::Service>),
+    OpenApi(Box<openapi::OpenApiService>),
 }
 
 #[cfg_attr(not(feature = "mcp"), expect(unused_variables, clippy::unused_async, reason = "only MCP needs them"))]
@@ -43,7 +43,8 @@ impl Connection {
             #[cfg(not(feature = "mcp"))]
             Origin::Mcp(_) => Err("this build has no MCP".to_owned()),
             Origin::OpenApi { document, base_url, headers } => {
-                let service = openapi::Service::load(name, document, base_url.as_deref(), headers.clone()).await?;
+                let service =
+                    openapi::OpenApiService::load(name, document, base_url.as_deref(), headers.clone()).await?;
                 Ok(Self::OpenApi(Box::new(service)))
             }
         }
@@ -59,7 +60,7 @@ impl Connection {
         }
     }
 
-    pub(super) async fn list(&self, is_granted: impl Fn(&Definition) -> bool) -> Result<Listed, String> {
+    pub(super) async fn list(&self, is_granted: impl Fn(&ToolDeclaration) -> bool) -> Result<Listed, String> {
         match self {
             #[cfg(feature = "mcp")]
             Self::Mcp(session) => Ok(Listed { definitions: session.list().await?, ..Listed::default() }),

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use regex::Regex;
 
-use super::Definition;
+use super::ToolDeclaration;
 
 /// A tool must pass every list. The default has none, and lets all through.
 #[derive(Clone, Debug, Default)]
@@ -75,18 +75,18 @@ impl ToolFilter {
     }
 
     /// The names of those `tools` that may be used, or why none may.
-    pub(crate) fn allowed(&self, tools: &[&Definition]) -> Result<HashSet<String>, String> {
+    pub(crate) fn allowed(&self, tools: &[&ToolDeclaration]) -> Result<HashSet<String>, String> {
         if let Some((key, _)) = self.unknown.iter().find(|(_, text)| tools.iter().any(|tool| text.matches(&tool.name)))
         {
             return Err(format!("`{key}` names one of them, and tooljig does not know what that key means"));
         }
-        let passes = |tool: &&&Definition| self.lists.iter().all(|list| list.allows(tool));
+        let passes = |tool: &&&ToolDeclaration| self.lists.iter().all(|list| list.allows(tool));
         let mut allowed: HashSet<String> = tools.iter().filter(passes).map(|tool| tool.name.clone()).collect();
         for list in self.lists.iter().filter(|_| !tools.is_empty()) {
             for written in list.idle_denials(tools) {
                 let respelt = FilterRule::new(&letters(written), false).map_err(|error| error.to_string())?;
                 let is_meant =
-                    |tool: &&&Definition| respelt.matches(&letters(&format!("{}{}", list.prefix, tool.name)));
+                    |tool: &&&ToolDeclaration| respelt.matches(&letters(&format!("{}{}", list.prefix, tool.name)));
                 let meant: Vec<_> = tools.iter().filter(is_meant).collect();
                 if meant.is_empty() {
                     return Err(format!("it forbids `{written}`, which matches none of them, and so may mean any"));
@@ -111,19 +111,19 @@ fn letters(name: &str) -> String {
 }
 
 impl RuleList {
-    fn matches(&self, rule: &FilterRule, tool: &Definition) -> bool {
+    fn matches(&self, rule: &FilterRule, tool: &ToolDeclaration) -> bool {
         let written = format!("{}{}", self.prefix, tool.name);
         let is_named =
             rule.matches(&written) || (!self.prefix.is_empty() && rule.matches(&ToolFilter::plain_name(&written)));
         is_named && !(rule.spares_read_only && tool.is_read_only())
     }
 
-    fn allows(&self, tool: &Definition) -> bool {
+    fn allows(&self, tool: &ToolDeclaration) -> bool {
         self.rules.iter().rfind(|rule| self.matches(rule, tool)).is_none_or(|rule| rule.allows)
     }
 
     /// The entries that are meant to forbid a tool of this source, and match none.
-    fn idle_denials<'a>(&'a self, tools: &'a [&Definition]) -> impl Iterator<Item = &'a str> {
+    fn idle_denials<'a>(&'a self, tools: &'a [&ToolDeclaration]) -> impl Iterator<Item = &'a str> {
         let prefix = ToolFilter::plain_name(&self.prefix).to_lowercase();
         let is_ours = move |written: &str| {
             !self.is_shared

@@ -23,7 +23,7 @@ use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use tokio::sync::watch;
 
 use self::child::Child;
-use super::tool::Definition;
+use super::tool::ToolDeclaration;
 use super::{Endpoint, Outcome, ResultCap};
 
 const MAX_PAGES: usize = 10_000;
@@ -52,7 +52,7 @@ impl ClientHandler for Handler {
 
 type Running = RunningService<RoleClient, Handler>;
 
-enum Refused {
+enum ConnectError {
     /// The server answered, with an error.
     Handshake(String),
     Other(String),
@@ -80,11 +80,11 @@ impl Session {
         // Most servers know only `initialize`, and need not survive another first message. The newest lack it.
         let (running, child) = match connect(ClientLifecycleMode::Initialize).await {
             Ok(connected) => connected,
-            Err(Refused::Handshake(reason)) => {
+            Err(ConnectError::Handshake(reason)) => {
                 let preferred_versions = vec![ProtocolVersion::LATEST];
                 connect(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|_| reason)?
             }
-            Err(Refused::Other(reason)) => return Err(reason),
+            Err(ConnectError::Other(reason)) => return Err(reason),
         };
         running.set_response_cache_config(ClientCacheConfig::disabled()).await;
         let session = Self {
@@ -105,7 +105,7 @@ impl Session {
         })
     }
 
-    pub(super) async fn list(&self) -> Result<Vec<Definition>, String> {
+    pub(super) async fn list(&self) -> Result<Vec<ToolDeclaration>, String> {
         let (mut definitions, mut bytes, mut cursor) = (IndexMap::new(), 0, None);
         let mut cursors = HashSet::new();
         for _ in 0..MAX_PAGES {
@@ -181,25 +181,27 @@ async fn connect(
     max_bytes: usize,
     handler: Handler,
     lifecycle: ClientLifecycleMode,
-) -> Result<(Running, Option<Child>), Refused> {
+) -> Result<(Running, Option<Child>), ConnectError> {
     let (served, child) = match endpoint {
         Endpoint::Stdio(program) => {
             let spawned = Child::spawn(name, program, max_bytes);
             let (child, pipes) =
-                spawned.map_err(|error| Refused::Other(format!("its command cannot be run: {error}")))?;
+                spawned.map_err(|error| ConnectError::Other(format!("its command cannot be run: {error}")))?;
             (Box::pin(serve_client_with_lifecycle(handler, pipes, lifecycle)).await, Some(child))
         }
         Endpoint::Http { url, headers } => {
-            let transport = http::transport(url, headers, max_bytes).map_err(Refused::Other)?;
+            let transport = http::transport(url, headers, max_bytes).map_err(ConnectError::Other)?;
             (Box::pin(serve_client_with_lifecycle(handler, transport, lifecycle)).await, None)
         }
     };
     let refused = match served {
         Ok(running) => return Ok((running, child)),
-        Err(ClientInitializeError::JsonRpcError(error)) => Refused::Handshake(error.message.into_owned()),
-        Err(ClientInitializeError::ConnectionClosed(_)) => Refused::Other("it closed the connection".to_owned()),
-        Err(ClientInitializeError::TransportError { error, .. }) => Refused::Other(transport_reason(&*error.error)),
-        Err(error) => Refused::Other(error.to_string()),
+        Err(ClientInitializeError::JsonRpcError(error)) => ConnectError::Handshake(error.message.into_owned()),
+        Err(ClientInitializeError::ConnectionClosed(_)) => ConnectError::Other("it closed the connection".to_owned()),
+        Err(ClientInitializeError::TransportError { error, .. }) => {
+            ConnectError::Other(transport_reason(&*error.error))
+        }
+        Err(error) => ConnectError::Other(error.to_string()),
     };
     if let Some(child) = child {
         child.stop().await;

@@ -5,7 +5,7 @@
 mod dialect;
 mod document;
 mod entry;
-mod place;
+mod location;
 mod restrictions;
 #[cfg(test)]
 mod tests;
@@ -16,8 +16,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Origin, SourceConfig, source_names as names};
-use entry::Entry;
-use place::{Place, Surroundings};
+use entry::ServerEntry;
+use location::{EditorFile, Surroundings};
 
 /// What we cannot use is skipped with a warning: the file is an editor's, and the rest may be of use.
 pub(super) fn read(path: &Path) -> Result<Vec<SourceConfig>, String> {
@@ -26,8 +26,10 @@ pub(super) fn read(path: &Path) -> Result<Vec<SourceConfig>, String> {
         directory: std::env::current_dir().ok(),
         variable: &|name| std::env::var(name).ok(),
     };
-    let Servers { usable, warnings } =
-        Servers::read(&Place::new(std::path::absolute(path).map_err(|error| error.to_string())?, surroundings))?;
+    let FileServers { usable, warnings } = FileServers::read(&EditorFile::new(
+        std::path::absolute(path).map_err(|error| error.to_string())?,
+        surroundings,
+    ))?;
     for warning in warnings {
         tracing::warn!(file = ?path, ?warning, "a part of the file was left out");
     }
@@ -35,19 +37,20 @@ pub(super) fn read(path: &Path) -> Result<Vec<SourceConfig>, String> {
 }
 
 #[derive(Default)]
-struct Servers {
+struct FileServers {
     usable: Vec<SourceConfig>,
     warnings: Vec<String>,
 }
 
-impl Servers {
-    fn read(place: &Place<'_>) -> Result<Self, String> {
-        let file = document::read(&place.file).map_err(|error| error.to_string())?;
+impl FileServers {
+    fn read(editor_file: &EditorFile<'_>) -> Result<Self, String> {
+        let file = document::read(&editor_file.file).map_err(|error| error.to_string())?;
         if file.is_null() {
             return Err("is empty".into());
         }
         let mut servers = Self { warnings: of_other_projects(&file), ..Self::default() };
-        let Some(listed) = dialect::servers(&file, place).or_else(|| (!servers.warnings.is_empty()).then(Vec::new))
+        let Some(listed) =
+            dialect::servers(&file, editor_file).or_else(|| (!servers.warnings.is_empty()).then(Vec::new))
         else {
             return Err(
                 "expected servers under `mcpServers`, `servers`, `mcp`, `mcp_servers`, `context_servers` or `extensions`".into()
@@ -57,10 +60,10 @@ impl Servers {
             servers.warnings.push("it lists no server to attach".to_owned());
         }
 
-        let companions = restrictions::companions(&file, place)?;
+        let companions = restrictions::companions(&file, editor_file)?;
         let settings: Vec<&Value> = [&file].into_iter().chain(&companions).collect();
         for server in listed.into_iter().filter(|server| !server.is_builtin()) {
-            let (name, mut entry) = (names::tidy(&server.name), Entry::new(&server, place));
+            let (name, mut entry) = (names::tidy(&server.name), ServerEntry::new(&server, editor_file));
             let filter = restrictions::filter(&server, entry.unknown_keys(), &settings);
             let usable = filter.and_then(|filter| Ok((filter, entry.endpoint()?)));
             match usable {

@@ -33,14 +33,14 @@ use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use url::{Position, Url};
 
-use api::{Api, Setting};
+use api::{Api, ServiceOptions};
 use document::Document;
 use files::Files;
 use outcome::Received;
 
 use super::Outcome;
 use super::connection::Listed;
-use super::tool::Definition;
+use super::tool::ToolDeclaration;
 use crate::upstream::http_url::UrlError;
 use crate::upstream::{self, HttpClient};
 
@@ -48,7 +48,7 @@ const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
-enum Cause {
+enum LoadError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("cannot be fetched: {0}")]
@@ -69,19 +69,19 @@ enum Cause {
     Outside,
 }
 
-pub(crate) struct Service {
+pub(crate) struct OpenApiService {
     name: String,
     /// Where the document came from, for messages.
     source: String,
     /// As compact JSON. It is parsed again when the grants change, since its tree is ten times as large.
     document: String,
-    setting: Setting,
+    options: ServiceOptions,
     /// The operations that were listed last.
     api: Mutex<Option<Arc<Api>>>,
     client: HttpClient,
 }
 
-impl Service {
+impl OpenApiService {
     /// `source` is a file or a URL. `base_url` replaces every `servers` entry, and its query goes with each request.
     pub(crate) async fn load(
         name: &str,
@@ -92,15 +92,15 @@ impl Service {
         // Only the document knows whether the service needs TLS, and a bare container has no roots.
         let client = HttpClient::new(true).or_else(|_| HttpClient::new(false)).map_err(|error| error.to_string())?;
         let (name, shown) = (name.to_owned(), urls::for_display(source));
-        let (document, setting) =
+        let (document, options) =
             read(source, base_url, headers, &client).await.map_err(|it| format!("{shown}: {it}"))?;
-        Ok(Self { name, source: shown, document: document.root().to_string(), setting, api: Mutex::default(), client })
+        Ok(Self { name, source: shown, document: document.root().to_string(), options, api: Mutex::default(), client })
     }
 
     /// In the document's order. This blocks, for as long as it takes to convert the operations that are granted.
-    pub(super) fn list(&self, is_granted: &dyn Fn(&Definition) -> bool) -> Result<Listed, String> {
-        let converted = Document::from_json(&self.document).map_err(Cause::from);
-        let converted = converted.and_then(|document| Api::new(&document, &self.setting, is_granted));
+    pub(super) fn list(&self, is_granted: &dyn Fn(&ToolDeclaration) -> bool) -> Result<Listed, String> {
+        let converted = Document::from_json(&self.document).map_err(LoadError::from);
+        let converted = converted.and_then(|document| Api::new(&document, &self.options, is_granted));
         let (api, warnings) = converted.map_err(|cause| format!("{}: {cause}", self.source))?;
         for warning in warnings {
             tracing::warn!(server = %self.name, ?warning, "a part of the document was left out");
@@ -122,7 +122,7 @@ impl Service {
             Err(error) => return Outcome::error(format!("The request was not sent: {error}.")),
         };
         let root = &operation.route.root;
-        let root = if self.setting.headers.is_empty() { &urls::origin(root) } else { root };
+        let root = if self.options.headers.is_empty() { &urls::origin(root) } else { root };
         match exchange(&self.client, request, root, max_bytes).await {
             Ok(response) => outcome::of(&response, operation.wraps_result, &api.configured),
             Err(error) => Outcome::error(format!("The service gave no complete answer: {error}.")),
@@ -136,67 +136,74 @@ async fn read(
     base_url: Option<&str>,
     headers: HeaderMap,
     client: &HttpClient,
-) -> Result<(Document, Setting), Cause> {
-    let base = base_url.map(urls::parse).transpose().map_err(Cause::BaseUrl)?;
-    let location = source.contains("://").then(|| urls::parse(source)).transpose().map_err(Cause::Source)?;
-    let setting = Setting { location, base, headers };
-    let (main, bytes) = if let Some(location) = &setting.location {
-        (location.clone(), fetch(location, &setting, client, MAX_DOCUMENT_BYTES).await?)
+) -> Result<(Document, ServiceOptions), LoadError> {
+    let base = base_url.map(urls::parse).transpose().map_err(LoadError::BaseUrl)?;
+    let location = source.contains("://").then(|| urls::parse(source)).transpose().map_err(LoadError::Source)?;
+    let options = ServiceOptions { location, base, headers };
+    let (main, bytes) = if let Some(location) = &options.location {
+        (location.clone(), fetch(location, &options, client, MAX_DOCUMENT_BYTES).await?)
     } else {
         let path = PathBuf::from(source);
         // A pipe has no canonical path, and no files beside it.
         let main = Url::from_file_path(path.canonicalize().or_else(|_| std::path::absolute(&path))?);
-        let main = main.map_err(|()| Cause::Source(UrlError::Malformed))?;
+        let main = main.map_err(|()| LoadError::Source(UrlError::Malformed))?;
         (main, blocking(move || read_file(&path, MAX_DOCUMENT_BYTES)).await?)
     };
     let mut room = MAX_DOCUMENT_BYTES - bytes.len();
     let mut files = Files::new(&main, document::tree(&bytes)?);
     while let Some(url) = files.next_wanted() {
-        let bytes = match &setting.location {
-            Some(location) if location.origin() == url.origin() => fetch(&url, &setting, client, room).await,
-            Some(_) => Err(Cause::Outside),
+        let bytes = match &options.location {
+            Some(location) if location.origin() == url.origin() => fetch(&url, &options, client, room).await,
+            Some(_) => Err(LoadError::Outside),
             None => read_beside(&main, &url, room),
         };
         room -= bytes.as_ref().map_or(0, Vec::len);
         files.add(&url, bytes.and_then(|bytes| Ok(document::tree(&bytes)?)).map_err(|cause| cause.to_string()));
     }
-    Ok((Document::new(files.into_tree())?, setting))
+    Ok((Document::new(files.into_tree())?, options))
 }
 
-async fn blocking<T: Send + 'static>(job: impl FnOnce() -> Result<T, Cause> + Send + 'static) -> Result<T, Cause> {
+async fn blocking<T: Send + 'static>(
+    job: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
+) -> Result<T, LoadError> {
     tokio::task::spawn_blocking(job).await.map_err(io::Error::from)?
 }
 
-fn read_file(path: &Path, max_bytes: usize) -> Result<Vec<u8>, Cause> {
+fn read_file(path: &Path, max_bytes: usize) -> Result<Vec<u8>, LoadError> {
     let mut bytes = Vec::new();
     File::open(path)?.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > max_bytes { Err(Cause::TooLarge) } else { Ok(bytes) }
+    if bytes.len() > max_bytes { Err(LoadError::TooLarge) } else { Ok(bytes) }
 }
 
 /// A plain file in or below the folder of `main`. A link that leads out of that folder does not count.
-fn read_beside(main: &Url, file: &Url, max_bytes: usize) -> Result<Vec<u8>, Cause> {
-    let path_of = |url: &Url| url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or(Cause::Outside);
+fn read_beside(main: &Url, file: &Url, max_bytes: usize) -> Result<Vec<u8>, LoadError> {
+    let path_of = |url: &Url| url.to_file_path().ok().filter(|_| url.scheme() == "file").ok_or(LoadError::Outside);
     let (main, path) = (path_of(main)?, path_of(file)?);
-    let folder = main.parent().filter(|folder| path.starts_with(folder)).ok_or(Cause::Outside)?;
+    let folder = main.parent().filter(|folder| path.starts_with(folder)).ok_or(LoadError::Outside)?;
     let path = path.canonicalize()?;
     if path.starts_with(folder.canonicalize()?) && path.is_file() {
         read_file(&path, max_bytes)
     } else {
-        Err(Cause::Outside)
+        Err(LoadError::Outside)
     }
 }
 
 /// The headers are meant for the service, and its document may be kept anywhere. So they are sent only to the base
 /// URL's host or, if there is no base URL, to a host that asks for credentials.
-async fn fetch(location: &Url, setting: &Setting, client: &HttpClient, max_bytes: usize) -> Result<Vec<u8>, Cause> {
-    let (base, headers) = (setting.base.as_ref(), &setting.headers);
+async fn fetch(
+    location: &Url,
+    options: &ServiceOptions,
+    client: &HttpClient,
+    max_bytes: usize,
+) -> Result<Vec<u8>, LoadError> {
+    let (base, headers) = (options.base.as_ref(), &options.headers);
     let get = async |headers: HeaderMap| {
         let request = Request::get(location.as_str()).body(Vec::new());
-        let mut request = request.map_err(|_| Cause::Source(UrlError::Malformed))?;
+        let mut request = request.map_err(|_| LoadError::Source(UrlError::Malformed))?;
         *request.headers_mut() = request::with_defaults(headers, "application/json, application/yaml, */*;q=0.5");
         let response = exchange(client, request, &location[..Position::BeforePath], max_bytes);
         let response = tokio::time::timeout(FETCH_TIMEOUT, response).await;
-        response.unwrap_or_else(|_| Err(format!("no answer within {FETCH_TIMEOUT:?}"))).map_err(Cause::Fetch)
+        response.unwrap_or_else(|_| Err(format!("no answer within {FETCH_TIMEOUT:?}"))).map_err(LoadError::Fetch)
     };
     let is_service = base.is_some_and(|base| base.origin() == location.origin());
     let mut response = get(if is_service { headers.clone() } else { HeaderMap::new() }).await?;
@@ -205,10 +212,10 @@ async fn fetch(location: &Url, setting: &Setting, client: &HttpClient, max_bytes
         response = get(headers.clone()).await?;
     }
     if !response.status().is_success() {
-        return Err(Cause::Fetch(outcome::status_line(&response)));
+        return Err(LoadError::Fetch(outcome::status_line(&response)));
     }
     let Received { bytes, cut } = response.into_body();
-    if cut { Err(Cause::TooLarge) } else { Ok(bytes) }
+    if cut { Err(LoadError::TooLarge) } else { Ok(bytes) }
 }
 
 async fn exchange(

@@ -1,6 +1,6 @@
 //! One server or service as requests see it. They share its [`State`] with the task that keeps it running.
 
-mod keeper;
+mod supervisor;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,11 +9,11 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use super::catalog::Listing;
+use super::catalog::SourceTools;
 use super::config::Grant;
 use super::connection::{Changes, Connection};
-use super::tool::{Admitted, Definition, Tool};
-use super::{Origin, Outcome, ResultCap, Rules, SourceConfig, ToolFilter};
+use super::tool::{Admitted, AttachedTool, ToolDeclaration};
+use super::{AttachRules, Origin, Outcome, ResultCap, SourceConfig, ToolFilter};
 
 /// How long requests wait for a source to start. After that they go on without it.
 const START_WAIT: Duration = Duration::from_secs(15);
@@ -30,13 +30,13 @@ enum Phase {
 
 struct State {
     phase: Phase,
-    rules: Arc<Rules>,
+    rules: Arc<AttachRules>,
     /// `None` once the settings no longer list this source.
     filter: Option<ToolFilter>,
     /// Sorted by name.
-    tools: Vec<Arc<Tool>>,
+    tools: Vec<Arc<AttachedTool>>,
     /// The tools that had no grant when they were listed, and so were not read.
-    unread: Vec<Definition>,
+    unread: Vec<ToolDeclaration>,
     unread_names: Arc<[String]>,
     /// The names of the tools that pass the filter, or why none does.
     allowed: Result<HashSet<String>, String>,
@@ -46,7 +46,7 @@ struct State {
     wanted: Ticket,
     served: Ticket,
     /// A call was given up, and the server is restarted unless it answers by then.
-    doubted_until: Option<Instant>,
+    must_answer_by: Option<Instant>,
     /// When requests stop waiting for any of the above.
     deadline: Instant,
     /// The calls under way, oldest first.
@@ -58,7 +58,7 @@ struct State {
 pub(super) struct Ticket(u64);
 
 impl State {
-    fn allows(&self, tool: &Tool) -> bool {
+    fn allows(&self, tool: &AttachedTool) -> bool {
         self.allowed.as_ref().is_ok_and(|allowed| allowed.contains(&tool.definition.name))
     }
 
@@ -70,7 +70,7 @@ impl State {
     fn is_settled(&self, ticket: Ticket) -> bool {
         match self.phase {
             Phase::Starting => false,
-            Phase::Up(_) => self.served >= ticket && self.doubted_until.is_none(),
+            Phase::Up(_) => self.served >= ticket && self.must_answer_by.is_none(),
             Phase::Down => true,
         }
     }
@@ -80,14 +80,14 @@ impl State {
     }
 }
 
-pub(super) struct Source {
+pub(super) struct ToolSource {
     pub(super) name: String,
     pub(super) origin: Origin,
     state: watch::Sender<State>,
 }
 
-impl Source {
-    pub(super) fn start(config: SourceConfig, rules: Arc<Rules>, stopping: watch::Receiver<bool>) -> Arc<Self> {
+impl ToolSource {
+    pub(super) fn start(config: SourceConfig, rules: Arc<AttachRules>, stopping: watch::Receiver<bool>) -> Arc<Self> {
         let state = State {
             phase: Phase::Starting,
             rules,
@@ -99,26 +99,27 @@ impl Source {
             is_stale: false,
             wanted: Ticket::default(),
             served: Ticket::default(),
-            doubted_until: None,
+            must_answer_by: None,
             deadline: Instant::now() + START_WAIT,
             calls: Vec::new(),
         };
         let (name, origin) = (config.name.clone(), config.origin.clone());
         let source = Arc::new(Self { name, origin, state: watch::Sender::new(state) });
-        keeper::Keeper { config, state: source.state.clone() }.spawn(stopping);
+        supervisor::Supervisor { config, state: source.state.clone() }.spawn(stopping);
         source
     }
 
-    pub(super) fn reconfigure(&self, rules: Arc<Rules>, filter: Option<ToolFilter>) {
+    pub(super) fn reconfigure(&self, rules: Arc<AttachRules>, filter: Option<ToolFilter>) {
         self.state.send_modify(|state| {
             // A tool's schema is compiled under the rules.
-            state.tools = state.tools.iter().map(|tool| Arc::new(Tool::new(tool.definition.clone(), &rules))).collect();
+            state.tools =
+                state.tools.iter().map(|tool| Arc::new(AttachedTool::new(tool.definition.clone(), &rules))).collect();
             (state.rules, state.filter) = (rules, filter);
             state.apply_filter();
             state.is_stale |= state.unread.iter().any(|tool| state.rules.grant(&self.name, tool) == Grant::Given);
         });
         if let Err(reason) = &self.state.borrow().allowed {
-            keeper::warn_of_doubt(&self.name, reason);
+            supervisor::warn_of_unclear_filter(&self.name, reason);
         }
     }
 
@@ -140,7 +141,7 @@ impl Source {
         ticket
     }
 
-    pub(super) async fn listing(&self, ticket: Ticket) -> Listing {
+    pub(super) async fn listing(&self, ticket: Ticket) -> SourceTools {
         let mut changes = self.state.subscribe();
         let waits_until = |changes: &mut watch::Receiver<State>| {
             Some(changes.borrow_and_update()).filter(|state| !state.is_settled(ticket)).map(|state| state.deadline)
@@ -151,7 +152,7 @@ impl Source {
         let state = changes.borrow();
         let is_available = matches!(state.phase, Phase::Up(_));
         let tools = state.tools.iter().filter(|tool| state.allows(tool)).cloned().collect();
-        Listing { source: self.name.clone(), tools, other_names: state.unread_names.clone(), is_available }
+        SourceTools { source: self.name.clone(), tools, other_names: state.unread_names.clone(), is_available }
     }
 
     /// The call is sent once at most, whatever becomes of it.
@@ -164,27 +165,27 @@ impl Source {
             }
         };
         let deadline = Instant::now() + call.timeout;
-        let mut flight = (connection.changes() != Changes::Never).then(|| Flight::new(&self.state, deadline));
+        let mut running = (connection.changes() != Changes::Never).then(|| RunningCall::new(&self.state, deadline));
         let Ok(answer) = timeout_at(deadline, connection.call(tool, call, cap)).await else {
             let seconds = call.timeout.as_secs_f64();
             return Outcome::error(format_args!("the tool gave no result within {seconds} s; it may still have acted"));
         };
-        if let Some(flight) = &mut flight {
-            flight.is_answered = true;
+        if let Some(running) = &mut running {
+            running.is_answered = true;
         }
         answer.unwrap_or_else(|reason| Outcome::error(format_args!("the tool server `{name}` failed: {reason}")))
     }
 }
 
 /// A call under way. It is dropped unanswered when its time is up, or when its client leaves.
-struct Flight<'a> {
+struct RunningCall<'a> {
     state: &'a watch::Sender<State>,
     number: u64,
     deadline: Instant,
     is_answered: bool,
 }
 
-impl<'a> Flight<'a> {
+impl<'a> RunningCall<'a> {
     fn new(state: &'a watch::Sender<State>, deadline: Instant) -> Self {
         let mut number = 0;
         state.send_modify(|state| {
@@ -195,12 +196,12 @@ impl<'a> Flight<'a> {
     }
 }
 
-impl Drop for Flight<'_> {
+impl Drop for RunningCall<'_> {
     fn drop(&mut self) {
         self.state.send_modify(|state| {
-            // Only the oldest call's timeout casts doubt on the server: a younger call may just have been queued.
-            if !self.is_answered && state.calls.first() == Some(&self.number) && state.doubted_until.is_none() {
-                state.doubted_until = Some(self.deadline + RECOVERY);
+            // Only the oldest call's timeout suggests a stuck server: a younger call may just have been queued.
+            if !self.is_answered && state.calls.first() == Some(&self.number) && state.must_answer_by.is_none() {
+                state.must_answer_by = Some(self.deadline + RECOVERY);
                 state.wait_at_least(RECOVERY + LIST_WAIT);
             }
             state.calls.retain(|number| *number != self.number);

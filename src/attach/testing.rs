@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::tool::Definition;
-use super::{Globs, Grants, ResultCap, Rules, Runner};
+use super::tool::ToolDeclaration;
+use super::{AttachRules, Globs, Grants, ResultCap, Runner};
 use crate::json::to_raw;
 use crate::repair;
 use crate::schema::UnknownKeys;
 
-impl Rules {
+impl AttachRules {
     pub(super) fn plain() -> Self {
         Self {
             grants: Grants::default(),
@@ -29,7 +29,7 @@ impl Rules {
     }
 }
 
-impl Definition {
+impl ToolDeclaration {
     pub(super) fn named(name: &str, input_schema: &Value) -> Self {
         Self { name: name.to_owned(), input_schema: to_raw(input_schema), ..Self::default() }
     }

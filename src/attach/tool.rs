@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Rules;
+use super::AttachRules;
 use crate::chat::{self, Call, ToolKind, Toolset};
 use crate::json::{Fields, Node, Pointer, Raw, to_raw};
 use crate::repair::{self, CallVerdict, Edit, Mode};
@@ -16,7 +16,7 @@ const TIMEOUT_KEY: &str = "timeout";
 
 /// A tool as its source describes it. Its schemas stay text, since a tree takes ten times the memory.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Definition {
+pub(crate) struct ToolDeclaration {
     pub(crate) name: String,
     pub(crate) title: Option<String>,
     pub(crate) description: Option<String>,
@@ -26,7 +26,7 @@ pub(crate) struct Definition {
     pub(crate) annotations: Option<Value>,
 }
 
-impl Definition {
+impl ToolDeclaration {
     pub(super) fn full_name(&self, source: &str) -> String {
         format!("{source}__{}", self.name)
     }
@@ -45,9 +45,9 @@ impl Definition {
     }
 }
 
-impl PartialEq for Definition {
+impl PartialEq for ToolDeclaration {
     fn eq(&self, other: &Self) -> bool {
-        fn schemas(tool: &Definition) -> (&str, Option<&str>) {
+        fn schemas(tool: &ToolDeclaration) -> (&str, Option<&str>) {
             (tool.input_schema.get(), tool.output_schema.as_deref().map(RawValue::get))
         }
         (&self.name, &self.title, &self.description, &self.annotations, schemas(self))
@@ -58,8 +58,8 @@ impl PartialEq for Definition {
 /// Compiled on first use, since most of a large service's operations are never called.
 type LazySchema = OnceLock<Result<Arc<Schema>, SchemaError>>;
 
-pub(crate) struct Tool {
-    pub(crate) definition: Definition,
+pub(crate) struct AttachedTool {
+    pub(crate) definition: ToolDeclaration,
     /// By its annotations.
     pub(super) kind: Option<ToolKind>,
     own: LazySchema,
@@ -67,7 +67,7 @@ pub(crate) struct Tool {
     timed: Option<(Raw, LazySchema)>,
 }
 
-/// A call that fits the tool's own schema. Only [`Tool::admit`] makes one.
+/// A call that fits the tool's own schema. Only [`AttachedTool::admit`] makes one.
 #[derive(Debug)]
 pub(super) struct Admitted {
     arguments: String,
@@ -82,8 +82,8 @@ impl Admitted {
     }
 }
 
-impl Tool {
-    pub(super) fn new(definition: Definition, rules: &Rules) -> Self {
+impl AttachedTool {
+    pub(super) fn new(definition: ToolDeclaration, rules: &AttachRules) -> Self {
         let own = LazySchema::new();
         let timed = rules.timeout_argument.and_then(|most| {
             let schema = compiled(&own, &definition.input_schema, rules.unknown_keys_of(&definition.name)).ok()?;
@@ -99,7 +99,7 @@ impl Tool {
         self.timed.as_ref().map_or(&self.definition.input_schema, |(document, _)| document)
     }
 
-    pub(super) fn admit(&self, arguments: &str, rules: &Rules) -> Result<Admitted, Vec<Violation>> {
+    pub(super) fn admit(&self, arguments: &str, rules: &AttachRules) -> Result<Admitted, Vec<Violation>> {
         let unknown_keys = rules.unknown_keys_of(&self.definition.name);
         let own = compiled(&self.own, &self.definition.input_schema, unknown_keys)?;
         let Some(((document, timed), most)) = self.timed.as_ref().zip(rules.timeout_argument) else {
@@ -194,8 +194,8 @@ mod tests {
 
     /// The arguments and the seconds, or the first fault's pointer.
     fn admitted(schema: &Value, arguments: &str) -> Result<(String, u64), String> {
-        let rules = Rules { timeout_argument: Some(Duration::from_mins(5)), ..Rules::plain() };
-        match Tool::new(Definition::named("f", schema), &rules).admit(arguments, &rules) {
+        let rules = AttachRules { timeout_argument: Some(Duration::from_mins(5)), ..AttachRules::plain() };
+        match AttachedTool::new(ToolDeclaration::named("f", schema), &rules).admit(arguments, &rules) {
             Ok(admitted) => Ok((admitted.arguments, admitted.timeout.as_secs())),
             Err(violations) => Err(violations[0].pointer.to_string()),
         }
@@ -235,8 +235,9 @@ mod tests {
 
     #[test]
     fn the_sources_word_decides_a_tools_kind() {
-        let definition = Definition { annotations: Some(json!({"readOnlyHint": true})), ..Definition::default() };
-        assert_eq!(Tool::new(definition, &Rules::plain()).kind, Some(ToolKind::Reads));
+        let definition =
+            ToolDeclaration { annotations: Some(json!({"readOnlyHint": true})), ..ToolDeclaration::default() };
+        assert_eq!(AttachedTool::new(definition, &AttachRules::plain()).kind, Some(ToolKind::Reads));
     }
 
     #[test]

@@ -10,8 +10,8 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use self::cost::{CostFlags, Counter, Tokens};
-use self::input::{Input, InputFlags};
-use super::tool_file::{Entry, Skipped};
+use self::input::{CheckInput, InputFlags};
+use super::tool_file::{ListedTool, Skipped};
 use super::{Failure, TROUBLE, terminal};
 use crate::compile::lint::{self, LintFinding, SharedDefinitions};
 use crate::compile::{Loosening, Target, to_gbnf, to_schema};
@@ -36,7 +36,7 @@ gave no list, or a tool whose arguments were not understood.";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
-pub(super) struct Args {
+pub(super) struct CheckArgs {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -74,7 +74,7 @@ struct ToolReport<'a> {
     alone: PerServer<Vec<LintFinding>>,
     /// `None` where there is an `error`.
     proxied: Option<Proxied>,
-    error: Option<Unusable>,
+    error: Option<UnusableSchema>,
     tokens: Tokens,
 }
 
@@ -101,14 +101,14 @@ struct Enforcement {
 }
 
 #[derive(Serialize)]
-struct Unusable {
+struct UnusableSchema {
     pointer: String,
     reason: String,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
+pub(super) fn run(args: &CheckArgs) -> Result<ExitCode, Failure> {
     let (counter, context) = args.cost.counter()?;
-    let Input { file, is_whole, servers } = args.input.read()?;
+    let CheckInput { file, is_whole, servers } = args.input.read()?;
     let mut shared = SharedDefinitions::default();
     let tools = file.tools.iter().map(|tool| examine(tool, args, &counter, &mut shared));
     let tools = tools.collect::<Result<Vec<_>, _>>()?;
@@ -129,8 +129,8 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
 }
 
 fn examine<'a>(
-    tool: &'a Entry,
-    args: &Args,
+    tool: &'a ListedTool,
+    args: &CheckArgs,
     counter: &Counter,
     shared: &mut SharedDefinitions<'a>,
 ) -> Result<ToolReport<'a>, Failure> {
@@ -142,7 +142,7 @@ fn examine<'a>(
     });
     let (proxied, error) = match schema.and_then(|schema| proxied(&schema)) {
         Ok(proxied) => (Some(proxied), None),
-        Err(error) => (None, Some(Unusable { pointer: error.pointer().into(), reason: error.reason().into() })),
+        Err(error) => (None, Some(UnusableSchema { pointer: error.pointer().into(), reason: error.reason().into() })),
     };
     let alone = PerServer { llama_cpp: lint::on_llama(&tool.schema, shared), ollama: lint::on_ollama(&tool.schema) };
     Ok(ToolReport { name: tool.label(), alone, proxied, error, tokens })

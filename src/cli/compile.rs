@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::tool_file::{Entry, ToolFile};
+use super::tool_file::{ListedTool, ToolFile};
 use super::{Failure, terminal};
 use crate::compile::{Compiled, Target, embed, prompt_schema, to_gbnf, to_schema};
 use crate::gbnf::{Expr, Grammar};
@@ -17,7 +17,7 @@ const AFTER_HELP: &str = "Each keyword that the result does not enforce is liste
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
-pub(super) struct Args {
+pub(super) struct CompileArgs {
     /// What to write
     #[arg(long, value_enum, value_name = "FORM")]
     to: Form,
@@ -65,7 +65,7 @@ impl From<TargetFlag> for Target {
     }
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
+pub(super) fn run(args: &CompileArgs) -> Result<ExitCode, Failure> {
     let file = ToolFile::read(&args.file)?;
     file.warnings.iter().for_each(|warning| terminal::note(format_args!("warning: {warning}")));
     let tools = select(&file, args.tool.as_deref())?;
@@ -79,7 +79,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn select<'a>(file: &'a ToolFile, wanted: Option<&str>) -> Result<Vec<&'a Entry>, Failure> {
+fn select<'a>(file: &'a ToolFile, wanted: Option<&str>) -> Result<Vec<&'a ListedTool>, Failure> {
     for tool in file.skipped.iter().filter(|tool| wanted.is_none_or(|name| name == tool.name)) {
         terminal::note(format_args!("{}: skipped, since it {}", tool.name, tool.reason));
     }
@@ -87,7 +87,7 @@ fn select<'a>(file: &'a ToolFile, wanted: Option<&str>) -> Result<Vec<&'a Entry>
     match wanted {
         _ if !tools.is_empty() => Ok(tools),
         Some(name) if !file.tools.is_empty() => {
-            let names = listing(file.tools.iter().map(Entry::label));
+            let names = listing(file.tools.iter().map(ListedTool::label));
             Err(format!("no tool with a schema is named \"{name}\"; the file has {names}").into())
         }
         _ => Err("no tool in the file has a JSON Schema".into()),
@@ -96,9 +96,9 @@ fn select<'a>(file: &'a ToolFile, wanted: Option<&str>) -> Result<Vec<&'a Entry>
 
 /// Compiles every tool, so that every fault is reported. `None` if there was one.
 fn each<T>(
-    tools: &[&Entry],
-    args: &Args,
-    compile: impl Fn(&Entry, &Schema) -> Result<T, SchemaError>,
+    tools: &[&ListedTool],
+    args: &CompileArgs,
+    compile: impl Fn(&ListedTool, &Schema) -> Result<T, SchemaError>,
 ) -> Option<Vec<T>> {
     let outputs = tools.iter().map(|tool| {
         let output = Schema::new(tool.schema.clone(), args.unknown_keys).and_then(|it| compile(tool, &it));
@@ -108,7 +108,7 @@ fn each<T>(
 }
 
 /// The output, once its loosenings are on standard error.
-fn reported<T>(tool: &Entry, compiled: Compiled<T>) -> T {
+fn reported<T>(tool: &ListedTool, compiled: Compiled<T>) -> T {
     let prefix = tool.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
     for loosening in &compiled.loosenings {
         terminal::note(format_args!("{prefix}loosened {loosening}"));
@@ -116,19 +116,19 @@ fn reported<T>(tool: &Entry, compiled: Compiled<T>) -> T {
     compiled.output
 }
 
-fn note_envelope(tools: &[&Entry]) {
+fn note_call_form(tools: &[&ListedTool]) {
     terminal::note(format_args!(
         r#"note: this is for a call {{"name": ..., "arguments": ...}} to any of {} tools; --tool NAME gives one tool's arguments"#,
         tools.len()
     ));
 }
 
-fn gbnf(tools: &[&Entry], args: &Args) -> Option<String> {
+fn gbnf(tools: &[&ListedTool], args: &CompileArgs) -> Option<String> {
     let arguments = each(tools, args, |tool, schema| Ok(reported(tool, to_gbnf(schema)?)))?;
     if let [only] = arguments.as_slice() {
         return Some(only.to_string());
     }
-    note_envelope(tools);
+    note_call_form(tools);
     let tokens = |texts: &[&str]| Expr::seq(texts.iter().flat_map(|text| [Expr::literal(text), Expr::space()]));
     let mut grammar = Grammar::new();
     let calls = tools.iter().zip(&arguments).map(|(tool, arguments)| {
@@ -140,14 +140,14 @@ fn gbnf(tools: &[&Entry], args: &Args) -> Option<String> {
     Some(grammar.to_string())
 }
 
-fn subset(tools: &[&Entry], args: &Args) -> Option<String> {
+fn subset(tools: &[&ListedTool], args: &CompileArgs) -> Option<String> {
     let target = args.target.into();
     let arguments = each(tools, args, |tool, schema| Ok(reported(tool, to_schema(schema, target)?)))?;
     if let [only] = arguments.as_slice() {
         return Some(terminal::json(only));
     }
-    note_envelope(tools);
-    let call = |(tool, arguments): (&&Entry, Value)| {
+    note_call_form(tools);
+    let call = |(tool, arguments): (&&ListedTool, Value)| {
         let properties = json!({"name": {"const": tool.label()}, "arguments": arguments});
         json!({"type": "object", "properties": properties, "required": ["name", "arguments"], "additionalProperties": false})
     };
@@ -155,7 +155,7 @@ fn subset(tools: &[&Entry], args: &Args) -> Option<String> {
     Some(terminal::json(&embed(&arguments.iter().collect::<Vec<_>>(), target, wrap)))
 }
 
-fn prompt_schemas(tools: &[&Entry], args: &Args) -> Option<String> {
+fn prompt_schemas(tools: &[&ListedTool], args: &CompileArgs) -> Option<String> {
     let copies = each(tools, args, |_, schema| Ok(prompt_schema(schema, args.target.into())))?;
     Some(terminal::json(&match copies.as_slice() {
         [only] => only.clone(),

@@ -2,13 +2,13 @@
 
 mod agents;
 mod codex;
+mod counts;
 mod editors;
 mod models;
 mod process;
 mod proxy;
 mod settings;
 mod shim;
-mod tally;
 mod target;
 
 use std::ffi::OsString;
@@ -20,11 +20,11 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use agents::{AGENTS, Agent};
+use counts::TurnCounts;
 use editors::{EDITORS, Editor};
 use models::ModelFlags;
 use proxy::Proxy;
-use tally::Tally;
-use target::{Model, Target};
+use target::{LaunchTarget, Model};
 
 use super::{Failure, flags, serve, terminal};
 use crate::attach::SourceList;
@@ -37,10 +37,10 @@ const AFTER_HELP: &str = "Every flag of `tooljig serve` works here too.\n\
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP, args = flags::of_launch())]
-pub(super) struct Args {
+pub(super) struct LaunchArgs {
     /// The agent to start, or with --print also an editor
     #[arg(value_name = "AGENT", ignore_case = true)]
-    client: Client,
+    client: AgentOrEditor,
 
     #[command(flatten)]
     models: ModelFlags,
@@ -55,15 +55,16 @@ pub(super) struct Args {
 }
 
 #[derive(Clone, Copy)]
-enum Client {
+enum AgentOrEditor {
     Agent(&'static Agent),
     Editor(&'static Editor),
 }
 
-impl ValueEnum for Client {
+impl ValueEnum for AgentOrEditor {
     fn value_variants<'a>() -> &'a [Self] {
-        static ALL: LazyLock<Vec<Client>> =
-            LazyLock::new(|| AGENTS.iter().map(Client::Agent).chain(EDITORS.iter().map(Client::Editor)).collect());
+        static ALL: LazyLock<Vec<AgentOrEditor>> = LazyLock::new(|| {
+            AGENTS.iter().map(AgentOrEditor::Agent).chain(EDITORS.iter().map(AgentOrEditor::Editor)).collect()
+        });
         &ALL
     }
 
@@ -73,7 +74,7 @@ impl ValueEnum for Client {
     }
 }
 
-pub(super) fn run(args: &Args, sources: &SettingSources) -> Result<ExitCode, Failure> {
+pub(super) fn run(args: &LaunchArgs, sources: &SettingSources) -> Result<ExitCode, Failure> {
     let mut settings = sources.read()?;
     // Any other setting says how the proxy is to work, and a running one might not work that way.
     let may_share = sources.given.values.keys().all(|name| matches!(name.as_str(), "listen" | "api-key"));
@@ -83,8 +84,8 @@ pub(super) fn run(args: &Args, sources: &SettingSources) -> Result<ExitCode, Fai
             serve::on_runtime(print(args, &settings, may_share))?;
             0
         }
-        Client::Agent(agent) => serve::on_runtime(launch(args, agent, settings, may_share))?,
-        Client::Editor(Editor { name, title, .. }) => {
+        AgentOrEditor::Agent(agent) => serve::on_runtime(launch(args, agent, settings, may_share))?,
+        AgentOrEditor::Editor(Editor { name, title, .. }) => {
             return Err(
                 format!("tooljig cannot start {title}; `tooljig launch {name} --print` shows its settings").into()
             );
@@ -94,7 +95,7 @@ pub(super) fn run(args: &Args, sources: &SettingSources) -> Result<ExitCode, Fai
     Ok(u8::try_from(code).map_or_else(|_| std::process::exit(code), ExitCode::from))
 }
 
-async fn launch(args: &Args, agent: &Agent, mut settings: Settings, may_share: bool) -> Result<i32, Failure> {
+async fn launch(args: &LaunchArgs, agent: &Agent, mut settings: Settings, may_share: bool) -> Result<i32, Failure> {
     let Agent { name, title, package, .. } = agent;
     // On Windows this also finds npm's `.cmd` files.
     let program = which::which(name)
@@ -107,18 +108,18 @@ async fn launch(args: &Args, agent: &Agent, mut settings: Settings, may_share: b
     let outcome = run_agent(args, &settings, agent, &program, &proxy).await;
     proxy.stop().await;
 
-    let (code, tally) = outcome?;
+    let (code, counts) = outcome?;
     drop(flush);
     let has_news = settings.monitoring.verbose > 0
         || std::fs::read_to_string(&temporary_log).is_ok_and(|log| log.lines().any(is_warning));
-    terminal::note(match tally {
+    terminal::note(match counts {
         None => format!("tooljig: the proxy at {} has stopped", proxy.address),
-        Some(tally) if !proxy.is_own() => format!("tooljig: {tally}, for all the proxy's clients"),
-        Some(tally) if tally.failures > 0 || has_news => {
+        Some(counts) if !proxy.is_own() => format!("tooljig: {counts}, for all the proxy's clients"),
+        Some(counts) if counts.failures > 0 || has_news => {
             temporary_log.disable_cleanup(log == *temporary_log);
-            format!("tooljig: {tally}. The log is in {}", log.display())
+            format!("tooljig: {counts}. The log is in {}", log.display())
         }
-        Some(tally) => format!("tooljig: {tally}"),
+        Some(counts) => format!("tooljig: {counts}"),
     });
     Ok(code)
 }
@@ -130,18 +131,18 @@ fn is_warning(line: &str) -> bool {
 
 /// The agent's exit code, and what the proxy did meanwhile if it still answers.
 async fn run_agent(
-    args: &Args,
+    args: &LaunchArgs,
     settings: &Settings,
     agent: &Agent,
     program: &Path,
     proxy: &Proxy,
-) -> Result<(i32, Option<Tally>), Failure> {
+) -> Result<(i32, Option<TurnCounts>), Failure> {
     let listing = proxy.listing().await?;
     let [model, small] = args.models.choose(proxy, &listing).await?;
     let folder = private_folder()?;
     let (url, key) = (proxy.address.to_string(), proxy.key.as_deref().unwrap_or(NO_KEY).to_owned());
     let turn_timeout = settings.connections.turn_timeout;
-    let target = Target { url, key, model, small, turn_timeout, folder: folder.path().to_owned() };
+    let target = LaunchTarget { url, key, model, small, turn_timeout, folder: folder.path().to_owned() };
 
     let mut command = shim::command(program, &args.arguments);
     // Our settings include keys, and a model can have its agent print the environment.
@@ -172,10 +173,10 @@ async fn run_agent(
 
     let before = proxy.metrics().await;
     let code = process::run(command).await.map_err(|error| format!("cannot run {}: {error}", program.display()))?;
-    Ok((code, before.zip(proxy.metrics().await).map(|(before, after)| Tally::between(&before, &after))))
+    Ok((code, before.zip(proxy.metrics().await).map(|(before, after)| TurnCounts::between(&before, &after))))
 }
 
-async fn print(args: &Args, settings: &Settings, may_share: bool) -> Result<(), Failure> {
+async fn print(args: &LaunchArgs, settings: &Settings, may_share: bool) -> Result<(), Failure> {
     let (url, proxy) = (proxy::usual_address(settings)?.to_string(), Proxy::find_or_start(settings, may_share).await?);
     let [model, small] = match proxy.listing().await {
         Ok(listing) => args.models.choose(&proxy, &listing).await?,
@@ -189,14 +190,14 @@ async fn print(args: &Args, settings: &Settings, may_share: bool) -> Result<(), 
     }
     let key = if settings.access.api_key.is_some() { "YOUR_KEY" } else { NO_KEY }.to_owned();
     let turn_timeout = settings.connections.turn_timeout;
-    let mut target = Target { url, key, model, small, turn_timeout, folder: PathBuf::new() };
+    let mut target = LaunchTarget { url, key, model, small, turn_timeout, folder: PathBuf::new() };
     let text = match args.client {
-        Client::Agent(agent) => {
+        AgentOrEditor::Agent(agent) => {
             warn_of_small_context(agent, &target.model);
             target.folder = folders::config().unwrap_or_default().join("tooljig").join(agent.name);
             settings::describe(agent.name, &(agent.settings)(&target), &args.arguments)
         }
-        Client::Editor(editor) => (editor.instructions)(&target),
+        AgentOrEditor::Editor(editor) => (editor.instructions)(&target),
     };
     Ok(terminal::print(&text)?)
 }

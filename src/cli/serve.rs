@@ -7,10 +7,10 @@ mod hangup;
 mod log;
 mod log_file;
 mod log_queue;
-mod lookout;
 mod progress;
 mod proxy;
 mod reload;
+mod server_status;
 mod signals;
 
 use std::net::SocketAddr;
@@ -89,7 +89,7 @@ async fn serve(sources: SettingSources, settings: &Settings, log: Log) -> Result
     log.board.clone().show(engine.monitor.clone())?;
     tokio::spawn(async move {
         print_banner(&engine, own, config, observes, log).await;
-        lookout::tell_changes(&engine).await;
+        server_status::log_changes(&engine).await;
     });
     server::serve(listener, app.clone()).await;
     app.registry.shutdown().await;
@@ -100,7 +100,7 @@ async fn print_banner(engine: &Engine, own: SocketAddr, config: Option<PathBuf>,
     let mut lines = vec![format!("tooljig {} is listening on http://{own}", env!("CARGO_PKG_VERSION"))];
     lines.extend(config.map(|path| format!("  Config:  {}", path.display())));
     let presence = engine.detector.look().await;
-    lines.push(format!("  Server:  {}", lookout::describe(&presence)));
+    lines.push(format!("  Server:  {}", server_status::describe(&presence)));
     let models = presence.server.iter().map(|server| &server.models).filter(|models| !models.is_empty());
     lines.extend(models.map(|models| format!("  Models:  {}", listing(models))));
     lines.extend(

@@ -32,7 +32,7 @@ With launchd:
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
-pub(super) struct Args {
+pub(super) struct ServiceArgs {
     /// Write the file to its place, and print the command that starts the service
     #[arg(long)]
     install: bool,
@@ -53,7 +53,7 @@ enum Manager {
 }
 
 /// What is to run, whatever the manager.
-struct Service {
+struct ServiceSpec {
     program: String,
     arguments: Vec<String>,
     directory: String,
@@ -63,7 +63,7 @@ struct Service {
 }
 
 /// A service in one manager's terms.
-struct Definition {
+struct ServiceFile {
     path: PathBuf,
     text: String,
     /// Starts the service, or restarts it with the new file.
@@ -71,7 +71,7 @@ struct Definition {
     log: String,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
+pub(super) fn run(args: &ServiceArgs) -> Result<ExitCode, Failure> {
     let manager = match args.manager {
         Some(manager) => manager,
         None if cfg!(windows) => {
@@ -83,13 +83,13 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
         None => Manager::Systemd,
     };
     let home = folders::home().ok_or("there is no home folder")?;
-    let service = Service::new(&args.flags, &home)?;
+    let service = ServiceSpec::new(&args.flags, &home)?;
     let definition = match manager {
         Manager::Systemd => systemd::define(&service, &folders::config().ok_or("there is no config folder")?),
         Manager::Launchd => launchd::define(&service, &home)?,
     };
     if args.install {
-        let Definition { path, text, start, log } = &definition;
+        let ServiceFile { path, text, start, log } = &definition;
         install(path, text).map_err(|error| format!("{}: {error}", path.display()))?;
         let lines = [
             format!("Wrote {}", path.display()),
@@ -105,7 +105,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-impl Service {
+impl ServiceSpec {
     fn new(flags: &[String], home: &Path) -> Result<Self, Failure> {
         // A bad flag or file is better reported now than in the log of a service that has not started.
         let settings = flags::sources(flags::parse(flags), true)?.read()?;

@@ -20,7 +20,7 @@ pub(super) const MAX_MIB: u64 = 64;
 /// The tools in one file, in the file's order.
 #[derive(Debug, Default)]
 pub(super) struct ToolFile {
-    pub(super) tools: Vec<Entry>,
+    pub(super) tools: Vec<ListedTool>,
     pub(super) skipped: Vec<Skipped>,
     /// What is allowed, but probably not meant.
     pub(super) warnings: Vec<String>,
@@ -28,7 +28,7 @@ pub(super) struct ToolFile {
 
 /// A tool that takes JSON arguments, or a bare schema.
 #[derive(Debug)]
-pub(super) struct Entry {
+pub(super) struct ListedTool {
     /// The name that a model sees. `None` for a bare schema.
     pub(super) name: Option<String>,
     pub(super) description: Option<String>,
@@ -37,7 +37,7 @@ pub(super) struct Entry {
     pub(super) unread_key: Option<String>,
 }
 
-impl Entry {
+impl ListedTool {
     pub(super) fn new(name: Option<String>, description: Option<String>, schema: Value) -> Self {
         Self { unread_key: shapes::unread_key(&schema), name, description, schema }
     }
@@ -61,7 +61,7 @@ pub(super) struct Skipped {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Cause {
+enum ToolFileError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("is empty")]
@@ -84,30 +84,30 @@ impl ToolFile {
         let (file, tools) = if path == Path::new("-") {
             ("standard input".to_owned(), Self::from_reader(io::stdin().lock()))
         } else {
-            (path.display().to_string(), File::open(path).map_err(Cause::Io).and_then(Self::from_reader))
+            (path.display().to_string(), File::open(path).map_err(ToolFileError::Io).and_then(Self::from_reader))
         };
         tools.map_err(|cause| format!("{file}: {cause}"))
     }
 
     pub(super) fn is_bare_schema(&self) -> bool {
-        matches!(self.tools[..], [Entry { name: None, .. }])
+        matches!(self.tools[..], [ListedTool { name: None, .. }])
     }
 
     /// Adds a warning for each name that several tools have, unless it is there already.
     pub(super) fn warn_of_equal_names(&mut self) {
         let (mut names, mut warned) = (HashSet::new(), self.warnings.iter().cloned().collect::<HashSet<_>>());
-        let repeated = self.tools.iter().map(Entry::label).filter(|name| !names.insert(*name));
+        let repeated = self.tools.iter().map(ListedTool::label).filter(|name| !names.insert(*name));
         let warnings = repeated.map(|name| format!("more than one tool is named \"{name}\""));
         self.warnings.extend(warnings.filter(|warning| warned.insert(warning.clone())));
     }
 
-    fn from_reader(reader: impl Read) -> Result<Self, Cause> {
+    fn from_reader(reader: impl Read) -> Result<Self, ToolFileError> {
         let text = without_framing(encoding::read(reader, MAX_MIB)?);
         // Several values in a row are a list, as `jq '.tools[]'` prints one.
         let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
-        let mut values = values.map_err(|error| Cause::Syntax { hint: hint(&text, &error), error })?;
+        let mut values = values.map_err(|error| ToolFileError::Syntax { hint: hint(&text, &error), error })?;
         match values.len() {
-            0 => Err(Cause::Empty),
+            0 => Err(ToolFileError::Empty),
             1 => shapes::collect(&values.remove(0)),
             _ => shapes::collect(&Value::Array(values)),
         }

@@ -10,7 +10,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::groups::{FileSettings, all_keys};
-use super::key::{Arity, Group, Key};
+use super::key::{Arity, Key, SettingGroup};
 use super::layer::{Layer, find, nearest};
 use super::{folders, tables};
 use crate::text::{encoding, shell};

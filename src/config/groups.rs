@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use strum::VariantArray;
 
-use super::key::{Arity, Group, Key, settings};
+use super::key::{Arity, Key, SettingGroup, settings};
 use super::values::{number, one_of, parsed, path, seconds, size, switch, text, unknown_keys, variant};
 use crate::attach::{self, Globs, Grants, ResultCap, Runner, SourceList};
 use crate::backend::{BackendConfig, ServerKind};
@@ -240,9 +240,9 @@ pub(crate) enum LogFormat {
 }
 
 impl AttachSettings {
-    pub(super) fn into_rules(self, grants: Grants, policy: &Policy) -> attach::Rules {
+    pub(super) fn into_rules(self, grants: Grants, policy: &Policy) -> attach::AttachRules {
         let for_all = self.max_tool_result.iter().rfind(|(tools, _)| tools.is_none());
-        attach::Rules {
+        attach::AttachRules {
             grants,
             model_grants: Vec::new(),
             always: self.always_tool,

@@ -123,7 +123,7 @@ impl<T: 'static> Key<T> {
 }
 
 /// A struct whose fields are settings. [`settings!`] implements it.
-pub(super) trait Group: Sized {
+pub(super) trait SettingGroup: Sized {
     fn keys() -> Vec<Key>;
 
     fn read(layer: &Layer) -> Result<Self, String>;
@@ -132,7 +132,7 @@ pub(super) trait Group: Sized {
     fn overrides(layer: &Layer) -> Result<Override<Self>, String>;
 }
 
-/// Declares a [`Group`]. Each field has its help as a doc comment, and its [`Key`] after `=`.
+/// Declares a [`SettingGroup`]. Each field has its help as a doc comment, and its [`Key`] after `=`.
 ///
 /// `struct NAME { .. }` defines the struct too. `impl NAME { .. }` is for a struct of another module, and may end in
 /// `.., FIELD` for each field that is no setting and starts at its default.
@@ -143,7 +143,7 @@ macro_rules! settings {
         settings!(impl $group { $($(#[doc = $help])* $field = $key,)* });
     };
     (impl $group:ty { $($(#[doc = $help:literal])* $field:ident = $key:expr,)* $(.. $(, $other:ident)*)? }) => {
-        impl $crate::config::key::Group for $group {
+        impl $crate::config::key::SettingGroup for $group {
             fn keys() -> Vec<$crate::config::Key> {
                 vec![$($key.of_field(stringify!($field), concat!($($help),*)).map(drop)),*]
             }

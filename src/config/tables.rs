@@ -5,12 +5,12 @@ use std::str::FromStr;
 use globset::{Glob, GlobSet};
 
 use super::groups::checks;
-use super::key::{Group, Key, settings};
+use super::key::{Key, SettingGroup, settings};
 use super::layer::Layer;
 use super::values::{parsed, switch, text, unknown_keys, variant};
 use crate::attach::{self, Globs, Grants, ResultCap};
 use crate::chat::ToolKind;
-use crate::policy::{ModelRule, OnConflict, OnFailure, Policy, Rules, ToolRule};
+use crate::policy::{ModelRule, OnConflict, OnFailure, Policy, PolicyTables, ToolRule};
 use crate::workspace::{FileTool, FileToolPurpose};
 
 settings!(impl ToolRule {
@@ -47,7 +47,7 @@ pub(super) fn tool_keys() -> Vec<Key> {
 }
 
 /// Adds the tables of `layer` to the rules for turns and for attached tools. A table can only take a grant away.
-pub(super) fn apply(layer: &Layer, policy: &mut Policy, attached: &mut attach::Rules) -> Result<(), String> {
+pub(super) fn apply(layer: &Layer, policy: &mut Policy, attached: &mut attach::AttachRules) -> Result<(), String> {
     let globs = |patterns: &[String]| Globs::new(patterns).map_err(|error| error.to_string());
     let (mut models, mut tools) = (Vec::new(), Vec::new());
     for (pattern, table) in &layer.models {
@@ -66,7 +66,7 @@ pub(super) fn apply(layer: &Layer, policy: &mut Policy, attached: &mut attach::R
         }
         tools.push(rule);
     }
-    policy.rules = Rules { models: models.into(), tools: tools.into() };
+    policy.rules = PolicyTables { models: models.into(), tools: tools.into() };
     Ok(())
 }
 

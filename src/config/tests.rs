@@ -1,5 +1,5 @@
 use super::*;
-use crate::policy::Rules;
+use crate::policy::PolicyTables;
 
 /// The settings that these flags give, with no variable and no file.
 pub(crate) fn of_flags(flags: &[&str]) -> Result<Settings, String> {
@@ -50,7 +50,7 @@ fn a_models_table_changes_only_what_it_names() {
     let policy = |flags: &str, text: &str, model: &str| {
         let flags = layer(&flags.split_whitespace().collect::<Vec<_>>());
         let settings = Settings::new(file::parse(text).unwrap().overlaid(flags)).unwrap();
-        format!("{:?}", Policy { rules: Rules::default(), ..settings.policy.for_model(model) })
+        format!("{:?}", Policy { rules: PolicyTables::default(), ..settings.policy.for_model(model) })
     };
     let flags = "--max-retries=5 --on-failure=text --on-conflict=force --unknown-keys=allow --no-repair \
                  --constrain=retry --careful --tool-mode=prompt --max-call-size=9";

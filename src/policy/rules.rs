@@ -37,7 +37,7 @@ pub(crate) struct ToolRule {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Rules {
+pub(crate) struct PolicyTables {
     pub(crate) models: Arc<[ModelRule]>,
     pub(crate) tools: Arc<[ToolRule]>,
 }

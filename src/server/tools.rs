@@ -4,7 +4,7 @@ use http::{HeaderMap, StatusCode};
 use serde_json::json;
 
 use super::{App, HttpRequest, RouteResult, respond};
-use crate::attach::{AttachHeaders, Entry, Globs, Refusal, Scope};
+use crate::attach::{AttachHeaders, CatalogEntry, Globs, Refusal, Scope};
 use crate::chat::{ApiError, Call, ErrorKind};
 use crate::json::{Fields, to_raw};
 
@@ -54,7 +54,7 @@ pub(super) async fn list(app: &App, mut request: HttpRequest) -> RouteResult {
     Ok(respond::json(body.to_bytes()))
 }
 
-fn as_mcp(entry: &Entry) -> Fields {
+fn as_mcp(entry: &CatalogEntry) -> Fields {
     let definition = &entry.tool.definition;
     let mut tool = Fields::default()
         .with("name", &entry.name)
@@ -66,15 +66,15 @@ fn as_mcp(entry: &Entry) -> Fields {
     tool
 }
 
-fn as_openai(entry: &Entry) -> Fields {
+fn as_openai(entry: &CatalogEntry) -> Fields {
     Fields::default().with("type", "function").with("function", &as_function(entry, "parameters"))
 }
 
-fn as_anthropic(entry: &Entry) -> Fields {
+fn as_anthropic(entry: &CatalogEntry) -> Fields {
     as_function(entry, "input_schema")
 }
 
-fn as_function(entry: &Entry, schema_key: &str) -> Fields {
+fn as_function(entry: &CatalogEntry, schema_key: &str) -> Fields {
     let spec = entry.spec();
     let mut function = Fields::default().with("name", &spec.name);
     function.set_some("description", spec.description);

@@ -17,9 +17,9 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep, timeout};
 
 #[cfg(unix)]
-use unix::ProcessTree;
+use unix::ProcessGroup as ProcessTree;
 #[cfg(windows)]
-use windows::ProcessTree;
+use windows::ProcessJob as ProcessTree;
 
 use super::verbatim;
 use crate::attach::{Program, own_variables};

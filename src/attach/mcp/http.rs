@@ -33,7 +33,7 @@ type Sent<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 
 /// The SDK's client, but for calls, whose messages we write and read [`verbatim`].
 #[derive(Clone)]
-pub(super) struct Client {
+pub(super) struct McpHttpClient {
     http: reqwest::Client,
     limits: StreamableHttpResponseLimits,
 }
@@ -42,7 +42,7 @@ pub(super) fn transport(
     url: &str,
     headers: &HeaderMap,
     max_bytes: usize,
-) -> Result<StreamableHttpClientTransport<Client>, String> {
+) -> Result<StreamableHttpClientTransport<McpHttpClient>, String> {
     // reqwest takes its TLS provider only from the process-wide default. Installing fails only if one is set already.
     let _ = crate::upstream::cryptography().install_default();
     let mut http = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).redirect(Policy::custom(redirect));
@@ -57,7 +57,7 @@ pub(super) fn transport(
     let config = StreamableHttpClientTransportConfig::with_uri(url)
         .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect())
         .max_concurrent_requests(MAX_CONCURRENT_REQUESTS);
-    Ok(StreamableHttpClientTransport::with_client(Client { http, limits }, config))
+    Ok(StreamableHttpClientTransport::with_client(McpHttpClient { http, limits }, config))
 }
 
 /// Servers often send `/mcp` on to `/mcp/`. The user's headers never follow out of the URL's folder.
@@ -68,7 +68,7 @@ fn redirect(attempt: Attempt<'_>) -> Action {
     if keeps_body && stays && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
 }
 
-impl Client {
+impl McpHttpClient {
     async fn post_call(
         &self,
         uri: &str,
@@ -118,7 +118,7 @@ fn incoming(event: Sse) -> Sse {
     Sse { data, ..event }
 }
 
-impl StreamableHttpClient for Client {
+impl StreamableHttpClient for McpHttpClient {
     type Error = reqwest::Error;
 
     async fn post_message(

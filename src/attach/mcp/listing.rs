@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::attach::tool::Definition;
+use crate::attach::tool::ToolDeclaration;
 use crate::json::to_raw;
 
-pub(super) fn definition(tool: &Value) -> Result<Definition, &'static str> {
+pub(super) fn definition(tool: &Value) -> Result<ToolDeclaration, &'static str> {
     let text = |value: &Value| value.as_str().map(str::to_owned);
-    Ok(Definition {
+    Ok(ToolDeclaration {
         name: text(&tool["name"]).filter(|name| !name.is_empty()).ok_or("it has no name")?,
         title: text(&tool["title"]).or_else(|| text(&tool["annotations"]["title"])),
         description: text(&tool["description"]),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::document::{items, members};
-use super::place::Place;
+use super::location::EditorFile;
 
 /// Keys of `mcp` that are settings of VS Code, Gemini CLI or opencode 2, and no servers.
 const MCP_SETTINGS: [&str; 7] = ["allowed", "excluded", "inputs", "sandbox", "serverCommand", "servers", "timeout"];
@@ -50,10 +50,12 @@ impl<'a> Server<'a> {
 }
 
 /// The servers of every section. `None` if the file has no section for servers.
-pub(super) fn servers<'a>(file: &'a Value, place: &Place<'_>) -> Option<Vec<Server<'a>>> {
+pub(super) fn servers<'a>(file: &'a Value, editor_file: &EditorFile<'_>) -> Option<Vec<Server<'a>>> {
     let common = match () {
-        () if place.is_in(&[".gemini", ".qwen"]) => Dialect::Gemini,
-        () if place.is_of_pi() || file["$schema"].as_str().is_some_and(|it| it.contains("//pi.dev/")) => Dialect::Pi,
+        () if editor_file.is_in(&[".gemini", ".qwen"]) => Dialect::Gemini,
+        () if editor_file.is_of_pi() || file["$schema"].as_str().is_some_and(|it| it.contains("//pi.dev/")) => {
+            Dialect::Pi
+        }
         () => Dialect::Common,
     };
     let sections = [

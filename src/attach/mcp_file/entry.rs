@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::dialect::{Dialect, Server};
 use super::document::members;
-use super::place::{Place, Surroundings};
+use super::location::{EditorFile, Surroundings};
 use super::{restrictions, variables};
 use crate::attach::source_list::{header, is_url};
 use crate::attach::{Endpoint, Program};
 
-/// The keys that [`Entry`] reads.
+/// The keys that [`ServerEntry`] reads.
 const READ: &str = "apiKey args bearer_token_env_var cmd command cwd env envFile env_http_headers env_keys environment \
                     environment_id envs headers http_headers httpUrl path requestOptions sandboxEnabled serverUrl \
                     transport transportType type uri url";
@@ -17,16 +17,16 @@ const READ: &str = "apiKey args bearer_token_env_var cmd command cwd env envFile
 const IDLE: &str = "alwaysAllow autoApprove bundled description directTools display_name env_vars exposeResources \
                     gallery name protocol settings source supports_parallel_tool_calls toolPrefix trust version";
 
-pub(super) struct Entry<'a> {
+pub(super) struct ServerEntry<'a> {
     server: &'a Server<'a>,
     fields: &'a Value,
-    place: &'a Place<'a>,
+    editor_file: &'a EditorFile<'a>,
     warnings: Vec<String>,
 }
 
-impl<'a> Entry<'a> {
-    pub(super) fn new(server: &'a Server<'a>, place: &'a Place<'a>) -> Self {
-        Self { server, fields: server.transport(), place, warnings: Vec::new() }
+impl<'a> ServerEntry<'a> {
+    pub(super) fn new(server: &'a Server<'a>, editor_file: &'a EditorFile<'a>) -> Self {
+        Self { server, fields: server.transport(), editor_file, warnings: Vec::new() }
     }
 
     pub(super) fn endpoint(&mut self) -> Result<Endpoint, String> {
@@ -72,7 +72,7 @@ impl<'a> Entry<'a> {
             return Ok(None);
         }
         let with_home = |word: String| match self.server.dialect {
-            Dialect::Pi if word.starts_with("~/") => self.place.with_home(&word).display().to_string(),
+            Dialect::Pi if word.starts_with("~/") => self.editor_file.with_home(&word).display().to_string(),
             _ => word,
         };
         words.extend(self.list("args")?.into_iter().map(with_home));
@@ -82,22 +82,29 @@ impl<'a> Entry<'a> {
     fn program(&mut self, command: &str, arguments: Vec<String>) -> Result<Program, String> {
         let mut variables = Vec::new();
         if let Some(path) = self.first_text(&["envFile"])? {
-            match variables::env_file(&self.place.resolve(&path)) {
+            match variables::env_file(&self.editor_file.resolve(&path)) {
                 Ok(pairs) => variables = pairs,
                 Err(error) => self.warnings.push(format!("its `envFile` cannot be read: {error}")),
             }
         }
         variables.extend([self.pairs(self.fields, "env")?, self.pairs(self.fields, "environment")?].concat());
         variables.extend(self.goose_variables()?);
-        let directory = self.first_text(&["cwd"])?.map(|cwd| self.place.resolve(&cwd)).or(self.place.project.clone());
-        Ok(Program { command: self.place.with_home(command).display().to_string(), arguments, variables, directory })
+        let directory =
+            self.first_text(&["cwd"])?.map(|cwd| self.editor_file.resolve(&cwd)).or(self.editor_file.project.clone());
+        Ok(Program {
+            command: self.editor_file.with_home(command).display().to_string(),
+            arguments,
+            variables,
+            directory,
+        })
     }
 
     fn goose_variables(&self) -> Result<Vec<(String, String)>, String> {
         let mut variables = self.pairs(self.fields, "envs")?;
         for name in self.list("env_keys")? {
             if variables.iter().all(|(given, _)| *given != name) {
-                let value = variables::goose_secret(&name, self.place).map_err(|lack| format!("it needs {lack}"))?;
+                let value =
+                    variables::goose_secret(&name, self.editor_file).map_err(|lack| format!("it needs {lack}"))?;
                 variables.push((name, value));
             }
         }
@@ -110,13 +117,15 @@ impl<'a> Entry<'a> {
         let mut pairs =
             lists.map(|(object, key)| self.pairs(object, key)).into_iter().collect::<Result<Vec<_>, _>>()?.concat();
         for (name, variable) in self.pairs(self.fields, "env_http_headers")? {
-            match variables::environment(&variable, self.place) {
+            match variables::environment(&variable, self.editor_file) {
                 Ok(value) => pairs.push((name, value)),
                 Err(lack) => self.warnings.push(format!("the header `{name}` is not sent: it needs {lack}")),
             }
         }
         let token = match self.first_text(&["bearer_token_env_var"])? {
-            Some(name) => Some(variables::environment(&name, self.place).map_err(|lack| format!("it needs {lack}"))?),
+            Some(name) => {
+                Some(variables::environment(&name, self.editor_file).map_err(|lack| format!("it needs {lack}"))?)
+            }
             None => self.first_text(&["apiKey"])?,
         };
         pairs.extend(token.map(|token| ("Authorization".to_owned(), format!("Bearer {token}"))));
@@ -156,10 +165,13 @@ impl<'a> Entry<'a> {
             (Value::String(text), Dialect::Goose, "headers" | "uri") => {
                 let own = self.goose_variables()?;
                 let variable = &|name: &str| own.iter().find(|(given, _)| given == name).map(|(_, it)| it.clone());
-                let place = Place::new(self.place.file.clone(), Surroundings { home: None, directory: None, variable });
-                variables::expand(text, Dialect::Gemini, &place)
+                let editor_file = EditorFile::new(
+                    self.editor_file.file.clone(),
+                    Surroundings { home: None, directory: None, variable },
+                );
+                variables::expand(text, Dialect::Gemini, &editor_file)
             }
-            (Value::String(text), dialect, _) => variables::expand(text, dialect, self.place),
+            (Value::String(text), dialect, _) => variables::expand(text, dialect, self.editor_file),
             (Value::Number(_) | Value::Bool(_), ..) => Ok(value.to_string()),
             _ => return Err(format!("expected text in `{key}`")),
         };

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::dialect::{Dialect, Server};
 use super::document::{self, members};
-use super::place::Place;
+use super::location::EditorFile;
 use crate::attach::{FilterRule, ToolFilter};
 
 /// Keys of a server's entry, in lower case and without `_` or `-`.
@@ -38,7 +38,7 @@ const OUTER_DENY_LISTS: [(&str, &[&str]); 6] = [
 ];
 const GEMINI_PREFIXES: &[&str] = &["", "@__", "mcp_@_", "mcp__@__"];
 
-type Rules = Result<Vec<FilterRule>, String>;
+type FilterRules = Result<Vec<FilterRule>, String>;
 
 /// The tools of `server` that its entry and all of `settings` allow, or why it must not run at all.
 pub(super) fn filter<'a>(
@@ -74,14 +74,14 @@ fn add_entry(filter: &mut ToolFilter, server: &Server<'_>) -> Result<(), String>
     for (key, value) in members(server.fields).filter(|(_, value)| !value.is_null()) {
         let kind = plain_key(key);
         if DENY_LISTS.contains(&kind.as_str()) {
-            filter.add_own(names(key, value)?.into_iter().map(|name| rule(name, false)).collect::<Rules>()?);
+            filter.add_own(names(key, value)?.into_iter().map(|name| rule(name, false)).collect::<FilterRules>()?);
         // Copilot CLI's `tools` is a list, and Codex's is a table.
         } else if ALLOW_LISTS.contains(&kind.as_str()) || (kind == "tools" && !value.is_object()) {
             let allowed = names(key, value)?;
             // Crush and goose read an empty list as no list. For the others it allows nothing.
             if !(allowed.is_empty() && matches!(server.dialect, Dialect::Crush | Dialect::Goose)) {
                 let rules = allowed.into_iter().map(|name| rule(name, true));
-                filter.add_own([rule("*", false)].into_iter().chain(rules).collect::<Rules>()?);
+                filter.add_own([rule("*", false)].into_iter().chain(rules).collect::<FilterRules>()?);
             }
         }
     }
@@ -97,34 +97,36 @@ pub(super) fn reads(key: &str) -> bool {
 }
 
 /// The settings that Claude Code, Gemini CLI, pi and goose keep apart from their list of servers.
-pub(super) fn companions(file: &Value, place: &Place<'_>) -> Result<Vec<Value>, String> {
-    let (home, workspace) = (place.surroundings.home.as_deref(), place.workspace());
+pub(super) fn companions(file: &Value, editor_file: &EditorFile<'_>) -> Result<Vec<Value>, String> {
+    let (home, workspace) = (editor_file.surroundings.home.as_deref(), editor_file.workspace());
     let read = |path: PathBuf| match document::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::Null),
         tree => tree.map_err(|error| format!("{}, which may forbid some of its tools: {error}", path.display())),
     };
     let mut found = Vec::new();
-    if place.is_named(&[".mcp.json", ".claude.json"]) {
+    if editor_file.is_named(&[".mcp.json", ".claude.json"]) {
         for folder in [home, workspace].into_iter().flatten() {
             found.push(read(folder.join(".claude/settings.json"))?);
             found.push(read(folder.join(".claude/settings.local.json"))?);
         }
-        let user =
-            home.filter(|_| place.is_named(&[".mcp.json"])).map(|it| read(it.join(".claude.json"))).transpose()?;
+        let user = home
+            .filter(|_| editor_file.is_named(&[".mcp.json"]))
+            .map(|it| read(it.join(".claude.json")))
+            .transpose()?;
         let projects = members(&user.as_ref().unwrap_or(file)["projects"]);
         found.extend(projects.filter(|(folder, _)| workspace == Some(folder.as_ref())).map(|(_, it)| it.clone()));
     }
-    if let Some(home) = home.filter(|_| place.is_in(&[".gemini"])) {
+    if let Some(home) = home.filter(|_| editor_file.is_in(&[".gemini"])) {
         found.push(read(home.join(".gemini/settings.json"))?);
         let switches = read(home.join(".gemini/mcp-server-enablement.json"))?;
         let off: Vec<_> = members(&switches).filter(|(_, it)| it["enabled"] == false).map(|(name, _)| name).collect();
         found.push(json!({"mcp": {"excluded": off}}));
     }
-    if let Some(workspace) = workspace.filter(|_| place.is_of_pi() && place.project.is_none()) {
+    if let Some(workspace) = workspace.filter(|_| editor_file.is_of_pi() && editor_file.project.is_none()) {
         found.push(read(workspace.join(".pi/mcp.json"))?);
     }
     if file.get("extensions").is_some() {
-        found.push(json!({agents::GOOSE_PERMISSIONS: read(place.folder().join("permission.yaml"))?["user"]}));
+        found.push(json!({agents::GOOSE_PERMISSIONS: read(editor_file.folder().join("permission.yaml"))?["user"]}));
     }
     Ok(found)
 }
@@ -137,14 +139,14 @@ fn add_outer_lists(filter: &mut ToolFilter, server: &str, settings: &Value) -> R
             // `mcp__files` stands for all of that server's tools.
             let whole = prefix.strip_suffix("__").filter(|it| *it != server).map(ToolFilter::plain_name);
             let pattern = |name| if whole == Some(ToolFilter::plain_name(name)) { "*" } else { name };
-            filter.add_shared(&prefix, denied.iter().map(|name| rule(pattern(name), false)).collect::<Rules>()?);
+            filter.add_shared(&prefix, denied.iter().map(|name| rule(pattern(name), false)).collect::<FilterRules>()?);
         }
     }
     Ok(())
 }
 
 /// pi's. An exact name beats a pattern, and the first pattern beats the others.
-fn exposures(entry: &Value) -> Rules {
+fn exposures(entry: &Value) -> FilterRules {
     let with = |pattern, exposure: &Value| match exposure.as_str() {
         Some("codemode" | "codemode-deferred" | "deferred" | "direct") => rule(pattern, true),
         Some("hidden") => rule(pattern, false),
@@ -166,16 +168,16 @@ fn add_hooks(filter: &mut ToolFilter, server: &str, settings: &Value) -> Result<
         let is_list = !matcher.is_empty() && matcher.chars().all(|it| it.is_alphanumeric() || "_|".contains(it));
         let regex = if is_list { &format!("^({matcher})$") } else { matcher };
         // `*` is no regular expression, and means every tool.
-        let guarded = FilterRule::forbid_matches(regex).or_else(|_| rule("*", false))?;
+        let hooked = FilterRule::forbid_matches(regex).or_else(|_| rule("*", false))?;
         for prefix in GEMINI_PREFIXES.iter().filter(|prefix| !prefix.is_empty()) {
-            filter.add_shared(&prefix.replace('@', server), vec![guarded.clone()]);
+            filter.add_shared(&prefix.replace('@', server), vec![hooked.clone()]);
         }
     }
     Ok(())
 }
 
 /// Codex's modes are `auto`, `approve`, `prompt` and `writes`. The last two ask.
-fn codex_approvals(entry: &Value) -> Rules {
+fn codex_approvals(entry: &Value) -> FilterRules {
     let runs = |mode: &Value| (!mode.is_null()).then(|| mode == "auto" || mode == "approve");
     let mut rules: Vec<_> = runs(&entry["default_tools_approval_mode"]).map(|it| rule("*", it)).into_iter().collect();
     for (tool, settings) in members(&entry["tools"]) {

@@ -24,16 +24,16 @@ impl Home {
         self.0.path().join(name)
     }
 
-    fn read_from(&self, directory: &str, name: &str) -> Result<Servers, String> {
+    fn read_from(&self, directory: &str, name: &str) -> Result<FileServers, String> {
         let variable = &|name: &str| (name == "KEY").then(|| "k".to_owned());
         let surroundings =
             Surroundings { home: Some(self.0.path().into()), directory: Some(self.path(directory)), variable };
-        Servers::read(&Place::new(self.path(name), surroundings))
+        FileServers::read(&EditorFile::new(self.path(name), surroundings))
     }
 
     /// A line for each server and each warning, with `~` for the home folder.
     fn describe(&self, name: &str) -> Vec<String> {
-        let Servers { usable, warnings } = self.read_from("work", name).unwrap();
+        let FileServers { usable, warnings } = self.read_from("work", name).unwrap();
         let describe = |SourceConfig { name, origin, .. }| match origin {
             Origin::Mcp(Endpoint::Stdio(program)) => {
                 let words = program.variables.iter().map(|(name, value)| format!("{name}={value}"));
@@ -212,7 +212,7 @@ fn vs_code_in_each_of_its_files() {
 fn the_home_folder_does_not_stand_in_for_a_project() {
     let home =
         Home::with(&[("mcp.json", r#"{"servers": {"a": {"command": "serve", "args": ["${workspaceFolder}"]}}}"#)]);
-    let Servers { usable, warnings } = home.read_from("", "mcp.json").unwrap();
+    let FileServers { usable, warnings } = home.read_from("", "mcp.json").unwrap();
     assert!(usable.is_empty() && warnings[0].ends_with("not started in a project's folder"), "{warnings:?}");
 }
 

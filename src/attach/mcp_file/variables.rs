@@ -4,16 +4,16 @@ use std::path::{MAIN_SEPARATOR_STR, Path};
 
 use super::dialect::Dialect;
 use super::document;
-use super::place::Place;
+use super::location::EditorFile;
 
 /// A variable's value, or what it would take to have one.
 type Filled = Result<String, String>;
 
-pub(super) fn expand(mut text: &str, dialect: Dialect, place: &Place<'_>) -> Filled {
+pub(super) fn expand(mut text: &str, dialect: Dialect, editor_file: &EditorFile<'_>) -> Filled {
     let mut expanded = String::new();
     while let Some(start) = text.find(['$', '{']) {
         let (before, from) = text.split_at(start);
-        let (value, rest) = fill(from, dialect, place).unwrap_or_else(|| (Ok(from[..1].to_owned()), &from[1..]));
+        let (value, rest) = fill(from, dialect, editor_file).unwrap_or_else(|| (Ok(from[..1].to_owned()), &from[1..]));
         expanded.extend([before, &value?]);
         text = rest;
     }
@@ -21,12 +21,12 @@ pub(super) fn expand(mut text: &str, dialect: Dialect, place: &Place<'_>) -> Fil
 }
 
 /// The variable with which `text` starts, if it does, and the text after it.
-fn fill<'a>(text: &'a str, dialect: Dialect, place: &Place<'_>) -> Option<(Filled, &'a str)> {
-    let between = |open: &str, close: &str, value: fn(&str, &Place<'_>) -> Filled| {
+fn fill<'a>(text: &'a str, dialect: Dialect, editor_file: &EditorFile<'_>) -> Option<(Filled, &'a str)> {
+    let between = |open: &str, close: &str, value: fn(&str, &EditorFile<'_>) -> Filled| {
         let (inside, rest) = text.strip_prefix(open)?.split_once(close)?;
-        Some((value(inside, place), rest))
+        Some((value(inside, editor_file), rest))
     };
-    let bare = || bare_name(text).map(|(name, rest)| (environment(name, place), rest));
+    let bare = || bare_name(text).map(|(name, rest)| (environment(name, editor_file), rest));
     match dialect {
         Dialect::Common => between("${", "}", braced),
         Dialect::Gemini | Dialect::Pi => {
@@ -44,29 +44,29 @@ fn bare_name(text: &str) -> Option<(&str, &str)> {
     Some(name.split_at(name.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(name.len())))
 }
 
-pub(super) fn environment(name: &str, place: &Place<'_>) -> Filled {
-    (place.surroundings.variable)(name).ok_or_else(|| format!("the variable {name}, which is not set"))
+pub(super) fn environment(name: &str, editor_file: &EditorFile<'_>) -> Filled {
+    (editor_file.surroundings.variable)(name).ok_or_else(|| format!("the variable {name}, which is not set"))
 }
 
 /// `NAME`, `env:NAME`, `NAME:-default`, `NAME:?message`, or one of VS Code's own.
-fn braced(reference: &str, place: &Place<'_>) -> Filled {
+fn braced(reference: &str, editor_file: &EditorFile<'_>) -> Filled {
     let (name, default) = reference.split_once(":-").map_or((reference, None), |(name, it)| (name, Some(it)));
     let name = name.split_once(":?").map_or(name, |(name, _)| name);
-    let value = environment(name.strip_prefix("env:").unwrap_or(name), place);
+    let value = environment(name.strip_prefix("env:").unwrap_or(name), editor_file);
     value
-        .or_else(|unset| of_editor(name, place).unwrap_or(Err(unset)))
+        .or_else(|unset| of_editor(name, editor_file).unwrap_or(Err(unset)))
         .or_else(|it| default.map(str::to_owned).ok_or(it))
 }
 
-fn of_editor(name: &str, place: &Place<'_>) -> Option<Filled> {
+fn of_editor(name: &str, editor_file: &EditorFile<'_>) -> Option<Filled> {
     let text = |path: Option<&Path>, lack: &str| {
         path.and_then(Path::to_str).map(str::to_owned).ok_or_else(|| format!("${{{name}}}, and {lack}"))
     };
     let no_project = "tooljig was not started in a project's folder";
     Some(match name {
-        "workspaceFolder" | "workspaceRoot" | "cwd" | "CLAUDE_PROJECT_DIR" => text(place.workspace(), no_project),
-        "workspaceFolderBasename" => text(place.workspace().and_then(Path::file_name).map(Path::new), no_project),
-        "userHome" => text(place.surroundings.home.as_deref(), "there is no home folder"),
+        "workspaceFolder" | "workspaceRoot" | "cwd" | "CLAUDE_PROJECT_DIR" => text(editor_file.workspace(), no_project),
+        "workspaceFolderBasename" => text(editor_file.workspace().and_then(Path::file_name).map(Path::new), no_project),
+        "userHome" => text(editor_file.surroundings.home.as_deref(), "there is no home folder"),
         "pathSeparator" | "/" => Ok(MAIN_SEPARATOR_STR.to_owned()),
         _ if name.contains(':') && !name.starts_with("env:") => {
             Err(format!("${{{name}}}, which only the editor can fill in; write ${{env:NAME}} in its place"))
@@ -76,32 +76,32 @@ fn of_editor(name: &str, place: &Place<'_>) -> Option<Filled> {
 }
 
 /// Crush's manual writes a variable as `$(echo $NAME)`.
-fn substitution(command: &str, place: &Place<'_>) -> Filled {
+fn substitution(command: &str, editor_file: &EditorFile<'_>) -> Filled {
     match command.trim().strip_prefix("echo ").and_then(bare_name) {
-        Some((name, "")) => environment(name, place),
+        Some((name, "")) => environment(name, editor_file),
         _ => Err("the output of a command, which tooljig does not run; write $NAME in its place".to_owned()),
     }
 }
 
-fn file(path: &str, place: &Place<'_>) -> Filled {
-    let text = document::text(&place.folder().join(place.with_home(path)));
+fn file(path: &str, editor_file: &EditorFile<'_>) -> Filled {
+    let text = document::text(&editor_file.folder().join(editor_file.with_home(path)));
     text.map(|text| text.trim().to_owned()).map_err(|error| format!("the file {path}: {error}"))
 }
 
 /// Continue looks in three `.env` files, and then in the environment.
-fn secret(reference: &str, place: &Place<'_>) -> Filled {
+fn secret(reference: &str, editor_file: &EditorFile<'_>) -> Filled {
     let reference = reference.trim();
     let name = reference.strip_prefix("secrets.").ok_or_else(|| format!("{reference}, which only Continue knows"))?;
-    let in_workspace = place.workspace().into_iter().flat_map(|it| [it.join(".env"), it.join(".continue/.env")]);
-    let files = in_workspace.chain(place.surroundings.home.iter().map(|home| home.join(".continue/.env")));
+    let in_workspace = editor_file.workspace().into_iter().flat_map(|it| [it.join(".env"), it.join(".continue/.env")]);
+    let files = in_workspace.chain(editor_file.surroundings.home.iter().map(|home| home.join(".continue/.env")));
     let mut values = files.filter_map(|file| env_file(&file).ok()?.into_iter().rfind(|(key, _)| key == name));
-    values.next().map_or_else(|| environment(name, place), |(_, value)| Ok(value))
+    values.next().map_or_else(|| environment(name, editor_file), |(_, value)| Ok(value))
 }
 
 /// goose looks in the environment, and then in the system's keyring or a file in its place.
-pub(super) fn goose_secret(name: &str, place: &Place<'_>) -> Filled {
-    let saved = || document::read(&place.folder().join("secrets.yaml")).ok()?[name].as_str().map(str::to_owned);
-    environment(name, place).or_else(|unset| saved().ok_or(unset))
+pub(super) fn goose_secret(name: &str, editor_file: &EditorFile<'_>) -> Filled {
+    let saved = || document::read(&editor_file.folder().join("secrets.yaml")).ok()?[name].as_str().map(str::to_owned);
+    environment(name, editor_file).or_else(|unset| saved().ok_or(unset))
 }
 
 /// The `NAME=value` lines of a file, as VS Code reads them: with quotes and comments, and without variables.

@@ -6,21 +6,21 @@ use http::{HeaderMap, Method, Request};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::Cause;
-use super::document::{Document, Unusable, text_of};
+use super::LoadError;
+use super::document::{Document, OperationError, text_of};
 use super::names;
-use super::operation::{Converter, Operation, Source};
+use super::operation::{Converter, Operation, RawOperation};
 use super::request::{self, RequestError};
 use super::secrets::Configured;
 use super::urls::{self, ServerError};
-use crate::attach::Definition;
+use crate::attach::ToolDeclaration;
 use crate::schema::listing;
 
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
 
 /// What the user has said about a service.
 #[derive(Default)]
-pub(super) struct Setting {
+pub(super) struct ServiceOptions {
     /// The URL that the document came from.
     pub(super) location: Option<Url>,
     pub(super) base: Option<Url>,
@@ -31,7 +31,7 @@ pub(super) struct Api {
     operations: Vec<Operation>,
     by_name: HashMap<String, usize>,
     /// The name and the annotations of each operation that is not granted.
-    pub(super) unread: Vec<Definition>,
+    pub(super) unread: Vec<ToolDeclaration>,
     pub(super) configured: Configured,
 }
 
@@ -39,36 +39,41 @@ impl Api {
     /// The strings are warnings.
     pub(super) fn new(
         document: &Document,
-        setting: &Setting,
-        is_granted: &dyn Fn(&Definition) -> bool,
-    ) -> Result<(Self, Vec<String>), Cause> {
-        let query = setting.base.as_ref().and_then(Url::query).unwrap_or_default();
-        let configured = Configured::new(setting.headers.clone(), query, document);
-        let servers = Servers { usual: urls::server(document.root(), setting.location.as_ref()), setting };
+        options: &ServiceOptions,
+        is_granted: &dyn Fn(&ToolDeclaration) -> bool,
+    ) -> Result<(Self, Vec<String>), LoadError> {
+        let query = options.base.as_ref().and_then(Url::query).unwrap_or_default();
+        let configured = Configured::new(options.headers.clone(), query, document);
+        let servers = ServerUrls { usual: urls::server(document.root(), options.location.as_ref()), options };
         let mut converter = Converter::new(document, &configured);
         let (mut operations, mut unread, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
 
         let sources = sources(document, &mut warnings);
-        let wish = |Source { method, path, fields, .. }: &Source| {
+        let wish = |RawOperation { method, path, fields, .. }: &RawOperation| {
             let id = document.follow(fields).ok().and_then(|fields| text_of(&fields["operationId"]));
             let name = names::tool(id.as_deref(), method, path);
             (name.clone(), name)
         };
         for (source, name) in sources.iter().zip(names::distinct(&sources.iter().map(wish).collect::<Vec<_>>())) {
-            let outline = Definition { name, annotations: Some(annotations(&source.method)), ..Definition::default() };
-            if !is_granted(&outline) {
-                unread.push(outline);
+            let stub =
+                ToolDeclaration { name, annotations: Some(annotations(&source.method)), ..ToolDeclaration::default() };
+            if !is_granted(&stub) {
+                unread.push(stub);
                 continue;
             }
-            match servers.of(source).map_err(Unusable::from).and_then(|root| converter.convert(source, outline, root)) {
+            match servers
+                .of(source)
+                .map_err(OperationError::from)
+                .and_then(|root| converter.convert(source, stub, root))
+            {
                 Ok(operation) => operations.push(operation),
                 Err(reason) => warnings.push(format!("{} {} is skipped: {reason}", source.method, source.path)),
             }
         }
         if let (true, Some(first)) = (operations.is_empty(), warnings.first()) {
             match servers.usual {
-                Err(error) if setting.base.is_none() => return Err(Cause::Server(error)),
-                _ if unread.is_empty() => return Err(Cause::NoTools(first.clone())),
+                Err(error) if options.base.is_none() => return Err(LoadError::Server(error)),
+                _ if unread.is_empty() => return Err(LoadError::NoTools(first.clone())),
                 _ => {}
             }
         }
@@ -100,11 +105,13 @@ impl Api {
     }
 }
 
-fn sources<'a>(document: &'a Document, warnings: &mut Vec<String>) -> Vec<Source<'a>> {
+fn sources<'a>(document: &'a Document, warnings: &mut Vec<String>) -> Vec<RawOperation<'a>> {
     let mut sources = Vec::new();
     for (path, item) in document.paths() {
         match document.follow(item) {
-            Ok(item) => sources.extend(methods(item).map(|(method, fields)| Source { method, path, item, fields })),
+            Ok(item) => {
+                sources.extend(methods(item).map(|(method, fields)| RawOperation { method, path, item, fields }));
+            }
             Err(reason) => warnings.push(format!("{path} is skipped: {reason}")),
         }
     }
@@ -128,16 +135,16 @@ fn methods(item: &Value) -> impl Iterator<Item = (Method, &Value)> {
     })
 }
 
-struct Servers<'a> {
-    setting: &'a Setting,
+struct ServerUrls<'a> {
+    options: &'a ServiceOptions,
     /// For operations with no server of their own.
     usual: Result<String, ServerError>,
 }
 
-impl Servers<'_> {
+impl ServerUrls<'_> {
     /// The URL that the operation's path is appended to.
-    fn of(&self, source: &Source) -> Result<String, ServerError> {
-        let Setting { location, base, headers } = self.setting;
+    fn of(&self, source: &RawOperation) -> Result<String, ServerError> {
+        let ServiceOptions { location, base, headers } = self.options;
         if let Some(base) = base {
             return Ok(urls::root(base));
         }

@@ -7,8 +7,8 @@ use http::HeaderValue;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundler, MAX_FAMILY, Tally};
-use super::document::{Unusable, flag, items, members};
+use super::bundle::{Bundler, MAX_LAYERS, SchemaCost};
+use super::document::{OperationError, flag, items, members};
 use super::media::Media;
 use super::operation::{Argument, describe};
 use super::request::Destination;
@@ -55,18 +55,18 @@ impl Body {
     pub(super) fn read<'a>(
         fields: &'a Value,
         bundler: &mut Bundler<'a>,
-        tally: &mut Tally<'a>,
-    ) -> Result<Option<(Self, Vec<Argument>)>, Unusable> {
+        cost: &mut SchemaCost<'a>,
+    ) -> Result<Option<(Self, Vec<Argument>)>, OperationError> {
         let is_required = flag(&fields["required"]) == Some(true);
         let Some((media, media_type, content)) = Media::best(fields) else {
             let offered = listing(members(&fields["content"]).map(|(name, _)| name));
-            return if is_required && !offered.is_empty() { Err(Unusable::Media(offered)) } else { Ok(None) };
+            return if is_required && !offered.is_empty() { Err(OperationError::Media(offered)) } else { Ok(None) };
         };
         let schema = &content["schema"];
-        let family = bundler.family(schema);
-        let whole = |schema, tally: &mut Tally<'a>| {
-            let schema = describe(schema, fields, tally)?;
-            Ok::<_, Unusable>(vec![Argument {
+        let layers = bundler.layers(schema);
+        let whole = |schema, cost: &mut SchemaCost<'a>| {
+            let schema = describe(schema, fields, cost)?;
+            Ok::<_, OperationError>(vec![Argument {
                 name: "body".to_owned(),
                 schema,
                 is_required,
@@ -75,18 +75,18 @@ impl Body {
         };
         let is_text = matches!(media, Media::Text | Media::Bytes);
         let is_scalar = |it: &&Value| matches!(it["type"].as_str(), Some("string" | "number" | "integer" | "boolean"));
-        let arguments = if is_text && !family.iter().any(is_scalar) {
-            whole(json!({"type": "string", "description": format!("The request body, as {media_type}")}), tally)?
-        } else if !is_text && is_flat(&family) {
-            keys(&family, bundler, tally)?
+        let arguments = if is_text && !layers.iter().any(is_scalar) {
+            whole(json!({"type": "string", "description": format!("The request body, as {media_type}")}), cost)?
+        } else if !is_text && is_flat(&layers) {
+            keys(&layers, bundler, cost)?
         } else {
-            whole(bundler.copy(schema, tally)?, tally)?
+            whole(bundler.copy(schema, cost)?, cost)?
         };
 
         let mut body = Self { media, content_type: concrete(media, media_type)?, is_required, fields: HashMap::new() };
         if matches!(media, Media::Form | Media::Multipart) {
-            for (name, property) in family.iter().flat_map(|member| members(&member["properties"])) {
-                tally.spend(name.len() + 4)?;
+            for (name, property) in layers.iter().flat_map(|member| members(&member["properties"])) {
+                cost.spend(name.len() + 4)?;
                 body.fields.insert(name.to_owned(), Field::read(&content["encoding"][name], property, bundler));
             }
         }
@@ -147,13 +147,13 @@ impl Field {
         let content_type = first_type.filter(|it| !it.contains(|c: char| c == '*' || c.is_control()));
         // Through `anyOf` for an optional file, and `items` for several.
         let inside =
-            |it: &'a Value| items(&it["anyOf"]).iter().take(MAX_FAMILY).chain([it]).flat_map(|it| [it, &it["items"]]);
-        let mut schemas = bundler.family(property).into_iter().flat_map(inside);
+            |it: &'a Value| items(&it["anyOf"]).iter().take(MAX_LAYERS).chain([it]).flat_map(|it| [it, &it["items"]]);
+        let mut schemas = bundler.layers(property).into_iter().flat_map(inside);
         let is_file = schemas.any(|it| it["format"] == "binary" || it.get("contentMediaType").is_some());
 
         let style = Style::of(encoding, Location::Query).unwrap_or_else(Style::field);
         let has_style = ["style", "explode", "allowReserved"].iter().any(|key| encoding.get(key).is_some());
-        let is_object = bundler.family(property).iter().any(|it| it["type"] == "object");
+        let is_object = bundler.layers(property).iter().any(|it| it["type"] == "object");
         let is_json = content_type.map_or(is_object, |it| Media::of(it) == Some(Media::Json));
         let style = if is_json && !has_style { style.into_json() } else { style };
         Self { style, content_type: content_type.map(str::to_owned), is_file }
@@ -161,7 +161,7 @@ impl Field {
 }
 
 /// Whether the schema says no more than which keys there are, what each holds, and which are required.
-fn is_flat(family: &[&Value]) -> bool {
+fn is_flat(layers: &[&Value]) -> bool {
     let is_plain = |member: &&Value| {
         let is_closed = |keyword| member.get(keyword).is_none_or(|others| *others == false);
         member.get("type").is_none_or(|it| *it == "object" || items(it).contains(&json!("object")))
@@ -169,27 +169,31 @@ fn is_flat(family: &[&Value]) -> bool {
             && is_closed("unevaluatedProperties")
             && !WHOLE_OBJECT_KEYWORDS.iter().any(|keyword| member.get(keyword).is_some())
     };
-    // A reference that leads nowhere is not in the family. Copying the whole reports it.
-    let links: usize = family.iter().map(|it| usize::from(it["$ref"].is_string()) + items(&it["allOf"]).len()).sum();
-    family.len() == links + 1
-        && family.iter().all(is_plain)
-        && family.iter().any(|member| members(&member["properties"]).next().is_some())
+    // A reference that leads nowhere is not among the layers. Copying the whole reports it.
+    let links: usize = layers.iter().map(|it| usize::from(it["$ref"].is_string()) + items(&it["allOf"]).len()).sum();
+    layers.len() == links + 1
+        && layers.iter().all(is_plain)
+        && layers.iter().any(|member| members(&member["properties"]).next().is_some())
 }
 
 /// One argument for each key.
-fn keys<'a>(family: &[&'a Value], bundler: &mut Bundler<'a>, tally: &mut Tally<'a>) -> Result<Vec<Argument>, Unusable> {
+fn keys<'a>(
+    layers: &[&'a Value],
+    bundler: &mut Bundler<'a>,
+    cost: &mut SchemaCost<'a>,
+) -> Result<Vec<Argument>, OperationError> {
     let mut schemas: IndexMap<&str, Vec<Value>> = IndexMap::new();
     let mut required = HashSet::new();
-    for (name, property) in family.iter().flat_map(|member| members(&member["properties"])) {
-        tally.spend(name.len() + 4)?;
-        if !bundler.omits(family, name) {
-            schemas.entry(name).or_default().push(bundler.copy(property, tally)?);
+    for (name, property) in layers.iter().flat_map(|member| members(&member["properties"])) {
+        cost.spend(name.len() + 4)?;
+        if !bundler.omits(layers, name) {
+            schemas.entry(name).or_default().push(bundler.copy(property, cost)?);
             required.extend((property["required"] == true).then_some(name));
         }
     }
-    for name in family.iter().flat_map(|member| items(&member["required"])).filter_map(Value::as_str) {
-        tally.spend(name.len() + 4)?;
-        if !bundler.omits(family, name) {
+    for name in layers.iter().flat_map(|member| items(&member["required"])).filter_map(Value::as_str) {
+        cost.spend(name.len() + 4)?;
+        if !bundler.omits(layers, name) {
             schemas.entry(name).or_default();
             required.insert(name);
         }
@@ -204,7 +208,7 @@ fn keys<'a>(family: &[&'a Value], bundler: &mut Bundler<'a>, tally: &mut Tally<'
 }
 
 /// The `Content-Type` to send, where the document may give a range.
-fn concrete(media: Media, media_type: &str) -> Result<HeaderValue, Unusable> {
+fn concrete(media: Media, media_type: &str) -> Result<HeaderValue, OperationError> {
     let text = match media {
         Media::Json if media_type.contains('*') => "application/json".to_owned(),
         Media::Text if media_type.contains('*') => "text/plain; charset=utf-8".to_owned(),
@@ -213,5 +217,5 @@ fn concrete(media: Media, media_type: &str) -> Result<HeaderValue, Unusable> {
         }
         _ => media_type.to_owned(),
     };
-    text.try_into().map_err(|_| Unusable::Malformed("the media type of its body cannot stand in a header"))
+    text.try_into().map_err(|_| OperationError::Malformed("the media type of its body cannot stand in a header"))
 }

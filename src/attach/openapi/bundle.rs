@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use serde_json::{Map, Value, json};
 
-use super::document::{Document, Unusable, flag, items};
+use super::document::{Document, OperationError, flag, items};
 use super::names;
 use crate::json::Pointer;
 use crate::schema;
@@ -18,7 +18,7 @@ use crate::schema::subschemas::{children_mut, copy_children};
 const MAX_OWN_BYTES: usize = 256 << 10;
 const MAX_EXAMPLE_BYTES: usize = 200;
 /// Schemas that describe one value together, through `$ref` and `allOf`.
-pub(super) const MAX_FAMILY: usize = 32;
+pub(super) const MAX_LAYERS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Direction {
@@ -37,18 +37,18 @@ impl Direction {
 
 /// What the schemas copied so far weigh, and refer to.
 #[derive(Default)]
-pub(super) struct Tally<'a> {
+pub(super) struct SchemaCost<'a> {
     bytes: usize,
     references: Vec<&'a str>,
 }
 
-impl Tally<'_> {
-    pub(super) fn spend(&mut self, bytes: usize) -> Result<(), Unusable> {
+impl SchemaCost<'_> {
+    pub(super) fn spend(&mut self, bytes: usize) -> Result<(), OperationError> {
         self.bytes += bytes;
-        if self.bytes > MAX_OWN_BYTES { Err(Unusable::TooLarge) } else { Ok(()) }
+        if self.bytes > MAX_OWN_BYTES { Err(OperationError::TooLarge) } else { Ok(()) }
     }
 
-    pub(super) fn data(&mut self, value: &Value) -> Result<Value, Unusable> {
+    pub(super) fn data(&mut self, value: &Value) -> Result<Value, OperationError> {
         self.spend(weight(value, MAX_OWN_BYTES)).map(|()| value.clone())
     }
 }
@@ -78,13 +78,13 @@ pub(super) struct Unchecked {
     pub(super) keyword: Option<Pointer>,
 }
 
-type Definition<'a> = Rc<Result<(Value, Tally<'a>), Unusable>>;
+type CopiedSchema<'a> = Rc<Result<(Value, SchemaCost<'a>), OperationError>>;
 
 pub(super) struct Bundler<'a> {
     document: &'a Document,
     direction: Direction,
     /// By the text of the `$ref`.
-    definitions: HashMap<&'a str, Definition<'a>>,
+    definitions: HashMap<&'a str, CopiedSchema<'a>>,
     names: HashMap<&'a str, String>,
     taken_names: HashSet<String>,
 }
@@ -95,42 +95,42 @@ impl<'a> Bundler<'a> {
     }
 
     /// `schema` and all that it includes by `$ref` and `allOf`.
-    pub(super) fn family(&self, schema: &'a Value) -> Vec<&'a Value> {
-        let mut family = vec![schema];
+    pub(super) fn layers(&self, schema: &'a Value) -> Vec<&'a Value> {
+        let mut layers = vec![schema];
         let mut next = 0;
-        while let Some(&member) = family.get(next) {
+        while let Some(&member) = layers.get(next) {
             let target = member["$ref"].as_str().and_then(|reference| self.document.resolve(reference).ok());
-            let room = MAX_FAMILY - family.len();
-            family.extend(target.into_iter().chain(items(&member["allOf"])).take(room));
+            let room = MAX_LAYERS - layers.len();
+            layers.extend(target.into_iter().chain(items(&member["allOf"])).take(room));
             next += 1;
         }
-        family
+        layers
     }
 
-    /// Whether one of `family` has `name` as a property that does not travel in this direction.
-    pub(super) fn omits(&self, family: &[&'a Value], name: &str) -> bool {
-        let declarations = family.iter().filter_map(|member| member["properties"].get(name));
-        declarations.flat_map(|it| self.family(it)).any(|it| flag(&it[self.direction.absence]) == Some(true))
+    /// Whether one of `layers` has `name` as a property that does not travel in this direction.
+    pub(super) fn omits(&self, layers: &[&'a Value], name: &str) -> bool {
+        let declarations = layers.iter().filter_map(|member| member["properties"].get(name));
+        declarations.flat_map(|it| self.layers(it)).any(|it| flag(&it[self.direction.absence]) == Some(true))
     }
 
     /// A copy of `schema` whose references lead to the `$defs` that [`Self::finish`] adds.
-    pub(super) fn copy(&mut self, schema: &'a Value, tally: &mut Tally<'a>) -> Result<Value, Unusable> {
-        self.copy_within(schema, &self.family(schema), tally)
+    pub(super) fn copy(&mut self, schema: &'a Value, cost: &mut SchemaCost<'a>) -> Result<Value, OperationError> {
+        self.copy_within(schema, &self.layers(schema), cost)
     }
 
     fn copy_within(
         &mut self,
         schema: &'a Value,
-        family: &[&'a Value],
-        tally: &mut Tally<'a>,
-    ) -> Result<Value, Unusable> {
+        layers: &[&'a Value],
+        cost: &mut SchemaCost<'a>,
+    ) -> Result<Value, OperationError> {
         let Some(keywords) = schema.as_object() else {
-            return if schema.is_null() { Ok(json!({})) } else { tally.data(schema) };
+            return if schema.is_null() { Ok(json!({})) } else { cost.data(schema) };
         };
         let mut copy = Map::new();
         for (keyword, value) in keywords {
-            tally.spend(keyword.len() + 4)?;
-            if let Some(value) = self.keyword(keyword, value, family, tally)? {
+            cost.spend(keyword.len() + 4)?;
+            if let Some(value) = self.keyword(keyword, value, layers, cost)? {
                 // The discriminator picks the branch, so the branches themselves may overlap.
                 let is_tagged = keyword == "oneOf" && keywords.contains_key("discriminator");
                 let keyword = if is_tagged && !keywords.contains_key("anyOf") { "anyOf" } else { keyword };
@@ -145,22 +145,22 @@ impl<'a> Bundler<'a> {
         &mut self,
         keyword: &str,
         value: &'a Value,
-        family: &[&'a Value],
-        tally: &mut Tally<'a>,
-    ) -> Result<Option<Value>, Unusable> {
+        layers: &[&'a Value],
+        cost: &mut SchemaCost<'a>,
+    ) -> Result<Option<Value>, OperationError> {
         Ok(Some(match (keyword, value) {
             ("$ref", Value::String(reference)) => {
-                tally.spend(reference.len())?;
-                tally.references.push(reference);
+                cost.spend(reference.len())?;
+                cost.references.push(reference);
                 format!("#/$defs/{}", self.name(reference)).into()
             }
             ("unevaluatedProperties", _) if !self.direction.closes => return Ok(None),
             ("required", Value::Array(names)) => {
-                tally.spend(weight(value, MAX_OWN_BYTES))?;
-                names.iter().filter(|name| !self.omits(family, name.as_str().unwrap_or_default())).cloned().collect()
+                cost.spend(weight(value, MAX_OWN_BYTES))?;
+                names.iter().filter(|name| !self.omits(layers, name.as_str().unwrap_or_default())).cloned().collect()
             }
             ("allOf", Value::Array(parts)) => {
-                parts.iter().map(|part| self.copy_within(part, family, tally)).collect::<Result<_, _>>()?
+                parts.iter().map(|part| self.copy_within(part, layers, cost)).collect::<Result<_, _>>()?
             }
             ("nullable" | "x-nullable", _) => (flag(value) == Some(true)).into(),
             ("example" | "examples", _) if weight(value, MAX_EXAMPLE_BYTES) > MAX_EXAMPLE_BYTES => return Ok(None),
@@ -169,11 +169,11 @@ impl<'a> Bundler<'a> {
             _ if keyword.starts_with('$') || keyword.starts_with("x-") => return Ok(None),
             _ => {
                 let copy = copy_children(keyword, value, |name, schema| {
-                    tally.spend(name.map_or(0, |name| name.len() + 4))?;
-                    let is_omitted = keyword == "properties" && name.is_some_and(|name| self.omits(family, name));
-                    (!is_omitted).then(|| self.copy(schema, tally)).transpose()
+                    cost.spend(name.map_or(0, |name| name.len() + 4))?;
+                    let is_omitted = keyword == "properties" && name.is_some_and(|name| self.omits(layers, name));
+                    (!is_omitted).then(|| self.copy(schema, cost)).transpose()
                 });
-                copy.unwrap_or_else(|| tally.data(value))?
+                copy.unwrap_or_else(|| cost.data(value))?
             }
         }))
     }
@@ -189,21 +189,25 @@ impl<'a> Bundler<'a> {
         })
     }
 
-    fn definition(&mut self, reference: &'a str) -> Definition<'a> {
+    fn definition(&mut self, reference: &'a str) -> CopiedSchema<'a> {
         if let Some(known) = self.definitions.get(reference) {
             return known.clone();
         }
-        let mut tally = Tally::default();
-        let copy = self.document.resolve(reference).and_then(|target| self.copy(target, &mut tally));
-        let definition = Rc::new(copy.map(|schema| (schema, tally)));
+        let mut cost = SchemaCost::default();
+        let copy = self.document.resolve(reference).and_then(|target| self.copy(target, &mut cost));
+        let definition = Rc::new(copy.map(|schema| (schema, cost)));
         self.definitions.insert(reference, definition.clone());
         definition
     }
 
     /// `root` with the definitions that it needs, as plain JSON Schema 2020-12.
-    pub(super) fn finish(&mut self, mut root: Value, tally: Tally<'a>) -> Result<(Value, Unchecked), Unusable> {
+    pub(super) fn finish(
+        &mut self,
+        mut root: Value,
+        cost: SchemaCost<'a>,
+    ) -> Result<(Value, Unchecked), OperationError> {
         let (mut budget, mut is_shallow) = (self.direction.budget, false);
-        let mut pending = VecDeque::from(tally.references);
+        let mut pending = VecDeque::from(cost.references);
         let mut defs = Map::new();
         while let Some(reference) = pending.pop_front() {
             let name = self.name(reference).to_owned();
@@ -211,14 +215,14 @@ impl<'a> Bundler<'a> {
                 continue;
             }
             let schema = match &*self.definition(reference) {
-                Ok((schema, tally)) if tally.bytes <= budget => {
-                    budget -= tally.bytes;
-                    pending.extend(&tally.references);
+                Ok((schema, cost)) if cost.bytes <= budget => {
+                    budget -= cost.bytes;
+                    pending.extend(&cost.references);
                     schema.clone()
                 }
-                Ok(_) | Err(Unusable::TooLarge) => {
+                Ok(_) | Err(OperationError::TooLarge) => {
                     is_shallow = true;
-                    outline(self.document.resolve(reference)?)
+                    stub(self.document.resolve(reference)?)
                 }
                 Err(reason) => return Err(reason.clone()),
             };
@@ -237,19 +241,19 @@ impl<'a> Bundler<'a> {
 }
 
 /// Stands in for a definition that does not fit, and allows all that it does.
-fn outline(schema: &Value) -> Value {
+fn stub(schema: &Value) -> Value {
     let is_plain = |name: &&str| ["string", "number", "integer", "boolean", "array", "object"].contains(name);
-    let mut outline = match schema["type"].as_str().filter(is_plain) {
+    let mut stub = match schema["type"].as_str().filter(is_plain) {
         Some(name) => json!({"type": name, "nullable": flag(&schema["nullable"]) == Some(true)}),
         None => json!({}),
     };
-    if outline["type"] == "object" || outline["type"].is_null() {
-        outline["additionalProperties"] = true.into();
+    if stub["type"] == "object" || stub["type"].is_null() {
+        stub["additionalProperties"] = true.into();
     }
-    outline
+    stub
 }
 
-/// Under `oneOf`, `not` and `if`, an outline that allows more would make the whole allow less.
+/// Under `oneOf`, `not` and `if`, a stub that allows more would make the whole allow less.
 fn drop_negations(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keywords.retain(|keyword, _| !matches!(keyword.as_str(), "not" | "maxContains"));

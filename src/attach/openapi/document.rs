@@ -39,7 +39,7 @@ pub(super) enum DocumentError {
 
 /// Why one operation cannot become a tool.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum Unusable {
+pub(super) enum OperationError {
     #[error("it refers to the file {name}: {reason}")]
     File { name: String, reason: String },
     #[error("the reference {0} leads to nothing")]
@@ -107,8 +107,8 @@ impl Document {
     }
 
     /// What the text of a `$ref` points at.
-    pub(super) fn resolve(&self, reference: &str) -> Result<&Value, Unusable> {
-        let dangling = |reference: &str| Unusable::Dangling(super::urls::for_display(reference));
+    pub(super) fn resolve(&self, reference: &str) -> Result<&Value, OperationError> {
+        let dangling = |reference: &str| OperationError::Dangling(super::urls::for_display(reference));
         let pointer = reference.strip_prefix('#').ok_or_else(|| dangling(reference))?;
         let decoded = || self.0.pointer(&percent_decode_str(pointer).decode_utf8_lossy());
         let found = self.0.pointer(pointer).or_else(decoded);
@@ -118,18 +118,18 @@ impl Document {
         let (name, place) = in_file.split_at(in_file.find('/').unwrap_or(in_file.len()));
         let name = jsonptr::Token::from_encoded(name).map_or_else(|_| name.to_owned(), |it| it.decoded().into_owned());
         match &self.0[files::KEY][&name] {
-            Value::String(reason) => Err(Unusable::File { name, reason: reason.clone() }),
+            Value::String(reason) => Err(OperationError::File { name, reason: reason.clone() }),
             _ => found.ok_or_else(|| dangling(&format!("{name}#{place}"))),
         }
     }
 
     /// `value`, or what it stands for if it is a reference.
-    pub(super) fn follow<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, Unusable> {
+    pub(super) fn follow<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, OperationError> {
         for _ in 0..MAX_HOPS {
             let Some(reference) = value["$ref"].as_str() else { return Ok(value) };
             value = self.resolve(reference)?;
         }
-        Err(Unusable::Circular)
+        Err(OperationError::Circular)
     }
 }
 

@@ -4,14 +4,14 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use super::body::Body;
-use super::bundle::{Bundler, Direction, Tally, Unchecked};
-use super::document::{Document, Unusable, flag, members};
+use super::bundle::{Bundler, Direction, SchemaCost, Unchecked};
+use super::document::{Document, OperationError, flag, members};
 use super::media::Media;
 use super::path::Template;
 use super::request::{Destination, Route};
 use super::secrets::Configured;
 use super::{names, parameter};
-use crate::attach::tool::Definition;
+use crate::attach::tool::ToolDeclaration;
 use crate::json::to_raw;
 
 /// Of a title or a description.
@@ -20,7 +20,7 @@ const MAX_PROSE_BYTES: usize = 4096;
 #[derive(Debug)]
 pub(super) struct Operation {
     /// Its name is unique in the service. Its schemas are of objects, in JSON Schema 2020-12, and each stands alone.
-    pub(super) definition: Definition,
+    pub(super) definition: ToolDeclaration,
     pub(super) route: Route,
     /// MCP's structured results are objects, so any other response stands under `result`.
     pub(super) wraps_result: bool,
@@ -29,7 +29,7 @@ pub(super) struct Operation {
 }
 
 /// An operation as the document has it.
-pub(super) struct Source<'a> {
+pub(super) struct RawOperation<'a> {
     pub(super) method: Method,
     pub(super) path: &'a str,
     /// The Path Item object.
@@ -59,29 +59,29 @@ impl<'a> Converter<'a> {
         Self { document, configured, requests: bundler(Direction::REQUEST), responses: bundler(Direction::RESPONSE) }
     }
 
-    /// `outline` has the tool's name and annotations. `root` is the URL that the operation's path is appended to.
+    /// `stub` has the tool's name and annotations. `root` is the URL that the operation's path is appended to.
     pub(super) fn convert(
         &mut self,
-        source: &Source<'a>,
-        outline: Definition,
+        source: &RawOperation<'a>,
+        stub: ToolDeclaration,
         root: String,
-    ) -> Result<Operation, Unusable> {
+    ) -> Result<Operation, OperationError> {
         let fields = self.document.follow(source.fields)?;
         if !fields.is_object() {
-            return Err(Unusable::Malformed("it is not an object"));
+            return Err(OperationError::Malformed("it is not an object"));
         }
-        let source = &Source { method: source.method.clone(), fields, ..*source };
+        let source = &RawOperation { method: source.method.clone(), fields, ..*source };
         let template = Template::parse(source.path)?;
-        let mut tally = Tally::default();
+        let mut cost = SchemaCost::default();
         let context = (self.document, self.configured);
-        let mut arguments = parameter::arguments(source, &template, context, &mut self.requests, &mut tally)?;
-        let body = Body::read(self.document.follow(&fields["requestBody"])?, &mut self.requests, &mut tally)?;
+        let mut arguments = parameter::arguments(source, &template, context, &mut self.requests, &mut cost)?;
+        let body = Body::read(self.document.follow(&fields["requestBody"])?, &mut self.requests, &mut cost)?;
         let body = body.map(|(body, keys)| {
             arguments.extend(keys);
             body
         });
         let (input_schema, destinations) = merge(arguments);
-        let (input_schema, unchecked) = self.requests.finish(input_schema, tally)?;
+        let (input_schema, unchecked) = self.requests.finish(input_schema, cost)?;
         let output = self.output(fields);
 
         let field = |name: &str| prose(&fields[name]).or_else(|| prose(&source.item[name]));
@@ -89,12 +89,12 @@ impl<'a> Converter<'a> {
         let description = description.unwrap_or_else(|| format!("{} {}", source.method, source.path));
         let notice = if flag(&fields["deprecated"]) == Some(true) { "Deprecated. " } else { "" };
         let wraps_result = output.as_ref().is_some_and(|(_, wraps)| *wraps);
-        let definition = Definition {
+        let definition = ToolDeclaration {
             title: field("summary"),
             description: Some(format!("{notice}{description}")),
             input_schema: to_raw(&input_schema),
             output_schema: output.map(|(schema, _)| to_raw(&schema)),
-            ..outline
+            ..stub
         };
         let route = Route { method: source.method.clone(), root, template, destinations, body };
         Ok(Operation { definition, route, wraps_result, unchecked })
@@ -109,16 +109,16 @@ impl<'a> Converter<'a> {
         let schema = self.document.follow(&content["schema"]).ok()?;
         members(schema).next()?;
 
-        let family = self.responses.family(schema);
+        let layers = self.responses.layers(schema);
         let is_object = |it: &&Value| it["type"] == "object" || (it["type"].is_null() && it["properties"].is_object());
-        let wraps = !family.iter().any(is_object) || flag(&schema["nullable"]) == Some(true);
-        let mut tally = Tally::default();
-        let mut root = self.responses.copy(schema, &mut tally).ok()?;
+        let wraps = !layers.iter().any(is_object) || flag(&schema["nullable"]) == Some(true);
+        let mut cost = SchemaCost::default();
+        let mut root = self.responses.copy(schema, &mut cost).ok()?;
         if wraps {
             root = json!({"properties": {"result": root}, "required": ["result"]});
         }
         root.as_object_mut()?.insert("type".to_owned(), "object".into());
-        Some((self.responses.finish(root, tally).ok()?.0, wraps))
+        Some((self.responses.finish(root, cost).ok()?.0, wraps))
     }
 }
 
@@ -146,9 +146,9 @@ fn merge(arguments: Vec<Argument>) -> (Value, Vec<(String, Destination)>) {
 }
 
 /// Gives `schema` the description of the parameter or body that holds it.
-pub(super) fn describe(mut schema: Value, holder: &Value, tally: &mut Tally) -> Result<Value, Unusable> {
+pub(super) fn describe(mut schema: Value, holder: &Value, cost: &mut SchemaCost) -> Result<Value, OperationError> {
     if let (Some(keywords), Some(description)) = (schema.as_object_mut(), prose(&holder["description"])) {
-        tally.spend(description.len())?;
+        cost.spend(description.len())?;
         keywords.insert("description".to_owned(), description.into());
     }
     Ok(schema)

@@ -4,10 +4,10 @@ use http::HeaderName;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundler, Tally};
-use super::document::{Document, Unusable, flag, items, text_of};
+use super::bundle::{Bundler, SchemaCost};
+use super::document::{Document, OperationError, flag, items, text_of};
 use super::media::Media;
-use super::operation::{Argument, Source, describe};
+use super::operation::{Argument, RawOperation, describe};
 use super::path::Template;
 use super::request::Destination;
 use super::secrets::Configured;
@@ -41,12 +41,12 @@ static UNDECLARED: Value = Value::Null;
 
 /// Those of the path come first, so that they keep their names in a clash.
 pub(super) fn arguments<'a>(
-    source: &Source<'a>,
+    source: &RawOperation<'a>,
     template: &Template,
     (document, configured): (&'a Document, &Configured),
     bundler: &mut Bundler<'a>,
-    tally: &mut Tally<'a>,
-) -> Result<Vec<Argument>, Unusable> {
+    cost: &mut SchemaCost<'a>,
+) -> Result<Vec<Argument>, OperationError> {
     let mut declared: IndexMap<_, _> = template
         .placeholders()
         .map(|name| ((Location::Path, name.to_owned()), (name.to_owned(), &UNDECLARED)))
@@ -54,8 +54,8 @@ pub(super) fn arguments<'a>(
     // An operation's parameter replaces the path's of the same name.
     for entry in items(&source.item["parameters"]).iter().chain(items(&source.fields["parameters"])) {
         let fields = document.follow(entry)?;
-        let name = text_of(&fields["name"]).ok_or(Unusable::Malformed("one of its parameters has no name"))?;
-        tally.spend(name.len() + 4)?;
+        let name = text_of(&fields["name"]).ok_or(OperationError::Malformed("one of its parameters has no name"))?;
+        cost.spend(name.len() + 4)?;
         let location: Option<Location> = fields["in"].as_str().and_then(|written| written.parse().ok());
         let location = location.ok_or_else(|| undefined(&name, fields, "in"))?;
         let key = (location, if location == Location::Header { name.to_ascii_lowercase() } else { name.clone() });
@@ -74,13 +74,13 @@ pub(super) fn arguments<'a>(
     for ((location, _), (name, fields)) in declared {
         let style = Style::of(fields, location).ok_or_else(|| undefined(&name, fields, "style"))?;
         let (style, schema) = match Media::best(fields) {
-            Some((Media::Json, _, content)) => (style.into_json(), bundler.copy(&content["schema"], tally)?),
-            None if fields.get("schema").is_some() => (style, bundler.copy(&fields["schema"], tally)?),
+            Some((Media::Json, _, content)) => (style.into_json(), bundler.copy(&content["schema"], cost)?),
+            None if fields.get("schema").is_some() => (style, bundler.copy(&fields["schema"], cost)?),
             _ => (style, json!({"type": "string"})),
         };
         arguments.push(Argument {
             name: name.clone(),
-            schema: describe(schema, fields, tally)?,
+            schema: describe(schema, fields, cost)?,
             is_required: location == Location::Path || flag(&fields["required"]) == Some(true),
             destination: Destination::Parameter { name, location, style },
         });
@@ -88,6 +88,10 @@ pub(super) fn arguments<'a>(
     Ok(arguments)
 }
 
-fn undefined(name: &str, fields: &Value, field: &'static str) -> Unusable {
-    Unusable::Parameter { name: name.to_owned(), field, value: text_of(&fields[field]).unwrap_or("unset".to_owned()) }
+fn undefined(name: &str, fields: &Value, field: &'static str) -> OperationError {
+    OperationError::Parameter {
+        name: name.to_owned(),
+        field,
+        value: text_of(&fields[field]).unwrap_or("unset".to_owned()),
+    }
 }

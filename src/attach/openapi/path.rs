@@ -2,7 +2,7 @@
 
 use percent_encoding::utf8_percent_encode;
 
-use super::document::Unusable;
+use super::document::OperationError;
 use super::urls::ILLEGAL;
 
 #[derive(Debug)]
@@ -19,14 +19,14 @@ pub(super) struct Template {
 }
 
 impl Template {
-    pub(super) fn parse(text: &str) -> Result<Self, Unusable> {
+    pub(super) fn parse(text: &str) -> Result<Self, OperationError> {
         let text = text.trim().split('#').next().unwrap_or_default();
         let (path, query) = text.split_once('?').unwrap_or((text, ""));
         if query.contains('{') {
-            return Err(Unusable::Malformed("its path has a placeholder in the query"));
+            return Err(OperationError::Malformed("its path has a placeholder in the query"));
         }
         let segments = path.strip_prefix('/').unwrap_or(path).split('/').map(pieces).collect::<Option<_>>();
-        let segments = segments.ok_or(Unusable::Malformed("its path has a `{` that is not closed"))?;
+        let segments = segments.ok_or(OperationError::Malformed("its path has a `{` that is not closed"))?;
         Ok(Self { segments, query: utf8_percent_encode(query, ILLEGAL).to_string() })
     }
 

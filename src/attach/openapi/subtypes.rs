@@ -55,9 +55,9 @@ fn last_segment(reference: &str) -> &str {
 }
 
 fn union(parent: &str, discriminator: &Value, children: &HashMap<&str, Vec<&str>>) -> Value {
-    let (mut family, mut next) = (IndexSet::from([parent]), 0);
-    while let Some(member) = family.get_index(next) {
-        family.extend(children.get(member).into_iter().flatten().take(MAX_SUBTYPES.saturating_sub(family.len())));
+    let (mut layers, mut next) = (IndexSet::from([parent]), 0);
+    while let Some(member) = layers.get_index(next) {
+        layers.extend(children.get(member).into_iter().flatten().take(MAX_SUBTYPES.saturating_sub(layers.len())));
         next += 1;
     }
     let branch = |reference: &&str| {
@@ -70,7 +70,7 @@ fn union(parent: &str, discriminator: &Value, children: &HashMap<&str, Vec<&str>
         let parts: Value = [json!({"$ref": reference})].into_iter().chain(tagged).collect();
         json!({"allOf": parts, "unevaluatedProperties": false})
     };
-    json!({"type": "object", "anyOf": family.iter().map(branch).collect::<Value>()})
+    json!({"type": "object", "anyOf": layers.iter().map(branch).collect::<Value>()})
 }
 
 fn repoint(value: &mut Value, targets: &HashMap<String, String>) {

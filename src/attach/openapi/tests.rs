@@ -8,9 +8,9 @@ mod swagger;
 use http::{HeaderMap, Request};
 use serde_json::{Value, json};
 
-use super::api::{Api, Setting};
+use super::api::{Api, ServiceOptions};
 use super::document::{Document, tree};
-use super::{Cause, urls};
+use super::{LoadError, urls};
 use crate::json::Raw;
 use crate::schema::{Schema, UnknownKeys};
 
@@ -25,12 +25,13 @@ fn headers(pairs: &[(&str, &str)]) -> HeaderMap {
 }
 
 fn configured(document: &Value, base: Option<&str>, pairs: &[(&str, &str)]) -> (Api, Vec<String>) {
-    let setting = Setting { location: None, base: base.map(|it| urls::parse(it).unwrap()), headers: headers(pairs) };
-    convert(document.to_string().as_bytes(), &setting).unwrap()
+    let options =
+        ServiceOptions { location: None, base: base.map(|it| urls::parse(it).unwrap()), headers: headers(pairs) };
+    convert(document.to_string().as_bytes(), &options).unwrap()
 }
 
-fn convert(bytes: &[u8], setting: &Setting) -> Result<(Api, Vec<String>), Cause> {
-    Api::new(&Document::new(tree(bytes)?)?, setting, &|_| true)
+fn convert(bytes: &[u8], options: &ServiceOptions) -> Result<(Api, Vec<String>), LoadError> {
+    Api::new(&Document::new(tree(bytes)?)?, options, &|_| true)
 }
 
 fn parsed(schema: &Raw) -> Value {

@@ -1,7 +1,7 @@
 use super::*;
-use crate::attach::Config;
+use crate::attach::AttachConfig;
 
-fn config(flags: &[&str]) -> Result<Config, String> {
+fn config(flags: &[&str]) -> Result<AttachConfig, String> {
     crate::config::tests::of_flags(flags)?.attached()
 }
 

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use serde::de::IgnoredAny;
 
 use super::ChoiceEvents;
-use crate::attach::{Catalog, Entry, Outcome, Refusal, Runner};
+use crate::attach::{Catalog, CatalogEntry, Outcome, Refusal, Runner};
 use crate::chat::{
     ApiError, Call, CallPart, Delivery, Event, Finish, Input, Message, PastCall, Request, Role, Summary, ToolChoice,
     ToolSpec, Usage, short_call_id,
@@ -98,7 +98,7 @@ impl LoopState {
         let flat_name = |tool: &ToolSpec| ToolSpec::flat_name(tool.namespace.as_deref(), &tool.name);
         let own: HashSet<String> = request.tools.iter().map(flat_name).collect();
         let (runs_in_proxy, is_closed) = (self.runner == Runner::Proxy, self.rounds_left == 0);
-        let spec = |entry: &Entry| ToolSpec { runs_in_proxy, is_closed, ..entry.spec() };
+        let spec = |entry: &CatalogEntry| ToolSpec { runs_in_proxy, is_closed, ..entry.spec() };
         let attached: Vec<ToolSpec> = catalog.entries().filter(|it| !own.contains(&it.name)).map(spec).collect();
         self.round.attached = attached.iter().filter(|_| !is_closed).map(|tool| tool.name.clone()).collect();
         request.tools.extend(attached);

@@ -11,7 +11,7 @@ use tokio::runtime::Runtime;
 
 use crate::backend::Probe;
 use crate::cli::Failure;
-use crate::cli::tool_file::Entry;
+use crate::cli::tool_file::ListedTool;
 use crate::compile::{Target, prompt_schema};
 use crate::config::bearer;
 use crate::json::spaced;
@@ -122,7 +122,7 @@ pub(super) struct Tokens {
 }
 
 impl Tokens {
-    pub(super) fn of(tool: &Entry, schema: Option<&Schema>, counter: &Counter) -> Result<Self, Failure> {
+    pub(super) fn of(tool: &ListedTool, schema: Option<&Schema>, counter: &Counter) -> Result<Self, Failure> {
         let count = |parameters: &Value| counter.count(&spaced(&tool.declaration(parameters).to_string()));
         let as_written = count(&tool.schema)?;
         let copy = schema.map(|schema| prompt_schema(schema, Target::LlamaCpp)).filter(|copy| *copy != tool.schema);

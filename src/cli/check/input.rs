@@ -12,7 +12,7 @@ use tracing_subscriber::prelude::*;
 use crate::attach::{Origin, SourceConfig, SourceList, ToolFilter, is_url, survey};
 use crate::chat::ToolSpec;
 use crate::cli::Failure;
-use crate::cli::tool_file::{Entry, MAX_MIB, ToolFile};
+use crate::cli::tool_file::{ListedTool, MAX_MIB, ToolFile};
 use crate::config::duration;
 use crate::text::encoding;
 
@@ -33,7 +33,7 @@ pub(super) struct InputFlags {
     file: Option<PathBuf>,
 }
 
-pub(super) struct Input {
+pub(super) struct CheckInput {
     pub(super) file: ToolFile,
     /// Whether every server answered.
     pub(super) is_whole: bool,
@@ -50,7 +50,7 @@ enum Given {
 }
 
 impl InputFlags {
-    pub(super) fn read(&self) -> Result<Input, Failure> {
+    pub(super) fn read(&self) -> Result<CheckInput, Failure> {
         let (mut file, mut servers, mut editor_files) =
             (ToolFile::default(), self.mcp.clone(), self.mcp_config.clone());
         let mut service = None;
@@ -62,7 +62,7 @@ impl InputFlags {
             None => {}
         }
         if servers.is_empty() && editor_files.is_empty() && service.is_none() {
-            return Ok(Input { file, is_whole: true, servers: Vec::new() });
+            return Ok(CheckInput { file, is_whole: true, servers: Vec::new() });
         }
         start_logging();
         let mut servers = SourceList { mcp: servers, mcp_config: editor_files, ..SourceList::default() }.resolve()?;
@@ -115,7 +115,7 @@ impl Given {
 }
 
 /// Asks all servers at once. One that fails costs only its own tools, unless there are no others.
-async fn add_servers(mut file: ToolFile, servers: Vec<SourceConfig>, limit: Duration) -> Result<Input, Failure> {
+async fn add_servers(mut file: ToolFile, servers: Vec<SourceConfig>, limit: Duration) -> Result<CheckInput, Failure> {
     let is_alone = servers.len() == 1 && file.tools.is_empty();
     let ask = |server: SourceConfig| tokio::spawn(async move { (survey(&server, limit).await, server.name) });
     let (mut failures, mut ranges) = (Vec::new(), Vec::new());
@@ -126,7 +126,7 @@ async fn add_servers(mut file: ToolFile, servers: Vec<SourceConfig>, limit: Dura
                 let start = file.tools.len();
                 for tool in tools {
                     let name = ToolSpec::flat_name((!is_alone).then_some(server.as_str()), &tool.name);
-                    file.tools.push(Entry::new(
+                    file.tools.push(ListedTool::new(
                         Some(name),
                         tool.description,
                         serde_json::from_str(tool.input_schema.get())?,
@@ -145,7 +145,7 @@ async fn add_servers(mut file: ToolFile, servers: Vec<SourceConfig>, limit: Dura
     let is_whole = failures.is_empty();
     file.warn_of_equal_names();
     file.warnings.extend(failures);
-    Ok(Input { file, is_whole, servers: ranges })
+    Ok(CheckInput { file, is_whole, servers: ranges })
 }
 
 /// Shows the entries of an editor's file that are left out, and what servers write to their standard error.

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
-use super::settings::Setting::{self, Flag, JsonFile, JsonVariable, TextFile, Variable};
-use super::target::{KEY_VARIABLE, Model, PROVIDER, Target};
+use super::settings::AgentSetting::{self, Flag, JsonFile, JsonVariable, TextFile, Variable};
+use super::target::{KEY_VARIABLE, LaunchTarget, Model, PROVIDER};
 use crate::config::folders;
 
 pub(super) struct Agent {
@@ -20,7 +20,7 @@ pub(super) struct Agent {
     pub(super) package: &'static str,
     /// Its first request, tools included, at four bytes a token, and any margin that it always keeps free.
     pub(super) prompt_tokens: u64,
-    pub(super) settings: fn(&Target) -> Vec<Setting>,
+    pub(super) settings: fn(&LaunchTarget) -> Vec<AgentSetting>,
 }
 
 pub(super) static AGENTS: [Agent; 6] = [
@@ -38,8 +38,8 @@ pub(super) static AGENTS: [Agent; 6] = [
     Agent { name: "crush", title: "Crush", package: "@charmland/crush", prompt_tokens: 16_000, settings: crush },
 ];
 
-fn claude(target: &Target) -> Vec<Setting> {
-    let Target { url, key, model, small, .. } = target;
+fn claude(target: &LaunchTarget) -> Vec<AgentSetting> {
+    let LaunchTarget { url, key, model, small, .. } = target;
     let (context, output) = (model.context.to_string(), model.max_output().to_string());
     // JavaScript's timers count milliseconds in 31 bits.
     let patience = target.turn_timeout.as_millis().min(i32::MAX as u128).to_string();
@@ -85,8 +85,8 @@ fn claude(target: &Target) -> Vec<Setting> {
     variables.map(|(name, value)| Variable(name, value.into())).chain(settings).collect()
 }
 
-fn codex(target: &Target) -> Vec<Setting> {
-    let Target { key, model, small, .. } = target;
+fn codex(target: &LaunchTarget) -> Vec<AgentSetting> {
+    let LaunchTarget { key, model, small, .. } = target;
     let catalogue = target.folder.join("models.json");
     let keys = [
         ("model_catalog_json", json!(catalogue.to_string_lossy())),
@@ -106,7 +106,7 @@ fn codex(target: &Target) -> Vec<Setting> {
     [file, Variable(KEY_VARIABLE, key.into())].into_iter().chain(flags).collect()
 }
 
-fn opencode(target: &Target) -> Vec<Setting> {
+fn opencode(target: &LaunchTarget) -> Vec<AgentSetting> {
     let entry = |model: &Model| {
         let limit = json!({"context": model.context, "output": model.max_output()});
         (model.name.clone(), json!({"limit": limit, "modalities": {"input": model.inputs(), "output": ["text"]}}))
@@ -130,7 +130,7 @@ fn opencode(target: &Target) -> Vec<Setting> {
 }
 
 /// pi reads providers and settings only from the user's own files, so an extension brings ours.
-fn pi(target: &Target) -> Vec<Setting> {
+fn pi(target: &LaunchTarget) -> Vec<AgentSetting> {
     /// pi shortens a reply so that this many tokens stay free, down to a reply of one token.
     const MARGIN: u64 = 4096;
     let entry = |model: &Model| {
@@ -157,7 +157,7 @@ fn pi(target: &Target) -> Vec<Setting> {
 }
 
 /// Only the machine's settings file outranks the user's and the project's, and no flag sets the context.
-fn qwen(target: &Target) -> Vec<Setting> {
+fn qwen(target: &LaunchTarget) -> Vec<AgentSetting> {
     const SYSTEM: &str = "QWEN_CODE_SYSTEM_SETTINGS_PATH";
     const DEFAULTS: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
     let url = target.openai_url();
@@ -192,7 +192,7 @@ fn qwen(target: &Target) -> Vec<Setting> {
 }
 
 /// The file in which Crush saves its user's choices outranks the one that the user writes. A project's outranks both.
-fn crush(target: &Target) -> Vec<Setting> {
+fn crush(target: &LaunchTarget) -> Vec<AgentSetting> {
     const DATA: &str = "CRUSH_GLOBAL_DATA";
     let entry = |model: &Model| {
         json!({
@@ -219,7 +219,7 @@ fn crush(target: &Target) -> Vec<Setting> {
         // A server that another Crush has started would have the user's own settings.
         Variable("CRUSH_CLIENT_SERVER", "false".into()),
         Variable(KEY_VARIABLE, (&target.key).into()),
-        Setting::OutrankedBy {
+        AgentSetting::OutrankedBy {
             files: &["crush.json", ".crush.json", ".crush/crush.json"],
             pointers: &["/models/large/provider", "/models/small/provider"],
         },

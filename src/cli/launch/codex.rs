@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::target::{Model, Target};
+use super::target::{LaunchTarget, Model};
 
 /// An entry must bring its own prompt. Codex adds its notes on permissions, `AGENTS.md` and the environment.
 const INSTRUCTIONS: &str = "\
@@ -36,7 +36,7 @@ takes no line numbers. Paths are relative to the working directory.";
 /// What Codex keeps of a command's output for a model that it does not know.
 const MAX_OUTPUT_BYTES: u32 = 10_000;
 
-pub(super) fn catalogue(target: &Target) -> Value {
+pub(super) fn catalogue(target: &LaunchTarget) -> Value {
     let entry = |model: &Model| {
         json!({
             "slug": model.name,

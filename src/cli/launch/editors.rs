@@ -4,13 +4,13 @@
 
 use serde_json::{Value, json};
 
-use super::target::{Model, PROVIDER, Target};
+use super::target::{LaunchTarget, Model, PROVIDER};
 use crate::cli::terminal;
 
 pub(super) struct Editor {
     pub(super) name: &'static str,
     pub(super) title: &'static str,
-    pub(super) instructions: fn(&Target) -> String,
+    pub(super) instructions: fn(&LaunchTarget) -> String,
 }
 
 pub(super) static EDITORS: [Editor; 4] = [
@@ -20,7 +20,7 @@ pub(super) static EDITORS: [Editor; 4] = [
     Editor { name: "vscode", title: "VS Code", instructions: vscode },
 ];
 
-fn zed(target: &Target) -> String {
+fn zed(target: &LaunchTarget) -> String {
     let entry = |model: &Model| {
         let capabilities = json!({
             "tools": true, "images": model.vision, "parallel_tool_calls": false, "prompt_cache_key": false,
@@ -45,7 +45,7 @@ fn zed(target: &Target) -> String {
     )
 }
 
-fn continue_dev(target: &Target) -> String {
+fn continue_dev(target: &LaunchTarget) -> String {
     let entry = |model: &Model| {
         // A JSON string is a YAML string too.
         let [name, url, key] = [&model.name, &target.openai_url(), &target.key].map(|text| Value::from(text.as_str()));
@@ -68,7 +68,7 @@ fn continue_dev(target: &Target) -> String {
     format!("Add this to ~/.continue/config.yaml:\n\nmodels:\n{}", target.models().map(entry).collect::<String>())
 }
 
-fn cline(target: &Target) -> String {
+fn cline(target: &LaunchTarget) -> String {
     let model = &target.model;
     let fields = [
         ("API Provider", "OpenAI Compatible".to_owned()),
@@ -85,7 +85,7 @@ fn cline(target: &Target) -> String {
     )
 }
 
-fn vscode(target: &Target) -> String {
+fn vscode(target: &LaunchTarget) -> String {
     let entry = |model: &Model| {
         json!({
             "id": model.name, "name": model.name, "url": format!("{}/chat/completions", target.openai_url()),

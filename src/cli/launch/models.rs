@@ -28,7 +28,7 @@ pub(super) struct ModelFlags {
 
 /// A reply of `/tooljig/models`.
 #[derive(Deserialize)]
-pub(super) struct Listing {
+pub(super) struct ServerModels {
     pub(super) server: String,
     models: Vec<String>,
 }
@@ -43,7 +43,7 @@ pub(super) struct Card {
 
 impl ModelFlags {
     /// The model, and the one for side requests.
-    pub(super) async fn choose(&self, proxy: &Proxy, listing: &Listing) -> Result<[Model; 2], Failure> {
+    pub(super) async fn choose(&self, proxy: &Proxy, listing: &ServerModels) -> Result<[Model; 2], Failure> {
         let name = self.model.clone().map_or_else(|| pick(listing), Ok)?;
         // A server with room for one model should be left with the main one, so that is asked about last.
         let small = match &self.small_model {
@@ -77,7 +77,7 @@ impl ModelFlags {
     }
 }
 
-fn pick(listing: &Listing) -> Result<String, Failure> {
+fn pick(listing: &ServerModels) -> Result<String, Failure> {
     let models: Vec<&str> =
         listing.models.iter().map(String::as_str).filter(|name| !name.to_lowercase().contains("embed")).collect();
     let picked = match models[..] {

@@ -8,7 +8,7 @@ use http::HeaderMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::models::{Card, Listing};
+use super::models::{Card, ServerModels};
 use crate::cli::{Failure, serve};
 use crate::config::{Settings, bearer};
 use crate::generation;
@@ -78,7 +78,7 @@ impl Proxy {
         }
     }
 
-    pub(super) async fn listing(&self) -> Result<Listing, Failure> {
+    pub(super) async fn listing(&self) -> Result<ServerModels, Failure> {
         self.get_json("/tooljig/models").await
     }
 

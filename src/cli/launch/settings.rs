@@ -15,7 +15,7 @@ use crate::text::encoding;
 
 const MAX_MIB: u64 = 16;
 
-pub(super) enum Setting {
+pub(super) enum AgentSetting {
     /// A flag and its value. The user's own arguments come after these, and so win.
     Flag(&'static str, OsString),
     Variable(&'static str, OsString),
@@ -38,7 +38,7 @@ pub(super) enum Setting {
     },
 }
 
-impl Setting {
+impl AgentSetting {
     pub(super) fn apply(self, command: &mut Command) -> Result<(), Failure> {
         match self {
             Self::Flag(flag, value) => _ = command.arg(flag).arg(value),
@@ -111,22 +111,22 @@ fn laid_over(base: Value, top: Value) -> Value {
 }
 
 /// How to start `program` with these settings by hand. Nothing of the user's own files is shown.
-pub(super) fn describe(program: &str, settings: &[Setting], arguments: &[OsString]) -> String {
+pub(super) fn describe(program: &str, settings: &[AgentSetting], arguments: &[OsString]) -> String {
     let (mut files, mut lines, mut words) = (Vec::new(), Vec::new(), vec![program.to_owned()]);
     let file = |path: &Path, text: &str| format!("Save this as {}:\n\n{text}\n", terminal::line(path.display()));
     for setting in settings {
         match setting {
-            Setting::Flag(flag, value) => words.extend([(*flag).to_owned(), quoted(value)]),
-            Setting::Variable(name, value) => lines.push(assignment(name, value)),
-            Setting::JsonVariable(name, json) => lines.push(assignment(name, json.to_string().as_ref())),
-            Setting::TextFile { path, text } => files.push(file(path, text)),
-            Setting::JsonFile { path, json, stands_in_for } => {
+            AgentSetting::Flag(flag, value) => words.extend([(*flag).to_owned(), quoted(value)]),
+            AgentSetting::Variable(name, value) => lines.push(assignment(name, value)),
+            AgentSetting::JsonVariable(name, json) => lines.push(assignment(name, json.to_string().as_ref())),
+            AgentSetting::TextFile { path, text } => files.push(file(path, text)),
+            AgentSetting::JsonFile { path, json, stands_in_for } => {
                 files.push(file(path, &terminal::json(json)));
                 let hidden = stands_in_for.iter().filter(|own| own.exists()).map(|own| terminal::line(own.display()));
                 files
                     .extend(hidden.map(|own| format!("It takes the place of {own}, so add what that file holds.\n\n")));
             }
-            Setting::OutrankedBy { .. } => {}
+            AgentSetting::OutrankedBy { .. } => {}
         }
     }
     words.extend(arguments.iter().map(|argument| quoted(argument)));

@@ -8,7 +8,7 @@ pub(super) const PROVIDER: &str = "tooljig";
 /// Keeps the proxy's key off command lines, which other users can read. It is no setting, so it lacks our prefix.
 pub(super) const KEY_VARIABLE: &str = "KEY_FOR_TOOLJIG";
 
-pub(super) struct Target {
+pub(super) struct LaunchTarget {
     /// The proxy's root, without `/v1`.
     pub(super) url: String,
     /// Never empty, since agents refuse to start without a key.
@@ -29,7 +29,7 @@ pub(super) struct Model {
     pub(super) vision: bool,
 }
 
-impl Target {
+impl LaunchTarget {
     pub(super) fn openai_url(&self) -> String {
         format!("{}/v1", self.url)
     }

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::{Definition, MARK, Service, text};
+use super::{MARK, ServiceFile, ServiceSpec, text};
 use crate::cli::Failure;
 
 const LABEL: &str = "local.tooljig";
 
-pub(super) fn define(service: &Service, home: &Path) -> Result<Definition, Failure> {
-    let Service { program, arguments, directory, variables, stop_timeout, has_log_file } = service;
+pub(super) fn define(service: &ServiceSpec, home: &Path) -> Result<ServiceFile, Failure> {
+    let ServiceSpec { program, arguments, directory, variables, stop_timeout, has_log_file } = service;
     let log = text(&home.join("Library/Logs/tooljig.log"))?;
     let errors = text(&home.join("Library/Logs/tooljig.stderr.log"))?;
     let log_flag = (!has_log_file).then(|| format!("--log-file={log}"));
@@ -43,7 +43,7 @@ pub(super) fn define(service: &Service, home: &Path) -> Result<Definition, Failu
     );
     let path = home.join(format!("Library/LaunchAgents/{LABEL}.plist"));
     let quoted = shlex::try_quote(&text(&path)?)?.into_owned();
-    Ok(Definition {
+    Ok(ServiceFile {
         path,
         text: plist,
         // `bootout` returns while the old proxy still drains, and until that has gone `bootstrap` fails.

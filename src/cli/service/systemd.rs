@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Definition, MARK, Service};
+use super::{MARK, ServiceFile, ServiceSpec};
 
-pub(super) fn define(service: &Service, config_folder: &Path) -> Definition {
-    let Service { program, arguments, directory, variables, stop_timeout, .. } = service;
+pub(super) fn define(service: &ServiceSpec, config_folder: &Path) -> ServiceFile {
+    let ServiceSpec { program, arguments, directory, variables, stop_timeout, .. } = service;
     // systemd refuses a program whose path has a quote or a backslash, and treats `$` there in two ways.
     let shell =
         if program.contains(['"', '\'', '\\', '$']) { &["/bin/sh", "-c", r#"exec "$0" "$@""#][..] } else { &[] };
@@ -40,7 +40,7 @@ TimeoutStopSec={stop_seconds}
 WantedBy=default.target
 "
     );
-    Definition {
+    ServiceFile {
         path: config_folder.join("systemd/user/tooljig.service"),
         text,
         start: "systemctl --user enable tooljig && systemctl --user restart tooljig".to_owned(),

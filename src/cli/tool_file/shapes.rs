@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Cause, Entry, Skipped, ToolFile};
+use super::{ListedTool, Skipped, ToolFile, ToolFileError};
 use crate::chat::ToolSpec;
 use crate::json::Pointer;
 
@@ -45,10 +45,10 @@ fn nested_key(fields: &Map<String, Value>, is_known: impl Fn(&str) -> bool) -> O
     fields.iter().find(|(key, value)| is_filled(value) && !is_known(key)).map(|(key, _)| key.clone())
 }
 
-pub(super) fn collect(root: &Value) -> Result<ToolFile, Cause> {
+pub(super) fn collect(root: &Value) -> Result<ToolFile, ToolFileError> {
     let mut file = ToolFile::default();
     match root {
-        _ if ["openapi", "swagger"].iter().any(|key| root[key].is_string()) => return Err(Cause::OpenApi),
+        _ if ["openapi", "swagger"].iter().any(|key| root[key].is_string()) => return Err(ToolFileError::OpenApi),
         Value::Object(fields) if is_schema(fields) => file.add_schema(root),
         Value::Bool(_) => file.add_schema(root),
         // By the specification any object is a schema, but this takes only one that was plainly meant as a schema.
@@ -63,7 +63,7 @@ pub(super) fn collect(root: &Value) -> Result<ToolFile, Cause> {
         _ => {}
     }
     file.warn_of_equal_names();
-    if file.tools.is_empty() && file.skipped.is_empty() { Err(Cause::NoTools) } else { Ok(file) }
+    if file.tools.is_empty() && file.skipped.is_empty() { Err(ToolFileError::NoTools) } else { Ok(file) }
 }
 
 fn is_schema(fields: &Map<String, Value>) -> bool {
@@ -104,10 +104,10 @@ fn present<'a>(fields: &'a Map<String, Value>, key: &str) -> Option<&'a Value> {
 
 impl ToolFile {
     fn add_schema(&mut self, schema: &Value) {
-        self.tools.push(Entry::new(None, None, schema.clone()));
+        self.tools.push(ListedTool::new(None, None, schema.clone()));
     }
 
-    fn add(&mut self, value: &Value, namespace: Option<&str>, at: &Pointer) -> Result<(), Cause> {
+    fn add(&mut self, value: &Value, namespace: Option<&str>, at: &Pointer) -> Result<(), ToolFileError> {
         match value {
             Value::Array(items) => items
                 .iter()
@@ -115,13 +115,13 @@ impl ToolFile {
                 .try_for_each(|(index, item)| self.add(item, namespace, &at.with_trailing_token(index))),
             Value::Object(fields) if is_container(fields) && !is_tool(fields) => self.add_container(fields, at),
             Value::Object(fields) => self.add_tool(fields, namespace, at),
-            _ => Err(Cause::Shape { pointer: at.clone(), problem: "expected a tool or a list of tools" }),
+            _ => Err(ToolFileError::Shape { pointer: at.clone(), problem: "expected a tool or a list of tools" }),
         }
     }
 
-    fn add_container(&mut self, fields: &Map<String, Value>, at: &Pointer) -> Result<(), Cause> {
+    fn add_container(&mut self, fields: &Map<String, Value>, at: &Pointer) -> Result<(), ToolFileError> {
         if let Some(error) = present(fields, "error").filter(|_| fields.contains_key("jsonrpc")) {
-            return Err(Cause::Rpc(error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned)));
+            return Err(ToolFileError::Rpc(error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned)));
         }
         if let Some(Value::Object(result)) = fields.get("result") {
             self.add_container(result, &at.with_trailing_token("result"))?;
@@ -141,13 +141,18 @@ impl ToolFile {
         Ok(())
     }
 
-    fn add_tool(&mut self, outer: &Map<String, Value>, namespace: Option<&str>, at: &Pointer) -> Result<(), Cause> {
+    fn add_tool(
+        &mut self,
+        outer: &Map<String, Value>,
+        namespace: Option<&str>,
+        at: &Pointer,
+    ) -> Result<(), ToolFileError> {
         let fields = ["function", "custom"].into_iter().find_map(|key| outer.get(key)?.as_object()).unwrap_or(outer);
         let special = kind(outer).filter(|kind| *kind != "function");
         // Built-in tools go by their type, but a schema that strayed into a list is no tool called "object".
         let unnamed = special.filter(|_| !names_a_json_type(outer));
         let Some(name) = fields.get("name").and_then(Value::as_str).or(unnamed) else {
-            return Err(Cause::Shape { pointer: at.clone(), problem: "expected a tool, with a \"name\"" });
+            return Err(ToolFileError::Shape { pointer: at.clone(), problem: "expected a tool, with a \"name\"" });
         };
         let name = ToolSpec::flat_name(namespace, name);
         let schema = match (SCHEMA_FIELDS.into_iter().find_map(|key| present(fields, key)), special) {
@@ -160,7 +165,7 @@ impl ToolFile {
             }
         };
         let description = fields.get("description").and_then(Value::as_str).map(str::to_owned);
-        let mut entry = Entry::new(Some(name), description, schema);
+        let mut entry = ListedTool::new(Some(name), description, schema);
         if SCHEMA_FIELDS.into_iter().all(|key| present(fields, key).is_none()) {
             entry.unread_key = nested_key(fields, |key| ALSO_IN_TOOLS.contains(&key));
         }

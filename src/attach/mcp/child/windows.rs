@@ -27,9 +27,9 @@ pub(super) fn find(program: &Program) -> io::Result<PathBuf> {
 }
 
 /// Dropping it kills the server and all that the server started.
-pub(super) struct ProcessTree(Box<dyn ChildWrapper>);
+pub(super) struct ProcessJob(Box<dyn ChildWrapper>);
 
-impl ProcessTree {
+impl ProcessJob {
     pub(super) fn spawn(command: Command) -> io::Result<(Self, Streams)> {
         let mut command = CommandWrap::from(command);
         let mut job = command.wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop).wrap(JobObject).spawn()?;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Rules, names, rule, switch, unreadable};
+use super::{FilterRules, names, rule, switch, unreadable};
 use crate::attach::mcp_file::document::{items, members};
 use crate::attach::{FilterRule, ToolFilter};
 
@@ -27,7 +27,7 @@ pub(super) fn add_rules(filter: &mut ToolFilter, server: &str, settings: &Value)
 }
 
 /// goose's mode holds for each tool that has no permission of its own.
-pub(super) fn goose(settings: &[&Value]) -> Rules {
+pub(super) fn goose(settings: &[&Value]) -> FilterRules {
     let mode = settings.iter().find_map(|settings| settings["GOOSE_MODE"].as_str()).unwrap_or("auto");
     let mut rules = match mode {
         "auto" => Vec::new(),
@@ -37,13 +37,15 @@ pub(super) fn goose(settings: &[&Value]) -> Rules {
     };
     for permissions in settings.iter().filter_map(|settings| settings.get(GOOSE_PERMISSIONS)) {
         for (list, allows) in [("always_allow", true), ("ask_before", false), ("never_allow", false)] {
-            rules.extend(names(list, &permissions[list])?.into_iter().map(|it| rule(it, allows)).collect::<Rules>()?);
+            rules.extend(
+                names(list, &permissions[list])?.into_iter().map(|it| rule(it, allows)).collect::<FilterRules>()?,
+            );
         }
     }
     Ok(rules)
 }
 
-fn zed_profile(server: &str, agent: &Value) -> Rules {
+fn zed_profile(server: &str, agent: &Value) -> FilterRules {
     let name = agent["default_profile"].as_str().unwrap_or(ZED_PROFILE);
     let profile = &agent["profiles"][name];
     let has_all = switch(&profile["enable_all_context_servers"]).unwrap_or(name == ZED_PROFILE);
@@ -53,7 +55,7 @@ fn zed_profile(server: &str, agent: &Value) -> Rules {
 }
 
 /// Zed confirms every call unless it is told otherwise, so `confirm` forbids only where it is one tool's own rule.
-fn zed_permissions(server: &str, permissions: &Value) -> Rules {
+fn zed_permissions(server: &str, permissions: &Value) -> FilterRules {
     let mut rules: Vec<_> = (permissions["default"] == "deny").then(|| rule("*", false)).into_iter().collect();
     for (name, own) in members(&permissions["tools"]) {
         let Some(tool) = name.strip_prefix(&format!("mcp:{server}:")) else { continue };
@@ -64,12 +66,12 @@ fn zed_permissions(server: &str, permissions: &Value) -> Rules {
     rules.into_iter().collect()
 }
 
-fn opencode_tools(scopes: &[&Value]) -> Rules {
+fn opencode_tools(scopes: &[&Value]) -> FilterRules {
     let switches = scopes.iter().flat_map(|scope| members(&scope["tools"]));
     switches.filter_map(|(pattern, on)| Some(rule(pattern, switch(on)?))).collect()
 }
 
-fn opencode_permissions(scopes: &[&Value]) -> Rules {
+fn opencode_permissions(scopes: &[&Value]) -> FilterRules {
     let mut rules = Vec::new();
     // An MCP call has no resource, so an allowance for only some resources is none for it.
     let mut add = |tools: &str, resource: &str, effect: &Value| {

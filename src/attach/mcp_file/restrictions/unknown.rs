@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{GEMINI_PREFIXES, Rules, plain_key, rule, switch};
+use super::{FilterRules, GEMINI_PREFIXES, plain_key, rule, switch};
 use crate::attach::ToolFilter;
 use crate::attach::mcp_file::document::members;
 
@@ -35,7 +35,7 @@ pub(super) fn add_entry_key(filter: &mut ToolFilter, key: &str, value: &Value) -
 pub(super) fn add_file_keys(filter: &mut ToolFilter, server: &str, settings: &Value) -> Result<(), String> {
     for (_, value) in members(settings).filter(|(key, _)| has_any(key, DENYING) && has_any(key, "mcp server tool")) {
         let names = texts(value).into_iter().map(|name| if name == server { "*" } else { name });
-        let rules = names.map(|name| rule(name, false)).collect::<Rules>()?;
+        let rules = names.map(|name| rule(name, false)).collect::<FilterRules>()?;
         for prefix in GEMINI_PREFIXES {
             filter.add_shared(&prefix.replace('@', server), rules.clone());
         }

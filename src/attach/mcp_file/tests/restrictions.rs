@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Home;
-use crate::attach::Definition;
+use crate::attach::ToolDeclaration;
 
 const ALL: &str = "read wipe wipe.all";
 const OFF: &str = "not attached";
@@ -17,7 +17,7 @@ fn allowed(home: &Home, name: &str) -> String {
     };
     let tool = |name: &str| {
         let annotations = Some(json!({"readOnlyHint": name == "read"}));
-        Definition { name: name.to_owned(), annotations, ..Definition::default() }
+        ToolDeclaration { name: name.to_owned(), annotations, ..ToolDeclaration::default() }
     };
     let tools: Vec<_> = ALL.split(' ').map(tool).collect();
     let Ok(allowed) = server.filter.allowed(&tools.iter().collect::<Vec<_>>()) else { return IN_DOUBT.to_owned() };

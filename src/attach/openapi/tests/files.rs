@@ -1,4 +1,4 @@
-use super::super::Service;
+use super::super::OpenApiService;
 use super::*;
 
 /// The input schema of each tool that `api/main.yaml` gives, or the error.
@@ -14,7 +14,8 @@ async fn tools(main: &str, files: &[(&str, &str)]) -> Result<Vec<Value>, String>
     #[cfg(unix)]
     std::os::unix::fs::symlink("../outside.yaml", folder.path().join("api/link.yaml")).unwrap();
     let main = folder.path().join("api/main.yaml");
-    let service = Service::load("test", main.to_str().unwrap(), Some("http://api.test"), HeaderMap::new()).await?;
+    let service =
+        OpenApiService::load("test", main.to_str().unwrap(), Some("http://api.test"), HeaderMap::new()).await?;
     Ok(service.list(&|_| true)?.definitions.iter().map(|tool| parsed(&tool.input_schema)).collect())
 }
 

@@ -24,7 +24,9 @@ paths:
 
 fn load(bytes: &[u8], location: Option<&str>) -> Result<Api, String> {
     let location = location.map(|it| urls::parse(it).unwrap());
-    convert(bytes, &Setting { location, ..Setting::default() }).map(|(api, _)| api).map_err(|error| error.to_string())
+    convert(bytes, &ServiceOptions { location, ..ServiceOptions::default() })
+        .map(|(api, _)| api)
+        .map_err(|error| error.to_string())
 }
 
 #[test]
@@ -94,9 +96,12 @@ fn says_why_a_document_is_refused() {
 fn a_document_from_elsewhere_does_not_choose_who_gets_the_headers() {
     let converts = |server: &str, location: Option<&str>, pairs: &[(&str, &str)]| {
         let text = json!({"openapi": "3.1.0", "paths": {"/x": {"get": {"servers": [{"url": server}]}}}}).to_string();
-        let setting =
-            Setting { location: location.map(|it| urls::parse(it).unwrap()), base: None, headers: headers(pairs) };
-        convert(text.as_bytes(), &setting).is_ok()
+        let options = ServiceOptions {
+            location: location.map(|it| urls::parse(it).unwrap()),
+            base: None,
+            headers: headers(pairs),
+        };
+        convert(text.as_bytes(), &options).is_ok()
     };
     let (key, remote) = ([("x-key", "sesame")], Some("https://api.test/openapi.json"));
     assert!(!converts("https://other.test", remote, &key) && !converts("http://api.test", remote, &key));
@@ -108,7 +113,7 @@ fn a_document_from_elsewhere_does_not_choose_who_gets_the_headers() {
 fn an_operation_that_is_not_granted_is_not_converted() {
     let broken = json!({"requestBody": json_body(reference("Missing"))});
     let document = Document::new(document(json!({"/x": {"get": {}, "delete": broken}}), json!({}))).unwrap();
-    let (api, warnings) = Api::new(&document, &Setting::default(), &|tool| !tool.is_destructive()).unwrap();
+    let (api, warnings) = Api::new(&document, &ServiceOptions::default(), &|tool| !tool.is_destructive()).unwrap();
     assert_eq!((api.operations().len(), api.unread[0].name.as_str(), warnings.len()), (1, "delete_x", 0));
     assert!(api.operations()[0].definition.is_read_only());
 }

@@ -11,7 +11,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
-use super::super::{Outcome, Service};
+use super::super::{OpenApiService, Outcome};
 use super::*;
 use crate::upstream;
 
@@ -62,9 +62,9 @@ async fn serve() -> (String, Seen) {
     (url, seen)
 }
 
-async fn load(source: &str, base_url: Option<String>) -> Result<Service, String> {
+async fn load(source: &str, base_url: Option<String>) -> Result<OpenApiService, String> {
     let headers = headers(&[("authorization", &format!("Bearer {TOKEN}")), ("api-version", "2024-01-01")]);
-    let service = Service::load("test", source, base_url.as_deref(), headers).await?;
+    let service = OpenApiService::load("test", source, base_url.as_deref(), headers).await?;
     service.list(&|_| true).map(|_| service)
 }
 

@@ -21,7 +21,7 @@ pub(super) fn describe(presence: &Presence) -> String {
 }
 
 /// Goes on from what the banner has said, and never returns. A server that is up is not polled, to spare its log.
-pub(super) async fn tell_changes(engine: &Engine) {
+pub(super) async fn log_changes(engine: &Engine) {
     let mut presence = engine.detector.presence();
     loop {
         // The wait cannot fail while the engine lives.

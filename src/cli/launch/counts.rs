@@ -3,7 +3,7 @@
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct TurnCounts {
     calls: u64,
     /// The rest count turns, each by the most that it needed.
     repairs: u64,
@@ -12,7 +12,7 @@ pub(super) struct Tally {
     pub(super) failures: u64,
 }
 
-impl Tally {
+impl TurnCounts {
     /// From the text of `/tooljig/metrics` at two times.
     pub(super) fn between(before: &str, after: &str) -> Self {
         let rise = |series: &str| sum(after, series).saturating_sub(sum(before, series));
@@ -33,7 +33,7 @@ fn sum(metrics: &str, part: &str) -> u64 {
     samples.filter_map(|(_, count)| count.parse().ok()).fold(0, u64::saturating_add)
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for TurnCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let counts = [
             (self.calls, "call", "calls"),

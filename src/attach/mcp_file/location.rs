@@ -17,7 +17,7 @@ pub(super) struct Surroundings<'a> {
     pub(super) variable: &'a dyn Fn(&str) -> Option<String>,
 }
 
-pub(super) struct Place<'a> {
+pub(super) struct EditorFile<'a> {
     /// Absolute.
     pub(super) file: PathBuf,
     /// The project's folder, if the file is one project's own.
@@ -25,7 +25,7 @@ pub(super) struct Place<'a> {
     pub(super) surroundings: Surroundings<'a>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> EditorFile<'a> {
     pub(super) fn new(file: PathBuf, surroundings: Surroundings<'a>) -> Self {
         Self { project: project_of(&file, surroundings.home.as_deref()).map(Path::to_owned), file, surroundings }
     }

@@ -11,7 +11,7 @@ use super::{LIST_WAIT, Phase, START_WAIT, State};
 use crate::attach::SourceConfig;
 use crate::attach::config::Grant;
 use crate::attach::connection::{Connection, Listed};
-use crate::attach::tool::{Definition, Tool};
+use crate::attach::tool::{AttachedTool, ToolDeclaration};
 
 /// For a start, or a list. `npx` may have to download the server first.
 const TIME_LIMIT: Duration = Duration::from_mins(2);
@@ -24,16 +24,16 @@ const RECOVERED: Duration = Duration::from_secs(10);
 /// The MCP SDK's futures are large in a debug build, and `block_on` keeps them on the stack.
 const STACK_BYTES: usize = 8 << 20;
 
-pub(super) fn warn_of_doubt(server: &str, reason: &str) {
+pub(super) fn warn_of_unclear_filter(server: &str, reason: &str) {
     tracing::warn!(%server, ?reason, "left out all its tools, until its file is corrected");
 }
 
-pub(super) struct Keeper {
+pub(super) struct Supervisor {
     pub(super) config: SourceConfig,
     pub(super) state: watch::Sender<State>,
 }
 
-impl Keeper {
+impl Supervisor {
     /// Each source has a thread, so that whatever its server sends, and however much, delays no client.
     pub(super) fn spawn(self, stopping: watch::Receiver<bool>) {
         let server = self.config.name.clone();
@@ -71,7 +71,7 @@ impl Keeper {
                         biased;
                         () = connection.ended() => "it closed the connection".to_owned(),
                         reason = self.keep_listing(&connection) => reason,
-                        reason = self.resolve_doubts(&connection) => reason,
+                        reason = self.detect_stuck_server(&connection) => reason,
                     };
                     pause = if since.elapsed() >= RECOVERED { FIRST_PAUSE } else { pause };
                     tracing::warn!(%server, ?reason, retry_in = ?pause, "a tool server has stopped");
@@ -121,7 +121,7 @@ impl Keeper {
         tracing::info!(%server, tools = with(Grant::Given).len(), "attached");
         let forbidden: Vec<&str> = forbidden.iter().map(|tool| tool.definition.name.as_str()).collect();
         if let Err(reason) = &state.allowed {
-            warn_of_doubt(server, reason);
+            warn_of_unclear_filter(server, reason);
         } else if !forbidden.is_empty() {
             tracing::warn!(%server, tools = ?forbidden, "left out tools that its file forbids, or lets run only after asking");
         }
@@ -136,7 +136,7 @@ impl Keeper {
         self.state.send_modify(|state| {
             let wait = if matches!(phase, Phase::Starting) { START_WAIT } else { Duration::ZERO };
             (state.phase, state.deadline) = (phase, Instant::now() + wait);
-            (state.served, state.doubted_until) = (state.wanted, None);
+            (state.served, state.must_answer_by) = (state.wanted, None);
         });
     }
 
@@ -145,10 +145,10 @@ impl Keeper {
         let by_name: BTreeMap<_, _> = definitions.into_iter().map(|it| (it.name.clone(), it)).collect();
         self.state.send_modify(|state| {
             let State { tools: known, rules, .. } = state;
-            let tool = |definition: Definition| {
+            let tool = |definition: ToolDeclaration| {
                 let same_name = known.binary_search_by(|tool| tool.definition.name.cmp(&definition.name));
                 let same = same_name.ok().map(|index| &known[index]).filter(|tool| tool.definition == definition);
-                same.cloned().unwrap_or_else(|| Arc::new(Tool::new(definition, rules)))
+                same.cloned().unwrap_or_else(|| Arc::new(AttachedTool::new(definition, rules)))
             };
             *known = by_name.into_values().map(tool).collect();
             (state.unread_names, state.unread) = (unread.iter().map(|tool| tool.name.clone()).collect(), unread);
@@ -174,12 +174,12 @@ impl Keeper {
     }
 
     /// Returns when the server stays silent after a call that we gave up.
-    async fn resolve_doubts(&self, connection: &Connection) -> String {
+    async fn detect_stuck_server(&self, connection: &Connection) -> String {
         loop {
-            let deadline = self.next(|state| state.doubted_until).await;
+            let deadline = self.next(|state| state.must_answer_by).await;
             // The probe is a request for the tool list, since the newest protocol has no ping.
             match timeout_at(deadline, self.list(connection)).await {
-                Ok(Ok(_)) => self.state.send_modify(|state| state.doubted_until = None),
+                Ok(Ok(_)) => self.state.send_modify(|state| state.must_answer_by = None),
                 Ok(Err(reason)) => return reason,
                 Err(_) => return "it is stuck in a call".to_owned(),
             }
