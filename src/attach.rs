@@ -14,7 +14,6 @@ mod outcome;
 mod source;
 mod source_list;
 mod source_names;
-mod survey;
 #[cfg(test)]
 mod testing;
 mod tool;
@@ -31,12 +30,13 @@ pub(crate) use catalog::{Catalog, CatalogEntry, Scope};
 pub(crate) use config::{
     AttachConfig, AttachRules, Endpoint, Globs, Grants, Origin, Program, ResultCap, Runner, SourceConfig,
 };
+pub(crate) use connection::survey;
 use filter::FilterRule;
 pub(crate) use filter::ToolFilter;
 pub(crate) use outcome::Outcome;
 use source::ToolSource;
 pub(crate) use source_list::{SourceList, is_url};
-pub(crate) use survey::survey;
+
 pub(crate) use tool::ToolDeclaration;
 pub(crate) use tool_loop::{AttachHeaders, Turns};
 

@@ -19,7 +19,7 @@ pub use target::Target;
 pub use crate::schema::normal::Loosening;
 
 /// A compiled schema, with the places where it allows more than the schema does.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub struct Compiled<T> {
     /// What the server is given.

@@ -98,9 +98,9 @@ impl Settings {
         if monitoring.record_all && monitoring.record.is_none() {
             return Err("--record-all needs --record DIR".to_owned());
         }
-        let mut policy = Policy { limits, ..Policy::read(&layer)? };
-        let mut tool_rules = AttachSettings::read(&layer)?.into_rules(attach::Grants::read(&layer)?, &policy);
-        tables::apply(&layer, &mut policy, &mut tool_rules)?;
+        let policy = Policy { limits, rules: tables::for_turns(&layer)?, ..Policy::read(&layer)? };
+        let mut tool_rules = AttachSettings::read(&layer)?.into_rules(attach::Grants::read(&layer)?, policy.clone());
+        tables::restrict_attached_tools(&layer, &mut tool_rules)?;
         Ok(Self {
             server: ServerSettings::read(&layer)?,
             policy,

@@ -92,3 +92,9 @@ fn the_middle_names_no_server_and_no_wire_format() {
         }
     }
 }
+
+#[test]
+fn only_the_commands_know_clap() {
+    let others: Vec<_> = layers().into_iter().filter(|module| module != "cli").collect();
+    assert_none(&others, r"\bclap\b");
+}

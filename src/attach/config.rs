@@ -8,8 +8,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use http::HeaderMap;
 
 use super::{ToolDeclaration, ToolFilter};
-use crate::repair;
-use crate::schema::UnknownKeys;
+use crate::policy::Policy;
 
 /// Not `Debug`: headers, arguments and variables hold secrets.
 pub(crate) struct AttachConfig {
@@ -60,10 +59,8 @@ pub(crate) struct AttachRules {
     pub(crate) tool_results: Vec<(Globs, ResultCap)>,
     pub(crate) max_rounds: u32,
     pub(crate) runner: Runner,
-    pub(crate) unknown_keys: UnknownKeys,
-    /// The last one that matches a tool replaces `unknown_keys`.
-    pub(crate) tool_unknown_keys: Vec<(Globs, UnknownKeys)>,
-    pub(crate) repair: repair::Mode,
+    /// For the check before a call runs, in which a model's table has no say.
+    pub(crate) policy: Policy,
 }
 
 /// What the flags say of a tool. A model's table and a request can only take a grant away.
@@ -86,11 +83,6 @@ impl AttachRules {
             None if tool.is_destructive() => Grant::Withheld,
             _ => Grant::Given,
         }
-    }
-
-    pub(super) fn unknown_keys_of(&self, tool: &str) -> UnknownKeys {
-        let own = self.tool_unknown_keys.iter().rfind(|(tools, _)| tools.matches(tool));
-        own.map_or(self.unknown_keys, |(_, reading)| *reading)
     }
 
     /// The most that any one result may take.

@@ -2,7 +2,6 @@
 
 mod child;
 mod http;
-mod listing;
 mod verbatim;
 
 use std::collections::HashSet;
@@ -20,11 +19,13 @@ use rmcp::service::{
     serve_client_with_lifecycle,
 };
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use self::child::Child;
 use super::tool::ToolDeclaration;
 use super::{Endpoint, Outcome, ResultCap};
+use crate::json::to_raw;
 
 const MAX_PAGES: usize = 10_000;
 const MAX_LIST_BYTES: usize = 32 << 20;
@@ -123,7 +124,7 @@ impl Session {
                 break;
             }
             for tool in page["tools"].as_array().ok_or("its answer to `tools/list` has no list of tools")? {
-                match listing::definition(tool) {
+                match declaration(tool) {
                     Ok(definition) => _ = definitions.insert(definition.name.clone(), definition),
                     Err(reason) => {
                         let (server, tool) = (&self.name, tool["name"].as_str());
@@ -173,6 +174,23 @@ impl Session {
         self.is_over.send_replace(true);
         self.is_over.closed().await;
     }
+}
+
+/// One entry of a server's list of tools. Only its name and its schema must be in order.
+fn declaration(tool: &Value) -> Result<ToolDeclaration, &'static str> {
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    Ok(ToolDeclaration {
+        name: text(&tool["name"]).filter(|name| !name.is_empty()).ok_or("it has no name")?,
+        title: text(&tool["title"]).or_else(|| text(&tool["annotations"]["title"])),
+        description: text(&tool["description"]),
+        input_schema: match &tool["inputSchema"] {
+            Value::Null => to_raw(&json!({"type": "object", "properties": {}})),
+            schema @ Value::Object(_) => to_raw(schema),
+            _ => return Err("its `inputSchema` is no object"),
+        },
+        output_schema: Some(&tool["outputSchema"]).filter(|schema| schema.is_object()).map(to_raw),
+        annotations: Some(tool["annotations"].clone()).filter(Value::is_object),
+    })
 }
 
 async fn connect(

@@ -86,7 +86,8 @@ impl AttachedTool {
     pub(super) fn new(definition: ToolDeclaration, rules: &AttachRules) -> Self {
         let own = LazySchema::new();
         let timed = rules.timeout_argument.and_then(|most| {
-            let schema = compiled(&own, &definition.input_schema, rules.unknown_keys_of(&definition.name)).ok()?;
+            let schema =
+                compiled(&own, &definition.input_schema, rules.policy.unknown_keys_of(&definition.name)).ok()?;
             with_timeout(&schema, rules.timeout, most)
         });
         let hints = Fields::of(&to_raw(&definition.annotations));
@@ -100,13 +101,14 @@ impl AttachedTool {
     }
 
     pub(super) fn admit(&self, arguments: &str, rules: &AttachRules) -> Result<Admitted, Vec<Violation>> {
-        let unknown_keys = rules.unknown_keys_of(&self.definition.name);
+        let unknown_keys = rules.policy.unknown_keys_of(&self.definition.name);
         let own = compiled(&self.own, &self.definition.input_schema, unknown_keys)?;
         let Some(((document, timed), most)) = self.timed.as_ref().zip(rules.timeout_argument) else {
-            let (arguments, edits) = self.review(arguments, &own, rules.repair)?;
+            let (arguments, edits) = self.review(arguments, &own, rules.policy.repair)?;
             return Ok(Admitted { arguments, timeout: rules.timeout, edits });
         };
-        let (arguments, edits) = self.review(arguments, &compiled(timed, document, unknown_keys)?, rules.repair)?;
+        let (arguments, edits) =
+            self.review(arguments, &compiled(timed, document, unknown_keys)?, rules.policy.repair)?;
         let mut fields = Fields::parse(arguments.as_bytes()).map_err(|error| at_root(Violation::SYNTAX, error))?;
         let asked = fields.peek::<f64>(TIMEOUT_KEY).map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(most));
         fields.remove(TIMEOUT_KEY);

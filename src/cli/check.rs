@@ -119,7 +119,7 @@ pub(super) fn run(args: &CheckArgs) -> Result<ExitCode, Failure> {
     let warnings =
         context.and_then(|context| tokens.warning(context)).into_iter().chain(file.warnings.clone()).collect();
     let report =
-        Report { tools, skipped: &file.skipped, tokens, counted_by: counter.name(), context, servers, warnings };
+        Report { tools, skipped: &file.skipped, tokens, counted_by: (&counter).into(), context, servers, warnings };
 
     terminal::print(&if args.json { terminal::json(&serde_json::to_value(&report)?) } else { text::render(&report) })?;
     if !is_whole || file.tools.iter().any(|tool| tool.unread_key.is_some()) {

@@ -8,7 +8,6 @@ mod models;
 mod process;
 mod proxy;
 mod settings;
-mod shim;
 mod target;
 
 use std::ffi::OsString;
@@ -144,7 +143,7 @@ async fn run_agent(
     let turn_timeout = settings.connections.turn_timeout;
     let target = LaunchTarget { url, key, model, small, turn_timeout, folder: folder.path().to_owned() };
 
-    let mut command = shim::command(program, &args.arguments);
+    let mut command = process::command(program, &args.arguments);
     // Our settings include keys, and a model can have its agent print the environment.
     for name in crate::attach::own_variables() {
         command.env_remove(name);

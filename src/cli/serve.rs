@@ -1,9 +1,5 @@
 //! `tooljig serve`: starts the proxy on its runtime, and prints the banner.
 
-#[cfg(windows)]
-mod console;
-#[cfg(unix)]
-mod hangup;
 mod log;
 mod log_file;
 mod log_queue;
@@ -22,7 +18,6 @@ use tokio::net::TcpListener;
 
 pub(super) use log::Log;
 pub(super) use proxy::{random_key, start_for_bench, start_for_launch};
-use signals::Signals;
 
 use super::Failure;
 use crate::config::{SettingSources, Settings};
@@ -79,11 +74,7 @@ async fn serve(sources: SettingSources, settings: &Settings, log: Log) -> Result
     }
     let app = proxy::app(settings, location, guard)?;
 
-    #[cfg(windows)]
-    console::stop_on_close(app.shutdown.clone())?;
-    tokio::spawn(Signals::catch()?.drive(app.shutdown.clone(), settings.connections.shutdown_timeout));
-    #[cfg(unix)]
-    hangup::stop_with_terminal(app.shutdown.clone(), settings.connections.shutdown_timeout)?;
+    signals::stop_on_request(app.shutdown.clone(), settings.connections.shutdown_timeout)?;
     reload::start(app.clone(), sources, settings.clone())?;
     let (engine, config, observes) = (app.engine.clone(), settings.file.clone(), settings.monitoring.observe);
     log.board.clone().show(engine.monitor.clone())?;

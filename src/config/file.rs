@@ -30,10 +30,7 @@ pub(super) fn read(path: &Path) -> Result<Layer, String> {
 
 pub(super) fn parse(text: &str) -> Result<Layer, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    document(&text).map_err(|(span, cause)| {
-        let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
-        format!("line {line}: {cause}")
-    })
+    document(&text).map_err(|(span, cause)| format!("line {}: {cause}", encoding::line_at(&text, span.start)))
 }
 
 fn document(text: &str) -> Result<Layer, Complaint> {

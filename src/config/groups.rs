@@ -240,7 +240,7 @@ pub(crate) enum LogFormat {
 }
 
 impl AttachSettings {
-    pub(super) fn into_rules(self, grants: Grants, policy: &Policy) -> attach::AttachRules {
+    pub(super) fn into_rules(self, grants: Grants, policy: Policy) -> attach::AttachRules {
         let for_all = self.max_tool_result.iter().rfind(|(tools, _)| tools.is_none());
         attach::AttachRules {
             grants,
@@ -252,9 +252,7 @@ impl AttachSettings {
             tool_results: self.max_tool_result.into_iter().filter_map(|(tools, cap)| Some((tools?, cap))).collect(),
             max_rounds: self.max_tool_rounds,
             runner: self.attached_calls,
-            unknown_keys: policy.unknown_keys,
-            tool_unknown_keys: Vec::new(),
-            repair: policy.repair,
+            policy,
         }
     }
 }

@@ -46,27 +46,31 @@ pub(super) fn tool_keys() -> Vec<Key> {
     [ToolRule::keys(), FileTool::keys(), AttachedToolSettings::keys()].concat()
 }
 
-/// Adds the tables of `layer` to the rules for turns and for attached tools. A table can only take a grant away.
-pub(super) fn apply(layer: &Layer, policy: &mut Policy, attached: &mut attach::AttachRules) -> Result<(), String> {
+pub(super) fn for_turns(layer: &Layer) -> Result<PolicyTables, String> {
+    let model = |(pattern, table): &(String, Layer)| {
+        Ok(ModelRule { names: glob_set(&model_patterns(pattern))?, overrides: Policy::overrides(table)? })
+    };
+    let tool = |(pattern, table): &(String, Layer)| {
+        let (names, file_tool) = (glob_set(std::slice::from_ref(pattern))?, FileTool::read(table)?);
+        Ok(ToolRule { names, file_tool, ..ToolRule::read(table)? })
+    };
+    let models = layer.models.iter().map(model).collect::<Result<_, String>>()?;
+    Ok(PolicyTables { models, tools: layer.tools.iter().map(tool).collect::<Result<_, String>>()? })
+}
+
+/// A table can take a grant away, and never gives one.
+pub(super) fn restrict_attached_tools(layer: &Layer, rules: &mut attach::AttachRules) -> Result<(), String> {
     let globs = |patterns: &[String]| Globs::new(patterns).map_err(|error| error.to_string());
-    let (mut models, mut tools) = (Vec::new(), Vec::new());
     for (pattern, table) in &layer.models {
-        let patterns = model_patterns(pattern);
-        models.push(ModelRule { names: glob_set(&patterns)?, overrides: Policy::overrides(table)? });
-        attached.model_grants.push((globs(&patterns)?, Grants::read(table)?));
+        rules.model_grants.push((globs(&model_patterns(pattern))?, Grants::read(table)?));
     }
     for (pattern, table) in &layer.tools {
-        let patterns = std::slice::from_ref(pattern);
-        let rule = ToolRule { names: glob_set(patterns)?, file_tool: FileTool::read(table)?, ..ToolRule::read(table)? };
-        let (own, names) = (AttachedToolSettings::read(table)?, globs(patterns)?);
-        attached.tool_results.extend(own.max_tool_result.map(|cap| (names.clone(), cap)));
-        attached.tool_unknown_keys.extend(rule.unknown_keys.map(|reading| (names.clone(), reading)));
+        let (own, names) = (AttachedToolSettings::read(table)?, globs(std::slice::from_ref(pattern))?);
+        rules.tool_results.extend(own.max_tool_result.map(|cap| (names.clone(), cap)));
         if !own.attached {
-            attached.model_grants.push((globs(&["*".to_owned()])?, Grants { allow: None, deny: names }));
+            rules.model_grants.push((globs(&["*".to_owned()])?, Grants { allow: None, deny: names }));
         }
-        tools.push(rule);
     }
-    policy.rules = PolicyTables { models: models.into(), tools: tools.into() };
     Ok(())
 }
 

@@ -76,32 +76,31 @@ fn a_recording_keeps_what_shapes_a_turn_and_a_flag_of_replay_beats_its_tables() 
 }
 
 #[test]
-fn a_complaint_names_the_line_and_the_remedy() {
-    for (text, said) in [
-        ("\n\nmax-retrys = 1", "line 3: unknown key `max-retrys`; the nearest is `max-retries`"),
-        ("retries = 1", "the nearest is `max-retries`"),
-        ("config = 'other.toml'", "unknown key `config`"),
-        ("[models.a]", "the nearest table is `model`"),
-        ("model = 'qwen'", "such as [model.\"NAME\"]"),
-        ("[tool]\non-failure = 'text'", "line 2: `on-failure` belongs in a table"),
-        ("[model.a]\ntool-mod = 'prompt'", "line 2: unknown key `tool-mod`; the nearest is `tool-mode`"),
-        ("[tool.a]\nlisten = '1'", "above the first table"),
-        ("[model.qwen2.5]", "needs quotes"),
-        ("[model.'a[']", "line 1: error parsing glob"),
-        (
-            "[tool.a]\n\non-failure = 'shrug'",
-            "line 3: bad value for `on-failure`: expected one of auto, error, text, pass",
-        ),
-        ("max-retries = 99", "16"),
-        ("max-body-size = 'big'", "such as 16MiB"),
-        ("no-repair = 'perhaps'", "expected true or false"),
-        ("api-key = false", "it takes no boolean"),
-        ("listen = ['a:1', 'b:1']", "it takes no array"),
-        ("listen = 'localhost'", "HOST:PORT"),
-        ("max-tools = 1\nmax_tools = 2", "line 2: `max-tools` is set twice"),
-        ("\napi-key = secret", "line 2: not valid TOML"),
-    ] {
+fn a_complaint_names_the_line_the_key_and_the_remedy() {
+    let cases: [(&str, usize, &[&str]); 19] = [
+        ("\n\nmax-retrys = 1", 3, &["`max-retrys`", "`max-retries`"]),
+        ("retries = 1", 1, &["`retries`", "`max-retries`"]),
+        ("config = 'other.toml'", 1, &["`config`"]),
+        ("[models.a]", 1, &["`models`", "`model`"]),
+        ("model = 'qwen'", 1, &["[model.\"NAME\"]"]),
+        ("[tool]\non-failure = 'text'", 2, &["`on-failure`", "[tool.\"NAME\"]"]),
+        ("[model.a]\ntool-mod = 'prompt'", 2, &["`tool-mod`", "`tool-mode`"]),
+        ("[tool.a]\nlisten = '1'", 2, &["`listen`", "table"]),
+        ("[model.qwen2.5]", 1, &["[model.\"qwen2.5\"]"]),
+        ("[model.'a[']", 1, &["a["]),
+        ("[tool.a]\n\non-failure = 'shrug'", 3, &["`on-failure`", "auto, error, text, pass"]),
+        ("max-retries = 99", 1, &["`max-retries`", "16"]),
+        ("max-body-size = 'big'", 1, &["`max-body-size`", "MiB"]),
+        ("no-repair = 'perhaps'", 1, &["`no-repair`", "true", "false"]),
+        ("api-key = false", 1, &["`api-key`", "boolean"]),
+        ("listen = ['a:1', 'b:1']", 1, &["`listen`", "array"]),
+        ("listen = 'localhost'", 1, &["`listen`", "HOST:PORT"]),
+        ("max-tools = 1\nmax_tools = 2", 2, &["`max-tools`"]),
+        ("\napi-key = secret", 2, &["TOML"]),
+    ];
+    for (text, line, named) in cases {
         let complaint = file::parse(text).err().unwrap();
-        assert!(complaint.contains(said) && !complaint.contains("secret"), "{text}: {complaint}");
+        assert!(complaint.starts_with(&format!("line {line}:")) && !complaint.contains("secret"), "{complaint}");
+        assert!(named.iter().all(|part| complaint.contains(part)), "{text}: {complaint}");
     }
 }

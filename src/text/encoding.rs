@@ -17,7 +17,7 @@ pub(crate) enum EncodingError {
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, EncodingError> {
     let (text, encoding, is_malformed) = UTF_8.decode(bytes);
-    let line_of = |sign| text.chars().take_while(|it| *it != sign).filter(|it| *it == '\n').count() + 1;
+    let line_of = |sign| line_at(&text, text.find(sign).unwrap_or_default());
     if text.contains('\0') {
         Err(EncodingError::Nul { line: line_of('\0') })
     } else if is_malformed {
@@ -34,4 +34,9 @@ pub(crate) fn read(file: impl Read, max_mib: u64) -> io::Result<String> {
         return Err(io::Error::other(format!("is larger than {max_mib} MiB")));
     }
     decode(&bytes).map_err(io::Error::other)
+}
+
+/// The number of the line that has the byte at `offset`, from 1.
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }

@@ -56,8 +56,8 @@ fn a_switch_takes_the_usual_spellings_and_can_be_undone() {
 fn a_misspelt_key_stops_the_start_and_a_misspelt_variable_is_pointed_out() {
     let (url, file) = (Upstream::start(Backend::Generic, []).url(), file("# ours\napikey = 'k'"));
     let refusal = Proxy::refusal(&["--upstream", &url, "--config", file.path().to_str().unwrap()]);
-    assert!(refusal.contains("line 2: unknown key `apikey`; the nearest is `api-key`"), "{refusal}");
-    Proxy::with_variables(&["--upstream", &url], &[("TOOLJIG_APIKEY", "k")]).log_with("the nearest is TOOLJIG_API_KEY");
+    assert!(["line 2", "`apikey`", "`api-key`"].iter().all(|part| refusal.contains(part)), "{refusal}");
+    Proxy::with_variables(&["--upstream", &url], &[("TOOLJIG_APIKEY", "k")]).log_with("TOOLJIG_API_KEY");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::json::{SyntaxError, lenient, yaml};
-use crate::text::encoding;
+use crate::text::encoding::{self, line_at};
 
 /// Some editors keep their whole history in the same file.
 const MAX_MIB: u64 = 256;
@@ -46,20 +46,18 @@ pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
 
 fn json(text: &str) -> Result<Value, String> {
     lenient::read(text).map(|tree| tree.to_value()).map_err(|error| match error {
-        SyntaxError::Unexpected { wanted, at } => format!("line {}: not valid JSON: expected {wanted}", line(text, at)),
+        SyntaxError::Unexpected { wanted, at } => {
+            format!("line {}: not valid JSON: expected {wanted}", line_at(text, at))
+        }
         _ => format!("not valid JSON: {error}"),
     })
 }
 
 fn toml(text: &str) -> Result<Value, String> {
     toml::from_str(text).map_err(|error| {
-        let line = line(text, error.span().unwrap_or_default().start);
+        let line = line_at(text, error.span().unwrap_or_default().start);
         // Text copied from a web page often has one, and it looks like any other space.
         let has_odd_space = text.lines().nth(line - 1).is_some_and(|it| it.contains('\u{A0}'));
         format!("line {line}: not valid TOML: {}", if has_odd_space { "a no-break space" } else { error.message() })
     })
-}
-
-fn line(text: &str, offset: usize) -> usize {
-    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }

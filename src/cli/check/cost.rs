@@ -42,6 +42,8 @@ pub(super) struct CostFlags {
     context: Option<NonZeroUsize>,
 }
 
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Counter {
     Estimate,
     Tokenizer(Box<Tokenizer>),
@@ -96,14 +98,6 @@ impl Tokenizing {
 }
 
 impl Counter {
-    pub(super) fn name(&self) -> &'static str {
-        match self {
-            Self::Estimate => "estimate",
-            Self::Tokenizer(_) => "tokenizer",
-            Self::Server(_) => "server",
-        }
-    }
-
     fn count(&self, text: &str) -> Result<usize, Failure> {
         match self {
             Self::Estimate => Ok(usize::try_from(estimate_tokens(text.len()))?),

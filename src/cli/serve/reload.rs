@@ -12,13 +12,19 @@ use crate::server::App;
 const POLL: Duration = Duration::from_secs(1);
 
 /// From now on SIGHUP no longer ends the process.
+#[cfg_attr(not(unix), expect(clippy::unnecessary_wraps, reason = "only Unix has a signal to catch"))]
 pub(super) fn start(app: Arc<App>, sources: SettingSources, mut settings: Settings) -> io::Result<()> {
-    let mut requests = ReloadSignal::catch()?;
+    #[cfg(unix)]
+    let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
     let mut read = stamp(&sources);
     tokio::spawn(async move {
         let mut seen = read;
         loop {
-            let is_asked = tokio::time::timeout(POLL, requests.next()).await.is_ok();
+            #[cfg(unix)]
+            let hangup = hangups.recv();
+            #[cfg(not(unix))]
+            let hangup = std::future::pending::<()>();
+            let is_asked = tokio::time::timeout(POLL, hangup).await.is_ok();
             let now = stamp(&sources);
             if is_asked || (now != read && now == seen) {
                 match tokio::task::block_in_place(|| reload(&app, &sources, &settings)) {
@@ -52,30 +58,4 @@ fn reload(app: &App, sources: &SettingSources, current: &Settings) -> Result<Set
     let file = settings.file.as_deref().map(Path::to_string_lossy);
     tracing::info!(file = file.as_deref(), "reloaded the policy");
     Ok(settings)
-}
-
-/// SIGHUP. Windows has no such signal, so there only an edit reloads.
-struct ReloadSignal(#[cfg(unix)] tokio::signal::unix::Signal);
-
-#[cfg(unix)]
-impl ReloadSignal {
-    fn catch() -> io::Result<Self> {
-        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup()).map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
-    }
-}
-
-#[cfg(not(unix))]
-#[allow(clippy::unnecessary_wraps, clippy::unused_self, reason = "the same signatures as on Unix")]
-impl ReloadSignal {
-    fn catch() -> io::Result<Self> {
-        Ok(Self())
-    }
-
-    fn next(&mut self) -> impl Future<Output = ()> {
-        std::future::pending()
-    }
 }
