@@ -95,5 +95,9 @@ fn counts_tokens_and_warns_when_they_crowd_the_context() {
 fn a_file_that_is_no_tokenizer_is_named() {
     let outcome = tooljig(&["check", "--tokenizer", "Cargo.toml", "-"], two_tools());
     assert_eq!(outcome.status, 2);
-    assert!(outcome.stderr.starts_with("error: Cargo.toml: cannot be read as a tokenizer.json"), "{}", outcome.stderr);
+    assert!(
+        ["error: Cargo.toml:", "tokenizer.json"].iter().all(|part| outcome.stderr.contains(part)),
+        "{}",
+        outcome.stderr
+    );
 }

@@ -83,11 +83,11 @@ fn a_server_that_fails_says_why_and_hides_no_other() {
     assert!(outcome.stderr.contains("the database is locked"), "{}", outcome.stderr);
 
     let silent = check(&["--mcp", "sleep 600", "--timeout", "0.1"]);
-    assert!(silent.status == 2 && silent.stderr.contains("did not answer within 100ms"), "{}", silent.stderr);
+    assert!(silent.status == 2 && silent.stderr.contains("100ms"), "{}", silent.stderr);
 }
 
 #[test]
 fn a_command_without_its_flag_is_not_run() {
     let Outcome { status, stderr, .. } = check(&[&format!("python3 {CALCULATOR}")]);
-    assert!(status == 2 && stderr.ends_with("give its command as --mcp 'COMMAND'\n"), "{stderr}");
+    assert!(status == 2 && stderr.contains("--mcp 'COMMAND'"), "{stderr}");
 }

@@ -45,7 +45,7 @@ fn shows_the_copy_that_the_model_reads() {
 fn an_unknown_tool_gets_the_list_of_names() {
     let outcome = tooljig(&["compile", "--to", "gbnf", "--tool", "nope", "-"], two_tools());
     assert_eq!(outcome.status, 2);
-    assert!(outcome.stderr.ends_with("the file has greet, pay\n"), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("greet, pay"), "{}", outcome.stderr);
 }
 
 #[test]

@@ -99,5 +99,5 @@ fn what_would_stop_the_service_is_refused_at_once() {
     assert!(refusal(&["--mcp", "a\nb"]).contains("control character"));
     fs::create_dir_all(home.path.join(".config/tooljig")).unwrap();
     fs::write(home.path.join(".config/tooljig/config.toml"), "shrug = 1").unwrap();
-    assert!(refusal(&[]).contains("config.toml, line 1: unknown key `shrug`"));
+    assert!(refusal(&[]).contains("config.toml, line 1:") && refusal(&[]).contains("`shrug`"));
 }

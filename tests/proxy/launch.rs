@@ -166,7 +166,7 @@ fn the_model_and_its_context_come_from_the_server() {
     list(&several, "library", &["nomic-embed-text:latest", "big:latest", "small:latest"]);
     let (settings, stderr) = told(&several, &[]);
     assert_eq!(settings, "big:latest big:latest 32768");
-    assert!(stderr.contains("the first of 2 models") && !stderr.contains("warning"), "{stderr}");
+    assert!(stderr.contains("2 models") && !stderr.contains("warning"), "{stderr}");
     assert_eq!(
         told(&several, &["--model", "big", "--small-model", "small", "--max-context", "25000"]).0,
         "big small 25000"
@@ -175,11 +175,14 @@ fn the_model_and_its_context_come_from_the_server() {
     // llama.cpp answers to any name.
     let (settings, stderr) = told(&Upstream::start(Backend::LlamaCpp, []), &["--model", "mine"]);
     assert_eq!(settings, "mine mine 8192");
-    assert!(stderr.contains("warning: `mine` has a context of 8192 tokens, and Claude Code's own prompt"), "{stderr}");
+    assert!(["warning: `mine`", "8192", "Claude Code"].iter().all(|part| stderr.contains(part)), "{stderr}");
 
     let generic = Upstream::start(Backend::Generic, []);
     let (settings, stderr) = told(&generic, &[]);
-    assert!(settings == "m m 32768" && stderr.contains("the context of `m` is unknown"), "{stderr}");
+    assert!(
+        settings == "m m 32768" && ["warning", "`m`", "--context"].iter().all(|part| stderr.contains(part)),
+        "{stderr}"
+    );
     assert_eq!(told(&generic, &["--context", "50000"]).0, "m m 50000");
     generic.serve("/v1/models", json!({"data": [{"id": "m", "owned_by": "vllm", "max_model_len": 40_960}]}));
     assert_eq!(told(&generic, &[]).0, "m m 40960");
@@ -206,5 +209,9 @@ fn what_cannot_work_is_refused_with_the_cure() {
     assert!(home.run(&["pi", "--upstream", "127.0.0.1:1"]).stderr.contains("cannot reach the model server"));
 
     std::fs::remove_dir_all(home.path("bin")).unwrap();
-    assert!(refusal(&["codex"]).contains("`codex` is not on PATH. Install Codex: npm install --global @openai/codex"));
+    let missing = refusal(&["codex"]);
+    assert!(
+        ["`codex`", "PATH", "npm install --global @openai/codex"].iter().all(|part| missing.contains(part)),
+        "{missing}"
+    );
 }

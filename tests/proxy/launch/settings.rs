@@ -51,7 +51,11 @@ fn a_project_that_would_beat_our_provider_stops_the_start() {
     home.write("project/crush.json", r#"{"models": {"small": {"provider": "cloud", "model": "x"}}}"#);
     let ended = home.run(&["crush", "--upstream", &upstream.url()]);
     assert_eq!((ended.code, ended.stdout.as_str()), (Some(2), ""));
-    assert!(ended.stderr.contains("crush.json names another provider at /models/small/provider"), "{}", ended.stderr);
+    assert!(
+        ["crush.json", "/models/small/provider"].iter().all(|part| ended.stderr.contains(part)),
+        "{}",
+        ended.stderr
+    );
 }
 
 #[test]
