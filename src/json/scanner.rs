@@ -8,7 +8,8 @@ pub(crate) fn string_end(text: &[u8], quote: &str) -> Result<usize, usize> {
     let [first, more @ ..] = quote.as_bytes() else { return Ok(0) };
     // Source code has an escape in every line, and a quote in few, so escapes are looked for only before a quote.
     let is_escaped = |at: usize| text[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
-    let end = memchr::memchr_iter(*first, text).find(|at| !is_escaped(*at) && text[at + 1..].starts_with(more));
+    let is_whole = |at: usize| more.is_empty() || text[at + 1..].starts_with(more);
+    let end = memchr::memchr_iter(*first, text).find(|at| !is_escaped(*at) && is_whole(*at));
     end.map(|at| at + quote.len()).ok_or_else(|| text.len() - usize::from(is_escaped(text.len())))
 }
 
