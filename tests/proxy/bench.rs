@@ -75,10 +75,10 @@ fn with_no_flags_it_runs_the_built_in_suite_direct_and_proxied() {
     let results = bench.results();
     assert_eq!((&results["version"], &results["model"], &results["finished"]), (&json!(1), &json!("m"), &json!(true)));
     for (index, name) in ["direct", "tooljig"].into_iter().enumerate() {
-        let arm = &results["summary"]["arms"][index];
-        assert_eq!((&arm["name"], &arm["faults"]), (&json!(name), &json!({"no_call": 133})));
-        let arm = &results["summary"]["tasks"]["arms"][index];
-        assert_eq!((&arm["finished"]["of"], &arm["untouched"]), (&json!(24), &json!(20)));
+        let route = &results["summary"]["arms"][index];
+        assert_eq!((&route["name"], &route["faults"]), (&json!(name), &json!({"no_call": 133})));
+        let route = &results["summary"]["tasks"]["arms"][index];
+        assert_eq!((&route["finished"]["of"], &route["untouched"]), (&json!(24), &json!(20)));
     }
 }
 
@@ -87,9 +87,12 @@ fn a_win_is_counted_and_the_thresholds_set_the_status() {
     let (upstream, bench) =
         (Upstream::start(Backend::LlamaCpp, [Reply::call("add", QUOTED_ADD)]), Bench::with_cases(3));
     assert_eq!(bench.run(&upstream.url(), &["--cases", "cases", "--min-right", "100", "--min-gain", "100"]).0, 0);
-    let arms = bench.results()["summary"]["arms"].take();
-    assert_eq!(arms[0]["faults"], json!({"invalid_value": 3, "wrong_arguments": 3}));
-    assert_eq!((&arms[1]["won"], &arms[1]["lost"], &arms[1]["valid"]["count"]), (&json!(3), &json!(0), &json!(3)));
+    let routes = bench.results()["summary"]["arms"].take();
+    assert_eq!(routes[0]["faults"], json!({"invalid_value": 3, "wrong_arguments": 3}));
+    assert_eq!(
+        (&routes[1]["won"], &routes[1]["lost"], &routes[1]["valid"]["count"]),
+        (&json!(3), &json!(0), &json!(3))
+    );
 
     let flags = ["--cases", "cases", "--with", "--no-repair --max-retries 1", "--min-gain", "1"];
     let (status, printed) = bench.run(&upstream.url(), &flags);
@@ -115,7 +118,7 @@ fn a_valid_call_for_a_conflict_is_wrong_unless_it_is_a_whole_split() {
         let (upstream, bench) = (Upstream::start(Backend::LlamaCpp, [reply]), Bench::new());
         bench.write("cases", &case.to_string());
         assert_eq!(bench.run(&upstream.url(), &["--cases", "cases"]).0, 0);
-        let counts = |arm: &Value| (arm["right"]["count"].as_u64().unwrap(), arm["bent"].as_u64().unwrap());
+        let counts = |route: &Value| (route["right"]["count"].as_u64().unwrap(), route["bent"].as_u64().unwrap());
         assert_eq!(
             bench.results()["summary"]["arms"].as_array().unwrap().iter().map(counts).collect::<Vec<_>>(),
             [direct, proxied]

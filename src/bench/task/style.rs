@@ -33,7 +33,7 @@ pub(super) struct AgentStyle {
     /// Whether one call takes a list of replacements.
     pub(super) lists_edits: bool,
     /// Whether a file must be read before it is changed.
-    pub(super) demands_read: bool,
+    pub(super) requires_read: bool,
     /// The result of a read, from the path and the text.
     pub(super) show: fn(&str, &str) -> String,
 }
@@ -47,7 +47,7 @@ const PLAIN: AgentStyle = AgentStyle {
     new: "new_text",
     replace_all: None,
     lists_edits: false,
-    demands_read: false,
+    requires_read: false,
     show: |_, text| text.to_owned(),
 };
 
@@ -57,7 +57,7 @@ const CLAUDE_LIKE: AgentStyle = AgentStyle {
     old: "old_string",
     new: "new_string",
     replace_all: Some("replace_all"),
-    demands_read: true,
+    requires_read: true,
     ..PLAIN
 };
 

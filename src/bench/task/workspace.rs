@@ -37,7 +37,7 @@ impl<'a> TaskWorkspace<'a> {
         let path = self.resolve(string(arguments, self.style.path));
         let result = if name == self.style.read {
             (self.style.show)(&path, self.text(&path)?)
-        } else if self.style.demands_read && self.files.contains_key(&path) && !self.known.contains(&path) {
+        } else if self.style.requires_read && self.files.contains_key(&path) && !self.known.contains(&path) {
             return Err(format!("{path} has not been read yet. Read it before you change it"));
         } else {
             let is_edit = name == self.style.edit;

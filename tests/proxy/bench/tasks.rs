@@ -51,9 +51,9 @@ fn the_agents_errors_go_back_to_the_model_and_the_files_decide() {
     let direct = &results["tasks"][0]["trials"]["direct"];
     let facts = ["outcome", "replies", "failed_calls", "changed", "prompt_tokens"].map(|key| &direct[key]);
     assert_eq!(json!(facts), json!(["damaged", 4, 1, {"app.py": "port = 81\n"}, 40]));
-    let counts = |arm: &Value| json!([arm["finished"]["count"], arm["damaged"]["count"]]);
-    let arms: Vec<Value> = results["summary"]["tasks"]["arms"].as_array().unwrap().iter().map(counts).collect();
-    assert_eq!(json!(arms), json!([[0, 1], [0, 1], [1, 0]]));
+    let counts = |route: &Value| json!([route["finished"]["count"], route["damaged"]["count"]]);
+    let routes: Vec<Value> = results["summary"]["tasks"]["arms"].as_array().unwrap().iter().map(counts).collect();
+    assert_eq!(json!(routes), json!([[0, 1], [0, 1], [1, 0]]));
 
     assert_eq!(bench.run(&upstream.url(), &flags).0, 0);
     assert_eq!((upstream.generations().len(), bench.results()), (9, results), "resuming only loads the model");

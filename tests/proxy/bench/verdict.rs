@@ -86,8 +86,8 @@ fn a_reply_that_was_cut_off_is_no_right_refusal() {
     let (status, printed) = bench.run(&upstream.url(), &flags);
     assert!(status == 1 && printed.contains("--max-tokens 4096"), "{printed}");
     let mut results = bench.results();
-    for arm in results["summary"]["arms"].as_array().unwrap() {
-        assert_eq!((&arm["right"]["count"], &arm["faults"]), (&json!(0), &json!({"cut_off": 12})));
+    for route in results["summary"]["arms"].as_array().unwrap() {
+        assert_eq!((&route["right"]["count"], &route["faults"]), (&json!(0), &json!({"cut_off": 12})));
     }
 
     // The first release stored such replies as right.
