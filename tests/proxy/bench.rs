@@ -41,7 +41,7 @@ impl Bench {
     /// Like [`run`](Self::run), on a terminal. The next of `keys` is typed at each prompt.
     fn run_at_terminal(&self, server: &str, flags: &[&str], keys: &[&str]) -> (i32, String) {
         let mut python = Command::new("python3");
-        python.args(["-c", include_str!("bench/terminal.py"), &json!(keys).to_string(), env!("CARGO_BIN_EXE_tooljig")]);
+        python.args(["-c", include_str!("bench/typist.py"), &json!(keys).to_string(), env!("CARGO_BIN_EXE_tooljig")]);
         self.run_as(python, server, flags)
     }
 
