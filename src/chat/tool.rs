@@ -53,7 +53,7 @@ impl ToolSpec {
     pub(crate) fn function(&self, name: &str) -> Fields {
         let mut function = Fields::default().with("name", name);
         if let Some(description) = &self.description {
-            function.set_raw("description", description.as_json().to_owned());
+            function.set_raw("description", description.to_raw());
         }
         function
     }

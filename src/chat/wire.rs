@@ -103,7 +103,7 @@ impl WireFormat for ChatCompletions {
     fn write_message(&self, message: &Message) -> Result<Fields, FieldError> {
         let mut fields = Fields::default().with("role", message.role.as_ref());
         if message.attachments.is_empty() {
-            fields.set("content", &message.text);
+            fields.set_raw("content", message.text.to_raw());
         } else {
             let text = to_raw(&json!({"type": "text", "text": &*message.text}));
             let attachments = message.attachments.iter().map(|attachment| match attachment {

@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::{FieldError, Fields, Raw, to_raw};
@@ -33,6 +32,11 @@ impl Quoted {
     /// With its quotes and escapes.
     pub(crate) fn as_json(&self) -> &RawValue {
         self.json.get_or_init(|| to_raw(self.text.get().map_or("", String::as_str)))
+    }
+
+    /// Unlike [`to_raw`](super::to_raw), this does not scan the string again.
+    pub(crate) fn to_raw(&self) -> Raw {
+        self.as_json().to_owned()
     }
 
     pub(crate) fn push_str(&mut self, more: &str) {
@@ -65,12 +69,6 @@ impl fmt::Display for Quoted {
 impl<T: Into<String>> From<T> for Quoted {
     fn from(text: T) -> Self {
         Self { json: OnceLock::new(), text: text.into().into() }
-    }
-}
-
-impl Serialize for Quoted {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.as_json().serialize(serializer)
     }
 }
 

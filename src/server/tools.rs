@@ -77,7 +77,7 @@ fn as_anthropic(entry: &CatalogEntry) -> Fields {
 fn as_function(entry: &CatalogEntry, schema_key: &str) -> Fields {
     let spec = entry.spec();
     let mut function = Fields::default().with("name", &spec.name);
-    function.set_some("description", spec.description);
+    function.set_some("description", spec.description.as_deref());
     function.with(schema_key, &spec.parameters)
 }
 

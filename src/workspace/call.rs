@@ -135,7 +135,8 @@ impl FileCall {
         let command = arguments.get("command").and_then(Node::as_str).filter(|it| files::EDITOR_COMMANDS.has(it));
         let name = command.unwrap_or(local_name(name));
         let is = |purpose, by_name: &dyn Fn() -> bool| tool.purpose.map_or_else(by_name, |it| it == purpose);
-        let members = || UnreadMembers::of(arguments, Pointer::root(), tool);
+        let all = UnreadMembers::of(arguments, Pointer::root(), tool);
+        let members = || all.clone();
 
         let edit = || members().edit().filter(|_| is(FileToolPurpose::Edit, &|| true)).map(Self::Edit);
         let write = || members().write().filter(|_| is(FileToolPurpose::Write, &|| files::WRITES.occurs_in(name)));
@@ -206,6 +207,7 @@ fn is_harmless(name: &str, arguments: &Node) -> bool {
 }
 
 /// The members of one object that are not accounted for yet.
+#[derive(Clone)]
 struct UnreadMembers<'a> {
     rest: Vec<&'a (String, Node)>,
     at: Pointer,

@@ -1,6 +1,9 @@
 //! Extracts a file's text from the result of a read, without the agent's line numbers, frame and notes.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::call::{FileRead, Window};
 use super::line_numbers::{self, Numbering};
@@ -180,7 +183,10 @@ fn may_end_a_part(line: &str) -> bool {
 
 /// Whether a line other than the last hints that the agent has left text out.
 fn may_mark_a_cut(line: &str) -> bool {
-    let may_be_note =
-        line.contains("...") || line.contains('…') || line.starts_with(['[', '(', '<']) || line.starts_with("Warning");
+    static DOTS: LazyLock<Finder> = LazyLock::new(|| Finder::new("..."));
+    let may_be_note = DOTS.find(line.as_bytes()).is_some()
+        || line.contains('…')
+        || line.starts_with(['[', '(', '<'])
+        || line.starts_with("Warning");
     (line.len() >= LONG_LINE_BYTES && line.trim_end().ends_with("...")) || (may_be_note && says_cut(line))
 }

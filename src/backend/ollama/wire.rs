@@ -44,7 +44,8 @@ impl WireFormat for OllamaFormat {
     }
 
     fn write_message(&self, message: &Message) -> Result<Fields, FieldError> {
-        let mut fields = Fields::default().with("role", message.role.as_ref()).with("content", &message.text);
+        let mut fields = Fields::default().with("role", message.role.as_ref());
+        fields.set_raw("content", message.text.to_raw());
         fields.set_unless_empty("images", &message.attachments.iter().map(base64).collect::<Result<Vec<_>, _>>()?);
         fields.set_some("thinking", message.reasoning.as_ref());
         fields.set_unless_empty("tool_calls", &message.calls.iter().map(write_call).collect::<Result<Vec<_>, _>>()?);

@@ -115,7 +115,9 @@ pub(crate) fn fold(name: &str) -> String {
     while let Some(letter) = letters.next() {
         let parts_digits =
             folded.ends_with(|c: char| c.is_ascii_digit()) && letters.peek().is_some_and(char::is_ascii_digit);
-        if parts_digits || !(letter.is_whitespace() || matches!(letter, '_' | '-' | '.' | ':' | '/')) {
+        if letter.is_ascii_alphanumeric() {
+            folded.push(letter.to_ascii_lowercase());
+        } else if parts_digits || !(letter.is_whitespace() || matches!(letter, '_' | '-' | '.' | ':' | '/')) {
             folded.extend(letter.to_lowercase());
         }
     }
