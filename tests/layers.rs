@@ -1,7 +1,8 @@
-//! Holds the source to the import rule in `docs/architecture.md`.
+//! Holds the source to the rules in `docs/architecture.md`.
 
 #![cfg(test)]
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -15,8 +16,7 @@ fn root() -> &'static Path {
 fn layers() -> Vec<String> {
     let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
     let table = page.split("## Layers").nth(1).unwrap().split("\n## ").next().unwrap();
-    let cells = table.lines().filter_map(|line| line.strip_prefix("| `")?.split('|').next());
-    cells.flat_map(|cell| cell.split(',')).map(|name| name.trim_matches([' ', '`']).to_owned()).collect()
+    table.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0.to_owned())).collect()
 }
 
 /// The product code of a module: each file's path, and its text without comments and tests.
@@ -97,4 +97,39 @@ fn the_middle_names_no_server_and_no_wire_format() {
 fn only_the_commands_know_clap() {
     let others: Vec<_> = layers().into_iter().filter(|module| module != "cli").collect();
     assert_none(&others, r"\bclap\b");
+}
+
+#[test]
+fn only_the_settings_and_the_commands_know_clap() {
+    let mut others = layers();
+    others.retain(|module| module != "config" && module != "cli");
+    assert_none(&others, r"\bclap\b");
+}
+
+#[test]
+fn no_two_types_share_a_name() {
+    let definition =
+        Regex::new(r"(?m)^(?: *(?:pub\S*(?: crate\S*)? )?(?:struct|enum|trait)|(?:pub\S* )?type) (\w+)").unwrap();
+    let mut files = HashMap::new();
+    for (path, code) in layers().iter().flat_map(|module| sources(module)) {
+        for name in definition.captures_iter(&code).map(|found| found[1].to_owned()) {
+            // One file may define a type once for each platform.
+            let first = files.entry(name.clone()).or_insert_with(|| path.clone());
+            assert_eq!(*first, path, "two types are named {name}");
+        }
+    }
+    assert!(files.contains_key("Turn"));
+}
+
+#[test]
+fn each_file_and_folder_that_the_page_names_exists() {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let paths: Vec<PathBuf> = layers().iter().flat_map(|module| sources(module)).map(|(path, _)| path).collect();
+    for found in Regex::new(r"`([a-z_/]+(?:\.rs|/))`").unwrap().captures_iter(&page) {
+        let named = Path::new(&found[1]);
+        let is_in_a_module = paths.iter().flat_map(|path| path.ancestors()).any(|path| {
+            path.ends_with(named) || path.with_extension("").join(named).exists() || path.join(named).exists()
+        });
+        assert!(is_in_a_module, "{}", named.display());
+    }
 }

@@ -119,8 +119,8 @@ def main() -> None:
     requests = {"small": SMALL} | {path.name: json.loads(path.read_text()) for path in arguments.requests}
     cases = [(label, request, valid_call(request)) for label, request in requests.items()]
     cases.append(("an edit", {**SMALL, "messages": after_reads(100_000), "tools": EDIT_TOOLS}, EDIT))
-    for case, as_ollama in itertools.product(cases, [False, True]):
-        compare(*case, as_ollama, arguments)
+    for (label, request, call), as_ollama in itertools.product(cases, [False, True]):
+        compare(label, request, call, as_ollama, arguments)
 
 
 if __name__ == "__main__":
