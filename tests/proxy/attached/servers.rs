@@ -129,7 +129,8 @@ fn a_result_of_50_megabytes_costs_only_that_call() {
         assert!(run(&proxy, "flood", &json!({"count": 25_000_000})).unwrap_err().contains("8388608 bytes"));
         assert_eq!(about(&proxy), processes, "the server was restarted");
         if let Some((before, after)) = before.zip(proxy.peak_bytes()) {
-            assert!(after - before < 30 << 20, "the peak went from {before} to {after} bytes");
+            // Linux counts pages loosely, so the peak can seem to fall.
+            assert!(after < before + (30 << 20), "the peak went from {before} to {after} bytes");
         }
         assert!(run(&proxy, "flood", &json!({"count": 1_000_000})).unwrap().ends_with("longer than 32768 bytes]"));
     }
