@@ -34,8 +34,11 @@ pub(super) fn parse(text: &str) -> Result<Layer, String> {
 }
 
 fn document(text: &str) -> Result<Layer, Complaint> {
-    let document = DeTable::parse(text)
-        .map_err(|error| (error.span().unwrap_or_default(), format!("not valid TOML: {}", error.message())))?;
+    let document = DeTable::parse(text).map_err(|error| {
+        let span = error.span().unwrap_or_default();
+        let cause = encoding::paste_damage(text, span.start).unwrap_or(error.message());
+        (span, format!("not valid TOML: {cause}"))
+    })?;
     let document = document.get_ref();
     let is_table = |(key, value): &TomlEntry| TABLES.contains(&&**key.get_ref()) && value.get_ref().is_table();
     let top = entries(in_order(document).filter(|entry| !is_table(entry)), &top_keys(), None)?;

@@ -77,7 +77,7 @@ fn a_recording_keeps_what_shapes_a_turn_and_a_flag_of_replay_beats_its_tables() 
 
 #[test]
 fn a_complaint_names_the_line_the_key_and_the_remedy() {
-    let cases: [(&str, usize, &[&str]); 19] = [
+    let cases: [(&str, usize, &[&str]); 21] = [
         ("\n\nmax-retrys = 1", 3, &["`max-retrys`", "`max-retries`"]),
         ("retries = 1", 1, &["`retries`", "`max-retries`"]),
         ("config = 'other.toml'", 1, &["`config`"]),
@@ -96,6 +96,8 @@ fn a_complaint_names_the_line_the_key_and_the_remedy() {
         ("listen = ['a:1', 'b:1']", 1, &["`listen`", "array"]),
         ("listen = 'localhost'", 1, &["`listen`", "HOST:PORT"]),
         ("max-tools = 1\nmax_tools = 2", 2, &["`max-tools`"]),
+        ("```toml\ncareful = true\n```", 1, &["Markdown"]),
+        ("\ncareful\u{A0}= true", 2, &["no-break"]),
         ("\napi-key = secret", 2, &["TOML"]),
     ];
     for (text, line, named) in cases {

@@ -40,3 +40,12 @@ pub(crate) fn read(file: impl Read, max_mib: u64) -> io::Result<String> {
 pub(crate) fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }
+
+/// What a copy from a web page or a chat has left in the line at `offset`. A parser would only say what it expected.
+pub(crate) fn paste_damage(text: &str, offset: usize) -> Option<&'static str> {
+    match text.lines().nth(line_at(text, offset) - 1)? {
+        line if line.starts_with("```") => Some("a Markdown code fence"),
+        line if line.contains('\u{A0}') => Some("a no-break space"),
+        _ => None,
+    }
+}

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::json::{SyntaxError, lenient, yaml};
-use crate::text::encoding::{self, line_at};
+use crate::text::encoding::{self, line_at, paste_damage};
 
 /// Some editors keep their whole history in the same file.
 const MAX_MIB: u64 = 256;
@@ -55,9 +55,7 @@ fn json(text: &str) -> Result<Value, String> {
 
 fn toml(text: &str) -> Result<Value, String> {
     toml::from_str(text).map_err(|error| {
-        let line = line_at(text, error.span().unwrap_or_default().start);
-        // Text copied from a web page often has one, and it looks like any other space.
-        let has_odd_space = text.lines().nth(line - 1).is_some_and(|it| it.contains('\u{A0}'));
-        format!("line {line}: not valid TOML: {}", if has_odd_space { "a no-break space" } else { error.message() })
+        let at = error.span().unwrap_or_default().start;
+        format!("line {}: not valid TOML: {}", line_at(text, at), paste_damage(text, at).unwrap_or(error.message()))
     })
 }
