@@ -99,7 +99,7 @@ pub(crate) enum TurnEnding {
     Refused(ApiError),
 }
 
-/// A turn in one word. The first six say the most that it had to do, from the least to the worst.
+/// A turn in one word. The first six name its gravest change, and are in order of gravity.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -279,12 +279,12 @@ impl Record {
         self.steps.len()
     }
 
-    /// The most that any change to the request or the reply had to do.
+    /// The outcome that the gravest change to the request or the reply leads to.
     pub(crate) fn worst_change(&self) -> TurnOutcome {
         self.changes.iter().map(|change| change.kind.outcome()).max().unwrap_or(TurnOutcome::Unchanged)
     }
 
-    /// The most that the reply needed. A change to the request alone, such as a repaired history, leaves it unchanged.
+    /// The outcome of the reply. A change to the request alone, such as a repaired history, leaves it unchanged.
     pub(crate) fn reply_outcome(&self) -> TurnOutcome {
         if self.reply_changes().is_empty() { TurnOutcome::Unchanged } else { self.worst_change() }
     }

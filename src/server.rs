@@ -9,6 +9,7 @@ mod models;
 mod observe;
 mod ollama_catalog;
 mod relay;
+mod request_body;
 mod respond;
 mod route;
 mod shutdown;

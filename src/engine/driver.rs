@@ -110,7 +110,7 @@ impl TurnDriver {
         self.state = DriverState::failed(error.clone());
     }
 
-    /// After a deadline, ends the turn with the valid reply that an advisory check doubted, if it has one.
+    /// After a deadline, ends the turn with the valid reply that a check doubted, if it has one.
     pub(crate) fn stop_asking(&mut self, error: &ApiError) -> bool {
         self.turn.only_asks_again() && self.conclude(Err(GenerationError::Other(error.clone()))).is_ok()
     }

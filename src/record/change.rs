@@ -59,9 +59,9 @@ pub(crate) enum Action {
     ValueForced,
     /// The schema refuses a value that no retry kept, or needs one that nobody gave.
     Conflict,
-    /// An advisory check put the one reading of a text in its place.
+    /// A check of a valid call corrected a string that had only one possible source.
     TextRepaired,
-    /// An advisory check found something, and the reply was delivered as it was.
+    /// A check had a doubt, and the reply was delivered as it was.
     Flagged,
     /// A keyword of the schema could not be read, so what was delivered has not been checked against it.
     Unchecked,
@@ -74,7 +74,7 @@ impl Action {
         self.into()
     }
 
-    /// The least outcome of a turn that has such a change.
+    /// The outcome of a turn whose gravest change is of this kind.
     pub(super) fn outcome(self) -> TurnOutcome {
         match self {
             Self::Unchecked | Self::ToolsShortened | Self::ToolShown => TurnOutcome::Unchanged,
@@ -93,7 +93,7 @@ pub(crate) struct Change {
     pub(crate) pointer: Pointer,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tool: Option<String>,
-    /// The advisory check that found it.
+    /// The check that found it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) check: Option<CheckName>,
     /// The rule that was broken.

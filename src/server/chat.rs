@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout_at};
 use super::relay::{self, Bounds, KeepAlive};
 use super::shutdown::{Cutoff, next_events, with_deadline};
 use super::stream::{self, Started};
-use super::{App, HttpRequest, RouteResult, respond, tools};
+use super::{App, HttpRequest, RouteResult, request_body, respond, tools};
 use crate::attach::{AttachHeaders, Turns};
 use crate::chat::{self, ApiError, Choice, Reply};
 use crate::engine::{Caller, ChatPath};
@@ -68,9 +68,9 @@ async fn read(
     let (mut head, body) = request.into_parts();
     let attach = tools::take_attach_headers(&mut head.headers)?;
     let stamp = Stamp { id: id.to_owned(), time: jiff::Timestamp::now() };
-    let body = respond::read_body(app, &mut head.headers, body).await?;
+    let body = request_body::read(app, &mut head.headers, body).await?;
     let Exchange { request, writer, hosted_tools } =
-        respond::offload_if_large(&body, |body| protocol.read(body, stamp))?;
+        request_body::offload_if_large(&body, |body| protocol.read(body, stamp))?;
     app.limits.request.check_tools(&request)?;
     if request.tools.is_empty() && hosted_tools.iter().any(|tool| tool.starts_with("web_search")) {
         // The client would present the model's own inventions as what was found.

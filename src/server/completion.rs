@@ -4,7 +4,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use http_body_util::BodyExt;
 
-use super::{App, HttpRequest, RouteResult, forward, respond};
+use super::{App, HttpRequest, RouteResult, forward, request_body, respond};
 use crate::backend::generate::{self, CompletionTranslator};
 use crate::chat::ApiError;
 use crate::generation::GenerationError;
@@ -26,7 +26,7 @@ pub(super) async fn answer(app: &App, route: CompletionRoute, request: HttpReque
         return forward::pass_through(app, request).await;
     }
     let (mut head, body) = request.into_parts();
-    let body = respond::read_body(app, &mut head.headers, body).await?;
+    let body = request_body::read(app, &mut head.headers, body).await?;
     // An unreadable body is forwarded, for the server to refuse.
     let fields = Fields::parse(&body).unwrap_or_default();
     let model = engine.detector.model(&server, &fields.peek::<String>("model").unwrap_or_default(), &headers).await?;

@@ -3,7 +3,7 @@
 use http::{Method, Response, header};
 use serde_json::json;
 
-use super::{App, HttpRequest, RouteResult, forward, respond};
+use super::{App, HttpRequest, RouteResult, forward, request_body, respond};
 use crate::engine::Caller;
 use crate::json::Fields;
 use crate::protocol::{Anthropic, Protocol};
@@ -25,8 +25,10 @@ pub(super) async fn list(app: &App, request: HttpRequest) -> RouteResult {
 /// Anthropic's `POST /v1/messages/count_tokens`.
 pub(super) async fn count_tokens(app: &App, request: HttpRequest, id: &str) -> RouteResult {
     let (mut head, body) = request.into_parts();
-    let mut request =
-        respond::offload_if_large(&respond::read_body(app, &mut head.headers, body).await?, Anthropic::read_count)?;
+    let mut request = request_body::offload_if_large(
+        &request_body::read(app, &mut head.headers, body).await?,
+        Anthropic::read_count,
+    )?;
     app.limits.request.check_tools(&request)?;
     let headers = headers::for_upstream(head.headers);
     let caller = Caller { id: id.to_owned(), protocol: Anthropic.name(), headers, chat_path: None, original: None };
@@ -41,7 +43,7 @@ pub(super) async fn with_tools(app: &App, request: HttpRequest, advertise: fn(Fi
     let headers = &headers::for_upstream(request.headers().clone());
     let server = app.engine.detector.server(headers).await?;
     let (mut head, body) = request.into_parts();
-    let body = respond::read_body(app, &mut head.headers, body).await?;
+    let body = request_body::read(app, &mut head.headers, body).await?;
     let (asked, path) = (model_name(&body), forward::path(&head.uri)?);
     let (name, sent) = if head.method == Method::POST {
         let name = app.engine.detector.unalias(asked.clone(), headers).await?;

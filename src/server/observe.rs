@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{StatusCode, header};
 
 use super::relay::Watcher;
-use super::{App, HttpRequest, RouteResult, forward, relay, respond};
+use super::{App, HttpRequest, RouteResult, forward, relay, request_body, respond};
 use crate::backend;
 use crate::chat::{ApiError, ReplyLimits, Wire};
 use crate::engine::{Caller, TurnDriver};
@@ -17,7 +17,7 @@ use crate::upstream::{full, headers};
 pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: HttpRequest, id: &str) -> RouteResult {
     let (engine, started) = (&app.engine, Instant::now());
     let (mut head, body) = request.into_parts();
-    let (path, body) = (forward::path(&head.uri)?, respond::read_body(app, &mut head.headers, body).await?);
+    let (path, body) = (forward::path(&head.uri)?, request_body::read(app, &mut head.headers, body).await?);
     let mut headers = headers::for_upstream(head.headers.clone());
     // A compressed reply could not be read.
     headers.remove(header::ACCEPT_ENCODING);
@@ -28,7 +28,7 @@ pub(super) async fn answer(app: &App, protocol: &dyn Protocol, request: HttpRequ
         Caller { id: id.to_owned(), protocol: protocol.name(), headers: headers.clone(), chat_path: None, original };
     let mut model = String::new();
     let run = async {
-        let request = respond::offload_if_large(&body, |body| protocol.read(body, stamp))?.request;
+        let request = request_body::offload_if_large(&body, |body| protocol.read(body, stamp))?.request;
         model.clone_from(&request.model);
         app.limits.request.check_tools(&request)?;
         engine.begin(request, caller).await

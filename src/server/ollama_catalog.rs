@@ -4,7 +4,7 @@ use http::{HeaderMap, Method, StatusCode};
 use serde_json::Value;
 
 use super::models::{model_name, with_tools};
-use super::{App, HttpRequest, RouteResult, forward, respond};
+use super::{App, HttpRequest, RouteResult, forward, request_body, respond};
 use crate::backend::{ModelInfo, ServerKind, listed_models, ollama};
 use crate::chat::{ApiError, ErrorKind};
 use crate::generation::GenerationError;
@@ -44,7 +44,7 @@ pub(super) async fn answer(app: &App, route: CatalogRoute, request: HttpRequest)
         (CatalogRoute::Running, _) => ollama_catalog::running(&list_models(app, &server, &headers).await?),
         (CatalogRoute::Show, _) => {
             let (mut head, body) = request.into_parts();
-            let name = model_name(&respond::read_body(app, &mut head.headers, body).await?);
+            let name = model_name(&request_body::read(app, &mut head.headers, body).await?);
             let name = app.engine.detector.unalias(name, &headers).await?;
             ollama_catalog::show(&find_model(app, &server, &headers, &name).await?)
         }

@@ -3,7 +3,7 @@
 use http::{HeaderMap, StatusCode};
 use serde_json::json;
 
-use super::{App, HttpRequest, RouteResult, respond};
+use super::{App, HttpRequest, RouteResult, request_body, respond};
 use crate::attach::{AttachHeaders, CatalogEntry, Globs, Refusal, Scope};
 use crate::chat::{ApiError, Call, ErrorKind};
 use crate::json::{Fields, to_raw};
@@ -84,7 +84,7 @@ fn as_function(entry: &CatalogEntry, schema_key: &str) -> Fields {
 pub(super) async fn call(app: &App, request: HttpRequest) -> RouteResult {
     let (mut head, body) = request.into_parts();
     let wanted = take_attach_headers(&mut head.headers)?.tools;
-    let body = Fields::parse(&respond::read_body(app, &mut head.headers, body).await?);
+    let body = Fields::parse(&request_body::read(app, &mut head.headers, body).await?);
     let mut body = body.map_err(|error| ApiError::bad_request(format!("the body is no JSON object: {error}")))?;
     // `arguments` may also be a string, so that a client can pass on a Chat Completions call as it came.
     let arguments = body.text("arguments").unwrap_or_else(|| "{}".to_owned());

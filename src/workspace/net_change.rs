@@ -31,7 +31,7 @@ impl NetChange {
         Self { old: old.join("\n"), new: edits.iter().map(meant).collect::<Vec<_>>().join("\n") }
     }
 
-    /// This change with each error of form undone that its old text may have: escapes, entities or line numbers.
+    /// This change as it reads without the escapes, entities or line numbers that its old text may have by mistake.
     fn other_readings(&self) -> Vec<Self> {
         let read = |decode: &dyn Fn(&str) -> String| Self { old: decode(&self.old), new: decode(&self.new) };
         let numbering = self.old.lines().find_map(|line| Numbering::all_of(line).next());
@@ -126,7 +126,7 @@ impl NetChange {
             && readings.iter().chain([draft]).any(|reading| self.is_same_as(reading, is_anchored))
     }
 
-    /// Whether this change leaves all the lines that `draft` removes, or one that is among those `there` in the file.
+    /// Whether this change keeps lines that `draft` removes: all of them, or any one of the file's lines (`there`).
     pub(super) fn spares(&self, draft: &Self, there: &HashSet<&str>) -> bool {
         let (removed, drafted) = (self.removed_lines(), draft.removed_lines());
         removed.len() < drafted.len()

@@ -100,7 +100,7 @@ async fn pass_lines(
     Ok(())
 }
 
-/// A server says on its standard error why it cannot start. One that says too much is read on, and not logged.
+/// Logs a server's standard error, where it says why it cannot start. Lines past the rate limit are read and dropped.
 async fn relay_log(server: String, log: ChildStderr) {
     let (mut log, mut line) = (BufReader::with_capacity(PIPE_BYTES, log), Vec::new());
     let (mut since, mut lines) = (Instant::now(), 0);

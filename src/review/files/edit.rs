@@ -55,7 +55,8 @@ impl Check for KeepsFiles {
     }
 }
 
-/// The old text of a task's first edit, if that changes nothing. Only the request then shows what was meant.
+/// The old text of the first edit since the user spoke, if its new text is the same. The intended change must then be
+/// read from the user's request.
 fn idle_start<'a>(calls: &'a [FileCall], setup: &Setup) -> Option<&'a str> {
     let [FileCall::Edit(edit)] = calls else { return None };
     let [only] = &edit.replacements[..] else { return None };

@@ -9,7 +9,7 @@ use crate::attach::{FilterRule, ToolFilter};
 /// Zed's default profile, and the only one that has every server's tools unless it says otherwise.
 const ZED_PROFILE: &str = "write";
 const OPENCODE_AGENT: &str = "build";
-/// Where a companion has the user's part of goose's `permission.yaml`.
+/// The key under which the user's rules from goose's `permission.yaml` are put among an editor's settings.
 pub(super) const GOOSE_PERMISSIONS: &str = "permission.yaml";
 
 pub(super) fn add_rules(filter: &mut ToolFilter, server: &str, settings: &Value) -> Result<(), String> {
@@ -73,7 +73,7 @@ fn opencode_tools(scopes: &[&Value]) -> FilterRules {
 
 fn opencode_permissions(scopes: &[&Value]) -> FilterRules {
     let mut rules = Vec::new();
-    // An MCP call has no resource, so an allowance for only some resources is none for it.
+    // A rule that allows only some resources is skipped, since an MCP call has no resource.
     let mut add = |tools: &str, resource: &str, effect: &Value| {
         if resource == "*" || effect != "allow" {
             rules.push(rule(tools, effect == "allow"));
