@@ -3,16 +3,16 @@
 //! One [`ReplyFormat`] gives the constraint, the instruction and the reader, so the three cannot disagree.
 
 mod arguments;
+mod call_or_example;
 mod call_syntax;
 mod cursor;
-mod echo;
+mod echoed_example;
 mod envelope;
 mod family;
 mod markdown;
 mod scanner;
 mod segment;
 mod sequence;
-mod surroundings;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub(crate) use arguments::extent::UNFINISHED;
 use call_syntax::{CallSyntax, Tags};
-pub(crate) use echo::WithoutEcho;
+pub(crate) use echoed_example::WithoutEcho;
 pub(crate) use envelope::Envelope;
 use envelope::EnvelopeReader;
 use scanner::CallScanner;

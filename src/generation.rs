@@ -6,11 +6,11 @@ mod output;
 mod plan;
 mod planner;
 mod profile;
-mod shown;
+mod shown_prompt;
 
 pub(crate) use offer::{Offer, Offered, Prepare};
 pub(crate) use output::{GenerationError, Output, OutputPart, UncheckedCall};
 pub(crate) use plan::{Plan, Sampling, StrictTools, TextPolicy, Thinking};
 pub(crate) use planner::{Amendment, FollowUp, GeneratedReply, Planner, Preferences, WantedReply, WordsAllowed};
 pub(crate) use profile::{CallEnforcement, ModelProfile, OwnGrammar, Profiles, ServerProfile};
-pub(crate) use shown::ShownPrompt;
+pub(crate) use shown_prompt::ShownPrompt;

@@ -4,7 +4,6 @@
 //! the messages so far, so a conversation's next prompt extends this one and the server's cache is reused.
 
 mod follow_up;
-mod prompted;
 mod ranking;
 mod refused_settings;
 mod requirements;
@@ -13,17 +12,18 @@ mod shortlist;
 mod size;
 #[cfg(test)]
 mod tests;
+mod tools_in_system_prompt;
 
 use std::sync::Arc;
 
 pub(crate) use follow_up::follow_up;
-pub(crate) use prompted::EXAMPLE_ANSWERS;
 use ranking::UserWords;
 pub(crate) use refused_settings::drop_refused_setting;
 pub(crate) use requirements::Requirements;
 pub(crate) use search::ToolSearch;
 pub(crate) use shortlist::{Detail, SEARCH_SCHEMA, Shortlist};
 pub(crate) use size::{PromptSize, TOKENS_PER_IMAGE, cut_to_tokens, estimate_tokens, explain_overflow, stated_context};
+pub(crate) use tools_in_system_prompt::EXAMPLE_ANSWERS;
 
 use crate::chat::{Entry, History, Request, ToolSpec};
 use crate::compile::Prepared;
@@ -107,7 +107,7 @@ pub(crate) fn compose(
     if is_prompted {
         let functions = functions(tools, shortlist.as_ref(), false, PromptTool::whole);
         let messages = entries.into_iter().map(|entry| entry.message.into_owned());
-        entries = prompted::rewrite(messages, &functions).into_iter().map(Entry::from).collect();
+        entries = tools_in_system_prompt::rewrite(messages, &functions).into_iter().map(Entry::from).collect();
     }
     let repaired = requirements.meet(&mut entries, history);
     let history = history.with_entries(&entries)?.map_or_else(|| history.clone(), Arc::new);

@@ -3,13 +3,13 @@
 mod anthropic;
 mod body;
 mod chat_body;
-mod extras;
 mod history_builder;
 pub(crate) mod observed;
 pub(crate) mod ollama_catalog;
 mod ollama_chat;
 mod openai_chat;
 mod openai_error;
+mod passthrough_fields;
 mod responses;
 #[cfg(test)]
 mod testing;

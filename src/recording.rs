@@ -3,7 +3,7 @@
 mod folder;
 mod playback;
 mod reply;
-mod round;
+mod tool_loop_request;
 mod traffic;
 
 use std::fs::File;
@@ -15,7 +15,7 @@ use serde_json::Value;
 pub(crate) use folder::Folder;
 pub(crate) use playback::Playback;
 pub(crate) use reply::{RecordedError, RecordedReply};
-pub(crate) use round::RecordedRound;
+pub(crate) use tool_loop_request::RecordedRound;
 pub(crate) use traffic::Traffic;
 
 use crate::backend::{ProbeAnswer, ServerKind};

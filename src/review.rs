@@ -22,7 +22,7 @@ mod safeguards;
 mod setup;
 mod steps;
 mod stop;
-mod words_for_call;
+mod text_instead_of_call;
 
 use std::collections::HashMap;
 

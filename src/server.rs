@@ -8,12 +8,12 @@ mod guard;
 mod models;
 mod observe;
 mod ollama_catalog;
+mod own_routes;
 mod relay;
 mod request_body;
 mod respond;
 mod route;
 mod shutdown;
-mod status;
 mod stream;
 mod tools;
 
@@ -107,8 +107,8 @@ async fn handle(app: &Arc<App>, mut request: HttpRequest, peer: IpAddr, admissio
             } else if let Err(error) = app.guard.admit_key(request.headers_mut())
                 && segments != HEALTH
             {
-                status::challenge(refuse(error), &segments, request.headers())
-            } else if status::is_of_page(&segments)
+                own_routes::challenge(refuse(error), &segments, request.headers())
+            } else if own_routes::is_of_page(&segments)
                 && let Err(error) = app.guard.admit_to_page(peer, request.headers())
             {
                 refuse(error)
@@ -153,7 +153,7 @@ async fn dispatch(
         (&Method::POST, ["tools", "call"]) => tools::call(app, request).await,
         (&Method::GET, ["tooljig", "models"]) => models::list(app, request).await,
         // No `/tooljig` path is forwarded to the server, since some of them need no key.
-        (_, ["tooljig", path @ ..]) => status::answer(app, path, request).await,
+        (_, ["tooljig", path @ ..]) => own_routes::answer(app, path, request).await,
         _ if app.observes => forward::pass_through(app, request).await,
         (&Method::POST, ["messages", "count_tokens"]) => models::count_tokens(app, request, id).await,
         (&Method::POST, ["api", "generate"]) => completion::answer(app, CompletionRoute::Generate, request, id).await,

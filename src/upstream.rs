@@ -5,10 +5,10 @@ mod canned;
 mod detect;
 mod fetch;
 pub(crate) mod headers;
+mod health;
 pub(crate) mod http_url;
 mod masking;
 mod models;
-mod presence;
 mod timeout;
 pub(crate) mod tokenizer;
 
@@ -29,9 +29,9 @@ use serde_json::Value;
 pub(crate) use address::Address;
 pub(crate) use canned::{Canned, Responder};
 pub(crate) use detect::{DescribedModel, Detector, ModelServer, ServerLocation};
+pub(crate) use health::{Condition, Presence};
 use masking::KeyMask;
 pub(crate) use models::Alias;
-pub(crate) use presence::{Condition, Presence};
 use timeout::{Connector, Stalled};
 pub(crate) use timeout::{IdleTimer, TimeoutIo};
 

@@ -4,23 +4,23 @@
 //! knowledge only raises a doubt, and text that the conversation lacks is unknown, not wrong.
 
 mod call;
+mod check_edit;
+mod compare_edits;
 mod diff;
 mod escapes;
-mod examine;
 mod indentation;
 mod known_file;
 mod line_numbers;
 mod loose_text;
 mod merge;
+mod multi_search;
 mod nearest_lines;
-mod needles;
-mod net_change;
 mod new_text;
 mod old_text;
 mod patch;
 mod path;
 mod read_result;
-mod request;
+mod requested_edit;
 mod retry;
 mod shell;
 mod task;
@@ -31,12 +31,12 @@ mod tool_result;
 use std::borrow::Cow;
 
 pub(crate) use call::{CallText, FileCall, FileTool, FileToolPurpose, may_become_edit};
-pub(crate) use examine::{FileFindings, Objection, Problem, objection_to_command};
+pub(crate) use check_edit::{FileFindings, Objection, Problem, objection_to_command};
 use known_file::KnownFile;
-use needles::Needles;
+use multi_search::Needles;
 use old_text::LastShown;
 use read_result::ReadResult;
-pub(crate) use request::{asks_for_change, tells_of_change};
+pub(crate) use requested_edit::{asks_for_change, tells_of_change};
 pub(crate) use task::{CallAndResult, CurrentTask};
 use tool_result::EditOutcome;
 pub(crate) use tool_result::{are_equal_but_for_times, is_failure};

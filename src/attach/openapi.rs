@@ -5,7 +5,6 @@
 
 mod api;
 mod body;
-mod bundle;
 mod document;
 mod files;
 mod media;
@@ -16,6 +15,7 @@ mod parameter;
 mod path;
 mod request;
 mod secrets;
+mod standalone_schema;
 mod style;
 mod subtypes;
 mod swagger;

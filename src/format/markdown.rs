@@ -1,7 +1,7 @@
 //! Follows the Markdown of the text that has gone out, to know where a call could start: not in code, a quotation or a
 //! block quote.
 
-use super::surroundings::{CallSurroundings, THINK_END, THINK_START, TextBefore};
+use super::call_or_example::{CallSurroundings, THINK_END, THINK_START, TextBefore};
 
 /// How much text is kept for reading the sentence before a call.
 const RECENT_BYTES: usize = 400;

@@ -5,12 +5,12 @@
 
 use std::sync::Arc;
 
+use super::call_or_example::TextAfter;
 use super::call_syntax::Tags;
 use super::cursor::{CallStyle, ReplyCursor, ScanResult, Stop, TextEnd};
 use super::markdown::MarkdownState;
 use super::segment::{DeltaTracker, Pace, ReplySegment};
 use super::sequence::{self, CallSequence};
-use super::surroundings::TextAfter;
 use super::{ReplyReader, unknown_markup};
 use crate::chat::{Call, Toolset};
 

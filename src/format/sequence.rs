@@ -2,10 +2,10 @@
 //!
 //! Models mix the families' habits (one's tags around another's body), so any opener may hold any body.
 
+use super::call_or_example::{self, TextAfter};
 use super::call_syntax::Tags;
 use super::cursor::{CallStyle, ReplyCursor, ScanResult, Stop, TextEnd, require};
 use super::family::FAMILIES;
-use super::surroundings::{self, TextAfter};
 use crate::chat::Call;
 
 const FENCE: &str = "```";
@@ -160,7 +160,7 @@ pub(super) fn skip_broken(cursor: &mut ReplyCursor<'_>) -> ScanResult<()> {
 
 fn read_text_after(cursor: &mut ReplyCursor<'_>) -> ScanResult<TextAfter> {
     let gap = cursor.space()?;
-    let ends_thought = cursor.eat(surroundings::THINK_END)?;
+    let ends_thought = cursor.eat(call_or_example::THINK_END)?;
     cursor.space()?;
     if cursor.at_end()? {
         return Ok(TextAfter::Nothing);

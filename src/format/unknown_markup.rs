@@ -5,10 +5,10 @@
 use std::fmt::Write;
 
 use super::arguments::extent::UNFINISHED;
+use super::call_or_example::{THINK_END, ends_sentence};
 use super::call_syntax::Tags;
 use super::cursor::{CallStyle, ReplyCursor, ScanResult, Stop, require, without_namespace};
 use super::sequence::{self, CallSequence};
-use super::surroundings::{THINK_END, ends_sentence};
 use crate::chat::{Call, Tool, Toolset};
 use crate::text::lexicon::markup::Topic;
 

@@ -9,7 +9,7 @@ pub(super) use faulty::FaultyCall;
 
 use super::retry::{KeptArguments, RetryReason};
 use super::safeguards::Safeguards;
-use super::{Change, Decision, Question, ReviewPass, Setup, markup, revision, words_for_call};
+use super::{Change, Decision, Question, ReviewPass, Setup, markup, revision, text_instead_of_call};
 use crate::chat::{Call, Finish};
 use crate::generation::UncheckedCall;
 use crate::json::{Fields, Node, Pointer};
@@ -202,7 +202,7 @@ impl CallList {
         let missing: Vec<&Pointer> =
             violations.filter(|it| it.keyword == Violation::MISSING_KEY).map(|it| &it.pointer).collect();
         let is_withdrawn = !faulty.iter().any(|it| it.has_given_value(pass.setup))
-            && words_for_call::may_replace_call(
+            && text_instead_of_call::may_replace_call(
                 words,
                 faulty.first().map_or("", FaultyCall::tool_name),
                 &missing,

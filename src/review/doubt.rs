@@ -52,11 +52,11 @@ fn check(name: CheckName) -> Option<&'static dyn Check> {
         CheckName::Copy => &near_copy::CopiesAreExact,
         CheckName::Evidence => &invented_value::ValuesHaveEvidence,
         CheckName::Grammar => &custom_tool::TextFitsGrammar,
-        CheckName::Edit => &files::edit::KeepsFiles(CheckName::Edit),
-        CheckName::Write => &files::edit::KeepsFiles(CheckName::Write),
+        CheckName::Edit => &files::edits_and_writes::KeepsFiles(CheckName::Edit),
+        CheckName::Write => &files::edits_and_writes::KeepsFiles(CheckName::Write),
         CheckName::Loop => &files::loops::NoLoop,
         CheckName::Stall => &files::stall::NoStall,
-        CheckName::Claim => &files::claim::ClaimIsTrue,
+        CheckName::Claim => &files::claimed_action::ClaimIsTrue,
     })
 }
 

@@ -1,8 +1,8 @@
 //! The checks for coding agents: edits, writes, loops and stalls.
 
-pub(super) mod claim;
-pub(super) mod edit;
+pub(super) mod claimed_action;
 mod edit_tool;
+pub(super) mod edits_and_writes;
 pub(super) mod loops;
 pub(super) mod stall;
 

@@ -1,13 +1,13 @@
 //! What a retry made of the call that it replaces. A quantity never changes, a word changes only if the model confirms
 //! it, and nothing is added that nobody asked for.
 
-mod likeness;
+mod equivalence;
 mod moved_values;
 mod protection;
 mod restore;
 
-use likeness::Equivalence;
-pub(super) use likeness::in_valid_form;
+use equivalence::Equivalence;
+pub(super) use equivalence::in_valid_form;
 use moved_values::Leaf;
 pub(super) use protection::Protection;
 use protection::is_blank;
@@ -275,7 +275,7 @@ impl<'a> Revision<'a, '_> {
     /// Whether the user's last message has the new value and not the old one, as "OK, then send 900" does.
     fn is_correction(&self, old: &CallValue, new: &CallValue) -> bool {
         let latest = &self.pass.setup.conversation().latest;
-        let is_said = |it: &CallValue| match likeness::readings(it).first() {
+        let is_said = |it: &CallValue| match equivalence::readings(it).first() {
             Some(quantity) => says(latest, quantity.value, it),
             None => it.value.text().is_some_and(|text| latest.has(text)),
         };

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::shutdown::ShutdownPhase;
-use super::{App, handle, respond, status};
+use super::{App, handle, own_routes, respond};
 use crate::protocol::{OpenAiChat, Protocol};
 use crate::upstream::TimeoutIo;
 
@@ -96,7 +96,7 @@ async fn serve_connection(socket: TcpStream, app: Arc<App>, admission: Admission
     let (is_subscription, is_page) = (Arc::new(AtomicBool::new(false)), AtomicBool::new(false));
     let service = service_fn(|request: http::Request<_>| {
         let (app, is_subscription) = (app.clone(), is_subscription.clone());
-        let is_poll = request.headers().contains_key(status::FROM_PAGE);
+        let is_poll = request.headers().contains_key(own_routes::FROM_PAGE);
         is_page.store(is_poll, Ordering::Relaxed);
         async move {
             let is_get = request.method() == Method::GET;

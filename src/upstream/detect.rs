@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde_json::Value;
 
-use super::presence::{Condition, PresenceTracker};
+use super::health::{Condition, PresenceTracker};
 use super::{Address, Alias, HttpClient};
 use crate::backend::{self, ContextWindows, Probe, ProbeAnswer, ServedModel, ServerKind};
 use crate::chat::ApiError;

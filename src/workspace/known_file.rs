@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::call::{Placing, Replacement};
 use super::diff;
 use super::line_numbers::Numbering;
-use super::needles::{MAX_MATCHES, Needles};
+use super::multi_search::{MAX_MATCHES, Needles};
 use super::read_result::{self, ReadResult};
 
 /// Older pieces are forgotten, since every edit is looked for in every piece.

@@ -2,9 +2,9 @@
 
 use foldhash::HashSet;
 
+use super::check_edit::Problem;
 use super::diff::{self, ALIKE, has_words, surplus, trimmed_lines};
 use super::escapes::{self, unquoted};
-use super::examine::Problem;
 use super::known_file::KnownFile;
 use super::loose_text::plain_form;
 use super::path;

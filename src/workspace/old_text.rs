@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use super::call::{Placing, Replacement};
+use super::check_edit::Problem;
 use super::diff::{self, ALIKE};
 use super::escapes;
-use super::examine::Problem;
 use super::known_file::{HunkCursor, KnownFile, PieceForm};
 use super::line_numbers::Numbering;
 use super::loose_text::LooseText;
 use super::merge::{Merged, merge};
+use super::multi_search::{MAX_MATCHES, Needles};
 use super::nearest_lines::{Near, TrimmedLines};
-use super::needles::{MAX_MATCHES, Needles};
 
 /// The most old texts whose nearest lines are sought. Each takes a pass over the file.
 const MAX_SOUGHT: usize = 8;

@@ -6,9 +6,9 @@
 use foldhash::HashSet;
 
 use super::call::FileCall;
+use super::check_edit::{ExaminedEdit, Problem};
+use super::compare_edits::NetChange;
 use super::diff::{self, trimmed_lines};
-use super::examine::{ExaminedEdit, Problem};
-use super::net_change::NetChange;
 use super::old_text::{Matched, Spot};
 use super::path::is_likely_same;
 use super::{Workspace, escapes};

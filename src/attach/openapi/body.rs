@@ -7,11 +7,11 @@ use http::HeaderValue;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundler, MAX_LAYERS, SchemaCost};
 use super::document::{OperationError, flag, items, members};
 use super::media::Media;
 use super::operation::{Argument, describe};
 use super::request::Destination;
+use super::standalone_schema::{Bundler, MAX_LAYERS, SchemaCost};
 use super::style::{self, Location, Style};
 use crate::json::Node;
 use crate::schema::listing;

@@ -4,12 +4,12 @@ use http::Method;
 use serde_json::{Map, Value, json};
 
 use super::body::Body;
-use super::bundle::{Bundler, Direction, SchemaCost, Unchecked};
 use super::document::{Document, OperationError, flag, members};
 use super::media::Media;
 use super::path::Template;
 use super::request::{Destination, Route};
 use super::secrets::Configured;
+use super::standalone_schema::{Bundler, Direction, SchemaCost, Unchecked};
 use super::{names, parameter};
 use crate::attach::tool::ToolDeclaration;
 use crate::json::to_raw;

@@ -4,13 +4,13 @@ use http::HeaderName;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::bundle::{Bundler, SchemaCost};
 use super::document::{Document, OperationError, flag, items, text_of};
 use super::media::Media;
 use super::operation::{Argument, RawOperation, describe};
 use super::path::Template;
 use super::request::Destination;
 use super::secrets::Configured;
+use super::standalone_schema::{Bundler, SchemaCost};
 use super::style::{Location, Style};
 
 /// OpenAPI has the first three ignored as parameters. The others steer the request itself.

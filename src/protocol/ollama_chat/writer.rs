@@ -6,7 +6,7 @@ use crate::chat::{ApiError, CallPart, Delivery, Event, Extra, Finish, Reply, Sum
 use crate::json::Fields;
 use crate::json::framing::write_line;
 use crate::protocol::body::with_report;
-use crate::protocol::extras::Extras;
+use crate::protocol::passthrough_fields::Extras;
 use crate::protocol::{ReplyWriter, Stamp, tools};
 
 #[derive(Default)]

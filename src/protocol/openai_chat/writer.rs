@@ -7,7 +7,7 @@ use crate::chat::{ApiError, CallPart, Delivery, Event, Extra, Finish, Input, Rep
 use crate::json::Fields;
 use crate::json::framing::write_event;
 use crate::protocol::body::with_report;
-use crate::protocol::extras::Extras;
+use crate::protocol::passthrough_fields::Extras;
 use crate::protocol::{ReplyWriter, Stamp, openai_error};
 
 /// The fields that are the same on every chunk of a stream.

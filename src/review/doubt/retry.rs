@@ -10,7 +10,7 @@ use crate::repair::Fault;
 use crate::review::calls::{CallList, CheckedCall};
 use crate::review::revision::{DOUBTED, revise};
 use crate::review::{
-    Action, Candidate, Change, Decision, Question, ReviewPass, Setup, ValidCall, repeats, words_for_call,
+    Action, Candidate, Change, Decision, Question, ReviewPass, Setup, ValidCall, repeats, text_instead_of_call,
 };
 use crate::schema::Violation;
 
@@ -116,7 +116,7 @@ impl DoubtedReply {
         let values: Vec<_> =
             self.doubts.iter().filter(|doubt| doubt.value.is_some()).map(|doubt| &doubt.pointer).collect();
         let tool = self.calls(calls, true).first().map_or("", |call| &call.name);
-        if !values.is_empty() && !words_for_call::may_replace_call(&answer.unsent_text, tool, &values, pass)? {
+        if !values.is_empty() && !text_instead_of_call::may_replace_call(&answer.unsent_text, tool, &values, pass)? {
             return Ok(None);
         }
         pass.changes

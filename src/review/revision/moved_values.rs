@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::likeness::{Equivalence, readings};
+use super::equivalence::{Equivalence, readings};
 use super::protection::{Protection, is_blank};
 use super::{DOUBTED, MAX_VALUES, Revision};
 use crate::chat::ToolKind;

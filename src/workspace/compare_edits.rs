@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use foldhash::{HashMap, HashSet};
 
+use super::check_edit::ExaminedEdit;
 use super::diff::{self, ALIKE, has_words, nonblank_tokens, surplus, trimmed_lines};
-use super::examine::ExaminedEdit;
 use super::line_numbers::Numbering;
 use super::loose_text::LooseText;
 use super::{escapes, new_text};
