@@ -3,16 +3,16 @@
 //! They stay apart from the other fields until the body is written. They are nearly all of its bytes, and a JSON value
 //! is scanned each time that it is put into another.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use crate::chat::{ApiError, Wire};
 use crate::generation::Plan;
 use crate::json::Fields;
 
-#[derive(Serialize)]
 pub(super) struct Prompt {
-    pub(super) messages: Vec<Fields>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) messages: Arc<[Fields]>,
     pub(super) tools: Vec<ToolDefinition>,
 }
 
@@ -27,17 +27,18 @@ pub(crate) struct ToolDefinition {
 pub(super) struct PostBody<'a> {
     #[serde(flatten)]
     fields: &'a Fields,
-    #[serde(flatten)]
-    prompt: &'a Prompt,
+    messages: &'a [Fields],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tools: &'a [ToolDefinition],
 }
 
 impl Prompt {
     pub(super) fn of(plan: &Plan, wire: Wire) -> Result<Self, ApiError> {
-        Ok(Self { messages: plan.messages(wire)?.into_owned(), tools: ToolDefinition::all_of(plan) })
+        Ok(Self { messages: plan.messages(wire)?, tools: ToolDefinition::all_of(plan) })
     }
 
     pub(super) fn with<'a>(&'a self, fields: &'a Fields) -> PostBody<'a> {
-        PostBody { fields, prompt: self }
+        PostBody { fields, messages: &self.messages, tools: &self.tools }
     }
 }
 
@@ -54,7 +55,7 @@ impl ToolDefinition {
 
 impl PostBody<'_> {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let Prompt { messages, tools } = self.prompt;
+        let Self { messages, tools, .. } = self;
         let entries = messages.iter().map(Fields::size).chain(tools.iter().map(ToolDefinition::size));
         let lists = entries.map(|size| size + ",".len()).sum::<usize>() + r#""messages":[],"tools":[]"#.len();
         let mut bytes = Vec::with_capacity(self.fields.size() + lists);

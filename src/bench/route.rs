@@ -82,7 +82,7 @@ impl ModelClient {
         let messages = history.in_wire(crate::backend::ollama::WIRE)?;
         let options = json!({"temperature": 0, "num_predict": self.max_tokens, "repeat_penalty": 1.0});
         let body =
-            json!({"model": self.model, "messages": messages, "tools": tools, "options": options, "stream": false});
+            json!({"model": self.model, "messages": *messages, "tools": tools, "options": options, "stream": false});
         self.post(&self.server, "/api/chat", &body).await
     }
 

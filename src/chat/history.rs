@@ -5,7 +5,7 @@
 mod broken_calls;
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use memchr::memmem;
 use serde_json::value::RawValue;
@@ -17,13 +17,13 @@ use crate::json::{FieldError, Fields, Pointer, Raw, to_raw};
 #[derive(Debug, Default)]
 pub(crate) struct History {
     wire: Wire,
-    raw: Vec<Fields>,
+    raw: Arc<[Fields]>,
     /// Instructions and results that stand in a user's message only because templates have no other place for them.
     pub(crate) not_from_user: Vec<String>,
     /// The messages that can be read, and the error of the first that cannot.
     typed: OnceLock<(Vec<Message>, Option<FieldError>)>,
     /// `raw` in the other wire format.
-    converted: OnceLock<Result<Vec<Fields>, FieldError>>,
+    converted: OnceLock<Result<Arc<[Fields]>, FieldError>>,
 }
 
 /// A message of a history that is being edited. While it is borrowed, it keeps the client's own text.
@@ -47,7 +47,7 @@ impl History {
     }
 
     pub(crate) fn new(wire: Wire, raw: Vec<Fields>, not_from_user: Vec<String>) -> Self {
-        Self { wire, raw, not_from_user, ..Self::default() }
+        Self { wire, raw: raw.into(), not_from_user, ..Self::default() }
     }
 
     /// Fails if any message cannot be read.
@@ -74,7 +74,7 @@ impl History {
 
     /// Adds `note` to the system prompt, since strict templates take only one system message, at the start.
     pub(crate) fn with_system_note(&self, note: &str) -> Self {
-        let mut raw = self.raw.clone();
+        let mut raw = self.raw.to_vec();
         if let Some(system) = raw.first_mut().filter(|first| Role::of(first) == Some(Role::System)) {
             if let Some(mut parts) = system.peek::<Vec<Raw>>("content") {
                 parts.push(to_raw(&json!({"type": "text", "text": note})));
@@ -93,7 +93,7 @@ impl History {
         let (mut copy, mut places) = (None, Vec::new());
         for (index, raw) in self.raw.iter().enumerate() {
             if let Some((message, repaired)) = broken_calls::repair(index, raw, self.wire) {
-                copy.get_or_insert_with(|| self.raw.clone())[index] = message;
+                copy.get_or_insert_with(|| self.raw.to_vec())[index] = message;
                 places.extend(repaired);
             }
         }
@@ -108,11 +108,11 @@ impl History {
         &self.raw
     }
 
-    pub(crate) fn in_wire(&self, wire: Wire) -> Result<&[Fields], FieldError> {
+    pub(crate) fn in_wire(&self, wire: Wire) -> Result<Arc<[Fields]>, FieldError> {
         if wire == self.wire {
-            return Ok(&self.raw);
+            return Ok(self.raw.clone());
         }
-        self.converted.get_or_init(|| Message::write_all(self.all_messages()?, wire)).as_deref().map_err(Clone::clone)
+        self.converted.get_or_init(|| Ok(Message::write_all(self.all_messages()?, wire)?.into())).clone()
     }
 
     /// The messages that can be read.

@@ -1,6 +1,5 @@
 //! All that is decided about one generation: what the model is shown, what constrains its reply, and how that is read.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Offer, OwnGrammar, ShownPrompt};
@@ -133,11 +132,11 @@ impl StrictTools {
 }
 
 impl Plan {
-    pub(crate) fn messages(&self, wire: Wire) -> Result<Cow<'_, [Fields]>, ApiError> {
+    pub(crate) fn messages(&self, wire: Wire) -> Result<Arc<[Fields]>, ApiError> {
         let (history, appended) = (self.shown.history.in_wire(wire)?, Message::write_all(&self.appended, wire)?);
         let prefill = Vec::from_iter(self.prefill.as_ref().map(|text| Message::plain(&Role::Assistant, text)));
         let is_unchanged = appended.is_empty() && prefill.is_empty();
-        Ok(if is_unchanged { history.into() } else { [history, &appended, &prefill].concat().into() })
+        Ok(if is_unchanged { history } else { [&*history, &appended, &prefill].concat().into() })
     }
 
     /// What a retry tells the model.

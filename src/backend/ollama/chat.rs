@@ -134,7 +134,7 @@ impl ServerGeneration for OllamaGeneration {
         let (path, body) = match &self.step {
             GenerationStep::Chat => (CHAT_PATH, self.prompt.with(&self.body).to_bytes()),
             GenerationStep::Render(tools) => {
-                let chat = self.body.clone().with("messages", &self.prompt.messages);
+                let chat = self.body.clone().with("messages", &*self.prompt.messages);
                 (CHAT_PATH, raw_prompt::question(chat, tools.len()).to_bytes())
             }
             GenerationStep::Raw(prompt) => (generate::PATH, raw_prompt::generation(&self.body, prompt).to_bytes()),

@@ -37,7 +37,7 @@ pub(super) fn case(text: &str) -> Result<Option<Case>, String> {
         let mut fields = Fields::parse(text.as_bytes()).unwrap_or_default();
         fields.set("id", &format!("{}{round}", recording.id));
         fields.set_some("category", (!fields.has("category")).then_some(&recording.outcome));
-        fields.set("messages", messages);
+        fields.set("messages", &*messages);
         fields.set("tools", &request.tools.iter().map(tool).collect::<Vec<_>>());
         let expect = take_expectation(&mut fields)?;
         Case::new(fields, expect)

@@ -6,7 +6,7 @@ use crate::chat::History;
 
 fn convert(messages: &Value, from: Wire, to: Wire) -> Result<Value, String> {
     let history = History::new(from, serde_json::from_str(&messages.to_string()).unwrap(), Vec::new());
-    history.in_wire(to).map(|converted| json!(converted)).map_err(|error| error.to_string())
+    history.in_wire(to).map(|converted| json!(*converted)).map_err(|error| error.to_string())
 }
 
 #[test]
