@@ -340,7 +340,9 @@ impl Record {
             .chain([self.explanation.as_ref(), self.error().map(|error| &error.message)]);
         let calls = self.steps.iter().flat_map(|step| &step.calls.first).chain(self.result());
         let bytes = texts.flatten().map(String::len).chain(calls.map(|call| call.size()));
-        size_of::<Self>() + items * ITEM + bytes.sum::<usize>()
+        let values = self.changes.iter().flat_map(|change| [&change.old, &change.new, &change.allowed]).flatten();
+        let pointers = self.changes.iter().map(|change| change.pointer.len());
+        size_of::<Self>() + items * ITEM + bytes.chain(values.map(|raw| raw.get().len())).chain(pointers).sum::<usize>()
     }
 
     /// The calls or the structured output that the client got.
@@ -374,6 +376,13 @@ mod tests {
         let is_shared = record.result().map(|call| Arc::ptr_eq(call, &record.steps[0].calls.first[0]));
         assert_eq!(is_shared.collect::<Vec<_>>(), [true, false, false]);
         assert!(record.field().is_none());
+    }
+
+    #[test]
+    fn its_size_counts_a_key_that_the_model_made_up() {
+        let mut record = Record::default();
+        record.add([Change::new(Action::Retried, None).at(crate::json::Pointer::from_tokens(["k".repeat(500_000)]))]);
+        assert!(record.size() > 500_000);
     }
 
     #[test]

@@ -129,6 +129,18 @@ impl Case {
     }
 }
 
+/// A case with no `expect` is not scored, so an unknown key in its place must not pass unnoticed.
+fn refuse_misspelt_expect(fields: &Fields) -> Result<(), FieldError> {
+    let is_stated = fields.iter().any(|(key, _)| key == "expect") || fields.peek("conflict") == Some(true);
+    let is_known = |key: &str| ["id", "category", "messages", "tools", "exact", "conflict"].contains(&key);
+    match fields.iter().find(|(key, _)| !is_stated && !is_known(key)) {
+        Some((key, _)) => {
+            Err(FieldError::new(key, "unknown key in a case with no `expect`; add `expect`, even as null"))
+        }
+        None => Ok(()),
+    }
+}
+
 fn take_expectation(fields: &mut Fields) -> Result<Option<Expect>, FieldError> {
     let calls: Option<Vec<ExpectedCall>> = fields.take("expect")?;
     match fields.take("conflict")? {
@@ -182,6 +194,7 @@ fn parse(text: &str, path: &Path, ids: &mut HashSet<String>) -> Result<Vec<Case>
             if !fields.has("tools") {
                 fields.set_some("tools", cases.last().map(|before| &before.tools));
             }
+            refuse_misspelt_expect(&fields)?;
             let expect = take_expectation(&mut fields)?;
             Case::new(fields, expect)?
         };

@@ -71,8 +71,13 @@ impl SideBySide<'_> {
             let has_it =
                 |trial: &CaseTrial| trial.reply.calls.iter().any(|call| call.arguments.get(key) == Some(value));
             let is_shared = self.trials.iter().all(|(_, trial)| has_it(trial));
-            let limit = if is_shared { MAX_SHARED_VALUE_CHARS } else { MAX_VALUE_CHARS };
-            format!("  {key}: {}", excerpt(&value.to_string(), limit))
+            let text = value.to_string();
+            if is_shared {
+                return format!("  {key}: {}", excerpt(&text, MAX_SHARED_VALUE_CHARS));
+            }
+            let calls = self.trials.iter().flat_map(|(_, trial)| &trial.reply.calls);
+            let others = calls.filter_map(|call| call.arguments.get(key)).filter(|other| *other != value);
+            format!("  {key}: {}", from_difference(&text, others.map(Value::to_string)))
         };
         let arguments = match arguments.as_object() {
             Some(arguments) => arguments.iter().map(argument).collect(),
@@ -89,6 +94,18 @@ impl SideBySide<'_> {
             if score.right { "=> right".to_owned() } else { format!("=> wrong: {faults}") }
         });
         errors.map(|errors| format!("(invalid: {})", one_line(&errors))).chain(score).collect()
+    }
+}
+
+/// An excerpt of `text` that shows where it first differs from the `others`.
+fn from_difference(text: &str, others: impl Iterator<Item = String>) -> String {
+    let shared = others.map(|other| text.chars().zip(other.chars()).take_while(|(own, other)| own == other).count());
+    match shared.min().filter(|shared| *shared > MAX_VALUE_CHARS / 2) {
+        Some(shared) => {
+            let rest: String = text.chars().skip(shared - MAX_SHARED_VALUE_CHARS).collect();
+            format!("...{}", excerpt(&rest, MAX_VALUE_CHARS))
+        }
+        None => excerpt(text, MAX_VALUE_CHARS),
     }
 }
 
@@ -125,6 +142,12 @@ fn columns(cells: &[Vec<String>], width: usize) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_value_is_shown_where_it_differs() {
+        let [one, other] = ["500", "5000"].map(|end| "é".repeat(3 * MAX_VALUE_CHARS) + end);
+        assert!(from_difference(&other, [one].into_iter()).ends_with("é5000"));
+    }
 
     #[test]
     fn columns_stay_aligned_after_wide_and_control_characters() {

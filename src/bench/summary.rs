@@ -35,7 +35,7 @@ pub(crate) struct BenchSummary {
 pub(crate) struct Unlabelled {
     pub(crate) count: u32,
     /// The ids of those in which the routes differ.
-    pub(super) differing: Vec<String>,
+    pub(crate) differing: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]

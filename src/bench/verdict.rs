@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::statistics::{Estimate, gain};
+use super::statistics::{Estimate, count, gain};
 use super::summary::BenchSummary;
 use super::{DIRECT, amount};
 
@@ -30,25 +30,32 @@ enum VerdictKind {
     KeepItOn,
     NoGain,
     TooFewCases,
+    /// The verdict depends on cases in which the routes differ, and that have no label yet.
+    TooFewLabels,
 }
 
 impl BenchVerdict {
     /// The verdict on the route `proxy`, over cases and tasks together.
     pub(super) fn of(summary: &BenchSummary, proxy: &str) -> Self {
-        let (all, (won, lost)) = (summary.scored(), summary.won_and_lost(proxy));
+        // A case with no label is a tie where the routes agree. Where they differ, it may go either way.
+        let (all, open) = (summary.scored() + summary.unlabelled.count, count(&summary.unlabelled.differing));
+        let (won, lost) = summary.won_and_lost(proxy);
         let damaged = |route| summary.of_tasks(route).map_or(0, |figures| figures.damaged.count);
         let (damaged, damaged_direct) = (damaged(proxy), damaged(DIRECT));
         // Damage is worse than an unfinished task, so each task more that is damaged counts as a further loss.
-        let harmed = (lost + damaged.saturating_sub(damaged_direct)).min(all - won);
-        let kind = VerdictKind::of(won.into(), harmed.into(), all.into());
+        let harmed = (lost + damaged.saturating_sub(damaged_direct)).min(all - open - won);
+        let [at_best, at_worst] = [(won + open, harmed), (won, harmed + open)]
+            .map(|(won, harmed)| VerdictKind::of(won.into(), harmed.into(), all.into()));
+        let kind = if at_best == at_worst { at_best } else { VerdictKind::TooFewLabels };
         let cases_needed = (kind == VerdictKind::TooFewCases).then(|| cases_needed(won, harmed, all));
 
         let ruling = match kind {
             VerdictKind::KeepItOn => "keep it on",
             VerdictKind::NoGain => "no gain for this model",
             VerdictKind::TooFewCases => "too few cases to tell",
+            VerdictKind::TooFewLabels => "too few labels to tell",
         };
-        let amount = amount(summary.cases as usize, summary.task_count() as usize);
+        let amount = amount((summary.cases + summary.unlabelled.count) as usize, summary.task_count() as usize);
         let damage = match summary.task_count() {
             0 => String::new(),
             _ => format!(", and damaged {damaged} against {damaged_direct} direct"),

@@ -273,8 +273,9 @@ impl BenchArgs {
 
     /// The exit status of a finished run, by its thresholds.
     fn status(&self, summary: &BenchSummary, proxies: &[&str]) -> ExitCode {
-        if summary.scored() == 0 && self.min_right.or(self.min_gain).is_some() {
-            terminal::note("--min-right and --min-gain are not met, as no case has a label");
+        let lacks_labels = summary.scored() == 0 || !summary.unlabelled.differing.is_empty();
+        if lacks_labels && self.min_right.or(self.min_gain).is_some() {
+            terminal::note("--min-right and --min-gain are not met, as cases still need a label");
             return ExitCode::FAILURE;
         }
         let mut status = ExitCode::SUCCESS;

@@ -96,6 +96,7 @@ impl Replay {
             _ if self.shortfall.is_some() => ReplayResult::Error,
             (None, _) => ReplayResult::Uncompared,
             (Some(recorded), Some(replayed)) if recorded.is_like(replayed) => ReplayResult::Same,
+            (Some(_), _) if self.recorded.stops_like(&self.replayed) => ReplayResult::Same,
             (Some(_), _) => ReplayResult::Differs,
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::body;
 use crate::chat::ApiError;
-use crate::json::{Fields, repair_surrogates};
+use crate::json::{FieldError, Fields, Raw, repair_surrogates};
 
 #[derive(Default)]
 pub(super) struct ChatBody {
@@ -33,7 +33,12 @@ impl ChatBody {
             let mut fields = body::parse(json)?;
             let entry = |fields| ToolEntry { function: None, fields };
             let tools = fields.take::<Vec<Fields>>("tools")?.map(|tools| tools.into_iter().map(entry).collect());
-            Ok(Self { tools, messages: fields.take("messages")?, fields })
+            let message = |(index, raw): (usize, &Raw)| {
+                Fields::of(raw).ok_or_else(|| FieldError::new(format!("messages[{index}]"), "expected an object"))
+            };
+            let messages = fields.take::<Vec<Raw>>("messages")?;
+            let messages = messages.map(|all| all.iter().enumerate().map(message).collect()).transpose()?;
+            Ok(Self { tools, messages, fields })
         })
     }
 }
@@ -100,7 +105,11 @@ mod tests {
 
     #[test]
     fn a_fault_is_named() {
-        for (json, cause) in [(r#"{"tools": 3}"#, "`tools`: invalid type"), ("{} {}", "trailing characters")] {
+        for (json, cause) in [
+            (r#"{"tools": 3}"#, "`tools`: invalid type"),
+            (r#"{"messages": [{}, 3]}"#, "`messages[1]`"),
+            ("{} {}", "trailing characters"),
+        ] {
             assert!(ChatBody::parse(json.as_bytes()).err().unwrap().message.contains(cause), "{json}");
         }
     }

@@ -76,6 +76,7 @@ fn each_recording_still_opens_and_replays_its_draft() {
             text.contains(&format!("recorded as {outcome}")) && text.contains(&format!("Reply ({outcome})")),
             "{text}"
         );
+        assert!(output.status.success(), "{text}");
     }
 }
 

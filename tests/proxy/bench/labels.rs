@@ -36,13 +36,30 @@ fn only_labelled_cases_are_scored_and_the_others_are_shown() {
     let (bench, upstream) = cases(1, 7);
     let (status, printed) = bench.run(&upstream.url(), &FLAGS);
     assert_eq!((status, counts(&bench)), (0, json!([1, 7, 1, 0])), "{printed}");
-    assert_eq!(bench.results()["summary"]["verdict"]["kind"], "too_few_cases");
+    assert_eq!(bench.results()["summary"]["verdict"]["kind"], "too_few_labels");
     assert!(printed.contains("7 cases") && printed.contains(LABELS), "{printed}");
     let shown = |printed: &str| printed.lines().filter(|it| it.contains(r#"a: "31""#) && it.ends_with("a: 31")).count();
     assert_eq!((shown(&printed), labels(&bench).len()), (7, 7), "{printed}");
 
     let (_, printed) = bench.run(&upstream.url(), &["--cases", "cases", "--show"]);
     assert_eq!((shown(&printed), labels(&bench).len()), (8, 7), "{printed}");
+}
+
+#[test]
+fn a_verdict_and_a_threshold_wait_for_the_labels_that_could_overturn_them() {
+    for (unlabelled, verdict) in [(1, "keep_it_on"), (14, "too_few_labels")] {
+        let (bench, upstream) = cases(10, unlabelled);
+        let (status, printed) = bench.run(&upstream.url(), &["--cases", "cases", "--min-right", "95"]);
+        assert_eq!((status, &bench.results()["summary"]["verdict"]["kind"]), (1, &json!(verdict)), "{printed}");
+    }
+}
+
+#[test]
+fn a_misspelt_expect_is_named() {
+    let (bench, upstream) = cases(2, 0);
+    bench.write("cases", &bench.file("cases").replacen(r#""expect""#, r#""expected""#, 1));
+    let (status, printed) = bench.run(&upstream.url(), &FLAGS);
+    assert!(status == 2 && printed.contains("`expected`"), "{printed}");
 }
 
 #[test]
