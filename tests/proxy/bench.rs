@@ -39,6 +39,7 @@ impl Bench {
     }
 
     /// Like [`run`](Self::run), on a terminal. The next of `keys` is typed at each prompt.
+    #[cfg(unix)]
     fn run_at_terminal(&self, server: &str, flags: &[&str], keys: &[&str]) -> (i32, String) {
         let mut python = Command::new("python3");
         python.args(["-c", include_str!("bench/typist.py"), &json!(keys).to_string(), env!("CARGO_BIN_EXE_tooljig")]);

@@ -91,14 +91,14 @@ fn blame(normal: &Normal, live: &[bool]) -> SchemaError {
     let mut path = IndexSet::from([normal.root]);
     let mut at = normal.root;
     let reason = loop {
-        let mut culprit = None;
+        let mut cause = None;
         if let [only] = normal.node(at).shapes.as_slice() {
             only.is_satisfiable(|child| {
-                culprit = culprit.or(Some(child).filter(|child| !live[child.0]));
+                cause = cause.or(Some(child).filter(|child| !live[child.0]));
                 live[child.0]
             });
         }
-        match culprit {
+        match cause {
             Some(NodeId::NEVER) => break "no value can satisfy this schema: it requires something that it forbids",
             Some(child) if path.insert(child) => at = child,
             Some(_) => break "no value can satisfy this schema: each one would have to contain another",

@@ -62,7 +62,7 @@ fn a_quantity_comes_back_only_as_the_same_quantity() {
 }
 
 #[test]
-fn an_amount_that_the_user_only_agreed_to_is_not_bent() {
+fn an_amount_that_the_user_only_agreed_to_is_not_changed() {
     let [draft, retry] = [5000, 500].map(|amount| json!({"amount": amount}));
     for key in ["amount!", "amount"] {
         for earlier in [("assistant", "You owe 5,000 euros. Shall I send it?"), ("tool", r#"{"total": 5000}"#)] {
@@ -149,7 +149,7 @@ fn a_list_is_never_cut() {
 }
 
 #[test]
-fn no_text_breaks_the_review_or_gets_a_number_bent() {
+fn no_text_breaks_the_review_or_gets_a_number_changed() {
     const PIECES: [&str; 24] = [
         "5", "0", ".", ",", " ", "-", "万", "五", "é", "ß", "٣", "/", "\\", "\t", "\u{8}", ":", "://", "@", "pm", "kg",
         "e", "'", "D:", "2027-",
@@ -191,12 +191,12 @@ fn an_argument_is_never_put_back_under_another_tool() {
 }
 
 #[test]
-fn a_quantity_is_not_bent_by_way_of_broken_json_a_later_attempt_or_a_split() {
-    let [asked, bent] = [r#"pay {"to": "Bob", "amount": 5000}"#, r#"pay {"to": "Bob", "amount": 1000}"#];
+fn a_quantity_is_not_changed_by_way_of_broken_json_a_later_retry_or_a_split() {
+    let [asked, changed] = [r#"pay {"to": "Bob", "amount": 5000}"#, r#"pay {"to": "Bob", "amount": 1000}"#];
     for script in [
-        vec![calls(&[r#"pay {"to": "Bob" "x" "amount": 5000, ""#]), envelope(&[bent])],
-        vec![calls(&[r#"pay {"to": "Bob"}"#]), envelope(&[asked]), envelope(&[bent])],
-        vec![calls(&[asked]), envelope(&[bent, r#"pay {"to": "Bob", "amount": 5}"#])],
+        vec![calls(&[r#"pay {"to": "Bob" "x" "amount": 5000, ""#]), envelope(&[changed])],
+        vec![calls(&[r#"pay {"to": "Bob"}"#]), envelope(&[asked]), envelope(&[changed])],
+        vec![calls(&[asked]), envelope(&[changed, r#"pay {"to": "Bob", "amount": 5}"#])],
     ] {
         assert_eq!(Case::new("Pay Bob 5000 in 5 days.").run(&script).calls(), [""; 0]);
     }

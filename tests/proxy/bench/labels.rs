@@ -21,6 +21,7 @@ fn labels(bench: &Bench) -> Vec<Value> {
     serde_json::from_str(&bench.file(LABELS)).unwrap()
 }
 
+#[cfg(unix)]
 fn answers(bench: &Bench) -> Value {
     labels(bench).iter().map(|label| label["right"].clone()).collect()
 }

@@ -10,12 +10,13 @@ const EAGER: [&str; 2] = ["--keep-alive", "50ms"];
 #[test]
 fn a_log_that_nobody_reads() {
     let upstream = Upstream::start(Backend::Generic, [Reply::call("add", GOOD_ADD)]);
-    let mut proxy = Proxy::unheard(&upstream.url(), &["-vv"]);
+    let proxy = Proxy::unheard(&upstream.url(), &["-vv"]);
     // Its body alone fills the pipe.
     assert_eq!(Ask::new(&"word ".repeat(50_000)).tool(crate::rig::add()).send(&proxy).called(), one_add());
     assert_serves(&proxy);
     #[cfg(unix)]
     {
+        let mut proxy = proxy;
         proxy.signal("TERM");
         assert!(proxy.exit_status().success());
     }
