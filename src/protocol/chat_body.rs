@@ -38,7 +38,7 @@ impl ChatBody {
             };
             let messages = fields.take::<Vec<Raw>>("messages")?;
             let messages = messages.map(|all| all.iter().enumerate().map(message).collect()).transpose()?;
-            Ok(Self { tools, messages, fields })
+            Ok(Self { messages, tools, fields })
         })
     }
 }
