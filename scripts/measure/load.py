@@ -42,8 +42,9 @@ def model(body: bytes) -> Reply:
     mark = f"mark-{number}"
     if scripted.is_constrained(body):
         return scripted.constrained_reply("note", {"mark": mark, "count": 7})
-    count = "7" if number % 2 else 7 if number % 10 else "several"
-    arguments = {"mark": mark + " " * number_after(b"filler-", body), "count": count}
+    arguments: Json = {"mark": mark + " " * number_after(b"filler-", body)}
+    if number % 10:
+        arguments["count"] = "7" if number % 2 else 7
     text = mark + " word" * (number_after(b"words-", body) or 5)
     return Reply(text, [Call("note", json.dumps(arguments))], gather=number_after(b"gather-", body))
 
@@ -62,7 +63,7 @@ def request(number: int, prompt: str = "", more_tools: int = 0, variant: int | N
         function: Json = {"name": name, "input_schema" if index == 2 else "parameters": schema}
         nested: Json = {"type": "function", "function": function}
         tools.append([nested, nested, function, {"type": "function", **function}][index])
-    messages = [{"role": "user", "content": f"mark-{number} {prompt}"}]
+    messages = [{"role": "user", "content": f"mark-{number} has a count of 7. {prompt}"}]
     fields = {
         "model": scripted.MODEL,
         "stream": bool(stream),
