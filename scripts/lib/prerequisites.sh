@@ -81,7 +81,7 @@ find_binary() {
     [ -x "$binary" ] || die "TOOLJIG_BINARY names $binary, which is not a program"
   else
     need cargo cc
-    binary=$(absolute "${CARGO_TARGET_DIR:-$lib/../../target}/debug/tooljig") must_build=true
+    binary=$(absolute "${CARGO_TARGET_DIR:-${lib%/scripts/lib}/target}/debug/tooljig") must_build=true
   fi
   local name
   for name in ${!TOOLJIG_*}; do unset "$name"; done
