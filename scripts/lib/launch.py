@@ -30,6 +30,12 @@ class Child:
     def output(self) -> str:
         return self.log.read_text(errors="replace")
 
+    def final_output(self) -> str:
+        """Stops the process in good order first. tooljig's log lags behind its replies, and is whole only at exit."""
+        self.process.terminate()
+        self.process.wait(START_SECONDS)
+        return self.output()
+
 
 @dataclass
 class Server(Child):

@@ -37,7 +37,7 @@ class Proxy:
     def before(self, upstream: str) -> Iterator[str]:
         with launch.tooljig(self.binary, upstream, "--keep-alive", str(self.keep_alive), *self.flags) as proxy:
             yield proxy.url
-            self.log = proxy.output()
+            self.log = proxy.final_output()
 
 
 def agent_options(parser: argparse.ArgumentParser, agents: Collection[str], real: str = "") -> argparse.Namespace:

@@ -101,7 +101,7 @@ def check_calls(binary: str, app: str) -> None:
     flags = ["--openapi", f"{app}/openapi.json", "--openapi-header", f"X-API-Key: {echo_app.KEY}"]
     with start_proxy(binary, app, *flags) as proxy:
         results = list(checks(proxy))
-        log = proxy.server.output()
+        log = proxy.server.final_output()
     results.append(("the key is not in the log", echo_app.KEY not in log, log))
     failures = [f"Failed: {what}: {seen}" for what, holds, seen in results if not holds]
     print(*failures, f"{len(results) - len(failures)} of {len(results)} checks passed.", sep="\n")
