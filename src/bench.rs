@@ -5,6 +5,7 @@
 
 mod case;
 pub(crate) mod chart;
+mod coding_task;
 pub(crate) mod conclusion;
 mod files;
 pub(crate) mod labels;
@@ -16,18 +17,17 @@ mod side_by_side;
 mod statistics;
 mod summary;
 pub(crate) mod table;
-mod task;
 mod verdict;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use case::Case;
+pub(crate) use coding_task::CodingTask;
 pub(crate) use labels::Labels;
 pub(crate) use results::{Results, RunSetup};
 pub(crate) use route::{BenchRoute, ModelClient, RouteKind};
 pub(crate) use side_by_side::SideBySide;
 pub(crate) use summary::BenchSummary;
-pub(crate) use task::CodingTask;
 
 use crate::chat::ApiError;
 
@@ -92,7 +92,7 @@ pub(crate) async fn run_task(
         let trial = match (&route.kind, results.tasks.trial(&task.name, DIRECT)) {
             // The agent already feeds errors back on the direct route.
             (RouteKind::Feedback, Some(direct)) => direct.clone(),
-            (kind, _) => task::run(client, kind, task).await?,
+            (kind, _) => coding_task::run(client, kind, task).await?,
         };
         results.tasks.add(&task.name, &route.name, trial).wants_change = Some(task.wants_change());
     }

@@ -3,8 +3,8 @@
 //! `review` and `turn` fill it, and the engine adds the ending. It is put into words only for a reader: as the reply's
 //! [field](Record::field), as [lines](Record::lines) for `-v` and recordings, and as the [page](Record::for_page)'s data.
 
+mod call_excerpt;
 mod change;
-mod excerpt;
 mod page;
 mod step;
 mod text;
@@ -15,8 +15,8 @@ use std::time::Duration;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use call_excerpt::{CallExcerpt, CallExcerpts};
 pub(crate) use change::{Action, Change};
-pub(crate) use excerpt::{CallExcerpt, CallExcerpts};
 pub(crate) use step::{LeakBuffer, LeakedText, StepKind, TurnStep};
 
 use crate::chat::{ApiError, Call, Spent};

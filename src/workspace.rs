@@ -6,6 +6,7 @@
 mod call;
 mod check_edit;
 mod compare_edits;
+mod current_task;
 mod diff;
 mod escapes;
 mod indentation;
@@ -23,7 +24,6 @@ mod read_result;
 mod requested_edit;
 mod retry;
 mod shell;
-mod task;
 #[cfg(test)]
 mod tests;
 mod tool_result;
@@ -32,12 +32,12 @@ use std::borrow::Cow;
 
 pub(crate) use call::{CallText, FileCall, FileTool, FileToolPurpose, may_become_edit};
 pub(crate) use check_edit::{FileFindings, Objection, Problem, objection_to_command};
+pub(crate) use current_task::{CallAndResult, CurrentTask};
 use known_file::KnownFile;
 use multi_search::Needles;
 use old_text::LastShown;
 use read_result::ReadResult;
 pub(crate) use requested_edit::{asks_for_change, tells_of_change};
-pub(crate) use task::{CallAndResult, CurrentTask};
 use tool_result::EditOutcome;
 pub(crate) use tool_result::{are_equal_but_for_times, is_failure};
 
@@ -101,8 +101,8 @@ impl<'a> Workspace<'a> {
     }
 
     fn take_in(&mut self, messages: &'a [Message], recognise: &impl Fn(&Call) -> FileCall) {
-        for (first, rest) in task::exchanges(messages) {
-            for CallAndResult { call, result } in task::steps(first, rest) {
+        for (first, rest) in current_task::exchanges(messages) {
+            for CallAndResult { call, result } in current_task::steps(first, rest) {
                 let (name, call) = (&call.name, recognise(call));
                 let is_rewriter = matches!(call, FileCall::Unknown) && files::REWRITERS.occurs_in(name);
                 self.events.push(PastEvent::of_call(call, result, is_rewriter));

@@ -8,13 +8,13 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::case::{Case, Expect};
+use super::coding_task::TaskTrial;
 use super::labels::Labels;
 use super::reply::{BenchReply, ReplyAction};
 use super::route::BenchRoute;
 use super::score::Score;
 use super::side_by_side::SideBySide;
 use super::summary::BenchSummary;
-use super::task::TaskTrial;
 use super::{CaseName, Suite, files};
 use crate::json::Fields;
 

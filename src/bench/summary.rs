@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::DIRECT;
+use super::coding_task::{TaskOutcome, TaskTrial};
 use super::reply::BenchReply;
 use super::results::{CaseRow, CaseTrial, TaskRow};
 use super::route::BenchRoute;
 use super::score::{Score, ScoredFault};
 use super::statistics::{Estimate, Share, count, gain, mean};
-use super::task::{TaskOutcome, TaskTrial};
 use super::verdict::BenchVerdict;
 
 #[derive(Debug, Serialize)]

@@ -5,9 +5,9 @@
 //! copy is never used for validation.
 
 mod accessors;
+mod all_of;
 mod inline;
 mod llama;
-mod merge;
 mod ollama;
 mod relaxed;
 mod sentences;

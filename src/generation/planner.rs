@@ -1,15 +1,15 @@
 //! The one place that decides how a model is asked for a call, and so how its reply is read.
 
 mod fallback;
+mod follow_up;
 mod restart;
-mod retry;
-mod thinking;
+mod thinking_cap;
 
 use std::sync::Arc;
 
+pub(crate) use follow_up::{FollowUp, WordsAllowed};
 pub(crate) use restart::GeneratedReply;
 use restart::Restart;
-pub(crate) use retry::{FollowUp, WordsAllowed};
 
 use super::{
     CallEnforcement, Offer, OwnGrammar, Plan, Prepare, Profiles, Sampling, ShownPrompt, StrictTools, TextPolicy,

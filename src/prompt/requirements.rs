@@ -31,7 +31,7 @@ bitflags::bitflags! {
 }
 
 /// Each requirement, with what the report says of it, and how templates and servers word it in lower case.
-const WORDINGS: [(Requirements, &str, &[&str]); 10] = [
+const KNOWN_REQUIREMENTS: [(Requirements, &str, &[&str]); 10] = [
     (Requirements::NO_IMAGES, "the model cannot see images", &["image", "multimodal", "multi-modal", "vision"]),
     (
         Requirements::NO_FILES,
@@ -65,7 +65,8 @@ impl Requirements {
     pub(crate) fn of_refusal(message: &str) -> Self {
         // llama.cpp quotes a template's source before the template's own words.
         let words = message.rsplit("Exception:").next().unwrap_or(message).to_lowercase();
-        let stated = WORDINGS.iter().filter(|(.., phrases)| phrases.iter().any(|phrase| words.contains(phrase)));
+        let stated =
+            KNOWN_REQUIREMENTS.iter().filter(|(.., phrases)| phrases.iter().any(|phrase| words.contains(phrase)));
         stated.map(|(requirement, ..)| *requirement).collect()
     }
 
@@ -77,7 +78,7 @@ impl Requirements {
     }
 
     pub(crate) fn reason(self) -> &'static str {
-        WORDINGS.iter().find(|(requirement, ..)| *requirement == self).map_or("", |(_, reason, _)| reason)
+        KNOWN_REQUIREMENTS.iter().find(|(requirement, ..)| *requirement == self).map_or("", |(_, reason, _)| reason)
     }
 
     /// Leaves out those that `history` is sure to meet, which spares most requests the parsing of their messages.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::TurnOutcome;
-use super::excerpt::fingerprint;
+use super::call_excerpt::fingerprint;
 use crate::chat::Call;
 use crate::generation::Amendment;
 use crate::json::{Difference, Fields, Node, Pointer, Raw, lenient, to_raw};

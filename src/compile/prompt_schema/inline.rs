@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use serde_json::{Value, json};
 
 use super::accessors::{describe, is_annotation, replace, short_json};
-use super::merge::{flatten, merge};
+use super::all_of::{flatten, merge};
 use crate::schema::ResolvedSchema;
 use crate::schema::subschemas::{Keywords, copy_children};
 

@@ -7,7 +7,7 @@
 use serde_json::{Value, json};
 
 use super::accessors::{children_mut, describe, has_any, has_type, replace, short_json};
-use super::merge::flatten;
+use super::all_of::flatten;
 use super::sentences::move_to_description;
 use super::unions::{self, UNIONS, either};
 use crate::compile::target::pattern::{self, Escapes};

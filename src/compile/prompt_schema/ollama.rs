@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use super::accessors::{children_mut, describe, replace, short_json};
-use super::merge::flatten;
+use super::all_of::flatten;
 use super::unions::{self, either};
 use super::{llama, sentences};
 use crate::schema::UnknownKeys;

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::accessors::{add_property, children_mut, has_any, short_json};
-use super::merge::{companions, flatten};
+use super::all_of::{companions, flatten};
 use super::sentences;
 use crate::schema::subschemas::{Keywords, list, listed_values, one_or_many, property_names, required};
 
