@@ -167,7 +167,7 @@ impl<'a> ReferenceIndex<'a> {
 /// The pointer that a URI fragment spells. A `~` that its writer forgot to escape stands for itself.
 fn fragment_pointer(fragment: &str) -> Option<Pointer> {
     let mut steps = fragment.split('/');
-    let token = |step| Token::from_encoded(step).unwrap_or_else(|_| Token::new(step));
+    let token = |step: &str| Token::new(step.replace("~1", "/").replace("~0", "~"));
     steps.next()?.is_empty().then(|| Pointer::from_tokens(steps.map(token)))
 }
 

@@ -33,6 +33,19 @@ fn rewrites_older_versions() {
 }
 
 #[test]
+fn a_tilde_that_was_not_escaped_stands_for_itself_beside_one_that_was() {
+    for (written, name) in [("a~b", "a~b"), ("a~1~b", "a/~b"), ("a~~0", "a~~"), ("a~01", "a~1")] {
+        let (root, ignored) = loosened(&json!({"$ref": format!("#/$defs/{written}"), "$defs": {name: {"const": 1}}}));
+        let definitions: Vec<&Value> = root["$defs"].as_object().unwrap().values().collect();
+        assert_eq!(
+            (root["$ref"].is_string(), definitions, ignored),
+            (true, vec![&json!({"const": 1})], vec![]),
+            "{written}"
+        );
+    }
+}
+
+#[test]
 fn keywords_beside_a_reference_apply_only_after_version_7() {
     let source =
         |version| json!({"$schema": version, "$ref": "#/definitions/a", "maxLength": 1, "definitions": {"a": {}}});
