@@ -192,11 +192,12 @@ impl History {
 
     /// The calls to `tool` within the last so many `replies` that had any call. No other message is parsed.
     pub(crate) fn latest_calls_to(&self, tool: &str, replies: usize) -> impl Iterator<Item = Call> {
-        let latest = self.raw.iter().rev().filter_map(|message| message.raw("tool_calls")).take(replies);
+        let with_calls = self.raw.iter().rev().filter_map(|message| Some((message, message.raw("tool_calls")?)));
         let name = to_raw(tool);
-        let named = latest.filter(move |calls| calls.get().contains(name.get()) || !tool.is_ascii());
-        let calls = named.flat_map(|calls| PastCall::take_all(&mut Fields::default().with("tool_calls", calls)));
-        calls.flatten().map(|past| past.call).filter(move |call| call.name == tool)
+        let named =
+            with_calls.take(replies).filter(move |(_, calls)| calls.get().contains(name.get()) || !tool.is_ascii());
+        let calls = named.flat_map(|(message, _)| PastCall::all_of(message).unwrap_or_default());
+        calls.map(|past| past.call).filter(move |call| call.name == tool)
     }
 }
 

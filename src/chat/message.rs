@@ -2,11 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Call, Wire};
+use super::{PastCall, Wire, short_call_id};
 use crate::json::{FieldError, Fields, Quoted};
-
-/// The one length of a call's id that Mistral's templates take.
-pub(crate) const SHORT_ID_BYTES: usize = 9;
 
 #[derive(Clone, Debug, Eq, PartialEq, strum::AsRefStr, strum::EnumString)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -44,29 +41,6 @@ impl Attachment {
             Self::Part(part) => part.has("image_url"),
         }
     }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct PastCall {
-    pub(crate) id: Option<String>,
-    pub(crate) call: Call,
-}
-
-impl PastCall {
-    /// Takes the `tool_calls` out of a message.
-    pub(crate) fn take_all(fields: &mut Fields) -> Result<Vec<Self>, FieldError> {
-        let calls: Vec<Fields> = fields.take("tool_calls")?.unwrap_or_default();
-        calls.into_iter().map(|call| read_call(call).map_err(|error| error.within("tool_calls"))).collect()
-    }
-}
-
-/// An id that every chat template takes: the letters of `prefix`, and then `number`, padded with zeros.
-pub(crate) fn short_call_id(prefix: &str, number: usize) -> String {
-    format!("{prefix}{number:0width$}", width = SHORT_ID_BYTES.saturating_sub(prefix.len()))
-}
-
-pub(crate) fn is_short_call_id(id: &str) -> bool {
-    id.len() == SHORT_ID_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
 #[derive(Clone, Debug)]
@@ -158,14 +132,6 @@ fn link_results(messages: &mut [Message]) {
             message.tool_name = message.call_id.as_ref().and_then(|id| names.get(id)).cloned();
         }
     }
-}
-
-/// Reads an entry of `tool_calls`. Either format's `arguments` will do: a string of JSON, or the JSON itself.
-fn read_call(mut fields: Fields) -> Result<PastCall, FieldError> {
-    let mut function: Fields = fields.require("function")?;
-    let name: String = function.require("name").map_err(|error| error.within("function"))?;
-    let id = fields.peek::<String>("id").filter(|id| !id.is_empty());
-    Ok(PastCall { id, call: Call::new(name, function.text("arguments").unwrap_or_else(|| "{}".to_owned())) })
 }
 
 #[cfg(test)]

@@ -94,7 +94,7 @@ impl WireFormat for ChatCompletions {
             message.text = texts.join("\n").into();
         }
         message.reasoning = fields.peek("reasoning_content").or_else(|| fields.peek("reasoning"));
-        message.calls = PastCall::take_all(&mut fields)?;
+        message.calls = PastCall::all_of(&fields)?;
         message.call_id = fields.peek("tool_call_id");
         message.tool_name = fields.peek("name").filter(|_| message.role == Role::Tool);
         Ok(message)

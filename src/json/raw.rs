@@ -41,12 +41,18 @@ impl FieldError {
 }
 
 /// Reads `raw`, which stands at `key`, as a `T`.
-fn read<'a, T: Deserialize<'a>>(key: &str, raw: &'a RawValue) -> Result<Option<T>, FieldError> {
+pub(crate) fn read_field<'a, T: Deserialize<'a>>(key: &str, raw: &'a RawValue) -> Result<Option<T>, FieldError> {
     serde_json::from_str(raw.get()).map_err(|error| {
         // The position counts from the start of the value, which would only mislead.
         let reason = error.to_string();
         FieldError::new(key, reason.rsplit_once(" at line ").map_or(reason.as_str(), |(cause, _)| cause))
     })
+}
+
+/// The content of a string, or the text of any other value. Servers write a call's arguments both ways.
+pub(crate) fn text_of(raw: &RawValue) -> String {
+    let content = raw.get().starts_with('"').then(|| serde_json::from_str(raw.get()).ok());
+    content.flatten().unwrap_or_else(|| raw.get().to_owned())
 }
 
 /// The fields of one object, in their order. A `null` reads as absent, as every chat API has it.
@@ -73,7 +79,7 @@ impl Fields {
     }
 
     pub(crate) fn get<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<Option<T>, FieldError> {
-        self.raw(key).map_or(Ok(None), |raw| read(key, raw))
+        self.raw(key).map_or(Ok(None), |raw| read_field(key, raw))
     }
 
     /// Like [`get`](Self::get), where a value of the wrong type is as good as none.
@@ -87,9 +93,9 @@ impl Fields {
             .or_else(|| serde_json::from_slice(&super::repair_surrogates(self.raw(key)?.get().as_bytes())).ok())
     }
 
-    /// The content of a string, or the text of any other value. Servers write a call's arguments both ways.
+    /// See [`text_of`].
     pub(crate) fn text(&self, key: &str) -> Option<String> {
-        self.peek(key).or_else(|| self.raw(key).map(|raw| raw.get().to_owned()))
+        self.raw(key).map(text_of)
     }
 
     pub(crate) fn remove(&mut self, key: &str) -> Option<Raw> {
@@ -97,7 +103,7 @@ impl Fields {
     }
 
     pub(crate) fn take<T: for<'a> Deserialize<'a>>(&mut self, key: &str) -> Result<Option<T>, FieldError> {
-        self.remove(key).map_or(Ok(None), |raw| read(key, &raw))
+        self.remove(key).map_or(Ok(None), |raw| read_field(key, &raw))
     }
 
     pub(crate) fn require<T: for<'a> Deserialize<'a>>(&mut self, key: &str) -> Result<T, FieldError> {

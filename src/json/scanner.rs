@@ -63,6 +63,13 @@ pub(crate) fn nests_deeper(json: &[u8], limit: usize) -> bool {
     })
 }
 
+/// Whether `json` has more than `limit` objects, at any depth.
+pub(crate) fn has_more_objects(json: &[u8], limit: usize) -> bool {
+    let mut scanner = BracketScanner::default();
+    let mut openings = std::iter::from_fn(|| scanner.next_in(json)).filter(|bracket| *bracket == b'{');
+    json.len() > limit && openings.nth(limit).is_some()
+}
+
 /// JSON on one line with a space after each comma and colon, which is the layout that models saw in training.
 pub(crate) fn spaced(mut json: &str) -> String {
     let mut out = String::with_capacity(json.len());

@@ -1,5 +1,6 @@
 //! The format of Ollama's `/api/chat`, and how messages and settings are carried between it and Chat Completions.
 
+use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
@@ -37,7 +38,7 @@ impl WireFormat for OllamaFormat {
         let images: Vec<String> = fields.take("images")?.unwrap_or_default();
         message.attachments = images.into_iter().map(Attachment::Base64).collect();
         message.reasoning = fields.take("thinking")?;
-        message.calls = PastCall::take_all(&mut fields)?;
+        message.calls = PastCall::all_of(&fields)?;
         message.call_id = fields.peek("tool_call_id");
         message.tool_name = fields.peek("tool_name").or_else(|| fields.peek("name"));
         Ok(message)
@@ -94,11 +95,22 @@ impl WireFormat for OllamaFormat {
     }
 }
 
-fn write_call(PastCall { id, call }: &PastCall) -> Result<Fields, FieldError> {
-    let arguments: &RawValue = serde_json::from_str(&call.arguments)
+#[derive(Serialize)]
+struct OllamaCall<'a> {
+    id: Option<&'a str>,
+    function: OllamaFunction<'a>,
+}
+
+#[derive(Serialize)]
+struct OllamaFunction<'a> {
+    name: &'a str,
+    arguments: &'a RawValue,
+}
+
+fn write_call(PastCall { id, call }: &PastCall) -> Result<OllamaCall<'_>, FieldError> {
+    let arguments = serde_json::from_str(&call.arguments)
         .map_err(|error| FieldError::new("tool_calls.function.arguments", error.to_string()))?;
-    let function = Fields::default().with("name", &call.name).with("arguments", arguments);
-    Ok(Fields::default().with("id", id).with("function", &function))
+    Ok(OllamaCall { id: id.as_deref(), function: OllamaFunction { name: &call.name, arguments } })
 }
 
 /// Ollama takes audio in `images` too.

@@ -2,29 +2,35 @@
 //!
 //! Servers refuse such a history, and the client would send it again with every later turn.
 
+use serde_json::value::RawValue;
+
 use crate::chat::Wire;
-use crate::json::{Fields, Node, Pointer, lenient};
+use crate::chat::past_call::CallEntry;
+use crate::json::{Fields, Node, Pointer, Raw, lenient, text_of, to_raw};
 
 /// The key under which arguments that cannot be read are shown to the model as they were.
 const UNREADABLE: &str = "unreadable_arguments";
 
 /// The message at `index` with its calls repaired, and where each repaired call is. `None` if it needs no repair.
 pub(super) fn repair(index: usize, message: &Fields, wire: Wire) -> Option<(Fields, Vec<Pointer>)> {
-    let mut calls: Vec<Fields> = message.peek("tool_calls")?;
-    let mut repaired = Vec::new();
-    for (position, call) in calls.iter_mut().enumerate() {
-        if let Some(function) = call.peek("function").and_then(|function| repair_function(function, wire)) {
-            call.set("function", &function);
-            repaired.push(Pointer::from_tokens(["messages", &index.to_string(), "tool_calls", &position.to_string()]));
-        }
+    let entries = CallEntry::all_of(message).ok()?.into_iter().enumerate();
+    let mut repairs = entries
+        .filter_map(|(position, entry)| Some((position, repair_arguments(entry.function?.arguments, wire)?)))
+        .peekable();
+    repairs.peek()?;
+    let (mut calls, mut places) = (message.peek::<Vec<Fields>>("tool_calls")?, Vec::new());
+    for (position, arguments) in repairs {
+        let function = calls[position].peek::<Fields>("function")?.with("arguments", &arguments);
+        calls[position].set("function", &function);
+        places.push(Pointer::from_tokens(["messages", &index.to_string(), "tool_calls", &position.to_string()]));
     }
-    (!repaired.is_empty()).then(|| (message.clone().with("tool_calls", &calls), repaired))
+    Some((message.clone().with("tool_calls", &calls), places))
 }
 
-/// `None` if the function needs no repair.
-fn repair_function(mut function: Fields, wire: Wire) -> Option<Fields> {
-    let is_string = function.raw("arguments").is_some_and(|raw| raw.get().starts_with('"'));
-    let written = function.text("arguments").unwrap_or_default();
+/// `None` if the arguments need no repair.
+fn repair_arguments(arguments: Option<&RawValue>, wire: Wire) -> Option<Raw> {
+    let is_string = arguments.is_some_and(|raw| raw.get().starts_with('"'));
+    let written = arguments.map(text_of).unwrap_or_default();
     let object = match Fields::parse(written.as_bytes()) {
         Ok(_) if is_string == wire.quotes_arguments() => return None,
         Ok(_) => written,
@@ -34,12 +40,7 @@ fn repair_function(mut function: Fields, wire: Wire) -> Option<Fields> {
             _ => Node::Object(vec![(UNREADABLE.to_owned(), Node::String(written))]).to_string(),
         },
     };
-    if wire.quotes_arguments() {
-        function.set("arguments", &object);
-    } else {
-        function.set("arguments", &Fields::parse(object.as_bytes()).ok()?);
-    }
-    Some(function)
+    Some(if wire.quotes_arguments() { to_raw(&object) } else { to_raw(&Fields::parse(object.as_bytes()).ok()?) })
 }
 
 #[cfg(test)]
