@@ -1,9 +1,12 @@
-//! How much a request and a reply may hold. Each refusal names the flag that lifts its limit.
+//! How much a request and a reply may hold. A refusal names the flag that lifts its limit.
 
 use http::StatusCode;
 
 use super::{ApiError, ErrorKind, Request};
-use crate::json::nests_deeper;
+use crate::json::{has_more_objects, nests_deeper};
+
+/// A message or a tool takes some 600 bytes of memory however short it is, so a body's size is no cap on those.
+const MAX_OBJECTS: usize = 1 << 20;
 
 /// A bound in bytes.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -70,8 +73,12 @@ impl RequestLimits {
         ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorKind::Request, self.body.refusal("the request"))
     }
 
-    /// We keep most of a request as text, but servers parse all of it, and some do so by recursion.
-    pub(crate) fn check_depth(&self, json: &[u8]) -> Result<(), ApiError> {
+    pub(crate) fn check_structure(&self, json: &[u8]) -> Result<(), ApiError> {
+        if has_more_objects(json, MAX_OBJECTS) {
+            let message = format!("the request has more than {MAX_OBJECTS} JSON objects");
+            return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorKind::Request, message));
+        }
+        // We keep most of a request as text, but servers parse all of it, and some do so by recursion.
         if !nests_deeper(json, self.depth) {
             return Ok(());
         }
@@ -94,5 +101,18 @@ impl RequestLimits {
             _ => return Ok(()),
         };
         Err(ApiError::bad_request(self.schema.refusal(&subject)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn objects_are_capped_and_braces_in_strings_are_not() {
+        let status = |json: String| RequestLimits::default().check_structure(json.as_bytes()).map_err(|it| it.status);
+        assert_eq!(status(format!("[{}1]", "{},".repeat(MAX_OBJECTS))), Ok(()));
+        assert_eq!(status(format!("[{}{{}}]", "{},".repeat(MAX_OBJECTS))), Err(StatusCode::PAYLOAD_TOO_LARGE));
+        assert_eq!(status(format!("[\"{}\"]", "{}".repeat(2 * MAX_OBJECTS))), Ok(()));
     }
 }

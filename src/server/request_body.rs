@@ -34,7 +34,7 @@ pub(super) async fn read(app: &App, headers: &mut HeaderMap, body: Incoming) -> 
             return Err(limits.body_too_long());
         }
     }
-    offload_if_large(&body, |body| limits.check_depth(body))?;
+    offload_if_large(&body, |body| limits.check_structure(body))?;
     Ok(body)
 }
 
