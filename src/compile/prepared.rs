@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use foldhash::fast::RandomState;
+use quick_cache::sync::DefaultLifecycle;
 use serde_json::Value;
 
 use super::prompt_schema::{SHORT_BYTES, for_strict_tool, with_limits_in_words};
@@ -187,12 +189,13 @@ impl quick_cache::Weighter<SchemaKey, CachedSchema> for SchemaWeighter {
 }
 
 pub(crate) struct Cache {
-    entries: quick_cache::sync::Cache<SchemaKey, CachedSchema, SchemaWeighter>,
+    entries: quick_cache::sync::Cache<SchemaKey, CachedSchema, SchemaWeighter, RandomState>,
 }
 
 impl Cache {
     pub(crate) fn new(capacity_bytes: u64) -> Self {
-        Self { entries: quick_cache::sync::Cache::with_weighter(256, capacity_bytes, SchemaWeighter) }
+        let (hasher, lifecycle) = (RandomState::default(), DefaultLifecycle::default());
+        Self { entries: quick_cache::sync::Cache::with(256, capacity_bytes, SchemaWeighter, hasher, lifecycle) }
     }
 
     pub(crate) fn get(

@@ -5,6 +5,7 @@
 
 mod retry;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 pub(super) use retry::DoubtedReply;
@@ -120,6 +121,14 @@ pub(super) struct UnseenValue<'a> {
     pub(super) is_revised: bool,
 }
 
+/// Where an [`UnseenValue`] is. Two checks ask for those, and share one search.
+struct UnseenPlace {
+    position: usize,
+    pointer: Pointer,
+    /// Whether the value is a text of the model's own writing, which counts only since it may hold a damaged copy.
+    is_authored: bool,
+}
+
 /// One valid reply on its way through the checks.
 pub(super) struct Review<'a> {
     pub(super) setup: &'a Setup,
@@ -133,6 +142,7 @@ pub(super) struct Review<'a> {
     pub(super) late_doubts: Vec<Doubt>,
     /// For the report: what was repaired, or could not be checked.
     pub(super) repairs: Vec<Change>,
+    unseen: OnceCell<Vec<UnseenPlace>>,
 }
 
 impl<'a> Review<'a> {
@@ -144,8 +154,8 @@ impl<'a> Review<'a> {
             }
             calls => calls.iter().take(MAX_CALLS).map(|valid| setup.file_call(&valid.call)).collect(),
         };
-        let (doubts, late_doubts, repairs) = Default::default();
-        Self { setup, text: after_thought(text).trim(), calls, file_calls, doubts, late_doubts, repairs }
+        let (doubts, late_doubts, repairs, unseen) = Default::default();
+        Self { setup, text: after_thought(text).trim(), calls, file_calls, doubts, late_doubts, repairs, unseen }
     }
 
     fn examine(&mut self) {
@@ -171,26 +181,36 @@ impl<'a> Review<'a> {
     /// that search. A text of the model's own writing is left out, unless the check looks for `damaged` copies and it
     /// may hold one.
     pub(super) fn unseen_values(&self, check: CheckName, damaged: bool) -> Vec<UnseenValue<'_>> {
-        let calls =
-            self.calls.iter().enumerate().take(MAX_CALLS).filter(|(position, _)| self.runs(check, Some(*position)));
-        let leaves = calls.flat_map(|(position, valid)| {
-            valid.arguments.leaves(&Pointer::root()).into_iter().map(move |it| (position, valid, it))
+        let places = self.unseen.get_or_init(|| self.find_unseen()).iter().filter(|place| {
+            let is_there = |doubt: &Doubt| doubt.position == Some(place.position) && doubt.pointer == place.pointer;
+            self.runs(check, Some(place.position))
+                && (damaged || !place.is_authored)
+                && !self.doubts.iter().any(is_there)
         });
-        let unseen_values = leaves.take(MAX_VALUES).filter_map(|(position, valid, (pointer, value))| {
+        let values = places.filter_map(|UnseenPlace { position, pointer, .. }| {
+            let valid = &self.calls[*position];
+            let argument = CallValue::at(self.setup.signature(&valid.call.name)?, &valid.arguments, pointer)?;
+            Some(UnseenValue { position: *position, argument, is_revised: valid.confirmed.contains(pointer) })
+        });
+        values.collect()
+    }
+
+    fn find_unseen(&self) -> Vec<UnseenPlace> {
+        let is_checked =
+            |position| [CheckName::Copy, CheckName::Evidence].iter().any(|it| self.runs(*it, Some(position)));
+        let calls = self.calls.iter().enumerate().take(MAX_CALLS).filter(|(position, _)| is_checked(*position));
+        let leaves = calls.flat_map(|(position, valid)| {
+            valid.arguments.leaves(&Pointer::root()).into_iter().map(move |leaf| (position, leaf))
+        });
+        let places = leaves.take(MAX_VALUES).filter_map(|(position, (pointer, value))| {
             let key = pointer.tokens().filter(|key| key.encoded().parse::<usize>().is_err()).last();
             let key = key.as_ref().map(jsonptr::Token::decoded).unwrap_or_default();
-            let is_own = value
-                .as_str()
-                .is_some_and(|text| is_authored(&key, text) && !(damaged && near_copy::may_hold_damage(text)));
-            let is_doubted =
-                self.doubts.iter().any(|doubt| doubt.position == Some(position) && doubt.pointer == pointer);
-            value.text().filter(|text| {
-                !is_own && !is_doubted && (text.is_empty() || !self.setup.request.history.has_verbatim(text))
-            })?;
-            let argument = CallValue::at(self.setup.signature(&valid.call.name)?, &valid.arguments, &pointer)?;
-            Some(UnseenValue { position, argument, is_revised: valid.confirmed.contains(&pointer) })
+            let authored = value.as_str().filter(|text| is_authored(&key, text));
+            let text = value.text().filter(|_| authored.is_none_or(near_copy::may_hold_damage))?;
+            let is_unseen = text.is_empty() || !self.setup.request.history.has_verbatim(text);
+            is_unseen.then_some(UnseenPlace { position, pointer, is_authored: authored.is_some() })
         });
-        unseen_values.collect()
+        places.collect()
     }
 
     /// [`replace`](Self::replace) for the texts of a file's edit.
@@ -234,6 +254,7 @@ impl<'a> Review<'a> {
         if is_valid {
             valid.set_arguments(arguments);
             self.repairs.extend(changes);
+            self.unseen.take();
             if let Some(file_call) = self.file_calls.get_mut(position) {
                 *file_call = self.setup.file_call(&valid.call);
             }
