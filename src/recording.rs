@@ -101,13 +101,17 @@ pub(crate) enum ResponseEnd {
 }
 
 impl Recording {
-    /// Whether both turns were stopped for the same arguments. A later release may word its explanation anew.
+    /// Whether both turns were stopped for the same arguments and values. A later release may word its explanation anew.
     pub(crate) fn stops_like(&self, other: &Self) -> bool {
         let stop = |recording: &Self| {
             let kind: &str = recording.outcome.into();
             let causes = recording.edits.iter().filter(|edit| edit.peek("kind") == Some(kind));
             let status = recording.reply.as_ref().and_then(|reply| Some(reply.error.as_ref()?.status));
-            (kind, status, causes.map(|edit| [edit.text("tool"), edit.text("pointer")]).collect::<Vec<_>>())
+            (
+                kind,
+                status,
+                causes.map(|edit| ["tool", "pointer", "old"].map(|key| edit.peek::<Value>(key))).collect::<Vec<_>>(),
+            )
         };
         matches!(self.outcome, TurnOutcome::Failed | TurnOutcome::Conflict) && stop(self) == stop(other)
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{REPAIRABLE, Recorded, read, replay};
-use crate::rig::{Backend, GOOD_ADD, Reply, Upstream, ask_add};
+use crate::rig::{Ask, Backend, GOOD_ADD, Reply, Upstream, ask_add, tool};
 
 /// A folder with `a.json`, whose call was repaired, and `c.json`, whose call was valid.
 fn two_recordings() -> (TempDir, [PathBuf; 2]) {
@@ -84,4 +84,20 @@ fn json_has_a_line_for_each_recording_and_a_real_server_is_asked_for_each() {
     ]);
     assert_eq!(String::from_utf8(output.stdout).unwrap().lines().map(line).collect::<Value>(), expected);
     assert_eq!((output.status.code(), upstream.generations().len()), (Some(2), 2));
+}
+
+#[test]
+fn a_stop_is_the_same_only_for_the_same_value() {
+    let limited =
+        json!({"type": "object", "properties": {"euros": {"type": "integer", "maximum": 1000}}, "required": ["euros"]});
+    let ask = Ask::new("Send 5000 euros, or else 3000.").tool(tool("send", "Send money.", &limited));
+    let insists = |euros: u32| std::iter::repeat_n(Reply::call("send", &json!({"euros": euros}).to_string()), 4);
+    let recorded = Recorded::start(Backend::Generic, &[], insists(5000));
+    let file = recorded.turn(&ask).1;
+    assert_eq!(read(&file)["outcome"], "conflict");
+    for (euros, status) in [(5000, 0), (3000, 1)] {
+        let upstream = Upstream::start(Backend::Generic, insists(euros));
+        let (found, text) = replay(&file, &["--upstream", &upstream.url()]);
+        assert_eq!(found, status, "{text}");
+    }
 }
