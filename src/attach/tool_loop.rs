@@ -35,6 +35,8 @@ struct ToolLoop {
     caller: Caller,
     scope: Scope,
     state: LoopState,
+    /// The error of a deadline that has passed. No call may run after it.
+    missed_deadline: Option<ApiError>,
 }
 
 impl From<Box<TurnDriver>> for Turns {
@@ -68,8 +70,8 @@ impl Turns {
         }
 
         let state = LoopState::new(request, runner, registry.rules().max_rounds);
-        let mut tool_loop =
-            Box::new(ToolLoop { engine: engine.clone(), registry: registry.clone(), caller, scope, state });
+        let (engine, registry) = (engine.clone(), registry.clone());
+        let mut tool_loop = Box::new(ToolLoop { engine, registry, caller, scope, state, missed_deadline: None });
         Ok(Self { run: Some(tool_loop.begin_round(&catalog).await?), tool_loop: Some(tool_loop) })
     }
 
@@ -89,9 +91,12 @@ impl Turns {
         error
     }
 
-    /// See [`TurnDriver::stop_asking`]. A tool loop does not go on past a deadline, since it would run more calls.
+    /// See [`TurnDriver::stop_asking`]. The reply still ends with `error` if it has a call for the tool loop to run.
     pub(crate) fn stop_asking(&mut self, error: &ApiError) -> bool {
-        self.tool_loop.is_none() && self.run.as_mut().is_some_and(|run| run.stop_asking(error))
+        if let Some(tool_loop) = &mut self.tool_loop {
+            tool_loop.missed_deadline = Some(error.clone());
+        }
+        self.run.as_mut().is_some_and(|run| run.stop_asking(error))
     }
 
     /// The next events for the client, or `None` at the end. An error must go through [`fail`](Self::fail). Once
@@ -102,6 +107,8 @@ impl Turns {
             let Some(tool_loop) = &mut self.tool_loop else { return Ok(events) };
             if let Some(events) = events {
                 tool_loop.state.push(events);
+            } else if let Some(error) = tool_loop.missed_deadline.take_if(|_| tool_loop.state.has_due_calls()) {
+                return Err(error);
             } else if let Some(ended) = self.run.take() {
                 // Boxed, or every plain turn's future would have this one's size.
                 self.run = Box::pin(tool_loop.run_calls(ended)).await?;

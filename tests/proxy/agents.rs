@@ -389,7 +389,7 @@ fn a_second_edit_of_some_other_text_does_not_replace_the_first() {
 }
 
 #[test]
-fn a_deadline_during_the_second_ask_delivers_the_draft() {
+fn a_deadline_during_the_retry_delivers_the_draft() {
     for stream in [false, true] {
         let (answer, _) =
             run(&after_read().streamed(stream), &["--turn-timeout", "1"], &[draft(&[invented()]), Reply::Silence]);

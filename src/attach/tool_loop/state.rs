@@ -183,6 +183,10 @@ impl LoopState {
         is_cut
     }
 
+    pub(super) fn has_due_calls(&self) -> bool {
+        !self.round.due.is_empty()
+    }
+
     /// The call to run now. It must be [answered](Self::answer).
     pub(super) fn next_call(&mut self) -> Option<PastCall> {
         while self.added_bytes > MAX_ADDED_BYTES

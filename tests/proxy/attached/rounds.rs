@@ -239,6 +239,21 @@ fn a_deadline_after_or_during_a_call_does_not_invite_a_retry() {
 }
 
 #[test]
+fn a_deadline_during_the_retry_for_a_doubt_delivers_the_clients_call_and_runs_none_of_ours() {
+    let address = json!({"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]});
+    let invented = [Reply::call("mail", r#"{"to": "ana@example.com"}"#), Reply::call("add", r#"{"a": 58, "b": 93}"#)];
+    let calculator = Calculator::new();
+    let replies = invented.into_iter().flat_map(|draft| [draft, Reply::Silence]);
+    let (proxy, upstream) = scripted(Backend::Generic, &calculator.flags(&["--turn-timeout", "3"]), replies);
+    assert!(super::list(&proxy, &[]).iter().any(|name| name == "add"));
+
+    let answer = ask().tool(tool("mail", "Mail the result.", &address)).send(&proxy);
+    assert_eq!(answer.called(), json!([["mail", {"to": "ana@example.com"}]]));
+    assert_eq!((ask().send(&proxy).status, calculator.saw()), (504, json!([])));
+    assert_eq!(upstream.generations().len(), 4);
+}
+
+#[test]
 fn a_stream_is_kept_alive_during_a_call_and_a_client_that_leaves_ends_the_loop() {
     let flags = ["--mcp", &awkward(""), "--keep-alive", "0.02", "--tool-timeout", "2"];
     let calls = Reply::Say(Say::text("Wait.").and_call("hang", "{}").and_call("crash", "{}"));
