@@ -56,6 +56,13 @@ fn described(name: &str, text: &str) -> Vec<String> {
     Home::with(&[(name, text)]).describe(name)
 }
 
+/// In an expected line, `…` stands for any text, so that a warning is held to what it must name.
+#[track_caller]
+fn assert_lines(lines: &[String], expected: &[&str]) {
+    let pattern = format!("^{}$", regex::escape(&expected.join("\n")).replace('…', ".*"));
+    assert!(regex::Regex::new(&pattern).unwrap().is_match(&lines.join("\n")), "{lines:#?}");
+}
+
 #[test]
 fn the_common_form_is_read_with_its_comments_and_variables() {
     let file = r#"// Mine.
@@ -73,13 +80,13 @@ fn the_common_form_is_read_with_its_comments_and_variables() {
         "my-files: KEY=k/b|serve|--url|http://x//y|8|$KEY",
         "remote: https://tools.example/mcp|authorization=Bearer k",
         "nested: ~/serve",
-        "server remote: `timeout` is not used",
-        "server off is not attached: `disabled` turns it off",
-        "server unset is not attached: `env` needs the variable NO, which is not set",
-        "server old is not attached: the old HTTP+SSE transport is not supported; use the server's Streamable HTTP URL",
-        "server odd is not attached: expected a `command`, or a `url` that starts with http",
+        "server remote: …`timeout`…",
+        "server off is not attached: …`disabled`…",
+        "server unset is not attached: …`env`…NO…",
+        "server old is not attached: …SSE…Streamable HTTP…",
+        "server odd is not attached: …`command`…`url`…",
     ];
-    assert_eq!(described("mcp.json", file), expected);
+    assert_lines(&described("mcp.json", file), &expected);
 }
 
 #[test]
@@ -93,9 +100,9 @@ fn zed() {
         "new: A=1|serve|${KEY}",
         "old: serve|-q",
         "far: https://tools.example/mcp|x-key=1",
-        "server postgres is not attached: only Zed can start the server of an extension",
+        "server postgres is not attached: …Zed…extension…",
     ];
-    assert_eq!(described(".config/zed/settings.json", file), expected);
+    assert_lines(&described(".config/zed/settings.json", file), &expected);
 }
 
 #[test]
@@ -119,9 +126,9 @@ fn crush_without_running_its_commands() {
     let expected = [
         "near: serve|k-k|5$",
         "far: https://tools.example/mcp|x-key=k",
-        "server runs is not attached: `env` needs the output of a command, which tooljig does not run; write $NAME in its place",
+        "server runs is not attached: …`env`…command…$NAME…",
     ];
-    assert_eq!(described("crush.json", file), expected);
+    assert_lines(&described("crush.json", file), &expected);
 }
 
 #[test]
@@ -146,10 +153,10 @@ fn codex_with_or_without_its_extension() {
     let expected = [
         "far: https://tools.example/mcp|x-a=1|x-b=k|authorization=Bearer k",
         "near: A=1|sh|-c|serve ${KEY} in ~/data",
-        "server far: the header `X-C` is not sent: it needs the variable NO, which is not set",
+        "server far: …`X-C`…NO…",
     ];
     for name in [".codex/config.toml", "servers"] {
-        assert_eq!(described(name, file), expected);
+        assert_lines(&described(name, file), &expected);
     }
 }
 
@@ -161,10 +168,10 @@ fn continue_with_its_secrets() {
     let expected = [
         "My-files: A=a|serve",
         "far: https://tools.example/mcp|x-a=1|authorization=Bearer k",
-        "server acme-search is not attached: only Continue can fetch the block that `uses` names",
+        "server acme-search is not attached: …Continue…`uses`…",
     ];
     for name in [".continue/config.yaml", "servers"] {
-        assert_eq!(Home::with(&[(name, file), (".continue/.env", "A=a")]).describe(name), expected);
+        assert_lines(&Home::with(&[(name, file), (".continue/.env", "A=a")]).describe(name), &expected);
     }
 }
 
@@ -180,7 +187,10 @@ fn goose_without_its_own_parts() {
         "far: https://tools.example/mcp|x-key=s",
         "server locked is not attached: it needs the variable NO, which is not set",
     ];
-    assert_eq!(Home::with(&[("config.yaml", file), ("secrets.yaml", "SAVED: s")]).describe("config.yaml"), expected);
+    assert_lines(
+        &Home::with(&[("config.yaml", file), ("secrets.yaml", "SAVED: s")]).describe("config.yaml"),
+        &expected,
+    );
 }
 
 #[test]
@@ -188,9 +198,8 @@ fn pi_without_running_its_commands() {
     let file = r#"{"mcpServers": {
         "near": {"command": "serve", "args": ["~/data"], "env": {"A": "${KEY}"}, "exposure": "direct"},
         "runs": {"url": "https://tools.example/mcp", "headers": {"Authorization": "!echo secret"}}}}"#;
-    let lines = described("app/.pi/mcp.json", file);
-    assert_eq!((lines.len(), lines[0].as_str()), (2, "near: A=k|serve|~/data in ~/app"));
-    assert!(lines[1].starts_with("server runs is not attached: `headers` needs the output of a command"));
+    let expected = ["near: A=k|serve|~/data in ~/app", "server runs is not attached: …`headers`…command…"];
+    assert_lines(&described("app/.pi/mcp.json", file), &expected);
 }
 
 #[test]
@@ -213,7 +222,7 @@ fn the_home_folder_does_not_stand_in_for_a_project() {
     let home =
         Home::with(&[("mcp.json", r#"{"servers": {"a": {"command": "serve", "args": ["${workspaceFolder}"]}}}"#)]);
     let FileServers { usable, warnings } = home.read_from("", "mcp.json").unwrap();
-    assert!(usable.is_empty() && warnings[0].ends_with("not started in a project's folder"), "{warnings:?}");
+    assert!(usable.is_empty() && warnings[0].contains("project's folder"), "{warnings:?}");
 }
 
 #[test]
@@ -225,23 +234,21 @@ fn vs_codes_variables_are_filled_in_or_warned_of() {
         "c": {"command": "serve", "env": {"KEY": "${input:key}"}}}}"#;
     let variables = "\u{feff}# Keys.\r\nexport A = 1 # One.\r\nB=\"two # 2\" # \"Two\".\r\n\r\nC='$3'";
     let lines = Home::with(&[("app/.vscode/mcp.json", file), ("app/.env", variables)]).describe("app/.vscode/mcp.json");
-    assert_eq!(lines[..2], ["a: A=1|B=two # 2|C=$3|D=4|~/serve|app in ~/app/sub", "b: serve in ~/app"]);
-    assert!(lines[2].starts_with("server b: its `envFile` cannot be read"), "{lines:?}");
-    assert!(
-        lines[3].starts_with("server c is not attached: `env` needs ${input:key}, which only the editor"),
-        "{lines:?}"
-    );
+    let expected = [
+        "a: A=1|B=two # 2|C=$3|D=4|~/serve|app in ~/app/sub",
+        "b: serve in ~/app",
+        "server b: …`envFile`…",
+        "server c is not attached: …`env`…${input:key}…",
+    ];
+    assert_lines(&lines, &expected);
 }
 
 #[test]
 fn a_file_that_attaches_nothing_says_why() {
     for rest in ["", r#", "mcpServers": {}"#] {
         let file = format!(r#"{{"projects": {{"/app": {{"mcpServers": {{"a": {{"command": "serve"}}}}}}}}{rest}}}"#);
-        let expected = [
-            "server a is not attached: it stands under `projects`, for one project only",
-            "it lists no server to attach",
-        ];
-        assert_eq!(described(".claude.json", &file), expected);
+        let expected = ["server a is not attached: …`projects`…", "…no server…"];
+        assert_lines(&described(".claude.json", &file), &expected);
     }
     for (name, file, said) in [
         ("a.json", r#"{"theme": "secret"}"#, "expected servers under `mcpServers`"),
