@@ -17,7 +17,7 @@ pub(crate) use node::{Difference, Node};
 pub(crate) use parser::SyntaxError;
 pub(crate) use partial::Partial;
 pub(crate) use quoted::Quoted;
-pub(crate) use raw::{FieldError, Fields, Raw, read_field, text_of, to_raw};
+pub(crate) use raw::{FieldError, Fields, Raw, is_string, read_field, text_of, to_raw};
 pub(crate) use scanner::{has_more_objects, nests_deeper, spaced, string_end};
 pub(crate) use string_decoder::StringDecoder;
 pub(crate) use surrogates::{SplitPair, repair_surrogates};

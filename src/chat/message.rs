@@ -22,7 +22,12 @@ pub(crate) enum Role {
 impl Role {
     /// That of a message in either wire format.
     pub(super) fn of(message: &Fields) -> Option<Self> {
-        message.peek::<String>("role").map(|role| Self::from(role.as_str()))
+        Self::required_of(message).ok()
+    }
+
+    pub(crate) fn required_of(message: &Fields) -> Result<Self, FieldError> {
+        let role = message.get::<String>("role")?.ok_or_else(|| FieldError::missing("role"))?;
+        Ok(Self::from(role.as_str()))
     }
 }
 
@@ -91,7 +96,7 @@ impl Message {
     }
 
     fn read(index: usize, fields: &Fields, wire: Wire) -> Result<Self, FieldError> {
-        wire.read_message(fields.clone()).map_err(|error| error.within(format_args!("messages[{index}]")))
+        wire.read_message(fields).map_err(|error| error.within(format_args!("messages[{index}]")))
     }
 
     pub(super) fn write(&self, index: usize, wire: Wire) -> Result<Fields, FieldError> {

@@ -12,7 +12,7 @@ pub(crate) trait WireFormat: Sync {
     /// Tells the formats apart.
     fn name(&self) -> &'static str;
 
-    fn read_message(&self, fields: Fields) -> Result<Message, FieldError>;
+    fn read_message(&self, fields: &Fields) -> Result<Message, FieldError>;
 
     fn write_message(&self, message: &Message) -> Result<Fields, FieldError>;
 
@@ -79,13 +79,13 @@ impl WireFormat for ChatCompletions {
         "Chat Completions"
     }
 
-    fn read_message(&self, mut fields: Fields) -> Result<Message, FieldError> {
-        let mut message = Message::new(Role::from(fields.require::<String>("role")?.as_str()), "");
-        if let Some(text) = Quoted::take_if_string(&mut fields, "content") {
+    fn read_message(&self, fields: &Fields) -> Result<Message, FieldError> {
+        let mut message = Message::new(Role::required_of(fields)?, "");
+        if let Some(text) = Quoted::peek(fields, "content") {
             message.text = text;
         } else {
             let mut texts: Vec<String> = Vec::new();
-            for part in fields.take::<Vec<Fields>>("content")?.unwrap_or_default() {
+            for part in fields.get::<Vec<Fields>>("content")?.unwrap_or_default() {
                 match part.peek("text").or_else(|| part.peek("refusal")) {
                     Some(text) => texts.push(text),
                     None => message.attachments.push(Attachment::Part(part)),
@@ -94,7 +94,7 @@ impl WireFormat for ChatCompletions {
             message.text = texts.join("\n").into();
         }
         message.reasoning = fields.peek("reasoning_content").or_else(|| fields.peek("reasoning"));
-        message.calls = PastCall::all_of(&fields)?;
+        message.calls = PastCall::all_of(fields)?;
         message.call_id = fields.peek("tool_call_id");
         message.tool_name = fields.peek("name").filter(|_| message.role == Role::Tool);
         Ok(message)

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use serde_json::value::RawValue;
 
-use super::{FieldError, Fields, Raw, to_raw};
+use super::{FieldError, Fields, Raw, is_string, read_field, to_raw};
 
 /// A JSON string, as it was written or as its text. It starts with one of the two, and makes the other on first use.
 #[derive(Clone, Debug, Default)]
@@ -16,17 +16,21 @@ pub(crate) struct Quoted {
 }
 
 impl Quoted {
+    /// A copy of the field at `key`, if that is a string.
+    pub(crate) fn peek(fields: &Fields, key: &str) -> Option<Self> {
+        fields.raw(key).filter(|raw| is_string(raw)).map(|raw| Self::of_json(raw.to_owned()))
+    }
+
     /// Takes the field at `key`, which must be a string if it is there.
     pub(crate) fn take(fields: &mut Fields, key: &str) -> Result<Option<Self>, FieldError> {
-        match Self::take_if_string(fields, key) {
-            None => Ok(fields.take::<String>(key)?.map(Self::from)),
-            quoted => Ok(quoted),
+        match fields.remove(key) {
+            Some(raw) if !is_string(&raw) => Ok(read_field::<String>(key, &raw)?.map(Self::from)),
+            raw => Ok(raw.map(Self::of_json)),
         }
     }
 
-    pub(crate) fn take_if_string(fields: &mut Fields, key: &str) -> Option<Self> {
-        fields.raw(key).filter(|raw| raw.get().starts_with('"'))?;
-        fields.remove(key).map(|json| Self { json: json.into(), text: OnceLock::new() })
+    fn of_json(json: Raw) -> Self {
+        Self { json: json.into(), text: OnceLock::new() }
     }
 
     /// With its quotes and escapes.

@@ -49,9 +49,13 @@ pub(crate) fn read_field<'a, T: Deserialize<'a>>(key: &str, raw: &'a RawValue) -
     })
 }
 
+pub(crate) fn is_string(raw: &RawValue) -> bool {
+    raw.get().starts_with('"')
+}
+
 /// The content of a string, or the text of any other value. Servers write a call's arguments both ways.
 pub(crate) fn text_of(raw: &RawValue) -> String {
-    let content = raw.get().starts_with('"').then(|| serde_json::from_str(raw.get()).ok());
+    let content = is_string(raw).then(|| serde_json::from_str(raw.get()).ok());
     content.flatten().unwrap_or_else(|| raw.get().to_owned())
 }
 

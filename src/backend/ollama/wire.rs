@@ -32,13 +32,16 @@ impl WireFormat for OllamaFormat {
         "Ollama"
     }
 
-    fn read_message(&self, mut fields: Fields) -> Result<Message, FieldError> {
-        let role = Role::from(fields.require::<String>("role")?.as_str());
-        let mut message = Message::new(role, Quoted::take(&mut fields, "content")?.unwrap_or_default());
-        let images: Vec<String> = fields.take("images")?.unwrap_or_default();
+    fn read_message(&self, fields: &Fields) -> Result<Message, FieldError> {
+        let mut message = Message::new(Role::required_of(fields)?, "");
+        message.text = match Quoted::peek(fields, "content") {
+            Some(text) => text,
+            None => fields.get::<String>("content")?.unwrap_or_default().into(),
+        };
+        let images: Vec<String> = fields.get("images")?.unwrap_or_default();
         message.attachments = images.into_iter().map(Attachment::Base64).collect();
-        message.reasoning = fields.take("thinking")?;
-        message.calls = PastCall::all_of(&fields)?;
+        message.reasoning = fields.get("thinking")?;
+        message.calls = PastCall::all_of(fields)?;
         message.call_id = fields.peek("tool_call_id");
         message.tool_name = fields.peek("tool_name").or_else(|| fields.peek("name"));
         Ok(message)

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::chat::Wire;
 use crate::chat::past_call::CallEntry;
-use crate::json::{Fields, Node, Pointer, Raw, lenient, text_of, to_raw};
+use crate::json::{Fields, Node, Pointer, Raw, is_string, lenient, text_of, to_raw};
 
 /// The key under which arguments that cannot be read are shown to the model as they were.
 const UNREADABLE: &str = "unreadable_arguments";
@@ -29,10 +29,9 @@ pub(super) fn repair(index: usize, message: &Fields, wire: Wire) -> Option<(Fiel
 
 /// `None` if the arguments need no repair.
 fn repair_arguments(arguments: Option<&RawValue>, wire: Wire) -> Option<Raw> {
-    let is_string = arguments.is_some_and(|raw| raw.get().starts_with('"'));
     let written = arguments.map(text_of).unwrap_or_default();
     let object = match Fields::parse(written.as_bytes()) {
-        Ok(_) if is_string == wire.quotes_arguments() => return None,
+        Ok(_) if arguments.is_some_and(is_string) == wire.quotes_arguments() => return None,
         Ok(_) => written,
         Err(_) if written.trim().is_empty() => "{}".to_owned(),
         Err(_) => match lenient::read_prefix(&written) {
