@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::body::{self, Parsed};
 use crate::chat::{History, Message, Role, Wire};
-use crate::json::Fields;
+use crate::json::{Fields, is_string};
 
 const PARAGRAPH_BREAK: &str = "\n\n";
 
@@ -28,7 +28,7 @@ impl ContentPart {
 
 /// Takes the content at `key` and reads each block with its type. A plain string is one block of type `text`.
 pub(super) fn each_block(fields: &mut Fields, key: &str, mut read: impl FnMut(&str, Fields) -> Parsed) -> Parsed {
-    if let Some(text) = fields.raw(key).filter(|content| content.get().starts_with('"')) {
+    if let Some(text) = fields.raw(key).filter(|content| is_string(content)) {
         let block = Fields::default().with("text", text);
         fields.remove(key);
         return read("text", block).map_err(|error| error.within(key));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::tool_list::{TOOL_SEARCH, ToolList};
 use crate::chat::{History, ToolSpec};
-use crate::json::{FieldError, Fields};
+use crate::json::{FieldError, Fields, is_string};
 use crate::protocol::body::{self, Parsed};
 use crate::protocol::history_builder::{ContentPart, HistoryBuilder, add_paragraph, take_parts};
 use crate::protocol::tools;
@@ -17,7 +17,7 @@ const NO_REFERENCES: &str = "tooljig stores nothing, so it cannot look up an `it
 pub(super) fn take(fields: &mut Fields, tool_list: &mut ToolList) -> Parsed<History> {
     let mut builder = HistoryBuilder::default();
     builder.system(take_parts(fields, "instructions", part)?);
-    if fields.raw("input").is_some_and(|input| input.get().starts_with('"')) {
+    if fields.raw("input").is_some_and(is_string) {
         builder.user(take_parts(fields, "input", part)?);
     }
     body::each(fields, "input", |item| add_item(&mut builder, tool_list, item))?;
